@@ -1,0 +1,132 @@
+/* Forecasts and decisions. A predictor holds runs; a tracker follows one job among them.
+ *
+ * The library does no I/O and reads no clock, environment or global, so the same calls give the same answers.
+ * Functions that can fail return 0 or a negative errno, or NULL when memory runs out. */
+#ifndef HEADROOM_PREDICTOR_H
+#define HEADROOM_PREDICTOR_H
+
+#include <headroom/run.h>
+
+struct hr_predictor;
+struct hr_tracker;
+
+/* A request may be raised up to its ceiling. 0 means none. */
+struct hr_limits {
+    uint64_t request_bytes, ceiling_bytes;
+    double request_sec, ceiling_sec;
+    double request_cpus, ceiling_cpus;
+};
+
+/* All zero when there is nothing to go on. */
+struct hr_range {
+    double p10, p50, p90;
+};
+
+/* The chance of passing a limit and, should it be passed, the run time at which that is expected. */
+struct hr_risk {
+    double chance;
+    double at_sec;
+};
+
+struct hr_forecast {
+    size_t similar_runs; /* earlier or running jobs of the same kind behind the forecast */
+    struct hr_range peak_bytes;
+    struct hr_range runtime_sec; /* the whole run, not the rest of it */
+    struct hr_range cpu_cores;
+    struct hr_risk memory_risk, time_risk; /* against the ceilings */
+};
+
+/* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */
+struct hr_grant {
+    uint64_t memory_bytes;
+    double time_sec;
+    double cpus;
+};
+
+enum hr_resource { HR_MEMORY, HR_TIME, HR_CPU };
+enum hr_action { HR_RAISE, HR_LOWER, HR_WARN, HR_WITHDRAW };
+
+enum hr_cause {
+    HR_CAUSE_NEED,       /* the job's own use came near the grant */
+    HR_CAUSE_NEIGHBOURS, /* similar runs went on to need it */
+    HR_CAUSE_TREND,      /* the job's own growth leads there */
+    HR_CAUSE_UNUSED,
+    HR_CAUSE_THROTTLED,
+};
+
+/* One change of a grant, or one warning. Figures are in the resource's unit. */
+struct hr_change {
+    enum hr_action action;
+    enum hr_resource resource;
+    enum hr_cause cause;
+    double from, to; /* for a warning, `from` is the ceiling and `to` a request that would be enough */
+    double expected; /* the use that led to the change */
+    double at_sec;   /* the run time at which that use, or the ceiling, is expected; 0 when not known */
+    double chance;
+};
+
+#define HR_MAX_CHANGES 6
+
+struct hr_decision {
+    struct hr_grant grant;
+    struct hr_change changes[HR_MAX_CHANGES];
+    size_t change_count;
+};
+
+/* What the kernel reports beside a sample. */
+struct hr_pressure {
+    bool held;              /* the job met its memory grant since the sample before */
+    double throttled_share; /* of the CPU periods since the sample before, 0 to 1 */
+};
+
+/* A run behind a forecast. The id lasts until the predictor next learns. */
+struct hr_neighbour {
+    const char *id;
+    double weight; /* the weights sum to 1 */
+};
+
+/* What to ask for next time. */
+struct hr_request {
+    uint64_t memory_bytes;
+    double time_sec;
+    double cpus;
+};
+
+struct hr_predictor *hr_predictor_create(void);
+void hr_predictor_destroy(struct hr_predictor *predictor);
+
+/* Copies an ended or still-running run, replacing any with the same id. Open trackers take it into account.
+ */
+int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run);
+
+/* Starts following a job. The predictor must outlive the tracker. */
+struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struct hr_job *job,
+                                     const struct hr_limits *limits);
+void hr_tracker_destroy(struct hr_tracker *tracker);
+
+/* For a ceiling that moves while the job runs, such as an extended deadline. */
+void hr_tracker_set_limits(struct hr_tracker *tracker, const struct hr_limits *limits);
+
+/* Samples come in order of time, at any spacing. Memory stays bounded however many there are. */
+void hr_tracker_observe(struct hr_tracker *tracker, const struct hr_sample *sample);
+
+/* Both work before the first sample too. The grant starts at the request, where there is one. */
+void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecast);
+void hr_tracker_decide(struct hr_tracker *tracker, const struct hr_forecast *forecast,
+                       const struct hr_pressure *pressure, struct hr_decision *decision);
+
+/* The need (p90) expected in each of `count` stretches of `step_sec` from now; 0 once the job should be over.
+ */
+void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *need_bytes, size_t count);
+
+/* The runs behind the latest forecast, nearest first. Returns how many were written. */
+size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbour *neighbours, size_t most);
+
+/* The job so far, as a running run with its bounded curve and outlooks. Valid until the tracker next changes.
+ */
+void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run);
+
+/* The request for the next job like the one that has just ended as `ended`. */
+struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended);
+
+#endif

@@ -1,0 +1,57 @@
+/* A run as history keeps it: what the predictor learns from, and what a person wants to read later.
+ * Like the structures it extends, a record owns nothing, and 0 or NULL means "not known". */
+#pragma once
+
+#include <headroom/predictor.h>
+#include <sys/types.h>
+
+/* A supervisor keeps no more events than this for one run. */
+#define RECORD_MAX_EVENTS 200
+#define RECORD_MAX_NEIGHBOURS 5
+
+/* Something that was decided or that happened, with the inputs at that moment. */
+struct event {
+    double t_sec;
+    const char *kind; /* raise, lower, hold, memory_warning, time_warning, oom, ... */
+    const char *reason;
+    const char *resource; /* memory, time or cpu */
+    double from, to;      /* in the resource's unit */
+    double chance;
+    uint64_t need_bytes;
+    size_t similar_runs;
+};
+
+/* Where a running job stands, for other jobs and for the live view. */
+struct progress {
+    pid_t supervisor;
+    double updated_sec; /* since the epoch */
+    uint64_t need_bytes;
+    struct hr_grant grant;
+    struct hr_forecast forecast;
+    bool paused;
+};
+
+struct record {
+    struct hr_run run;
+    const char *command; /* shell-quoted, with secrets left out */
+    const char *host;
+    const char *mode;      /* cgroup, process or scheduler */
+    const char *placement; /* which way of placing the job applied, such as cgroup-v2 or systemd-scope */
+    const char *scheduler_job;
+    bool has_exit_code;
+    int exit_code; /* 128 + the signal for a job that a signal ended */
+    int exit_signal;
+    struct hr_limits limits;
+    bool peak_is_estimate; /* the peak fell between samples, and the kernel's marks only bound it */
+    uint64_t cache_peak_bytes;
+    uint64_t kernel_peak_bytes; /* need and cache together, as a scheduler reports it */
+    uint64_t read_bytes, written_bytes;
+    double stopped_sec, held_sec;
+    const struct event *events;
+    size_t event_count;
+    const char *neighbours[RECORD_MAX_NEIGHBOURS]; /* ids of the runs it was matched with; unused ones NULL */
+    struct progress progress;                      /* only while the status is running */
+};
+
+/* Readers lend each record to a visitor. A visitor's negative errno stops the reading and is passed on. */
+typedef int record_visitor(const struct record *record, void *context);

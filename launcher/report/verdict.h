@@ -1,0 +1,15 @@
+/* What a forecast says of a job before it runs. `predict` and the first line of `run` both come from here. */
+#pragma once
+
+#include <headroom/predictor.h>
+
+enum verdict_kind { VERDICT_UNKNOWN, VERDICT_FITS, VERDICT_WASTEFUL, VERDICT_DOOMED };
+
+struct verdict {
+    enum verdict_kind kind;
+    char expectation[160]; /* "12 similar runs: expect 5.1-5.6 GiB and 48-71 min"; empty when unknown */
+    char judgement[256];   /* why it is likely to die or to waste, with both numbers; else empty */
+};
+
+/* Doomed is judged against the ceilings, and wasteful against the requests. */
+struct verdict verdict_judge(const struct hr_forecast *forecast, const struct hr_limits *limits);

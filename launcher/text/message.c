@@ -1,0 +1,63 @@
+#include "text/message.h"
+
+#include "os/file.h"
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int error_set(struct error *error, int code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    return code;
+}
+
+int error_errno(struct error *error, int code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    size_t length = strlen(error->text);
+    snprintf(error->text + length, sizeof error->text - length, ": %s", strerror(-code));
+    return code;
+}
+
+/* The length of the printable UTF-8 character at `at`, or 0. The locale is the job's business, not ours. */
+static size_t printable_length(const unsigned char *at) {
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    if (*at < 0x80)
+        return *at >= 0x20 && *at != 0x7f;
+    size_t length = *at >= 0xf8 ? 0 : *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : *at >= 0xc0 ? 2 : 0;
+    uint32_t code = *at & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+char *text_make_printable(char *text) {
+    for (unsigned char *at = (unsigned char *)text; *at;) {
+        size_t length = printable_length(at);
+        if (length == 0)
+            *at++ = '?';
+        at += length;
+    }
+    return text;
+}
+
+void message_print(const char *format, ...) {
+    char line[1024] = "headroom: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    va_end(arguments);
+    length = strlen(text_make_printable(line));
+    line[length++] = '\n';
+    file_write_all(STDERR_FILENO, line, length);
+}

@@ -1,0 +1,19 @@
+/* Errors that carry their context to the user, and the one way to print a line for them. */
+#pragma once
+
+#include <stddef.h>
+
+/* Library code fills an error and returns a negative errno; only a command prints it. */
+struct error {
+    char text[512];
+};
+
+/* Both return `code`, a negative errno. error_errno adds that errno's description. */
+int error_set(struct error *error, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
+int error_errno(struct error *error, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* Prints "headroom: ..." on stderr as one write of one line, whatever the arguments hold. */
+void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Replaces control characters and bytes that are not UTF-8 with '?', so that users' text stays text. */
+char *text_make_printable(char *text);

@@ -1,0 +1,25 @@
+project('headroom', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.63',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DHEADROOM_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2',
+    '-Wno-format-nonliteral', '-Wno-format-truncation', '-Wno-missing-field-initializers', '-Wvla', '-Wundef',
+    '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection', '-ffp-contract=off'),
+  language: 'c')
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+public_include = include_directories('include')
+libm = cc.find_library('m')
+
+subdir('predictor')
+subdir('launcher')
+
+headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

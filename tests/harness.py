@@ -1,0 +1,84 @@
+"""What the command-line and guest tests share: the built programs, and a way to run them."""
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "build")).resolve()
+HEADROOM = str(BUILD / "headroom")
+HOG = str(BUILD / "tests/hog")
+MIB, GIB = 2**20, 2**30
+
+
+def program(name):
+    """One of tests/programs, as built."""
+    return str(BUILD / "tests" / name)
+
+
+def wait_for(condition, seconds=60):
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def events(record, kind, resource=None):
+    return [e for e in record["events"] if e["kind"] == kind and resource in (None, e.get("resource"))]
+
+
+class Headroom:
+    """Runs headroom in a scratch folder, with a history and a configuration of its own."""
+
+    def __init__(self, folder, binary=HEADROOM, **popen):
+        self.folder, self.binary, self.popen, self.started = folder, binary, popen, []
+        self.history = folder / "history"
+        self.env = {
+            "PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8", "TZ": "UTC",
+            "HEADROOM_HISTORY": str(self.history), "HEADROOM_POOL": str(folder / "pool"),
+            "ASAN_OPTIONS": "exitcode=86", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=86:print_stacktrace=1",
+        }
+
+    def start(self, *args, env=None, prefix=(), **popen):
+        """Starts `headroom ARGS`. Whatever is still running when the test ends is ended."""
+        defaults = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                        errors="surrogateescape", cwd=self.folder, env=self.env | (env or {}))
+        process = subprocess.Popen([*prefix, self.binary, *map(str, args)], **defaults | self.popen | popen)
+        self.started.append(process)
+        return process
+
+    def __call__(self, *args, status=0, input=None, timeout=180, **popen):
+        """Runs `headroom ARGS` to its end and checks its status, unless that is given as None."""
+        process = self.start(*args, **({} if input is None else {"stdin": subprocess.PIPE}) | popen)
+        stdout, stderr = process.communicate(input, timeout)
+        assert "Sanitizer" not in (stderr or "") and "runtime error" not in (stderr or ""), stderr
+        assert status in (None, process.returncode), f"status {process.returncode}: {stderr}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def run(self, *args, **keywords):
+        """Runs `headroom run ARGS`. The result's `record` is what --json wrote."""
+        path = self.folder / "record.json"
+        result = self("run", "--json", path, *args, **keywords)
+        result.record = json.loads(path.read_text())
+        return result
+
+    def export(self):
+        return [json.loads(line) for line in self("export").stdout.splitlines()]
+
+    def learn(self, jobs):
+        """Puts jobs in the trace format into the history."""
+        path = self.folder / "learn.jsonl"
+        path.write_text("".join(json.dumps(job) + "\n" for job in jobs))
+        self("import", path)
+
+    def end_started(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.terminate()
+                try:
+                    process.wait(20)
+                except subprocess.TimeoutExpired:
+                    process.kill()
