@@ -1,0 +1,134 @@
+#include "history/fields.h"
+
+#include "history/record.h"
+#include <limits.h>
+#include <math.h>
+
+#define RECORD(member) offsetof(struct record, member)
+const struct field record_fields[] = {
+    {"id", FIELD_TEXT, RECORD(run.job.id), BLANK_NULL},
+    {"user", FIELD_TEXT, RECORD(run.job.user), BLANK_NULL},
+    {"name", FIELD_TEXT, RECORD(run.job.name), BLANK_NULL},
+    {"node", FIELD_TEXT, RECORD(run.job.node), BLANK_NULL},
+    {"queue", FIELD_TEXT, RECORD(run.job.queue), BLANK_NULL},
+    {"submit", FIELD_REAL, RECORD(run.job.submit_sec), BLANK_NULL},
+    {"start", FIELD_REAL, RECORD(run.job.start_sec), BLANK_ZERO},
+    {"runtime", FIELD_REAL, RECORD(run.runtime_sec), BLANK_ZERO},
+    {"cpus", FIELD_REAL, RECORD(run.job.cpus), BLANK_NULL},
+    {"input_bytes", FIELD_BYTES, RECORD(run.job.input_bytes), BLANK_NULL},
+    {"requested_memory", FIELD_BYTES, RECORD(run.job.requested_bytes), BLANK_NULL},
+    {"requested_walltime", FIELD_REAL, RECORD(run.job.requested_sec), BLANK_NULL},
+    {"peak_memory", FIELD_BYTES, RECORD(run.peak_bytes), BLANK_NULL},
+    {"cpu_seconds", FIELD_REAL, RECORD(run.cpu_sec), BLANK_MEASURED},
+    {"exit_code", FIELD_INT, RECORD(exit_code)},
+    {"exit_signal", FIELD_INT, RECORD(exit_signal)},
+    {"command", FIELD_TEXT, RECORD(command)},
+    {"arguments", FIELD_TEXT, RECORD(run.job.arguments)},
+    {"folder", FIELD_TEXT, RECORD(run.job.folder)},
+    {"label", FIELD_TEXT, RECORD(run.job.label)},
+    {"host", FIELD_TEXT, RECORD(host)},
+    {"mode", FIELD_TEXT, RECORD(mode)},
+    {"placement", FIELD_TEXT, RECORD(placement)},
+    {"scheduler_job", FIELD_TEXT, RECORD(scheduler_job)},
+    {"memory_request", FIELD_BYTES, RECORD(limits.request_bytes)},
+    {"memory_ceiling", FIELD_BYTES, RECORD(limits.ceiling_bytes)},
+    {"time_request", FIELD_REAL, RECORD(limits.request_sec)},
+    {"time_ceiling", FIELD_REAL, RECORD(limits.ceiling_sec)},
+    {"cpu_request", FIELD_REAL, RECORD(limits.request_cpus)},
+    {"cpu_ceiling", FIELD_REAL, RECORD(limits.ceiling_cpus)},
+    {"peak_is_estimate", FIELD_FLAG, RECORD(peak_is_estimate), BLANK_MEASURED},
+    {"cache_peak", FIELD_BYTES, RECORD(cache_peak_bytes), BLANK_MEASURED},
+    {"kernel_peak", FIELD_BYTES, RECORD(kernel_peak_bytes), BLANK_MEASURED},
+    {"read_bytes", FIELD_BYTES, RECORD(read_bytes), BLANK_MEASURED},
+    {"written_bytes", FIELD_BYTES, RECORD(written_bytes), BLANK_MEASURED},
+    {"stopped_seconds", FIELD_REAL, RECORD(stopped_sec), BLANK_MEASURED},
+    {"held_seconds", FIELD_REAL, RECORD(held_sec), BLANK_MEASURED},
+    {0},
+};
+
+#define PROGRESS(member) offsetof(struct progress, member)
+const struct field progress_fields[] = {
+    {"supervisor", FIELD_INT, PROGRESS(supervisor)},
+    {"updated", FIELD_REAL, PROGRESS(updated_sec)},
+    {"need", FIELD_BYTES, PROGRESS(need_bytes), BLANK_ZERO},
+    {"paused", FIELD_FLAG, PROGRESS(paused), BLANK_ZERO},
+    {"memory_grant", FIELD_BYTES, PROGRESS(grant.memory_bytes)},
+    {"time_grant", FIELD_REAL, PROGRESS(grant.time_sec)},
+    {"cpu_grant", FIELD_REAL, PROGRESS(grant.cpus)},
+    {"similar_runs", FIELD_COUNT, PROGRESS(forecast.similar_runs), BLANK_ZERO},
+    {"peak_p10", FIELD_REAL, PROGRESS(forecast.peak_bytes.p10)},
+    {"peak_p50", FIELD_REAL, PROGRESS(forecast.peak_bytes.p50)},
+    {"peak_p90", FIELD_REAL, PROGRESS(forecast.peak_bytes.p90)},
+    {"runtime_p10", FIELD_REAL, PROGRESS(forecast.runtime_sec.p10)},
+    {"runtime_p50", FIELD_REAL, PROGRESS(forecast.runtime_sec.p50)},
+    {"runtime_p90", FIELD_REAL, PROGRESS(forecast.runtime_sec.p90)},
+    {"cpu_p10", FIELD_REAL, PROGRESS(forecast.cpu_cores.p10)},
+    {"cpu_p50", FIELD_REAL, PROGRESS(forecast.cpu_cores.p50)},
+    {"cpu_p90", FIELD_REAL, PROGRESS(forecast.cpu_cores.p90)},
+    {"memory_risk", FIELD_REAL, PROGRESS(forecast.memory_risk.chance), BLANK_ZERO},
+    {"memory_risk_at", FIELD_REAL, PROGRESS(forecast.memory_risk.at_sec)},
+    {"time_risk", FIELD_REAL, PROGRESS(forecast.time_risk.chance), BLANK_ZERO},
+    {"time_risk_at", FIELD_REAL, PROGRESS(forecast.time_risk.at_sec)},
+    {0},
+};
+
+#define EVENT(member) offsetof(struct event, member)
+const struct field event_fields[] = {
+    {"t", FIELD_REAL, EVENT(t_sec), BLANK_ZERO},
+    {"kind", FIELD_TEXT, EVENT(kind), BLANK_NULL},
+    {"reason", FIELD_TEXT, EVENT(reason), BLANK_NULL},
+    {"resource", FIELD_TEXT, EVENT(resource)},
+    {"from", FIELD_REAL, EVENT(from)},
+    {"to", FIELD_REAL, EVENT(to)},
+    {"chance", FIELD_REAL, EVENT(chance)},
+    {"need", FIELD_BYTES, EVENT(need_bytes)},
+    {"similar_runs", FIELD_COUNT, EVENT(similar_runs)},
+    {0},
+};
+
+#define OUTLOOK(member) offsetof(struct hr_outlook, member)
+const struct field outlook_fields[] = {
+    {"t", FIELD_REAL, OUTLOOK(t_sec), BLANK_ZERO},
+    {"grant", FIELD_BYTES, OUTLOOK(grant_bytes), BLANK_NULL},
+    {"peak_p50", FIELD_REAL, OUTLOOK(peak_p50_bytes), BLANK_NULL},
+    {"peak_p90", FIELD_REAL, OUTLOOK(peak_p90_bytes), BLANK_NULL},
+    {"runtime_p50", FIELD_REAL, OUTLOOK(runtime_p50_sec), BLANK_NULL},
+    {"runtime_p90", FIELD_REAL, OUTLOOK(runtime_p90_sec), BLANK_NULL},
+    {0},
+};
+
+static double bounded(double number, double most) {
+    return isfinite(number) ? fmin(fmax(number, 0), most) : 0;
+}
+
+double field_get_number(const struct field *field, const void *owner) {
+    const void *at = (const char *)owner + field->offset;
+    double number = field->type == FIELD_REAL    ? *(const double *)at
+                    : field->type == FIELD_BYTES ? (double)*(const uint64_t *)at
+                    : field->type == FIELD_COUNT ? (double)*(const size_t *)at
+                    : field->type == FIELD_INT   ? *(const int *)at
+                                                 : *(const bool *)at;
+    return bounded(number, FIELD_MAX_NUMBER);
+}
+
+void field_set_number(const struct field *field, void *owner, double number) {
+    void *at = (char *)owner + field->offset;
+    if (field->type == FIELD_REAL)
+        *(double *)at = bounded(number, FIELD_MAX_NUMBER);
+    else if (field->type == FIELD_BYTES)
+        *(uint64_t *)at = (uint64_t)round(bounded(number, FIELD_MAX_NUMBER));
+    else if (field->type == FIELD_COUNT)
+        *(size_t *)at = (size_t)bounded(number, INT_MAX);
+    else if (field->type == FIELD_INT)
+        *(int *)at = (int)bounded(number, INT_MAX);
+    else
+        *(bool *)at = number != 0;
+}
+
+const char *field_get_text(const struct field *field, const void *owner) {
+    return *(const char *const *)((const char *)owner + field->offset);
+}
+
+void field_set_text(const struct field *field, void *owner, const char *text) {
+    *(const char **)((char *)owner + field->offset) = text;
+}

@@ -1,0 +1,195 @@
+#include "history/fields.h"
+#include "history/trace.h"
+#include "text/json.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+/* One line on its way to being a record, which borrows its strings from the JSON. */
+struct reader {
+    struct lines *lines;
+    struct error *error;
+    struct record record;
+    void *curve, *events, *outlooks;
+};
+
+static void reader_release(struct reader *reader) {
+    free(reader->curve);
+    free(reader->events);
+    free(reader->outlooks);
+}
+
+static json_t *member(const json_t *object, const char *key) {
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+static bool is_amount(const json_t *value) {
+    double number = json_number_value(value);
+    return json_is_number(value) && number >= 0 && number <= FIELD_MAX_NUMBER;
+}
+
+/* Logs often number their jobs, users and queues. */
+static json_t *integer_to_text(json_t *object, const char *key, json_t *value) {
+    json_t *text = json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    return json_object_set_new(object, key, text) == 0 ? text : NULL;
+}
+
+static int read_field(struct reader *reader, json_t *object, const struct field *field, void *owner) {
+    json_t *value = member(object, field->key);
+    if (!value)
+        return 0;
+    if (field->type == FIELD_TEXT) {
+        value = json_is_integer(value) ? integer_to_text(object, field->key, value) : value;
+        if (!json_is_string(value))
+            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a string", field->key);
+        field_set_text(field, owner, json_string_value(value));
+    } else if (field->type == FIELD_FLAG) {
+        if (!json_is_boolean(value))
+            return lines_refuse(reader->lines, reader->error, "\"%s\" is not true or false", field->key);
+        field_set_number(field, owner, json_is_true(value));
+    } else {
+        if (!is_amount(value))
+            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a number from 0 to 2^62",
+                                field->key);
+        field_set_number(field, owner, json_number_value(value));
+    }
+    return 0;
+}
+
+static int read_object(struct reader *reader, json_t *object, const struct field *fields, void *owner) {
+    int result = 0;
+    for (; object && fields->key && result == 0; fields++)
+        result = read_field(reader, object, fields, owner);
+    return result;
+}
+
+static int allocate(struct reader *reader, void **items, size_t count, size_t size) {
+    *items = count > 0 ? calloc(count, size) : NULL;
+    return count == 0 || *items
+               ? 0
+               : error_errno(reader->error, -ENOMEM, "cannot read %s", lines_path(reader->lines));
+}
+
+static int read_list(struct reader *reader, json_t *object, const char *key, const struct field *fields,
+                     size_t size, void **items, size_t *count) {
+    json_t *list = member(object, key);
+    if (list && !json_is_array(list))
+        return lines_refuse(reader->lines, reader->error, "\"%s\" is not a list", key);
+    *count = json_array_size(list);
+    int result = allocate(reader, items, *count, size);
+    for (size_t i = 0; i < *count && result == 0; i++) {
+        json_t *item = json_array_get(list, i);
+        result = json_is_object(item)
+                     ? read_object(reader, item, fields, (char *)*items + i * size)
+                     : lines_refuse(reader->lines, reader->error, "\"%s\" is not a list of objects", key);
+    }
+    return result;
+}
+
+static int check_series(struct reader *reader, const json_t *list, const char *key, size_t count,
+                        bool optional) {
+    if (!list && (optional || count == 0))
+        return 0;
+    if (!json_is_array(list) || json_array_size(list) != count)
+        return lines_refuse(reader->lines, reader->error, "\"%s\" is not a list as long as \"t\" (%zu)", key,
+                            count);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *value = json_array_get(list, i);
+        if (!is_amount(value) && !(optional && json_is_null(value)))
+            return lines_refuse(reader->lines, reader->error, "\"%s\"[%zu] is not a number from 0 to 2^62",
+                                key, i);
+    }
+    return 0;
+}
+
+static int read_curve(struct reader *reader, const json_t *object) {
+    const json_t *t = member(object, "t"), *memory = member(object, "memory");
+    const json_t *cpu = member(object, "cpu"), *read = member(object, "read");
+    size_t count = json_array_size(t);
+    if (check_series(reader, t, "t", count, false) < 0 ||
+        check_series(reader, memory, "memory", count, false) < 0 ||
+        check_series(reader, cpu, "cpu", count, true) < 0 ||
+        check_series(reader, read, "read", count, true) < 0)
+        return -EINVAL;
+    int result = allocate(reader, &reader->curve, count, sizeof(struct hr_sample));
+    struct hr_sample *curve = reader->curve;
+    for (size_t i = 0; i < count && result == 0; i++) {
+        const json_t *cores = json_array_get(cpu, i);
+        curve[i] = (struct hr_sample){.t_sec = json_number_value(json_array_get(t, i)),
+                                      .need_bytes = (uint64_t)json_number_value(json_array_get(memory, i)),
+                                      .cpu_cores = json_is_number(cores) ? json_number_value(cores) : NAN,
+                                      .read_bytes = (uint64_t)json_number_value(json_array_get(read, i))};
+        if (i > 0 && curve[i].t_sec < curve[i - 1].t_sec)
+            result = lines_refuse(reader->lines, reader->error, "\"t\"[%zu] goes back in time", i);
+    }
+    reader->record.run.curve = curve;
+    reader->record.run.curve_count = count;
+    return result;
+}
+
+static int read_required(struct reader *reader, const json_t *object) {
+    static const char *const keys[] = {"id", "start", "runtime", "status"};
+    if (!json_is_object(object))
+        return lines_refuse(reader->lines, reader->error, "not a JSON object: a trace has one object a line");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!member(object, keys[i]))
+            return lines_refuse(reader->lines, reader->error, "\"%s\" is missing", keys[i]);
+    const char *status = json_string_value(member(object, "status"));
+    if (!status || !hr_status_parse(status, &reader->record.run.status))
+        return lines_refuse(reader->lines, reader->error,
+                            "\"status\" is not completed, failed, oom, timeout, cancelled, running or lost");
+    return 0;
+}
+
+static int read_record(struct reader *reader, json_t *object) {
+    struct record *record = &reader->record;
+    int result = read_required(reader, object);
+    if (result == 0)
+        result = read_object(reader, object, record_fields, record);
+    if (result == 0)
+        result = read_object(reader, member(object, "progress"), progress_fields, &record->progress);
+    if (result == 0)
+        result = read_curve(reader, object);
+    if (result == 0)
+        result = read_list(reader, object, "events", event_fields, sizeof(struct event), &reader->events,
+                           &record->event_count);
+    if (result == 0)
+        result = read_list(reader, object, "outlooks", outlook_fields, sizeof(struct hr_outlook),
+                           &reader->outlooks, &record->run.outlook_count);
+    record->events = reader->events;
+    record->run.outlooks = reader->outlooks;
+    record->run.job.has_submit = member(object, "submit") != NULL;
+    record->has_exit_code = member(object, "exit_code") != NULL;
+    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS; i++)
+        record->neighbours[i] = json_string_value(json_array_get(member(object, "neighbours"), i));
+    return result;
+}
+
+static int visit_line(struct lines *lines, char *line, record_visitor *visit, void *context,
+                      struct error *error) {
+    json_error_t cause;
+    AUTO_JSON json_t *object = json_loads(line, 0, &cause);
+    if (!object && json_error_code(&cause) == json_error_invalid_utf8)
+        object = json_loads(text_make_printable(line), 0, &cause);
+    if (!object)
+        return lines_refuse(lines, error, "not one JSON object on one line: %s", cause.text);
+    CLEANUP(reader_release) struct reader reader = {.lines = lines, .error = error};
+    int result = read_record(&reader, object);
+    return result < 0 ? result : visit(&reader.record, context);
+}
+
+int trace_read_lines(struct lines *lines, record_visitor *visit, void *context, struct error *error) {
+    char *line;
+    int result;
+    while ((result = lines_next(lines, &line, error)) > 0)
+        if ((result = visit_line(lines, line, visit, context, error)) < 0)
+            break;
+    return result;
+}
+
+int trace_read(const char *path, record_visitor *visit, void *context, struct error *error) {
+    CLEANUP(lines_close) struct lines *lines = NULL;
+    int result = lines_open(&lines, path, error);
+    return result < 0 ? result : trace_read_lines(lines, visit, context, error);
+}
