@@ -1,0 +1,213 @@
+#include <headroom/identity.h>
+
+#include "abstract.h"
+#include "programs.h"
+#include "secrets.h"
+#include "shell.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_DEPTH 4
+#define MAX_NAMED_COMMANDS 3
+#define MAX_OUTPUTS 64
+
+struct naming {
+    struct hr_text name, arguments;
+    size_t commands;
+    char last_shape[64];
+};
+
+struct survey {
+    hr_operand_visitor *visit;
+    void *context;
+    struct naming major, minor; /* minor commands name the job only if there is no other */
+    const char *joint;          /* what stands between the command before and this one */
+    char folder[1024];
+    /* What a line writes and then reads is not its input. Only earlier commands' outputs are `settled`. */
+    uint64_t outputs[MAX_OUTPUTS];
+    size_t output_count, settled;
+    int depth, result;
+};
+
+static void note_output(struct survey *survey, const char *path) {
+    if (survey->output_count < MAX_OUTPUTS)
+        survey->outputs[survey->output_count++] = hr_hash(path, "");
+}
+
+static bool offer_input(struct survey *survey, const char *path, bool expands) {
+    uint64_t hash = hr_hash(path, "");
+    for (size_t i = 0; i < survey->settled; i++)
+        if (survey->outputs[i] == hash)
+            return true;
+    return *path && survey->visit(&(struct hr_operand){path, survey->folder, expands}, survey->context);
+}
+
+/* Returns whether words[at] names a file. */
+static bool survey_word(struct survey *survey, const struct hr_word *words, size_t count, size_t at) {
+    const char *word = words[at].text, *equals = strchr(word, '=');
+    const char *path = equals && (word[0] == '-' || hr_is_assignment(word)) ? equals + 1 : word;
+    if (hr_word_is_output(words, count, at)) {
+        note_output(survey, path);
+        return true;
+    }
+    return path[0] != '-' && offer_input(survey, path, words[at].expands);
+}
+
+/* "mem" and "bam2fq", but not "sample2". */
+static bool looks_like_subcommand(const char *word) {
+    size_t length = strspn(word, HR_LETTERS "_-2");
+    return length >= 2 && length <= 32 && !word[length] && strchr(HR_LETTERS, word[0]) &&
+           strchr(HR_LOWER_CASE, word[length - 1]);
+}
+
+/* Any number of like files in a row have the shape of one. */
+static void add_argument(struct naming *naming, const char *word, bool is_path) {
+    char bytes[sizeof naming->last_shape];
+    struct hr_text shape = hr_text_over(bytes, sizeof bytes);
+    hr_abstract(word, is_path, &shape);
+    if (!*bytes || (bytes[0] == '*' && strcmp(bytes, naming->last_shape) == 0))
+        return;
+    hr_text_add(&naming->arguments, naming->arguments.length ? " " : "");
+    hr_text_add(&naming->arguments, bytes);
+    memcpy(naming->last_shape, bytes, shape.length + 1);
+}
+
+static void add_to_name(struct naming *naming, const char *joint, const char *word, size_t length) {
+    if (naming->commands > MAX_NAMED_COMMANDS)
+        return;
+    hr_text_add(&naming->name, naming->name.length ? joint : "");
+    hr_text_add_part(&naming->name, word, length);
+}
+
+static struct naming *begin_command(struct survey *survey, const char *name, bool is_inline) {
+    struct naming *naming = hr_program_is_minor(name) ? &survey->minor : &survey->major;
+    if (naming->commands++ > 0)
+        add_argument(naming, strchr(survey->joint, '|') ? "|" : ";", false);
+    add_to_name(naming, survey->joint, name, strcspn(name, is_inline ? HR_DIGITS : "="));
+    return naming;
+}
+
+static void change_folder(struct survey *survey, const char *path) {
+    size_t kept = strchr("/~$", path[0]) ? 0 : strlen(survey->folder);
+    struct hr_text folder = {survey->folder, sizeof survey->folder, kept};
+    hr_text_add(&folder, path);
+    hr_text_add(&folder, "/");
+}
+
+static void survey_line(struct survey *survey, const char *line);
+
+static void survey_command(struct survey *survey, const struct hr_word *words, size_t count) {
+    struct hr_target target = hr_target_find(words, count);
+    if (target.line && survey->depth < MAX_DEPTH) {
+        survey_line(survey, target.line);
+        return;
+    }
+    const char *name = hr_base_name(words[target.script].text);
+    struct naming *naming = begin_command(survey, name, target.is_inline);
+    for (size_t at = target.program + 1; at < target.script; at++)
+        if (!hr_listed("-m -jar -u", words[at].text))
+            add_argument(naming, words[at].text, false);
+    words += target.script;
+    count -= target.script;
+    for (size_t at = 1; at < count; at++) {
+        bool is_path = survey_word(survey, words, count, at);
+        if (at == 1 && !is_path && looks_like_subcommand(words[1].text) && hr_program_has_subcommands(name))
+            add_to_name(naming, " ", words[1].text, strlen(words[1].text));
+        else
+            add_argument(naming, words[at].text, is_path);
+    }
+    if (count == 2 && strcmp(name, "cd") == 0)
+        change_folder(survey, words[1].text);
+}
+
+/* A simple command of a shell line, as it is gathered. */
+struct gathering {
+    struct hr_word *words;
+    size_t count;
+    enum hr_token_kind previous;
+    bool has_document;
+};
+
+static void gather(struct survey *survey, struct gathering *command, const struct hr_token *token) {
+    if (token->kind == HR_TOKEN_WORD && command->previous == HR_TOKEN_READ) {
+        offer_input(survey, token->word, token->expands);
+    } else if (token->kind == HR_TOKEN_WORD && command->previous == HR_TOKEN_WRITE) {
+        note_output(survey, token->word);
+    } else if (token->kind == HR_TOKEN_WORD && command->previous != HR_TOKEN_HERE) {
+        command->words[command->count++] = (struct hr_word){token->word, token->expands};
+    } else if (token->kind == HR_TOKEN_PIPE || token->kind == HR_TOKEN_BREAK || token->kind == HR_TOKEN_END) {
+        if (command->count > 0) {
+            survey_command(survey, command->words, command->count);
+            survey->joint = token->kind == HR_TOKEN_PIPE ? " | " : "; ";
+        }
+        survey->settled = survey->output_count;
+        command->count = 0;
+    }
+    command->has_document |=
+        token->kind == HR_TOKEN_HERE && token->end[-1] == '<' && token->end - token->start < 3;
+    command->previous = token->kind;
+}
+
+/* Reading stops at the text of a here-document, which is not shell. */
+static void survey_line(struct survey *survey, const char *line) {
+    size_t length = strlen(line), most = length / 2 + 1;
+    struct gathering command = {malloc(most * sizeof *command.words + 2 * length + 2)};
+    if (!command.words) {
+        survey->result = -ENOMEM;
+        return;
+    }
+    survey->depth++;
+    char *storage = (char *)(command.words + most);
+    struct hr_token token;
+    do {
+        token = hr_shell_scan(line, storage);
+        line = *token.start == '#' ? strchrnul(token.start, '\n') : token.end;
+        if (*token.start != '#')
+            gather(survey, &command, &token);
+        storage += *storage ? strlen(storage) + 1 : token.kind == HR_TOKEN_WORD;
+    } while (token.kind != HR_TOKEN_END && !(command.has_document && *token.start == '\n'));
+    survey->depth--;
+    free(command.words);
+}
+
+static int survey_arguments(struct survey *survey, char *const *argv) {
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    if (count == 0)
+        return 0;
+    struct hr_word *words = calloc(count, sizeof *words);
+    if (!words)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        words[i].text = argv[i];
+    survey_command(survey, words, count);
+    if (survey->major.commands + survey->minor.commands == 0)
+        begin_command(survey, hr_base_name(argv[0]), false);
+    free(words);
+    return survey->result;
+}
+
+static struct naming naming_over(struct hr_identity *identity) {
+    return (struct naming){hr_text_over(identity->name, sizeof identity->name),
+                           hr_text_over(identity->arguments, sizeof identity->arguments)};
+}
+
+int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity) {
+    struct hr_identity minor = {0};
+    struct survey survey = {visit, context, naming_over(identity), naming_over(&minor), "; "};
+    char **masked = hr_secrets_mask(argv);
+    int result = masked ? survey_arguments(&survey, masked) : -ENOMEM;
+    if (survey.major.commands == 0)
+        *identity = minor;
+    struct hr_text command = hr_text_over(identity->command, sizeof identity->command);
+    for (size_t i = 0; result == 0 && masked[i] && !command.cut; i++) {
+        hr_text_add(&command, i ? " " : "");
+        hr_text_add_quoted(&command, masked[i]);
+    }
+    if (result < 0)
+        *identity = (struct hr_identity){0};
+    free(masked);
+    return result;
+}

@@ -1,0 +1,183 @@
+#include "secrets.h"
+
+#include "shell.h"
+#include "words.h"
+#include <stdlib.h>
+#include <string.h>
+
+#define MASK "***"
+#define NAME_BYTES HR_LETTERS HR_DIGITS "_-."
+#define MAX_DEPTH 6
+
+/* Programs that take a secret through an option whose name does not give it away. */
+static const struct program {
+    const char *names, *before_secret, *joined_to_secret;
+} programs[] = {
+    {"mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za 7zr rar unrar", "", "-p"},
+    {"sshpass mongo mongosh mongodump mongorestore login", "-p", "-p"},
+    {"curl", "-u -U --user --proxy-user -b", "-u"},
+    {"redis-cli", "-a", ""},
+    {"zip unzip sqlcmd bcp ipmitool", "-P", "-P"},
+    {"openssl", "-k -K -passin -passout", ""},
+    {"ldapsearch ldapmodify ldapadd", "-w", ""},
+};
+
+/* What the words so far say of the next one. */
+struct reading {
+    const struct program *program;
+    bool secret_follows, line_follows;
+    int depth;
+};
+
+static bool ends_with_any(const char *name, const char *const *ends) {
+    for (size_t length = strlen(name); *ends; ends++)
+        if (length >= strlen(*ends) && strcmp(name + length - strlen(*ends), *ends) == 0)
+            return true;
+    return false;
+}
+
+/* Goes by how a name ends, so that --password-file, --max-tokens and sort's --key are kept. */
+static bool names_secret(const char *name, size_t length) {
+    static const char *const ends[] = {
+        "password", "passwd", "passphrase", "secret",     "token",       "apikey",        "accesskey",
+        "-key",     "-pass",  "-pwd",       "credential", "credentials", "authorization", "privatekey",
+        "-auth",    "cookie", "signature",  "secretkey",  "bearer",      "-pw",           NULL};
+    char folded[48] = "-";
+    size_t count = 1;
+    for (size_t i = length > 40 ? length - 40 : strspn(name, "-"); i < length; i++)
+        folded[count++] = name[i] == '_' || name[i] == '.' ? '-' : (char)(name[i] | 0x20);
+    return strcmp(folded, "-key") != 0 && (ends_with_any(folded, ends) || strcmp(folded, "-sig") == 0);
+}
+
+/* The prefixes that services give their tokens so that scanners can find them. */
+static bool looks_like_token(const char *run, size_t length) {
+    static const char *const starts[] = {"ghp_",  "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-",
+                                         "xoxp-", "sk-",  "AKIA", "ASIA",        "eyJ",    "hf_"};
+    for (size_t i = 0; length >= 20 && i < sizeof starts / sizeof *starts; i++)
+        if (hr_starts_with(run, starts[i]))
+            return run[0] == 'e' || !memchr(run, '.', length);
+    return false;
+}
+
+/* Passes over "://user:password@", and returns where to go on. */
+static const char *mask_user_info(const char *at, struct hr_text *out) {
+    const char *start = at + strlen("://"), *sign = memrchr(start, '@', strcspn(start, "/ "));
+    const char *colon = sign ? memchr(start, ':', (size_t)(sign - start)) : NULL;
+    hr_text_add_part(out, at, (size_t)((colon ? colon + 1 : start) - at));
+    if (colon)
+        hr_text_add(out, MASK);
+    return colon ? sign : start;
+}
+
+/* The length of the "=" or ":" after a name, with any quote and blanks around it; 0 if there is none. */
+static size_t joint_length(const char *at) {
+    size_t before = strspn(at, "\"'");
+    return at[before] == '=' || at[before] == ':' ? before + 1 + strspn(at + before + 1, " ") : 0;
+}
+
+/* Secrets inside one word: NAME=VALUE, a header, a URL, a token. */
+static void mask_inside(const char *word, struct hr_text *out) {
+    bool in_query = false;
+    for (const char *at = word; *at;) {
+        size_t run = strspn(at, NAME_BYTES), joint = run ? joint_length(at + run) : 0;
+        if (hr_starts_with(at, "://")) {
+            at = mask_user_info(at, out);
+        } else if (looks_like_token(at, run)) {
+            hr_text_add(out, MASK);
+            at += run;
+        } else if (joint && at[run + joint] && names_secret(at, run)) {
+            hr_text_add_part(out, at, run + joint);
+            hr_text_add(out, MASK);
+            at += run + joint + strcspn(at + run + joint, in_query ? "&" : "");
+        } else {
+            in_query |= *at == '?';
+            hr_text_add_part(out, at, run ? run : 1);
+            at += run ? run : 1;
+        }
+    }
+}
+
+/* "--token", "password:" and the "password" of "password = x" all announce a secret. */
+static void note_word(struct reading *reading, const char *word) {
+    size_t end = strlen(word), start;
+    bool announces = word[0] == '-' || (end > 0 && strchr(":=", word[end - 1]));
+    end -= announces && strchr(":=", word[end - 1]);
+    for (start = end; start > 0 && strchr(NAME_BYTES, word[start - 1]);)
+        start--;
+    announces = (announces && (start == 0 || word[end])) ||
+                (start == 0 && reading->depth > 0 && !word[end] && hr_listed("password passwd Bearer", word));
+    reading->secret_follows = (announces && names_secret(word + start, end - start)) ||
+                              (reading->secret_follows && strcmp(word, "=") == 0) ||
+                              (reading->program && hr_listed(reading->program->before_secret, word));
+    reading->line_follows = word[0] == '-' && (word[strlen(word) - 1] == 'c' || strcmp(word, "-S") == 0);
+    for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
+        if (hr_listed(programs[i].names, hr_base_name(word)))
+            reading->program = &programs[i];
+}
+
+static void mask_line(const char *line, int depth, struct hr_text *out);
+
+static void mask_word(struct reading *reading, const char *word, struct hr_text *out) {
+    const char *joined = reading->program ? reading->program->joined_to_secret : "";
+    size_t run = strspn(word, NAME_BYTES);
+    bool is_pair = !reading->line_follows && joint_length(word + run) && names_secret(word, run);
+    if (reading->secret_follows && !hr_starts_with(word, "--") && strcmp(word, "=") != 0) {
+        hr_text_add(out, MASK);
+    } else if (*joined && hr_starts_with(word, joined) && word[strlen(joined)]) {
+        hr_text_add(out, joined);
+        hr_text_add(out, MASK);
+    } else if (!is_pair && strpbrk(word, " \t\n")) {
+        mask_line(word, reading->depth + 1, out);
+    } else {
+        mask_inside(word, out);
+    }
+    note_word(reading, word);
+}
+
+static size_t masked_size(const char *word) {
+    return 2 * strlen(word) + 32;
+}
+
+/* Any word with blanks may be a line for a shell, here or elsewhere. Only its secrets are rewritten. */
+static void mask_line(const char *line, int depth, struct hr_text *out) {
+    size_t size = masked_size(line);
+    char *scratch = depth < MAX_DEPTH ? malloc(2 * size) : NULL;
+    if (!scratch) {
+        hr_text_add(out, MASK);
+        return;
+    }
+    struct reading reading = {.depth = depth};
+    for (struct hr_token token; *line; line = token.end) {
+        token = hr_shell_scan(line, scratch);
+        struct hr_text masked = hr_text_over(scratch + size, size);
+        if (token.kind == HR_TOKEN_WORD)
+            mask_word(&reading, token.word, &masked);
+        else
+            reading = (struct reading){.depth = depth};
+        bool changed = strcmp(masked.bytes, token.word) != 0;
+        hr_text_add_part(out, line, (size_t)((changed ? token.start : token.end) - line));
+        if (changed)
+            strpbrk(masked.bytes, " \t\n'\"|&;()<>`\\") ? hr_text_add_quoted(out, masked.bytes)
+                                                        : hr_text_add(out, masked.bytes);
+    }
+    free(scratch);
+}
+
+char **hr_secrets_mask(char *const *argv) {
+    size_t count = 0, size = 0;
+    for (; argv[count]; count++)
+        size += masked_size(argv[count]);
+    char **masked = malloc((count + 1) * sizeof *masked + size);
+    if (!masked)
+        return NULL;
+    char *next = (char *)(masked + count + 1);
+    struct reading reading = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct hr_text word = hr_text_over(next, masked_size(argv[i]));
+        mask_word(&reading, argv[i], &word);
+        masked[i] = next;
+        next += word.length + 1;
+    }
+    masked[count] = NULL;
+    return masked;
+}

@@ -1,0 +1,34 @@
+/* Bounded text, and small tests on words. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HR_DIGITS "0123456789"
+#define HR_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define HR_LETTERS HR_LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* A string in someone else's array of at least 8 bytes. What does not fit gives way to "...". */
+struct hr_text {
+    char *bytes;
+    size_t size, length;
+    bool cut;
+};
+
+struct hr_text hr_text_over(char *bytes, size_t size);
+void hr_text_add(struct hr_text *text, const char *more);
+void hr_text_add_part(struct hr_text *text, const char *more, size_t length);
+
+/* Adds the word as a shell would need it typed. */
+void hr_text_add_quoted(struct hr_text *text, const char *word);
+
+/* Whether a list of words with single spaces between them has this one. */
+bool hr_listed(const char *list, const char *word);
+
+bool hr_starts_with(const char *word, const char *start);
+bool hr_is_assignment(const char *word);
+const char *hr_base_name(const char *path);
+
+/* FNV-1a of all but the `ignored` bytes. */
+uint64_t hr_hash(const char *text, const char *ignored);

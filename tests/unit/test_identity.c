@@ -1,0 +1,154 @@
+#include "os/cleanup.h"
+#include "unit.h"
+#include <headroom/identity.h>
+#include <string.h>
+
+#define ARGV(...) ((char *[]){__VA_ARGS__, NULL})
+
+/* Names with a dot, and "data", stand for existing files. */
+static bool collect(const struct hr_operand *operand, void *list) {
+    bool exists = (strchr(operand->path, '.') && *operand->path > '9') || strcmp(operand->path, "data") == 0;
+    size_t length = strlen(list);
+    if (exists)
+        snprintf((char *)list + length, 512 - length, "%s%s%s", length ? " " : "", operand->folder,
+                 operand->path);
+    return exists;
+}
+
+struct outcome {
+    struct hr_identity identity;
+    char inputs[512];
+};
+
+static struct outcome identify(char **argv) {
+    struct outcome outcome = {0};
+    assert_int_equal(hr_identify(argv, collect, outcome.inputs, &outcome.identity), 0);
+    return outcome;
+}
+
+static struct outcome identify_line(const char *line) {
+    return identify(ARGV("/bin/sh", "-c", (char *)line));
+}
+
+static void lines_are_named_by_their_real_work(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"/opt/bin/bwa mem -t 8 ref.fa a_1.fq.gz a_2.fq.gz", "bwa mem", "-t # *.fa *.fq.gz"},
+        {"env -u X A=1 nice -n 5 time -o t timeout -k 1 5m xz -9 data", "xz", "-9 *"},
+        {"srun -n 4 --mem=4G python3.11 -u tools/train.py --epochs=250", "train.py", "--epochs=###"},
+        {"python -m json.tool", "json.tool", ""},
+        {"java -Xmx16g -jar /x/picard.jar SortSam I=a.bam", "picard.jar SortSam", "-Xmx##g I=*.bam"},
+        {"Rscript --vanilla fit.R 0.5 sample12", "fit.R", "--vanilla .# sample#"},
+        {"conda run -n bio apptainer exec -B /d i.sif samtools bam2fq", "samtools bam2fq", ""},
+        {"bash -euo pipefail -c 'set -x; cd w && bwa mem r.fa | samtools sort -o o.bam'",
+         "bwa mem | samtools sort", "*.fa | -o *.bam"},
+        {"headroom run --memory 1G -c 'sort data > out 2>&1'", "sort", "*"},
+        {"for i in 1 2; do sim $(cat seed) ; done # twice", "sim", NULL},
+        {"python3 - <<EOF\nimport this\nEOF", "python3", "-"},
+        {"python3.11 -c 'print(1 + 1)'", "python", NULL},
+        {"sleep 10", "sleep", "##"},
+        {"grep needle data", "grep", "needle *"},
+        {"./tool data", "tool", "*"},
+        {"env", "env", ""},
+        {"", "sh", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct outcome outcome = identify_line(cases[i][0]);
+        assert_string_equal(outcome.identity.name, cases[i][1]);
+        if (cases[i][2])
+            assert_string_equal(outcome.identity.arguments, cases[i][2]);
+    }
+}
+
+static void inline_programs_differ_by_code_and_not_by_numbers(void **state) {
+    (void)state;
+    struct outcome one = identify(ARGV("python3", "-c", "x = [0] * 10"));
+    struct outcome same = identify(ARGV("python3", "-c", "x = [0] * 2500"));
+    struct outcome other = identify(ARGV("python3", "-c", "import time"));
+    assert_string_equal(one.identity.arguments, same.identity.arguments);
+    assert_string_not_equal(one.identity.arguments, other.identity.arguments);
+}
+
+static void inputs_are_told_from_outputs(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"python run.py a.txt --ref=b.fa -o c.out --output=d.out --log e.log", "a.txt b.fa"},
+        {"sort < 'my a.txt' > b.txt 2>> c.log; xz b.txt | tee d.xz", "my a.txt"},
+        {"sort -o a.txt a.txt", "a.txt"},
+        {"dd if=a.img of=b.img", "a.img"},
+        {"tar -czf a.tgz b.txt; tar xf c.tar; cp d.txt e.txt", "b.txt c.tar d.txt"},
+        {"cd sub && cd deeper && wc a.txt", "sub/deeper/a.txt"},
+        {"diff <(sort a.txt) b.txt", "a.txt"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_non_null(strstr(identify_line(cases[i][0]).inputs, cases[i][1]));
+    for (size_t i = 0; i + 1 < COUNT_OF(cases); i++)
+        assert_string_equal(identify_line(cases[i][0]).inputs, cases[i][1]);
+}
+
+static void assert_hidden(struct outcome outcome) {
+    const struct hr_identity *identity = &outcome.identity;
+    if (strstr(identity->command, "hunter") || strstr(identity->name, "hunter") ||
+        strstr(identity->arguments, "hunter") || !strstr(identity->command, "***"))
+        fail_msg("%s / %s / %s", identity->command, identity->name, identity->arguments);
+}
+
+static void secrets_are_left_out(void **state) {
+    (void)state;
+    static const char *const lines[] = {
+        "tool --password hunter",
+        "tool --api-key=hunter",
+        "tool --db_pass 'a hunter b'",
+        "PGPASSWORD=hunter psql",
+        "AWS_SECRET_ACCESS_KEY='x hunter' aws s3 ls",
+        "java -Ddb.password=hunter -jar a.jar",
+        "git clone https://me:hunter@host/x",
+        "curl 'https://host/x?a=1&access_token=hunter&b=2'",
+        "curl -H 'Authorization: Bearer hunter' host",
+        "curl -u me:hunter host",
+        "curl -d '{\"user\": \"me\", \"password\": \"hunter\"}' host",
+        "curl -d '{\"token\":\"hunter\"}' host",
+        "mysql -phunter",
+        "sshpass -p hunter ssh host",
+        "ssh host 'sh -c \"tool --token hunter\"'",
+        "python -c 'password = \"hunter\"'",
+        "tool ghp_hunter0123456789abcdefghij",
+        "openssl enc -pass pass:hunter",
+    };
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        assert_hidden(identify_line(lines[i]));
+    assert_hidden(identify(ARGV("tool", "--token", "hunter")));
+    assert_hidden(identify(ARGV("tool", "--secret=a hunter")));
+}
+
+static void the_rest_of_the_command_is_kept(void **state) {
+    (void)state;
+    assert_string_equal(
+        identify(ARGV("sort", "--key=2", "--max-tokens", "5", "--password-file", "p", "it's", ""))
+            .identity.command,
+        "sort --key=2 --max-tokens 5 --password-file p 'it'\\''s' ''");
+    assert_string_equal(identify_line("TOKEN=x tool  \"a b\" | wc").identity.command,
+                        "/bin/sh -c 'TOKEN=*** tool  \"a b\" | wc'");
+}
+
+static void long_text_is_cut_between_characters(void **state) {
+    (void)state;
+    char word[4001] = "";
+    for (size_t i = 0; i < 4000; i++)
+        word[i] = "é"[i % 2];
+    struct outcome outcome = identify(ARGV(word));
+    assert_string_equal(outcome.identity.command + strlen(outcome.identity.command) - 5, "é...");
+    assert_string_equal(outcome.identity.name + strlen(outcome.identity.name) - 5, "é...");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lines_are_named_by_their_real_work),
+        cmocka_unit_test(inline_programs_differ_by_code_and_not_by_numbers),
+        cmocka_unit_test(inputs_are_told_from_outputs),
+        cmocka_unit_test(secrets_are_left_out),
+        cmocka_unit_test(the_rest_of_the_command_is_kept),
+        cmocka_unit_test(long_text_is_cut_between_characters),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
