@@ -28,12 +28,16 @@ struct hr_risk {
     double at_sec;
 };
 
+/* Ways in which a job lies outside the similar runs, so that its forecast is an extrapolation. */
+enum hr_beyond { HR_BEYOND_INPUT = 1, HR_BEYOND_CPUS = 2, HR_BEYOND_NODE = 4 };
+
 struct hr_forecast {
     size_t similar_runs; /* earlier or running jobs of the same kind behind the forecast */
     struct hr_range peak_bytes;
     struct hr_range runtime_sec; /* the whole run, not the rest of it */
     struct hr_range cpu_cores;
     struct hr_risk memory_risk, time_risk; /* against the ceilings */
+    unsigned beyond;                       /* a set of enum hr_beyond */
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */
@@ -92,7 +96,9 @@ struct hr_request {
     double cpus;
 };
 
+/* A predictor holds 512 runs unless told otherwise. Past that it forgets those that it learnt first. */
 struct hr_predictor *hr_predictor_create(void);
+void hr_predictor_set_capacity(struct hr_predictor *predictor, size_t runs);
 void hr_predictor_destroy(struct hr_predictor *predictor);
 
 /* Copies an ended or still-running run, replacing any with the same id. Open trackers take it into account.
@@ -128,5 +134,8 @@ void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run);
 
 /* The request for the next job like the one that has just ended as `ended`. */
 struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended);
+
+/* The request that a forecast calls for. Figures that it says nothing of are 0. */
+struct hr_request hr_forecast_advise(const struct hr_forecast *forecast);
 
 #endif

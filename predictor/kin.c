@@ -1,0 +1,158 @@
+#include "kin.h"
+#include "numbers.h"
+#include "scaling.h"
+#include <stdlib.h>
+#include <string.h>
+
+/* What a run's weight is multiplied by when it differs from the job in each way. */
+static const double OTHER_USER = 0.01;
+static const double OTHER_NAME = 0.003;
+static const double SAME_FAMILY = 0.05;
+static const double OTHER_ARGUMENTS = 0.1;
+static const double OTHER_FOLDER = 0.5;
+static const double OTHER_LABEL = 0.4;
+static const double OTHER_QUEUE = 0.5;
+static const double OTHER_CPUS = 0.3;
+static const double OTHER_TIME_REQUEST = 0.15;
+static const double OTHER_MEMORY_REQUEST = 0.3;
+static const double CUT_SHORT = 0.3;
+
+/* Weight halves by this many later runs, and requests that are this far apart in logarithms. */
+static const double RECENT_RUNS = 2;
+static const double REQUEST_REACH = 1;
+/* Runs submitted within about this long of the job are likely to be of one batch with it. */
+static const double BATCH_SEC = 300;
+static const double BATCH_BONUS = 1;
+
+/* A p90 should be passed one time in ten. That belief counts as this many runs. */
+static const double CALIBRATION_PRIOR_RUNS = 10;
+enum { CALIBRATION_RUNS = 64 };
+
+static enum kinship kinship_of(const struct traits *job, const struct traits *run) {
+    if (job->name == run->name && (job->name || job->user == run->user))
+        return KIN_SAME;
+    return job->family && job->family == run->family ? KIN_FAMILY : KIN_UNRELATED;
+}
+
+static double unless_equal(uint64_t a, uint64_t b, double factor) {
+    return a == b ? 1 : factor;
+}
+
+static bool logs_differ(double a, double b) {
+    return isnan(a) != isnan(b) || fabs(a - b) > 1e-6;
+}
+
+static double request_likeness(const struct traits *job, const struct traits *run) {
+    double likeness = logs_differ(job->log_cpus, run->log_cpus) ? OTHER_CPUS : 1;
+    double gap = job->log_request[RUNTIME] - run->log_request[RUNTIME];
+    if (fabs(gap) > 1e-6)
+        likeness *= OTHER_TIME_REQUEST / (1 + square(gap / REQUEST_REACH));
+    if (fabs(job->log_request[PEAK] - run->log_request[PEAK]) > 1e-6)
+        likeness *= OTHER_MEMORY_REQUEST;
+    return likeness;
+}
+
+static bool was_cut_short(const struct known *run) {
+    return run->status == HR_FAILED || run->status == HR_CANCELLED || run->status == HR_LOST;
+}
+
+static struct relative relative_of(const struct traits *job, const struct candidate *candidate) {
+    const struct traits *run = &candidate->run->traits;
+    enum kinship kinship = kinship_of(job, run);
+    double likeness = kinship == KIN_SAME ? 1 : kinship == KIN_FAMILY ? SAME_FAMILY : OTHER_NAME;
+    likeness *= unless_equal(job->user, run->user, OTHER_USER) *
+                unless_equal(job->arguments, run->arguments, OTHER_ARGUMENTS) *
+                unless_equal(job->folder, run->folder, OTHER_FOLDER) *
+                unless_equal(job->label, run->label, OTHER_LABEL) *
+                unless_equal(job->queue, run->queue, OTHER_QUEUE) * request_likeness(job, run);
+    likeness *= was_cut_short(candidate->run) ? CUT_SHORT : 1;
+    likeness *= RECENT_RUNS / (RECENT_RUNS + candidate->rank);
+    likeness *= 1 + BATCH_BONUS / (1 + fabs(job->order_sec - run->order_sec) / BATCH_SEC);
+    return (struct relative){.run = candidate->run, .kinship = kinship, .likeness = likeness};
+}
+
+static double miss_rate(const struct relative *relatives, size_t count, enum outcome outcome, bool first) {
+    double missed = 0.1 * CALIBRATION_PRIOR_RUNS, judged = CALIBRATION_PRIOR_RUNS;
+    for (size_t i = 0; i < count && judged < CALIBRATION_PRIOR_RUNS + CALIBRATION_RUNS; i++) {
+        double miss = (first ? relatives[i].run->first_miss : relatives[i].run->later_miss)[outcome];
+        if (!isnan(miss)) {
+            missed += miss;
+            judged++;
+        }
+    }
+    return missed / judged;
+}
+
+double hr_weights_cutoff(double *weights, size_t count, size_t wanted) {
+    if (count <= wanted)
+        return 0;
+    ptrdiff_t low = 0, high = count - 1, target = wanted - 1;
+    while (low < high) {
+        double pivot = weights[target];
+        ptrdiff_t left = low, right = high;
+        while (left <= right) {
+            while (weights[left] > pivot)
+                left++;
+            while (weights[right] < pivot)
+                right--;
+            if (left <= right) {
+                double swapped = weights[left];
+                weights[left++] = weights[right];
+                weights[right--] = swapped;
+            }
+        }
+        low = right < target ? left : low;
+        high = target < left ? right : high;
+    }
+    return weights[target];
+}
+
+static void keep_heaviest(struct kin *kin, const struct relative *relatives, size_t count,
+                          const struct traits *job) {
+    double weights[STORE_MAX_CANDIDATES];
+    for (size_t i = 0; i < count; i++)
+        weights[i] = relatives[i].weight;
+    double cutoff = hr_weights_cutoff(weights, count, KIN_MAX);
+    kin->relatives = malloc((count < KIN_MAX ? count : KIN_MAX) * sizeof *kin->relatives);
+    for (size_t i = 0; kin->relatives && i < count && kin->count < KIN_MAX; i++) {
+        if (!(relatives[i].weight >= cutoff))
+            continue;
+        struct relative *kept = &kin->relatives[kin->count++];
+        *kept = relatives[i];
+        kept->run->holders++;
+        kept->scale[RUNTIME] = exp(kept->shift[RUNTIME]);
+        kept->scale[PEAK] = exp(kept->shift[PEAK]);
+        double input_gap = job->log_input - kept->run->traits.log_input;
+        kept->input_ratio = isnan(input_gap) ? 1 : exp(input_gap);
+        kept->same_cpus = !logs_differ(job->log_cpus, kept->run->traits.log_cpus);
+        kin->heaviest_weight = greater(kin->heaviest_weight, kept->weight);
+        kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
+    }
+}
+
+void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct traits *job,
+                   const char *own_id) {
+    struct candidate candidates[STORE_MAX_CANDIDATES];
+    struct relative relatives[STORE_MAX_CANDIDATES];
+    const struct known *own = own_id ? hr_table_find(&predictor->by_id, hr_key_of(own_id, SIZE_MAX)) : NULL;
+    size_t found = hr_store_candidates(predictor, job, candidates), count = 0;
+    for (size_t i = 0; i < found; i++)
+        if (candidates[i].run != own)
+            relatives[count++] = relative_of(job, &candidates[i]);
+    hr_kin_clear(kin);
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        kin->first_miss[outcome] = miss_rate(relatives, count, outcome, true);
+        kin->later_miss[outcome] = miss_rate(relatives, count, outcome, false);
+    }
+    if (count == 0)
+        return;
+    hr_scaling_apply(kin, relatives, count, job, &predictor->speeds);
+    keep_heaviest(kin, relatives, count, job);
+}
+
+void hr_kin_clear(struct kin *kin) {
+    for (size_t i = 0; i < kin->count; i++)
+        hr_known_release(kin->relatives[i].run);
+    free(kin->relatives);
+    *kin = (struct kin){.parallel_share = NAN};
+}

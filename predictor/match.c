@@ -1,0 +1,181 @@
+#include "match.h"
+#include "numbers.h"
+
+enum { MOMENTS = 4 };
+
+/* The shares of the run so far at which curves are compared. */
+static const double moment_shares[MOMENTS] = {1, 0.7, 0.4, 0.15};
+
+/* Differences of these sizes, as ratios, begin to count against a match. */
+static const double LEVEL_TOLERANCE = 0.08;
+static const double SHAPE_TOLERANCE = 0.05;
+static const double NOW_TOLERANCE = 0.3;
+static const double CPU_TOLERANCE = 0.15;
+static const double NEED_NOISE_BYTES = 8 * MEBIBYTE;
+static const double CPU_NOISE_CORES = 0.2;
+static const double LEVEL_POWER = 1;
+static const double SHAPE_POWER = 0.5;
+static const double NOW_POWER = 0.5;
+static const double CPU_POWER = 0.5;
+/* Start-up timing is too erratic for a curve to say much in its first moments. */
+static const double SETTLING_SEC = 0.3;
+
+/* The weight of a job being new, against 1 for a like run, and how badly a run must match to be as likely. */
+static const double NOVELTY = 0.03;
+static const double NOVELTY_MISMATCH = 3;
+static const double NO_CURVE_MISMATCH = 1.5;
+
+static const double TIME_WIDTH = 0.7;
+static const double LEAST_TIME_WIDTH = 0.01;
+static const double FAMILY_WIDTH = 0.1;
+static const double UNRELATED_WIDTH = 0.5;
+static const double CPU_PACE = 0.5;
+
+/* What a curve looks like up to a moment. */
+struct prefix {
+    double t_sec[MOMENTS], high_bytes[MOMENTS];
+    double now_bytes;
+    double cores, recent_cores; /* NAN when not known */
+};
+
+static struct prefix prefix_of(const struct curve *curve, const double t_sec[MOMENTS], double pace,
+                               double scale) {
+    struct prefix prefix = {.cores = NAN, .recent_cores = NAN};
+    struct point points[MOMENTS];
+    for (size_t k = 0; k < MOMENTS; k++) {
+        points[k] = hr_curve_at(curve, t_sec[k] * pace);
+        prefix.t_sec[k] = t_sec[k];
+        prefix.high_bytes[k] = scale * points[k].high_bytes + NEED_NOISE_BYTES;
+    }
+    prefix.now_bytes = scale * points[0].need_bytes + NEED_NOISE_BYTES;
+    if (curve->has_cpu && points[0].t_sec > 0)
+        prefix.cores = points[0].cpu_sec / points[0].t_sec + CPU_NOISE_CORES;
+    if (curve->has_cpu && points[0].t_sec > points[1].t_sec)
+        prefix.recent_cores =
+            (points[0].cpu_sec - points[1].cpu_sec) / (points[0].t_sec - points[1].t_sec) + CPU_NOISE_CORES;
+    return prefix;
+}
+
+static struct prefix own_prefix(const struct curve *own) {
+    double t_sec[MOMENTS];
+    for (size_t k = 0; k < MOMENTS; k++)
+        t_sec[k] = greater(moment_shares[k] * own->points[own->count - 1].t_sec, own->points[0].t_sec);
+    return prefix_of(own, t_sec, 1, 1);
+}
+
+static double strain(double difference, double tolerance) {
+    return isnan(difference) ? 1 : 1 + square(difference / tolerance);
+}
+
+/* The negative logarithm of a likelihood with heavy tails: 0 for the same curve. */
+static double mismatch_of(const struct prefix *own, const struct prefix *other) {
+    double level = contrast(own->high_bytes[0], other->high_bytes[0]), shape = 1, later = level;
+    for (size_t k = 1; k < MOMENTS; k++) {
+        double earlier = contrast(own->high_bytes[k], other->high_bytes[k]);
+        shape *= strain(later - earlier, SHAPE_TOLERANCE);
+        later = earlier;
+    }
+    double now = strain(contrast(own->now_bytes, other->now_bytes) - level, NOW_TOLERANCE);
+    double cpu = strain(contrast(own->cores, other->cores), CPU_TOLERANCE) *
+                 strain(contrast(own->recent_cores, other->recent_cores), 2 * CPU_TOLERANCE);
+    return LEVEL_POWER * logf(strain(level, LEVEL_TOLERANCE)) + SHAPE_POWER * logf(shape) +
+           NOW_POWER * logf(now) + CPU_POWER * logf(cpu);
+}
+
+/* A job that reads its input as it works shows its progress: if the run had read the same share by some
+ * moment, well short of all, the job's pace follows. Returns 0 when reading says nothing. */
+static double pace_by_reading(const struct relative *relative, const struct curve *own, double input_ratio) {
+    const struct curve *curve = &relative->run->curve;
+    const struct point *now = &own->points[own->count - 1];
+    double read_bytes = now->read_bytes / input_ratio, all_bytes = curve->points[curve->count - 1].read_bytes;
+    if (relative->kinship != KIN_SAME || !(read_bytes > 4 * MEBIBYTE && read_bytes < 0.9 * all_bytes))
+        return 0;
+    double then_sec = hr_curve_time_of_read(curve, read_bytes), share = read_bytes / all_bytes;
+    bool steady = share > 0.05 && fabs(contrast(then_sec / relative->run->runtime_sec, share)) < 0.4;
+    return steady && now->t_sec > SETTLING_SEC ? then_sec / now->t_sec : 0;
+}
+
+/* A larger job either does the same for longer, or does everything in proportion. The better reading wins. */
+static double align(struct match *match, const struct prefix *own) {
+    const struct known *run = match->relative->run;
+    struct prefix other = prefix_of(&run->curve, own->t_sec, match->pace, match->scale);
+    double mismatch = mismatch_of(own, &other);
+    bool rescaled = fabs(match->pace - 1) + fabs(match->scale - 1) > 0.02;
+    if (rescaled && own->t_sec[0] <= run->runtime_sec) {
+        struct prefix plain = prefix_of(&run->curve, own->t_sec, 1, 1);
+        double plain_mismatch = mismatch_of(own, &plain);
+        if (plain_mismatch < mismatch) {
+            other = plain;
+            mismatch = plain_mismatch;
+            match->pace = match->scale = 1;
+        }
+    }
+    match->high_bytes = other.high_bytes[0] - NEED_NOISE_BYTES;
+    /* The same work at a smaller share of the CPUs takes longer. */
+    if (match->relative->kinship == KIN_SAME && own->t_sec[0] > 3 * SETTLING_SEC &&
+        !isnan(own->cores + other.cores))
+        match->runtime_sec *=
+            1 + CPU_PACE * match->relative->same_cpus * clamp(other.cores / own->cores - 1, -0.5, 2);
+    return mismatch;
+}
+
+static struct match match_by_traits(const struct kin *kin, const struct relative *relative) {
+    double strangeness = relative->kinship == KIN_SAME     ? 0
+                         : relative->kinship == KIN_FAMILY ? FAMILY_WIDTH
+                                                           : UNRELATED_WIDTH;
+    return (struct match){
+        .relative = relative,
+        .weight = relative->weight,
+        .pace = 1 / relative->scale[RUNTIME],
+        .scale = relative->scale[PEAK],
+        .runtime_sec = relative->run->runtime_sec * relative->scale[RUNTIME],
+        .runtime_width = sqrt(square(TIME_WIDTH * kin->noise[RUNTIME]) + square(relative->doubt[RUNTIME]) +
+                              square(strangeness) + square(LEAST_TIME_WIDTH)),
+    };
+}
+
+static void match_by_curve(struct match *match, const struct curve *own, const struct prefix *prefix,
+                           double evidence) {
+    const struct known *run = match->relative->run;
+    double mismatch = NO_CURVE_MISMATCH, t_sec = prefix->t_sec[0];
+    /* A run that was not seen this far says nothing, unless it died for want of memory. */
+    if (run->status != HR_COMPLETED && run->status != HR_OOM &&
+        greater(match->runtime_sec, run->runtime_sec) < t_sec) {
+        match->weight = 0;
+        return;
+    }
+    if (run->curve.count) {
+        double pace = pace_by_reading(match->relative, own, match->relative->input_ratio);
+        match->pace = pace > 0 ? pace : match->pace;
+        mismatch = align(match, prefix);
+        match->runtime_sec = pace > 0 ? run->runtime_sec / pace : match->runtime_sec;
+    }
+    match->weight *= expf(-evidence * mismatch);
+}
+
+double hr_match_weight_at(const struct match *match, double t_sec) {
+    if (t_sec <= 0 || match->relative->run->status != HR_COMPLETED)
+        return match->weight;
+    return match->weight * hr_guess_tail(0, match->runtime_width, logf(t_sec / match->runtime_sec));
+}
+
+void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own) {
+    struct match all[KIN_MAX];
+    double weights[KIN_MAX], ranked[KIN_MAX];
+    struct prefix prefix = own->count ? own_prefix(own) : (struct prefix){0};
+    double t_sec = prefix.t_sec[0], evidence = square(t_sec) / (square(t_sec) + square(SETTLING_SEC));
+    for (size_t i = 0; i < kin->count; i++) {
+        all[i] = match_by_traits(kin, &kin->relatives[i]);
+        if (own->count)
+            match_by_curve(&all[i], own, &prefix, evidence);
+        ranked[i] = weights[i] = hr_match_weight_at(&all[i], t_sec);
+    }
+    double cutoff = greater(hr_weights_cutoff(ranked, kin->count, MIXTURE_MAX_GUESSES), 1e-30);
+    matches->count = 0;
+    for (size_t i = 0; i < kin->count && matches->count < MIXTURE_MAX_GUESSES; i++)
+        if (weights[i] >= cutoff)
+            matches->best[matches->count++] = all[i];
+    matches->novelty = own->count ? kin->heaviest_weight * NOVELTY * exp(-evidence * NOVELTY_MISMATCH) +
+                                        1e-4 * exp(-evidence * NOVELTY_MISMATCH)
+                                  : 0;
+}

@@ -1,0 +1,29 @@
+/* The relatives whose curves began as the job's has, and what each of them says that the job will do. */
+#pragma once
+
+#include "kin.h"
+#include "mixture.h"
+
+#pragma GCC visibility push(hidden)
+
+struct match {
+    const struct relative *relative;
+    double weight;
+    /* The job's second is `pace` of the run's seconds, and the run's need times `scale` is the job's. */
+    double pace, scale;
+    double runtime_sec, runtime_width;
+    double high_bytes; /* the run's scaled need by now; 0 when there is nothing to compare */
+};
+
+struct matches {
+    struct match best[MIXTURE_MAX_GUESSES];
+    size_t count;
+    double novelty; /* the weight of the job being like none of them */
+};
+
+void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own);
+
+/* The weight that a match keeps once it is known that the job has run for `t_sec`. */
+double hr_match_weight_at(const struct match *match, double t_sec);
+
+#pragma GCC visibility pop

@@ -1,0 +1,38 @@
+/* A distribution made of weighted guesses, each a heavy-tailed bump on a logarithmic scale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+#define MIXTURE_MAX_GUESSES 48
+
+struct guess {
+    double centre, width, weight;
+    /* For a lower bound: the centre is the bound, and these describe what lies past it if nothing else does.
+     */
+    bool is_bound;
+    double excess, excess_width;
+};
+
+struct mixture {
+    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
+    size_t count;
+    double floor; /* what the outcome is already known to exceed, or -INFINITY */
+};
+
+/* The chance that an outcome lies above a value, going by one guess. */
+double hr_guess_tail(double centre, double width, double value);
+
+/* Passes the weight of each lower bound on to the guesses above it, as Kaplan and Meier's estimator does. */
+void hr_mixture_resolve_bounds(struct mixture *mixture);
+
+/* Both need a guess with some weight. */
+double hr_mixture_chance_above(const struct mixture *mixture, double value);
+double hr_mixture_quantile(const struct mixture *mixture, double share);
+
+/* The median of the centres, with no regard to the widths. Sorts the guesses. */
+double hr_guesses_quantile(struct guess *guesses, size_t count, double share);
+
+#pragma GCC visibility pop

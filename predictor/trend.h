@@ -1,0 +1,16 @@
+/* Whether a job's need has been growing steadily, as in a leak. */
+#pragma once
+
+#include "curve.h"
+
+#pragma GCC visibility push(hidden)
+
+/* All zero unless the growth is steady. */
+struct trend {
+    double bytes_per_sec;
+    double span_sec; /* for how long */
+};
+
+struct trend hr_trend_of(const struct curve *curve);
+
+#pragma GCC visibility pop

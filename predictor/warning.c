@@ -1,0 +1,62 @@
+/* When a risk is worth a warning: once, again only if it gets much worse, and withdrawn if it passes. */
+#include "numbers.h"
+#include "tracker.h"
+
+static const double WARN_CHANCE = 0.75;
+/* Before the curve has had time to tell one behaviour from another, only a near certainty will do. */
+static const double EARLY_WARN_CHANCE = 0.88;
+static const double EARLY_SEC = 0.7;
+static const double WITHDRAW_CHANCE = 0.25;
+static const double MUCH_WORSE_CHANCE = 0.2;
+/* With no runs to go by, age alone is a warning only this near the ceiling. */
+static const double NEAR_CEILING_SHARE = 0.8;
+enum { MAX_WARNINGS = 4 };
+
+static enum hr_cause cause_of(const struct hr_tracker *tracker, enum outcome outcome) {
+    if (tracker->standing.related_share > 0.5)
+        return HR_CAUSE_NEIGHBOURS;
+    return outcome == PEAK && tracker->standing.trend.span_sec > 0 ? HR_CAUSE_TREND : HR_CAUSE_NEED;
+}
+
+static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, double chance) {
+    const struct warning_state *state = &tracker->warnings[outcome];
+    if (state->count >= MAX_WARNINGS)
+        return false;
+    if (state->active)
+        return chance >= state->chance + MUCH_WORSE_CHANCE && tracker->t_sec >= 1.5 * state->since_sec;
+    if (cause_of(tracker, outcome) == HR_CAUSE_NEED) {
+        bool near = outcome == PEAK
+                        ? tracker->t_sec > 2 * EARLY_SEC &&
+                              tracker->high_bytes >= NEAR_CEILING_SHARE * tracker->limits.ceiling_bytes
+                        : tracker->t_sec >= NEAR_CEILING_SHARE * tracker->limits.ceiling_sec;
+        return near && chance >= WARN_CHANCE;
+    }
+    return chance >= (tracker->t_sec < EARLY_SEC || state->count > 0 ? EARLY_WARN_CHANCE : WARN_CHANCE);
+}
+
+void hr_warn(struct hr_tracker *tracker, const struct hr_forecast *forecast, enum outcome outcome,
+             struct hr_decision *decision) {
+    struct warning_state *state = &tracker->warnings[outcome];
+    bool is_memory = outcome == PEAK;
+    const struct hr_risk *risk = is_memory ? &forecast->memory_risk : &forecast->time_risk;
+    double ceiling = is_memory ? tracker->limits.ceiling_bytes : tracker->limits.ceiling_sec;
+    enum hr_action action = HR_WARN;
+    if (is_alarming(tracker, outcome, risk->chance)) {
+        *state = (struct warning_state){true, state->count + 1, risk->chance, tracker->t_sec};
+    } else if (state->active && risk->chance < WITHDRAW_CHANCE) {
+        state->active = false;
+        action = HR_WITHDRAW;
+    } else {
+        return;
+    }
+    decision->changes[decision->change_count++] = (struct hr_change){
+        .action = action,
+        .resource = is_memory ? HR_MEMORY : HR_TIME,
+        .cause = cause_of(tracker, outcome),
+        .from = ceiling,
+        .to = action == HR_WARN ? greater(1.1 * tracker->standing.enough[outcome], 1.25 * ceiling) : ceiling,
+        .expected = is_memory ? forecast->peak_bytes.p50 : forecast->runtime_sec.p50,
+        .at_sec = risk->at_sec,
+        .chance = risk->chance,
+    };
+}
