@@ -69,6 +69,8 @@ const struct field progress_fields[] = {
     {"memory_risk_at", FIELD_REAL, PROGRESS(forecast.memory_risk.at_sec)},
     {"time_risk", FIELD_REAL, PROGRESS(forecast.time_risk.chance), BLANK_ZERO},
     {"time_risk_at", FIELD_REAL, PROGRESS(forecast.time_risk.at_sec)},
+    {"pid_space", FIELD_BYTES, PROGRESS(pid_space)},
+    {"supervisor_birth", FIELD_BYTES, PROGRESS(supervisor_birth)},
     {0},
 };
 
@@ -108,7 +110,8 @@ double field_get_number(const struct field *field, const void *owner) {
                     : field->type == FIELD_COUNT ? (double)*(const size_t *)at
                     : field->type == FIELD_INT   ? *(const int *)at
                                                  : *(const bool *)at;
-    return bounded(number, FIELD_MAX_NUMBER);
+    double scale = number < 10 ? 1e6 : number < 1e12 ? 1e3 : 1;
+    return round(bounded(number, FIELD_MAX_NUMBER) * scale) / scale;
 }
 
 void field_set_number(const struct field *field, void *owner, double number) {

@@ -4,14 +4,14 @@
 
 #include <stddef.h>
 
-/* Each type names the C type of the field. The numbers are part of the stored format. */
+/* Each type names the C type of the field. */
 enum field_type {
-    FIELD_TEXT = 0,  /* const char * */
-    FIELD_REAL = 1,  /* double */
-    FIELD_BYTES = 2, /* uint64_t */
-    FIELD_COUNT = 3, /* size_t */
-    FIELD_INT = 4,   /* int */
-    FIELD_FLAG = 5,  /* bool */
+    FIELD_TEXT,  /* const char * */
+    FIELD_REAL,  /* double */
+    FIELD_BYTES, /* uint64_t */
+    FIELD_COUNT, /* size_t */
+    FIELD_INT,   /* int */
+    FIELD_FLAG,  /* bool */
 };
 
 /* How the trace format writes a field that is 0 or NULL. */
@@ -33,9 +33,10 @@ struct field {
 extern const struct field record_fields[], progress_fields[], event_fields[], outlook_fields[];
 
 /* No time, size or count in a record is larger. */
-#define FIELD_MAX_NUMBER 0x1p62
+#define FIELD_MAX_NUMBER 0x1p60
 
-/* A field of any type but text, as a number. One that is not finite reads as 0. */
+/* A field of any type but text, as a number. One that is not finite reads as 0. Fractions are
+ * kept to millionths below 10 and to thousandths above, so that every format holds the same value. */
 double field_get_number(const struct field *field, const void *owner);
 void field_set_number(const struct field *field, void *owner, double number);
 

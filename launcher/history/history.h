@@ -18,3 +18,56 @@ void history_close(struct history *history);
  * The records come without their events. */
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error);
+
+/* Has history_candidates add runs from the site's history when the user has too few of their own. The string
+ * must outlive the history; NULL means none. */
+void history_use_site(struct history *history, const char *folder);
+
+/* For root's hooks: adds an ended run to the site's history, which everyone may read. The command line,
+ * arguments, folder, neighbours and events' reasons are left out. It opens no database and no user's file. */
+int history_publish_site(const char *folder, const struct record *record, struct error *error);
+
+/* The rest is for a person's commands, which may take their time and want every run. */
+
+/* Like history_open, but it first takes in whatever has been published, however much that is. With `site` it
+ * opens a site's history in place of the user's. */
+int history_open_whole(struct history **history, const char *site, struct error *error);
+
+/* Whatever is 0 or NULL selects every run. */
+struct history_filter {
+    const char *id;
+    const char *name, *user; /* as they are, or as shell patterns */
+    const char *status;
+    double since_sec, before_sec; /* of the start */
+    unsigned newest;
+    bool with_events;
+};
+
+/* Visits ended and running runs, oldest first. */
+int history_each(struct history *history, const struct history_filter *filter, record_visitor *visit,
+                 void *context, struct error *error);
+
+/* The id that `word` stands for: itself, the only one that starts so, or the latest for "last". */
+int history_resolve(struct history *history, const char *word, char **id, struct error *error);
+
+/* Says in one sentence what was passed over as damaged or too new, if anything was. */
+bool history_has_gaps(const struct history *history, struct error *note);
+
+/* Visits the running jobs, at little cost and without a database. */
+int history_each_running(record_visitor *visit, void *context, struct error *error);
+
+/* Opens the history for history_add and history_forget. */
+int history_open_writable(struct history **history, struct error *error);
+
+/* Returns 1 if the run is new, and 0 if it was there. Runs are stored in batches, and by history_flush. */
+int history_add(struct history *history, const struct record *record, struct error *error);
+
+/* Returns how many old runs were dropped to keep the history within its limit. */
+int history_flush(struct history *history, struct error *error);
+
+/* Deletes the ended runs that the filter selects, and returns how many. */
+int history_forget(struct history *history, const struct history_filter *filter, struct error *error);
+
+static inline void history_release(struct history **history) {
+    history_close(*history);
+}

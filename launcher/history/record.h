@@ -29,6 +29,9 @@ struct progress {
     struct hr_grant grant;
     struct hr_forecast forecast;
     bool paused;
+    /* Filled in by history, to tell later whether the supervisor still lives. */
+    uint64_t pid_space;        /* stands for one boot of one machine and one pid namespace */
+    uint64_t supervisor_birth; /* in clock ticks since that boot */
 };
 
 struct record {

@@ -50,7 +50,7 @@ static int read_field(struct reader *reader, json_t *object, const struct field 
         field_set_number(field, owner, json_is_true(value));
     } else {
         if (!is_amount(value))
-            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a number from 0 to 2^62",
+            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a number from 0 to 2^60",
                                 field->key);
         field_set_number(field, owner, json_number_value(value));
     }
@@ -97,7 +97,7 @@ static int check_series(struct reader *reader, const json_t *list, const char *k
     for (size_t i = 0; i < count; i++) {
         const json_t *value = json_array_get(list, i);
         if (!is_amount(value) && !(optional && json_is_null(value)))
-            return lines_refuse(reader->lines, reader->error, "\"%s\"[%zu] is not a number from 0 to 2^62",
+            return lines_refuse(reader->lines, reader->error, "\"%s\"[%zu] is not a number from 0 to 2^60",
                                 key, i);
     }
     return 0;

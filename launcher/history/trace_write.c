@@ -47,7 +47,7 @@ static void put_curve(struct writer *writer, json_t *object, const struct hr_run
     bool has_read = false;
     for (size_t i = 0; i < run->curve_count; i++) {
         const struct hr_sample *sample = &run->curve[i];
-        writer->failed |= json_array_append_new(t, json_number(round(sample->t_sec * 1e6) / 1e6));
+        writer->failed |= json_array_append_new(t, json_number(round(sample->t_sec * 1e3) / 1e3));
         writer->failed |= json_array_append_new(memory, json_number((double)sample->need_bytes));
         writer->failed |= json_array_append_new(cpu, json_number(round(sample->cpu_cores * 1e3) / 1e3));
         writer->failed |= json_array_append_new(read, json_number((double)sample->read_bytes));

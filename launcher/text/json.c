@@ -7,7 +7,9 @@
 #include <string.h>
 
 json_t *json_text(const char *text) {
-    json_t *value = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *value = json_string(text);
     if (value)
         return value;
     AUTO_FREE char *copy = strdup(text);

@@ -1,0 +1,137 @@
+#include "history/checkpoint.h"
+#include "history/site.h"
+#include "history/store.h"
+#include "os/clock.h"
+#include <errno.h>
+#include <string.h>
+
+#define MAX_LOOSE_FILES 128
+#define ENOUGH_OWN_RUNS 10
+
+/* Each group is the newest few of one index, so the cost does not grow with the history. */
+#define GROUP(condition, most) \
+    "SELECT * FROM (SELECT seq, start FROM main.runs WHERE " condition " ORDER BY start DESC LIMIT " #most ")"
+#define ALSO(condition, most) " UNION " GROUP(condition, most)
+
+static const char first_sql[] =
+    GROUP("user IS ?1 AND name IS ?2", 160) ALSO("variant = ?4 AND variant != 0", 48) ALSO("name = ?2", 48)
+        ALSO("label = ?3", 48) ALSO("user IS ?1", 48) " ORDER BY start";
+
+static const char later_sql[] = "SELECT * FROM (SELECT seq FROM main.runs NOT INDEXED"
+                                " WHERE seq > max(?5, (SELECT max(seq) FROM main.runs) - 8192)"
+                                " AND (name = ?2 OR label = ?3) ORDER BY seq DESC LIMIT 128) ORDER BY seq";
+
+/* A cursor holds the last row that was there, and the time of the visit. */
+struct position {
+    int64_t seq;
+    uint32_t visited_sec;
+};
+
+struct selection {
+    const struct hr_job *job;
+    record_visitor *visit;
+    void *context;
+    int refusal; /* the visitor's error, which needs no words from us */
+    size_t own_count;
+};
+
+static bool same_text(const char *left, const char *right) {
+    return left && right && strcmp(left, right) == 0;
+}
+
+static int offer(const struct record *record, void *context) {
+    struct selection *selection = context;
+    if (same_text(record->run.job.id, selection->job->id))
+        return 0;
+    selection->own_count +=
+        record->run.status == HR_COMPLETED && same_text(record->run.job.name, selection->job->name);
+    int result = selection->visit(record, selection->context);
+    selection->refusal = result < 0 ? result : 0;
+    return result < 0 ? -ECANCELED : 0;
+}
+
+static int offer_packed(const struct packed *packed, void *context) {
+    int result = packed_visit(packed, false, offer, context);
+    return result == -EBADMSG ? 0 : result;
+}
+
+static int offer_row(sqlite3_stmt *fetch, int64_t seq, struct selection *selection) {
+    sqlite3_bind_int64(fetch, 1, seq);
+    int result = statement_step(fetch);
+    if (result > 0) {
+        struct packed packed = statement_packed(fetch, 0);
+        result = offer_packed(&packed, selection);
+    }
+    sqlite3_reset(fetch);
+    return result;
+}
+
+static int offer_rows(struct database *database, const struct position *last, struct selection *selection) {
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
+    AUTO_FINALIZE sqlite3_stmt *fetch = NULL;
+    int result = database_prepare(database, last->visited_sec ? later_sql : first_sql, &rows);
+    if (result < 0 ||
+        (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
+        return result;
+    sqlite3_bind_text(rows, 1, selection->job->user, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 2, selection->job->name, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 3, selection->job->label, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(rows, 4, database_variant(selection->job));
+    sqlite3_bind_int64(rows, 5, last->seq);
+    while (result >= 0 && (result = statement_step(rows)) > 0)
+        result = offer_row(fetch, sqlite3_column_int64(rows, 0), selection);
+    return result;
+}
+
+static int offer_stored(struct history *history, const struct position *last, struct position *next,
+                        struct selection *selection) {
+    int result = database_number(&history->database, "SELECT max(seq) FROM main.runs", 0, &next->seq);
+    return result < 0 || next->seq == last->seq ? result : offer_rows(&history->database, last, selection);
+}
+
+/* The published files that a local database has not taken in yet. */
+static int offer_loose(struct history *history, const struct position *last, struct selection *selection) {
+    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    int result = history->home.shared ? 0 : shelf_list(&history->home.runs, &list);
+    for (size_t i = list.count < MAX_LOOSE_FILES ? list.count : MAX_LOOSE_FILES; i-- > 0 && result == 0;) {
+        if (list.files[i].published_usec / 1000000 + 1 >= last->visited_sec)
+            result = runfile_read(history->home.runs.fd, list.files[i].name.text, offer_packed, selection);
+        if (result == -ENOENT || result == -EBADMSG)
+            result = 0;
+    }
+    return result;
+}
+
+static int offer_all(struct history *history, const struct position *last, struct position *next,
+                     struct selection *selection) {
+    if (!history->is_whole && history->home.shared)
+        store_fold(history);
+    if (!history->is_whole)
+        store_tidy(history);
+    /* Running ones come first, so that the outcome of a job that ends meanwhile replaces its checkpoint. */
+    int result = checkpoint_each(&history->home, selection->job, offer_packed, selection);
+    if (result == 0)
+        result = offer_stored(history, last, next, selection);
+    if (result == 0)
+        result = offer_loose(history, last, selection);
+    if (result == 0 && history->site && !last->visited_sec && selection->own_count < ENOUGH_OWN_RUNS)
+        site_candidates(history->site, selection->job, offer, selection);
+    return result;
+}
+
+int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
+                       record_visitor *visit, void *context, struct error *error) {
+    struct selection selection = {job, visit, context};
+    struct position last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
+    int result = offer_all(history, &last, &next, &selection);
+    if (selection.refusal < 0)
+        return error_errno(error, selection.refusal, "cannot learn from the history");
+    if (result < 0)
+        return store_fail(history, result, error);
+    *cursor = (next.seq & INT32_MAX) << 32 | next.visited_sec;
+    return 0;
+}
+
+void history_use_site(struct history *history, const char *folder) {
+    history->site = folder;
+}

@@ -1,0 +1,144 @@
+#include "history/shelf.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sys/stat.h>
+
+/* Single runs are merged into small files, and small files into full ones, which stay. So a run is copied
+ * twice, and 100,000 runs make about a hundred files. */
+#define MERGE_FROM_FILES 32
+#define MERGE_MAX_FILES 512
+#define SMALL_RUNS 32
+#define FULL_RUNS 1024
+
+/* mkdir is atomic on every file system. The turn only spares nodes the same work: no run depends on it. */
+#define TURN_NAME "merging"
+#define TURN_STALE_SEC 60
+
+static bool turn_take(const struct shelf *shelf) {
+    struct stat status;
+    if (mkdirat(shelf->fd, TURN_NAME, 0700) == 0)
+        return true;
+    return fstatat(shelf->fd, TURN_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fabs(clock_epoch_sec() - (double)status.st_mtime) > TURN_STALE_SEC &&
+           utimensat(shelf->fd, TURN_NAME, NULL, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static void turn_end(const struct shelf *shelf) {
+    unlinkat(shelf->fd, TURN_NAME, AT_REMOVEDIR);
+}
+
+struct copy {
+    struct runfile file;
+    record_visitor *is_doomed;
+    void *context;
+    size_t doomed_count;
+};
+
+static void copy_release(struct copy *copy) {
+    runfile_release(&copy->file);
+}
+
+static int copy_run(const struct packed *packed, void *context) {
+    struct copy *copy = context;
+    int doomed = copy->is_doomed ? packed_visit(packed, false, copy->is_doomed, copy->context) : 0;
+    if (doomed < 0)
+        return doomed;
+    copy->doomed_count += doomed > 0;
+    return doomed > 0 || !copy->file.stream ? 0 : runfile_add(&copy->file, packed);
+}
+
+static int copy_commit(const struct shelf *shelf, struct copy *copy, uint64_t published_usec) {
+    struct runfile_name name;
+    if (copy->file.count == 0)
+        return 0;
+    int result = runfile_sync(&copy->file);
+    if (result == 0)
+        result = shelf_commit(&copy->file, (double)published_usec / 1e6, &name);
+    if (result == 0)
+        fsync(shelf->fd);
+    return result;
+}
+
+/* Puts one file in place of several, which come oldest first. */
+static int replace(const struct shelf *shelf, struct shelf_file *const *files, size_t count,
+                   struct copy *copy) {
+    int outcomes[MERGE_MAX_FILES], result = runfile_begin(&copy->file, shelf->fd, shelf->file_mode);
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < count; i++) {
+        outcomes[i] = runfile_read(shelf->fd, files[i]->name.text, copy_run, copy);
+        if (outcomes[i] < 0 && outcomes[i] != -ENOENT && outcomes[i] != -EBADMSG)
+            return outcomes[i];
+    }
+    result = copy_commit(shelf, copy, files[count - 1]->published_usec);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        if (outcomes[i] == 0)
+            unlinkat(shelf->fd, files[i]->name.text, 0);
+        else if (outcomes[i] == -EBADMSG)
+            runfile_set_aside(shelf->fd, files[i]->name.text);
+    }
+    return result;
+}
+
+/* Picks the oldest files with `least` to `most` runs. Returns 0 unless they are worth merging. */
+static size_t pick(const struct shelf_list *list, size_t least, size_t most, struct shelf_file **picked) {
+    size_t count = 0, runs = 0;
+    for (size_t i = list->count; i-- > 0 && count < MERGE_MAX_FILES && runs < FULL_RUNS;) {
+        if (list->files[i].count >= least && list->files[i].count <= most) {
+            picked[count++] = &list->files[i];
+            runs += list->files[i].count;
+        }
+    }
+    return count >= MERGE_FROM_FILES || runs >= FULL_RUNS ? count : 0;
+}
+
+static void drop_oldest(const struct shelf *shelf, const struct shelf_list *list, size_t most_runs) {
+    for (size_t i = 0, runs = 0; i < list->count; runs += list->files[i++].count)
+        if (runs >= most_runs)
+            unlinkat(shelf->fd, list->files[i].name.text, 0);
+}
+
+void shelf_compact(const struct shelf *shelf, size_t most_runs) {
+    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    CLEANUP(copy_release) struct copy copy = {0};
+    struct shelf_file *picked[MERGE_MAX_FILES];
+    if (shelf_list(shelf, &list) < 0)
+        return;
+    drop_oldest(shelf, &list, most_runs);
+    size_t count = pick(&list, SMALL_RUNS, FULL_RUNS - 1, picked);
+    if (count == 0)
+        count = pick(&list, 0, SMALL_RUNS - 1, picked);
+    if (count > 0 && turn_take(shelf)) {
+        replace(shelf, picked, count, &copy);
+        turn_end(shelf);
+    }
+}
+
+static int purge_file(const struct shelf *shelf, struct shelf_file *file, record_visitor *is_doomed,
+                      void *context) {
+    CLEANUP(copy_release) struct copy copy = {.is_doomed = is_doomed, .context = context};
+    int result = runfile_read(shelf->fd, file->name.text, copy_run, &copy);
+    if (result < 0 && result != -ENOENT && result != -EBADMSG)
+        return result;
+    utimensat(shelf->fd, TURN_NAME, NULL, AT_SYMLINK_NOFOLLOW);
+    return copy.doomed_count > 0 ? replace(shelf, &file, 1, &copy) : 0;
+}
+
+int shelf_purge(const struct shelf *shelf, record_visitor *is_doomed, void *context) {
+    /* A merge at the same time would bring the runs back. */
+    for (double deadline = clock_monotonic_sec() + TURN_STALE_SEC + 5; !turn_take(shelf); clock_sleep(0.05)) {
+        if (faccessat(shelf->fd, ".", W_OK, 0) < 0)
+            return -errno;
+        if (clock_monotonic_sec() > deadline)
+            return -EBUSY;
+    }
+    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    int result = shelf_list(shelf, &list);
+    for (size_t i = 0; i < list.count && result == 0; i++)
+        result = purge_file(shelf, &list.files[i], is_doomed, context);
+    turn_end(shelf);
+    return result;
+}

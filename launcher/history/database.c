@@ -1,0 +1,284 @@
+#include "history/database.h"
+
+#include "history/hash.h"
+#include "history/home.h"
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+
+#define COMMAND_PATIENCE_MS 3000
+
+/* Where SQLite's file format puts these. */
+#define HEADER_BYTES 100
+#define HEADER_MAGIC "SQLite format 3"
+#define HEADER_USER_VERSION 60
+
+#define RUN_COLUMNS                                                                                    \
+    "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, revision INTEGER, status TEXT, " \
+    "start REAL, user TEXT, name TEXT, label TEXT, variant INTEGER, data BLOB)"
+
+/* Pages of 8 KiB waste less than the default when a row takes one or two. */
+static const char schema[] = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL; BEGIN;"
+                             "CREATE TABLE runs " RUN_COLUMNS ";"
+                             "CREATE INDEX by_start ON runs (start);"
+                             "CREATE INDEX by_name ON runs (name, start);"
+                             "CREATE INDEX by_user ON runs (user, start);"
+                             "CREATE INDEX by_user_and_name ON runs (user, name, start);"
+                             "CREATE INDEX by_label ON runs (label, start) WHERE label IS NOT NULL;"
+                             "CREATE INDEX by_variant ON runs (variant, start) WHERE variant != 0;"
+                             "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
+                             "CREATE TABLE generation (number INTEGER);"
+                             "PRAGMA user_version = 1; COMMIT";
+_Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
+
+static int errno_from(sqlite3 *handle, int code) {
+    int system = handle ? sqlite3_system_errno(handle) : 0;
+    switch (code & 0xff) {
+    case SQLITE_OK:
+    case SQLITE_DONE:
+        return 0;
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+    case SQLITE_PROTOCOL:
+        return -EBUSY;
+    case SQLITE_NOMEM:
+        return -ENOMEM;
+    case SQLITE_FULL:
+        return -ENOSPC;
+    case SQLITE_READONLY:
+        return -EROFS;
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+    case SQLITE_PERM:
+        return system > 0 ? -system : -EIO;
+    default:
+        return -EUCLEAN;
+    }
+}
+
+int database_explain(struct error *error, int code, const char *folder) {
+    if (code == -EBUSY)
+        return error_set(error, code, "the history in %s is locked by another program", folder);
+    if (code == -EPROTO)
+        return error_set(error, code, "the history in %s is from a newer headroom: upgrade this one", folder);
+    if (code == -EUCLEAN)
+        return error_set(error, code, "the history in %s is damaged: move its %s aside to start afresh",
+                         folder, HOME_DATABASE);
+    return error_errno(error, code, "cannot use the history in %s", folder);
+}
+
+int database_run(struct database *database, const char *sql) {
+    return errno_from(database->handle, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+int database_prepare(struct database *database, const char *sql, sqlite3_stmt **statement) {
+    return errno_from(database->handle, sqlite3_prepare_v2(database->handle, sql, -1, statement, NULL));
+}
+
+int statement_step(sqlite3_stmt *statement) {
+    int code = sqlite3_step(statement);
+    return code == SQLITE_ROW ? 1 : errno_from(sqlite3_db_handle(statement), code);
+}
+
+struct packed statement_packed(sqlite3_stmt *statement, int column) {
+    unsigned char *bytes = (unsigned char *)sqlite3_column_blob(statement, column);
+    return (struct packed){bytes, bytes ? (size_t)sqlite3_column_bytes(statement, column) : 0};
+}
+
+void statement_release(sqlite3_stmt **statement) {
+    sqlite3_finalize(*statement);
+    *statement = NULL;
+}
+
+int database_number(struct database *database, const char *sql, int64_t argument, int64_t *number) {
+    AUTO_FINALIZE sqlite3_stmt *statement = NULL;
+    int result = database_prepare(database, sql, &statement);
+    if (result < 0)
+        return result;
+    sqlite3_bind_int64(statement, 1, argument);
+    result = statement_step(statement);
+    if (number)
+        *number = result > 0 ? sqlite3_column_int64(statement, 0) : 0;
+    return result < 0 ? result : 0;
+}
+
+/* The file may be forged, so its schema gets to run nothing. */
+static int connect_to(struct database *database, const char *path, int flags) {
+    *database = (struct database){0};
+    int code = sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code != SQLITE_OK)
+        return errno_from(database->handle, code);
+    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_busy_timeout(database->handle, DATABASE_JOB_PATIENCE_MS);
+    return 0;
+}
+
+/* Through SQLite, since closing any other descriptor of the file would drop the locks of this process. */
+int database_check(const char *path) {
+    CLEANUP(database_close) struct database database = {0};
+    unsigned char header[HEADER_BYTES] = {0};
+    sqlite3_file *file = NULL;
+    if (access(path, F_OK) < 0)
+        return 0;
+    int result = connect_to(&database, path, SQLITE_OPEN_READONLY);
+    if (result < 0)
+        return result;
+    sqlite3_file_control(database.handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (file && file->pMethods)
+        file->pMethods->xRead(file, header, sizeof header, 0);
+    uint32_t version;
+    memcpy(&version, header + HEADER_USER_VERSION, sizeof version);
+    if (memcmp(header, HEADER_MAGIC, sizeof HEADER_MAGIC) != 0 || version == 0)
+        return -EUCLEAN;
+    return be32toh(version) > HISTORY_FORMAT ? -EPROTO : 0;
+}
+
+static int build(const char *path) {
+    unlink(path);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    CLEANUP(database_close) struct database database;
+    int result = connect_to(&database, path, SQLITE_OPEN_READWRITE);
+    if (result == 0)
+        result = database_run(&database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+    if (result == 0)
+        result = database_run(&database, schema);
+    if (result == 0)
+        result = database_run(&database, "PRAGMA journal_mode = WAL");
+    database_close(&database);
+    return result == 0 && fsync(fd) < 0 ? -errno : result;
+}
+
+/* The log of a database that was moved aside would damage a new one. */
+static void move_companion(const char *path, const char *suffix) {
+    char companion[PATH_MAX], aside[PATH_MAX];
+    snprintf(companion, sizeof companion, "%s%s", path, suffix);
+    snprintf(aside, sizeof aside, "%s.old%s", path, suffix);
+    rename(companion, aside);
+}
+
+int database_create(const char *path) {
+    if (access(path, F_OK) == 0)
+        return 0;
+    char temporary[PATH_MAX];
+    snprintf(temporary, sizeof temporary, "%.*s/", (int)(strrchr(path, '/') - path), path);
+    AUTO_CLOSE int folder_fd = open(temporary, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd < 0 || flock(folder_fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? -EBUSY : -errno;
+    if (access(path, F_OK) == 0)
+        return 0;
+    move_companion(path, "-wal");
+    move_companion(path, "-shm");
+    snprintf(temporary, sizeof temporary, "%s.new", path);
+    int result = build(temporary);
+    if (result == 0 && rename(temporary, path) < 0)
+        result = -errno;
+    if (result < 0)
+        unlink(temporary);
+    return result;
+}
+
+static int check_version(struct database *database) {
+    int64_t version;
+    int result = database_number(database, "PRAGMA user_version", 0, &version);
+    if (result < 0)
+        return result;
+    if (version != HISTORY_FORMAT)
+        return version > HISTORY_FORMAT ? -EPROTO : -EUCLEAN;
+    return database_run(database, "PRAGMA cache_size = -128; PRAGMA secure_delete = FAST");
+}
+
+int database_open_immutable(struct database *database, const char *path) {
+    char uri[3 * PATH_MAX + 32] = "file:", *end = uri + strlen(uri);
+    for (; *path; path++)
+        end += sprintf(end, *path == '/' && path[1] == '/' ? "" : "%%%02x", (unsigned char)*path);
+    stpcpy(end, "?immutable=1");
+    int result = connect_to(database, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    return result < 0 ? result : check_version(database);
+}
+
+int database_open(struct database *database, const char *path) {
+    int result = connect_to(database, path ? path : "", SQLITE_OPEN_READWRITE);
+    database->is_stand_in = !path;
+    if (result == 0)
+        result = path ? check_version(database) : database_run(database, schema);
+    if (!path || result == 0 || result == -EBUSY || result == -EPROTO || result == -EUCLEAN)
+        return result;
+    /* Even a reader makes two files beside the database, which a full or read-only folder does not allow. */
+    database_close(database);
+    return database_open_immutable(database, path);
+}
+
+void database_close(struct database *database) {
+    statement_release(&database->put);
+    sqlite3_close(database->handle);
+    database->handle = NULL;
+}
+
+void database_take_time(struct database *database) {
+    sqlite3_busy_timeout(database->handle, COMMAND_PATIENCE_MS);
+    database_run(database, "PRAGMA cache_size = -16384");
+}
+
+int64_t database_variant(const struct hr_job *job) {
+    return job->arguments ? (int64_t)((hash_text(job->name) * 31 + hash_text(job->arguments)) >> 17) : 0;
+}
+
+static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
+    const struct hr_job *job = &unpacked->record.run.job;
+    sqlite3_bind_text(put, 1, job->id, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(put, 2, unpacked->revision);
+    sqlite3_bind_text(put, 3, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
+    sqlite3_bind_double(put, 4, job->start_sec);
+    sqlite3_bind_text(put, 5, job->user, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 6, job->name, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 7, job->label, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(put, 8, database_variant(job));
+    sqlite3_bind_blob64(put, 9, packed->bytes, packed->size, SQLITE_STATIC);
+}
+
+int database_put(struct database *database, const struct packed *packed) {
+    /* A plain `runs` is the overlay's table once there is one. A replaced run gets a new seq. */
+    static const char sql[] = "REPLACE INTO runs SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+                              " WHERE ?2 > coalesce((SELECT revision FROM runs WHERE id = ?1), (SELECT "
+                              "revision FROM main.runs WHERE id = ?1), -1)";
+    struct unpacked unpacked;
+    int result = record_unpack(packed, false, &unpacked);
+    if (result == 0 && !database->put)
+        result = database_prepare(database, sql, &database->put);
+    if (result < 0)
+        return result;
+    bind_run(database->put, &unpacked, packed);
+    result = statement_step(database->put);
+    sqlite3_reset(database->put);
+    return result < 0 ? result : sqlite3_changes(database->handle) > 0;
+}
+
+int database_begin_overlay(struct database *database) {
+    statement_release(&database->put);
+    return database_run(database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
+                                  "CREATE TEMP VIEW known AS SELECT * FROM temp.runs UNION ALL"
+                                  " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
+}
+
+int database_trim(struct database *database, size_t most_runs) {
+    static const char *const steps[] = {
+        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs AS old WHERE (SELECT 1 FROM runs"
+        " WHERE name = old.name AND start > old.start LIMIT 1 OFFSET 9) ORDER BY start LIMIT ?1)",
+        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs ORDER BY start LIMIT ?1)",
+    };
+    int64_t count, deleted = 0;
+    int result = database_number(database, "SELECT max(seq) FROM runs", 0, &count);
+    if (result == 0 && count > (int64_t)most_runs)
+        result = database_number(database, "SELECT count(*) FROM runs", 0, &count);
+    for (size_t i = 0; i < COUNT_OF(steps) && result == 0 && count - deleted > (int64_t)most_runs; i++) {
+        result = database_number(database, steps[i], count - deleted - (int64_t)most_runs, NULL);
+        deleted += sqlite3_changes(database->handle);
+    }
+    return result < 0 ? result : (int)deleted;
+}

@@ -1,0 +1,11 @@
+/* A text as a number, for file names and keys. It is FNV-1a, and part of the stored format. */
+#pragma once
+
+#include <stdint.h>
+
+static inline uint64_t hash_text(const char *text) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}

@@ -1,0 +1,190 @@
+#include "history/home.h"
+
+#include "history/hash.h"
+#include "os/cleanup.h"
+#include "os/file.h"
+#include <errno.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+/* Once one node has found the folder to be shared, it is so for all, the file server included. */
+#define SHARED_MARK "shared"
+
+static bool is_network_file_system(int fd) {
+    static const uint32_t magics[] = {
+        0x6969,     /* NFS */
+        0x0bd00bd0, /* Lustre */
+        0x47504653, /* GPFS */
+        0x19830326, /* BeeGFS */
+        0x00c36400, /* CephFS */
+        0xaad7aaea, /* PanFS */
+        0x18031977, /* WekaFS */
+        0x20030528, /* OrangeFS */
+        0x01161970, /* GFS2 */
+        0x7461636f, /* OCFS2 */
+        0xff534d42, /* CIFS */
+        0xfe534d42, /* SMB2 */
+        0x5346414f, /* OpenAFS */
+        0x6b414653, /* kAFS */
+        0x01021997, /* 9P */
+        0x65735546, /* FUSE: GlusterFS, sshfs, DAOS, virtiofs */
+    };
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(magics); i++)
+        if ((uint32_t)system.f_type == magics[i])
+            return true;
+    return false;
+}
+
+static const char *setting(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* sudo may pass on the caller's HOME, and root must leave nothing there. */
+static const char *own_folder(const char *variable) {
+    const char *path = setting(variable);
+    struct stat status;
+    bool foreign = path && geteuid() == 0 && stat(path, &status) == 0 && status.st_uid != 0;
+    return path && path[0] == '/' && !foreign ? path : NULL;
+}
+
+static int find_path(char path[PATH_MAX], struct error *error) {
+    const char *base = setting("HEADROOM_HISTORY"), *rest = "";
+    struct passwd entry, *found = NULL;
+    char strings[4096];
+    if (!base) {
+        base = own_folder("XDG_STATE_HOME");
+        rest = base ? "/headroom" : "/.local/state/headroom";
+    }
+    if (!base)
+        base = own_folder("HOME");
+    if (!base && getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found) == 0 && found)
+        base = found->pw_dir;
+    if (!base)
+        return error_set(error, -ENOENT, "there is no home folder for the history: set HEADROOM_HISTORY");
+    if (snprintf(path, PATH_MAX, "%s%s", base, rest) >= PATH_MAX - NAME_MAX)
+        return error_set(error, -ENAMETOOLONG, "the path of the history is too long");
+    return 0;
+}
+
+static int read_max_runs(struct home *home, struct error *error) {
+    const char *text = setting("HEADROOM_HISTORY_RUNS");
+    char *end = "";
+    long long runs = text ? strtoll(text, &end, 10) : HOME_DEFAULT_MAX_RUNS;
+    if (*end || runs < 1 || runs > INT_MAX)
+        return error_set(error, -EINVAL, "HEADROOM_HISTORY_RUNS is \"%s\", not a number of runs", text);
+    home->max_runs = (size_t)runs;
+    return 0;
+}
+
+static int choose_storage(struct home *home, struct error *error) {
+    const char *choice = setting("HEADROOM_HISTORY_STORAGE");
+    bool automatic = !choice || strcasecmp(choice, "auto") == 0;
+    if (!automatic && strcasecmp(choice, "local") != 0 && strcasecmp(choice, "shared") != 0)
+        return error_set(error, -EINVAL, "HEADROOM_HISTORY_STORAGE is \"%s\", not auto, local or shared",
+                         choice);
+    bool marked = faccessat(home->fd, SHARED_MARK, F_OK, 0) == 0;
+    home->shared =
+        marked || (automatic ? is_network_file_system(home->fd) : strcasecmp(choice, "shared") == 0);
+    if (home->shared && !marked)
+        home_next_generation(home);
+    return 0;
+}
+
+int subfolder_open(int parent_fd, const char *name, mode_t mode) {
+    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, fd = openat(parent_fd, name, flags);
+    if (fd >= 0 || errno != ENOENT || mode == 0)
+        return fd < 0 ? -errno : fd;
+    if (mkdirat(parent_fd, name, mode) < 0 && errno != EEXIST)
+        return -errno;
+    if ((fd = openat(parent_fd, name, flags)) < 0)
+        return -errno;
+    fchmod(fd, mode);
+    return fd;
+}
+
+static int open_folder(struct home *home, bool create, struct error *error) {
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC, result = 0;
+    home->fd = open(home->path, flags);
+    if (home->fd < 0 && errno == ENOENT && !create)
+        return 0;
+    if (home->fd < 0 && errno == ENOENT && (result = folder_create(home->path, 0700)) == 0)
+        home->fd = open(home->path, flags);
+    struct stat status;
+    if (home->fd < 0 || fstat(home->fd, &status) < 0)
+        return error_errno(error, result < 0 ? result : -errno, "cannot open the history in %s", home->path);
+    if (geteuid() == 0 && status.st_uid != 0)
+        return error_set(error, -EPERM, "the history in %s is another user's, and root does not open it",
+                         home->path);
+    return 0;
+}
+
+int home_open(struct home *home, bool create, struct error *error) {
+    home->fd = -1;
+    home->runs = (struct shelf){-1, 0600};
+    home->shared = false;
+    int result = find_path(home->path, error);
+    if (result < 0)
+        return result;
+    /* SQLite would take a path that starts with "file:" for a URI. */
+    snprintf(home->database, PATH_MAX, "%s%s/" HOME_DATABASE, home->path[0] == '/' ? "" : "./", home->path);
+    result = read_max_runs(home, error);
+    if (result == 0)
+        result = open_folder(home, create, error);
+    if (result < 0 || home->fd < 0 || (result = choose_storage(home, error)) < 0)
+        return result;
+    int fd = subfolder_open(home->fd, "runs", create ? 0700 : 0);
+    if (fd < 0 && (create || fd != -ENOENT))
+        return error_errno(error, fd, "cannot open the history in %s", home->path);
+    home->runs.fd = fd < 0 ? -1 : fd;
+    return 0;
+}
+
+void home_close(struct home *home) {
+    fd_close(&home->fd);
+    fd_close(&home->runs.fd);
+}
+
+int64_t home_generation(const struct home *home) {
+    uint64_t generation = 0;
+    file_read_number(home->fd, SHARED_MARK, &generation);
+    return (int64_t)generation;
+}
+
+int home_next_generation(const struct home *home) {
+    CLEANUP(runfile_release) struct runfile file = {0};
+    int result = runfile_begin(&file, home->fd, 0600);
+    if (result < 0)
+        return result;
+    fprintf(file.stream, "%" PRIu64 "\n", runfile_random() / 2);
+    return runfile_commit(&file, SHARED_MARK);
+}
+
+/* Anyone can make a folder of this name in /var/tmp, so it must prove to be ours alone. */
+static bool is_private_and_local(const char *folder) {
+    AUTO_CLOSE int fd = subfolder_open(AT_FDCWD, folder, 0700);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & 077) == 0 &&
+           !is_network_file_system(fd);
+}
+
+bool home_index_path(const struct home *home, char path[PATH_MAX]) {
+    const char *chosen = setting("HEADROOM_INDEX"), *bases[] = {chosen ? chosen : "/var/tmp", "/tmp"};
+    AUTO_FREE char *real = realpath(home->path, NULL);
+    if (chosen)
+        folder_create(chosen, 0700);
+    for (size_t i = 0; real && i < (chosen ? 1 : COUNT_OF(bases)); i++) {
+        int length = snprintf(path, PATH_MAX, "%s/headroom-index-%u", bases[i], geteuid());
+        if (length < PATH_MAX - NAME_MAX && is_private_and_local(path)) {
+            snprintf(path + length, NAME_MAX, "/%016" PRIx64 "-v%d.db", hash_text(real), HISTORY_FORMAT);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,163 @@
+#include "history/pack.h"
+
+#include "history/fields.h"
+#include "history/pack_layout.h"
+#include "os/cleanup.h"
+#include <endian.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <zlib.h>
+
+static void put_integer(FILE *out, uint64_t number) {
+    for (; number >= 0x80; number >>= 7)
+        putc_unlocked((int)(number & 0x7f) | 0x80, out);
+    putc_unlocked((int)number, out);
+}
+
+static void put_change(FILE *out, uint64_t *last, uint64_t next) {
+    put_integer(out, next >= *last ? (next - *last) * 2 : (*last - next) * 2 - 1);
+    *last = next;
+}
+
+static void put_number(FILE *out, double number) {
+    int thousands = number == floor(number) ? 0 : number == round(number * 1e3) / 1e3 ? 1 : 2;
+    put_integer(out, (uint64_t)round(number * pow(1e3, thousands)) * 4 + thousands);
+}
+
+static void put_text(FILE *out, const char *text) {
+    fwrite_unlocked(text, 1, strnlen(text, PACK_MAX_TEXT_BYTES), out);
+    putc_unlocked('\0', out);
+}
+
+static void put_fields(FILE *out, const struct field *fields, const void *owner) {
+    for (size_t row = 1; fields->key; fields++, row++) {
+        const char *text = fields->type == FIELD_TEXT ? field_get_text(fields, owner) : NULL;
+        double number = fields->type == FIELD_TEXT ? 0 : field_get_number(fields, owner);
+        if (text) {
+            put_integer(out, row * 2 + 1);
+            put_text(out, text);
+        } else if (number != 0) {
+            put_integer(out, row * 2);
+            put_number(out, number);
+        }
+    }
+    put_integer(out, 0);
+}
+
+static uint64_t whole(double number) {
+    return number > 0 ? (uint64_t)round(fmin(number, FIELD_MAX_NUMBER)) : 0;
+}
+
+static void put_curve(FILE *out, const struct hr_run *run, bool has_read) {
+    struct hr_sample curve[THIN_MAX_SAMPLES];
+    size_t count = thin_curve(run->curve, run->curve_count, curve);
+    uint64_t bits = UINT64_C(1) << 30, t_ms = 0, need = 0, cpu = 0, read = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= curve[i].need_bytes;
+    int shift = __builtin_ctzll(bits); /* the kernel counts in pages */
+    put_integer(out, count);
+    put_integer(out, (uint64_t)shift);
+    for (const struct hr_sample *sample = curve; sample < curve + count; sample++) {
+        put_change(out, &t_ms, whole(sample->t_sec * 1e3));
+        put_change(out, &need, whole((double)sample->need_bytes) >> shift);
+        put_change(out, &cpu, isnan(sample->cpu_cores) ? 0 : whole(sample->cpu_cores * 1e3) + 1);
+        if (has_read)
+            put_change(out, &read, whole((double)sample->read_bytes));
+    }
+}
+
+static int stream_finish(FILE *stream) {
+    bool failed = ferror(stream);
+    return fclose(stream) != 0 || failed ? -ENOMEM : 0;
+}
+
+static int put_deflated(FILE *out, const char *bytes, size_t size) {
+    uLongf deflated_size = compressBound(size);
+    AUTO_FREE unsigned char *deflated = malloc(deflated_size);
+    if (!deflated || compress(deflated, &deflated_size, (const unsigned char *)bytes, size) != Z_OK)
+        return -ENOMEM;
+    put_integer(out, size);
+    fwrite_unlocked(deflated, 1, deflated_size, out);
+    return 0;
+}
+
+static int put_events(FILE *out, const struct record *record) {
+    size_t count = MIN(record->event_count, RECORD_MAX_EVENTS), size;
+    put_integer(out, count);
+    if (count == 0)
+        return 0;
+    AUTO_FREE char *bytes = NULL;
+    FILE *plain = open_memstream(&bytes, &size);
+    if (!plain)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        put_fields(plain, event_fields, &record->events[i]);
+    return stream_finish(plain) < 0 || !bytes ? -ENOMEM : put_deflated(out, bytes, size);
+}
+
+static void put_lists(FILE *out, const struct record *record) {
+    size_t neighbours = 0, outlooks = MIN(record->run.outlook_count, PACK_MAX_OUTLOOKS);
+    while (neighbours < RECORD_MAX_NEIGHBOURS && record->neighbours[neighbours])
+        neighbours++;
+    put_integer(out, neighbours);
+    for (size_t i = 0; i < neighbours; i++)
+        put_text(out, record->neighbours[i]);
+    put_integer(out, outlooks);
+    for (size_t i = 0; i < outlooks; i++)
+        put_fields(out, outlook_fields, &record->run.outlooks[i]);
+}
+
+static int put_record(FILE *out, const struct record *record, double published_sec) {
+    const struct hr_run *run = &record->run;
+    bool has_read = false;
+    for (size_t i = 0; i < run->curve_count; i++)
+        has_read |= run->curve[i].read_bytes > 0;
+    put_integer(out, whole(published_sec * 1e6));
+    put_integer(out, run->status);
+    put_integer(out, run->job.has_submit * PACK_HAS_SUBMIT | record->has_exit_code * PACK_HAS_EXIT_CODE |
+                         has_read * PACK_HAS_READ);
+    put_fields(out, record_fields, record);
+    if (run->status == HR_RUNNING)
+        put_fields(out, progress_fields, &record->progress);
+    put_lists(out, record);
+    put_curve(out, run, has_read);
+    return put_events(out, record);
+}
+
+static uint32_t checksum(const struct packed *packed) {
+    return htole32(
+        (uint32_t)crc32_z(0, packed->bytes + PACK_CHECKSUM_BYTES, packed->size - PACK_CHECKSUM_BYTES));
+}
+
+int record_pack(const struct record *record, double published_sec, struct packed *packed) {
+    char *bytes = NULL;
+    size_t size;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return -ENOMEM;
+    uint32_t sum = 0;
+    fwrite_unlocked(&sum, 1, sizeof sum, out);
+    int result = put_record(out, record, published_sec);
+    if (stream_finish(out) < 0 || result < 0 || !bytes) {
+        free(bytes);
+        return -ENOMEM;
+    }
+    *packed = (struct packed){(unsigned char *)bytes, size};
+    sum = checksum(packed);
+    memcpy(bytes, &sum, sizeof sum);
+    return 0;
+}
+
+void packed_release(struct packed *packed) {
+    free(packed->bytes);
+    *packed = (struct packed){0};
+}
+
+bool packed_is_intact(const struct packed *packed) {
+    if (packed->size <= PACK_CHECKSUM_BYTES)
+        return false;
+    uint32_t sum = checksum(packed);
+    return memcmp(packed->bytes, &sum, sizeof sum) == 0;
+}

@@ -1,0 +1,126 @@
+#include "history/checkpoint.h"
+#include "history/store.h"
+#include <errno.h>
+#include <string.h>
+
+static const char *const conditions[] = {
+    " AND id = ?1",
+    " AND (name = ?2 OR name GLOB ?2)",
+    " AND (user = ?3 OR user GLOB ?3)",
+    " AND status = ?4",
+    " AND start >= ?5",
+    " AND start < ?6",
+};
+
+int store_select(struct history *history, const char *head, const struct history_filter *filter,
+                 const char *tail, sqlite3_stmt **statement) {
+    const char *texts[] = {filter->id, filter->name, filter->user, filter->status};
+    double times[] = {filter->since_sec, filter->before_sec};
+    char sql[1024], *end = stpcpy(stpcpy(sql, head), " WHERE 1");
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (i < COUNT_OF(texts) ? texts[i] != NULL : times[i - COUNT_OF(texts)] != 0)
+            end = stpcpy(end, conditions[i]);
+    stpcpy(end, tail);
+    int result = database_prepare(&history->database, sql, statement);
+    for (int i = 0; i < (int)COUNT_OF(texts) && result == 0; i++)
+        sqlite3_bind_text(*statement, i + 1, texts[i], -1, SQLITE_STATIC);
+    for (int i = 0; i < (int)COUNT_OF(times) && result == 0; i++)
+        sqlite3_bind_double(*statement, (int)COUNT_OF(texts) + i + 1, times[i]);
+    return result;
+}
+
+static int select_runs(struct history *history, const struct history_filter *filter, sqlite3_stmt **rows) {
+    char tail[128];
+    if (filter->newest == 0)
+        return store_select(history, "SELECT data, start, seq FROM known", filter, " ORDER BY start, seq",
+                            rows);
+    snprintf(tail, sizeof tail, " ORDER BY start DESC, seq DESC LIMIT %u) ORDER BY start, seq",
+             filter->newest);
+    return store_select(history, "SELECT data FROM (SELECT data, start, seq FROM known", filter, tail, rows);
+}
+
+int history_each(struct history *history, const struct history_filter *filter, record_visitor *visit,
+                 void *context, struct error *error) {
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
+    int result = select_runs(history, filter, &rows);
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        struct packed packed = statement_packed(rows, 0);
+        result = packed_visit(&packed, filter->with_events, visit, context);
+        if (result < 0 && result != -EBADMSG)
+            return error_errno(error, result, "cannot list the runs");
+        history->damaged_count += result < 0;
+        result = 0;
+    }
+    return result < 0 ? store_fail(history, result, error) : 0;
+}
+
+/* Returns how many ids the query found, up to two. */
+static int find_ids(struct history *history, const char *sql, const char *word, char *ids[2]) {
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
+    int count = 0, result = database_prepare(&history->database, sql, &rows);
+    if (result == 0)
+        sqlite3_bind_text(rows, 1, word, -1, SQLITE_STATIC);
+    while (result >= 0 && count < 2 && (result = statement_step(rows)) > 0) {
+        const char *id = (const char *)sqlite3_column_text(rows, 0);
+        if (!id || !(ids[count++] = strdup(id)))
+            return -ENOMEM;
+    }
+    return result < 0 ? result : count;
+}
+
+int history_resolve(struct history *history, const char *word, char **id, struct error *error) {
+    static const char last[] = "SELECT id, start, seq FROM known ORDER BY start DESC, seq DESC LIMIT 1";
+    static const char prefixed[] =
+        "SELECT id FROM known WHERE id >= ?1 AND id < ?1 || x'ff' ORDER BY id LIMIT 2";
+    bool wants_last = strcmp(word, "last") == 0;
+    char *ids[2] = {0};
+    int count = *word ? find_ids(history, wants_last ? last : prefixed, word, ids) : 0, result = 0;
+    if (count < 0)
+        result = store_fail(history, count, error);
+    else if (count == 0 && wants_last)
+        result = error_set(error, -ENOENT, "the history in %s has no runs yet", history->home.path);
+    else if (count == 0)
+        result = error_set(error, -ENOENT, "no run has the id \"%s\": 'headroom history' lists them", word);
+    else if (count > 1 && strcmp(ids[0], word) != 0)
+        result = error_set(error, -EEXIST, "more than one id starts with \"%s\", such as %s and %s", word,
+                           ids[0], ids[1]);
+    if (result == 0)
+        *id = ids[0];
+    else
+        free(ids[0]);
+    free(ids[1]);
+    return result;
+}
+
+bool history_has_gaps(const struct history *history, struct error *note) {
+    if (history->damaged_count > 0)
+        error_set(note, 0, "passed over %zu damaged runs or files of the history in %s",
+                  history->damaged_count, history->home.path);
+    else if (history->newer_count > 0)
+        error_set(note, 0, "passed over %zu files in %s that are from a newer headroom", history->newer_count,
+                  history->home.path);
+    return history->damaged_count + history->newer_count > 0;
+}
+
+struct relay {
+    record_visitor *visit;
+    void *context;
+};
+
+static int relay_running(const struct packed *packed, void *context) {
+    const struct relay *relay = context;
+    struct unpacked unpacked;
+    int result = record_unpack(packed, false, &unpacked);
+    return result < 0 || unpacked.record.run.status != HR_RUNNING
+               ? result
+               : relay->visit(&unpacked.record, relay->context);
+}
+
+int history_each_running(record_visitor *visit, void *context, struct error *error) {
+    CLEANUP(home_close) struct home home;
+    int result = home_open(&home, false, error);
+    if (result < 0)
+        return result;
+    result = checkpoint_each(&home, NULL, relay_running, &(struct relay){visit, context});
+    return result < 0 ? database_explain(error, result, home.path) : 0;
+}

@@ -1,0 +1,125 @@
+#include "history/site.h"
+
+#include "history/hash.h"
+#include "history/history.h"
+#include "history/home.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#define SHELF_COUNT 64
+#define SHELF_MAX_RUNS 8192
+#define MAX_CANDIDATES 64
+
+static unsigned shelf_number(const char *name) {
+    return (unsigned)(hash_text(name) >> 32) % SHELF_COUNT;
+}
+
+static int open_shelf(int folder_fd, unsigned number, mode_t mode) {
+    char name[16];
+    snprintf(name, sizeof name, "%02u", number);
+    return subfolder_open(folder_fd, name, mode);
+}
+
+static int open_for_writing(const char *folder, struct error *error) {
+    bool is_new = access(folder, F_OK) < 0;
+    int result = is_new ? folder_create(folder, 0755) : 0;
+    AUTO_CLOSE int fd = result < 0 ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || (is_new && fchmod(fd, 0755) < 0) || fstat(fd, &status) < 0)
+        return error_errno(error, result < 0 ? result : -errno, "cannot open the site history in %s", folder);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, -EPERM, "others can write to the site history in %s: make its mode 0755",
+                         folder);
+    return fd_take(&fd);
+}
+
+static struct record without_secrets(const struct record *record, struct event events[RECORD_MAX_EVENTS]) {
+    struct record public = *record;
+    public.command = public.run.job.arguments = public.run.job.folder = NULL;
+    memset(public.neighbours, 0, sizeof public.neighbours);
+    public.events = events;
+    public.event_count = MIN(record->event_count, RECORD_MAX_EVENTS);
+    for (size_t i = 0; i < public.event_count; i++) {
+        events[i] = record->events[i];
+        events[i].reason = NULL;
+    }
+    return public;
+}
+
+int history_publish_site(const char *folder, const struct record *record, struct error *error) {
+    if (record->run.status == HR_RUNNING)
+        return 0;
+    AUTO_CLOSE int folder_fd = open_for_writing(folder, error);
+    if (folder_fd < 0)
+        return folder_fd;
+    AUTO_CLOSE int fd = open_shelf(folder_fd, shelf_number(record->run.job.name), 0755);
+    struct event events[RECORD_MAX_EVENTS];
+    struct record public = without_secrets(record, events);
+    struct shelf shelf = {fd, 0644};
+    int result = fd < 0 ? fd : shelf_put(&shelf, &public, clock_epoch_sec());
+    if (result < 0)
+        return error_errno(error, result, "cannot write to the site history in %s", folder);
+    shelf_compact(&shelf, SHELF_MAX_RUNS);
+    return 0;
+}
+
+/* Reads a shelf from its newest file on, until `enough` is set. */
+static int read_shelf(int folder_fd, unsigned number, packed_visitor *visit, void *context,
+                      const bool *enough) {
+    AUTO_CLOSE int fd = open_shelf(folder_fd, number, 0);
+    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    int result = fd < 0 && fd != -ENOENT ? fd : shelf_list(&(struct shelf){.fd = fd}, &list);
+    for (size_t i = 0; i < list.count && result == 0 && !*enough; i++) {
+        result = runfile_read(fd, list.files[i].name.text, visit, context);
+        if (result == -ENOENT || result == -EBADMSG)
+            result = 0;
+    }
+    return result;
+}
+
+int site_each(const char *folder, packed_visitor *visit, void *context) {
+    AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = folder_fd < 0 ? -errno : 0;
+    for (unsigned number = 0; number < SHELF_COUNT && result == 0; number++)
+        result = read_shelf(folder_fd, number, visit, context, &(bool){false});
+    return result;
+}
+
+struct search {
+    const char *name;
+    record_visitor *visit;
+    void *context;
+    size_t found;
+    bool enough;
+};
+
+static int offer(const struct packed *packed, void *context) {
+    struct search *search = context;
+    struct unpacked unpacked;
+    if (search->enough || !memmem(packed->bytes, packed->size, search->name, strlen(search->name) + 1) ||
+        record_unpack(packed, false, &unpacked) < 0)
+        return 0;
+    const char *name = unpacked.record.run.job.name;
+    if (!name || strcmp(name, search->name) != 0)
+        return 0;
+    search->enough = ++search->found == MAX_CANDIDATES;
+    return search->visit(&unpacked.record, search->context);
+}
+
+int site_candidates(const char *folder, const struct hr_job *job, record_visitor *visit, void *context) {
+    AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool same = job->name && job->label && strcmp(job->name, job->label) == 0;
+    const char *names[] = {job->name, same ? NULL : job->label};
+    int result = folder_fd < 0 && errno != ENOENT ? -errno : 0;
+    for (size_t i = 0; i < COUNT_OF(names) && folder_fd >= 0 && result == 0; i++) {
+        struct search search = {names[i], visit, context};
+        if (names[i])
+            result = read_shelf(folder_fd, shelf_number(names[i]), offer, &search, &search.enough);
+    }
+    return result;
+}

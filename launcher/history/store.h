@@ -1,0 +1,50 @@
+/* What an open history consists of, for the files that implement history.h. */
+#pragma once
+
+#include "history/database.h"
+#include "history/history.h"
+#include "history/home.h"
+
+/* A transaction takes in about this many runs, and so does one visit of a supervisor. */
+#define STORE_BATCH_RUNS 4096
+
+/* Fewer published files than this are read where they lie, which spares a job the wait for the disk. */
+#define STORE_BACKLOG_FILES 32
+
+struct history {
+    struct home home;
+    struct database database;
+    const char *site;
+    bool is_whole;                     /* it has an overlay, and must not be folded into */
+    size_t damaged_count, newer_count; /* of the runs and files that were passed over */
+    struct runfile added;              /* what history_add has for a shared folder */
+    size_t added_count;
+};
+
+/* Opens the database again, and makes it first if there is none. */
+int store_connect(struct history *history, bool create);
+
+/* Takes one batch of published files into the database. Returns how many files are left. */
+int store_fold(struct history *history);
+
+/* Takes in all that the database lacks, waiting for its turn. */
+int store_fold_all(struct history *history);
+
+/* Puts the files that could not be folded into the overlay. */
+int store_overlay_files(struct history *history);
+
+/* Publishes the runs of a database that was made while the folder was local. */
+int store_adopt_database(struct history *history);
+
+/* Ends a transaction by its outcome so far, and returns the outcome in the end. */
+int store_finish(struct history *history, int result);
+
+/* Folds or merges the published files if they have piled up. Waits for nobody, and may do nothing. */
+void store_tidy(struct history *history);
+
+/* Words an error. An index that proves damaged is deleted, since it can be made again. */
+int store_fail(struct history *history, int code, struct error *error);
+
+/* Prepares `head`, the filter's conditions but for `newest`, and `tail`. */
+int store_select(struct history *history, const char *head, const struct history_filter *filter,
+                 const char *tail, sqlite3_stmt **statement);
