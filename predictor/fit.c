@@ -6,6 +6,7 @@ enum { ROUNDS = 3, UNKNOWNS = FIT_TERMS + 1 };
 /* The prior noise counts as this many observations. */
 static const double NOISE_PRIOR_COUNT = 1;
 static const double OUTLIER_NOISES = 2;
+static const double ENOUGH_COUNT = 6;
 
 /* The normal equations, over the terms that are not 0 throughout. The last column is the right-hand side. */
 struct system {
@@ -85,17 +86,34 @@ static double fit_slopes(struct fit *fit, const struct fit *prior, struct system
     return settled;
 }
 
-void hr_fit_solve(struct fit *fit, const struct observation *observations, size_t count) {
-    double sum = 0, squares = 0;
+static double effective_count(const struct observation *observations, size_t count, double *sum) {
+    double squares = *sum = 0;
     for (size_t i = 0; i < count; i++) {
-        sum += observations[i].weight;
+        *sum += observations[i].weight;
         squares += square(observations[i].weight);
     }
-    if (!(squares > 0))
+    return squares > 0 ? square(*sum) / squares : 0;
+}
+
+/* A slope cannot be told from the nearest observation alone, so weights are evened out until enough count.
+ * Returns their sum. */
+static double even_out(struct fit *fit, struct observation *observations, size_t count) {
+    double sum, enough = lesser(ENOUGH_COUNT, 0.8 * count);
+    for (int round = 0; (fit->count = effective_count(observations, count, &sum)) < enough && round < 4;
+         round++)
+        for (size_t i = 0; i < count; i++)
+            observations[i].weight = sqrt(observations[i].weight);
+    return sum;
+}
+
+void hr_fit_solve(struct fit *fit, struct observation *observations, size_t count) {
+    double sum = even_out(fit, observations, count);
+    if (fit->count == 0)
         return;
-    fit->count = square(sum) / squares;
     const struct fit prior = *fit;
     const struct system empty = system_for(observations, count);
+    /* Starting from little noise lets a few runs that lie on a line overrule the priors. */
+    fit->noise /= 3;
     for (int round = 0; round < ROUNDS; round++) {
         struct system system = empty;
         double precision = fit->count / sum / square(fit->noise), deviation = 0;

@@ -25,6 +25,6 @@ struct fit {
 };
 
 /* `fit` comes with the prior slopes and noise, and keeps them where the observations say nothing. */
-void hr_fit_solve(struct fit *fit, const struct observation *observations, size_t count);
+void hr_fit_solve(struct fit *fit, struct observation *observations, size_t count);
 
 #pragma GCC visibility pop

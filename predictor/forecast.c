@@ -166,7 +166,7 @@ static struct hr_risk risk_of(struct hr_tracker *tracker, enum outcome outcome, 
         risk.at_sec = time_of_memory_ceiling(tracker);
     }
     if (risk.chance > 0.5)
-        tracker->standing.enough[outcome] = exp(hr_mixture_quantile(&mixture, 0.8));
+        tracker->standing.enough[outcome] = exp(hr_mixture_quantile(&mixture, 1 - 0.3 * risk.chance));
     return risk;
 }
 

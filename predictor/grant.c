@@ -131,6 +131,11 @@ static void change_memory(struct hr_tracker *tracker, double bytes, const struct
     tracker->grant.memory_bytes = to;
 }
 
+/* A second raise within one reaction time shows that small steps will not keep up. */
+static bool is_racing(const struct hr_tracker *tracker) {
+    return tracker->t_sec < tracker->memory.changed_sec + LEAST_REACTION_SEC;
+}
+
 void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *decision) {
     if (tracker->curve.count == 0 && tracker->limits.request_bytes && !held)
         return;
@@ -144,6 +149,8 @@ void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *
         demand.cause = HR_CAUSE_NEED;
         change_memory(tracker, greater(ample, HELD_FACTOR * greater(grant, tracker->need_bytes)), &demand,
                       decision);
+    } else if (grant < least && demand.cause != HR_CAUSE_NEIGHBOURS && is_racing(tracker)) {
+        change_memory(tracker, greater(ample, HELD_FACTOR * grant), &demand, decision);
     } else if (grant < least || (rested && grant > LOWER_RATIO * ample + LOWER_BYTES)) {
         change_memory(tracker, ample, &demand, decision);
     } else if (tracker->limits.ceiling_bytes && grant > tracker->limits.ceiling_bytes) {

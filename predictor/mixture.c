@@ -85,15 +85,16 @@ static double first_estimate(const struct mixture *mixture, double wanted) {
 
 /* Newton's method, kept within a bracket that shrinks at every step. */
 double hr_mixture_quantile(const struct mixture *mixture, double share) {
-    double wanted = (1 - share) * weight_possible(mixture);
+    double wanted = (1 - share) * weight_possible(mixture), reach = 1;
     double low = greater(mixture->floor, -FARTHEST), high = FARTHEST;
     double value = clamp(first_estimate(mixture, wanted), low, high);
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 60; round++) {
         double density, excess = weight_above(mixture, value, &density) - wanted;
         *(excess > 0 ? &low : &high) = value;
-        double step = clamp(excess / density, -1, 1);
-        if (fabs(step) < 3e-4)
+        double step = clamp(excess / density, -reach, reach);
+        if (fabs(step) < 1e-4 || high - low < 1e-4)
             return clamp(value + step, low, high);
+        reach *= 1 + (fabs(step) == reach);
         value = value + step > low && value + step < high ? value + step : (low + high) / 2;
     }
     return value;

@@ -3,33 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JOB_STRINGS = 8 };
-
 uint64_t hr_bytes_of(double bytes) {
     return clamp(bytes, 0, 0x1p62);
-}
-
-/* Points a job's strings at copies in `storage`, if there is one. Returns the size that they take. */
-static size_t copy_strings(struct hr_job *job, char *storage) {
-    const char **strings[JOB_STRINGS] = {&job->id,     &job->user,  &job->name, &job->arguments,
-                                         &job->folder, &job->label, &job->node, &job->queue};
-    size_t used = 0;
-    for (size_t i = 0; i < JOB_STRINGS; i++) {
-        size_t size = *strings[i] ? strlen(*strings[i]) + 1 : 0;
-        if (storage && size)
-            *strings[i] = memcpy(storage + used, *strings[i], size);
-        used += size;
-    }
-    return used;
 }
 
 struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struct hr_job *job,
                                      const struct hr_limits *limits) {
     struct hr_job copy = *job;
-    struct hr_tracker *tracker = calloc(1, sizeof *tracker + copy_strings(&copy, NULL));
+    struct hr_tracker *tracker = calloc(1, sizeof *tracker + hr_job_copy_strings(&copy, NULL));
     if (!tracker)
         return NULL;
-    copy_strings(&copy, tracker->strings);
+    hr_job_copy_strings(&copy, tracker->strings);
     tracker->predictor = predictor;
     tracker->job = copy;
     tracker->traits = hr_traits_of(job);

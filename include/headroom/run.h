@@ -59,6 +59,9 @@ struct hr_run {
     size_t outlook_count;
 };
 
+/* Points a job's strings at copies in `storage`, unless that is NULL. Returns the size that they take. */
+size_t hr_job_copy_strings(struct hr_job *job, char *storage);
+
 /* The word for a status in the trace format, and the way back; false for an unknown word. */
 const char *hr_status_name(enum hr_status status);
 bool hr_status_parse(const char *word, enum hr_status *status);

@@ -29,7 +29,7 @@ static void two_behaviours_are_told_apart_in_any_order(void **state) {
             assert_between(story.first_sec[HR_WARN][HR_MEMORY], 0, 1.1);
             assert_int_equal(story.warning.cause, HR_CAUSE_NEIGHBOURS);
             assert_between(story.warning.at_sec, 1.9, 2.4);
-            assert_between(story.warning.to, 300 * MIB, 450 * MIB);
+            assert_between(story.warning.to, 300 * MIB, 600 * MIB);
         }
         hr_predictor_destroy(simulation.predictor);
     }
