@@ -1,0 +1,103 @@
+/* Sharing a budget of memory and CPUs: who may start, who is paused, and who is ended when all are stuck.
+ *
+ * Every participant works the same answers out from the same members, so a pool needs no arbiter. */
+#ifndef HEADROOM_POOL_H
+#define HEADROOM_POOL_H
+
+#include <headroom/predictor.h>
+
+struct hr_amount {
+    double bytes, cpus;
+};
+
+#define HR_DEMAND_STEPS 16
+
+/* What a job is expected to use from some moment on, in equal steps. */
+struct hr_demand {
+    double length_sec; /* INFINITY when not known */
+    double cpus;
+    double bytes[HR_DEMAND_STEPS];
+};
+
+struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec);
+double hr_demand_peak_bytes(const struct hr_demand *demand);
+void hr_demand_raise(struct hr_demand *demand, double least_bytes);
+
+/* The rest of a job that has run for `age_sec`: its forecast curve, or with no similar runs `fallback_bytes`.
+ */
+struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
+                                    const struct hr_limits *limits, double age_sec, double fallback_bytes);
+
+/* The start that a job was first given at the head of the line. Starts as {0}. */
+struct hr_promise {
+    bool is_made;
+    double made_at, start_at;
+};
+
+enum hr_member_state { HR_MEMBER_WAITING, HR_MEMBER_RUNNING, HR_MEMBER_PAUSED, HR_MEMBER_ENDING };
+
+/* One job in a pool. Times that end in _at are on a clock that all members share. */
+struct hr_member {
+    uint64_t id;
+    enum hr_member_state state;
+    bool is_fixed;    /* it only takes up room: this pool cannot pause or end it */
+    double joined_at; /* when it began to wait, or to run */
+    struct hr_promise promise;
+    double request_bytes, need_bytes;
+    double step_bytes; /* the least room that it needs to go on; 0 while it is steady */
+    double want_bytes; /* the part of its grant that it is expected to grow into soon */
+    double peak_bytes; /* from similar runs; else 0 */
+    double age_sec;    /* run time, without pauses */
+    double work_sec;   /* what ending it would lose, in seconds of at least one core */
+    double steady_sec; /* since it last grew */
+    double idle_sec;   /* since it last used a CPU or was expected to end */
+    double demand_at;
+    struct hr_demand demand;
+    double mark_bytes, mark_gap_sec, rate_bytes; /* its last growth */
+};
+
+/* Brings a member up to date with a sample of its job. */
+void hr_member_observe(struct hr_member *member, const struct hr_sample *sample,
+                       const struct hr_forecast *forecast, const struct hr_grant *grant);
+
+/* Renews the member's demand if it is due. */
+void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
+                       const struct hr_forecast *forecast, const struct hr_limits *limits,
+                       const struct hr_grant *grant, double now);
+
+/* Sets `next[i]` for each member. Waiting ones go on waiting. Returns 0 or -ENOMEM. */
+int hr_pool_arbitrate(double budget_bytes, const struct hr_member *members, size_t count,
+                      enum hr_member_state *next);
+
+enum hr_wait_cause {
+    HR_WAIT_NONE,
+    HR_WAIT_MEMORY,
+    HR_WAIT_CPUS,
+    HR_WAIT_TURN, /* it would delay a job that came earlier */
+    /* Only in a queue: */
+    HR_WAIT_RAMP,     /* as many run as are allowed so far */
+    HR_WAIT_LEARNING, /* the first tasks of its family have yet to show what they need */
+    HR_WAIT_DEADLINE,
+};
+
+/* Why a job cannot start now, and when it should. */
+struct hr_wait {
+    enum hr_wait_cause cause;
+    double start_sec; /* from now; INFINITY when not known */
+    bool is_guess;    /* some running job has no forecast end */
+};
+
+/* One round of admission. Jobs are offered in order of arrival. The first that does not fit gets a
+ * reservation, and a later one starts only if it will not delay that. */
+struct hr_round;
+
+/* The members must outlive the round. Waiting ones are ignored. */
+struct hr_round *hr_round_create(struct hr_amount budget, const struct hr_member *members, size_t count,
+                                 double now);
+void hr_round_destroy(struct hr_round *round);
+
+/* A job that may start is counted in from then on. Its promise is kept with the job between rounds. */
+struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
+                              struct hr_promise *promise);
+
+#endif

@@ -1,0 +1,102 @@
+/* EASY backfilling, with forecast curves in place of fixed requests. */
+#include "timeline.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct hr_round {
+    struct hr_timeline timeline;
+    const struct hr_member *members;
+    size_t count;
+    double now;
+    bool has_head, is_closed;
+    double head_start_sec;
+};
+
+/* A job that has outlived its forecast, or has none, is taken to last as long again as it has so far. */
+static int add_member(struct hr_timeline *timeline, const struct hr_member *member, double now) {
+    struct hr_demand demand = member->demand;
+    double start_sec = member->state == HR_MEMBER_RUNNING ? fmin(member->demand_at - now, 0) : 0;
+    if (!isfinite(demand.length_sec) || start_sec + demand.length_sec <= 0) {
+        struct hr_amount amount = {demand.bytes[HR_DEMAND_STEPS - 1], demand.cpus};
+        demand = hr_demand_flat(amount, fmax(now - member->joined_at, 1));
+        start_sec = 0;
+    }
+    return hr_timeline_add(timeline, &demand, start_sec, member->need_bytes + member->step_bytes);
+}
+
+static int add_members(struct hr_timeline *timeline, const struct hr_round *round, double joined_by) {
+    for (const struct hr_member *member = round->members; member < round->members + round->count; member++)
+        if (member->state != HR_MEMBER_WAITING && member->joined_at <= joined_by &&
+            add_member(timeline, member, round->now) < 0)
+            return -1;
+    return 0;
+}
+
+struct hr_round *hr_round_create(struct hr_amount budget, const struct hr_member *members, size_t count,
+                                 double now) {
+    struct hr_round *round = malloc(sizeof *round);
+    if (!round)
+        return NULL;
+    *round = (struct hr_round){{budget}, members, count, now};
+    if (add_members(&round->timeline, round, INFINITY) == 0)
+        return round;
+    hr_round_destroy(round);
+    return NULL;
+}
+
+void hr_round_destroy(struct hr_round *round) {
+    if (round)
+        hr_timeline_release(&round->timeline);
+    free(round);
+}
+
+static bool is_blocked_by_elders(const struct hr_round *round, const struct hr_demand *demand, double since) {
+    struct hr_timeline elders = {round->timeline.budget};
+    bool blocked = add_members(&elders, round, since) == 0 && hr_timeline_conflict(&elders, demand, 0);
+    hr_timeline_release(&elders);
+    return blocked;
+}
+
+/* Forecasts are not bounds, so backfilling stops once the promised time has passed, unless the head is still
+ * held up by jobs from before the promise. Those are finitely many, so it starts in the end. */
+static void reserve(struct hr_round *round, const struct hr_demand *demand, struct hr_promise *promise) {
+    double start_sec = hr_timeline_earliest(&round->timeline, demand);
+    if (!promise->is_made)
+        *promise = (struct hr_promise){true, round->now, round->now + start_sec};
+    round->has_head = true;
+    round->head_start_sec = start_sec;
+    round->is_closed = round->now >= promise->start_at || !isfinite(promise->start_at);
+    if (round->is_closed && is_blocked_by_elders(round, demand, promise->made_at))
+        round->is_closed = false;
+    if (!isfinite(start_sec) || hr_timeline_add(&round->timeline, demand, start_sec, 0) < 0)
+        round->is_closed = true;
+}
+
+static bool is_anyone_paused(const struct hr_round *round) {
+    for (size_t i = 0; i < round->count; i++)
+        if (round->members[i].state == HR_MEMBER_PAUSED || round->members[i].state == HR_MEMBER_ENDING)
+            return true;
+    return false;
+}
+
+static bool is_any_end_unknown(const struct hr_round *round) {
+    for (size_t i = 0; i < round->count; i++)
+        if (round->members[i].state != HR_MEMBER_WAITING && !isfinite(round->members[i].demand.length_sec))
+            return true;
+    return false;
+}
+
+struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
+                              struct hr_promise *promise) {
+    enum hr_wait_cause cause = hr_timeline_conflict(&round->timeline, demand, 0);
+    if (round->has_head && (cause || round->is_closed))
+        return (struct hr_wait){HR_WAIT_TURN, round->head_start_sec, is_any_end_unknown(round)};
+    if (cause) {
+        reserve(round, demand, promise);
+        return (struct hr_wait){cause, round->head_start_sec, is_any_end_unknown(round)};
+    }
+    if (is_anyone_paused(round) || hr_timeline_add(&round->timeline, demand, 0, 0) < 0)
+        return (struct hr_wait){HR_WAIT_MEMORY, INFINITY};
+    return (struct hr_wait){HR_WAIT_NONE};
+}

@@ -1,0 +1,103 @@
+#include "kinds.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define INPUT_STEPS_PER_DOUBLING 8
+#define RELATIVE_MARGIN 1.1
+#define AT_CEILING_SHARE 0.98
+
+static uint64_t join_number(uint64_t key, double number) {
+    union {
+        double number;
+        uint64_t bits;
+    } value = {number};
+    return hr_key_join(key, (value.bits ^ value.bits >> 32) << 1 | 1);
+}
+
+static void *find_or_add(struct table *table, uint64_t key, size_t size) {
+    void *value = hr_table_find(table, key);
+    if (value || ((value = calloc(1, size)) && hr_table_add(table, key, value) == 0))
+        return value;
+    free(value);
+    return NULL;
+}
+
+struct hr_kind *hr_kinds_find(struct hr_kinds *kinds, const struct hr_task *task) {
+    const struct hr_limits *limits = &task->limits;
+    uint64_t family =
+        hr_key_join(hr_key_of(task->job.name, SIZE_MAX) | 1, hr_key_of(task->job.arguments, SIZE_MAX) | 1);
+    double traits[] = {floor(INPUT_STEPS_PER_DOUBLING * log2(1 + (double)task->job.input_bytes)),
+                       (double)limits->request_bytes,
+                       (double)limits->ceiling_bytes,
+                       limits->request_sec,
+                       limits->request_cpus,
+                       task->least_bytes};
+    uint64_t key = family;
+    for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
+        key = join_number(key, traits[i]);
+    struct hr_kind *kind = find_or_add(&kinds->kinds, key, sizeof *kind);
+    if (kind && !kind->family) {
+        kind->example = *task;
+        kind->example.job.id = NULL;
+        kind->family = find_or_add(&kinds->families, family, sizeof *kind->family);
+    }
+    return kind && kind->family ? kind : NULL;
+}
+
+static void release_table(struct table *table) {
+    for (size_t i = 0; i < table->size; i++)
+        if (table->slots[i].key)
+            free(table->slots[i].value);
+    free(table->slots);
+}
+
+void hr_kinds_release(struct hr_kinds *kinds) {
+    release_table(&kinds->kinds);
+    release_table(&kinds->families);
+}
+
+int hr_kind_refresh(struct hr_kind *kind, struct hr_predictor *predictor, double now, double stale_before) {
+    if (kind->has_estimate && kind->estimated_at >= stale_before &&
+        kind->family->ended <= kind->estimated_after + kind->estimated_after / 4)
+        return 0;
+    const struct hr_limits *limits = &kind->example.limits;
+    struct hr_tracker *tracker = hr_tracker_create(predictor, &kind->example.job, limits);
+    if (!tracker)
+        return -ENOMEM;
+    struct hr_forecast forecast;
+    hr_tracker_forecast(tracker, &forecast);
+    struct hr_demand demand =
+        hr_demand_forecast(tracker, &forecast, limits, 0, (double)limits->request_bytes);
+    hr_tracker_destroy(tracker);
+    hr_demand_raise(&demand, kind->example.least_bytes);
+    bool is_known = forecast.similar_runs > 0 && forecast.runtime_sec.p50 > 0;
+    kind->estimate = (struct hr_estimate){forecast.similar_runs,
+                                          is_known ? forecast.runtime_sec.p50 : demand.length_sec, demand};
+    kind->has_estimate = true;
+    kind->estimated_after = kind->family->ended;
+    kind->estimated_at = now;
+    return 0;
+}
+
+struct hr_demand hr_kind_demand(const struct hr_kind *kind) {
+    struct hr_demand demand = kind->estimate.demand;
+    const struct hr_family *family = kind->family;
+    if (family->completed == 0)
+        hr_demand_raise(&demand, RELATIVE_MARGIN * family->high_bytes);
+    if (kind->estimate.similar_runs == 0 && family->cpus > 0 && kind->example.limits.request_cpus == 0)
+        demand.cpus = family->cpus;
+    return demand;
+}
+
+bool hr_task_enlarge(struct hr_task *task, double peak_bytes, double budget_bytes) {
+    double ceiling_bytes = task->limits.ceiling_bytes ? (double)task->limits.ceiling_bytes : INFINITY;
+    double most_bytes = fmin(budget_bytes, ceiling_bytes);
+    if (task->least_bytes >= most_bytes || peak_bytes >= AT_CEILING_SHARE * most_bytes)
+        return false;
+    double tried_bytes = fmax(fmax(peak_bytes, task->least_bytes), most_bytes / 64);
+    task->least_bytes = fmin(fmax(2 * tried_bytes, (double)task->limits.request_bytes), most_bytes);
+    task->limits.request_bytes = (uint64_t)task->least_bytes;
+    return true;
+}
