@@ -23,10 +23,10 @@ struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec);
 double hr_demand_peak_bytes(const struct hr_demand *demand);
 void hr_demand_raise(struct hr_demand *demand, double least_bytes);
 
-/* The rest of a job that has run for `age_sec`: its forecast curve, or with no similar runs `fallback_bytes`.
- */
+/* The rest of a job: its forecast curve or, with no similar runs, its grant. The larger the budget, the
+ * smaller the margin that each job carries; with a budget of 0 it is the p90. */
 struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
-                                    const struct hr_limits *limits, double age_sec, double fallback_bytes);
+                                    double budget_bytes);
 
 /* The start that a job was first given at the head of the line. Starts as {0}. */
 struct hr_promise {
@@ -62,8 +62,7 @@ void hr_member_observe(struct hr_member *member, const struct hr_sample *sample,
 
 /* Renews the member's demand if it is due. */
 void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
-                       const struct hr_forecast *forecast, const struct hr_limits *limits,
-                       const struct hr_grant *grant, double now);
+                       const struct hr_forecast *forecast, double budget_bytes, double now);
 
 /* Sets `next[i]` for each member. Waiting ones go on waiting. Returns 0 or -ENOMEM. */
 int hr_pool_arbitrate(double budget_bytes, const struct hr_member *members, size_t count,

@@ -15,7 +15,7 @@
 struct share {
     struct pool *pool;
     struct hr_amount budget;
-    struct hr_limits limits;
+    double request_cpus;
     struct hr_member member;
     enum hr_wait_cause cause;
     double survey_at, surveyed_bytes;
@@ -25,14 +25,15 @@ struct share {
 int share_create(struct share **created, const struct pool_budget *budget, const struct hr_limits *limits,
                  struct error *error) {
     struct share *share = calloc(1, sizeof *share);
-    int result =
-        share ? pool_open(&share->pool, budget, error) : error_errno(error, -ENOMEM, "cannot join the pool");
+    if (!share)
+        return error_errno(error, -ENOMEM, "cannot join the pool");
+    int result = pool_open(&share->pool, budget, error);
     if (result < 0) {
         free(share);
         return result;
     }
     share->budget = (struct hr_amount){(double)budget->memory_bytes, budget->cpus};
-    share->limits = *limits;
+    share->request_cpus = limits->request_cpus;
     share->member = (struct hr_member){.joined_at = clock_monotonic_sec(),
                                        .request_bytes = (double)limits->request_bytes};
     *created = share;
@@ -106,9 +107,9 @@ static bool can_never_fit(const struct share *share, struct share_answer *answer
     if (share->member.request_bytes > share->budget.bytes)
         snprintf(answer->reason, sizeof answer->reason, "the job asks for %s, but the whole pool is %s",
                  size_format(share->member.request_bytes).text, size_format(share->budget.bytes).text);
-    else if (share->limits.request_cpus > share->budget.cpus)
+    else if (share->request_cpus > share->budget.cpus)
         snprintf(answer->reason, sizeof answer->reason, "the job asks for %g CPUs, but the whole pool has %g",
-                 share->limits.request_cpus, share->budget.cpus);
+                 share->request_cpus, share->budget.cpus);
     return answer->reason[0] != '\0';
 }
 
@@ -134,8 +135,7 @@ struct share_answer share_admit(struct share *share, struct hr_tracker *tracker)
     struct hr_forecast forecast;
     hr_tracker_forecast(tracker, &forecast);
 
-    share->member.demand =
-        hr_demand_forecast(tracker, &forecast, &share->limits, 0, share->member.request_bytes);
+    share->member.demand = hr_demand_forecast(tracker, &forecast, share->budget.bytes);
     struct hr_wait wait = claim_room(share);
     double waited_sec = clock_monotonic_sec() - share->member.joined_at;
     double jitter = 1 + (double)(share->member.id % 64) / 128;
@@ -212,7 +212,7 @@ struct share_answer share_update(struct share *share, struct hr_tracker *tracker
         member->need_bytes = (double)sample->need_bytes;
     else
         hr_member_observe(member, sample, forecast, grant);
-    hr_member_foresee(member, tracker, forecast, &share->limits, grant, now);
+    hr_member_foresee(member, tracker, forecast, share->budget.bytes, now);
     bool is_due =
         now >= share->survey_at - SHORTEST_GAP_SEC / 2 ||
         member->need_bytes - share->surveyed_bytes > fmax(share->budget.bytes - share->used_bytes, 0) / 8;

@@ -16,7 +16,7 @@ struct share_answer {
 struct share;
 
 /* Others see nothing of the job until it first asks. */
-int share_create(struct share **share, const struct pool_budget *budget, const struct hr_limits *limits,
+int share_create(struct share **created, const struct pool_budget *budget, const struct hr_limits *limits,
                  struct error *error);
 
 /* Leaves the pool. Takes NULL. */

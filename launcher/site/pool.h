@@ -29,7 +29,7 @@ struct pool_view {
 
 struct pool;
 
-int pool_open(struct pool **pool, const struct pool_budget *budget, struct error *error);
+int pool_open(struct pool **opened, const struct pool_budget *budget, struct error *error);
 
 /* Removes the caller's entry, if any. */
 void pool_close(struct pool *pool);

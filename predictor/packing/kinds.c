@@ -58,18 +58,18 @@ void hr_kinds_release(struct hr_kinds *kinds) {
     release_table(&kinds->families);
 }
 
-int hr_kind_refresh(struct hr_kind *kind, struct hr_predictor *predictor, double now, double stale_before) {
+int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double now, double stale_before) {
     if (kind->has_estimate && kind->estimated_at >= stale_before &&
         kind->family->ended <= kind->estimated_after + kind->estimated_after / 4)
         return 0;
-    const struct hr_limits *limits = &kind->example.limits;
-    struct hr_tracker *tracker = hr_tracker_create(predictor, &kind->example.job, limits);
+
+    struct hr_tracker *tracker =
+        hr_tracker_create(kinds->predictor, &kind->example.job, &kind->example.limits);
     if (!tracker)
         return -ENOMEM;
     struct hr_forecast forecast;
     hr_tracker_forecast(tracker, &forecast);
-    struct hr_demand demand =
-        hr_demand_forecast(tracker, &forecast, limits, 0, (double)limits->request_bytes);
+    struct hr_demand demand = hr_demand_forecast(tracker, &forecast, kinds->budget_bytes);
     hr_tracker_destroy(tracker);
     hr_demand_raise(&demand, kind->example.least_bytes);
     bool is_known = forecast.similar_runs > 0 && forecast.runtime_sec.p50 > 0;

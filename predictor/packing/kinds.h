@@ -22,6 +22,7 @@ struct hr_kind {
 
 struct hr_kinds {
     struct hr_predictor *predictor;
+    double budget_bytes;
     struct table families, kinds;
 };
 
@@ -30,7 +31,7 @@ struct hr_kind *hr_kinds_find(struct hr_kinds *kinds, const struct hr_task *task
 void hr_kinds_release(struct hr_kinds *kinds);
 
 /* Forecasts again if the estimate is older than `stale_before`, or enough of the family have ended since. */
-int hr_kind_refresh(struct hr_kind *kind, struct hr_predictor *predictor, double now, double stale_before);
+int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double now, double stale_before);
 
 /* The estimate, raised to what running relatives use while none of them has completed. */
 struct hr_demand hr_kind_demand(const struct hr_kind *kind);

@@ -3,65 +3,9 @@
 #include <math.h>
 
 #define NOISE_BYTES 0x1p20
-#define UNKNOWN_JOB_BYTES 0x1p25
 #define REACTION_SEC 0.05 /* from growth to the pause that stops it */
 #define SETTLING_SEC 0.25
 #define IDLE_CORES 0.01
-
-/* A job that mostly waits leaves its core to others. Any other counts for a whole one, since on a busy
- * machine it measures less than it would take. */
-#define WAITING_CORES 0.15
-#define WAITING_JOB_CPUS 0.125
-
-struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec) {
-    struct hr_demand demand = {length_sec, amount.cpus};
-    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
-        demand.bytes[i] = amount.bytes;
-    return demand;
-}
-
-double hr_demand_peak_bytes(const struct hr_demand *demand) {
-    double peak = 0;
-    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
-        peak = fmax(peak, demand->bytes[i]);
-    return peak;
-}
-
-void hr_demand_raise(struct hr_demand *demand, double least_bytes) {
-    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
-        demand->bytes[i] = fmax(demand->bytes[i], least_bytes);
-}
-
-static double expected_cpus(const struct hr_forecast *forecast, const struct hr_limits *limits,
-                            double age_sec) {
-    bool is_known = forecast->cpu_cores.p90 > 0 && (forecast->similar_runs > 0 || age_sec >= SETTLING_SEC);
-    double cores = forecast->cpu_cores.p50;
-    if (!is_known || (forecast->similar_runs == 0 && limits->request_cpus > 0))
-        return limits->request_cpus > 0 ? limits->request_cpus : 1;
-    cores = cores < WAITING_CORES ? WAITING_JOB_CPUS : fmax(1, floor(4 * cores + 0.5) / 4);
-    return limits->request_cpus > 0 ? fmin(cores, limits->request_cpus) : cores;
-}
-
-struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
-                                    const struct hr_limits *limits, double age_sec, double fallback_bytes) {
-    bool is_known = forecast->similar_runs > 0;
-    double whole_sec =
-        is_known && forecast->runtime_sec.p90 > 0 ? forecast->runtime_sec.p90 : limits->request_sec;
-    fallback_bytes = fallback_bytes > 0 ? fallback_bytes : UNKNOWN_JOB_BYTES;
-    double left_sec = whole_sec > age_sec ? whole_sec - age_sec : INFINITY;
-    struct hr_demand demand = hr_demand_flat(
-        (struct hr_amount){fallback_bytes, expected_cpus(forecast, limits, age_sec)}, left_sec);
-    if (!is_known || forecast->peak_bytes.p90 <= 0)
-        return demand;
-    uint64_t profile[HR_DEMAND_STEPS] = {0};
-    if (isfinite(left_sec))
-        hr_tracker_profile(tracker, left_sec / HR_DEMAND_STEPS, profile, HR_DEMAND_STEPS);
-    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
-        demand.bytes[i] = profile[i] ? (double)profile[i]
-                          : i        ? demand.bytes[i - 1]
-                                     : forecast->peak_bytes.p90;
-    return demand;
-}
 
 static void follow_growth(struct hr_member *member, double elapsed_sec) {
     double rise = member->need_bytes - member->mark_bytes;
@@ -94,12 +38,10 @@ void hr_member_observe(struct hr_member *member, const struct hr_sample *sample,
 }
 
 void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
-                       const struct hr_forecast *forecast, const struct hr_limits *limits,
-                       const struct hr_grant *grant, double now) {
+                       const struct hr_forecast *forecast, double budget_bytes, double now) {
     double lifetime_sec = fmax(fmin(member->age_sec, member->demand.length_sec) / 8, REACTION_SEC);
     if (member->demand.length_sec > 0 && now - member->demand_at < lifetime_sec)
         return;
-    member->demand =
-        hr_demand_forecast(tracker, forecast, limits, member->age_sec, (double)grant->memory_bytes);
+    member->demand = hr_demand_forecast(tracker, forecast, budget_bytes);
     member->demand_at = now;
 }

@@ -41,7 +41,7 @@ struct hr_queue *hr_queue_create(struct hr_predictor *predictor, const struct hr
     if (!queue)
         return NULL;
     queue->settings = *settings;
-    queue->kinds.predictor = predictor;
+    queue->kinds = (struct hr_kinds){predictor, settings->budget.bytes};
     queue->backlog.keeps_order = settings->jobs == 1;
     queue->allowed = settings->jobs ? settings->jobs : 1;
     if (settings->jobs)
@@ -61,7 +61,7 @@ void hr_queue_destroy(struct hr_queue *queue) {
 /* Running tasks teach the predictor too, so estimates are renewed, ever more rarely, even if none ends. */
 static int refresh(struct hr_queue *queue, struct hr_kind *kind) {
     double lifetime_sec = fmax((queue->now - queue->began_at) / 5, 1);
-    return hr_kind_refresh(kind, queue->kinds.predictor, queue->now, queue->now - lifetime_sec);
+    return hr_kind_refresh(&queue->kinds, kind, queue->now, queue->now - lifetime_sec);
 }
 
 int hr_queue_estimate(struct hr_queue *queue, const struct hr_task *task, struct hr_estimate *estimate) {

@@ -95,7 +95,7 @@ static void supervise(struct simulation *simulation, struct job *job, struct hr_
     hr_tracker_forecast(job->tracker, &forecast);
     hr_tracker_decide(job->tracker, &forecast, NULL, &decision);
     hr_member_observe(member, sample, &forecast, &decision.grant);
-    hr_member_foresee(member, job->tracker, &forecast, &job->task.limits, &decision.grant, simulation->now);
+    hr_member_foresee(member, job->tracker, &forecast, simulation->machine.bytes, simulation->now);
     if (sample->t_sec < 1.5 * job->published_sec)
         return;
     job->published_sec = sample->t_sec;
