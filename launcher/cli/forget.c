@@ -1,0 +1,86 @@
+#include "cli/commands.h"
+#include "cli/selection.h"
+#include "os/cleanup.h"
+
+struct settings {
+    struct selection selection;
+    bool all, dry_run;
+};
+
+static const struct option_spec options[] = {
+    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = selection_options},
+    {"all", OPTION_FLAG, offsetof(struct settings, all), NULL, "every run that has ended"},
+    {"dry-run", OPTION_FLAG, offsetof(struct settings, dry_run), NULL, "only count the runs"},
+    {0},
+};
+
+static int count_ended(const struct record *record, void *count) {
+    *(int *)count += record->run.status != HR_RUNNING;
+    return 0;
+}
+
+/* Every id is checked before any run is deleted. */
+static int resolve_all(struct history *history, char **words, char **ids, struct error *error) {
+    int result = 0;
+    for (size_t i = 0; words[i] && result == 0; i++)
+        result = history_resolve(history, words[i], &ids[i], error);
+    return result;
+}
+
+static int forget_each(struct history *history, const struct settings *settings, char **ids,
+                       struct error *error) {
+    struct history_filter filter = selection_filter(&settings->selection);
+    int total = 0;
+    do {
+        filter.id = *ids;
+        int result = settings->dry_run ? history_each(history, &filter, count_ended, &total, error)
+                                       : history_forget(history, &filter, error);
+        if (result < 0)
+            return result;
+        total += result;
+    } while (*ids && *++ids);
+    printf("%s %d run%s\n", settings->dry_run ? "would forget" : "forgot", total, total == 1 ? "" : "s");
+    return 0;
+}
+
+static int forget(const struct settings *settings, char **words, char **ids) {
+    CLEANUP(history_release) struct history *history = NULL;
+    struct error error;
+    int result = history_open_whole(&history, NULL, &error);
+    if (result == 0)
+        result = resolve_all(history, words, ids, &error);
+    if (result == 0 && !settings->dry_run) {
+        history_close(history);
+        history = NULL;
+        result = history_open_writable(&history, &error);
+    }
+    if (result == 0)
+        result = forget_each(history, settings, ids, &error);
+    return selection_conclude(history, result, &error);
+}
+
+static int forget_main(int argc, char **argv) {
+    struct settings settings = {0};
+    char **words = options_parse(&command_forget, argc, argv, &settings);
+    const struct selection *by = &settings.selection;
+    bool selects = *words || by->name || by->user || by->status || by->since_sec > 0 || by->older_sec > 0;
+    if (selects == settings.all)
+        return options_refuse(&command_forget, "give ids or options that select runs, or else --all");
+    AUTO_FREE char **ids = calloc((size_t)argc, sizeof *ids);
+    if (!ids) {
+        message_print("out of memory");
+        return EXIT_FAILED;
+    }
+    int status = forget(&settings, words, ids);
+    for (size_t i = 0; ids[i]; i++)
+        free(ids[i]);
+    return status;
+}
+
+const struct command command_forget = {
+    .name = "forget",
+    .operands = "[ID]...",
+    .summary = "Delete runs from the history",
+    .options = options,
+    .main = forget_main,
+};

@@ -1,0 +1,136 @@
+#include "history/import/import.h"
+#include "cli/commands.h"
+#include "history/history.h"
+#include "history/trace.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <pwd.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#define PROGRESS_EVERY_SEC 0.2
+
+struct settings {
+    const char *name, *user, *node;
+    bool print;
+};
+
+static const struct option_spec options[] = {
+    {"name", OPTION_TEXT, offsetof(struct settings, name), "NAME", "give every run this job name"},
+    {"user", OPTION_TEXT, offsetof(struct settings, user), "USER", "give every run this user"},
+    {"node", OPTION_TEXT, offsetof(struct settings, node), "TYPE", "give every run this node type"},
+    {"print", OPTION_FLAG, offsetof(struct settings, print), NULL,
+     "write the runs as a trace, and store nothing"},
+    {0},
+};
+
+struct intake {
+    struct import import;
+    struct history *history; /* NULL to print */
+    size_t run_count, new_count;
+    bool cannot_store;
+    double next_progress_sec; /* 0 unless on a terminal */
+};
+
+static void show_progress(struct intake *intake) {
+    if (intake->next_progress_sec == 0 || clock_monotonic_sec() < intake->next_progress_sec)
+        return;
+    intake->next_progress_sec = clock_monotonic_sec() + PROGRESS_EVERY_SEC;
+    double share = lines_share(intake->import.lines);
+    fprintf(stderr, share > 0 ? "\r%zu runs read (%.0f%%)" : "\r%zu runs read", intake->run_count,
+            100 * share);
+}
+
+static int take(const struct record *record, void *context) {
+    struct intake *intake = context;
+    int result = intake->history ? history_add(intake->history, record, intake->import.error)
+                                 : trace_write(stdout, record);
+    if (result < 0) {
+        intake->cannot_store = true;
+        return intake->history ? result
+                               : error_errno(intake->import.error, result, "cannot write the output");
+    }
+    intake->run_count++;
+    intake->new_count += result > 0;
+    show_progress(intake);
+    return 0;
+}
+
+static void print_tally(const struct intake *intake, const char *path) {
+    const struct import *import = &intake->import;
+    const char *format = import->format ? import->format : "empty";
+    size_t count = intake->history ? intake->new_count : intake->run_count, known = intake->run_count - count;
+    message_print(known > 0 ? "%s (%s): %s %zu run%s, %zu already there" : "%s (%s): %s %zu run%s", path,
+                  format, intake->history ? "added" : "read", count, count == 1 ? "" : "s", known);
+    for (const struct import_skip *skip = import->skips; skip < import->skips + import->cause_count; skip++)
+        message_print(skip->example[0] ? "  skipped %zu row%s: %s (%sline %zu: \"%s\")"
+                                       : "  skipped %zu row%s: %s (%sline %zu)",
+                      skip->count, skip->count == 1 ? "" : "s", skip->cause,
+                      skip->count == 1 ? "" : "first on ", skip->first_line, skip->example);
+}
+
+static bool flush(struct intake *intake) {
+    struct error error;
+    int dropped = intake->history ? history_flush(intake->history, &error) : 0;
+    if (dropped < 0)
+        message_print("%s", error.text);
+    else if (dropped > 0)
+        message_print("dropped the %d oldest runs: raise HEADROOM_HISTORY_RUNS to keep more", dropped);
+    intake->cannot_store |= dropped < 0;
+    return dropped >= 0;
+}
+
+static bool import_file(struct intake *intake, const char *path) {
+    struct import *import = &intake->import;
+    CLEANUP(lines_close) struct lines *lines = NULL;
+    struct stat status;
+    import->written_sec =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? (double)status.st_mtime : clock_epoch_sec();
+    int result = lines_open(&lines, path, import->error);
+    import->lines = lines;
+    if (result == 0)
+        result = import_read(import);
+    if (intake->next_progress_sec > 0)
+        fputs("\r\033[K", stderr);
+    bool stored = !intake->cannot_store && flush(intake);
+    if (stored && (result == 0 || intake->run_count > 0))
+        print_tally(intake, lines_path(lines));
+    if (result < 0)
+        message_print("%s", import->error->text);
+    return stored && result == 0 && (intake->run_count > 0 || import->cause_count == 0);
+}
+
+static int import_main(int argc, char **argv) {
+    struct settings settings = {0};
+    char **paths = options_parse(&command_import, argc, argv, &settings);
+    if (!*paths)
+        return options_refuse(&command_import, "name a file, or - for stdin");
+    CLEANUP(history_release) struct history *history = NULL;
+    struct error error;
+    signal(SIGXFSZ, SIG_IGN);
+    if (!settings.print && history_open_writable(&history, &error) < 0) {
+        message_print("%s", error.text);
+        return EXIT_FAILED;
+    }
+    const struct passwd *own = getpwuid(geteuid());
+    int status = EXIT_OK;
+    for (struct intake intake = {0}; *paths && !intake.cannot_store; paths++) {
+        intake = (struct intake){.history = history};
+        intake.import =
+            (struct import){NULL,          take,          &intake,       &error,
+                            settings.name, settings.user, settings.node, own ? own->pw_name : NULL};
+        if (isatty(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
+            intake.next_progress_sec = clock_monotonic_sec();
+        if (!import_file(&intake, *paths))
+            status = EXIT_FAILED;
+    }
+    return status;
+}
+
+const struct command command_import = {
+    .name = "import",
+    .operands = "FILE...",
+    .summary = "Add runs from a trace, sacct, Nextflow, Snakemake, PBS or SWF",
+    .options = options,
+    .main = import_main,
+};

@@ -1,0 +1,57 @@
+#include "cli/selection.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+
+static const char *const statuses[] = {"",          "completed", "failed", "oom", "timeout",
+                                       "cancelled", "running",   "lost",   NULL};
+
+const struct option_spec selection_options[] = {
+    {"name", OPTION_TEXT, offsetof(struct selection, name), "PATTERN", "only jobs of this name"},
+    {"user", OPTION_TEXT, offsetof(struct selection, user), "PATTERN", "only this user's runs"},
+    {"status", OPTION_CHOICE, offsetof(struct selection, status), "STATUS", "only these",
+     .choices = statuses},
+    {"since", OPTION_DURATION, offsetof(struct selection, since_sec), "DURATION",
+     "only runs started within this time"},
+    {"older-than", OPTION_DURATION, offsetof(struct selection, older_sec), "DURATION",
+     "only runs started longer ago"},
+    {0},
+};
+
+const struct option_spec reading_options[] = {
+    {.type = OPTION_GROUP, .group = selection_options},
+    {"site", OPTION_PATH, offsetof(struct selection, site), "FOLDER",
+     "read a site's history in place of your own"},
+    {0},
+};
+
+struct history_filter selection_filter(const struct selection *selection) {
+    double now_sec = clock_epoch_sec();
+    return (struct history_filter){
+        .name = selection->name,
+        .user = selection->user,
+        .status = selection->status ? statuses[selection->status] : NULL,
+        .since_sec = selection->since_sec > 0 ? now_sec - selection->since_sec : 0,
+        .before_sec = selection->older_sec > 0 ? now_sec - selection->older_sec : 0,
+    };
+}
+
+int selection_conclude(const struct history *history, int result, const struct error *error) {
+    struct error note;
+    fflush(stdout);
+    if (result < 0)
+        message_print("%s", error->text);
+    else if (history_has_gaps(history, &note))
+        message_print("%s", note.text);
+    return result < 0 ? EXIT_FAILED : EXIT_OK;
+}
+
+int selection_visit(const struct selection *selection, const struct history_filter *filter,
+                    record_visitor *visit, void *context) {
+    CLEANUP(history_release) struct history *history = NULL;
+    struct error error;
+    int result = history_open_whole(&history, selection->site, &error);
+    if (result == 0)
+        result = history_each(history, filter, visit, context, &error);
+    return selection_conclude(history, result, &error);
+}
