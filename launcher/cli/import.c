@@ -2,9 +2,9 @@
 #include "cli/commands.h"
 #include "history/history.h"
 #include "history/trace.h"
+#include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include <pwd.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -112,13 +112,14 @@ static int import_main(int argc, char **argv) {
         message_print("%s", error.text);
         return EXIT_FAILED;
     }
-    const struct passwd *own = getpwuid(geteuid());
+    CLEANUP(description_destroy) struct description own; /* for the user's name as a run would have it */
+    description_create(&own, argv + argc - 1,
+                       &(struct description_hints){.name = "import", .ignore_stdin = true}, &error);
     int status = EXIT_OK;
     for (struct intake intake = {0}; *paths && !intake.cannot_store; paths++) {
         intake = (struct intake){.history = history};
-        intake.import =
-            (struct import){NULL,          take,          &intake,       &error,
-                            settings.name, settings.user, settings.node, own ? own->pw_name : NULL};
+        intake.import = (struct import){NULL,          take,          &intake,       &error,
+                                        settings.name, settings.user, settings.node, own.job.user};
         if (isatty(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
             intake.next_progress_sec = clock_monotonic_sec();
         if (!import_file(&intake, *paths))

@@ -8,18 +8,32 @@
 #define MAX_LOOSE_FILES 128
 #define ENOUGH_OWN_RUNS 10
 
-/* Each group is the newest few of one index, so the cost does not grow with the history. */
-#define GROUP(condition, most) \
-    "SELECT * FROM (SELECT seq, start FROM main.runs WHERE " condition " ORDER BY start DESC LIMIT " #most ")"
-#define ALSO(condition, most) " UNION " GROUP(condition, most)
+/* Each group is the newest few of one index, so the cost does not grow with the history. The last one steps
+ * from node type to node type, for their speeds. */
+#define NEWEST(condition, most)                                                                            \
+    "SELECT * FROM (SELECT seq, start FROM main.runs WHERE " condition " ORDER BY start DESC LIMIT " #most \
+    ") UNION "
 
+/* clang-format off */
 static const char first_sql[] =
-    GROUP("user IS ?1 AND name IS ?2", 160) ALSO("variant = ?4 AND variant != 0", 48) ALSO("name = ?2", 48)
-        ALSO("label = ?3", 48) ALSO("user IS ?1", 48) " ORDER BY start";
+    "WITH RECURSIVE nodes (type) AS (SELECT '' UNION ALL"
+    " SELECT (SELECT min(node) FROM main.runs WHERE node > type) FROM nodes WHERE type IS NOT NULL LIMIT 17) "
+    NEWEST("user IS ?1 AND name IS ?2", 200)
+    NEWEST("command_key = ?5", 32)
+    NEWEST("name = ?2", 32)
+    NEWEST("label = ?3", 32)
+    NEWEST("input_key = ?6", 16)
+    NEWEST("request_key = ?7", 32)
+    NEWEST("user IS ?1", 96)
+    "SELECT * FROM (SELECT seq, start FROM nodes CROSS JOIN main.runs WHERE type IS NOT ?4 AND seq IN"
+    " (SELECT seq FROM main.runs WHERE node = type ORDER BY start DESC LIMIT 16) ORDER BY start DESC LIMIT 64)"
+    " ORDER BY start";
 
-static const char later_sql[] = "SELECT * FROM (SELECT seq FROM main.runs NOT INDEXED"
-                                " WHERE seq > max(?5, (SELECT max(seq) FROM main.runs) - 8192)"
-                                " AND (name = ?2 OR label = ?3) ORDER BY seq DESC LIMIT 128) ORDER BY seq";
+static const char later_sql[] =
+    "SELECT * FROM (SELECT seq FROM main.runs NOT INDEXED"
+    " WHERE seq > max(?8, (SELECT max(seq) FROM main.runs) - 8192) AND (name = ?2 OR label = ?3)"
+    " ORDER BY seq DESC LIMIT 128) ORDER BY seq";
+/* clang-format on */
 
 /* A cursor holds the last row that was there, and the time of the visit. */
 struct position {
@@ -73,11 +87,8 @@ static int offer_rows(struct database *database, const struct position *last, st
     if (result < 0 ||
         (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
         return result;
-    sqlite3_bind_text(rows, 1, selection->job->user, -1, SQLITE_STATIC);
-    sqlite3_bind_text(rows, 2, selection->job->name, -1, SQLITE_STATIC);
-    sqlite3_bind_text(rows, 3, selection->job->label, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(rows, 4, database_variant(selection->job));
-    sqlite3_bind_int64(rows, 5, last->seq);
+    statement_bind_job(rows, selection->job);
+    sqlite3_bind_int64(rows, 8, last->seq);
     while (result >= 0 && (result = statement_step(rows)) > 0)
         result = offer_row(fetch, sqlite3_column_int64(rows, 0), selection);
     return result;

@@ -32,7 +32,7 @@ static int finish_batch(struct history *history) {
 static int add_packed(struct history *history, const struct packed *packed) {
     bool idle = sqlite3_get_autocommit(history->database.handle);
     int added = idle ? database_run(&history->database, "BEGIN IMMEDIATE") : 0;
-    if (added < 0 || (added = database_put(&history->database, packed)) <= 0)
+    if (added < 0 || (added = rows_put(&history->database, packed)) <= 0)
         return added;
     int result = 0;
     if (history->home.shared && !history->added.stream)
@@ -73,7 +73,7 @@ int history_add(struct history *history, const struct record *record, struct err
 int history_flush(struct history *history, struct error *error) {
     int result = finish_batch(history);
     if (result == 0)
-        result = database_trim(&history->database, history->home.max_runs);
+        result = rows_trim(&history->database, history->home.max_runs);
     if (result >= 0 && history->home.shared)
         shelf_compact(&history->home.runs, history->home.max_runs);
     return result < 0 ? store_fail(history, result, error) : result;

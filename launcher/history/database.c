@@ -1,7 +1,7 @@
 #include "history/database.h"
 
-#include "history/hash.h"
 #include "history/home.h"
+#include "history/rows.h"
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,24 +14,6 @@
 #define HEADER_BYTES 100
 #define HEADER_MAGIC "SQLite format 3"
 #define HEADER_USER_VERSION 60
-
-#define RUN_COLUMNS                                                                                    \
-    "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, revision INTEGER, status TEXT, " \
-    "start REAL, user TEXT, name TEXT, label TEXT, variant INTEGER, data BLOB)"
-
-/* Pages of 8 KiB waste less than the default when a row takes one or two. */
-static const char schema[] = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL; BEGIN;"
-                             "CREATE TABLE runs " RUN_COLUMNS ";"
-                             "CREATE INDEX by_start ON runs (start);"
-                             "CREATE INDEX by_name ON runs (name, start);"
-                             "CREATE INDEX by_user ON runs (user, start);"
-                             "CREATE INDEX by_user_and_name ON runs (user, name, start);"
-                             "CREATE INDEX by_label ON runs (label, start) WHERE label IS NOT NULL;"
-                             "CREATE INDEX by_variant ON runs (variant, start) WHERE variant != 0;"
-                             "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
-                             "CREATE TABLE generation (number INTEGER);"
-                             "PRAGMA user_version = 1; COMMIT";
-_Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
 
 static int errno_from(sqlite3 *handle, int code) {
     int system = handle ? sqlite3_system_errno(handle) : 0;
@@ -147,7 +129,7 @@ static int build(const char *path) {
     if (result == 0)
         result = database_run(&database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     if (result == 0)
-        result = database_run(&database, schema);
+        result = rows_create_tables(&database);
     if (result == 0)
         result = database_run(&database, "PRAGMA journal_mode = WAL");
     database_close(&database);
@@ -206,7 +188,7 @@ int database_open(struct database *database, const char *path) {
     int result = connect_to(database, path ? path : "", SQLITE_OPEN_READWRITE);
     database->is_stand_in = !path;
     if (result == 0)
-        result = path ? check_version(database) : database_run(database, schema);
+        result = path ? check_version(database) : rows_create_tables(database);
     if (!path || result == 0 || result == -EBUSY || result == -EPROTO || result == -EUCLEAN)
         return result;
     /* Even a reader makes two files beside the database, which a full or read-only folder does not allow. */
@@ -216,6 +198,7 @@ int database_open(struct database *database, const char *path) {
 
 void database_close(struct database *database) {
     statement_release(&database->put);
+    statement_release(&database->outranked);
     sqlite3_close(database->handle);
     database->handle = NULL;
 }
@@ -223,62 +206,4 @@ void database_close(struct database *database) {
 void database_take_time(struct database *database) {
     sqlite3_busy_timeout(database->handle, COMMAND_PATIENCE_MS);
     database_run(database, "PRAGMA cache_size = -16384");
-}
-
-int64_t database_variant(const struct hr_job *job) {
-    return job->arguments ? (int64_t)((hash_text(job->name) * 31 + hash_text(job->arguments)) >> 17) : 0;
-}
-
-static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
-    const struct hr_job *job = &unpacked->record.run.job;
-    sqlite3_bind_text(put, 1, job->id, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(put, 2, unpacked->revision);
-    sqlite3_bind_text(put, 3, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
-    sqlite3_bind_double(put, 4, job->start_sec);
-    sqlite3_bind_text(put, 5, job->user, -1, SQLITE_STATIC);
-    sqlite3_bind_text(put, 6, job->name, -1, SQLITE_STATIC);
-    sqlite3_bind_text(put, 7, job->label, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(put, 8, database_variant(job));
-    sqlite3_bind_blob64(put, 9, packed->bytes, packed->size, SQLITE_STATIC);
-}
-
-int database_put(struct database *database, const struct packed *packed) {
-    /* A plain `runs` is the overlay's table once there is one. A replaced run gets a new seq. */
-    static const char sql[] = "REPLACE INTO runs SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
-                              " WHERE ?2 > coalesce((SELECT revision FROM runs WHERE id = ?1), (SELECT "
-                              "revision FROM main.runs WHERE id = ?1), -1)";
-    struct unpacked unpacked;
-    int result = record_unpack(packed, false, &unpacked);
-    if (result == 0 && !database->put)
-        result = database_prepare(database, sql, &database->put);
-    if (result < 0)
-        return result;
-    bind_run(database->put, &unpacked, packed);
-    result = statement_step(database->put);
-    sqlite3_reset(database->put);
-    return result < 0 ? result : sqlite3_changes(database->handle) > 0;
-}
-
-int database_begin_overlay(struct database *database) {
-    statement_release(&database->put);
-    return database_run(database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
-                                  "CREATE TEMP VIEW known AS SELECT * FROM temp.runs UNION ALL"
-                                  " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
-}
-
-int database_trim(struct database *database, size_t most_runs) {
-    static const char *const steps[] = {
-        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs AS old WHERE (SELECT 1 FROM runs"
-        " WHERE name = old.name AND start > old.start LIMIT 1 OFFSET 9) ORDER BY start LIMIT ?1)",
-        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs ORDER BY start LIMIT ?1)",
-    };
-    int64_t count, deleted = 0;
-    int result = database_number(database, "SELECT max(seq) FROM runs", 0, &count);
-    if (result == 0 && count > (int64_t)most_runs)
-        result = database_number(database, "SELECT count(*) FROM runs", 0, &count);
-    for (size_t i = 0; i < COUNT_OF(steps) && result == 0 && count - deleted > (int64_t)most_runs; i++) {
-        result = database_number(database, steps[i], count - deleted - (int64_t)most_runs, NULL);
-        deleted += sqlite3_changes(database->handle);
-    }
-    return result < 0 ? result : (int)deleted;
 }

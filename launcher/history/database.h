@@ -13,7 +13,7 @@
 
 struct database {
     sqlite3 *handle;
-    sqlite3_stmt *put;
+    sqlite3_stmt *put, *outranked;
     bool is_stand_in; /* nothing written to it lasts */
 };
 
@@ -43,18 +43,6 @@ void statement_release(sqlite3_stmt **statement);
 
 /* Runs a statement with `argument` as its ?1, if it has one. Gives the first value of its first row, or 0. */
 int database_number(struct database *database, const char *sql, int64_t argument, int64_t *number);
-
-/* Returns 1 if the run was stored, and 0 if it, or a later revision of it, was there. */
-int database_put(struct database *database, const struct packed *packed);
-
-/* From here on, database_put stores runs for this connection alone. The view `known` has both kinds. */
-int database_begin_overlay(struct database *database);
-
-/* Deletes the oldest runs beyond `most_runs`, sparing the last few of each name. Returns how many. */
-int database_trim(struct database *database, size_t most_runs);
-
-/* What tells runs of one name apart, as the column `variant` has it. */
-int64_t database_variant(const struct hr_job *job);
 
 /* Words any of these errors, and any errno, for the history in `folder`. */
 int database_explain(struct error *error, int code, const char *folder);

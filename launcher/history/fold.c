@@ -7,7 +7,7 @@
 #define MAX_PASSES 8
 
 static int put_run(const struct packed *packed, void *database) {
-    return database_put(database, packed);
+    return rows_put(database, packed);
 }
 
 int store_finish(struct history *history, int result) {
@@ -118,7 +118,7 @@ static int fold_batch(struct history *history, struct shelf_list *list) {
         result = take_files(history, list, STORE_BATCH_RUNS);
     if (result >= 0 && history->home.shared)
         result = remember_files(history, list);
-    return result < 0 ? result : database_trim(&history->database, history->home.max_runs);
+    return result < 0 ? result : rows_trim(&history->database, history->home.max_runs);
 }
 
 static int has_work(struct history *history) {

@@ -89,7 +89,7 @@ static int connect_patiently(struct history *history, bool create) {
 }
 
 static int put_run(const struct packed *packed, void *database) {
-    return database_put(database, packed);
+    return rows_put(database, packed);
 }
 
 static int ignore_run(const struct packed *packed, void *context) {
@@ -111,7 +111,7 @@ static int load_home(struct history *history) {
     if (history->home.shared)
         shelf_compact(&history->home.runs, history->home.max_runs);
     history->is_whole = true;
-    result = database_begin_overlay(&history->database);
+    result = rows_begin_overlay(&history->database);
     if (result == 0)
         result = checkpoint_each(&history->home, NULL, put_run, &history->database);
     return result < 0 ? result : store_overlay_files(history);
@@ -125,7 +125,7 @@ static int load_site(struct history *history, const char *site) {
         result = database_run(&history->database, "BEGIN");
     if (result == 0)
         result = store_finish(history, site_each(site, put_run, &history->database));
-    return result < 0 ? result : database_begin_overlay(&history->database);
+    return result < 0 ? result : rows_begin_overlay(&history->database);
 }
 
 int history_open_whole(struct history **history, const char *site, struct error *error) {

@@ -1,9 +1,9 @@
 /* What an open history consists of, for the files that implement history.h. */
 #pragma once
 
-#include "history/database.h"
 #include "history/history.h"
 #include "history/home.h"
+#include "history/rows.h"
 
 /* A transaction takes in about this many runs, and so does one visit of a supervisor. */
 #define STORE_BATCH_RUNS 4096

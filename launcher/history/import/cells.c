@@ -77,14 +77,6 @@ int cells_split_ruled(struct cells *cells, const char *line, const char *ruler) 
     return 0;
 }
 
-void cells_join(struct cells *cells, size_t first, size_t extra, char separator) {
-    for (size_t i = first + 1; i <= first + extra; i++)
-        cells->at[i][-1] = separator;
-    cells->count -= extra;
-    memmove(&cells->at[first + 1], &cells->at[first + 1 + extra],
-            (cells->count - first - 1) * sizeof *cells->at);
-}
-
 void cells_release(struct cells *cells) {
     free(cells->text);
     cells->text = NULL;

@@ -19,7 +19,4 @@ int cells_split(struct cells *cells, const char *line, char separator);
  */
 int cells_split_ruled(struct cells *cells, const char *line, const char *ruler);
 
-/* Makes one cell of the cell at `first` and the `extra` after it. */
-void cells_join(struct cells *cells, size_t first, size_t extra, char separator);
-
 void cells_release(struct cells *cells);

@@ -151,7 +151,6 @@ static int read_row(struct row *row, void *state) {
 const struct table_format nextflow_format = {
     .title = "Nextflow trace",
     .columns = columns,
-    .free_text_column = NAME,
     .find_missing = find_missing,
     .how_to_export =
         "export it with 'nextflow log RUN -f hash,name,status,exit,submit,start,realtime,pcpu,peak_rss,"

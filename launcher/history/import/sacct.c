@@ -9,9 +9,12 @@
 #include <time.h>
 
 enum {
+    JOB_NAME,
+    CONSTRAINTS,
+    COMMENT,
+    SUBMIT_LINE,
     JOB_ID,
     JOB_ID_RAW,
-    JOB_NAME,
     USER,
     PARTITION,
     STATE,
@@ -41,10 +44,11 @@ enum {
 };
 
 static const char *const columns[COLUMN_COUNT + 1] = {
-    "JobID",     "JobIDRaw",  "JobName", "User",    "Partition",  "State",     "ExitCode",
-    "Submit",    "Start",     "End",     "Elapsed", "ElapsedRaw", "Timelimit", "TimelimitRaw",
-    "NCPUS",     "AllocCPUS", "ReqCPUS", "NNodes",  "AllocNodes", "NTasks",    "ReqMem",
-    "AllocTRES", "ReqTRES",   "MaxRSS",  "AveRSS",  "TotalCPU",   "WorkDir",   "NodeList",
+    "JobName",    "Constraints", "Comment",      "SubmitLine", "JobID",     "JobIDRaw", "User",
+    "Partition",  "State",       "ExitCode",     "Submit",     "Start",     "End",      "Elapsed",
+    "ElapsedRaw", "Timelimit",   "TimelimitRaw", "NCPUS",      "AllocCPUS", "ReqCPUS",  "NNodes",
+    "AllocNodes", "NTasks",      "ReqMem",       "AllocTRES",  "ReqTRES",   "MaxRSS",   "AveRSS",
+    "TotalCPU",   "WorkDir",     "NodeList",
 };
 
 /* The job whose steps are being read. */
@@ -99,6 +103,17 @@ static bool parse_state(const char *state, enum hr_status *status) {
         }
     }
     return false;
+}
+
+static bool is_aligned(struct row *row) {
+    enum hr_status status;
+    const char *elapsed = row_text(row, ELAPSED);
+    for (int column = SUBMIT; column <= END; column++)
+        row_moment(row, column);
+    return row->unreadable < 0 &&
+           isdigit((unsigned char)*row->cells[row->cells[JOB_ID] ? JOB_ID : JOB_ID_RAW]) &&
+           parse_state(row_text(row, STATE), &status) &&
+           (!elapsed || strchr(elapsed, ':') != strrchr(elapsed, ':'));
 }
 
 /* sacct writes 2048 CPUs as "2K". */
@@ -277,7 +292,8 @@ static int read_row(struct row *row, void *state) {
 const struct table_format sacct_format = {
     .title = "sacct output",
     .columns = columns,
-    .free_text_column = JOB_NAME,
+    .free_text_count = JOB_ID,
+    .is_aligned = is_aligned,
     .find_missing = find_missing,
     .how_to_export =
         "export it with 'sacct --parsable2 --starttime now-90days --format JobID,JobName,User,Partition,"

@@ -76,7 +76,6 @@ static int read_row(struct row *row, void *state) {
 const struct table_format snakemake_format = {
     .title = "Snakemake benchmark",
     .columns = columns,
-    .free_text_column = RULE_NAME,
     .find_missing = find_missing,
     .how_to_export = "give the file as the rule's 'benchmark:' directive wrote it",
     .read_row = read_row,

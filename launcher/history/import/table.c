@@ -84,12 +84,26 @@ static int find_header(struct table *table, const char *line, struct header *bes
     return 0;
 }
 
-static struct row make_row(const struct table *table, bool as_header) {
+/* How many cells too many each of two free-text columns is taken to span. */
+struct spill {
+    int positions[2];
+    size_t extra[2];
+};
+
+static size_t shifted(const struct spill *spill, int position) {
+    size_t index = (size_t)position;
+    for (int i = 0; i < 2; i++)
+        index += spill->positions[i] < position ? spill->extra[i] : 0;
+    return index;
+}
+
+/* Without a spill it gives the header itself: an empty cell for each column that there is. */
+static struct row make_row(const struct table *table, const struct spill *spill) {
     const struct header *header = &table->header;
     struct row row = {table->import, header->format, .unreadable = -1};
     for (size_t column = 0; header->format->columns[column]; column++)
         if (header->positions[column] >= 0)
-            row.cells[column] = as_header ? "" : table->cells.at[header->positions[column]];
+            row.cells[column] = spill ? table->cells.at[shifted(spill, header->positions[column])] : "";
     return row;
 }
 
@@ -97,7 +111,7 @@ static int adopt_header(struct table *table, const struct header *header) {
     table->header = *header;
     free(table->ruler);
     table->ruler = NULL;
-    struct row row = make_row(table, true);
+    struct row row = make_row(table, NULL);
     const char *missing = header->format->find_missing(&row);
     if (!missing)
         return 0;
@@ -135,19 +149,37 @@ static int follow_header(struct table *table, const char *line) {
     return adopt_header(table, &header) < 0 ? -EINVAL : 1;
 }
 
-static bool fit_to_header(struct table *table) {
-    struct cells *cells = &table->cells;
+/* Tries the first free-text column alone, and then shares the surplus with each of the others. */
+static bool find_spill(struct table *table, size_t surplus, struct spill *spill) {
     const struct header *header = &table->header;
-    int free_text = header->positions[header->format->free_text_column];
-    if (cells->count > CELLS_MAX)
-        return false;
-    while (header->separator != '|' && cells->count > header->width && *cells->at[cells->count - 1] == '\0')
+    for (size_t other = 0; other < header->format->free_text_count; other++) {
+        for (size_t share = other > 0; share <= (other > 0 ? surplus : 0); share++) {
+            *spill =
+                (struct spill){{header->positions[0], header->positions[other]}, {surplus - share, share}};
+            if ((spill->positions[0] < 0 && share < surplus) || spill->positions[1] < 0)
+                continue;
+            struct row row = make_row(table, spill);
+            if (header->format->is_aligned(&row))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool fit_to_header(struct table *table, struct spill *spill) {
+    struct cells *cells = &table->cells;
+    size_t width = table->header.width;
+    if (cells->count > CELLS_MAX || cells->count <= width)
+        return cells->count == width;
+    if (find_spill(table, cells->count - width, spill)) {
+        for (size_t i = 1; i <= spill->extra[0]; i++)
+            cells->at[shifted(spill, spill->positions[0]) + i][-1] = table->header.separator;
+        return true;
+    }
+    *spill = (struct spill){0};
+    while (cells->count > width && *cells->at[cells->count - 1] == '\0')
         cells->count--;
-    if (cells->count == header->width + 1 && *cells->at[header->width] == '\0' && free_text < 0)
-        cells->count--;
-    if (cells->count > header->width && header->separator == '|' && free_text >= 0)
-        cells_join(cells, (size_t)free_text, cells->count - header->width, '|');
-    return cells->count == header->width;
+    return cells->count == width;
 }
 
 static int read_line(struct table *table, const char *line) {
@@ -164,9 +196,10 @@ static int read_line(struct table *table, const char *line) {
     int result = split < 0 || starts_like_header(table) ? follow_header(table, line) : 0;
     if (result != 0)
         return result < 0 ? result : 0;
-    if (split < 0 || !fit_to_header(table))
+    struct spill spill = {0};
+    if (split < 0 || !fit_to_header(table, &spill))
         return import_skip(table->import, NULL, "the columns do not match the header");
-    struct row row = make_row(table, false);
+    struct row row = make_row(table, &spill);
     return table->header.format->read_row(&row, table->state);
 }
 

@@ -5,7 +5,7 @@
 #include "history/import/import.h"
 #include "history/import/values.h"
 
-#define TABLE_MAX_KNOWN_COLUMNS 32
+#define TABLE_MAX_KNOWN_COLUMNS 40
 
 /* A row's cells, in the order of the format's columns. A getter gives 0 for a blank or missing cell, and for
  * an unreadable one, which it notes. */
@@ -20,7 +20,10 @@ struct row {
 struct table_format {
     const char *title;
     const char *const *columns; /* ends with NULL */
-    int free_text_column;       /* the one that may hold the separator unquoted */
+    /* Optional, for a format that does not quote: the first few columns may hold the separator, and this
+     * tells whether a guess at which of them did leaves the other cells in their places. */
+    size_t free_text_count;
+    bool (*is_aligned)(struct row *row);
     /* The columns that a header lacks, in words, or NULL. */
     const char *(*find_missing)(const struct row *header);
     const char *how_to_export;

@@ -1,0 +1,85 @@
+#include "cli/commands.h"
+#include "cli/selection.h"
+#include "report/account.h"
+#include "report/chart.h"
+#include "report/grid.h"
+
+#define DEFAULT_LIMIT 20
+
+struct settings {
+    struct selection selection;
+    unsigned limit;
+    bool all;
+};
+
+static const struct option_spec options[] = {
+    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = reading_options},
+    {"limit", OPTION_COUNT, offsetof(struct settings, limit), "N", "list the latest N runs (default: 20)",
+     'n'},
+    {"all", OPTION_FLAG, offsetof(struct settings, all), NULL, "list every run"},
+    {0},
+};
+
+static const struct grid_column columns[] = {
+    {"ID", GRID_LEFT},
+    {"STARTED", GRID_LEFT, 4},
+    {"USER", GRID_NAME, 8},
+    {"NAME", GRID_NAME},
+    {"STATUS", GRID_LEFT, 1},
+    {"TIME", GRID_RIGHT, 3},
+    {"PEAK", GRID_RIGHT, 2},
+    {"REQUEST", GRID_RIGHT, 5},
+    {"CORES", GRID_RIGHT, 6},
+    {"NEED", GRID_LEFT, 7},
+    {0},
+};
+
+struct listing {
+    struct terminal terminal;
+    struct grid grid;
+};
+
+static int add_run(const struct record *record, void *context) {
+    struct listing *listing = context;
+    struct grid *grid = &listing->grid;
+    const struct hr_run *run = &record->run;
+    struct phrase sparkline = chart_sparkline(record, &listing->terminal);
+    grid_add_text(grid, run->job.id);
+    grid_add_text(grid, date_format(run->job.start_sec).text);
+    grid_add_text(grid, run->job.user);
+    grid_add_text(grid, run->job.name);
+    grid_add(grid, status_ink(run->status), "%s", hr_status_name(run->status));
+    grid_add_duration(grid, run->runtime_sec);
+    grid_add_text(grid, peak_format(record).text);
+    grid_add_size(grid, (double)run->job.requested_bytes);
+    if (run->cpu_sec > 0 && run->runtime_sec > 0)
+        grid_add(grid, INK_PLAIN, "%.1f", run->cpu_sec / run->runtime_sec);
+    else
+        grid_add_text(grid, NULL);
+    grid_add(grid, INK_BLUE, "%s", sparkline.text[0] ? sparkline.text : "-");
+    return 0;
+}
+
+static int history_main(int argc, char **argv) {
+    struct settings settings = {.limit = DEFAULT_LIMIT};
+    char **operands = options_parse(&command_history, argc, argv, &settings);
+    if (*operands)
+        return options_refuse(&command_history, "to pick a job, write --name %s", *operands);
+    struct history_filter filter = selection_filter(&settings.selection);
+    struct listing listing = {terminal_detect(), grid_create(columns)};
+    filter.newest = settings.all ? 0 : settings.limit;
+    int status = selection_visit(&settings.selection, &filter, add_run, &listing);
+    if (listing.grid.cell_count > 0)
+        grid_print(&listing.grid, &listing.terminal);
+    else if (status == EXIT_OK)
+        message_print("no runs to list");
+    grid_destroy(&listing.grid);
+    return status;
+}
+
+const struct command command_history = {
+    .name = "history",
+    .summary = "List the latest runs",
+    .options = options,
+    .main = history_main,
+};

@@ -1,0 +1,109 @@
+#include "cli/commands.h"
+#include "cli/selection.h"
+#include "os/cleanup.h"
+#include "report/figures.h"
+#include "report/page.h"
+#include "report/sections.h"
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DEFAULT_LIMIT 15
+
+struct settings {
+    struct selection selection;
+    bool html, json, csv, prometheus;
+    unsigned limit;
+    const char *run;
+};
+
+static const struct option_spec options[] = {
+    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = reading_options},
+    {"html", OPTION_FLAG, offsetof(struct settings, html), NULL, "write one self-contained page with charts"},
+    {"json", OPTION_FLAG, offsetof(struct settings, json), NULL, "write every figure as JSON"},
+    {"csv", OPTION_FLAG, offsetof(struct settings, csv), NULL, "write a row for each user and job name"},
+    {"prometheus", OPTION_FLAG, offsetof(struct settings, prometheus), NULL, "write a Prometheus textfile"},
+    {"limit", OPTION_COUNT, offsetof(struct settings, limit), "N", "rows in each table (default: 15)", 'n'},
+    {"run", OPTION_TEXT, offsetof(struct settings, run), "ID", "draw this run on the page"},
+    {0},
+};
+
+static int print_report(const struct settings *settings, const struct page *page) {
+    struct terminal terminal = terminal_detect();
+    if (page->out != stdout)
+        terminal = (struct terminal){.out = page->out, .unicode = terminal.unicode};
+    if (settings->html)
+        return page_print(page);
+    if (settings->json) {
+        int result = summary_print_json(page->summary, page->out);
+        return result < 0 ? error_errno(page->error, result, "cannot write the report") : 0;
+    }
+    if (settings->csv)
+        summary_print_csv(page->summary, page->out);
+    else if (settings->prometheus)
+        summary_print_prometheus(page->summary, page->out);
+    else
+        summary_print_text(page->summary, page->most_rows, &terminal);
+    return 0;
+}
+
+/* A collector or a web server may read the file at any moment, so a plain file is replaced whole. */
+static int write_report(const struct settings *settings, struct page *page, const char *path) {
+    char temporary[PATH_MAX];
+    struct stat old;
+    bool exists = lstat(path, &old) == 0, in_place = exists && !S_ISREG(old.st_mode);
+    snprintf(temporary, sizeof temporary, "%s.%d.new", path, getpid());
+    if (!(page->out = in_place ? fopen(path, "we") : fopen(temporary, "wxe")))
+        return error_errno(page->error, -errno, "cannot write %s", path);
+    if (exists && !in_place)
+        fchmod(fileno(page->out), old.st_mode & 0777);
+    int result = print_report(settings, page);
+    bool failed = ferror(page->out);
+    failed |= fclose(page->out) != 0;
+    if (result == 0 && (failed || (!in_place && rename(temporary, path) < 0)))
+        result = error_errno(page->error, -errno, "cannot write %s", path);
+    if (result < 0 && !in_place)
+        unlink(temporary);
+    return result;
+}
+
+static int report(const struct settings *settings, struct history *history, const char *path,
+                  struct error *error) {
+    CLEANUP(summary_destroy) struct summary *summary = summary_create();
+    AUTO_FREE char *run_id = NULL;
+    struct history_filter filter = selection_filter(&settings->selection);
+    filter.with_events = true;
+    if (!summary)
+        return error_errno(error, -ENOMEM, "cannot make the report");
+    int result = settings->run ? history_resolve(history, settings->run, &run_id, error) : 0;
+    if (result < 0 || (result = history_each(history, &filter, summary_add, summary, error)) < 0)
+        return result;
+    summary_finish(summary);
+    struct page page = {stdout, history, summary, settings->limit, run_id, error};
+    return path ? write_report(settings, &page, path) : print_report(settings, &page);
+}
+
+static int report_main(int argc, char **argv) {
+    struct settings settings = {.limit = DEFAULT_LIMIT};
+    char **paths = options_parse(&command_report, argc, argv, &settings);
+    if (settings.html + settings.json + settings.csv + settings.prometheus > 1 || (paths[0] && paths[1]))
+        return options_refuse(&command_report, "give one format and one file at most");
+    if (settings.run && !settings.html)
+        return options_refuse(&command_report,
+                              "--run is for --html; 'headroom show' draws a run in the terminal");
+    CLEANUP(history_release) struct history *history = NULL;
+    struct error error;
+    int result = history_open_whole(&history, settings.selection.site, &error);
+    if (result == 0)
+        result = report(&settings, history, paths[0] && strcmp(paths[0], "-") != 0 ? paths[0] : NULL, &error);
+    return selection_conclude(history, result, &error);
+}
+
+const struct command command_report = {
+    .name = "report",
+    .operands = "[OUTPUT]",
+    .summary = "Sum up the history: efficiency, waste, jumps and forecast quality",
+    .options = options,
+    .main = report_main,
+};

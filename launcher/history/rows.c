@@ -1,0 +1,121 @@
+#include "history/rows.h"
+
+#include "history/hash.h"
+#include "history/runfile.h"
+
+#define RUN_COLUMNS                                                                                       \
+    "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \
+    "user TEXT, name TEXT, label TEXT, node TEXT, command_key INTEGER, input_key INTEGER, request_key "   \
+    "INTEGER, "                                                                                           \
+    "data BLOB)"
+
+/* Pages of 8 KiB waste less than the default when a row takes one or two. */
+static const char schema[] =
+    "PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL; BEGIN;"
+    "CREATE TABLE runs " RUN_COLUMNS ";"
+    "CREATE INDEX by_start ON runs (start);"
+    "CREATE INDEX by_name ON runs (name, start);"
+    "CREATE INDEX by_user ON runs (user, start);"
+    "CREATE INDEX by_user_and_name ON runs (user, name, start);"
+    "CREATE INDEX by_label ON runs (label, start) WHERE label IS NOT NULL;"
+    "CREATE INDEX by_node ON runs (node, start) WHERE node IS NOT NULL;"
+    "CREATE INDEX by_command ON runs (command_key, start) WHERE command_key IS NOT NULL;"
+    "CREATE INDEX by_input ON runs (input_key, start) WHERE input_key IS NOT NULL;"
+    "CREATE INDEX by_request ON runs (request_key, start) WHERE request_key IS NOT NULL;"
+    "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
+    "CREATE TABLE generation (number INTEGER);"
+    "PRAGMA user_version = 1; COMMIT";
+_Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
+
+int rows_create_tables(struct database *database) {
+    return database_run(database, schema);
+}
+
+static void bind_key(sqlite3_stmt *statement, int position, const struct hr_job *job, bool known,
+                     uint64_t first, uint64_t second) {
+    uint64_t key = ((hash_text(job->user) * HASH_PRIME) ^ first) * HASH_PRIME ^ second;
+    if (known)
+        sqlite3_bind_int64(statement, position, (int64_t)(key * HASH_PRIME >> 17));
+    else
+        sqlite3_bind_null(statement, position);
+}
+
+void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
+    const char *texts[] = {job->user, job->name, job->label, job->node};
+    for (int i = 0; i < (int)COUNT_OF(texts); i++)
+        sqlite3_bind_text(statement, i + 1, texts[i], -1, SQLITE_STATIC);
+    bind_key(statement, 5, job, job->arguments != NULL, hash_text(job->name), hash_text(job->arguments));
+    bind_key(statement, 6, job, job->input_bytes > 0, job->input_bytes, 0);
+    bind_key(statement, 7, job, job->requested_sec > 0, (uint64_t)job->requested_sec, (uint64_t)job->cpus);
+}
+
+static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
+    const struct hr_job *job = &unpacked->record.run.job;
+    statement_bind_job(put, job);
+    sqlite3_bind_text(put, 8, job->id, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(put, 9, unpacked->revision);
+    sqlite3_bind_text(put, 10, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
+    sqlite3_bind_double(put, 11, job->start_sec);
+    sqlite3_bind_blob64(put, 12, packed->bytes, packed->size, SQLITE_STATIC);
+}
+
+/* A plain `runs` is the overlay's table once there is one. A replaced run gets a new seq. As one statement
+ * these would keep a journal for each row, and be several times slower. */
+static int prepare_put(struct database *database) {
+    int result = database->outranked
+                     ? 0
+                     : database_prepare(database,
+                                        "SELECT 1 FROM runs WHERE id = ?1 AND revision >= ?2"
+                                        " UNION ALL SELECT 1 FROM main.runs WHERE id = ?1 AND revision >= ?2",
+                                        &database->outranked);
+    if (result < 0 || database->put)
+        return result;
+    return database_prepare(
+        database, "REPLACE INTO runs VALUES (NULL, ?8, ?9, ?10, ?11, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?12)",
+        &database->put);
+}
+
+static int step_once(sqlite3_stmt *statement) {
+    int result = statement_step(statement);
+    sqlite3_reset(statement);
+    return result;
+}
+
+int rows_put(struct database *database, const struct packed *packed) {
+    struct unpacked unpacked;
+    int result = record_unpack(packed, false, &unpacked);
+    if (result < 0 || (result = prepare_put(database)) < 0)
+        return result;
+    sqlite3_bind_text(database->outranked, 1, unpacked.record.run.job.id, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(database->outranked, 2, unpacked.revision);
+    if ((result = step_once(database->outranked)) != 0)
+        return result < 0 ? result : 0;
+    bind_run(database->put, &unpacked, packed);
+    result = step_once(database->put);
+    return result < 0 ? result : 1;
+}
+
+int rows_begin_overlay(struct database *database) {
+    statement_release(&database->put);
+    statement_release(&database->outranked);
+    return database_run(database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
+                                  "CREATE TEMP VIEW known AS SELECT * FROM temp.runs UNION ALL"
+                                  " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
+}
+
+int rows_trim(struct database *database, size_t most_runs) {
+    static const char *const steps[] = {
+        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs AS old WHERE (SELECT 1 FROM runs"
+        " WHERE name = old.name AND start > old.start LIMIT 1 OFFSET 9) ORDER BY start LIMIT ?1)",
+        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs ORDER BY start LIMIT ?1)",
+    };
+    int64_t count, deleted = 0;
+    int result = database_number(database, "SELECT max(seq) FROM runs", 0, &count);
+    if (result == 0 && count > (int64_t)most_runs)
+        result = database_number(database, "SELECT count(*) FROM runs", 0, &count);
+    for (size_t i = 0; i < COUNT_OF(steps) && result == 0 && count - deleted > (int64_t)most_runs; i++) {
+        result = database_number(database, steps[i], count - deleted - (int64_t)most_runs, NULL);
+        deleted += sqlite3_changes(database->handle);
+    }
+    return result < 0 ? result : (int)deleted;
+}

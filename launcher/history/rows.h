@@ -1,0 +1,18 @@
+/* The tables of the database. A row is a packed run, beside the few columns by which runs are looked up. */
+#pragma once
+
+#include "history/database.h"
+
+int rows_create_tables(struct database *database);
+
+/* Returns 1 if the run was stored, and 0 if it, or a later revision of it, was there. */
+int rows_put(struct database *database, const struct packed *packed);
+
+/* From here on, rows_put stores runs for this connection alone. The view `known` has both kinds. */
+int rows_begin_overlay(struct database *database);
+
+/* Deletes the oldest runs beyond `most_runs`, sparing the last few of each name. Returns how many. */
+int rows_trim(struct database *database, size_t most_runs);
+
+/* Binds ?1 to ?7: a job's user, name, label and node, and its keys for command, input size and request. */
+void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job);

@@ -1,0 +1,157 @@
+#include "report/chart.h"
+
+#include "report/timeline.h"
+#include <math.h>
+#include <string.h>
+
+#define ROWS 12
+#define LABEL_WIDTH 8
+#define DEFAULT_COLUMNS 80
+#define MOST_COLUMNS 120
+#define SPARKLINE_COLUMNS 10
+
+enum layer { LAYER_NEED, LAYER_GRANT, LAYER_FORECAST, LAYER_CEILING, LAYER_COUNT };
+
+static const struct {
+    const char *title, *glyph, *letter;
+    enum ink ink;
+} layers[LAYER_COUNT] = {
+    {"need", "█", "#", INK_BLUE},
+    {"grant", "─", "-", INK_GREEN},
+    {"forecast peak, p50 to p90", "░", "/", INK_YELLOW},
+    {"ceiling", "═", "=", INK_RED},
+};
+
+struct chart {
+    const struct record *record;
+    const struct terminal *terminal;
+    int width;
+    double end_sec, top_bytes;
+    bool drawn[LAYER_COUNT];
+    enum ink ink;
+};
+
+static void put(struct chart *chart, enum ink ink, const char *text) {
+    if (ink != chart->ink)
+        fputs(terminal_ink(chart->terminal, ink), chart->terminal->out);
+    chart->ink = ink;
+    fputs(text, chart->terminal->out);
+}
+
+static void put_layer(struct chart *chart, enum layer layer) {
+    chart->drawn[layer] = true;
+    put(chart, layers[layer].ink, chart->terminal->unicode ? layers[layer].glyph : layers[layer].letter);
+}
+
+/* Rows count from 0 at the bottom, and nothing lies in row -1. */
+static double row_of(const struct chart *chart, double bytes) {
+    return ceil(bytes / chart->top_bytes * ROWS - 1e-9) - 1;
+}
+
+static void put_cell(struct chart *chart, int row, int column) {
+    const struct record *record = chart->record;
+    double from_sec = chart->end_sec * column / chart->width,
+           to_sec = chart->end_sec * (column + 1) / chart->width;
+    double filled = timeline_need(&record->run, from_sec, to_sec) / chart->top_bytes * ROWS - row;
+    struct hr_outlook outlook = timeline_outlook(&record->run, to_sec);
+    bool has_grant = row_of(chart, timeline_grant(record, to_sec)) == row;
+    if (filled > (has_grant ? 0.5 : row > 0 ? 1.0 / 16 : 0)) {
+        chart->drawn[LAYER_NEED] = true;
+        put(chart, layers[LAYER_NEED].ink,
+            terminal_block(chart->terminal, (int)fmax(round(fmin(filled, 1) * 8), 1)));
+    } else if (row_of(chart, (double)record->limits.ceiling_bytes) == row) {
+        put_layer(chart, LAYER_CEILING);
+    } else if (has_grant) {
+        put_layer(chart, LAYER_GRANT);
+    } else if (row >= row_of(chart, outlook.peak_p50_bytes) && row <= row_of(chart, outlook.peak_p90_bytes)) {
+        put_layer(chart, LAYER_FORECAST);
+    } else {
+        put(chart, chart->ink, " ");
+    }
+}
+
+static void put_margin(struct chart *chart, const char *label, const char *glyph, const char *letter) {
+    put(chart, INK_DIM, "");
+    fprintf(chart->terminal->out, "%*s %s", LABEL_WIDTH, label, chart->terminal->unicode ? glyph : letter);
+}
+
+static void put_row(struct chart *chart, int row) {
+    bool labelled = (row + 1) % (ROWS / 4) == 0;
+    struct phrase label = size_format(chart->top_bytes * (row + 1) / ROWS);
+    put_margin(chart, labelled ? label.text : "", labelled ? "┤" : "│", labelled ? "+" : "|");
+    for (int column = 0; column < chart->width; column++)
+        put_cell(chart, row, column);
+    put(chart, INK_PLAIN, "\n");
+}
+
+/* Of the events in one column, trouble shows before the rest. */
+static const struct event *event_at(const struct chart *chart, int column) {
+    const struct event *found = NULL;
+    for (size_t i = 0; i < chart->record->event_count; i++) {
+        const struct event *event = &chart->record->events[i];
+        if (fmin(floor(event->t_sec / chart->end_sec * chart->width), chart->width - 1) == column &&
+            (!found || event_is_trouble(event)))
+            found = event;
+    }
+    return found;
+}
+
+static void put_axis(struct chart *chart) {
+    put_margin(chart, "", "└", "+");
+    for (int column = 0; column < chart->width; column++) {
+        const struct event *event = event_at(chart, column);
+        if (event)
+            put(chart, event_is_trouble(event) ? INK_RED : INK_BOLD, (char[]){event_letter(event), '\0'});
+        else
+            put(chart, INK_DIM, chart->terminal->unicode ? "─" : "-");
+    }
+    put(chart, INK_DIM, "\n");
+    struct phrase middle = duration_format(chart->end_sec / 2), end = duration_format(chart->end_sec);
+    int half = chart->width < 36 ? 0 : (chart->width + (int)strlen(middle.text)) / 2;
+    fprintf(chart->terminal->out, "%*s%*s%*s", LABEL_WIDTH + 2, "0", half, half ? middle.text : "",
+            chart->width - half, end.text);
+    put(chart, INK_PLAIN, "\n");
+}
+
+static void put_legend(struct chart *chart) {
+    int used = 0, room = chart->width + LABEL_WIDTH + 2;
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        int width = (int)fmin((double)strlen(layers[layer].title), room - 4);
+        if (!chart->drawn[layer])
+            continue;
+        if (used + width + 4 > room) {
+            put(chart, INK_PLAIN, "\n");
+            used = 0;
+        }
+        put(chart, INK_PLAIN, "  ");
+        put_layer(chart, layer);
+        put(chart, INK_PLAIN, " ");
+        used += 3 + fprintf(chart->terminal->out, "%.*s", width, layers[layer].title) + 1;
+    }
+    put(chart, INK_PLAIN, "\n");
+}
+
+void chart_print(const struct record *record, const struct terminal *terminal) {
+    int columns = terminal->columns == 0 ? DEFAULT_COLUMNS : (int)fmin(terminal->columns, MOST_COLUMNS);
+    struct chart chart = {record, terminal, columns - LABEL_WIDTH - 2, timeline_end_sec(record),
+                          timeline_top_bytes(record)};
+    if (record->run.curve_count == 0)
+        return;
+    put(&chart, INK_PLAIN, "\n");
+    for (int row = ROWS; row-- > 0;)
+        put_row(&chart, row);
+    put_axis(&chart);
+    put_legend(&chart);
+}
+
+struct phrase chart_sparkline(const struct record *record, const struct terminal *terminal) {
+    struct phrase line = {""};
+    double step_sec = timeline_end_sec(record) / SPARKLINE_COLUMNS,
+           top = timeline_need(&record->run, 0, INFINITY);
+    char *end = line.text;
+    for (int column = 0; column < SPARKLINE_COLUMNS && top > 0; column++) {
+        double need = timeline_need(&record->run, column * step_sec, (column + 1) * step_sec);
+        end = stpcpy(end, terminal_block(terminal, 1 + (int)round(7 * need / top)));
+    }
+    return line;
+}

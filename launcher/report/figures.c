@@ -1,0 +1,222 @@
+#include "report/figures.h"
+
+#include "text/json.h"
+#include <csv.h>
+#include <math.h>
+#include <string.h>
+
+#define FIGURE_COUNT 17
+
+static const char *const quantities[] = {"peak", "runtime"}, *const stages[] = {"start", "halfway"};
+static const char *const resources[] = {"memory", "time"};
+
+/* A key in JSON, a column in CSV, and a metric. NAN when not known. */
+struct figure {
+    const char *key, *help;
+    double value;
+};
+
+struct figures {
+    struct figure at[FIGURE_COUNT];
+};
+
+static struct figures figures_of(const struct usage *usage) {
+    return (struct figures){{
+        {"runs", "Runs that have ended", (double)usage->runs},
+        {"completed_runs", "Runs that completed", (double)usage->by_status[HR_COMPLETED]},
+        {"failed_runs", "Runs that failed", (double)usage->by_status[HR_FAILED]},
+        {"oom_runs", "Runs that ran out of memory", (double)usage->by_status[HR_OOM]},
+        {"timeout_runs", "Runs that ran out of time", (double)usage->by_status[HR_TIMEOUT]},
+        {"cancelled_runs", "Runs that were cancelled", (double)usage->by_status[HR_CANCELLED]},
+        {"lost_runs", "Runs whose end is not known", (double)usage->by_status[HR_LOST]},
+        {"runtime_seconds", "Run time of all runs", usage->runtime_sec},
+        {"cpu_seconds", "CPU time of all runs", usage->cpu_sec},
+        {"allotted_cpu_seconds", "CPUs times run time", usage->cpu_core_sec.requested},
+        {"peak_bytes", "Highest peak memory", usage->peak_bytes > 0 ? usage->peak_bytes : NAN},
+        {"requested_byte_seconds", "Memory request times run time", round(usage->memory_byte_sec.requested)},
+        {"unused_byte_seconds", "Memory request above the peak, times run time",
+         round(usage_unused_byte_sec(usage))},
+        {"requested_seconds", "Time requested by completed runs", usage->time_sec.requested},
+        {"memory_efficiency", "Share of the requested memory that the peaks used",
+         pair_share(usage->memory_byte_sec)},
+        {"cpu_efficiency", "Share of the allotted CPUs used", pair_share(usage->cpu_core_sec)},
+        {"time_efficiency", "Share of the requested time used", pair_share(usage->time_sec)},
+    }};
+}
+
+static json_t *key_to_json(const char *text) {
+    return json_text(*text ? text : NULL);
+}
+
+/* These take over `container`, and give NULL once memory has run out. */
+static json_t *with_usage(json_t *container, const struct usage *usage) {
+    struct figures figures = figures_of(usage);
+    int failed = 0;
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        failed |= json_object_set_new(container, figures.at[i].key, json_number(figures.at[i].value));
+    if (failed)
+        json_decref(container);
+    return failed ? NULL : container;
+}
+
+static json_t *with_item(json_t *container, json_t *item) {
+    if (json_array_append_new(container, item) == 0)
+        return container;
+    json_decref(container);
+    return NULL;
+}
+
+static json_t *groups_to_json(const struct groups *groups, bool by_name) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct group *group = groups->items[i];
+        json_t *item =
+            json_pack("{so}", by_name ? "name" : "user", key_to_json(by_name ? group->name : group->user));
+        list = with_item(list, with_usage(item, &group->usage));
+    }
+    return list;
+}
+
+static json_t *waste_to_json(const struct groups *jobs) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct group *job = jobs->items[i];
+        if (group_enough_bytes(job) > 0)
+            list = with_item(list, with_usage(json_pack("{so so so so}", "name", key_to_json(job->name),
+                                                        "user", key_to_json(job->user), "request_bytes",
+                                                        json_number(job->last_request_bytes), "enough_bytes",
+                                                        json_number(ceil(group_enough_bytes(job)))),
+                                              &job->usage));
+    }
+    return list;
+}
+
+static json_t *jumps_to_json(const struct groups *jobs) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct group *job = jobs->items[i];
+        if (job->jump.runs > 0)
+            list = with_item(
+                list, json_pack("{so so so so so so so}", "name", key_to_json(job->name), "user",
+                                key_to_json(job->user), "before_bytes", json_number(job->jump.before_bytes),
+                                "after_bytes", json_number(job->jump.after_bytes), "since",
+                                json_number(job->jump.since_sec), "runs", json_number((double)job->jump.runs),
+                                "input_ratio", json_number(job->jump.input_ratio)));
+    }
+    return list;
+}
+
+static json_t *forecasts_to_json(const struct summary *summary) {
+    json_t *list = json_array();
+    for (int i = 0; i < QUANTITY_COUNT * STAGE_COUNT; i++) {
+        const struct score *score = &summary->scores[i / STAGE_COUNT][i % STAGE_COUNT];
+        list = with_item(list, json_pack("{ss ss so so so}", "quantity", quantities[i / STAGE_COUNT], "stage",
+                                         stages[i % STAGE_COUNT], "runs", json_number((double)score->runs),
+                                         "median_error", json_number(score_median_error(score)), "p90_cover",
+                                         json_number(score_cover(score))));
+    }
+    return list;
+}
+
+static json_t *warnings_to_json(const struct warnings *warnings) {
+    return json_pack("{sI sI sI}", "right", (json_int_t)warnings->right, "unfounded",
+                     (json_int_t)warnings->unfounded, "missed", (json_int_t)warnings->missed);
+}
+
+int summary_print_json(const struct summary *summary, FILE *out) {
+    return json_print_line(
+        out,
+        json_pack("{so so so so so so s{so so}}", "total", with_usage(json_object(), &summary->total),
+                  "names", groups_to_json(&summary->names, true), "users",
+                  groups_to_json(&summary->users, false), "over_requesters", waste_to_json(&summary->jobs),
+                  "jumps", jumps_to_json(&summary->jobs), "forecasts", forecasts_to_json(summary), "warnings",
+                  resources[QUANTITY_PEAK], warnings_to_json(&summary->warnings[QUANTITY_PEAK]),
+                  resources[QUANTITY_RUNTIME], warnings_to_json(&summary->warnings[QUANTITY_RUNTIME])));
+}
+
+/* A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */
+static void put_csv_text(FILE *out, const char *text) {
+    char cell[1100];
+    char first = text[strspn(text, " ")];
+    int length = snprintf(cell, sizeof cell, "%s%s", first && strchr("=+-@", first) ? "'" : "", text);
+    csv_fwrite(out, cell, (size_t)length);
+}
+
+void summary_print_csv(const struct summary *summary, FILE *out) {
+    struct figures figures = figures_of(&summary->total);
+    fputs("user,name", out);
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        fprintf(out, ",%s", figures.at[i].key);
+    for (size_t row = 0; row < summary->jobs.count; row++) {
+        const struct group *job = summary->jobs.items[row];
+        figures = figures_of(&job->usage);
+        fputc('\n', out);
+        put_csv_text(out, job->user);
+        fputc(',', out);
+        put_csv_text(out, job->name);
+        for (size_t i = 0; i < FIGURE_COUNT; i++)
+            fprintf(out, isnan(figures.at[i].value) ? "," : ",%.15g", figures.at[i].value);
+    }
+    fputc('\n', out);
+}
+
+static void put_label(FILE *out, const char *before, const char *text) {
+    fprintf(out, "%s=\"", before);
+    for (; *text; text++)
+        fprintf(out, *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+    fputc('"', out);
+}
+
+/* All are gauges, since forgetting runs lowers them. */
+static void put_family(FILE *out, const char *key, const char *help) {
+    fprintf(out, "# HELP headroom_%s %s.\n# TYPE headroom_%s gauge\n", key, help, key);
+}
+
+static void put_job_metric(FILE *out, const char *key, const struct group *job, double value) {
+    if (isnan(value))
+        return;
+    fprintf(out, "headroom_%s", key);
+    put_label(out, "{user", job->user);
+    put_label(out, ",name", job->name);
+    fprintf(out, "} %.15g\n", value);
+}
+
+static void put_scores(FILE *out, const struct summary *summary, const char *key, const char *help,
+                       double (*measure)(const struct score *)) {
+    put_family(out, key, help);
+    for (int i = 0; i < QUANTITY_COUNT * STAGE_COUNT; i++) {
+        double value = measure(&summary->scores[i / STAGE_COUNT][i % STAGE_COUNT]);
+        if (!isnan(value))
+            fprintf(out, "headroom_%s{quantity=\"%s\",stage=\"%s\"} %.15g\n", key,
+                    quantities[i / STAGE_COUNT], stages[i % STAGE_COUNT], value);
+    }
+}
+
+static void put_warnings(FILE *out, const struct summary *summary) {
+    static const char *const outcomes[] = {"right", "unfounded", "missed"};
+    put_family(out, "warnings", "Runs by how their warning, or the lack of one, turned out");
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+        const struct warnings *warnings = &summary->warnings[quantity];
+        size_t counts[] = {warnings->right, warnings->unfounded, warnings->missed};
+        for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+            fprintf(out, "headroom_warnings{resource=\"%s\",outcome=\"%s\"} %zu\n", resources[quantity],
+                    outcomes[i], counts[i]);
+    }
+}
+
+void summary_print_prometheus(const struct summary *summary, FILE *out) {
+    struct figures total = figures_of(&summary->total);
+    struct group *const *jobs = summary->jobs.items;
+    for (size_t i = 0; i < FIGURE_COUNT; i++) {
+        put_family(out, total.at[i].key, total.at[i].help);
+        for (size_t row = 0; row < summary->jobs.count; row++)
+            put_job_metric(out, total.at[i].key, jobs[row], figures_of(&jobs[row]->usage).at[i].value);
+    }
+    put_family(out, "jump_ratio", "Peak memory after a recent jump, over that before it");
+    for (size_t row = 0; row < summary->jobs.count; row++)
+        put_job_metric(out, "jump_ratio", jobs[row],
+                       pair_share((struct pair){jobs[row]->jump.after_bytes, jobs[row]->jump.before_bytes}));
+    put_scores(out, summary, "forecast_median_error", "Median relative error of the p50", score_median_error);
+    put_scores(out, summary, "forecast_p90_cover", "Share of runs within the p90", score_cover);
+    put_warnings(out, summary);
+}

@@ -1,0 +1,177 @@
+#include "report/live.h"
+
+#include "history/history.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "report/chart.h"
+#include "report/grid.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+/* Three checkpoints missed. */
+#define SILENT_AFTER_SEC 90
+#define BAR_COLUMNS 10
+#define NOTABLE_CHANCE 0.05
+#define LIKELY_CHANCE 0.5
+
+static const struct grid_column columns[] = {
+    {"ID", GRID_LEFT, 6},
+    {"NAME", GRID_NAME},
+    {"HOST", GRID_NAME, 9},
+    {"ELAPSED", GRID_RIGHT, 5},
+    {"NEED", GRID_RIGHT},
+    {"GRANT", GRID_RIGHT, 1},
+    {"CEILING", GRID_RIGHT, 4},
+    {"USE", GRID_LEFT, 8},
+    {"TREND", GRID_LEFT, 3},
+    {"ENDS IN", GRID_RIGHT, 2},
+    {"RISK", GRID_LEFT},
+    {"AS OF", GRID_RIGHT, 7},
+    {0},
+};
+
+struct job {
+    char id[64], name[256], host[64];
+    struct phrase sparkline;
+    struct progress progress;
+    double start_sec, runtime_sec, ceiling_bytes;
+};
+
+struct jobs {
+    const struct terminal *terminal;
+    struct job *items;
+    size_t count;
+};
+
+static int collect(const struct record *record, void *context) {
+    struct jobs *jobs = context;
+    if ((jobs->count & (jobs->count - 1)) == 0) {
+        struct job *items = reallocarray(jobs->items, 2 * jobs->count + 1, sizeof *items);
+        if (!items)
+            return -ENOMEM;
+        jobs->items = items;
+    }
+    struct job *job = &jobs->items[jobs->count++];
+    *job = (struct job){.sparkline = chart_sparkline(record, jobs->terminal),
+                        record->progress,
+                        record->run.job.start_sec,
+                        record->run.runtime_sec,
+                        (double)record->limits.ceiling_bytes};
+    snprintf(job->id, sizeof job->id, "%s", record->run.job.id);
+    snprintf(job->name, sizeof job->name, "%s", record->run.job.name ? record->run.job.name : "");
+    snprintf(job->host, sizeof job->host, "%s", record->host ? record->host : "");
+    return 0;
+}
+
+static double chance_of(const struct job *job) {
+    return fmin(fmax(job->progress.forecast.memory_risk.chance, job->progress.forecast.time_risk.chance), 1);
+}
+
+/* In coarse steps, so that rows do not swap at every refresh. */
+static int compare_jobs(const void *left, const void *right) {
+    const struct job *a = left, *b = right;
+    int by_risk = (chance_of(b) >= NOTABLE_CHANCE) + (chance_of(b) >= LIKELY_CHANCE) -
+                  (chance_of(a) >= NOTABLE_CHANCE) - (chance_of(a) >= LIKELY_CHANCE);
+    return by_risk                        ? by_risk
+           : a->start_sec != b->start_sec ? (a->start_sec > b->start_sec ? 1 : -1)
+                                          : strcmp(a->id, b->id);
+}
+
+/* The need, then the rest of the grant, then the rest of the ceiling. */
+static void add_bar(struct grid *grid, const struct job *job, const struct terminal *terminal) {
+    static const char *const glyphs[][3] = {{"#", "-", "."}, {"█", "▒", "·"}};
+    double need = (double)job->progress.need_bytes, grant = (double)job->progress.grant.memory_bytes;
+    double whole = job->ceiling_bytes > 0 ? job->ceiling_bytes : grant;
+    struct phrase bar = {"-"};
+    char *end = bar.text;
+    for (int i = 0; i < BAR_COLUMNS && whole > 0; i++) {
+        double level = whole * (i + 0.5) / BAR_COLUMNS;
+        end = stpcpy(end, glyphs[terminal->unicode][level <= need ? 0 : level <= grant ? 1 : 2]);
+    }
+    grid_add(grid, INK_BLUE, "%s", bar.text);
+}
+
+static void add_end(struct grid *grid, const struct job *job, double elapsed_sec) {
+    const struct hr_range *runtime = &job->progress.forecast.runtime_sec;
+    if (job->progress.paused)
+        grid_add(grid, INK_YELLOW, "paused");
+    else if (runtime->p90 <= elapsed_sec)
+        grid_add_text(grid, runtime->p90 > 0 ? "overdue" : "?");
+    else
+        grid_add_text(
+            grid,
+            duration_range_format(fmax(runtime->p50 - elapsed_sec, 0), runtime->p90 - elapsed_sec).text);
+}
+
+static void add_risk(struct grid *grid, const struct job *job) {
+    const struct hr_forecast *forecast = &job->progress.forecast;
+    double chance = chance_of(job);
+    if (chance < NOTABLE_CHANCE)
+        grid_add(grid, INK_DIM, forecast->peak_bytes.p90 > 0 ? "low" : "?");
+    else
+        grid_add(grid, chance >= LIKELY_CHANCE ? INK_RED : INK_YELLOW, "%s %.0f%%",
+                 forecast->memory_risk.chance >= forecast->time_risk.chance ? "OOM" : "time", 100 * chance);
+}
+
+static void add_job(struct grid *grid, const struct job *job, const struct terminal *terminal) {
+    const struct progress *progress = &job->progress;
+    double age_sec = progress->updated_sec > 0 ? fmax(clock_epoch_sec() - progress->updated_sec, 0) : 0;
+    bool silent = age_sec > SILENT_AFTER_SEC;
+    double elapsed_sec = job->runtime_sec + (progress->paused || silent ? 0 : age_sec);
+    grid_add_text(grid, job->id);
+    grid_add_text(grid, job->name);
+    grid_add_text(grid, job->host);
+    grid_add_text(grid, elapsed_format(elapsed_sec).text);
+    grid_add_size(grid, (double)progress->need_bytes);
+    grid_add_size(grid, (double)progress->grant.memory_bytes);
+    grid_add_size(grid, job->ceiling_bytes);
+    add_bar(grid, job, terminal);
+    grid_add(grid, INK_BLUE, "%s", job->sparkline.text[0] ? job->sparkline.text : "-");
+    add_end(grid, job, elapsed_sec);
+    if (silent && !progress->paused)
+        grid_add(grid, INK_YELLOW, "silent");
+    else
+        add_risk(grid, job);
+    if (silent)
+        grid_add(grid, INK_YELLOW, "%s ago", duration_format(age_sec).text);
+    else
+        grid_add(grid, INK_DIM, "%2.0f s ago", age_sec);
+}
+
+static void print_totals(const struct jobs *jobs, size_t shown, const struct terminal *terminal) {
+    double need = 0, grant = 0;
+    char line[160];
+    for (size_t i = 0; i < jobs->count; i++) {
+        need += (double)jobs->items[i].progress.need_bytes;
+        grant += (double)jobs->items[i].progress.grant.memory_bytes;
+    }
+    int length =
+        snprintf(line, sizeof line, jobs->count ? "%zu running: need %s, granted %s" : "no job is running",
+                 jobs->count, size_format(need).text, size_format(grant).text);
+    if (shown < jobs->count)
+        length +=
+            snprintf(line + length, sizeof line - (size_t)length, " (%zu not shown)", jobs->count - shown);
+    terminal_put_fitted(terminal, line,
+                        terminal->columns > 0 && length > terminal->columns ? terminal->columns : length,
+                        false);
+    fputc('\n', terminal->out);
+}
+
+int live_print(const struct terminal *terminal, int most_lines, struct error *error) {
+    struct jobs jobs = {terminal};
+    int result = history_each_running(collect, &jobs, error);
+    AUTO_FREE struct job *items = jobs.items;
+    CLEANUP(grid_destroy) struct grid grid = grid_create(columns);
+    if (result < 0)
+        return result;
+    size_t shown = most_lines > 0 ? (size_t)fmin(fmax(most_lines - 2, 0), (double)jobs.count) : jobs.count;
+    print_totals(&jobs, shown, terminal);
+    if (!items)
+        return 0;
+    qsort(items, jobs.count, sizeof *items, compare_jobs);
+    for (size_t i = 0; i < shown; i++)
+        add_job(&grid, &items[i], terminal);
+    grid_print(&grid, terminal);
+    return 0;
+}

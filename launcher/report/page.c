@@ -1,0 +1,233 @@
+#include "report/page.h"
+
+#include "os/cleanup.h"
+#include "report/account.h"
+#include "report/sections.h"
+#include "report/svg.h"
+#include "report/timeline.h"
+#include <math.h>
+
+#define DRAWN_JOBS 6
+#define MOST_BARS 12
+
+/* A neighbour that ran far longer or larger is cut off, so that the run itself stays readable. */
+#define MOST_STRETCH 3
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
+    "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+    "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<title>headroom report</title>\n<style>\n"
+    ":root{color-scheme:light dark;--ink:#1c2330;--soft:#5b6575;--paper:#fff;--card:#f4f6f9;--rule:#d9dee6;\n"
+    "  --need:#1f66d0;--grant:#13864f;--band:#e8a91c;--bad:#cc3327}\n"
+    "@media (prefers-color-scheme:dark){:root{--ink:#e4e8ef;--soft:#9aa5b5;--paper:#13171e;--card:#1c222c;\n"
+    "  --rule:#323b49;--need:#69a5ff;--grant:#49c78b;--bad:#ff7b6f}}\n"
+    "body{font:15px/1.45 system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:64rem;\n"
+    "  margin:2rem auto;padding:0 1rem}\n"
+    "h1{margin:0} h2{font-size:1.15rem;margin:2.2rem 0 .6rem} p,small{color:var(--soft)}\n"
+    ".tiles,.charts{display:grid;gap:.8rem;grid-template-columns:repeat(auto-fit,minmax(9rem,1fr))}\n"
+    ".charts{grid-template-columns:repeat(auto-fill,minmax(min(24rem,100%),1fr));margin-top:.8rem}\n"
+    ".tiles div,figure{background:var(--card);border-radius:8px;padding:.8rem;margin:0}\n"
+    ".tiles b{display:block;font-size:1.7rem} figcaption,.name{overflow-wrap:anywhere} small{display:block}\n"
+    ".scroll{overflow-x:auto} table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:.3rem .6rem;text-align:left;white-space:nowrap;border-bottom:1px solid var(--rule)}\n"
+    "th{font-size:.75rem;color:var(--soft)} .figure{text-align:right} "
+    ".name{white-space:normal;min-width:7rem}\n"
+    ".bars{display:grid;grid-template-columns:fit-content(35%) 1fr auto;gap:.3rem .8rem;align-items:center;\n"
+    "  margin-bottom:1rem} .bars .name{min-width:0}\n"
+    ".bars i{display:block;height:.9rem;background:var(--rule)} .bars i i{background:var(--need)}\n"
+    "svg{width:100%;display:block} svg text{fill:var(--soft);font-size:11px} svg path{fill:none}\n"
+    ".rule{stroke:var(--rule)} .neighbour{stroke:var(--soft);color:var(--soft);opacity:.7}\n"
+    ".need{stroke:var(--need);color:var(--need);stroke-width:2.5;stroke-linejoin:round}\n"
+    ".grant{stroke:var(--grant);color:var(--grant);stroke-width:1.5}\n"
+    ".ceiling{stroke:var(--bad);color:var(--bad);stroke-dasharray:6 4}\n"
+    ".band{color:var(--band)} svg .band{fill:var(--band);opacity:.35}\n"
+    ".event{fill:var(--ink)} .trouble{fill:var(--bad)} .point{fill:var(--need);opacity:.5}\n"
+    "</style></head><body>\n<h1>headroom report</h1>\n";
+
+static void put_tile(FILE *out, const char *title, double share) {
+    if (!isnan(share))
+        fprintf(out, "<div><b>%.0f%%</b>%s</div>", 100 * share, title);
+}
+
+static void put_overview(FILE *out, const struct summary *summary) {
+    const struct usage *total = &summary->total;
+    fprintf(out, "<p>%s</p>\n<div class='tiles'>", summary_headline(summary).text);
+    put_tile(out, "of runs completed",
+             pair_share((struct pair){(double)total->by_status[HR_COMPLETED], (double)total->runs}));
+    put_tile(out, "of requested memory used", pair_share(total->memory_byte_sec));
+    put_tile(out, "of allotted CPUs used", pair_share(total->cpu_core_sec));
+    put_tile(out, "of requested time used", pair_share(total->time_sec));
+    put_tile(out, "of peaks within the p90", score_cover(&summary->scores[QUANTITY_PEAK][STAGE_START]));
+    fputs("</div>\n", out);
+}
+
+static void put_table(FILE *out, const struct grid *grid) {
+    static const char *const classes[] = {
+        [GRID_LEFT] = "", [GRID_RIGHT] = " class='figure'", [GRID_NAME] = " class='name'"};
+    fputs("<div class='scroll'><table><tr>", out);
+    for (size_t i = 0; i < grid->column_count; i++)
+        fprintf(out, "<th%s>%s</th>", classes[grid->columns[i].alignment], grid->columns[i].title);
+    for (size_t row = 0; row < grid_row_count(grid); row++) {
+        fputs("</tr>\n<tr>", out);
+        for (size_t i = 0; i < grid->column_count; i++) {
+            fprintf(out, "<td%s>", classes[grid->columns[i].alignment]);
+            markup_put_text(out, grid->cells[row * grid->column_count + i].text);
+            fputs("</td>", out);
+        }
+    }
+    fputs("</tr></table></div>\n", out);
+}
+
+static void put_bars(FILE *out, const struct groups *jobs) {
+    const struct group *shown[MOST_BARS];
+    size_t count = 0;
+    double widest = 0;
+    for (size_t i = 0; i < jobs->count && count < MOST_BARS; i++) {
+        if (group_enough_bytes(jobs->items[i]) > 0) {
+            shown[count++] = jobs->items[i];
+            widest = fmax(widest, jobs->items[i]->usage.memory_byte_sec.requested);
+        }
+    }
+    fputs("<p>Memory requested over time, with the part that the peaks used in colour.</p><div class='bars'>",
+          out);
+    for (size_t i = 0; i < count; i++) {
+        struct pair memory = shown[i]->usage.memory_byte_sec;
+        fputs("<span class='name'>", out);
+        markup_put_text(out, *shown[i]->name ? shown[i]->name : shown[i]->user);
+        fprintf(out,
+                "</span><i style='width:%.1f%%'><i style='width:%.1f%%'></i></i><span "
+                "class='figure'>%.0f%%</span>\n",
+                100 * memory.requested / widest, 100 * pair_share(memory), 100 * pair_share(memory));
+    }
+    fputs("</div>\n", out);
+}
+
+static void put_scatters(FILE *out, const struct summary *summary) {
+    fputs("<div class='charts'>", out);
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+        const struct score *score = &summary->scores[quantity][STAGE_START];
+        if (score->runs == 0)
+            continue;
+        fprintf(out,
+                "<figure><figcaption><b>%s</b><small>outcome (up) against the forecast at the start "
+                "(across)</small></figcaption>",
+                quantity == QUANTITY_PEAK ? "Peak memory" : "Run time");
+        svg_put_scatter(out, score, quantity);
+        fputs("</figure>\n", out);
+    }
+    fputs("</div>\n", out);
+}
+
+static void put_section(const struct page *page, enum section_kind kind) {
+    CLEANUP(section_destroy) struct section section = section_create(page->summary, kind, page->most_rows);
+    fprintf(page->out, "<h2>%s</h2>\n", section.title);
+    if (grid_row_count(&section.grid) == 0) {
+        fprintf(page->out, "<p>%s</p>\n", section.if_empty);
+        return;
+    }
+    if (kind == SECTION_WASTE)
+        put_bars(page->out, &page->summary->jobs);
+    put_table(page->out, &section.grid);
+    if (section.left_out > 0)
+        fprintf(page->out, "<p>and %zu more</p>\n", section.left_out);
+    if (kind == SECTION_FORECASTS)
+        put_scatters(page->out, page->summary);
+}
+
+static int stretch_to_fit(const struct record *neighbour, void *context) {
+    struct plot *plot = context;
+    plot->end_sec = fmax(plot->end_sec, timeline_end_sec(neighbour));
+    plot->top_bytes = fmax(plot->top_bytes, timeline_need(&neighbour->run, 0, INFINITY));
+    return 0;
+}
+
+static int draw_neighbour(const struct record *neighbour, void *plot) {
+    if (neighbour->run.curve_count > 0)
+        svg_put_neighbour(plot, neighbour);
+    return 0;
+}
+
+static int each_neighbour(const struct page *page, const struct record *record, record_visitor *visit,
+                          struct plot *plot) {
+    int result = 0;
+    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i] && result == 0; i++)
+        result = history_each(page->history, &(struct history_filter){.id = record->neighbours[i]}, visit,
+                              plot, page->error);
+    return result;
+}
+
+static void put_caption(FILE *out, const struct record *record) {
+    const struct hr_run *run = &record->run;
+    fputs("<figcaption><b>", out);
+    markup_put_text(out, run->job.name);
+    fputs("</b><small>", out);
+    markup_put_text(out, run->job.id);
+    fprintf(out, ", %s: %s after %s, peak ", date_format(run->job.start_sec).text,
+            hr_status_name(run->status), duration_format(run->runtime_sec).text);
+    markup_put_text(out, peak_format(record).text);
+    fputs("</small></figcaption>", out);
+}
+
+static int draw_run(const struct record *record, void *context) {
+    const struct page *page = context;
+    struct plot own = {page->out, timeline_end_sec(record), timeline_top_bytes(record)}, plot = own;
+    int result = each_neighbour(page, record, stretch_to_fit, &plot);
+    plot.end_sec = fmin(plot.end_sec, MOST_STRETCH * own.end_sec);
+    plot.top_bytes = size_round_up(fmin(plot.top_bytes, MOST_STRETCH * own.top_bytes));
+    fputs("<figure class='run'>", page->out);
+    put_caption(page->out, record);
+    svg_put_axes(&plot);
+    if (result == 0)
+        result = each_neighbour(page, record, draw_neighbour, &plot);
+    svg_put_run(&plot, record);
+    fputs("</figure>\n", page->out);
+    return result;
+}
+
+/* The latest run of each of the jobs that ran last. */
+static size_t pick_runs(const struct groups *jobs, const char *ids[DRAWN_JOBS]) {
+    double starts[DRAWN_JOBS];
+    size_t count = 0;
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct group *job = jobs->items[i];
+        if (!job->drawable_id || (count == DRAWN_JOBS && job->drawable_sec <= starts[count - 1]))
+            continue;
+        size_t at = count < DRAWN_JOBS ? count++ : count - 1;
+        for (; at > 0 && starts[at - 1] < job->drawable_sec; at--) {
+            starts[at] = starts[at - 1];
+            ids[at] = ids[at - 1];
+        }
+        starts[at] = job->drawable_sec;
+        ids[at] = job->drawable_id;
+    }
+    return count;
+}
+
+static int put_runs(const struct page *page) {
+    const char *ids[DRAWN_JOBS] = {page->run_id};
+    size_t count = page->run_id ? 1 : pick_runs(&page->summary->jobs, ids);
+    int result = 0;
+    if (count == 0)
+        return 0;
+    fputs("<h2>Runs over the runs they were matched with</h2>\n<p><b class='need'>need</b>, "
+          "<b class='neighbour'>matched runs</b>, <b class='grant'>grant</b>, <b class='band'>forecast peak, "
+          "p50 to p90</b>, "
+          "<b class='ceiling'>ceiling</b>. Point at a dot for its event.</p>\n<div class='charts'>",
+          page->out);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = history_each(page->history, &(struct history_filter){.id = ids[i], .with_events = true},
+                              draw_run, (void *)page, page->error);
+    fputs("</div>\n", page->out);
+    return result;
+}
+
+int page_print(const struct page *page) {
+    fputs(head, page->out);
+    put_overview(page->out, page->summary);
+    int result = put_runs(page);
+    for (enum section_kind kind = 0; kind < SECTION_COUNT && page->summary->total.runs > 0; kind++)
+        put_section(page, kind);
+    fputs("</body></html>\n", page->out);
+    return result;
+}

@@ -1,0 +1,105 @@
+#include "report/terminal.h"
+
+#include "os/cleanup.h"
+#include "text/message.h"
+#include <locale.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <wchar.h>
+
+#define LEAST_COLUMNS 20
+#define MOST_COLUMNS 1000
+
+static bool wants_unicode(void) {
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *locale = getenv(variables[i]);
+        if (locale && *locale)
+            return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+    }
+    return false;
+}
+
+struct terminal terminal_detect(void) {
+    const char *kind = getenv("TERM"), *plain = getenv("NO_COLOR"), *columns = getenv("COLUMNS");
+    struct winsize size = {0};
+    bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
+    long width = columns && *columns ? strtol(columns, NULL, 10) : size.ws_col;
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of characters */
+    return (struct terminal){
+        .out = stdout,
+        .columns = width <= 0              ? 0
+                   : width < LEAST_COLUMNS ? LEAST_COLUMNS
+                   : width > MOST_COLUMNS  ? MOST_COLUMNS
+                                           : (int)width,
+        .rows = size.ws_row,
+        .colour = is_terminal && !(plain && *plain) && !(kind && strcmp(kind, "dumb") == 0),
+        .unicode = wants_unicode(),
+    };
+}
+
+const char *terminal_ink(const struct terminal *terminal, enum ink ink) {
+    static const char *const codes[] = {"\033[0m",    "\033[0;1m",  "\033[0;2m",  "\033[0;31m",
+                                        "\033[0;32m", "\033[0;33m", "\033[0;34m", "\033[0;35m"};
+    return terminal->colour ? codes[ink] : "";
+}
+
+/* Steps over one character, and returns its width. */
+static int step(const char **at) {
+    wchar_t character;
+    size_t length = mbrtowc(&character, *at, MB_CUR_MAX, &(mbstate_t){0});
+    bool valid = length > 0 && length <= MB_CUR_MAX;
+    *at += valid ? length : 1;
+    return valid && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+}
+
+int text_width(const char *text) {
+    int width = 0;
+    while (*text)
+        width += step(&text);
+    return width;
+}
+
+/* The end of the longest start of `text` that fits in `*room`, which is reduced by its width. */
+static const char *fitting_end(const char *text, int *room) {
+    for (const char *next = text; *next; text = next) {
+        int width = step(&next);
+        if (width > *room)
+            break;
+        *room -= width;
+    }
+    return text;
+}
+
+void terminal_put_fitted(const struct terminal *terminal, const char *text, int width, bool to_right) {
+    int spare = width - text_width(text);
+    if (spare >= 0) {
+        fprintf(terminal->out, "%*s%s%*s", to_right ? spare : 0, "", text, to_right ? 0 : spare, "");
+        return;
+    }
+    int room = width / 2;
+    const char *cut = fitting_end(text, &room), *tail = cut;
+    for (spare--; *tail && spare < 0;)
+        spare += step(&tail);
+    fprintf(terminal->out, "%.*s%s%s%*s", (int)(cut - text), text, terminal->unicode ? "…" : "~", tail, spare,
+            "");
+}
+
+void terminal_put_wrapped(const struct terminal *terminal, const char *text, int indent) {
+    AUTO_FREE char *copy = strdup(text);
+    const char *at = copy ? text_make_printable(copy) : "";
+    do {
+        int room = terminal->columns > indent + 1 ? terminal->columns - indent : MOST_COLUMNS * 100;
+        const char *end = fitting_end(at, &room), *space = memrchr(at, ' ', (size_t)(end - at) + 1);
+        if (*end && space && space > at)
+            end = space;
+        fprintf(terminal->out, "%*s%.*s\n", at == copy ? 0 : indent, "", (int)(end - at), at);
+        at = end + strspn(end, " ");
+    } while (*at);
+}
+
+const char *terminal_block(const struct terminal *terminal, int eighths) {
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const letters[] = {" ", "_", "_", ".", ":", ":", "+", "#", "#"};
+    return terminal->unicode ? blocks[eighths] : letters[eighths];
+}

@@ -1,0 +1,30 @@
+/* What stdout can show, and text made to fit it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum ink { INK_PLAIN, INK_BOLD, INK_DIM, INK_RED, INK_GREEN, INK_YELLOW, INK_BLUE, INK_MAGENTA };
+
+struct terminal {
+    FILE *out;
+    int columns, rows; /* 0 where there is no edge, as in a pipe */
+    bool colour, unicode;
+};
+
+/* Colour needs a terminal and no NO_COLOR. COLUMNS overrides the width. */
+struct terminal terminal_detect(void);
+
+const char *terminal_ink(const struct terminal *terminal, enum ink ink);
+
+/* The columns that printable UTF-8 text takes. */
+int text_width(const char *text);
+
+/* Writes printable text in exactly `width` columns. Text that is too long loses its middle. */
+void terminal_put_fitted(const struct terminal *terminal, const char *text, int width, bool to_right);
+
+/* Writes any text from column `indent` on, wrapped back to that column, and ends the line. */
+void terminal_put_wrapped(const struct terminal *terminal, const char *text, int indent);
+
+/* A column filled to `eighths` of its height, from 0 to 8. */
+const char *terminal_block(const struct terminal *terminal, int eighths);

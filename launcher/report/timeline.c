@@ -1,0 +1,90 @@
+#include "report/timeline.h"
+
+#include "os/cleanup.h"
+#include <math.h>
+#include <string.h>
+
+#define FAR_ABOVE 4
+
+double timeline_end_sec(const struct record *record) {
+    const struct hr_run *run = &record->run;
+    return fmax(fmax(run->runtime_sec, run->curve_count ? run->curve[run->curve_count - 1].t_sec : 0), 0.001);
+}
+
+/* A sample stands for the time since the one before. */
+double timeline_need(const struct hr_run *run, double from_sec, double to_sec) {
+    double need = 0;
+    for (size_t i = 0; i < run->curve_count; i++) {
+        bool last = i + 1 == run->curve_count;
+        if (run->curve[i].t_sec > from_sec || from_sec == 0 || last)
+            need = fmax(need, (double)run->curve[i].need_bytes);
+        if (run->curve[i].t_sec >= to_sec)
+            break;
+    }
+    return need;
+}
+
+struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec) {
+    struct hr_outlook outlook = {0};
+    for (size_t i = 0; i < run->outlook_count && run->outlooks[i].t_sec <= t_sec; i++)
+        outlook = run->outlooks[i];
+    return outlook;
+}
+
+static bool is(const char *text, const char *word) {
+    return text && strcmp(text, word) == 0;
+}
+
+double timeline_grant(const struct record *record, double t_sec) {
+    struct hr_outlook outlook = timeline_outlook(&record->run, t_sec);
+    double grant = (double)outlook.grant_bytes;
+    for (size_t i = 0; i < record->event_count; i++) {
+        const struct event *event = &record->events[i];
+        if (!is(event->resource, "memory") || !(is(event->kind, "raise") || is(event->kind, "lower")))
+            continue;
+        if (event->t_sec > t_sec)
+            return grant > 0 ? grant : event->from;
+        if (event->t_sec >= outlook.t_sec || grant == 0)
+            grant = event->to;
+    }
+    return grant;
+}
+
+double size_round_up(double bytes) {
+    static const double steps[] = {1, 1.2, 1.6, 2, 2.4, 3.2, 4, 4.8, 6, 8, 10};
+    double unit = pow(1024, floor(log2(fmax(bytes, 1024)) / 10));
+    unit *= pow(10, floor(log10(fmax(bytes / unit, 1))));
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(steps) && steps[i] * unit < bytes)
+        i++;
+    return steps[i] * unit;
+}
+
+double timeline_top_bytes(const struct record *record) {
+    const struct hr_run *run = &record->run;
+    double need = fmax((double)run->peak_bytes, timeline_need(run, 0, INFINITY)), top = need;
+    for (size_t i = 0; i <= run->outlook_count + record->event_count; i++) {
+        double t_sec = i < run->outlook_count   ? run->outlooks[i].t_sec
+                       : i > run->outlook_count ? record->events[i - run->outlook_count - 1].t_sec
+                                                : 0;
+        double levels[] = {timeline_grant(record, t_sec), timeline_outlook(run, t_sec).peak_p90_bytes,
+                           (double)record->limits.ceiling_bytes};
+        for (size_t j = 0; j < COUNT_OF(levels); j++)
+            top = levels[j] <= FAR_ABOVE * need ? fmax(top, levels[j]) : top;
+    }
+    return size_round_up(top);
+}
+
+char event_letter(const struct event *event) {
+    const char *kind = event->kind ? event->kind : "";
+    return is(kind, "raise")                        ? '^'
+           : is(kind, "lower")                      ? 'v'
+           : is(kind, "hold")                       ? 'h'
+           : strstr(kind, "warning")                ? '!'
+           : is(kind, "oom") || is(kind, "timeout") ? 'X'
+                                                    : '*';
+}
+
+bool event_is_trouble(const struct event *event) {
+    return event_letter(event) == '!' || event_letter(event) == 'X';
+}

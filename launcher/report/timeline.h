@@ -1,0 +1,25 @@
+/* A run's figures at any moment, for the charts in the terminal and on the page. */
+#pragma once
+
+#include "history/record.h"
+
+double timeline_end_sec(const struct record *record);
+
+/* The highest need between two moments. */
+double timeline_need(const struct hr_run *run, double from_sec, double to_sec);
+
+/* The memory grant then in force, or 0. */
+double timeline_grant(const struct record *record, double t_sec);
+
+/* The forecast then in force, or one of zeros. */
+struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec);
+
+/* A round top for the memory axis. A grant, forecast or ceiling far above the need is left off the chart. */
+double timeline_top_bytes(const struct record *record);
+
+/* The least round size that is at least `bytes`. Its half and its quarters are round too. */
+double size_round_up(double bytes);
+
+/* One letter for the kind of an event, and whether the event tells of trouble. */
+char event_letter(const struct event *event);
+bool event_is_trouble(const struct event *event);
