@@ -17,6 +17,10 @@ double clock_epoch_sec(void) {
     return clock_read_sec(CLOCK_REALTIME);
 }
 
+double clock_thread_sec(void) {
+    return clock_read_sec(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void clock_sleep(double duration_sec) {
     struct timespec left = {.tv_sec = (time_t)duration_sec};
     left.tv_nsec = (long)((duration_sec - (double)left.tv_sec) * 1e9);

@@ -1,9 +1,12 @@
-/* The two clocks: one for durations, one for dates. */
+/* Clocks: one for durations, one for dates and one for costs. */
 #pragma once
 
 /* Never steps, so every duration comes from here. */
 double clock_monotonic_sec(void);
 
 double clock_epoch_sec(void);
+
+/* The processor time that the calling thread has used. */
+double clock_thread_sec(void);
 
 void clock_sleep(double duration_sec);

@@ -1,0 +1,216 @@
+#include "meter/nest.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define NAME_FORMAT "headroom-%d-%" PRIu64
+#define NAME_PATTERN "headroom-%9d-%19" SCNu64
+
+/* A cgroup stays busy for a moment after its last process is killed. */
+#define REMOVE_TRIES 100
+#define REMOVE_PAUSE_SEC 0.005
+
+static int open_folder(const char *path) {
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Two controllers may share a hierarchy, and on v2 they all do. */
+static bool is_first_in_hierarchy(const struct cgroup_place *place, int controller) {
+    for (int i = 0; i < controller; i++)
+        if (strcmp(place->in[i].path, place->in[controller].path) == 0)
+            return false;
+    return place->in[controller].path[0] != '\0';
+}
+
+static bool is_joined(const struct nest *nest, int controller) {
+    return is_first_in_hierarchy(&nest->place, controller) &&
+           strcmp(nest->place.in[controller].path, nest->outer.in[controller].path) != 0;
+}
+
+static int make_child(const char *parent, const char *name, const char *suffix, char path[CGROUP_PATH_MAX]) {
+    char child[CGROUP_PATH_MAX];
+    if (snprintf(child, sizeof child, "%s/%s%s", parent, name, suffix) >= (int)sizeof child)
+        return -ENAMETOOLONG;
+    if (mkdir(child, 0755) < 0 && errno != EEXIST)
+        return -errno;
+    memcpy(path, child, sizeof child);
+    return 0;
+}
+
+static int move_process(const char *folder, const char *file, pid_t pid) {
+    AUTO_CLOSE int folder_fd = open_folder(folder);
+    return file_write(folder_fd, file, "%d", pid);
+}
+
+static int vacate(struct nest *nest, int outer_fd, const char *name, pid_t occupant, struct error *error) {
+    const char *outer = nest->outer.in[CONTROLLER_MEMORY].path;
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    pid_list_read(&pids, outer_fd, "cgroup.procs");
+    if (pids.count != 1 || pids.pids[0] != occupant)
+        return error_set(error, -EBUSY, "cgroup %s holds other processes", hierarchy_name(&nest->outer));
+    int result = make_child(outer, name, ".supervisor", nest->refuge);
+    nest->refugee = occupant;
+    if (result == 0)
+        result = move_process(nest->refuge, "cgroup.procs", occupant);
+    return result < 0 ? error_errno(error, result, "cannot divide cgroup %s", hierarchy_name(&nest->outer)) : 0;
+}
+
+static int enable_controllers(struct nest *nest, const char *name, unsigned wanted, pid_t occupant,
+                              struct error *error) {
+    AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
+    /* Memory goes first: on an occupied cgroup it fails cleanly, whereas cpu would leave it threaded. */
+    int result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
+    if (result == -EBUSY) {
+        if (vacate(nest, outer_fd, name, occupant, error) < 0)
+            return -EBUSY;
+        result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
+    }
+    if (result == -ENOENT)
+        return error_set(error, result, "cgroup %s has no memory controller", hierarchy_name(&nest->outer));
+    if (result < 0)
+        return error_errno(error, result, "cannot manage cgroup %s", hierarchy_name(&nest->outer));
+    for (int i = 0; i < CONTROLLER_COUNT; i++)
+        if (wanted & 1U << i)
+            file_write(outer_fd, "cgroup.subtree_control", "+%s", controller_names[i]);
+    return 0;
+}
+
+static int make_children(struct nest *nest, const char *name, unsigned wanted, struct error *error) {
+    wanted |= 1U << CONTROLLER_MEMORY | 1U << CONTROLLER_FREEZER;
+    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+        const char *outer = nest->outer.in[i].path;
+        bool with_memory = strcmp(outer, nest->outer.in[CONTROLLER_MEMORY].path) == 0;
+        int result = *outer && (with_memory || wanted & 1U << i) ? make_child(outer, name, "", nest->place.in[i].path) : 0;
+        if (result < 0 && i == CONTROLLER_MEMORY)
+            return error_errno(error, result, "cannot make a cgroup in %s", hierarchy_name(&nest->outer));
+    }
+    return 0;
+}
+
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, pid_t occupant,
+                struct error *error) {
+    struct process_stat self;
+    char name[64];
+    *nest = (struct nest){.outer = *outer, .place = *outer};
+    int result = process_stat_read(getpid(), &self);
+    if (result < 0)
+        return error_errno(error, result, "cannot read /proc");
+    snprintf(name, sizeof name, NAME_FORMAT, getpid(), self.start_ticks);
+    if (outer->version == 2)
+        result = enable_controllers(nest, name, wanted, occupant, error);
+    if (result == 0)
+        result = make_children(nest, name, wanted, error);
+    if (result < 0)
+        nest_remove(nest);
+    return result;
+}
+
+int nest_enter(const struct nest *nest, pid_t pid) {
+    /* On v1, moving a thread spares the wait for a lock that moving a process takes. */
+    const char *file = nest->place.version == 1 ? "tasks" : "cgroup.procs";
+    int result = 0;
+    for (int i = 0; i < CONTROLLER_COUNT && result == 0; i++)
+        if (is_joined(nest, i))
+            result = move_process(nest->place.in[i].path, file, pid);
+    return result;
+}
+
+static void remove_child(int parent_fd, const char *name, void *context) {
+    (void)context;
+    nest_remove_folder(parent_fd, name);
+}
+
+int nest_remove_folder(int parent_fd, const char *name) {
+    if (unlinkat(parent_fd, name, AT_REMOVEDIR) == 0)
+        return 0;
+    AUTO_CLOSE int folder_fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    if (folder_fd < 0)
+        return -errno;
+    hierarchy_list_processes(folder_fd, &pids);
+    if (pids.count > 0)
+        return -ENOTEMPTY;
+    hierarchy_visit_children(folder_fd, remove_child, NULL);
+    return unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 ? 0 : -errno;
+}
+
+static void return_from_refuge(const struct nest *nest) {
+    AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
+    for (int i = CONTROLLER_COUNT; i-- > 0;)
+        file_write(outer_fd, "cgroup.subtree_control", "-%s", controller_names[i]);
+    file_write(outer_fd, "cgroup.procs", "%d", nest->refugee);
+    rmdir(nest->refuge);
+}
+
+void nest_remove(struct nest *nest) {
+    bool removed = true;
+    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+        int result = 0;
+        for (int tries = 0; is_joined(nest, i) && tries < REMOVE_TRIES; tries++) {
+            if ((result = nest_remove_folder(AT_FDCWD, nest->place.in[i].path)) != -EBUSY)
+                break;
+            clock_sleep(REMOVE_PAUSE_SEC);
+        }
+        removed &= result == 0;
+    }
+    /* Disabling the controllers would strip the ceilings from any process that was left to run. */
+    if (nest->refuge[0] && removed)
+        return_from_refuge(nest);
+    *nest = (struct nest){0};
+}
+
+void nest_lift(int version, int folder_fd) {
+    static const enum control grants[] = {CONTROL_GRANT, CONTROL_CPU, CONTROL_FREEZE};
+    for (size_t i = 0; i < COUNT_OF(grants); i++) {
+        uint64_t value = grants[i] == CONTROL_FREEZE ? false : UNLIMITED;
+        file_write(folder_fd, control_file(version, grants[i]), "%s", control_format(version, grants[i], value).text);
+    }
+}
+
+struct sweep {
+    int version;
+    bool recursive;
+    size_t removed;
+};
+
+static bool is_abandoned(const char *name) {
+    pid_t pid;
+    uint64_t start_ticks;
+    struct process_stat stat;
+    if (sscanf(name, NAME_PATTERN, &pid, &start_ticks) != 2)
+        return false;
+    int result = process_stat_read(pid, &stat);
+    if (result < 0)
+        return result == -ENOENT || result == -ESRCH;
+    return stat.start_ticks != start_ticks || process_has_ended(&stat);
+}
+
+static void sweep_child(int parent_fd, const char *name, void *context) {
+    struct sweep *sweep = context;
+    bool abandoned = is_abandoned(name);
+    if (!abandoned && !sweep->recursive)
+        return;
+    AUTO_CLOSE int folder_fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (abandoned) {
+        nest_lift(sweep->version, folder_fd);
+        sweep->removed += nest_remove_folder(parent_fd, name) == 0;
+    }
+    hierarchy_visit_children(folder_fd, sweep_child, sweep);
+}
+
+size_t nest_sweep(const struct cgroup_place *outer, bool recursive) {
+    size_t removed = 0;
+    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+        if (!is_first_in_hierarchy(outer, i))
+            continue;
+        struct sweep sweep = {outer->version, recursive};
+        AUTO_CLOSE int outer_fd = open_folder(outer->in[i].path);
+        hierarchy_visit_children(outer_fd, sweep_child, &sweep);
+        removed = sweep.removed > removed ? sweep.removed : removed;
+    }
+    return removed;
+}

@@ -1,0 +1,32 @@
+/* Makes a job's cgroups as children of the caller's, removes them, and sweeps up after dead supervisors.
+ * The name holds the supervisor's pid and start time, so anyone can tell whether it still lives. */
+#pragma once
+
+#include "meter/hierarchy.h"
+#include "text/message.h"
+
+struct nest {
+    struct cgroup_place outer, place; /* `place` is `outer` in the hierarchies that the job does not join */
+    char refuge[CGROUP_PATH_MAX];     /* on v2, where the process that was in `outer` went; else empty */
+    pid_t refugee;
+};
+
+/* `wanted` has a bit for each controller beyond memory and the freezer. On v2 a cgroup cannot hold both
+ * processes and limited children, so `occupant`, if it is the only one in `outer`, moves to a child too. */
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, pid_t occupant,
+                struct error *error);
+
+/* Moves a process with one thread in; 0 is the caller. */
+int nest_enter(const struct nest *nest, pid_t pid);
+
+void nest_remove(struct nest *nest);
+
+/* Frees the jobs of dead supervisors from their grants, and removes their cgroups once empty.
+ * Returns how many were removed. */
+size_t nest_sweep(const struct cgroup_place *outer, bool recursive);
+
+/* Lifts a cgroup's grants and thaws it, in whichever hierarchy it is. */
+void nest_lift(int version, int folder_fd);
+
+/* Removes an empty cgroup with those below it. */
+int nest_remove_folder(int parent_fd, const char *name);

@@ -1,0 +1,34 @@
+/* A job as the processes below one root. It works anywhere, and costs more the more processes there are. */
+#pragma once
+
+#include "os/process.h"
+#include <sys/resource.h>
+
+struct tree {
+    pid_t root;
+    bool includes_root;       /* false when the root is the supervisor */
+    struct pid_list excluded; /* processes, and sessions, below the root that are not the job's */
+    double reaped_cpu_sec;
+    uint64_t reaped_high_bytes;
+    struct process_io reaped_io;
+    uint64_t mapped_bytes, mapped_most_bytes; /* of files, in any one process */
+    bool mapped_is_growing;
+};
+
+struct tree_totals {
+    uint64_t need_bytes, shmem_bytes, mapped_bytes;
+    uint64_t high_bytes; /* the highest need of any one process, from the kernel's marks */
+    double cpu_sec;
+    struct process_io io;
+    pid_t largest;
+    size_t processes;
+};
+
+/* The living processes of the job. */
+void tree_list(const struct tree *tree, struct pid_list *pids);
+
+/* `each_page_once` walks the page tables of processes that may share memory, which is slow for large ones. */
+void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once, struct tree_totals *totals);
+
+/* Waits for an ended child of this process, keeps what it used, and returns its wait status. */
+int tree_reap(struct tree *tree, pid_t pid);

@@ -1,0 +1,49 @@
+/* Other processes, as /proc shows them. A process may end at any moment, so every call can fail. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct pid_list {
+    pid_t *pids;
+    size_t count, capacity;
+};
+
+int pid_list_add(struct pid_list *list, pid_t pid);
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+void pid_list_free(struct pid_list *list);
+
+/* Adds the pids in a file such as cgroup.procs. */
+int pid_list_read(struct pid_list *list, int folder_fd, const char *path);
+
+struct process_stat {
+    char name[32];
+    char state;
+    pid_t parent, session;
+    bool forked_only; /* has not executed a program since its fork, so it may share pages with its parent */
+    long threads;
+    double cpu_sec; /* with the children that it has waited for */
+    uint64_t start_ticks;
+};
+
+int process_stat_parse(const char *text, struct process_stat *stat);
+int process_stat_read(pid_t pid, struct process_stat *stat);
+
+/* A leader whose other threads run on shows as a zombie too, but has not ended. */
+bool process_has_ended(const struct process_stat *stat);
+
+/* Reads /proc/PID/FILE as a string. */
+ssize_t process_read(pid_t pid, const char *file, char *text, size_t size);
+
+int process_list_threads(pid_t pid, struct pid_list *threads);
+int process_list_children(pid_t pid, struct pid_list *children);
+
+struct process_io {
+    uint64_t read_bytes, written_bytes; /* through system calls, from any kind of file */
+    uint64_t disk_bytes;                /* read into or dirtied in the page cache */
+};
+
+/* Adds a process's counts, which include those of the children that it has waited for. */
+void process_add_io(pid_t pid, struct process_io *io);
