@@ -12,6 +12,17 @@ if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 
+helper_dir = get_option('prefix') / get_option('libexecdir') / 'headroom'
+program_path = get_option('prefix') / get_option('bindir') / 'headroom'
+foreach name, path : {
+  'PROGRAM_PATH': program_path,
+  'HELPER_PATH': helper_dir / 'headroom-helper',
+  'POLICY_DIR': get_option('policy_dir'),
+  'STATE_DIR': get_option('state_dir'),
+}
+  add_project_arguments('-DHEADROOM_@0@="@1@"'.format(name, path), language: 'c')
+endforeach
+
 public_include = include_directories('include')
 libm = cc.find_library('m')
 

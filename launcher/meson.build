@@ -5,6 +5,7 @@ launcher_include = include_directories('.')
 launcher_libraries = [
   predictor,
   dependency('threads'),
+  dependency('dl'),
   dependency('sqlite3'),
   dependency('jansson'),
   dependency('zlib'),

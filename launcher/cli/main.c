@@ -1,4 +1,6 @@
 #include "cli/commands.h"
+#include "helper/protocol.h"
+#include "job/handover.h"
 #include "os/cleanup.h"
 #include "text/message.h"
 #include <errno.h>
@@ -31,6 +33,8 @@ static int dispatch(int argc, char **argv) {
         print_overview(stdout);
         return EXIT_OK;
     }
+    if (strcmp(argv[1], HELPER_STAGE) == 0)
+        handover_finish();
     if (strcmp(argv[1], "--version") == 0) {
         puts("headroom " HEADROOM_VERSION);
         return EXIT_OK;

@@ -46,26 +46,26 @@ static int move_process(const char *folder, const char *file, pid_t pid) {
     return file_write(folder_fd, file, "%d", pid);
 }
 
-static int vacate(struct nest *nest, int outer_fd, const char *name, pid_t occupant, struct error *error) {
+static int vacate(struct nest *nest, int outer_fd, const char *name, const struct pid_list *ours, struct error *error) {
     const char *outer = nest->outer.in[CONTROLLER_MEMORY].path;
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     pid_list_read(&pids, outer_fd, "cgroup.procs");
-    if (pids.count != 1 || pids.pids[0] != occupant)
+    for (size_t i = 0; i < pids.count; i++)
+        if (!pid_list_has(ours, pids.pids[i]))
         return error_set(error, -EBUSY, "cgroup %s holds other processes", hierarchy_name(&nest->outer));
     int result = make_child(outer, name, ".supervisor", nest->refuge);
-    nest->refugee = occupant;
-    if (result == 0)
-        result = move_process(nest->refuge, "cgroup.procs", occupant);
+    for (size_t i = 0; i < pids.count && result == 0; i++)
+        result = move_process(nest->refuge, "cgroup.procs", pids.pids[i]);
     return result < 0 ? error_errno(error, result, "cannot divide cgroup %s", hierarchy_name(&nest->outer)) : 0;
 }
 
-static int enable_controllers(struct nest *nest, const char *name, unsigned wanted, pid_t occupant,
+static int enable_controllers(struct nest *nest, const char *name, unsigned wanted, const struct pid_list *ours,
                               struct error *error) {
     AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
     /* Memory goes first: on an occupied cgroup it fails cleanly, whereas cpu would leave it threaded. */
     int result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
     if (result == -EBUSY) {
-        if (vacate(nest, outer_fd, name, occupant, error) < 0)
+        if (vacate(nest, outer_fd, name, ours, error) < 0)
             return -EBUSY;
         result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
     }
@@ -91,7 +91,7 @@ static int make_children(struct nest *nest, const char *name, unsigned wanted, s
     return 0;
 }
 
-int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, pid_t occupant,
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, const struct pid_list *ours,
                 struct error *error) {
     struct process_stat self;
     char name[64];
@@ -101,7 +101,7 @@ int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wa
         return error_errno(error, result, "cannot read /proc");
     snprintf(name, sizeof name, NAME_FORMAT, getpid(), self.start_ticks);
     if (outer->version == 2)
-        result = enable_controllers(nest, name, wanted, occupant, error);
+        result = enable_controllers(nest, name, wanted, ours, error);
     if (result == 0)
         result = make_children(nest, name, wanted, error);
     if (result < 0)
@@ -142,7 +142,11 @@ static void return_from_refuge(const struct nest *nest) {
     AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
     for (int i = CONTROLLER_COUNT; i-- > 0;)
         file_write(outer_fd, "cgroup.subtree_control", "-%s", controller_names[i]);
-    file_write(outer_fd, "cgroup.procs", "%d", nest->refugee);
+    AUTO_CLOSE int refuge_fd = open_folder(nest->refuge);
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    pid_list_read(&pids, refuge_fd, "cgroup.procs");
+    for (size_t i = 0; i < pids.count; i++)
+        file_write(outer_fd, "cgroup.procs", "%d", pids.pids[i]);
     rmdir(nest->refuge);
 }
 

@@ -7,13 +7,12 @@
 
 struct nest {
     struct cgroup_place outer, place; /* `place` is `outer` in the hierarchies that the job does not join */
-    char refuge[CGROUP_PATH_MAX];     /* on v2, where the process that was in `outer` went; else empty */
-    pid_t refugee;
+    char refuge[CGROUP_PATH_MAX];     /* on v2, where the processes that were in `outer` went; else empty */
 };
 
 /* `wanted` has a bit for each controller beyond memory and the freezer. On v2 a cgroup cannot hold both
- * processes and limited children, so `occupant`, if it is the only one in `outer`, moves to a child too. */
-int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, pid_t occupant,
+ * processes and limited children, so the processes in `outer` move to a child too, if all of them are `ours`. */
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, const struct pid_list *ours,
                 struct error *error);
 
 /* Moves a process with one thread in; 0 is the caller. */

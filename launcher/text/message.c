@@ -50,14 +50,19 @@ char *text_make_printable(char *text) {
     return text;
 }
 
+void message_write(int fd, const char *text) {
+    char line[1024];
+    snprintf(line, sizeof line - 1, "headroom: %s", text);
+    size_t length = strlen(text_make_printable(line));
+    line[length++] = '\n';
+    file_write_all(fd, line, length);
+}
+
 void message_print(const char *format, ...) {
-    char line[1024] = "headroom: ";
-    size_t length = strlen(line);
+    char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    length = strlen(text_make_printable(line));
-    line[length++] = '\n';
-    file_write_all(STDERR_FILENO, line, length);
+    message_write(STDERR_FILENO, text);
 }

@@ -14,6 +14,7 @@ int error_errno(struct error *error, int code, const char *format, ...) __attrib
 
 /* Prints "headroom: ..." on stderr as one write of one line, whatever the arguments hold. */
 void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void message_write(int fd, const char *text);
 
 /* Replaces control characters and bytes that are not UTF-8 with '?', so that users' text stays text. */
 char *text_make_printable(char *text);

@@ -1,0 +1,29 @@
+/* The acts that a reading or a forecast can call for: a signal ahead of a kill, and the kills themselves. */
+#pragma once
+
+#include "job/orders.h"
+#include "job/watch.h"
+
+struct enforcer {
+    struct watch *watch;
+    const struct job_orders *orders;
+    pid_t job;
+    bool kills_on_oom;
+    bool lead_given[2]; /* by enum hr_resource */
+    bool saw_oom, hit_ceiling;
+    uint64_t oom_kills_told;
+    bool is_ending; /* we have told the job to end, or killed it */
+    enum hr_status ending;
+    double kill_due_sec; /* on the monotonic clock; 0 for none */
+};
+
+/* Call after each sample. Returns the longest that the next call may be put off. */
+double enforcer_check(struct enforcer *enforcer);
+
+/* Sends TERM to the whole job now, and KILL after the grace period. */
+void enforcer_end(struct enforcer *enforcer, enum hr_status status);
+
+/* Call after the last sample, with the job's wait status: an OOM kill may be the reason that it ended. */
+void enforcer_review(struct enforcer *enforcer, int wait_status);
+
+double enforcer_grace_sec(const struct enforcer *enforcer);

@@ -1,0 +1,26 @@
+/* What a user can ask of one job. Zero is the default for everything. */
+#pragma once
+
+#include "job/describe.h"
+#include "job/placement.h"
+#include <headroom/predictor.h>
+
+enum oom_choice { OOM_BY_POLICY, OOM_CHOICE_KILL, OOM_CHOICE_CONTINUE };
+
+struct job_orders {
+    char **argv;
+    struct description_hints hints;
+    struct hr_limits limits;
+    enum mode mode;
+    enum oom_choice on_oom;
+    unsigned seccomp_profiles;
+    double interval_sec;
+    double grace_sec; /* from TERM to KILL */
+    double lead_sec;  /* how long before a forecast kill the two below are used */
+    int lead_signal;
+    const char *lead_command;
+    const char *warning_command;
+    const char *json_path, *log_path;
+    uint64_t pool_bytes;
+    bool is_quiet, keeps_leftovers, skips_doomed, waits;
+};

@@ -1,0 +1,21 @@
+/* When to sample next: densely at the start, on change and near a limit, and sparsely when all is steady. */
+#pragma once
+
+#include <stdbool.h>
+
+struct pace {
+    double interval_sec;
+    double last_sec, last_need_bytes, last_cache_bytes;
+    double spent_sec;
+};
+
+struct pace_inputs {
+    double elapsed_sec;
+    double need_bytes, cache_bytes;
+    double grant_bytes, ceiling_bytes;
+    bool is_only_guard; /* nothing but sampling enforces the ceiling */
+    bool kernel_wakes;  /* the kernel reports growth between samples */
+    double cost_sec;    /* the processor time that this sample took */
+};
+
+double pace_next_sec(struct pace *pace, const struct pace_inputs *now);

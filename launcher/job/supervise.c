@@ -1,0 +1,129 @@
+/* The loop that runs while the job does. */
+#include "job/supervisor.h"
+
+#include "job/signals.h"
+#include "meter/brake.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
+#include <math.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* A job that ends sooner than this pays for nothing but its record. */
+#define SETTLE_SEC 0.015
+
+/* The kernel's counters can lag an event. */
+#define RECHECK_SEC 0.02
+
+/* Cache that streams against a ceiling makes events that call for nothing; they are then ignored for a while. */
+#define DEAF_SEC 0.25
+
+static void follow_stop(struct supervisor *supervisor, int signal) {
+    struct watch *watch = &supervisor->watch;
+    if (watch->paused_since_sec > 0 || supervisor->enforcer.is_ending)
+        return;
+    double since_sec = clock_monotonic_sec();
+    /* Other processes of the job may run on, with nobody awake to raise their grant. */
+    if (watch->is_braking)
+        brake_lift(&supervisor->meter);
+    if (guardian_start(&supervisor->guardian, &supervisor->meter) < 0)
+        return;
+    signals_mirror_stop(signal, supervisor->child.pid, &supervisor->guardian);
+    watch->stopped_sec += clock_monotonic_sec() - since_sec;
+    watch->due_sec = 0;
+}
+
+static void take_news_of(struct supervisor *supervisor, siginfo_t *news) {
+    bool is_job = news->si_pid == supervisor->child.pid && !supervisor->has_ended;
+    if (news->si_code == CLD_EXITED || news->si_code == CLD_KILLED || news->si_code == CLD_DUMPED) {
+        int status = tree_reap(&supervisor->meter.tree, news->si_pid);
+        supervisor->wait_status = is_job ? status : supervisor->wait_status;
+        supervisor->has_ended |= is_job;
+        return;
+    }
+    waitid(P_PID, (id_t)news->si_pid, news, WSTOPPED | WCONTINUED | WNOHANG);
+    if (is_job && news->si_pid && news->si_code == CLD_STOPPED)
+        follow_stop(supervisor, news->si_status);
+    else if (is_job && news->si_pid && watch_elapsed_sec(&supervisor->watch) > supervisor->unseen_stop_sec)
+        supervisor->watch.stopped_sec += supervisor->unseen_stop_sec; /* both were stopped at once */
+    supervisor->unseen_stop_sec *= !is_job;
+}
+
+void supervisor_reap(struct supervisor *supervisor) {
+    for (;;) {
+        siginfo_t news = {0};
+        if (waitid(P_ALL, 0, &news, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) < 0 || !news.si_pid)
+            return;
+        take_news_of(supervisor, &news);
+    }
+}
+
+/* The raw call says how much of the timeout was left, and so how long we were stopped rather than asleep. */
+static double poll_and_time_stop(struct pollfd *sources, size_t count, double timeout_sec) {
+    long left[2] = {(long)timeout_sec, (long)((timeout_sec - floor(timeout_sec)) * 1e9)};
+    double start_sec = clock_monotonic_sec();
+    syscall(SYS_ppoll, sources, count, left, NULL, 0);
+    double slept_sec = timeout_sec - (double)left[0] - (double)left[1] / 1e9;
+    return fmax(clock_monotonic_sec() - start_sec - slept_sec, 0);
+}
+
+/* Returns whether the kernel has something to report of the job's memory. */
+static bool sleep_until_news(struct supervisor *supervisor) {
+    struct meter *meter = &supervisor->meter;
+    double now_sec = clock_monotonic_sec(), until_sec = supervisor->watch.due_sec;
+    bool is_deaf = now_sec < supervisor->deaf_until_sec;
+    if (supervisor->is_settled || supervisor->watch.is_braking)
+        brake_listen(meter, until_sec - now_sec);
+    struct pollfd sources[2 + METER_EVENT_COUNT] = {{supervisor->signal_fd, POLLIN}, {archive_fd(supervisor->archive), POLLIN}};
+    for (int i = 0; i < METER_EVENT_COUNT; i++)
+        sources[2 + i] = is_deaf ? (struct pollfd){-1} : meter->events[i];
+    until_sec = is_deaf ? fmin(until_sec, supervisor->deaf_until_sec) : until_sec;
+    archive_release(supervisor->archive);
+    supervisor->unseen_stop_sec = poll_and_time_stop(sources, COUNT_OF(sources), fmax(until_sec - clock_monotonic_sec(), 0));
+    archive_claim(supervisor->archive);
+    for (int i = 0; i < METER_EVENT_COUNT; i++)
+        meter->events[i].revents = sources[2 + i].revents;
+    bool heard = brake_hear(meter);
+    if (!heard && meter->events[METER_EVENT_MEMORY].revents && meter->brake_bytes == UNLIMITED && supervisor->is_settled)
+        supervisor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
+    return heard;
+}
+
+static void settle(struct supervisor *supervisor) {
+    descriptors_drop_inherited();
+    guardian_start(&supervisor->guardian, &supervisor->meter);
+    supervisor->is_settled = true;
+}
+
+static void take_turn(struct supervisor *supervisor, bool heard) {
+    struct watch *watch = &supervisor->watch;
+    double wait_sec = deadline_follow(&supervisor->deadline, watch);
+    watch_step(watch);
+    wait_sec = fmin(wait_sec, enforcer_check(&supervisor->enforcer));
+    if (!supervisor->is_settled)
+        settle(supervisor);
+    archive_tend(supervisor->archive, &supervisor->record);
+    watch->due_sec = fmin(watch->due_sec, clock_monotonic_sec() + (heard ? fmin(wait_sec, RECHECK_SEC) : wait_sec));
+}
+
+static void take_lessons(struct supervisor *supervisor) {
+    supervisor_tell_forecast(supervisor);
+    if (supervisor->watch.paused_since_sec == 0)
+        watch_decide(&supervisor->watch);
+}
+
+void supervisor_loop(struct supervisor *supervisor) {
+    supervisor->watch.due_sec = clock_monotonic_sec() + SETTLE_SEC;
+    for (;;) {
+        bool heard = sleep_until_news(supervisor);
+        supervisor->was_asked_to_end |= signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->guardian);
+        supervisor_reap(supervisor);
+        if (supervisor->has_ended)
+            return;
+        if (heard || clock_monotonic_sec() >= supervisor->watch.due_sec)
+            take_turn(supervisor, heard);
+        if (archive_collect(supervisor->archive))
+            take_lessons(supervisor);
+    }
+}

@@ -1,0 +1,54 @@
+/* All that one running job is made of. start.c builds it, supervise.c runs it, and finish.c closes it. */
+#pragma once
+
+#include "job/archive.h"
+#include "job/deadline.h"
+#include "job/enforce.h"
+
+struct supervisor {
+    const struct job_orders *orders;
+    char id[RUN_ID_SIZE];
+    struct description description;
+    struct allocation allocation;
+    struct rulebook rulebook;
+    struct policy policy;
+    struct launch launch;
+    struct placement placement;
+    struct child child;
+    struct guardian guardian;
+    struct meter meter;
+    struct watch watch;
+    struct enforcer enforcer;
+    struct deadline deadline;
+    struct archive *archive;
+    struct record record;
+    FILE *json;
+    int signal_fd;
+    bool is_settled; /* the job has lasted long enough to be worth a guardian, history and the pool */
+    bool has_told_forecast, was_asked_to_end, has_ended;
+    int wait_status;
+    double unseen_stop_sec; /* how long the supervisor itself was just stopped for */
+    double deaf_until_sec;
+    struct journal journal;
+};
+
+/* Runs a job to its end. Returns the status to exit with, unless it has to die by the job's signal. */
+int job_run(const struct job_orders *orders);
+
+/* Leaves the job running, or fails with no job started. */
+int supervisor_start(struct supervisor *supervisor, struct error *error);
+
+/* Returns when the job's first process has ended. */
+void supervisor_loop(struct supervisor *supervisor);
+
+/* Waits for every child that has ended or stopped. */
+void supervisor_reap(struct supervisor *supervisor);
+
+/* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
+bool supervisor_tell_forecast(struct supervisor *supervisor);
+
+/* Ends what the job left behind. */
+void supervisor_clear_leftovers(struct supervisor *supervisor);
+
+/* Completes the record, tells the verdict and stores the run. */
+void supervisor_finish(struct supervisor *supervisor);

@@ -1,0 +1,108 @@
+#include "site/policy.h"
+
+#include "os/cleanup.h"
+#include <fnmatch.h>
+#include <grp.h>
+#include <math.h>
+#include <pwd.h>
+#include <string.h>
+
+#define MAX_GROUPS 4096
+
+/* Looked up only if a section asks, since the name service may be slow. */
+struct account {
+    bool is_known;
+    char name[256];
+    gid_t groups[MAX_GROUPS];
+    int group_count;
+};
+
+static void account_load(struct account *account, const struct policy_subject *subject) {
+    const struct passwd *entry = subject->is_caller ? getpwuid(getuid()) : subject->user ? getpwnam(subject->user) : NULL;
+    account->is_known = true;
+    snprintf(account->name, sizeof account->name, "%s", entry ? entry->pw_name : subject->user ? subject->user : "");
+    account->group_count = entry ? MAX_GROUPS : 0;
+    if (subject->is_caller) {
+        account->groups[0] = getgid();
+        int others = getgroups(MAX_GROUPS - 1, account->groups + 1);
+        account->group_count = others < 0 ? 1 : others + 1;
+    } else if (entry && getgrouplist(account->name, entry->pw_gid, account->groups, &account->group_count) < 0) {
+        account->group_count = MAX_GROUPS;
+    }
+}
+
+static bool account_is_in(const struct account *account, const char *group) {
+    const struct group *entry = account->group_count > 0 ? getgrnam(group) : NULL;
+    for (int i = 0; entry && i < account->group_count; i++)
+        if (account->groups[i] == entry->gr_gid)
+            return true;
+    return false;
+}
+
+static bool applies(const struct rule *rule, const struct policy_subject *subject, struct account *account) {
+    if (rule->section == SECTION_DEFAULTS)
+        return true;
+    if (rule->section >= SECTION_QUEUE) {
+        const char *text = rule->section == SECTION_QUEUE ? subject->queue : subject->name;
+        return text && fnmatch(rule->subject, text, 0) == 0;
+    }
+    if (!account->is_known)
+        account_load(account, subject);
+    return rule->section == SECTION_USER ? strcmp(rule->subject, account->name) == 0 : account_is_in(account, rule->subject);
+}
+
+static bool tightens(const struct rule *rule, const struct setting *setting) {
+    const struct policy_key_spec *spec = &policy_keys[rule->key];
+    if (spec->type <= TYPE_COUNT)
+        return rule->number < setting->number;
+    if (spec->type == TYPE_PROFILES)
+        return (unsigned)rule->number & ~(unsigned)setting->number;
+    if (rule->key == POLICY_HELPER)
+        return !rule->number;
+    /* What the site leaves open is the user's to choose. */
+    if (!setting->rule || setting->rule->only_tightens)
+        return !spec->site_only;
+    return spec->type == TYPE_CHOICE && rule->number > setting->number;
+}
+
+static void apply(const struct rule *rule, struct setting *setting) {
+    if (rule->only_tightens && !tightens(rule, setting))
+        return;
+    bool adds = rule->only_tightens && policy_keys[rule->key].type == TYPE_PROFILES;
+    double number = adds ? (unsigned)rule->number | (unsigned)setting->number : rule->number;
+    *setting = (struct setting){number, rule->text, rule};
+}
+
+static struct setting default_setting(enum policy_key key) {
+    struct setting setting = {.text = policy_keys[key].fallback};
+    char text[64];
+    struct error never;
+    snprintf(text, sizeof text, "%s", setting.text);
+    policy_value_parse(key, text, &setting.number, &never);
+    return setting;
+}
+
+void policy_resolve(const struct rulebook *book, const struct policy_subject *subject, struct policy *policy) {
+    struct account account;
+    account.is_known = false;
+    for (int key = 0; key < POLICY_KEY_COUNT; key++)
+        policy->of[key] = default_setting(key);
+    if (!book->has_site_policy)
+        policy->of[POLICY_SYSLOG] = (struct setting){.text = "no"};
+    for (int tightening = 0; tightening <= 1; tightening++)
+        for (enum section_kind section = 0; section < SECTION_COUNT; section++)
+            for (const struct rule *rule = book->rules; rule && rule < book->rules + book->count; rule++)
+                if (rule->only_tightens == tightening && rule->section == section && applies(rule, subject, &account))
+                    apply(rule, &policy->of[rule->key]);
+}
+
+uint64_t policy_bound(enum control control, double number) {
+    return isinf(number) ? UNLIMITED : (uint64_t)(control == CONTROL_CPU ? round(number * CPU_PERIOD_USEC) : number);
+}
+
+void policy_bounds(const struct policy *policy, enum policy_key first, uint64_t bounds[BOUND_COUNT]) {
+    for (int i = 0; i < BOUND_COUNT; i++)
+        bounds[i] = policy_bound(i, policy->of[first + i].number);
+    if (bounds[CONTROL_MEMORY] == UNLIMITED && !policy->of[first + CONTROL_SWAP].rule)
+        bounds[CONTROL_SWAP] = UNLIMITED;
+}
