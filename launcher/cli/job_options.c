@@ -13,22 +13,34 @@ static const char *const oom_choices[] = {"", "kill", "continue", NULL};
 
 const struct option_spec job_option_table[] = {
     {"name", OPTION_TEXT, AT(orders.hints.name), "NAME", "what to know the job by, in place of its command"},
-    {"input", OPTION_PATHS, AT(inputs), "PATH", "a file or folder whose size the job depends on; may be repeated"},
+    {"input", OPTION_PATHS, AT(inputs), "PATH",
+     "a file or folder whose size the job depends on; may be repeated"},
     {"memory", OPTION_SIZE, AT(orders.limits.request_bytes), "SIZE", "the memory expected; raised as needed"},
-    {"max-memory", OPTION_SIZE, AT(orders.limits.ceiling_bytes), "SIZE", "end the job if it needs more than this"},
-    {"time", OPTION_DURATION, AT(orders.limits.request_sec), "DURATION", "the run time expected; extended as needed"},
+    {"max-memory", OPTION_SIZE, AT(orders.limits.ceiling_bytes), "SIZE",
+     "end the job if it needs more than this"},
+    {"time", OPTION_DURATION, AT(orders.limits.request_sec), "DURATION",
+     "the run time expected; extended as needed"},
     {"max-time", OPTION_DURATION, AT(orders.limits.ceiling_sec), "DURATION", "end the job after this long"},
-    {"cpus", OPTION_NUMBER, AT(orders.limits.request_cpus), "N", "the CPUs expected; doubled while that pays"},
+    {"cpus", OPTION_NUMBER, AT(orders.limits.request_cpus), "N",
+     "the CPUs expected; doubled while that pays"},
     {"max-cpus", OPTION_NUMBER, AT(orders.limits.ceiling_cpus), "N", "throttle the job to this many CPUs"},
     {"mode", OPTION_CHOICE, AT(orders.mode), "MODE", "where the job runs", .choices = modes},
-    {"oom", OPTION_CHOICE, AT(orders.on_oom), "ACTION", "for the rest of the job when a process runs out of memory", .choices = oom_choices},
-    {"grace", OPTION_DURATION, AT(orders.grace_sec), "DURATION", "from TERM to KILL (default 10s; 2s for leftovers)"},
-    {"signal", OPTION_TEXT, AT(signal), "SIG[@LEAD]", "signal the job ahead of a forecast kill, such as USR1@5m"},
-    {"before-kill", OPTION_TEXT, AT(orders.lead_command), "COMMAND", "run a shell line ahead of a forecast kill"},
-    {"lead", OPTION_DURATION, AT(orders.lead_sec), "DURATION", "how far ahead, for both of those (default 1m)"},
-    {"on-warning", OPTION_TEXT, AT(orders.warning_command), "COMMAND", "run a shell line on each warning or kill"},
-    {"skip-doomed", OPTION_FLAG, AT(orders.skips_doomed), NULL, "do not start a job that is likely to pass a ceiling"},
-    {"keep-leftovers", OPTION_FLAG, AT(orders.keeps_leftovers), NULL, "let processes run on after the command ends"},
+    {"oom", OPTION_CHOICE, AT(orders.on_oom), "ACTION",
+     "for the rest of the job when a process runs out of memory", .choices = oom_choices},
+    {"grace", OPTION_DURATION, AT(orders.grace_sec), "DURATION",
+     "from TERM to KILL (default 10s; 2s for leftovers)"},
+    {"signal", OPTION_TEXT, AT(signal), "SIG[@LEAD]",
+     "signal the job ahead of a forecast kill, such as USR1@5m"},
+    {"before-kill", OPTION_TEXT, AT(orders.lead_command), "COMMAND",
+     "run a shell line ahead of a forecast kill"},
+    {"lead", OPTION_DURATION, AT(orders.lead_sec), "DURATION",
+     "how far ahead, for both of those (default 1m)"},
+    {"on-warning", OPTION_TEXT, AT(orders.warning_command), "COMMAND",
+     "run a shell line on each warning or kill"},
+    {"skip-doomed", OPTION_FLAG, AT(orders.skips_doomed), NULL,
+     "do not start a job that is likely to pass a ceiling"},
+    {"keep-leftovers", OPTION_FLAG, AT(orders.keeps_leftovers), NULL,
+     "let processes run on after the command ends"},
     {"seccomp", OPTION_TEXT, AT(seccomp), "PROFILES", "filter system calls: contain, offline or site"},
     {"interval", OPTION_DURATION, AT(orders.interval_sec), "DURATION", "sample at a fixed pace"},
     {0},
@@ -40,7 +52,8 @@ static int parse_signal(const char *text, struct job_orders *orders, struct erro
     struct error cause;
     snprintf(name, sizeof name, "%.*s", (int)(lead - text), text);
     if (!(orders->lead_signal = signal_parse(name)))
-        return error_set(error, -EINVAL, "--signal: \"%s\" is not a signal: write it like USR1 or USR1@5m", name);
+        return error_set(error, -EINVAL, "--signal: \"%s\" is not a signal: write it like USR1 or USR1@5m",
+                         name);
     if (*lead && duration_parse(lead + 1, &orders->lead_sec, &cause) < 0)
         return error_set(error, -EINVAL, "--signal: %s", cause.text);
     return 0;

@@ -11,13 +11,16 @@ struct run_options {
 #define AT(field) offsetof(struct run_options, field)
 
 static const struct option_spec options[] = {
-    {"command", OPTION_TEXT, AT(shell_line), "STRING", "run a shell line; operands become $0, $1 and so on", 'c'},
+    {"command", OPTION_TEXT, AT(shell_line), "STRING", "run a shell line; operands become $0, $1 and so on",
+     'c'},
     {.type = OPTION_GROUP, .offset = AT(job), .group = job_option_table},
-    {"wait", OPTION_FLAG, AT(job.orders.waits), NULL, "start only when the job fits beside the others in the pool"},
+    {"wait", OPTION_FLAG, AT(job.orders.waits), NULL,
+     "start only when the job fits beside the others in the pool"},
     {"pool-memory", OPTION_SIZE, AT(job.orders.pool_bytes), "SIZE", "the memory that concurrent jobs share"},
     {"json", OPTION_PATH, AT(job.orders.json_path), "FILE", "write the run's record, in the trace format"},
     {"log", OPTION_PATH, AT(job.orders.log_path), "FILE", "append every message here, and none to stderr"},
-    {"quiet", OPTION_FLAG, AT(job.orders.is_quiet), NULL, "say nothing unless the job is killed or cannot start", 'q'},
+    {"quiet", OPTION_FLAG, AT(job.orders.is_quiet), NULL,
+     "say nothing unless the job is killed or cannot start", 'q'},
     {0},
 };
 
@@ -42,6 +45,11 @@ static int run_main(int argc, char **argv) {
 }
 
 const struct command command_run = {
-    "run", "-- COMMAND [ARG]...", "Run a job, adapt its limits, and warn before it would be killed",
-    options, run_main, .takes_command = true, .usage_status = EXIT_OWN_FAILURE,
+    "run",
+    "-- COMMAND [ARG]...",
+    "Run a job, adapt its limits, and warn before it would be killed",
+    options,
+    run_main,
+    .takes_command = true,
+    .usage_status = EXIT_OWN_FAILURE,
 };

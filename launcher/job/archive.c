@@ -33,7 +33,8 @@ struct archive {
     const struct hr_job *job;
     const char *site_folder;
     pthread_mutex_t predictor_lock; /* also guards is_settled */
-    pthread_mutex_t publish_lock;   /* also guards is_final, so that no checkpoint lands after the final record */
+    pthread_mutex_t
+        publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
     bool is_settled, is_final, has_complained;
     int64_t cursor;
     double lookup_due_sec, checkpoint_due_sec;
@@ -44,7 +45,11 @@ struct archive *archive_create(struct watch *watch, const struct hr_job *job, co
     struct archive *archive = malloc(sizeof *archive);
     if (!archive)
         return NULL;
-    *archive = (struct archive){watch, job, site_folder, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+    *archive = (struct archive){watch,
+                                job,
+                                site_folder,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_MUTEX_INITIALIZER,
                                 .checkpoint_due_sec = FIRST_CHECKPOINT_SEC};
     archive_claim(archive);
     return archive;
@@ -121,7 +126,8 @@ static void errand_start(struct errand *errand) {
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     errand->is_running = true;
     errand->done_fd = eventfd(0, EFD_CLOEXEC);
-    errand->has_thread = errand->done_fd >= 0 && pthread_create(&errand->thread, &attributes, errand_run, errand) == 0;
+    errand->has_thread =
+        errand->done_fd >= 0 && pthread_create(&errand->thread, &attributes, errand_run, errand) == 0;
     pthread_attr_destroy(&attributes);
     if (errand->has_thread)
         return;
@@ -192,7 +198,8 @@ void archive_tend(struct archive *archive, const struct record *base) {
         return;
     archive->visit = (struct errand){archive, .looks_up = looks_up};
     if (looks_up)
-        archive->lookup_due_sec = age_sec + MIN(MAX(age_sec, 2 * FIRST_CHECKPOINT_SEC), LONGEST_LOOKUP_GAP_SEC);
+        archive->lookup_due_sec =
+            age_sec + MIN(MAX(age_sec, 2 * FIRST_CHECKPOINT_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
         struct record record = *base;
         watch_record(archive->watch, &record);

@@ -1,6 +1,6 @@
-/* A running job's dealings with history: it loads similar runs, writes checkpoints and stores the final record.
- * All of that happens on another thread, so a slow, locked or dead file system cannot delay a decision.
- * That thread teaches the watch's predictor only between archive_release and archive_claim. */
+/* A running job's dealings with history: it loads similar runs, writes checkpoints and stores the final
+ * record. All of that happens on another thread, so a slow, locked or dead file system cannot delay a
+ * decision. That thread teaches the watch's predictor only between archive_release and archive_claim. */
 #pragma once
 
 #include "job/watch.h"
@@ -10,7 +10,8 @@ struct archive;
 /* `site_folder` may be NULL. The job must outlive the archive. Returns NULL if memory runs out. */
 struct archive *archive_create(struct watch *watch, const struct hr_job *job, const char *site_folder);
 
-/* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up. */
+/* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.
+ */
 bool archive_destroy(struct archive *archive);
 
 /* Bracket every sleep with these. */

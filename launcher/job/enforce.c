@@ -14,7 +14,7 @@
 /* A policy may end a job for a forecast only when that is all but certain. */
 #define CERTAIN_CHANCE 0.95
 
-double enforcer_grace_sec(const struct enforcer *enforcer) {
+static double enforcer_grace_sec(const struct enforcer *enforcer) {
     return enforcer->orders->grace_sec > 0 ? enforcer->orders->grace_sec : DEFAULT_GRACE_SEC;
 }
 
@@ -26,10 +26,17 @@ static void end_after(struct enforcer *enforcer, enum hr_status status, double g
     enforcer->is_ending = true;
 }
 
-void enforcer_end(struct enforcer *enforcer, enum hr_status status) {
+static void enforcer_end(struct enforcer *enforcer, enum hr_status status) {
     end_after(enforcer, status, enforcer_grace_sec(enforcer));
     meter_signal(enforcer->watch->meter, SIGTERM);
     meter_pause(enforcer->watch->meter, false);
+}
+
+void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason) {
+    meter_kill(enforcer->watch->meter);
+    end_after(enforcer, HR_OOM, 0);
+    enforcer->saw_oom = true;
+    watch_note(enforcer->watch, VOLUME_SILENT, "oom", "%s", reason);
 }
 
 static void tell_oom(struct enforcer *enforcer, bool goes_on) {
@@ -39,8 +46,11 @@ static void tell_oom(struct enforcer *enforcer, bool goes_on) {
     struct phrase limit = size_format(ceiling->value);
     struct line line = {""};
     /* Under a ceiling of the job's own, only the kernel's counter can have seen a fast climb. */
-    double seen_bytes = (double)(reading->peak_bytes > reading->kernel_peak_bytes ? reading->peak_bytes : reading->kernel_peak_bytes);
-    enforcer->hit_ceiling |= seen_bytes >= 0.8 * ceiling->value || ceiling->value == watch->terms.own_memory.value;
+    double seen_bytes =
+        (double)(reading->peak_bytes > reading->kernel_peak_bytes ? reading->peak_bytes
+                                                                  : reading->kernel_peak_bytes);
+    enforcer->hit_ceiling |=
+        seen_bytes >= 0.8 * ceiling->value || ceiling->value == watch->terms.own_memory.value;
     enforcer->saw_oom = true;
     line_add(&line, "out of memory on %s after %s: ", watch->host, duration_format(watch->sampled_sec).text);
     if (enforcer->hit_ceiling)
@@ -49,7 +59,8 @@ static void tell_oom(struct enforcer *enforcer, bool goes_on) {
         line_add(&line, "needed more than %s, and others used the rest of the %s of %s",
                  size_format((double)reading->peak_bytes).text, limit.text, ceiling->source);
     if (reading->shmem_bytes > reading->peak_bytes / 10)
-        line_add(&line, " (%s in shared memory or tmpfs, such as /dev/shm)", size_format((double)reading->shmem_bytes).text);
+        line_add(&line, " (%s in shared memory or tmpfs, such as /dev/shm)",
+                 size_format((double)reading->shmem_bytes).text);
     line_add(&line, goes_on ? ". One process was killed; the job goes on" : "");
     /* When the job ends here, the closing line says all this along with what to ask for. */
     watch_note(watch, goes_on ? VOLUME_NORMAL : VOLUME_SILENT, "oom", "%s", line.text);
@@ -59,8 +70,10 @@ static void check_memory(struct enforcer *enforcer) {
     struct watch *watch = enforcer->watch;
     const struct reading *reading = &watch->meter->reading;
     double ceiling_bytes = watch->terms.own_memory.value;
-    bool over = watch->meter->control_fds[CONTROL_MEMORY] < 0 && ceiling_bytes > 0 && (double)reading->need_bytes > ceiling_bytes;
-    if ((!over && reading->oom_kills == enforcer->oom_kills_told) || (enforcer->is_ending && enforcer->saw_oom))
+    bool over = watch->meter->control_fds[CONTROL_MEMORY] < 0 && ceiling_bytes > 0 &&
+                (double)reading->need_bytes > ceiling_bytes;
+    if ((!over && reading->oom_kills == enforcer->oom_kills_told) ||
+        (enforcer->is_ending && enforcer->saw_oom))
         return;
     enforcer->oom_kills_told = reading->oom_kills;
     if (enforcer->kills_on_oom) {
@@ -80,11 +93,14 @@ static double check_time(struct enforcer *enforcer, double elapsed_sec) {
     if (own->value > 0 && elapsed_sec >= own->value) {
         enforcer_end(enforcer, HR_TIMEOUT);
         watch_note(watch, VOLUME_NORMAL, "timeout", "reached the %s of %s: sent TERM, and KILL follows in %s",
-                   duration_format(own->value).text, own->source, duration_format(enforcer_grace_sec(enforcer)).text);
-    } else if (watch->terms.on_overrun == OVERRUN_KILL && own->value > 0 && own->value == watch->terms.time.value &&
-               watch->is_warned[HR_TIME] && watch->forecast.time_risk.chance >= CERTAIN_CHANCE) {
+                   duration_format(own->value).text, own->source,
+                   duration_format(enforcer_grace_sec(enforcer)).text);
+    } else if (watch->terms.on_overrun == OVERRUN_KILL && own->value > 0 &&
+               own->value == watch->terms.time.value && watch->is_warned[HR_TIME] &&
+               watch->forecast.time_risk.chance >= CERTAIN_CHANCE) {
         enforcer_end(enforcer, HR_TIMEOUT);
-        watch_note(watch, VOLUME_ALWAYS, "kill", "ended early by policy: all but certain to pass the %s of %s",
+        watch_note(watch, VOLUME_ALWAYS, "kill",
+                   "ended early by policy: all but certain to pass the %s of %s",
                    duration_format(own->value).text, own->source);
     }
     return own->value > 0 && !enforcer->is_ending ? own->value - elapsed_sec : INFINITY;
@@ -100,7 +116,8 @@ static void give_lead(struct enforcer *enforcer, enum hr_resource resource, doub
         line_add(&line, ": sent %s", signal_name(orders->lead_signal));
     }
     if (orders->lead_command)
-        journal_run_command(enforcer->watch->journal, orders->lead_command, &(struct event){.kind = "signal", .reason = line.text});
+        journal_run_command(enforcer->watch->journal, orders->lead_command,
+                            &(struct event){.kind = "signal", .reason = line.text});
     watch_note(enforcer->watch, VOLUME_NORMAL, "signal", "%s", line.text);
     enforcer->lead_given[resource] = true;
 }
@@ -109,8 +126,11 @@ static double check_lead(struct enforcer *enforcer, enum hr_resource resource, d
     const struct job_orders *orders = enforcer->orders;
     const struct watch *watch = enforcer->watch;
     double lead_sec = orders->lead_sec > 0 ? orders->lead_sec : DEFAULT_LEAD_SEC;
-    double kill_sec = resource == HR_TIME ? watch->terms.time.value : watch->is_warned[HR_MEMORY] ? watch->forecast.memory_risk.at_sec : 0;
-    if (!(orders->lead_signal || orders->lead_command) || enforcer->lead_given[resource] || enforcer->is_ending || kill_sec == 0)
+    double kill_sec = resource == HR_TIME           ? watch->terms.time.value
+                      : watch->is_warned[HR_MEMORY] ? watch->forecast.memory_risk.at_sec
+                                                    : 0;
+    if (!(orders->lead_signal || orders->lead_command) || enforcer->lead_given[resource] ||
+        enforcer->is_ending || kill_sec == 0)
         return INFINITY;
     /* A lead longer than the run must not strike before the job has had time to set its handler. */
     double wait_sec = fmax(kill_sec - lead_sec, kill_sec / 4) - elapsed_sec;
@@ -131,15 +151,18 @@ static double check_kill(struct enforcer *enforcer) {
 double enforcer_check(struct enforcer *enforcer) {
     double elapsed_sec = watch_elapsed_sec(enforcer->watch);
     check_memory(enforcer);
-    double wait_sec = fmin(check_lead(enforcer, HR_MEMORY, elapsed_sec), check_lead(enforcer, HR_TIME, elapsed_sec));
+    double wait_sec =
+        fmin(check_lead(enforcer, HR_MEMORY, elapsed_sec), check_lead(enforcer, HR_TIME, elapsed_sec));
     wait_sec = fmin(wait_sec, check_time(enforcer, elapsed_sec));
     return fmin(wait_sec, check_kill(enforcer));
 }
 
 void enforcer_review(struct enforcer *enforcer, int wait_status) {
     const struct meter *meter = enforcer->watch->meter;
-    bool was_killed = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL : WEXITSTATUS(wait_status) == EXIT_OOM;
-    bool is_new = meter->scope == SCOPE_TREE ? was_killed && !enforcer->is_ending && !enforcer->saw_oom && meter_saw_oom_nearby(meter)
+    bool was_killed =
+        WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL : WEXITSTATUS(wait_status) == EXIT_OOM;
+    bool is_new = meter->scope == SCOPE_TREE ? was_killed && !enforcer->is_ending && !enforcer->saw_oom &&
+                                                   meter_saw_oom_nearby(meter)
                                              : meter->reading.oom_kills > enforcer->oom_kills_told;
     if (!is_new || (enforcer->is_ending && enforcer->saw_oom))
         return;

@@ -20,10 +20,8 @@ struct enforcer {
 /* Call after each sample. Returns the longest that the next call may be put off. */
 double enforcer_check(struct enforcer *enforcer);
 
-/* Sends TERM to the whole job now, and KILL after the grace period. */
-void enforcer_end(struct enforcer *enforcer, enum hr_status status);
+/* Kills the whole job now, as out of memory for the reason given. */
+void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason);
 
 /* Call after the last sample, with the job's wait status: an OOM kill may be the reason that it ended. */
 void enforcer_review(struct enforcer *enforcer, int wait_status);
-
-double enforcer_grace_sec(const struct enforcer *enforcer);

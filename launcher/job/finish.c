@@ -21,8 +21,11 @@ static enum hr_status judge(const struct supervisor *supervisor) {
         return supervisor->enforcer.ending;
     if (supervisor->enforcer.saw_oom && record->exit_code != 0)
         return HR_OOM;
-    if (supervisor->was_asked_to_end || signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL)
-        return watch->deadline_sec > 0 && clock_monotonic_sec() > watch->deadline_sec - DEADLINE_SLACK_SEC ? HR_TIMEOUT : HR_CANCELLED;
+    if (supervisor->was_asked_to_end || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+        signal == SIGKILL)
+        return watch->deadline_sec > 0 && clock_monotonic_sec() > watch->deadline_sec - DEADLINE_SLACK_SEC
+                   ? HR_TIMEOUT
+                   : HR_CANCELLED;
     return record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
 }
 
@@ -39,7 +42,8 @@ static void complete_record(struct supervisor *supervisor) {
     if (enforcer->is_ending)
         record->exit_code = enforcer->ending == HR_TIMEOUT ? EXIT_TIMEOUT : EXIT_OOM;
     /* The job reached its ceiling, even if no sample saw it there. */
-    if (record->run.status == HR_OOM && enforcer->hit_ceiling && record->run.peak_bytes < record->limits.ceiling_bytes) {
+    if (record->run.status == HR_OOM && enforcer->hit_ceiling &&
+        record->run.peak_bytes < record->limits.ceiling_bytes) {
         record->run.peak_bytes = record->limits.ceiling_bytes;
         record->peak_is_estimate = false;
     }
@@ -60,13 +64,15 @@ static struct line line_for_verdict(const struct supervisor *supervisor) {
     if (record->run.status == HR_OOM)
         line_add(&line, "%s;", last_reason(record, "oom"));
     else if (record->run.status == HR_TIMEOUT)
-        line_add(&line, "out of time after %s: needed more than the %s of %s;", runtime.text, duration_format(time->value).text, time->source);
+        line_add(&line, "out of time after %s: needed more than the %s of %s;", runtime.text,
+                 duration_format(time->value).text, time->source);
     else if (record->exit_signal)
         line_add(&line, "ended by SIG%s after %s,", signal_name(record->exit_signal), runtime.text);
     else if (record->exit_code)
         line_add(&line, "failed with status %d after %s,", record->exit_code, runtime.text);
     else
-        line_add(&line, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in", runtime.text);
+        line_add(&line, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in",
+                 runtime.text);
     line_add(&line, " %s", line_for_usage(record).text);
     return line;
 }
@@ -90,7 +96,8 @@ static void write_json(struct supervisor *supervisor) {
         return;
     bool failed = trace_write(supervisor->json, &supervisor->record) < 0;
     if (fclose(supervisor->json) != 0 || failed)
-        journal_say(&supervisor->journal, VOLUME_ALWAYS, "cannot write %s: %s", supervisor->orders->json_path, strerror(errno));
+        journal_say(&supervisor->journal, VOLUME_ALWAYS, "cannot write %s: %s", supervisor->orders->json_path,
+                    strerror(errno));
     supervisor->json = NULL;
 }
 

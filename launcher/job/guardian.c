@@ -44,7 +44,8 @@ static void testify(int channel, int signal) {
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, signal);
-    int answer = sigtimedwait(&wanted, NULL, &(struct timespec){0, WITNESS_WAIT_NSEC}) == signal ? signal : -signal;
+    int answer =
+        sigtimedwait(&wanted, NULL, &(struct timespec){0, WITNESS_WAIT_NSEC}) == signal ? signal : -signal;
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
 }
 
@@ -63,7 +64,8 @@ static void serve(struct duty *duty) {
     for (struct order order;;) {
         errno = 0;
         struct process_stat stat;
-        if (poll(&(struct pollfd){duty->channel, POLLIN}, 1, duty->stopped_job ? STOPPED_CHECK_MSEC : -1) == 0) {
+        if (poll(&(struct pollfd){duty->channel, POLLIN}, 1, duty->stopped_job ? STOPPED_CHECK_MSEC : -1) ==
+            0) {
             if (process_stat_read(duty->stopped_job, &stat) < 0 || stat.state != 'T')
                 kill(duty->supervisor, SIGCONT);
         } else if (recv(duty->channel, &order, sizeof order, 0) == sizeof order) {

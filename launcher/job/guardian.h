@@ -1,6 +1,7 @@
 /* A small process beside the supervisor, for what the supervisor cannot do for itself:
  *  - if the supervisor is killed, it frees the job from every hold, throttle and pause;
- *  - it shares the job's process group, so it can tell a signal to the group from one to the supervisor alone;
+ *  - it shares the job's process group, so it can tell a signal to the group from one to the supervisor
+ * alone;
  *  - while the supervisor is stopped along with the job, it wakes the supervisor if the job goes on. */
 #pragma once
 

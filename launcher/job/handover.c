@@ -64,8 +64,10 @@ static int call_helper(const struct launch *launch, enum helper_operation operat
 static int receive_reply(int channel, int control_fds[CONTROL_COUNT], struct error *error) {
     struct helper_reply reply;
     _Alignas(struct cmsghdr) char space[CMSG_SPACE(CONTROL_COUNT * sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){&reply, sizeof reply}, .msg_iovlen = 1,
-                             .msg_control = space, .msg_controllen = sizeof space};
+    struct msghdr message = {.msg_iov = &(struct iovec){&reply, sizeof reply},
+                             .msg_iovlen = 1,
+                             .msg_control = space,
+                             .msg_controllen = sizeof space};
     if (recvmsg(channel, &message, MSG_CMSG_CLOEXEC) != sizeof reply || reply.outcome >= HELPER_OUTCOME_COUNT)
         return error_set(error, -EPROTO, "the helper did not answer");
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
@@ -85,7 +87,8 @@ int handover_start(const struct launch *launch, struct child *child, int control
         return result;
     if ((result = call_helper(launch, HELPER_CREATE, child)) < 0)
         return error_errno(error, result, "cannot start the helper");
-    if ((result = receive_reply(child->channel, control_fds, error)) == 0 && (result = launch_await(child)) < 0)
+    if ((result = receive_reply(child->channel, control_fds, error)) == 0 &&
+        (result = launch_await(child)) < 0)
         error_errno(error, result, "the helper could not pass on to " HEADROOM_PROGRAM_PATH);
     if (result == 0)
         return 0;

@@ -6,7 +6,8 @@
 #include "job/launch.h"
 #include "meter/controls.h"
 
-/* Leaves the child at the gate in its cgroup, and the descriptors of that cgroup's controls in `control_fds`. */
+/* Leaves the child at the gate in its cgroup, and the descriptors of that cgroup's controls in `control_fds`.
+ */
 int handover_start(const struct launch *launch, struct child *child, int control_fds[CONTROL_COUNT],
                    struct error *error);
 

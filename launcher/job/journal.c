@@ -17,8 +17,8 @@ static const int patience_msec[] = {[VOLUME_NORMAL] = 10, [VOLUME_ALWAYS] = 1000
 
 static const char *const routine_kinds[] = {"raise", "lower", "hold", "pause", "resume", NULL};
 static const char *const alarm_kinds[] = {"memory_warning", "time_warning", "oom", "timeout", "kill", NULL};
-static const char *const audited_kinds[] = {"raise", "lower", "pause", "resume", "oom", "timeout",
-                                            "kill",  "leftovers", "rescue", NULL};
+static const char *const audited_kinds[] = {"raise",   "lower", "pause",     "resume", "oom",
+                                            "timeout", "kill",  "leftovers", "rescue", NULL};
 
 static bool is_among(const char *kind, const char *const *kinds) {
     while (*kinds && strcmp(*kinds, kind) != 0)
@@ -44,7 +44,8 @@ void journal_run_command(const struct journal *journal, const char *command, con
     snprintf(variables[0], sizeof *variables, "HEADROOM_EVENT=%s", event->kind);
     snprintf(variables[1], sizeof *variables, "HEADROOM_MESSAGE=%s", event->reason);
     snprintf(variables[2], sizeof *variables, "HEADROOM_ID=%s", journal->job->id);
-    snprintf(variables[3], sizeof *variables, "HEADROOM_NAME=%s", journal->job->name ? journal->job->name : "");
+    snprintf(variables[3], sizeof *variables, "HEADROOM_NAME=%s",
+             journal->job->name ? journal->job->name : "");
     snprintf(variables[4], sizeof *variables, "HEADROOM_PID=%d", journal->job_pid);
     char *extra[COUNT_OF(variables) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
@@ -78,8 +79,9 @@ void journal_add(struct journal *journal, enum volume volume, const struct event
     journal->count++;
     journal_say(journal, volume, "[%s] %s", elapsed_format(event->t_sec).text, event->reason);
     if (journal->to_syslog && is_among(event->kind, audited_kinds))
-        syslog_send(is_among(event->kind, alarm_kinds), "%s uid=%u run=%s pid=%d: %s (job: %s)", event->kind, getuid(),
-                    journal->job->id, journal->job_pid, event->reason, journal->job->name ? journal->job->name : "");
+        syslog_send(is_among(event->kind, alarm_kinds), "%s uid=%u run=%s pid=%d: %s (job: %s)", event->kind,
+                    getuid(), journal->job->id, journal->job_pid, event->reason,
+                    journal->job->name ? journal->job->name : "");
     for (size_t i = 0; i < COUNT_OF(journal->commands) && is_among(event->kind, alarm_kinds); i++)
         if (journal->commands[i] && *journal->commands[i])
             journal_run_command(journal, journal->commands[i], event);

@@ -74,7 +74,8 @@ void launch_abandon(struct child *child) {
 int launch_check(const struct launch *launch, const struct child *child, struct error *error) {
     for (struct report report; recv(child->channel, &report, sizeof report, MSG_DONTWAIT) == sizeof report;) {
         if (report.stage == STAGE_CONFINE)
-            return error_errno(error, report.result, "the job was not started: its seccomp filter would not load");
+            return error_errno(error, report.result,
+                               "the job was not started: its seccomp filter would not load");
         if (report.stage == STAGE_EXECUTE)
             return error_errno(error, report.result, "cannot run %s", launch->argv[0]);
     }

@@ -1,12 +1,18 @@
-/* The job's first process, from the fork to the exec. It waits at a gate until the supervisor has placed it and
- * set its limits, and then starts with the signal state that headroom itself was given. */
+/* The job's first process, from the fork to the exec. It waits at a gate until the supervisor has placed it
+ * and set its limits, and then starts with the signal state that headroom itself was given. */
 #pragma once
 
 #include "text/message.h"
 #include <signal.h>
 #include <stdbool.h>
 
-enum { EXIT_TIMEOUT = 124, EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127, EXIT_OOM = 137 };
+enum {
+    EXIT_TIMEOUT = 124,
+    EXIT_OWN_FAILURE = 125,
+    EXIT_CANNOT_EXECUTE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_OOM = 137
+};
 
 struct launch {
     char **argv;

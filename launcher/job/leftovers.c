@@ -43,8 +43,9 @@ static void tell_leftovers(struct supervisor *supervisor, const char *fate) {
         line_add(&names, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
     }
     if (pids.count > 0)
-        watch_note(&supervisor->watch, VOLUME_NORMAL, "leftovers", "%zu leftover process%s %s: %s%s", pids.count,
-                   pids.count == 1 ? "" : "es", fate, names.text, pids.count > NAMED_PROCESSES ? ", ..." : "");
+        watch_note(&supervisor->watch, VOLUME_NORMAL, "leftovers", "%zu leftover process%s %s: %s%s",
+                   pids.count, pids.count == 1 ? "" : "es", fate, names.text,
+                   pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
 
 void supervisor_clear_leftovers(struct supervisor *supervisor) {
@@ -62,7 +63,9 @@ void supervisor_clear_leftovers(struct supervisor *supervisor) {
         tell_leftovers(supervisor, "ended (--keep-leftovers would spare them)");
         meter_signal(&supervisor->meter, SIGTERM);
         meter_signal(&supervisor->meter, SIGCONT);
-        await_empty(supervisor, supervisor->orders->grace_sec > 0 ? supervisor->orders->grace_sec : LONGEST_GRACE_SEC, false);
+        await_empty(supervisor,
+                    supervisor->orders->grace_sec > 0 ? supervisor->orders->grace_sec : LONGEST_GRACE_SEC,
+                    false);
     }
     if (!await_empty(supervisor, KILL_SEC, true))
         tell_leftovers(supervisor, "could not be ended");

@@ -48,13 +48,16 @@ static int write_luggage(int fd, struct label *label, const struct launch *launc
 }
 
 int luggage_pack(const struct launch *launch, int channel) {
-    struct label label = {LUGGAGE_MAGIC, .blocked = launch->blocked, .ignores_sigchld = launch->ignores_sigchld,
-                          .seccomp_profiles = launch->seccomp_profiles, .personality = personality(QUERY_PERSONALITY)};
+    struct label label = {
+        LUGGAGE_MAGIC, .blocked = launch->blocked, .ignores_sigchld = launch->ignores_sigchld,
+        .seccomp_profiles = launch->seccomp_profiles, .personality = personality(QUERY_PERSONALITY)};
     getrlimit(RLIMIT_STACK, &label.stack);
     sched_getaffinity(0, sizeof label.affinity, label.affinity);
     for (int fd = 0; fd < FIRST_FREE_FD; fd++) {
         bool is_inherited = fcntl(fd, F_GETFD) == 0;
-        label.whereabouts[fd] = !is_inherited ? -1 : fd < HELPER_CHANNEL_FD ? fd : fcntl(fd, F_DUPFD, FIRST_FREE_FD);
+        label.whereabouts[fd] = !is_inherited            ? -1
+                                : fd < HELPER_CHANNEL_FD ? fd
+                                                         : fcntl(fd, F_DUPFD, FIRST_FREE_FD);
         if (is_inherited && label.whereabouts[fd] < 0)
             return -errno;
     }
@@ -94,12 +97,13 @@ int luggage_unpack(struct launch *launch) {
     struct stat file;
     if (fstat(LUGGAGE_FD, &file) < 0 || file.st_size <= (off_t)sizeof(struct label))
         return -EINVAL;
-    struct label *label = mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, LUGGAGE_FD, 0);
+    struct label *label =
+        mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, LUGGAGE_FD, 0);
     if (label == MAP_FAILED || label->magic != LUGGAGE_MAGIC || ((char *)label)[file.st_size - 1] != '\0')
         return -EINVAL;
     char *calls = (char *)(label + 1), *next = calls + strlen(calls) + 1, *end = (char *)label + file.st_size;
-    *launch = (struct launch){read_strings(&next, end, label->argument_count), label->blocked, label->ignores_sigchld,
-                              label->seccomp_profiles, calls};
+    *launch = (struct launch){read_strings(&next, end, label->argument_count), label->blocked,
+                              label->ignores_sigchld, label->seccomp_profiles, calls};
     environ = read_strings(&next, end, label->variable_count);
     int channel = fcntl(HELPER_CHANNEL_FD, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     if (!launch->argv || !launch->argv[0] || !environ || channel < 0)

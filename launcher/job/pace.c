@@ -31,16 +31,19 @@ static double follow_growth(const struct pace *pace, const struct pace_inputs *n
 double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - pace->last_sec >= pace->interval_sec * 0.9;
-    double wait_sec = fmin(pace->interval_sec * (was_due ? RELAXATION : 1), now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
+    double wait_sec = fmin(pace->interval_sec * (was_due ? RELAXATION : 1),
+                           now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
     pace->interval_sec = wait_sec = fmax(fmin(wait_sec, follow_growth(pace, now)), LEAST_SEC);
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)
         wait_sec = fmin(wait_sec, NEAR_CEILING_SEC);
     if (now->is_only_guard)
-        wait_sec = fmin(wait_sec, fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
+        wait_sec = fmin(wait_sec,
+                        fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
     pace->spent_sec += now->cost_sec;
     bool is_urgent = now->is_only_guard && (is_near || follow_growth(pace, now) < 1);
-    if (pace->spent_sec > FIRST_ALLOWANCE_SEC + SHARE * now->elapsed_sec || now->cost_sec > FIRST_ALLOWANCE_SEC / 10)
+    if (pace->spent_sec > FIRST_ALLOWANCE_SEC + SHARE * now->elapsed_sec ||
+        now->cost_sec > FIRST_ALLOWANCE_SEC / 10)
         wait_sec = fmax(wait_sec, fmin(now->cost_sec / (is_urgent ? URGENT_SHARE : SHARE), 3 * MOST_SEC));
     pace->last_sec = now->elapsed_sec;
     pace->last_need_bytes = now->need_bytes;

@@ -52,7 +52,8 @@ static int try_nest(const struct attempt *attempt, struct error *error) {
         launch_abandon(attempt->child);
     }
     nest_remove(&placement->nest);
-    return error_errno(error, result, "cannot enter a new cgroup below %s", hierarchy_name(&placement->outer));
+    return error_errno(error, result, "cannot enter a new cgroup below %s",
+                       hierarchy_name(&placement->outer));
 }
 
 static int try_helper(const struct attempt *attempt, struct error *error) {
@@ -95,7 +96,8 @@ static int fill_scope(const struct attempt *attempt, struct error *error) {
     return 0;
 }
 
-/* The supervisor stays in the caller's session, which then lasts as long as it would have for the job itself. */
+/* The supervisor stays in the caller's session, which then lasts as long as it would have for the job itself.
+ */
 static int try_scope(const struct attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     int result = scope_check(&placement->outer, error);
@@ -117,7 +119,8 @@ static bool try_cgroups(const struct attempt *attempt) {
         [PLACED_NEST] = try_nest, [PLACED_HELPER] = try_helper, [PLACED_SCOPE] = try_scope};
     struct placement *placement = attempt->placement;
     if (!placement->outer.version) {
-        error_set(&placement->refusals[PLACED_NEST], 0, "no cgroup hierarchy with a memory controller is in reach");
+        error_set(&placement->refusals[PLACED_NEST], 0,
+                  "no cgroup hierarchy with a memory controller is in reach");
         return false;
     }
     for (placement->kind = PLACED_NEST; placement->kind < PLACED_PROCESS; placement->kind++)
@@ -129,25 +132,30 @@ static bool try_cgroups(const struct attempt *attempt) {
 static int refuse_cgroup_mode(const struct placement *placement, const char *scheduler, struct error *error) {
     const struct error *why = placement->refusals;
     if (scheduler)
-        return error_set(error, -EPERM, "--mode cgroup: a %s job stays in the scheduler's cgroup; use --mode auto", scheduler);
+        return error_set(error, -EPERM,
+                         "--mode cgroup: a %s job stays in the scheduler's cgroup; use --mode auto",
+                         scheduler);
     return error_set(error, -EPERM, "--mode cgroup: %s%s%s. See 'headroom doctor'", why[PLACED_NEST].text,
                      why[PLACED_HELPER].text[0] ? "; " : "", why[PLACED_HELPER].text);
 }
 
-int placement_start(struct placement *placement, const struct placement_wish *wish, const struct launch *launch,
-                    struct child *child, struct meter *meter, struct error *error) {
+int placement_start(struct placement *placement, const struct placement_wish *wish,
+                    const struct launch *launch, struct child *child, struct meter *meter,
+                    struct error *error) {
     *placement = (struct placement){0};
     hierarchy_find_roots(&placement->place);
     hierarchy_locate(&placement->place, getpid(), &placement->outer);
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
-    if (wish->mode != MODE_PROCESS && !wish->scheduler && try_cgroups(&(struct attempt){placement, wish, launch, child, meter}))
+    if (wish->mode != MODE_PROCESS && !wish->scheduler &&
+        try_cgroups(&(struct attempt){placement, wish, launch, child, meter}))
         return 0;
     placement->kind = wish->scheduler && wish->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
     placement->place = placement->outer;
     if (wish->mode == MODE_CGROUP)
         return refuse_cgroup_mode(placement, wish->scheduler, error);
     if (placement->outer.version)
-        meter_use_cgroup(meter, &placement->outer, &placement->outer, placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
+        meter_use_cgroup(meter, &placement->outer, &placement->outer,
+                         placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
     int result = launch_fork(launch, NULL, NULL, child);
     return result < 0 ? error_errno(error, result, "cannot start a process") : 0;
 }
@@ -166,7 +174,9 @@ bool placement_has_cgroup(const struct placement *placement) {
 }
 
 const char *placement_mode(const struct placement *placement) {
-    return placement_has_cgroup(placement) ? "cgroup" : placement->kind == PLACED_SCHEDULER ? "scheduler" : "process";
+    return placement_has_cgroup(placement)       ? "cgroup"
+           : placement->kind == PLACED_SCHEDULER ? "scheduler"
+                                                 : "process";
 }
 
 const char *placement_name(const struct placement *placement) {

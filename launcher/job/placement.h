@@ -26,8 +26,9 @@ struct placement {
 };
 
 /* Leaves the meter ready to measure the job and, where it may, to limit it. */
-int placement_start(struct placement *placement, const struct placement_wish *wish, const struct launch *launch,
-                    struct child *child, struct meter *meter, struct error *error);
+int placement_start(struct placement *placement, const struct placement_wish *wish,
+                    const struct launch *launch, struct child *child, struct meter *meter,
+                    struct error *error);
 
 /* Removes the job's cgroups if they are empty. Call it after the meter is destroyed. */
 void placement_end(struct placement *placement);

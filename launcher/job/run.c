@@ -6,6 +6,7 @@
 #include <malloc.h>
 
 static void dismantle(struct supervisor *supervisor) {
+    share_destroy(supervisor->share);
     guardian_dismiss(&supervisor->guardian);
     meter_destroy(&supervisor->meter);
     placement_end(&supervisor->placement);
@@ -28,7 +29,8 @@ static int see_through(struct supervisor *supervisor) {
     watch_finish(&supervisor->watch);
     enforcer_review(&supervisor->enforcer, supervisor->wait_status);
     supervisor_clear_leftovers(supervisor);
-    /* The record goes first: if we are killed in between, the next run can sweep a cgroup but not recall a job. */
+    /* The record goes first: if we are killed in between, the next run can sweep a cgroup but not recall a
+     * job. */
     supervisor_finish(supervisor);
     return supervisor->record.exit_code;
 }
@@ -40,7 +42,8 @@ int job_run(const struct job_orders *orders) {
         message_print("out of memory before the job could start");
         return EXIT_OWN_FAILURE;
     }
-    /* A second arena for the history's thread would cost address space that the caller's rlimit may not allow. */
+    /* A second arena for the history's thread would cost address space that the caller's rlimit may not
+     * allow. */
     mallopt(M_ARENA_MAX, 1);
     supervisor->orders = orders;
     supervisor->journal.log_fd = supervisor->signal_fd = supervisor->child.channel = -1;

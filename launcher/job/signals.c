@@ -52,7 +52,8 @@ static bool is_from_terminal(const struct signalfd_siginfo *info) {
 /* SIGPIPE and SIGXFSZ from our own writes come in our own name. */
 static bool is_ours(const struct signalfd_siginfo *info, const struct guardian *guardian) {
     pid_t sender = (pid_t)info->ssi_pid;
-    return info->ssi_signo == SIGCHLD || (info->ssi_code == SI_USER && sender > 0 && (sender == getpid() || sender == guardian->pid));
+    return info->ssi_signo == SIGCHLD ||
+           (info->ssi_code == SI_USER && sender > 0 && (sender == getpid() || sender == guardian->pid));
 }
 
 static void relay(const struct signalfd_siginfo *info, pid_t job, const struct guardian *guardian) {
@@ -85,6 +86,21 @@ static void take_default_action(int number) {
     kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+int signals_take_fatal(int signal_fd, const struct launch *launch) {
+    for (struct signalfd_siginfo info; read(signal_fd, &info, sizeof info) == sizeof info;) {
+        int signal = (int)info.ssi_signo;
+        struct sigaction action;
+        if (sigaction(signal, NULL, &action) < 0 || action.sa_handler == SIG_IGN ||
+            sigismember(&launch->blocked, signal) || (pid_t)info.ssi_pid == getpid())
+            continue;
+        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+            take_default_action(signal);
+        else if (signal != SIGCHLD && signal != SIGCONT && signal != SIGWINCH && signal != SIGURG)
+            return signal;
+    }
+    return 0;
 }
 
 void signals_mirror_stop(int signal, pid_t job, const struct guardian *guardian) {

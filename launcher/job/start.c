@@ -7,13 +7,13 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/machine.h"
 #include "report/verdict.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #define CONSULT_SEC 3.0
@@ -22,10 +22,13 @@ static void open_outputs(struct supervisor *supervisor) {
     const struct job_orders *orders = supervisor->orders;
     struct journal *journal = &supervisor->journal;
     journal->is_quiet = orders->is_quiet || supervisor->allocation.is_silent;
-    if (orders->log_path && (journal->log_fd = open(orders->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
-        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; messages go to stderr", orders->log_path, strerror(errno));
+    if (orders->log_path &&
+        (journal->log_fd = open(orders->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
+        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; messages go to stderr", orders->log_path,
+                    strerror(errno));
     if (orders->json_path && !(supervisor->json = fopen(orders->json_path, "we")))
-        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; the job runs without it", orders->json_path, strerror(errno));
+        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; the job runs without it", orders->json_path,
+                    strerror(errno));
 }
 
 static const char *or_null(const char *text) {
@@ -45,9 +48,13 @@ static void describe(struct supervisor *supervisor) {
     job->label = or_null(allocation->name);
     job->queue = or_null(allocation->queue);
     job->start_sec = clock_epoch_sec();
-    job->cpus = asked->request_cpus ? asked->request_cpus : asked->ceiling_cpus ? asked->ceiling_cpus
-                : allocation->cpus ? allocation->cpus : terms_available_cpus();
-    job->requested_bytes = asked->request_bytes ? asked->request_bytes : asked->ceiling_bytes ? asked->ceiling_bytes : allocation->memory_bytes;
+    job->cpus = asked->request_cpus   ? asked->request_cpus
+                : asked->ceiling_cpus ? asked->ceiling_cpus
+                : allocation->cpus    ? allocation->cpus
+                                      : machine_cpus();
+    job->requested_bytes = asked->request_bytes   ? asked->request_bytes
+                           : asked->ceiling_bytes ? asked->ceiling_bytes
+                                                  : allocation->memory_bytes;
     job->requested_sec = asked->request_sec ? asked->request_sec : asked->ceiling_sec;
     supervisor->journal.job = job;
 }
@@ -61,12 +68,16 @@ static int read_policy(struct supervisor *supervisor, struct error *error) {
         return result;
     rulebook_read_user(&supervisor->rulebook);
     if (supervisor->rulebook.problem_count > 0)
-        journal_say(journal, VOLUME_NORMAL, "%s (see 'headroom policy check')", supervisor->rulebook.problems[0].text);
-    policy_resolve(&supervisor->rulebook, &(struct policy_subject){true, .queue = job->queue, .name = job->name}, &supervisor->policy);
+        journal_say(journal, VOLUME_NORMAL, "%s (see 'headroom policy check')",
+                    supervisor->rulebook.problems[0].text);
+    policy_resolve(&supervisor->rulebook,
+                   &(struct policy_subject){true, .queue = job->queue, .name = job->name},
+                   &supervisor->policy);
     journal->to_syslog = of[POLICY_SYSLOG].number;
     journal->commands[0] = supervisor->orders->warning_command;
     journal->commands[1] = of[POLICY_NOTIFY].text;
-    supervisor->launch.seccomp_profiles = supervisor->orders->seccomp_profiles | (unsigned)of[POLICY_SECCOMP].number;
+    supervisor->launch.seccomp_profiles =
+        supervisor->orders->seccomp_profiles | (unsigned)of[POLICY_SECCOMP].number;
     supervisor->launch.seccomp_calls = of[POLICY_SECCOMP_DENY].text;
     return 0;
 }
@@ -76,8 +87,9 @@ static bool choose_oom_kill(const struct supervisor *supervisor) {
     enum oom_choice choice = supervisor->orders->on_oom;
     bool is_forced = setting->number == OOM_KILL && setting->rule && !setting->rule->only_tightens;
     if (is_forced && choice == OOM_CHOICE_CONTINUE)
-        journal_say(&supervisor->journal, VOLUME_NORMAL, "--oom continue has no effect: %s:%d sets on_oom = kill",
-                    setting->rule->file, setting->rule->line);
+        journal_say(&supervisor->journal, VOLUME_NORMAL,
+                    "--oom continue has no effect: %s:%d sets on_oom = kill", setting->rule->file,
+                    setting->rule->line);
     return is_forced || (choice == OOM_BY_POLICY ? setting->number == OOM_KILL : choice == OOM_CHOICE_KILL);
 }
 
@@ -92,13 +104,15 @@ static int place(struct supervisor *supervisor, struct error *error) {
     const struct job_orders *orders = supervisor->orders;
     const struct setting *of = supervisor->policy.of;
     struct placement_wish wish = {orders->mode, supervisor->allocation.system,
-                                  orders->limits.request_cpus > 0 || orders->limits.ceiling_cpus > 0 || isfinite(of[POLICY_MAX_CPUS].number),
+                                  orders->limits.request_cpus > 0 || orders->limits.ceiling_cpus > 0 ||
+                                      isfinite(of[POLICY_MAX_CPUS].number),
                                   isfinite(of[POLICY_MAX_PIDS].number)};
     supervisor->launch.argv = orders->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");
     adopt_orphans(&supervisor->meter);
-    return placement_start(&supervisor->placement, &wish, &supervisor->launch, &supervisor->child, &supervisor->meter, error);
+    return placement_start(&supervisor->placement, &wish, &supervisor->launch, &supervisor->child,
+                           &supervisor->meter, error);
 }
 
 static const char *why_no_cgroup(const struct supervisor *supervisor) {
@@ -114,47 +128,55 @@ static const char *why_no_cgroup(const struct supervisor *supervisor) {
 }
 
 static void set_bounds(struct supervisor *supervisor, const struct terms *terms) {
-    static const char *const outcomes[BOUND_COUNT] = {"the memory ceiling is enforced by sampling, and a fast job can overshoot it",
-                                                      "swap is not limited", "the CPU ceiling is not enforced", "the limit on processes is not enforced"};
+    static const char *const outcomes[BOUND_COUNT] = {
+        "the memory ceiling is enforced by sampling, and a fast job can overshoot it", "swap is not limited",
+        "the CPU ceiling is not enforced", "the limit on processes is not enforced"};
     struct meter *meter = &supervisor->meter;
-    struct sysinfo machine = {0};
     unsigned failed = brake_set_bounds(meter, terms->bounds);
     if (failed & 1U << CONTROL_MEMORY)
         fd_close(&meter->control_fds[CONTROL_MEMORY]);
     /* Sampling counts swap as need, and without swap there is nothing to limit. */
-    if (failed & 1U << CONTROL_SWAP && (failed & 1U << CONTROL_MEMORY || sysinfo(&machine) < 0 || machine.totalswap == 0))
+    if (failed & 1U << CONTROL_SWAP && (failed & 1U << CONTROL_MEMORY || machine_swap_bytes() == 0))
         failed &= ~(1U << CONTROL_SWAP);
     for (int i = 0; i < BOUND_COUNT; i++)
         if (failed & 1U << i && terms->bounds[i] < supervisor->placement.enclosing[i])
-            journal_say(&supervisor->journal, VOLUME_NORMAL, "%s (%s)", outcomes[i], why_no_cgroup(supervisor));
+            journal_say(&supervisor->journal, VOLUME_NORMAL, "%s (%s)", outcomes[i],
+                        why_no_cgroup(supervisor));
 }
 
 static void tell_cut_requests(const struct supervisor *supervisor, const struct terms *terms) {
     const struct hr_limits *asked = &supervisor->orders->limits;
-    uint64_t most_bytes = asked->request_bytes > asked->ceiling_bytes ? asked->request_bytes : asked->ceiling_bytes;
+    uint64_t most_bytes =
+        asked->request_bytes > asked->ceiling_bytes ? asked->request_bytes : asked->ceiling_bytes;
     double most_sec = fmax(asked->request_sec, asked->ceiling_sec);
     if ((double)most_bytes > terms->memory.value)
-        journal_say(&supervisor->journal, VOLUME_NORMAL, "%s was asked for, but memory is limited to the %s of %s",
-                    size_format((double)most_bytes).text, size_format(terms->memory.value).text, terms->memory.source);
+        journal_say(&supervisor->journal, VOLUME_NORMAL,
+                    "%s was asked for, but memory is limited to the %s of %s",
+                    size_format((double)most_bytes).text, size_format(terms->memory.value).text,
+                    terms->memory.source);
     if (terms->time.value > 0 && most_sec > terms->time.value)
-        journal_say(&supervisor->journal, VOLUME_NORMAL, "%s was asked for, but time is limited to the %s of %s",
-                    duration_format(most_sec).text, duration_format(terms->time.value).text, terms->time.source);
+        journal_say(&supervisor->journal, VOLUME_NORMAL,
+                    "%s was asked for, but time is limited to the %s of %s", duration_format(most_sec).text,
+                    duration_format(terms->time.value).text, terms->time.source);
 }
 
 static int begin_watch(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     struct watch *watch = &supervisor->watch;
     struct terms terms;
-    terms_resolve(&terms, &supervisor->orders->limits, &supervisor->policy, &supervisor->allocation, supervisor->placement.enclosing);
+    terms_resolve(&terms, &supervisor->orders->limits, &supervisor->policy, &supervisor->allocation,
+                  supervisor->placement.enclosing);
     tell_cut_requests(supervisor, &terms);
     set_bounds(supervisor, &terms);
     if (watch_init(watch, job, &terms, &supervisor->meter, &supervisor->journal) < 0 ||
-        !(supervisor->archive = archive_create(watch, job, or_null(supervisor->policy.of[POLICY_SITE_HISTORY].text))))
+        !(supervisor->archive =
+              archive_create(watch, job, or_null(supervisor->policy.of[POLICY_SITE_HISTORY].text))))
         return error_errno(error, -ENOMEM, "cannot watch the job");
     watch->fixed_interval_sec = supervisor->orders->interval_sec;
     supervisor->journal.job_pid = supervisor->child.pid;
     supervisor->journal.bystanders = &supervisor->meter.tree.excluded;
-    supervisor->enforcer = (struct enforcer){watch, supervisor->orders, supervisor->child.pid, choose_oom_kill(supervisor)};
+    supervisor->enforcer =
+        (struct enforcer){watch, supervisor->orders, supervisor->child.pid, choose_oom_kill(supervisor)};
     supervisor->record = (struct record){.command = supervisor->description.command,
                                          .mode = placement_mode(&supervisor->placement),
                                          .placement = placement_name(&supervisor->placement),
@@ -167,8 +189,11 @@ bool supervisor_tell_forecast(struct supervisor *supervisor) {
     struct watch *watch = &supervisor->watch;
     hr_tracker_forecast(watch->tracker, &watch->forecast);
     struct verdict verdict = verdict_judge(&watch->forecast, &watch->terms.limits);
-    if (!supervisor->has_told_forecast && verdict.kind != VERDICT_UNKNOWN && watch->terms.action >= ACTION_WARN)
-        journal_say(&supervisor->journal, verdict.kind == VERDICT_DOOMED && supervisor->orders->skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL,
+    if (!supervisor->has_told_forecast && verdict.kind != VERDICT_UNKNOWN &&
+        watch->terms.action >= ACTION_WARN)
+        journal_say(&supervisor->journal,
+                    verdict.kind == VERDICT_DOOMED && supervisor->orders->skips_doomed ? VOLUME_ALWAYS
+                                                                                       : VOLUME_NORMAL,
                     "%s%s%s", verdict.expectation, *verdict.judgement ? "; " : "", verdict.judgement);
     supervisor->has_told_forecast = true;
     return verdict.kind == VERDICT_DOOMED;
@@ -181,7 +206,7 @@ static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
     deadline_follow(&supervisor->deadline, &supervisor->watch);
     if (supervisor_tell_forecast(supervisor) && supervisor->orders->skips_doomed)
         return error_set(error, -ECANCELED, "the job was not started, as --skip-doomed asks");
-    return 0;
+    return supervisor->orders->waits ? supervisor_wait_for_room(supervisor, error) : 0;
 }
 
 static void release(struct supervisor *supervisor) {
@@ -190,6 +215,7 @@ static void release(struct supervisor *supervisor) {
     if (placement_has_cgroup(&supervisor->placement) && watch->terms.action == ACTION_ADAPT)
         watch->is_braking = guardian_start(&supervisor->guardian, &supervisor->meter) == 0;
     watch_decide(watch);
+    supervisor->description.job.start_sec = clock_epoch_sec();
     watch->start_sec = clock_monotonic_sec();
     launch_release(&supervisor->child);
 }

@@ -16,7 +16,8 @@
 /* The kernel's counters can lag an event. */
 #define RECHECK_SEC 0.02
 
-/* Cache that streams against a ceiling makes events that call for nothing; they are then ignored for a while. */
+/* Cache that streams against a ceiling makes events that call for nothing; they are then ignored for a while.
+ */
 #define DEAF_SEC 0.25
 
 static void follow_stop(struct supervisor *supervisor, int signal) {
@@ -75,17 +76,20 @@ static bool sleep_until_news(struct supervisor *supervisor) {
     bool is_deaf = now_sec < supervisor->deaf_until_sec;
     if (supervisor->is_settled || supervisor->watch.is_braking)
         brake_listen(meter, until_sec - now_sec);
-    struct pollfd sources[2 + METER_EVENT_COUNT] = {{supervisor->signal_fd, POLLIN}, {archive_fd(supervisor->archive), POLLIN}};
+    struct pollfd sources[2 + METER_EVENT_COUNT] = {{supervisor->signal_fd, POLLIN},
+                                                    {archive_fd(supervisor->archive), POLLIN}};
     for (int i = 0; i < METER_EVENT_COUNT; i++)
         sources[2 + i] = is_deaf ? (struct pollfd){-1} : meter->events[i];
     until_sec = is_deaf ? fmin(until_sec, supervisor->deaf_until_sec) : until_sec;
     archive_release(supervisor->archive);
-    supervisor->unseen_stop_sec = poll_and_time_stop(sources, COUNT_OF(sources), fmax(until_sec - clock_monotonic_sec(), 0));
+    supervisor->unseen_stop_sec =
+        poll_and_time_stop(sources, COUNT_OF(sources), fmax(until_sec - clock_monotonic_sec(), 0));
     archive_claim(supervisor->archive);
     for (int i = 0; i < METER_EVENT_COUNT; i++)
         meter->events[i].revents = sources[2 + i].revents;
     bool heard = brake_hear(meter);
-    if (!heard && meter->events[METER_EVENT_MEMORY].revents && meter->brake_bytes == UNLIMITED && supervisor->is_settled)
+    if (!heard && meter->events[METER_EVENT_MEMORY].revents && meter->brake_bytes == UNLIMITED &&
+        supervisor->is_settled)
         supervisor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
     return heard;
 }
@@ -101,10 +105,13 @@ static void take_turn(struct supervisor *supervisor, bool heard) {
     double wait_sec = deadline_follow(&supervisor->deadline, watch);
     watch_step(watch);
     wait_sec = fmin(wait_sec, enforcer_check(&supervisor->enforcer));
-    if (!supervisor->is_settled)
+    if (supervisor->is_settled)
+        wait_sec = fmin(wait_sec, supervisor_share(supervisor));
+    else
         settle(supervisor);
     archive_tend(supervisor->archive, &supervisor->record);
-    watch->due_sec = fmin(watch->due_sec, clock_monotonic_sec() + (heard ? fmin(wait_sec, RECHECK_SEC) : wait_sec));
+    watch->due_sec =
+        fmin(watch->due_sec, clock_monotonic_sec() + (heard ? fmin(wait_sec, RECHECK_SEC) : wait_sec));
 }
 
 static void take_lessons(struct supervisor *supervisor) {
@@ -117,8 +124,12 @@ void supervisor_loop(struct supervisor *supervisor) {
     supervisor->watch.due_sec = clock_monotonic_sec() + SETTLE_SEC;
     for (;;) {
         bool heard = sleep_until_news(supervisor);
-        supervisor->was_asked_to_end |= signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->guardian);
+        bool is_asked_to_end =
+            signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->guardian);
+        supervisor->was_asked_to_end |= is_asked_to_end;
         supervisor_reap(supervisor);
+        if (is_asked_to_end || supervisor->has_ended)
+            supervisor_reprieve(supervisor);
         if (supervisor->has_ended)
             return;
         if (heard || clock_monotonic_sec() >= supervisor->watch.due_sec)

@@ -4,6 +4,8 @@
 #include "job/archive.h"
 #include "job/deadline.h"
 #include "job/enforce.h"
+#include "job/share.h"
+#include "site/budget.h"
 
 struct supervisor {
     const struct job_orders *orders;
@@ -21,14 +23,16 @@ struct supervisor {
     struct enforcer enforcer;
     struct deadline deadline;
     struct archive *archive;
+    struct budget budget;
+    struct share *share;
     struct record record;
     FILE *json;
     int signal_fd;
     bool is_settled; /* the job has lasted long enough to be worth a guardian, history and the pool */
-    bool has_told_forecast, was_asked_to_end, has_ended;
+    bool has_told_forecast, has_tried_pool, was_asked_to_end, has_ended;
     int wait_status;
     double unseen_stop_sec; /* how long the supervisor itself was just stopped for */
-    double deaf_until_sec;
+    double deaf_until_sec, reprieve_until_sec;
     struct journal journal;
 };
 
@@ -46,6 +50,15 @@ void supervisor_reap(struct supervisor *supervisor);
 
 /* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
 bool supervisor_tell_forecast(struct supervisor *supervisor);
+
+/* Before the start: returns once the job fits beside the others in the pool. */
+int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error);
+
+/* After each sample. Returns the longest that the next call may be put off. */
+double supervisor_share(struct supervisor *supervisor);
+
+/* Lets a paused job run for a while, whatever the pool says. */
+void supervisor_reprieve(struct supervisor *supervisor);
 
 /* Ends what the job left behind. */
 void supervisor_clear_leftovers(struct supervisor *supervisor);

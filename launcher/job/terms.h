@@ -28,6 +28,3 @@ void terms_resolve(struct terms *terms, const struct hr_limits *asked, const str
 
 /* Adds the ceilings of the user and the policy alone, which is all that a past job can be judged by. */
 void terms_resolve_own(struct terms *terms, const struct hr_limits *asked, const struct policy *policy);
-
-/* The CPUs that this process may run on. */
-double terms_available_cpus(void);

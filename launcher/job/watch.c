@@ -24,7 +24,8 @@ void watch_make_id(char id[RUN_ID_SIZE]) {
 
 int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,
                struct journal *journal) {
-    *watch = (struct watch){.meter = meter, .journal = journal, .terms = *terms, .start_sec = clock_monotonic_sec()};
+    *watch = (struct watch){
+        .meter = meter, .journal = journal, .terms = *terms, .start_sec = clock_monotonic_sec()};
     gethostname(watch->host, sizeof watch->host - 1);
     watch->predictor = hr_predictor_create();
     watch->tracker = watch->predictor ? hr_tracker_create(watch->predictor, job, &terms->limits) : NULL;
@@ -42,7 +43,8 @@ void watch_destroy(struct watch *watch) {
 
 double watch_elapsed_sec(const struct watch *watch) {
     double now_sec = watch->paused_since_sec > 0 ? watch->paused_since_sec : clock_monotonic_sec();
-    return MAX(now_sec - watch->start_sec - watch->stopped_sec - watch->meter->reading.held_sec, watch->sampled_sec);
+    return MAX(now_sec - watch->start_sec - watch->stopped_sec - watch->meter->reading.held_sec,
+               watch->sampled_sec);
 }
 
 /* The scheduler's clock does not stop with the job, so in the job's own time its deadline creeps closer. */
@@ -97,14 +99,18 @@ static enum volume choose_volume(struct watch *watch, const struct hr_change *ch
 
 static void tell_change(struct watch *watch, const struct hr_change *change) {
     static const char *const resources[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "cpu"};
-    static const char *const kinds[] = {[HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
+    static const char *const kinds[] = {
+        [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
     const struct terms *terms = &watch->terms;
-    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER, is_memory = change->resource == HR_MEMORY;
+    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER,
+         is_memory = change->resource == HR_MEMORY;
     if (!is_grant)
         watch->is_warned[change->resource] = change->action == HR_WARN;
-    if (is_grant && change->resource == HR_TIME && terms->on_overrun != OVERRUN_EXTEND && terms->action >= ACTION_WARN) {
+    if (is_grant && change->resource == HR_TIME && terms->on_overrun != OVERRUN_EXTEND &&
+        terms->action >= ACTION_WARN) {
         if (change->from == terms->limits.request_sec)
-            watch_note(watch, VOLUME_NORMAL, "time_warning", "likely to pass the %s of --time, which the policy does not extend",
+            watch_note(watch, VOLUME_NORMAL, "time_warning",
+                       "likely to pass the %s of --time, which the policy does not extend",
                        duration_format(change->from).text);
         return;
     }
@@ -113,7 +119,8 @@ static void tell_change(struct watch *watch, const struct hr_change *change) {
     struct line line = line_for_change(change, is_memory ? terms->memory.source : terms->time.source,
                                        watch->sampled_sec, terms->syntax);
     const char *warning = is_memory ? "memory_warning" : "time_warning";
-    struct event event = event_now(watch, change->action == HR_WARN ? warning : kinds[change->action], line.text);
+    struct event event =
+        event_now(watch, change->action == HR_WARN ? warning : kinds[change->action], line.text);
     event.resource = resources[change->resource];
     event.from = change->from;
     event.to = change->to;
@@ -132,7 +139,8 @@ void watch_decide(struct watch *watch) {
     if (watch->is_braking && watch->paused_since_sec == 0)
         brake_apply(watch->meter, &watch->grant, watch->terms.limits.request_bytes > 0);
     if (pressure->held)
-        watch_note(watch, VOLUME_SILENT, "hold", "need passed the grant of %s before a raise", size_format((double)old_grant_bytes).text);
+        watch_note(watch, VOLUME_SILENT, "hold", "need passed the grant of %s before a raise",
+                   size_format((double)old_grant_bytes).text);
     for (size_t i = 0; i < decision.change_count; i++)
         tell_change(watch, &decision.changes[i]);
     *pressure = (struct hr_pressure){0};
@@ -143,6 +151,7 @@ static double measure_cores(struct watch *watch, const struct reading *reading, 
     if (!reading->cpu_is_fresh || span_sec < LEAST_CPU_SPAN_SEC)
         return NAN;
     double cores = MAX(reading->cpu_sec - watch->cpu_mark_sec, 0) / span_sec;
+    watch->cores = cores;
     watch->cpu_mark_sec = reading->cpu_sec;
     watch->cpu_mark_at_sec = now_sec;
     return cores;
@@ -152,8 +161,9 @@ static void observe(struct watch *watch, const struct reading *reading, double n
     watch->cache_peak_bytes = MAX(watch->cache_peak_bytes, reading->cache_bytes);
     watch->last_need_bytes = reading->need_bytes;
     watch->sampled_sec = MAX(now_sec, watch->sampled_sec + 1e-6);
-    hr_tracker_observe(watch->tracker, &(struct hr_sample){watch->sampled_sec, need_bytes,
-                                                           measure_cores(watch, reading, now_sec), reading->io.read_bytes});
+    hr_tracker_observe(watch->tracker,
+                       &(struct hr_sample){watch->sampled_sec, need_bytes,
+                                           measure_cores(watch, reading, now_sec), reading->io.read_bytes});
 }
 
 static double choose_wait_sec(struct watch *watch, const struct reading *reading, double cost_sec) {
@@ -164,7 +174,8 @@ static double choose_wait_sec(struct watch *watch, const struct reading *reading
                                  .cache_bytes = (double)reading->cache_bytes,
                                  .grant_bytes = (double)watch->grant.memory_bytes,
                                  .ceiling_bytes = terms->memory.value,
-                                 .is_only_guard = !has_kernel_limit && terms->own_memory.value == terms->memory.value,
+                                 .is_only_guard =
+                                     !has_kernel_limit && terms->own_memory.value == terms->memory.value,
                                  .kernel_wakes = has_kernel_limit,
                                  .cost_sec = cost_sec};
     double wait_sec = pace_next_sec(&watch->pace, &inputs);
@@ -200,6 +211,7 @@ void watch_record(struct watch *watch, struct record *record) {
     const struct reading *reading = &watch->meter->reading;
     struct hr_neighbour neighbours[RECORD_MAX_NEIGHBOURS];
     hr_tracker_run(watch->tracker, &record->run);
+    record->run.job.start_sec = watch->journal->job->start_sec;
     record->run.runtime_sec = watch->sampled_sec;
     record->run.peak_bytes = reading->peak_bytes;
     record->run.cpu_sec = reading->cpu_sec;

@@ -27,7 +27,7 @@ struct watch {
     double stopped_sec;
     double sampled_sec; /* the job's run time at the latest sample */
     struct pace pace;
-    double cpu_mark_sec, cpu_mark_at_sec;
+    double cores, cpu_mark_sec, cpu_mark_at_sec;
     uint64_t last_need_bytes, cache_peak_bytes;
     double told_bytes;
     char host[65];
@@ -60,5 +60,6 @@ void watch_finish(struct watch *watch);
 void watch_note(struct watch *watch, enum volume volume, const char *kind, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* Fills in all that the watch knows, as a running job. Valid until the watch or the predictor next changes. */
+/* Fills in all that the watch knows, as a running job. Valid until the watch or the predictor next changes.
+ */
 void watch_record(struct watch *watch, struct record *record);

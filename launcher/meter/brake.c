@@ -20,14 +20,16 @@ unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT
     for (int i = 0; i < BOUND_COUNT; i++) {
         uint64_t value = bound_value(meter->version, bounds, i);
         meter->bounds[i] = bounds[i];
-        if (value != UNLIMITED && meter_write(meter, i, i == CONTROL_CPU ? MAX(value, LEAST_CPU_QUOTA_USEC) : value) < 0)
+        if (value != UNLIMITED &&
+            meter_write(meter, i, i == CONTROL_CPU ? MAX(value, LEAST_CPU_QUOTA_USEC) : value) < 0)
             failed |= 1U << i;
     }
     meter->cpu_quota_usec = bounds[CONTROL_CPU];
     return failed;
 }
 
-/* Cache may have any memory that lies idle. What others could use it gets only when it is being read again. */
+/* Cache may have any memory that lies idle. What others could use it gets only when it is being read again.
+ */
 static bool deserves_more_cache(const struct meter *meter) {
     char text[512];
     if (meter->last.usage_bytes > meter->brake_bytes + MIB)
@@ -41,8 +43,10 @@ static uint64_t choose_brake(struct meter *meter, bool requested) {
     uint64_t least_bytes = requested ? LEAST_ALLOWANCE_BYTES : UNREQUESTED_ALLOWANCE_BYTES;
     meter->allowance_bytes = MAX(meter->allowance_bytes, least_bytes);
     /* Cache that the job has now stays, even when the grant falls. */
-    meter->allowance_bytes = MAX(meter->allowance_bytes, MIN(meter->last.reclaimable_bytes, meter->brake_bytes - meter->grant_bytes));
-    bool cache_pressed = meter->last.brake_events > meter->before.brake_events && !meter->reading.pressure.held;
+    meter->allowance_bytes = MAX(meter->allowance_bytes,
+                                 MIN(meter->last.reclaimable_bytes, meter->brake_bytes - meter->grant_bytes));
+    bool cache_pressed =
+        meter->last.brake_events > meter->before.brake_events && !meter->reading.pressure.held;
     if (cache_pressed && meter->brake_bytes != UNLIMITED && deserves_more_cache(meter))
         meter->allowance_bytes *= 2;
     uint64_t brake_bytes = meter->grant_bytes + MAX(meter->allowance_bytes, meter->grant_bytes / 8);
@@ -76,7 +80,8 @@ static void apply_memory(struct meter *meter, uint64_t grant_bytes, bool request
 }
 
 static void apply_cpus(struct meter *meter, double cpus) {
-    uint64_t quota_usec = cpus > 0 ? MAX((uint64_t)(cpus * CPU_PERIOD_USEC), LEAST_CPU_QUOTA_USEC) : UNLIMITED;
+    uint64_t quota_usec =
+        cpus > 0 ? MAX((uint64_t)(cpus * CPU_PERIOD_USEC), LEAST_CPU_QUOTA_USEC) : UNLIMITED;
     quota_usec = MIN(quota_usec, meter->bounds[CONTROL_CPU]);
     if (quota_usec != meter->cpu_quota_usec)
         meter_write(meter, CONTROL_CPU, quota_usec);
@@ -99,10 +104,12 @@ void brake_lift(struct meter *meter) {
     meter->cpu_quota_usec = meter->bounds[CONTROL_CPU];
 }
 
-static struct pollfd register_v1_event(const struct meter *meter, const char *file, uint64_t threshold_bytes) {
+static struct pollfd register_v1_event(const struct meter *meter, const char *file,
+                                       uint64_t threshold_bytes) {
     AUTO_CLOSE int event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     AUTO_CLOSE int file_fd = openat(meter->memory_fd, file, O_RDONLY | O_CLOEXEC);
-    int result = file_write(meter->memory_fd, "cgroup.event_control", "%d %d %" PRIu64, event_fd, file_fd, threshold_bytes);
+    int result = file_write(meter->memory_fd, "cgroup.event_control", "%d %d %" PRIu64, event_fd, file_fd,
+                            threshold_bytes);
     return (struct pollfd){result < 0 ? -1 : fd_take(&event_fd), POLLIN};
 }
 
@@ -148,7 +155,8 @@ bool brake_hear(struct meter *meter) {
             fd_close(&event->fd); /* the cgroup is gone, and would poll as ready for ever */
         } else {
             /* Cache that streams against the ceiling raises "max" a hundred times a second, to no purpose. */
-            uint64_t events = file_field(text, "high") + file_field(text, "oom") + file_field(text, "oom_kill");
+            uint64_t events =
+                file_field(text, "high") + file_field(text, "oom") + file_field(text, "oom_kill");
             heard |= events != meter->events_heard;
             meter->events_heard = events;
         }

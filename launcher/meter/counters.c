@@ -66,8 +66,8 @@ static int read_v2(int folder_fd, struct counters *counters) {
         return (int)length;
     *counters = (struct counters){.shmem_bytes = file_field(text, "shmem")};
     uint64_t swap_bytes = 0, cpu_usec = 0;
-    uint64_t resident_bytes =
-        file_field(text, "anon") + counters->shmem_bytes + file_field(text, "sock") + unreclaimable_kernel_bytes(text);
+    uint64_t resident_bytes = file_field(text, "anon") + counters->shmem_bytes + file_field(text, "sock") +
+                              unreclaimable_kernel_bytes(text);
     file_read_number(folder_fd, "memory.swap.current", &swap_bytes);
     counters->need_bytes = resident_bytes + less(swap_bytes, file_field(text, "swapcached"));
     counters->cache_bytes = less(file_field(text, "file"), counters->shmem_bytes);

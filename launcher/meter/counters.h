@@ -1,4 +1,5 @@
-/* A cgroup's counters, in the same terms on v1 and v2. A file that this kernel lacks leaves its fields at 0. */
+/* A cgroup's counters, in the same terms on v1 and v2. A file that this kernel lacks leaves its fields at 0.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -52,7 +52,8 @@ bool hierarchy_parse_membership(const char *text, const char *controller, char p
         const char *first = memchr(line, ':', (size_t)(end - line));
         const char *second = first ? memchr(first + 1, ':', (size_t)(end - first - 1)) : NULL;
         if (second && second[1] == '/' && list_has_word(first + 1, second, controller))
-            return snprintf(path, CGROUP_PATH_MAX, "%.*s", (int)(end - second - 1), second + 1) < CGROUP_PATH_MAX;
+            return snprintf(path, CGROUP_PATH_MAX, "%.*s", (int)(end - second - 1), second + 1) <
+                   CGROUP_PATH_MAX;
     }
     return false;
 }
@@ -117,7 +118,8 @@ void hierarchy_read_bounds(const struct cgroup_place *place, uint64_t bounds[BOU
             bounds[control] = value < bounds[control] ? value : bounds[control];
         }
     }
-    if (place->version == 1 && bounds[CONTROL_SWAP] != UNLIMITED && bounds[CONTROL_SWAP] >= bounds[CONTROL_MEMORY])
+    if (place->version == 1 && bounds[CONTROL_SWAP] != UNLIMITED &&
+        bounds[CONTROL_SWAP] >= bounds[CONTROL_MEMORY])
         bounds[CONTROL_SWAP] -= bounds[CONTROL_MEMORY];
 }
 

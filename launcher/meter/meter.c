@@ -58,7 +58,8 @@ int meter_use_cgroup(struct meter *meter, const struct cgroup_place *place, cons
     return 0;
 }
 
-void meter_open_controls(struct meter *meter, const struct cgroup_place *place, const struct cgroup_place *outer) {
+void meter_open_controls(struct meter *meter, const struct cgroup_place *place,
+                         const struct cgroup_place *outer) {
     for (int i = 0; i < CONTROL_COUNT; i++) {
         AUTO_CLOSE int folder_fd = open_own_folder(place, outer, controls[i].controller);
         meter->control_fds[i] = openat(folder_fd, control_file(place->version, i), O_WRONLY | O_CLOEXEC);
@@ -68,7 +69,8 @@ void meter_open_controls(struct meter *meter, const struct cgroup_place *place, 
 int meter_write(const struct meter *meter, enum control control, uint64_t value) {
     if (meter->control_fds[control] < 0)
         return -ENOTSUP;
-    return file_rewrite(meter->control_fds[control], "%s", control_format(meter->version, control, value).text);
+    return file_rewrite(meter->control_fds[control], "%s",
+                        control_format(meter->version, control, value).text);
 }
 
 void meter_list(const struct meter *meter, struct pid_list *pids) {

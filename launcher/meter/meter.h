@@ -1,4 +1,5 @@
-/* One way to measure, limit, pause and end a job, whether it has a cgroup (v1 or v2) or is just a process tree. */
+/* One way to measure, limit, pause and end a job, whether it has a cgroup (v1 or v2) or is just a process
+ * tree. */
 #pragma once
 
 #include "meter/counters.h"
@@ -58,7 +59,8 @@ int meter_use_cgroup(struct meter *meter, const struct cgroup_place *place, cons
                      enum meter_scope scope);
 
 /* Opens the files to write in those cgroups of `place` that `outer` does not share. */
-void meter_open_controls(struct meter *meter, const struct cgroup_place *place, const struct cgroup_place *outer);
+void meter_open_controls(struct meter *meter, const struct cgroup_place *place,
+                         const struct cgroup_place *outer);
 
 int meter_write(const struct meter *meter, enum control control, uint64_t value);
 

@@ -46,21 +46,23 @@ static int move_process(const char *folder, const char *file, pid_t pid) {
     return file_write(folder_fd, file, "%d", pid);
 }
 
-static int vacate(struct nest *nest, int outer_fd, const char *name, const struct pid_list *ours, struct error *error) {
+static int vacate(struct nest *nest, int outer_fd, const char *name, const struct pid_list *ours,
+                  struct error *error) {
     const char *outer = nest->outer.in[CONTROLLER_MEMORY].path;
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     pid_list_read(&pids, outer_fd, "cgroup.procs");
     for (size_t i = 0; i < pids.count; i++)
         if (!pid_list_has(ours, pids.pids[i]))
-        return error_set(error, -EBUSY, "cgroup %s holds other processes", hierarchy_name(&nest->outer));
+            return error_set(error, -EBUSY, "cgroup %s holds other processes", hierarchy_name(&nest->outer));
     int result = make_child(outer, name, ".supervisor", nest->refuge);
     for (size_t i = 0; i < pids.count && result == 0; i++)
         result = move_process(nest->refuge, "cgroup.procs", pids.pids[i]);
-    return result < 0 ? error_errno(error, result, "cannot divide cgroup %s", hierarchy_name(&nest->outer)) : 0;
+    return result < 0 ? error_errno(error, result, "cannot divide cgroup %s", hierarchy_name(&nest->outer))
+                      : 0;
 }
 
-static int enable_controllers(struct nest *nest, const char *name, unsigned wanted, const struct pid_list *ours,
-                              struct error *error) {
+static int enable_controllers(struct nest *nest, const char *name, unsigned wanted,
+                              const struct pid_list *ours, struct error *error) {
     AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
     /* Memory goes first: on an occupied cgroup it fails cleanly, whereas cpu would leave it threaded. */
     int result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
@@ -84,15 +86,17 @@ static int make_children(struct nest *nest, const char *name, unsigned wanted, s
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         const char *outer = nest->outer.in[i].path;
         bool with_memory = strcmp(outer, nest->outer.in[CONTROLLER_MEMORY].path) == 0;
-        int result = *outer && (with_memory || wanted & 1U << i) ? make_child(outer, name, "", nest->place.in[i].path) : 0;
+        int result = *outer && (with_memory || wanted & 1U << i)
+                         ? make_child(outer, name, "", nest->place.in[i].path)
+                         : 0;
         if (result < 0 && i == CONTROLLER_MEMORY)
             return error_errno(error, result, "cannot make a cgroup in %s", hierarchy_name(&nest->outer));
     }
     return 0;
 }
 
-int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, const struct pid_list *ours,
-                struct error *error) {
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted,
+                const struct pid_list *ours, struct error *error) {
     struct process_stat self;
     char name[64];
     *nest = (struct nest){.outer = *outer, .place = *outer};
@@ -171,7 +175,8 @@ void nest_lift(int version, int folder_fd) {
     static const enum control grants[] = {CONTROL_GRANT, CONTROL_CPU, CONTROL_FREEZE};
     for (size_t i = 0; i < COUNT_OF(grants); i++) {
         uint64_t value = grants[i] == CONTROL_FREEZE ? false : UNLIMITED;
-        file_write(folder_fd, control_file(version, grants[i]), "%s", control_format(version, grants[i], value).text);
+        file_write(folder_fd, control_file(version, grants[i]), "%s",
+                   control_format(version, grants[i], value).text);
     }
 }
 

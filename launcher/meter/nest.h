@@ -11,9 +11,10 @@ struct nest {
 };
 
 /* `wanted` has a bit for each controller beyond memory and the freezer. On v2 a cgroup cannot hold both
- * processes and limited children, so the processes in `outer` move to a child too, if all of them are `ours`. */
-int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted, const struct pid_list *ours,
-                struct error *error);
+ * processes and limited children, so the processes in `outer` move to a child too, if all of them are `ours`.
+ */
+int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wanted,
+                const struct pid_list *ours, struct error *error);
 
 /* Moves a process with one thread in; 0 is the caller. */
 int nest_enter(const struct nest *nest, pid_t pid);

@@ -10,11 +10,16 @@
 
 /* Calls that ignore a freeze, or that the kernel restarts after one. */
 static const long undisturbed_calls[] = {
-    NOT_IN_A_CALL, SYS_mmap,      SYS_brk,   SYS_mlock,    SYS_mlockall,      SYS_wait4,
-    SYS_waitid,    SYS_futex,     SYS_ppoll, SYS_pselect6, SYS_rt_sigsuspend, SYS_clock_nanosleep,
-    SYS_nanosleep, SYS_restart_syscall,
+    NOT_IN_A_CALL,     SYS_mmap,
+    SYS_brk,           SYS_mlock,
+    SYS_mlockall,      SYS_wait4,
+    SYS_waitid,        SYS_futex,
+    SYS_ppoll,         SYS_pselect6,
+    SYS_rt_sigsuspend, SYS_clock_nanosleep,
+    SYS_nanosleep,     SYS_restart_syscall,
 #ifdef SYS_poll
-    SYS_poll,      SYS_select,    SYS_pause,
+    SYS_poll,          SYS_select,
+    SYS_pause,
 #endif
 };
 

@@ -6,7 +6,8 @@
 #include "text/units.h"
 #include <sys/param.h>
 
-/* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core. */
+/* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core.
+ */
 #define WALK_SHARE 0.0003
 #define CHEAP_WALK_PROCESSES 8
 
@@ -57,7 +58,8 @@ static bool walk_if_due(struct meter *meter, bool thorough) {
         meter->scope = SCOPE_TREE;
     walk(meter, &meter->walked);
     cost_sec += clock_thread_sec();
-    meter->next_walk_sec = meter->walked.processes > CHEAP_WALK_PROCESSES ? now_sec + cost_sec / WALK_SHARE : 0;
+    meter->next_walk_sec =
+        meter->walked.processes > CHEAP_WALK_PROCESSES ? now_sec + cost_sec / WALK_SHARE : 0;
     return true;
 }
 
@@ -74,14 +76,16 @@ static uint64_t read_tree(struct meter *meter) {
     return totals->high_bytes;
 }
 
-/* The cgroup's mark counts cache. Cache can have risen by no more than the disk traffic since the last reading,
- * which gives a floor for the need; the processes' own marks give another, where they fit under the cgroup's. */
+/* The cgroup's mark counts cache. Cache can have risen by no more than the disk traffic since the last
+ * reading, which gives a floor for the need; the processes' own marks give another, where they fit under the
+ * cgroup's. */
 static uint64_t estimate_spike(const struct meter *meter, const struct counters *now, bool walked) {
     if (now->peak_usage_bytes == 0)
         return meter->walked.high_bytes;
     uint64_t peak_bytes = less(now->peak_usage_bytes, meter->first.need_bytes);
     if (now->peak_usage_bytes == meter->last.peak_usage_bytes)
-        return MIN(meter->walked.high_bytes, less(peak_bytes, MIN(now->reclaimable_bytes, meter->tree.mapped_most_bytes)));
+        return MIN(meter->walked.high_bytes,
+                   less(peak_bytes, MIN(now->reclaimable_bytes, meter->tree.mapped_most_bytes)));
     uint64_t seen_cache_bytes = MAX(now->reclaimable_bytes, meter->last.reclaimable_bytes);
     uint64_t disk_bytes = less(meter->walked.io.disk_bytes, meter->reading.io.disk_bytes);
     uint64_t most_cache_bytes = MAX(seen_cache_bytes, meter->last.reclaimable_bytes + disk_bytes);
@@ -94,7 +98,8 @@ static void read_pressure(struct meter *meter, const struct counters *now) {
     uint64_t periods = less(now->cpu_periods, meter->last.cpu_periods);
     uint64_t throttled = less(now->cpu_throttled_periods, meter->last.cpu_throttled_periods);
     reading->pressure.throttled_share = periods ? (double)throttled / (double)periods : 0;
-    reading->pressure.held = meter->brake_bytes != UNLIMITED && now->brake_events > meter->last.brake_events &&
+    reading->pressure.held = meter->brake_bytes != UNLIMITED &&
+                             now->brake_events > meter->last.brake_events &&
                              now->need_bytes > meter->grant_bytes;
     if (reading->pressure.held || meter->wake_tries > 0)
         reading->held_sec += MAX(now->stalled_sec - meter->last.stalled_sec, 0);
@@ -135,7 +140,8 @@ static void update_peak(struct reading *reading, uint64_t spike_bytes) {
 const struct reading *meter_sample(struct meter *meter, bool thorough) {
     struct reading *reading = &meter->reading;
     struct counters now;
-    bool counted = meter->scope != SCOPE_TREE && counters_read(meter->version, meter->memory_fd, meter->cpu_fd, &now) == 0;
+    bool counted = meter->scope != SCOPE_TREE &&
+                   counters_read(meter->version, meter->memory_fd, meter->cpu_fd, &now) == 0;
     /* A held job waits for this reading, so it gets only what the raise needs. */
     bool braked = counted && !thorough && now.brake_events > meter->last.brake_events && now.has_cpu;
     bool walked = !braked && walk_if_due(meter, thorough);
@@ -143,7 +149,8 @@ const struct reading *meter_sample(struct meter *meter, bool thorough) {
     reading->cpu_is_fresh = walked;
     reading->cpu_sec = MAX(reading->cpu_sec, meter->walked.cpu_sec);
     reading->largest = meter->walked.largest;
-    update_peak(reading, counted && meter->scope != SCOPE_TREE ? read_cgroup(meter, &now, walked) : read_tree(meter));
+    update_peak(reading,
+                counted && meter->scope != SCOPE_TREE ? read_cgroup(meter, &now, walked) : read_tree(meter));
     reading->io.read_bytes = MAX(reading->io.read_bytes, meter->walked.io.read_bytes);
     reading->io.written_bytes = MAX(reading->io.written_bytes, meter->walked.io.written_bytes);
     reading->io.disk_bytes = meter->walked.io.disk_bytes;

@@ -92,7 +92,8 @@ static void settle_high_mark(struct tree *tree, struct tree_totals *totals) {
     totals->high_bytes = high_bytes - MIN(high_bytes, tree->mapped_most_bytes);
 }
 
-void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once, struct tree_totals *totals) {
+void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once,
+                  struct tree_totals *totals) {
     *totals = (struct tree_totals){.cpu_sec = tree->reaped_cpu_sec, .io = tree->reaped_io};
     CLEANUP(pid_list_free) struct pid_list forkers = {0};
     uint64_t largest_bytes = 0;

@@ -28,7 +28,8 @@ struct tree_totals {
 void tree_list(const struct tree *tree, struct pid_list *pids);
 
 /* `each_page_once` walks the page tables of processes that may share memory, which is slow for large ones. */
-void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once, struct tree_totals *totals);
+void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once,
+                  struct tree_totals *totals);
 
 /* Waits for an ended child of this process, keeps what it used, and returns its wait status. */
 int tree_reap(struct tree *tree, pid_t pid);

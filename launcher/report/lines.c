@@ -32,12 +32,18 @@ static void add_cause(struct line *line, const struct hr_change *change, double 
     else if (change->cause == HR_CAUSE_UNUSED)
         line_add(line, "only %s is expected", expected.text);
     else if (change->resource == HR_TIME)
-        line_add(line, change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs take %s" : "still running, and may take %s", expected.text);
+        line_add(line,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs take %s"
+                                                      : "still running, and may take %s",
+                 expected.text);
     else if (change->cause == HR_CAUSE_NEED)
         line_add(line, "need reached %s", expected.text);
     else
-        line_add(line, change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs reach %s" : "its growth leads to %s", expected.text);
-    if (change->resource == HR_MEMORY && change->action == HR_RAISE && change->cause != HR_CAUSE_NEED && change->at_sec > now_sec)
+        line_add(line,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs reach %s" : "its growth leads to %s",
+                 expected.text);
+    if (change->resource == HR_MEMORY && change->action == HR_RAISE && change->cause != HR_CAUSE_NEED &&
+        change->at_sec > now_sec)
         line_add(line, " within %s", duration_format(change->at_sec - now_sec).text);
 }
 
@@ -45,7 +51,8 @@ static void add_warning(struct line *line, const struct hr_change *change, const
                         enum request_syntax syntax) {
     bool is_memory = change->resource == HR_MEMORY;
     double left_sec = (is_memory ? change->at_sec : change->from) - now_sec;
-    line_add(line, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time", fmin(100 * change->chance, 99));
+    line_add(line, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time",
+             fmin(100 * change->chance, 99));
     add_cause(line, change, now_sec);
     line_add(line, ", against the %s of %s", amount_format(change->resource, change->from).text, source);
     line_add(line, left_sec > 0.05 ? "; about %s left" : "; no time left", duration_format(left_sec).text);
@@ -64,7 +71,9 @@ struct line line_for_change(const struct hr_change *change, const char *source, 
         line_add(&line, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", nouns[change->resource],
                  100 * change->chance, from.text);
     } else {
-        const char *verb = change->action == HR_LOWER ? "lowered" : change->resource == HR_TIME ? "extended" : "raised";
+        const char *verb = change->action == HR_LOWER    ? "lowered"
+                           : change->resource == HR_TIME ? "extended"
+                                                         : "raised";
         line_add(&line, "%s %s %s -> %s (", nouns[change->resource], verb, from.text,
                  amount_format(change->resource, change->to).text);
         add_cause(&line, change, now_sec);
@@ -76,16 +85,19 @@ struct line line_for_change(const struct hr_change *change, const char *source, 
 struct line line_for_usage(const struct record *record) {
     const struct hr_run *run = &record->run;
     struct line line = {""};
-    line_add(&line, "peak %s%s", record->peak_is_estimate ? "about " : "", size_format((double)run->peak_bytes).text);
+    line_add(&line, "peak %s%s", record->peak_is_estimate ? "about " : "",
+             size_format((double)run->peak_bytes).text);
     if (record->cache_peak_bytes >= NOTABLE_CACHE_BYTES) {
         line_add(&line, " (+%s cache", size_format((double)record->cache_peak_bytes).text);
         if (record->kernel_peak_bytes > run->peak_bytes * 1.25)
-            line_add(&line, ", which the kernel's peak of %s includes", size_format((double)record->kernel_peak_bytes).text);
+            line_add(&line, ", which the kernel's peak of %s includes",
+                     size_format((double)record->kernel_peak_bytes).text);
         line_add(&line, ")");
     }
     if (run->runtime_sec > 0)
         line_add(&line, ", %.1f cores", run->cpu_sec / run->runtime_sec);
     if (record->stopped_sec + record->held_sec >= 1)
-        line_add(&line, ", plus %s stopped or held", duration_format(record->stopped_sec + record->held_sec).text);
+        line_add(&line, ", plus %s stopped or held",
+                 duration_format(record->stopped_sec + record->held_sec).text);
     return line;
 }

@@ -3,8 +3,8 @@
 #include "os/cleanup.h"
 #include <errno.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <seccomp.h>
+#include <stdbool.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/ioctl.h>
@@ -15,7 +15,8 @@
 /* Refused with EPERM, as they would be to a user without the right, so programs fail in ways they know. */
 static const char *const contained_calls[] = {
     /* New namespaces and mounts would show the job another cgroup tree or file system. */
-    "unshare setns mount umount umount2 pivot_root chroot open_tree move_mount fsopen fsconfig fsmount fspick "
+    "unshare setns mount umount umount2 pivot_root chroot open_tree move_mount fsopen fsconfig fsmount "
+    "fspick "
     "mount_setattr",
     /* A file handle opens a file without passing the folders that guard it. */
     "open_by_handle_at",
@@ -104,7 +105,8 @@ static int add_contain(scmp_filter_ctx filter) {
     for (size_t i = 0; result == 0 && i < COUNT_OF(hidden_calls); i++)
         result = deny_calls(filter, hidden_calls[i], ENOSYS);
     for (size_t i = 0; result == 0 && i < COUNT_OF(namespaces); i++)
-        result = deny_when(filter, SCMP_SYS(clone), SCMP_CMP(flags_at, SCMP_CMP_MASKED_EQ, namespaces[i], namespaces[i]));
+        result = deny_when(filter, SCMP_SYS(clone),
+                           SCMP_CMP(flags_at, SCMP_CMP_MASKED_EQ, namespaces[i], namespaces[i]));
     /* The kernel ignores the upper half of the request, so the filter must too. */
     for (size_t i = 0; result == 0 && i < COUNT_OF(injections); i++)
         result = deny_when(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, injections[i]));
@@ -119,8 +121,10 @@ static int add_offline(scmp_filter_ctx filter) {
 
 /* A filter kills programs of any ABI that it does not name, and its rules would not hold for them. */
 static int add_other_abis(scmp_filter_ctx filter) {
-    static const uint32_t pairs[][2] = {{SCMP_ARCH_X86_64, SCMP_ARCH_X86}, {SCMP_ARCH_X86_64, SCMP_ARCH_X32},
-                                        {SCMP_ARCH_AARCH64, SCMP_ARCH_ARM}, {SCMP_ARCH_PPC64, SCMP_ARCH_PPC},
+    static const uint32_t pairs[][2] = {{SCMP_ARCH_X86_64, SCMP_ARCH_X86},
+                                        {SCMP_ARCH_X86_64, SCMP_ARCH_X32},
+                                        {SCMP_ARCH_AARCH64, SCMP_ARCH_ARM},
+                                        {SCMP_ARCH_PPC64, SCMP_ARCH_PPC},
                                         {SCMP_ARCH_S390X, SCMP_ARCH_S390}};
     int result = 0;
     for (size_t i = 0; result == 0 && i < COUNT_OF(pairs); i++)

@@ -18,15 +18,21 @@ struct account {
 };
 
 static void account_load(struct account *account, const struct policy_subject *subject) {
-    const struct passwd *entry = subject->is_caller ? getpwuid(getuid()) : subject->user ? getpwnam(subject->user) : NULL;
+    const struct passwd *entry = subject->is_caller ? getpwuid(getuid())
+                                 : subject->user    ? getpwnam(subject->user)
+                                                    : NULL;
     account->is_known = true;
-    snprintf(account->name, sizeof account->name, "%s", entry ? entry->pw_name : subject->user ? subject->user : "");
+    snprintf(account->name, sizeof account->name, "%s",
+             entry           ? entry->pw_name
+             : subject->user ? subject->user
+                             : "");
     account->group_count = entry ? MAX_GROUPS : 0;
     if (subject->is_caller) {
         account->groups[0] = getgid();
         int others = getgroups(MAX_GROUPS - 1, account->groups + 1);
         account->group_count = others < 0 ? 1 : others + 1;
-    } else if (entry && getgrouplist(account->name, entry->pw_gid, account->groups, &account->group_count) < 0) {
+    } else if (entry &&
+               getgrouplist(account->name, entry->pw_gid, account->groups, &account->group_count) < 0) {
         account->group_count = MAX_GROUPS;
     }
 }
@@ -48,7 +54,8 @@ static bool applies(const struct rule *rule, const struct policy_subject *subjec
     }
     if (!account->is_known)
         account_load(account, subject);
-    return rule->section == SECTION_USER ? strcmp(rule->subject, account->name) == 0 : account_is_in(account, rule->subject);
+    return rule->section == SECTION_USER ? strcmp(rule->subject, account->name) == 0
+                                         : account_is_in(account, rule->subject);
 }
 
 static bool tightens(const struct rule *rule, const struct setting *setting) {
@@ -82,7 +89,8 @@ static struct setting default_setting(enum policy_key key) {
     return setting;
 }
 
-void policy_resolve(const struct rulebook *book, const struct policy_subject *subject, struct policy *policy) {
+void policy_resolve(const struct rulebook *book, const struct policy_subject *subject,
+                    struct policy *policy) {
     struct account account;
     account.is_known = false;
     for (int key = 0; key < POLICY_KEY_COUNT; key++)
@@ -92,12 +100,14 @@ void policy_resolve(const struct rulebook *book, const struct policy_subject *su
     for (int tightening = 0; tightening <= 1; tightening++)
         for (enum section_kind section = 0; section < SECTION_COUNT; section++)
             for (const struct rule *rule = book->rules; rule && rule < book->rules + book->count; rule++)
-                if (rule->only_tightens == tightening && rule->section == section && applies(rule, subject, &account))
+                if (rule->only_tightens == tightening && rule->section == section &&
+                    applies(rule, subject, &account))
                     apply(rule, &policy->of[rule->key]);
 }
 
 uint64_t policy_bound(enum control control, double number) {
-    return isinf(number) ? UNLIMITED : (uint64_t)(control == CONTROL_CPU ? round(number * CPU_PERIOD_USEC) : number);
+    return isinf(number) ? UNLIMITED
+                         : (uint64_t)(control == CONTROL_CPU ? round(number * CPU_PERIOD_USEC) : number);
 }
 
 void policy_bounds(const struct policy *policy, enum policy_key first, uint64_t bounds[BOUND_COUNT]) {

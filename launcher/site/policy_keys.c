@@ -39,7 +39,8 @@ const struct policy_key_spec policy_keys[POLICY_KEY_COUNT] = {
     [POLICY_SECCOMP] = {"seccomp", TYPE_PROFILES, "none"},
     [POLICY_SECCOMP_DENY] = {"seccomp_deny", TYPE_CALLS, "", .site_only = true},
     [POLICY_HELPER] = {"helper", TYPE_CHOICE, "yes", .choices = switches, OF_USER},
-    [POLICY_HELPER_CGROUPS] = {"helper_cgroups", TYPE_PATHS, "/ /user.slice/user-*.slice/session-*.scope", OF_USER},
+    [POLICY_HELPER_CGROUPS] = {"helper_cgroups", TYPE_PATHS, "/ /user.slice/user-*.slice/session-*.scope",
+                               OF_USER},
     [POLICY_POOL_MEMORY] = {"pool_memory", TYPE_SIZE, "unlimited", MIB, .reach = REACH_SITE},
     [POLICY_POOL_CPUS] = {"pool_cpus", TYPE_NUMBER, "unlimited", 0.01, .reach = REACH_SITE},
     [POLICY_SITE_HISTORY] = {"site_history", TYPE_PATHS, "", OF_SITE},
@@ -67,7 +68,8 @@ static void trim_value(char *text) {
     text[length] = '\0';
 }
 
-static int parse_choice(const struct policy_key_spec *spec, const char *text, double *number, struct error *error) {
+static int parse_choice(const struct policy_key_spec *spec, const char *text, double *number,
+                        struct error *error) {
     static const char *const other_switches[] = {"false", "true", "off", "on", "0", "1"};
     for (size_t i = 0; spec->choices == switches && i < COUNT_OF(other_switches); i++)
         if (strcasecmp(text, other_switches[i]) == 0)
@@ -111,7 +113,8 @@ static int check_paths(const char *text, struct error *error) {
     return 0;
 }
 
-static int parse_value(const struct policy_key_spec *spec, const char *text, double *number, struct error *error) {
+static int parse_value(const struct policy_key_spec *spec, const char *text, double *number,
+                       struct error *error) {
     unsigned profiles = 0;
     int result;
     switch (spec->type) {
@@ -140,5 +143,7 @@ int policy_value_parse(enum policy_key key, char *text, double *number, struct e
     if (spec->type == TYPE_TEXT)
         return 0;
     trim_value(text);
-    return parse_value(spec, text, number, &cause) < 0 ? error_set(error, -EINVAL, "%s: %s", spec->name, cause.text) : 0;
+    return parse_value(spec, text, number, &cause) < 0
+               ? error_set(error, -EINVAL, "%s: %s", spec->name, cause.text)
+               : 0;
 }

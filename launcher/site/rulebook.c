@@ -40,7 +40,8 @@ void rulebook_add_problem(struct rulebook *book, const char *file, int line, con
         error_set(problem, 0, "%s: %s", file, what.text);
 }
 
-/* Counts lines for inih, and unindents them, since it would take an indented key for more of the value above. */
+/* Counts lines for inih, and unindents them, since it would take an indented key for more of the value above.
+ */
 static char *next_line(char *line, int size, void *context) {
     struct reader *reader = context;
     AUTO_FREE char *text = NULL;
@@ -50,18 +51,20 @@ static char *next_line(char *line, int size, void *context) {
         return NULL;
     reader->line++;
     if (strlen(text) != (size_t)length) {
-        rulebook_add_problem(reader->book, reader->path, reader->line, "not UTF-8 text: save the file as UTF-8");
+        rulebook_add_problem(reader->book, reader->path, reader->line,
+                             "not UTF-8 text: save the file as UTF-8");
         return NULL;
     }
     const char *start = text + strspn(text, " \t");
     line[0] = '\0';
     if (*start == '[' && strcspn(start + 1, "]\n") > MAX_SECTION_LENGTH)
-        rulebook_add_problem(reader->book, reader->path, reader->line, "a section name may have %d characters",
-                             MAX_SECTION_LENGTH);
+        rulebook_add_problem(reader->book, reader->path, reader->line,
+                             "a section name may have %d characters", MAX_SECTION_LENGTH);
     if (strlen(start) < (size_t)size - 1)
         snprintf(line, (size_t)size, "%s", start);
     else if (*start != '#' && *start != ';')
-        rulebook_add_problem(reader->book, reader->path, reader->line, "a line may have %d characters", size - 3);
+        rulebook_add_problem(reader->book, reader->path, reader->line, "a line may have %d characters",
+                             size - 3);
     return line;
 }
 
@@ -80,8 +83,10 @@ static int parse_section(const char *text, struct rule *rule, struct error *erro
             return 0;
         }
     }
-    return error_set(error, -EINVAL, "[%s] is not [defaults], [group NAME], [user NAME], [queue PATTERN] or "
-                     "[name PATTERN]", text);
+    return error_set(error, -EINVAL,
+                     "[%s] is not [defaults], [group NAME], [user NAME], [queue PATTERN] or "
+                     "[name PATTERN]",
+                     text);
 }
 
 static void rule_destroy(struct rule *rule) {
@@ -123,7 +128,8 @@ static int append_rule(struct rulebook *book, const struct rule *rule, struct er
 
 static int take_setting(void *context, const char *section, const char *key, const char *value) {
     struct reader *reader = context;
-    struct rule rule = {.file = strdup(reader->path), .line = reader->line, .only_tightens = reader->only_tightens};
+    struct rule rule = {
+        .file = strdup(reader->path), .line = reader->line, .only_tightens = reader->only_tightens};
     struct error error;
     if (parse_rule(section, key, value, &rule, &error) < 0 || append_rule(reader->book, &rule, &error) < 0) {
         rulebook_add_problem(reader->book, reader->path, reader->line, "%s", error.text);
@@ -194,7 +200,8 @@ int rulebook_read_site(struct rulebook *book, struct error *error) {
         book->rules[i].only_tightens = true;
     if (read_file(book, LAST_GOOD_POLICY_PATH, TRUST_ROOT) && book->problem_count == problems)
         return 0;
-    return error_set(error, -EINVAL, "the site's policy is broken, and no good copy is kept: %s", book->problems[0].text);
+    return error_set(error, -EINVAL, "the site's policy is broken, and no good copy is kept: %s",
+                     book->problems[0].text);
 }
 
 void rulebook_read_user(struct rulebook *book) {

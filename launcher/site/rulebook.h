@@ -10,7 +10,14 @@
 #define RULEBOOK_MAX_PROBLEMS 20
 
 /* In the order in which they apply. */
-enum section_kind { SECTION_DEFAULTS, SECTION_GROUP, SECTION_USER, SECTION_QUEUE, SECTION_NAME, SECTION_COUNT };
+enum section_kind {
+    SECTION_DEFAULTS,
+    SECTION_GROUP,
+    SECTION_USER,
+    SECTION_QUEUE,
+    SECTION_NAME,
+    SECTION_COUNT
+};
 
 extern const char *const section_names[SECTION_COUNT];
 
@@ -39,11 +46,12 @@ enum rulebook_trust {
     TRUST_TIGHTEN, /* a user's own, which cannot loosen what came before */
 };
 
-/* Adds PATH and then PATH's drop-ins (for policy.conf, the .conf files in policy.d). Returns whether any file was there. */
+/* Adds PATH and then PATH's drop-ins (for policy.conf, the .conf files in policy.d). Returns whether any file
+ * was there. */
 bool rulebook_read(struct rulebook *book, const char *path, enum rulebook_trust trust);
 
-/* Adds the site's policy. If that has problems, the last good one applies, tightened by the lines that are sound;
- * with no last good one this fails, since running without the policy would widen its limits. */
+/* Adds the site's policy. If that has problems, the last good one applies, tightened by the lines that are
+ * sound; with no last good one this fails, since running without the policy would widen its limits. */
 int rulebook_read_site(struct rulebook *book, struct error *error);
 
 /* Adds the calling user's own policy. */

@@ -11,7 +11,8 @@ static const struct {
     const char *id, *name, *queue, *cpus; /* environment variables */
     const char *cgroup;                   /* part of the path of its jobs' cgroups */
 } systems[] = {
-    {"Slurm", SYNTAX_SLURM, "SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_JOB_PARTITION", "SLURM_CPUS_ON_NODE", "slurm"},
+    {"Slurm", SYNTAX_SLURM, "SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_JOB_PARTITION", "SLURM_CPUS_ON_NODE",
+     "slurm"},
     {"PBS", SYNTAX_PBS, "PBS_JOBID", "PBS_JOBNAME", "PBS_QUEUE", "NCPUS", "/pbs_jobs"},
     {"LSF", SYNTAX_LSF, "LSB_JOBID", "LSB_JOBNAME", "LSB_QUEUE", "LSB_DJOB_NUMPROC", "/lsf/"},
     {"Grid Engine", SYNTAX_GRID_ENGINE, "SGE_JOB_SPOOL_DIR", "JOB_NAME", "QUEUE", "NSLOTS", "/sge/"},
@@ -33,7 +34,8 @@ void scheduler_detect(struct allocation *allocation) {
     process_read(getpid(), "cgroup", cgroups, sizeof cgroups);
     *allocation = (struct allocation){.deadline_epoch_sec = amount("SLURM_JOB_END_TIME")};
     for (size_t i = 0; i < COUNT_OF(systems) && !allocation->system; i++) {
-        if (!*variable(systems[i].id) && !strstr(cgroups, systems[i].cgroup) && !allocation->deadline_epoch_sec)
+        if (!*variable(systems[i].id) && !strstr(cgroups, systems[i].cgroup) &&
+            !allocation->deadline_epoch_sec)
             continue;
         allocation->system = systems[i].system;
         allocation->syntax = systems[i].syntax;

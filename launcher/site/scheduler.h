@@ -1,5 +1,5 @@
-/* The batch system's job that this process runs in, if any. The user controls the environment, so what is found
- * here may make headroom stay put and warn, but never lifts a limit and never kills. */
+/* The batch system's job that this process runs in, if any. The user controls the environment, so what is
+ * found here may make headroom stay put and warn, but never lifts a limit and never kills. */
 #pragma once
 
 #include "report/request.h"

@@ -13,9 +13,10 @@
 #define PATIENCE_SEC 10.0
 
 /* libsystemd brings five more libraries with it, so it is loaded only by the runs that use it. */
-#define BUS_FUNCTIONS(X)                                                                                     \
-    X(open_user) X(open_system) X(close_unref) X(call) X(error_free) X(message_new_method_call)              \
-    X(message_append) X(message_append_array) X(message_open_container) X(message_close_container) X(message_unref)
+#define BUS_FUNCTIONS(X)                                                                             \
+    X(open_user)                                                                                     \
+    X(open_system) X(close_unref) X(call) X(error_free) X(message_new_method_call) X(message_append) \
+        X(message_append_array) X(message_open_container) X(message_close_container) X(message_unref)
 
 struct bus_library {
 #define DECLARE(name) __typeof__(sd_bus_##name) *(name);
@@ -31,8 +32,9 @@ static bool bus_load(struct bus_library *bus) {
 }
 
 static bool is_leavable(const char *name) {
-    return !strstr(name, "/headroom") && (fnmatch("/user.slice/user-*.slice/session-*.scope", name, FNM_PATHNAME) == 0 ||
-           fnmatch("/user.slice/user-*.slice/user@*.service/*", name, 0) == 0);
+    return !strstr(name, "/headroom") &&
+           (fnmatch("/user.slice/user-*.slice/session-*.scope", name, FNM_PATHNAME) == 0 ||
+            fnmatch("/user.slice/user-*.slice/user@*.service/*", name, 0) == 0);
 }
 
 /* The scope stays below the user's slice, so only the levels under that are left behind. */
@@ -59,7 +61,9 @@ int scope_check(const struct cgroup_place *outer, struct error *error) {
     if (!is_leavable(hierarchy_name(outer)))
         return error_set(error, -EPERM, "a scope would take the job out of %s", hierarchy_name(outer));
     const char *lost = find_lost_limit(outer);
-    return lost ? error_set(error, -EPERM, "a scope would escape the %s set on or above %s", lost, hierarchy_name(outer)) : 0;
+    return lost ? error_set(error, -EPERM, "a scope would escape the %s set on or above %s", lost,
+                            hierarchy_name(outer))
+                : 0;
 }
 
 static int build_request(const struct bus_library *bus, sd_bus_message *call, const char *name,
@@ -67,8 +71,9 @@ static int build_request(const struct bus_library *bus, sd_bus_message *call, co
     int result;
     if ((result = bus->message_append(call, "ss", name, "fail")) < 0 ||
         (result = bus->message_open_container(call, 'a', "(sv)")) < 0 ||
-        (result = bus->message_append(call, "(sv)(sv)(sv)(sv)", "Description", "s", "Jobs started by headroom",
-                                      "Delegate", "b", 1, "CollectMode", "s", "inactive-or-failed", "TasksMax", "t", UINT64_MAX)) < 0 ||
+        (result = bus->message_append(call, "(sv)(sv)(sv)(sv)", "Description", "s",
+                                      "Jobs started by headroom", "Delegate", "b", 1, "CollectMode", "s",
+                                      "inactive-or-failed", "TasksMax", "t", UINT64_MAX)) < 0 ||
         (result = bus->message_open_container(call, 'r', "sv")) < 0 ||
         (result = bus->message_append(call, "s", "PIDs")) < 0 ||
         (result = bus->message_open_container(call, 'v', "au")) < 0 ||
@@ -83,12 +88,14 @@ static int request_scope(const struct bus_library *bus, sd_bus *connection, cons
                          const struct pid_list *pids, struct error *error) {
     sd_bus_message *call = NULL;
     sd_bus_error failure = SD_BUS_ERROR_NULL;
-    int result = bus->message_new_method_call(connection, &call, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-                                              "org.freedesktop.systemd1.Manager", "StartTransientUnit");
+    int result = bus->message_new_method_call(connection, &call, "org.freedesktop.systemd1",
+                                              "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+                                              "StartTransientUnit");
     if (result >= 0 && (result = build_request(bus, call, name, pids)) >= 0)
         result = bus->call(connection, call, (uint64_t)(PATIENCE_SEC * 1e6), &failure, NULL);
     if (result < 0)
-        error_set(error, result, "systemd gave no scope: %s", failure.message ? failure.message : strerror(-result));
+        error_set(error, result, "systemd gave no scope: %s",
+                  failure.message ? failure.message : strerror(-result));
     bus->error_free(&failure);
     bus->message_unref(call);
     return MIN(result, 0);
@@ -117,7 +124,8 @@ int scope_start(const char *name, const struct pid_list *pids, struct error *err
         return error_set(error, -ENOENT, "libsystemd is not installed");
     int result = getuid() == 0 ? bus.open_system(&connection) : bus.open_user(&connection);
     if (result < 0)
-        return error_errno(error, result, "cannot reach systemd's %s manager", getuid() == 0 ? "system" : "user");
+        return error_errno(error, result, "cannot reach systemd's %s manager",
+                           getuid() == 0 ? "system" : "user");
     result = request_scope(&bus, connection, name, pids, error);
     bus.close_unref(connection);
     return result < 0 ? result : await_arrival(name, pids, error);

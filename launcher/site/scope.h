@@ -4,8 +4,8 @@
 #include "meter/hierarchy.h"
 #include "text/message.h"
 
-/* Whether a job may leave `outer` for a scope. Only a login session or the user manager's own part of the tree
- * may be left, and only if it has no limit that cannot be repeated in the scope. */
+/* Whether a job may leave `outer` for a scope. Only a login session or the user manager's own part of the
+ * tree may be left, and only if it has no limit that cannot be repeated in the scope. */
 int scope_check(const struct cgroup_place *outer, struct error *error);
 
 /* Returns once the processes are in the new scope. */

@@ -12,7 +12,8 @@
 void syslog_send(bool is_warning, const char *format, ...) {
     static const struct sockaddr_un address = {AF_UNIX, _PATH_LOG};
     char line[1024];
-    int length = snprintf(line, sizeof line, "<%d>headroom[%d]: ", LOG_USER | (is_warning ? LOG_WARNING : LOG_INFO), getpid());
+    int length = snprintf(line, sizeof line,
+                          "<%d>headroom[%d]: ", LOG_USER | (is_warning ? LOG_WARNING : LOG_INFO), getpid());
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line + length, sizeof line - (size_t)length, format, arguments);

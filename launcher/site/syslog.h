@@ -1,4 +1,5 @@
-/* One line to the system's log. syslog(3) waits for a daemon that is behind, which a supervisor must never do. */
+/* One line to the system's log. syslog(3) waits for a daemon that is behind, which a supervisor must never
+ * do. */
 #pragma once
 
 #include <stdbool.h>

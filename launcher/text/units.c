@@ -174,7 +174,8 @@ struct phrase size_range_format(double low, double high) {
 }
 
 struct phrase duration_range_format(double low, double high) {
-    struct scale scale = high < 0.995   ? (struct scale){"s", 1, 2}
+    struct scale scale = high < 0.0095  ? (struct scale){"ms", 0.001, 0}
+                         : high < 0.995 ? (struct scale){"s", 1, 2}
                          : high < 9.95  ? (struct scale){"s", 1, 1}
                          : high < 119.5 ? (struct scale){"s", 1, 0}
                          : high < 597   ? (struct scale){"min", 60, 1}
