@@ -2,7 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/process.h"
 #include "site/pool_entry.h"
 #include "site/pool_users.h"
 #include <errno.h>
@@ -21,23 +21,13 @@ struct pool {
     struct other_users others;
     struct pool_entry *entries;
     struct hr_member *members;
-    pid_t *supervisors;
+    pid_t *parents;
     size_t count, capacity;
 };
 
-struct process {
-    char state;
-    pid_t parent;
-};
-
-/* A process's name may hold anything, so the fields are found from the last bracket. */
-static struct process process_read(pid_t pid) {
-    char path[32], text[256];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    file_read(AT_FDCWD, path, text, sizeof text);
-    const char *end = strrchr(text, ')');
-    return end && strlen(end) > 4 ? (struct process){end[2], (pid_t)strtol(end + 4, NULL, 10)}
-                                  : (struct process){0};
+static struct process_stat stat_of(pid_t pid) {
+    struct process_stat stat;
+    return process_stat_read(pid, &stat) == 0 ? stat : (struct process_stat){0};
 }
 
 static void identify(struct pool_entry *own, const struct pool_budget *budget) {
@@ -47,7 +37,7 @@ static void identify(struct pool_entry *own, const struct pool_budget *budget) {
     if (getrandom(&own->member.id, sizeof own->member.id, GRND_NONBLOCK) < 0)
         own->member.id = (uint64_t)(clock_monotonic_sec() * 1e9) << 22 | (uint64_t)own->supervisor;
     pid_t ancestor = getppid();
-    for (size_t i = 0; i < POOL_MAX_ANCESTORS && ancestor > 0; i++, ancestor = process_read(ancestor).parent)
+    for (size_t i = 0; i < POOL_MAX_ANCESTORS && ancestor > 0; i++, ancestor = stat_of(ancestor).parent)
         own->ancestors[i] = ancestor;
 }
 
@@ -79,7 +69,7 @@ void pool_close(struct pool *pool) {
     free(pool->site_tree);
     free(pool->entries);
     free(pool->members);
-    free(pool->supervisors);
+    free(pool->parents);
     free(pool);
 }
 
@@ -101,9 +91,9 @@ static int make_room(struct pool *pool) {
     pool->entries = entries ? entries : pool->entries;
     struct hr_member *members = reallocarray(pool->members, capacity, sizeof *members);
     pool->members = members ? members : pool->members;
-    pid_t *supervisors = reallocarray(pool->supervisors, capacity, sizeof *supervisors);
-    pool->supervisors = supervisors ? supervisors : pool->supervisors;
-    if (!entries || !members || !supervisors)
+    pid_t *parents = reallocarray(pool->parents, capacity, sizeof *parents);
+    pool->parents = parents ? parents : pool->parents;
+    if (!entries || !members || !parents)
         return -ENOMEM;
     pool->capacity = capacity;
     return 0;
@@ -160,14 +150,14 @@ int pool_survey(struct pool *pool, bool thorough, struct pool_view *view) {
     pid_t host = find_host(pool, &pool->own);
     double now = clock_monotonic_sec();
     for (const struct pool_entry *entry = pool->entries; entry < pool->entries + pool->count; entry++) {
-        if (!is_peer(pool, entry, host, now) || (thorough && process_read(entry->supervisor).state == 'T'))
+        if (!is_peer(pool, entry, host, now) || (thorough && stat_of(entry->supervisor).state == 'T'))
             continue;
-        pool->supervisors[count] = entry->supervisor;
+        pool->parents[count] = entry->ancestors[0];
         pool->members[count++] = entry->scope == pool->own.scope ? entry->member : as_fixed(entry->member);
     }
     if (pool->site_tree && !host &&
         other_users_measure(&pool->others, pool->site_tree, pool->budget, &pool->members[count]))
-        pool->supervisors[count++] = 0;
-    *view = (struct pool_view){pool->members, pool->supervisors, count};
+        pool->parents[count++] = 0;
+    *view = (struct pool_view){pool->members, pool->parents, count};
     return 0;
 }

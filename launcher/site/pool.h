@@ -23,7 +23,7 @@ struct pool_budget {
 /* The members that share a budget with the caller, who is not among them. Valid until the next survey. */
 struct pool_view {
     struct hr_member *members; /* with room for one more */
-    const pid_t *supervisors;  /* of each member; 0 for other users' jobs */
+    const pid_t *parents;      /* of each member's supervisor; 0 for other users' jobs */
     size_t count;
 };
 

@@ -1,0 +1,32 @@
+/* A batch under way, as both ways of running one see it: here (local.h) and on Slurm (cluster.h). */
+#pragma once
+
+#include "batch/console.h"
+#include "batch/knowledge.h"
+#include <limits.h>
+#include <signal.h>
+
+struct batch {
+    struct task_list list;
+    struct knowledge knowledge;
+    struct console console;
+    int log_fd;           /* -1 for none */
+    char *const *options; /* for each `headroom run`; ends with NULL */
+    char program[PATH_MAX];
+    sigset_t blocked_before;
+    int signal_fd;
+    int stop_signal; /* the first that asked the batch to stop */
+    unsigned stop_requests;
+    size_t refusals;
+    bool is_broken; /* its output or its log cannot be written, so nothing more is started */
+};
+
+/* Takes over the signals and the console. */
+int batch_begin(struct batch *batch, bool quiet, struct error *error);
+void batch_release(struct batch *batch);
+
+/* Returns early when a child ends or the batch is asked to stop. */
+void batch_sleep(struct batch *batch, double duration_sec);
+
+/* Fails a task without running it. It is not finished, so a resumed batch weighs it again. */
+void batch_refuse(struct batch *batch, struct task *task, const char *reason);

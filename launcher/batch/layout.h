@@ -1,0 +1,30 @@
+/* A batch's waiting tasks, bunched into blocks for a cluster. */
+#pragma once
+
+#include "batch/knowledge.h"
+#include <headroom/packing.h>
+
+/* For a task with neither a forecast nor --time. */
+#define LAYOUT_ASSUMED_SEC 600.0
+
+enum length_source { LENGTH_FORECAST, LENGTH_REQUEST, LENGTH_ASSUMED, LENGTH_SOURCE_COUNT };
+
+struct layout {
+    struct hr_cluster cluster;
+    struct task **tasks;     /* by block, and within one by start */
+    struct hr_piece *pieces; /* of each of those */
+    size_t count;
+    struct hr_block *blocks;
+    size_t block_count;
+    size_t by_source[LENGTH_SOURCE_COUNT];
+};
+
+/* Called for each task that can never run, with both numbers. */
+typedef void layout_refusal(struct task *task, const char *reason, void *context);
+
+int layout_create(struct layout *layout, const struct task_list *list, const struct knowledge *knowledge,
+                  const struct hr_cluster *cluster, layout_refusal *refuse, void *context);
+void layout_release(struct layout *layout);
+
+/* What to ask the scheduler for: the block's own needs with a margin, in whole CPUs and MiB. */
+struct hr_request layout_request(const struct layout *layout, const struct hr_block *block);

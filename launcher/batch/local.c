@@ -1,0 +1,229 @@
+#include "batch/local.h"
+
+#include "batch/runner.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "text/units.h"
+#include <errno.h>
+#include <headroom/packing.h>
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#define GRACE_SEC 10
+#define CGROUP_USABLE_SHARE 0.95 /* the batch and its supervisors are under that limit too */
+#define SPARE_DESCRIPTORS 32
+
+struct local {
+    struct batch *batch;
+    struct hr_queue *queue;
+    struct pool *pool;
+    double room_bytes;
+    struct runner runners[POOL_MAX_MEMBERS];
+    size_t running, most_running;
+    double changed_at, stopped_at;
+    struct runner ended;
+};
+
+static size_t tag_of(const struct local *local, const struct task *task) {
+    return (size_t)(task - local->batch->list.tasks);
+}
+
+static struct runner *find_runner(struct local *local, pid_t pid) {
+    for (size_t i = 0; i < local->running; i++)
+        if (local->runners[i].pid == pid)
+            return &local->runners[i];
+    return NULL;
+}
+
+/* Tells the queue of its own tasks, and returns the pool's other members. */
+static struct pool_view survey(struct local *local) {
+    struct pool_view view = {0};
+    if (local->pool)
+        pool_survey(local->pool, true, &view);
+    size_t others = 0;
+    for (size_t i = 0; i < view.count; i++) {
+        const struct runner *runner = find_runner(local, view.parents[i]);
+        if (runner)
+            hr_queue_report(local->queue, tag_of(local, runner->task), &view.members[i]);
+        else
+            view.members[others++] = view.members[i];
+    }
+    view.count = others;
+    return view;
+}
+
+static void start_task(struct local *local, size_t tag) {
+    struct batch *batch = local->batch;
+    struct task *task = &batch->list.tasks[tag];
+    int result = runner_start(&local->runners[local->running], batch, task, local->room_bytes);
+    if (result == 0) {
+        local->running++;
+        local->changed_at = clock_monotonic_sec();
+        task_set_state(&batch->list, task, TASK_ACTIVE);
+        return;
+    }
+    /* Out of processes or descriptors: make do with as many as run now. */
+    hr_queue_finish(local->queue, tag, NULL);
+    local->most_running = local->running;
+    if (local->running == 0 || hr_queue_add(local->queue, &task->work, tag) < 0) {
+        console_say(&batch->console, "cannot start line %zu: %s", task->line, strerror(-result));
+        batch->is_broken = true;
+    }
+}
+
+static int start_tasks(struct local *local) {
+    size_t tags[64], room = local->most_running > local->running ? local->most_running - local->running : 0;
+    struct pool_view others = survey(local);
+    int count = hr_queue_dispatch(local->queue, clock_monotonic_sec(), others.members, others.count, tags,
+                                  room < COUNT_OF(tags) ? room : COUNT_OF(tags));
+    for (int i = 0; i < count; i++)
+        start_task(local, tags[i]);
+    return count;
+}
+
+static int learn(const struct record *record, void *context) {
+    struct local *local = context;
+    hr_queue_finish(local->queue, tag_of(local, local->ended.task), &record->run);
+    runner_plans_retry(&local->ended.task->work, record, local->room_bytes);
+    return 0;
+}
+
+static void finish_task(struct local *local, struct runner *runner, int status) {
+    static const enum task_state states[] = {[RUNNER_COMPLETED] = TASK_COMPLETED,
+                                             [RUNNER_FAILED] = TASK_FAILED,
+                                             [RUNNER_RETRY] = TASK_WAITING,
+                                             [RUNNER_INTERRUPTED] = TASK_WAITING};
+    struct batch *batch = local->batch;
+    struct task *task = runner->task;
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : RUNNER_INTERRUPTED;
+    size_t outcome = (size_t)code % COUNT_OF(states);
+    local->ended = *runner;
+    *runner = local->runners[--local->running];
+    runner_read_record(&local->ended, learn, local);
+    fd_close(&local->ended.record_fd);
+    hr_queue_finish(local->queue, tag_of(local, task), NULL);
+    task_set_state(&batch->list, task, states[outcome]);
+    batch->is_broken |= (code & RUNNER_BROKEN) != 0;
+    if (outcome == RUNNER_RETRY)
+        batch->is_broken |= hr_queue_add(local->queue, &task->work, tag_of(local, task)) < 0;
+    local->changed_at = clock_monotonic_sec();
+}
+
+static void finish_tasks(struct local *local) {
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (find_runner(local, pid))
+            finish_task(local, find_runner(local, pid), status);
+}
+
+static void stop_tasks(struct local *local) {
+    double now = clock_monotonic_sec();
+    bool is_first = local->stopped_at == 0;
+    local->stopped_at = is_first ? now : local->stopped_at;
+    if (is_first || local->batch->stop_requests > 1 || now - local->stopped_at > GRACE_SEC)
+        for (size_t i = 0; i < local->running; i++)
+            runner_stop(&local->runners[i], !is_first);
+}
+
+static void draw(struct local *local) {
+    static const char *const causes[HR_WAIT_DEADLINE + 1] = {
+        [HR_WAIT_MEMORY] = ", waiting for memory",
+        [HR_WAIT_CPUS] = ", waiting for CPUs",
+        [HR_WAIT_TURN] = ", waiting behind another job",
+        [HR_WAIT_LEARNING] = ", learning what they need",
+    };
+    if (!local->batch->console.has_bar)
+        return;
+    struct hr_queue_status status = hr_queue_status(local->queue);
+    const char *cause =
+        local->stopped_at > 0 ? ", stopping (Ctrl-C again kills them)" : causes[status.wait.cause];
+    char doing[96];
+    snprintf(doing, sizeof doing, "%zu running%s", local->running, cause ? cause : "");
+    console_draw(&local->batch->console, &local->batch->list,
+                 local->stopped_at > 0 ? INFINITY : status.left_sec, doing);
+}
+
+static bool has_more_to_start(const struct local *local) {
+    struct hr_queue_status status = hr_queue_status(local->queue);
+    return status.waiting > 0 && status.wait.cause != HR_WAIT_DEADLINE;
+}
+
+static void work(struct local *local) {
+    struct batch *batch = local->batch;
+    for (;;) {
+        finish_tasks(local);
+        bool may_start = !batch->stop_signal && !batch->is_broken;
+        if (batch->stop_signal)
+            stop_tasks(local);
+        if (may_start && start_tasks(local) < 0) {
+            console_say(&batch->console, "out of memory: no more tasks will start");
+            batch->is_broken = true;
+        }
+        if (local->running == 0 && !(may_start && has_more_to_start(local)))
+            return;
+        draw(local);
+        batch_sleep(batch, fmin(fmax((clock_monotonic_sec() - local->changed_at) / 20, 0.02), 1));
+    }
+}
+
+/* Programs outside the pool hold memory too, so a batch on the machine's budget plans with what is free. */
+static double usable_bytes(struct local *local, const struct pool_budget *budget) {
+    char text[512];
+    uint64_t available_kib;
+    file_read(AT_FDCWD, "/proc/meminfo", text, sizeof text);
+    if (budget->scope || !file_find_field(text, "MemAvailable", &available_kib))
+        return (budget->scope && *budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
+    double bytes = (double)available_kib * KIB;
+    struct pool_view view = survey(local);
+    for (size_t i = 0; i < view.count; i++)
+        bytes += view.members[i].need_bytes;
+    return fmin(bytes, (double)budget->memory_bytes);
+}
+
+static int enqueue(struct local *local, struct hr_amount room) {
+    struct batch *batch = local->batch;
+    for (size_t i = 0; i < batch->list.count; i++) {
+        struct task *task = &batch->list.tasks[i];
+        struct error reason;
+        if (task->state != TASK_WAITING)
+            continue;
+        if (knowledge_rules_out(&batch->knowledge, task, room, "the pool", &reason))
+            batch_refuse(batch, task, reason.text);
+        else if (hr_queue_add(local->queue, &task->work, i) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static size_t most_runners(void) {
+    struct rlimit files = {1024};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return (size_t)fmin(fmax((double)files.rlim_cur - SPARE_DESCRIPTORS, 1), POOL_MAX_MEMBERS);
+}
+
+int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jobs, struct error *error) {
+    AUTO_FREE struct local *local = calloc(1, sizeof *local);
+    if (!local)
+        return error_errno(error, -ENOMEM, "cannot start the batch");
+    local->batch = batch;
+    local->room_bytes = (double)budget->memory_bytes;
+    local->most_running = most_runners();
+    local->changed_at = clock_monotonic_sec();
+    if (pool_open(&local->pool, budget, error) < 0)
+        console_say(&batch->console, "%s; going by forecasts alone", error->text);
+    double block_sec = batch->list.block_sec;
+    struct hr_queue_settings settings = {
+        {usable_bytes(local, budget), budget->cpus},
+        jobs,
+        block_sec > 0 ? local->changed_at + block_sec - HR_BLOCK_OVERHEAD_SEC / 2 : 0};
+    local->queue = hr_queue_create(batch->knowledge.predictor, &settings);
+    struct hr_amount room = {local->room_bytes, jobs || block_sec > 0 ? INFINITY : budget->cpus};
+    int result = local->queue ? enqueue(local, room) : -ENOMEM;
+    if (result == 0)
+        work(local);
+    hr_queue_destroy(local->queue);
+    pool_close(local->pool);
+    return result < 0 ? error_errno(error, result, "cannot start the batch") : 0;
+}

@@ -1,0 +1,211 @@
+#include "batch/tasks.h"
+
+#include "batch/task_notes.h"
+#include "history/hash.h"
+#include "history/lines.h"
+#include "job/inputs.h"
+#include "os/cleanup.h"
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct task_key_text task_key_format(struct task_key key) {
+    struct task_key_text text;
+    snprintf(text.text, sizeof text.text, "%016" PRIx64 ".%u", key.hash, key.repeat);
+    return text;
+}
+
+static struct task_key key_parse(const char *text, char **end) {
+    struct task_key key = {strtoull(text, end, 16)};
+    key.repeat = **end == '.' ? (unsigned)strtoul(*end + 1, end, 10) : 0;
+    return key;
+}
+
+void task_write(FILE *stream, const struct task *task) {
+    fprintf(stream, "%s %zu %.0f %s # headroom:%s\n", task_key_format(task->key).text, task->line,
+            task->work.least_bytes, task->text, task->notes);
+}
+
+static char *read_block_fields(struct task *task, char *line) {
+    task->key = key_parse(line, &line);
+    task->line = strtoul(line, &line, 10);
+    task->work.least_bytes = (double)strtoull(line, &line, 10);
+    return line + strspn(line, " ");
+}
+
+/* As `headroom run -c` will see it, so that the forecast here is the forecast there. */
+static int recognise(const struct task_list *list, struct task *task, const struct task_defaults *defaults) {
+    struct hr_identity identity;
+    struct inputs found = {0}, given = {0};
+    if (hr_identify((char *[]){"/bin/sh", "-c", task->text, NULL}, inputs_add_operand, &found, &identity) < 0)
+        return -ENOMEM;
+    if (task->input)
+        inputs_add_tree(&given, task->input);
+    struct hr_job *job = &task->work.job;
+    *job = list->common.job;
+    job->name = strdup(task->name ? task->name : identity.name);
+    job->arguments = strdup(identity.arguments);
+    job->input_bytes += inputs_bytes(task->input || defaults->hints.input_count ? &given : &found);
+    job->cpus = task->work.limits.request_cpus;
+    job->requested_bytes = task->work.limits.request_bytes;
+    job->requested_sec = task->work.limits.request_sec;
+    task->command_hash = hash_text(identity.command);
+    return job->name && job->arguments ? 0 : -ENOMEM;
+}
+
+/* One allocation holds the text, the notes as typed, and the notes cut into words. */
+static int parse(struct task *task, char *line, struct error *error) {
+    const char *notes = task_notes_split(line);
+    size_t text_size = strlen(line) + 1, notes_size = strlen(notes) + 1;
+    if (!(task->text = malloc(text_size + 2 * notes_size)))
+        return error_set(error, -ENOMEM, "out of memory");
+    memcpy(task->text, line, text_size);
+    task->notes = memcpy(task->text + text_size, notes, notes_size);
+    return task_notes_apply(task, memcpy(task->text + text_size + notes_size, notes, notes_size), error);
+}
+
+static struct task *append(struct task_list *list) {
+    if (list->count == list->capacity) {
+        struct task *tasks = reallocarray(list->tasks, 2 * list->capacity + 16, sizeof *tasks);
+        if (!tasks)
+            return NULL;
+        list->tasks = tasks;
+        list->capacity = 2 * list->capacity + 16;
+    }
+    list->in_state[TASK_WAITING]++;
+    return &list->tasks[list->count++];
+}
+
+static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
+                    struct error *error) {
+    if (list->count == TASKS_MAX)
+        return error_set(error, -E2BIG, "a batch has at most %d tasks", TASKS_MAX);
+    struct task *task = append(list);
+    if (!task)
+        return error_set(error, -ENOMEM, "out of memory");
+    *task = (struct task){.name = defaults->hints.name, .line = number, .work.limits = defaults->limits};
+    int result = parse(task, list->block_sec > 0 ? read_block_fields(task, line) : line, error);
+    if (result < 0)
+        return result;
+    if (list->block_sec == 0)
+        task->key.hash = hash_text(task->text);
+    if (task->work.least_bytes > (double)task->work.limits.request_bytes)
+        task->work.limits.request_bytes = (uint64_t)task->work.least_bytes;
+    return recognise(list, task, defaults) < 0 ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+static size_t count_final(const char *text, size_t length, const char *bytes) {
+    size_t count = 0;
+    while (count < length && strchr(bytes, text[length - 1 - count]))
+        count++;
+    return count;
+}
+
+/* Skips comments, and joins lines that end with a backslash. Returns 1, or 0 at the end. */
+static int next_command(struct lines *lines, char *command, size_t *number, struct error *error) {
+    size_t length = 0;
+    char *line;
+    for (int result; (result = lines_next(lines, &line, error)) != 0;) {
+        if (result < 0)
+            return result;
+        line += length ? 0 : strspn(line, " \t");
+        if (length == 0 && line[0] == '#')
+            continue;
+        size_t more = strlen(line), blanks = count_final(line, more, " \t");
+        more -= blanks - (blanks > 0 && count_final(line, more - blanks, "\\") % 2);
+        if (length + more > TASK_MAX_BYTES)
+            return lines_refuse(lines, error, "a task has at most %d bytes: put it in a script",
+                                TASK_MAX_BYTES);
+        *number = length ? *number : lines_number(lines);
+        *(char *)mempcpy(command + length, line, more) = '\0';
+        length += more;
+        if (count_final(command, length, "\\") % 2 == 0)
+            return 1;
+        command[--length] = '\0';
+    }
+    return length > 0;
+}
+
+static int read_tasks(struct task_list *list, struct lines *lines, bool is_block,
+                      const struct task_defaults *defaults, struct error *error) {
+    AUTO_FREE char *command = malloc(TASK_MAX_BYTES + 1);
+    if (!command)
+        return error_errno(error, -ENOMEM, "cannot read %s", lines_path(lines));
+    size_t number = 0;
+    int result;
+    while ((result = next_command(lines, command, &number, error)) > 0) {
+        struct error cause;
+        if (is_block && list->block_sec == 0 && !((list->block_sec = strtod(command, NULL)) > 0))
+            return lines_refuse(lines, error, "this is not a block's file");
+        if ((!is_block || number > 1) && add_task(list, command, number, defaults, &cause) < 0)
+            return lines_refuse(lines, error, "%s", cause.text);
+    }
+    return result;
+}
+
+static int compare_keys(struct task_key a, struct task_key b) {
+    return a.hash != b.hash ? (a.hash > b.hash) - (a.hash < b.hash)
+                            : (a.repeat > b.repeat) - (a.repeat < b.repeat);
+}
+
+static int by_key_and_place(const void *left, const void *right) {
+    const struct task *a = *(struct task *const *)left, *b = *(struct task *const *)right;
+    int order = compare_keys(a->key, b->key);
+    return order ? order : (a > b) - (a < b);
+}
+
+static int index_keys(struct task_list *list, bool is_block) {
+    struct task **by_key = list->by_key = calloc(list->count + 1, sizeof(struct task *));
+    if (!by_key)
+        return -ENOMEM;
+    for (size_t i = 0; i < list->count; i++)
+        by_key[i] = &list->tasks[i];
+    qsort(by_key, list->count, sizeof(struct task *), by_key_and_place);
+    for (size_t i = 1; !is_block && i < list->count; i++)
+        if (by_key[i]->key.hash == by_key[i - 1]->key.hash)
+            by_key[i]->key.repeat = by_key[i - 1]->key.repeat + 1;
+    return 0;
+}
+
+int task_list_read(struct task_list *list, const char *path, bool is_block,
+                   const struct task_defaults *defaults, struct error *error) {
+    CLEANUP(lines_close) struct lines *lines = NULL;
+    struct description_hints hints = defaults->hints;
+    hints.ignore_stdin = true;
+    *list = (struct task_list){0};
+    description_create(&list->common, (char *[]){"true", NULL}, &hints, error);
+    int result = lines_open(&lines, path, error);
+    if (result == 0)
+        result = read_tasks(list, lines, is_block, defaults, error);
+    if (result == 0 && index_keys(list, is_block) < 0)
+        result = error_errno(error, -ENOMEM, "cannot read %s", path);
+    return result;
+}
+
+void task_list_release(struct task_list *list) {
+    for (struct task *task = list->tasks; list->count-- > 0; task++) {
+        free(task->text);
+        free((char *)task->work.job.name);
+        free((char *)task->work.job.arguments);
+    }
+    free(list->tasks);
+    free(list->by_key);
+    description_destroy(&list->common);
+    *list = (struct task_list){0};
+}
+
+static int has_key(const void *key, const void *task) {
+    return compare_keys(*(const struct task_key *)key, (*(struct task *const *)task)->key);
+}
+
+struct task *task_list_find(const struct task_list *list, const char *key) {
+    char *end;
+    struct task_key parsed = key_parse(key ? key : "", &end);
+    struct task **found = bsearch(&parsed, list->by_key, list->count, sizeof(struct task *), has_key);
+    return found ? *found : NULL;
+}
+
+void task_set_state(struct task_list *list, struct task *task, enum task_state state) {
+    list->in_state[task->state]--;
+    list->in_state[task->state = state]++;
+}

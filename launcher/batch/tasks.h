@@ -1,0 +1,62 @@
+/* A file of shell lines, each a task. */
+#pragma once
+
+#include "job/describe.h"
+#include <headroom/queue.h>
+#include <stdio.h>
+
+#define TASKS_MAX 1000000
+#define TASK_MAX_BYTES 100000 /* the kernel passes no argument above 128 KiB */
+
+/* A task is known by its text and by how many like it came before, so that its file may be edited. */
+struct task_key {
+    uint64_t hash;
+    unsigned repeat;
+};
+
+enum task_state { TASK_WAITING, TASK_ACTIVE, TASK_COMPLETED, TASK_FAILED, TASK_STATE_COUNT };
+
+struct task {
+    char *text;
+    const char *notes; /* the options after "# headroom:", as typed; empty if there are none */
+    const char *name;  /* as given by the user; else NULL */
+    const char *input;
+    size_t line;
+    struct task_key key;
+    uint64_t command_hash; /* of the command as history stores it */
+    struct hr_task work;
+    double least_sec; /* it is known to take this long, whatever is forecast */
+    unsigned cuts;    /* how often a block ended under it */
+    enum task_state state;
+};
+
+struct task_defaults {
+    struct hr_limits limits;
+    struct description_hints hints;
+};
+
+struct task_list {
+    struct task *tasks;
+    size_t count, capacity;
+    size_t in_state[TASK_STATE_COUNT];
+    struct task **by_key;
+    struct description common; /* the user, folder and node, and the size of any --input */
+    double block_sec;          /* for a block's file: the length of its allocation */
+};
+
+/* `is_block` is for a file that task_write made. "-" is stdin. */
+int task_list_read(struct task_list *list, const char *path, bool is_block,
+                   const struct task_defaults *defaults, struct error *error);
+void task_list_release(struct task_list *list);
+
+struct task *task_list_find(const struct task_list *list, const char *key);
+void task_set_state(struct task_list *list, struct task *task, enum task_state state);
+
+struct task_key_text {
+    char text[32];
+};
+
+struct task_key_text task_key_format(struct task_key key);
+
+/* A block's file is its length in seconds on one line, and then its tasks, each starting with its key. */
+void task_write(FILE *stream, const struct task *task);

@@ -1,0 +1,44 @@
+/* What `batch` and `plan` share: the options for tasks and for a cluster, and what the site says. */
+#pragma once
+
+#include "batch/tasks.h"
+#include "cli/job_options.h"
+#include "site/budget.h"
+#include <headroom/packing.h>
+
+struct cluster_options {
+    const char *partition;
+    double limit_sec, node_cpus;
+    uint64_t node_bytes;
+    unsigned nodes;
+};
+
+extern const struct option_spec cluster_option_table[];
+
+/* Asks Slurm for what the options leave open. Without Slurm, a node is like `here`, unless that is NULL. */
+int cluster_options_settle(const struct cluster_options *options, const struct pool_budget *here,
+                           struct hr_cluster *cluster, struct error *error);
+
+struct batch_site {
+    struct rulebook rulebook;
+    struct budget budget;
+    const char *history; /* the site's; NULL if it keeps none */
+};
+
+int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *error);
+void batch_site_release(struct batch_site *site);
+
+/* Checks the options and the operands, and gives the one file, or "-". Exits after a usage error. */
+const char *batch_options_settle(const struct command *command, struct job_options *options, char **operands,
+                                 struct task_defaults *defaults);
+
+#define BATCH_MAX_WORDS (WORD_LIST_MAX + OPTIONS_MAX)
+
+/* The options that were given, as words that parse to the same. Ends with NULL. */
+struct option_words {
+    char *words[BATCH_MAX_WORDS + 1];
+    size_t count;
+};
+
+int option_words_create(struct option_words *words, const struct job_options *options, uint64_t pool_bytes);
+void option_words_release(struct option_words *words);

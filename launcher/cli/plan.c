@@ -1,0 +1,162 @@
+#include "batch/layout.h"
+#include "cli/batch_options.h"
+#include "cli/commands.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+struct plan_options {
+    struct job_options job;
+    struct cluster_options cluster;
+    bool is_json;
+};
+
+#define AT(field) offsetof(struct plan_options, field)
+
+static const struct option_spec options[] = {
+    {.type = OPTION_GROUP, .offset = AT(cluster), .group = cluster_option_table},
+    {"json", OPTION_FLAG, AT(is_json), NULL, "print every task's place, as JSON"},
+    {.type = OPTION_GROUP, .offset = AT(job), .group = job_option_table},
+    {0},
+};
+
+static void note_refusal(struct task *task, const char *reason, void *refused) {
+    json_array_append_new(refused, json_pack("{sI so so}", "line", (json_int_t)task->line, "name",
+                                             json_text(task->work.job.name), "reason", json_text(reason)));
+}
+
+struct why {
+    char text[128];
+};
+
+static struct why explain_length(const struct layout *layout, const struct hr_block *block) {
+    struct why why;
+    if (block->length_sec >= layout->cluster.limit_sec)
+        snprintf(why.text, sizeof why.text, "the queue's limit");
+    else if (block->length_sec < block->allowed_sec)
+        snprintf(why.text, sizeof why.text, "its work, with a margin");
+    else if (block->length_sec >
+             hr_block_sec(HR_OVERALLOCATION, block->longest_sec) + 60 + HR_BLOCK_OVERHEAD_SEC)
+        snprintf(why.text, sizeof why.text, "the shortest worth queueing for");
+    else
+        snprintf(why.text, sizeof why.text, "%.1f times its longest task",
+                 block->length_sec / block->longest_sec);
+    return why;
+}
+
+static json_t *block_to_json(const struct layout *layout, const struct hr_block *block, size_t first) {
+    struct hr_request request = layout_request(layout, block);
+    json_t *tasks = json_array();
+    for (size_t i = first; i < first + block->pieces; i++) {
+        const struct hr_piece *piece = &layout->pieces[i];
+        json_array_append_new(
+            tasks, json_pack("{sI so so so so}", "line", (json_int_t)layout->tasks[i]->line, "start",
+                             json_number(piece->start_sec), "runtime", json_number(piece->length_sec), "cpus",
+                             json_number(piece->amount.cpus), "memory", json_number(piece->amount.bytes)));
+    }
+    return json_pack("{so so so ss so}", "walltime", json_number(request.time_sec), "cpus",
+                     json_number(request.cpus), "memory", json_number((double)request.memory_bytes), "reason",
+                     explain_length(layout, block).text, "tasks", tasks);
+}
+
+static int print_json(const struct layout *layout, json_t *refused) {
+    json_t *blocks = json_array();
+    for (size_t i = 0, first = 0; i < layout->block_count; first += layout->blocks[i++].pieces)
+        json_array_append_new(blocks, block_to_json(layout, &layout->blocks[i], first));
+    return json_print_line(stdout, json_pack("{so sO}", "blocks", blocks, "refused", refused));
+}
+
+static struct why format_row(const struct layout *layout, const struct hr_block *block) {
+    struct hr_request request = layout_request(layout, block);
+    struct why row;
+    snprintf(row.text, sizeof row.text, "%6zu  %-13s %4g %9s  %-11s %-11s %s", block->pieces,
+             duration_range_format(block->shortest_sec, block->longest_sec).text, request.cpus,
+             size_format((double)request.memory_bytes).text, duration_format(block->busy_sec).text,
+             duration_format(request.time_sec).text, explain_length(layout, block).text);
+    return row;
+}
+
+/* Blocks that read alike share a row. */
+static void print_rows(const struct layout *layout) {
+    printf("\n%-11s %6s  %-13s %4s %9s  %-11s %-11s %s\n", "BLOCKS", "TASKS", "EACH TAKES", "CPUS", "MEMORY",
+           "BUSY FOR", "ASKS FOR", "WHY");
+    for (size_t first = 0, end; first < layout->block_count; first = end) {
+        struct why row = format_row(layout, &layout->blocks[first]);
+        char numbers[48];
+        for (end = first + 1; end < layout->block_count &&
+                              strcmp(row.text, format_row(layout, &layout->blocks[end]).text) == 0;)
+            end++;
+        snprintf(numbers, sizeof numbers, end > first + 1 ? "%zu-%zu" : "%zu", first + 1, end);
+        printf("%-11s %s\n", numbers, row.text);
+    }
+}
+
+static void print_table(const struct layout *layout) {
+    const struct hr_cluster *cluster = &layout->cluster;
+    const size_t *by_source = layout->by_source;
+    printf("%zu task%s in %zu block%s, for nodes of %g CPUs and %s, ", layout->count,
+           layout->count == 1 ? "" : "s", layout->block_count, layout->block_count == 1 ? "" : "s",
+           cluster->node.cpus, size_format(cluster->node.bytes).text);
+    printf(isfinite(cluster->limit_sec) ? "each for at most %s\n" : "with no time limit\n",
+           duration_format(cluster->limit_sec).text);
+    printf("Run times: %zu forecast (p90), %zu from --time, %zu assumed to take %s\n",
+           by_source[LENGTH_FORECAST], by_source[LENGTH_REQUEST], by_source[LENGTH_ASSUMED],
+           duration_format(LAYOUT_ASSUMED_SEC).text);
+    if (layout->block_count > 0)
+        print_rows(layout);
+}
+
+static void print_refusals(json_t *refused) {
+    size_t index;
+    json_t *refusal;
+    fflush(stdout);
+    json_array_foreach (refused, index, refusal)
+        message_print("line %lld (%s) can never run: %s",
+                      json_integer_value(json_object_get(refusal, "line")),
+                      json_string_value(json_object_get(refusal, "name")),
+                      json_string_value(json_object_get(refusal, "reason")));
+}
+
+/* Returns how many tasks can never run. */
+static int plan(const struct plan_options *settings, const char *path, const struct task_defaults *defaults,
+                struct error *error) {
+    CLEANUP(batch_site_release) struct batch_site site = {0};
+    CLEANUP(task_list_release) struct task_list list = {0};
+    CLEANUP(knowledge_release) struct knowledge knowledge = {0};
+    CLEANUP(layout_release) struct layout layout = {0};
+    AUTO_JSON json_t *refused = json_array();
+    struct hr_cluster cluster;
+    int result = batch_site_read(&site, 0, error);
+    if (result < 0 ||
+        (result = cluster_options_settle(&settings->cluster, &site.budget.pool, &cluster, error)) < 0 ||
+        (result = task_list_read(&list, path, false, defaults, error)) < 0)
+        return result;
+    if (knowledge_load(&knowledge, &list, site.history) < 0 ||
+        layout_create(&layout, &list, &knowledge, &cluster, note_refusal, refused) < 0)
+        return error_errno(error, -ENOMEM, "cannot make the plan");
+    if (settings->is_json && (result = print_json(&layout, refused)) < 0)
+        return error_errno(error, result, "cannot print the plan");
+    if (!settings->is_json) {
+        print_table(&layout);
+        print_refusals(refused);
+    }
+    return (int)json_array_size(refused);
+}
+
+static int plan_main(int argc, char **argv) {
+    struct plan_options settings = {0};
+    struct task_defaults defaults;
+    struct error error;
+    char **operands = options_parse(&command_plan, argc, argv, &settings);
+    int result = plan(&settings, batch_options_settle(&command_plan, &settings.job, operands, &defaults),
+                      &defaults, &error);
+    if (result < 0)
+        message_print("%s", error.text);
+    return result == 0 ? EXIT_OK : EXIT_FAILED;
+}
+
+const struct command command_plan = {
+    "plan",  "[FILE]",  "Show how a file of shell lines would be bunched into Slurm allocations",
+    options, plan_main,
+};

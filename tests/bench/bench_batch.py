@@ -1,0 +1,110 @@
+#!/usr/bin/python3
+"""Sets `headroom batch` beside GNU parallel on a mix of real programs in a fixed memory budget.
+
+Each contestant runs in a cgroup of that size, so this needs a place where `headroom run --mode cgroup` works.
+A task that is killed is run again until it succeeds. Usage: tests/bench/bench_batch.py [ROUNDS]
+"""
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from harness import HEADROOM, MIB  # noqa: E402
+
+CORES = len(os.sched_getaffinity(0))
+BUDGET_MIB = 300 * CORES
+LARGEST_MIB = 420
+
+# parallel reads /proc/meminfo through awk. This shows it the cgroup instead, as lxcfs would in a container.
+AWK = """#!/bin/sh
+case "$*" in *meminfo*) ;; *) exec {awk} "$@" ;; esac
+v1=$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup) v2=$(sed -n 's/^0:://p' /proc/self/cgroup)
+stat=/sys/fs/cgroup/memory$v1/memory.stat
+[ -n "$v1" ] || stat=/sys/fs/cgroup$v2/memory.stat
+exec {awk} '$1 == "total_rss" || $1 == "anon" {{ printf "%d\\n", {budget_kib} - $2 / 1024 }}' "$stat"
+"""
+
+
+def make_workload(folder):
+    dice = random.Random(1)
+    words = [dice.randbytes(4).hex() for _ in range(50000)]
+    for name, lines in ("small", 600_000), ("large", 3_400_000):
+        with open(folder / f"{name}.txt", "w") as file:
+            file.writelines(" ".join(dice.choices(words, k=4)) + "\n" for _ in range(lines))
+    (folder / "index.py").write_text("import sys\nseen = {line: n for n, line in enumerate(open(sys.argv[1]))}\n")
+    (folder / "count.py").write_text("import sys, collections\ncollections.Counter(open(sys.argv[1]).read().split())\n")
+    kinds = {"LC_ALL=C sort --parallel=1 -S 400M large.txt": 3, "python3 count.py small.txt": 2,
+             "xz -1 -T1 -c small.txt": 2, "bzip2 -c small.txt": 2, "gzip -c small.txt": 2,
+             "python3 index.py small.txt": 2}
+    return [f"{line} > /dev/null" for line, count in kinds.items() for _ in range(count * CORES)]
+
+
+def timed(folder, history, command):
+    environment = os.environ | {"HEADROOM_HISTORY": str(folder / history), "HEADROOM_POOL": str(folder / "pool"),
+                                "PATH": f"{folder}/bin:/usr/bin:/bin"}
+    cage = [HEADROOM, "run", "--quiet", "--mode", "cgroup", "--oom", "continue", "--max-memory", f"{BUDGET_MIB}M"]
+    start = time.monotonic()
+    subprocess.run([*cage, "--", *command], cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+    return time.monotonic() - start
+
+
+def run_parallel(folder, tasks, options):
+    note = 'start=$(date +%s.%N); trap \'echo $? $start $(date +%s.%N) >> tries\' EXIT; trap "exit 143" TERM; '
+    (folder / "noted").write_text("".join(note + task + "\n" for task in tasks))
+    (folder / "tries").write_text("")
+    makespan = timed(folder, "other", ["parallel", "--will-cite", "--retries", "20", *options, "-a", "noted"])
+    tries = [line.split() for line in (folder / "tries").read_text().splitlines()]
+    assert sum(status == "0" for status, _, _ in tries) == len(tasks)
+    return makespan, [float(end) - float(start) for status, start, end in tries if status != "0"]
+
+
+def run_batch(folder, tasks, keep_history):
+    (folder / "tasks").write_text("".join(task + "\n" for task in tasks))
+    (folder / "log").write_text("")
+    if not keep_history:
+        shutil.rmtree(folder / "history", ignore_errors=True)
+    makespan = timed(folder, "history", [HEADROOM, "batch", "--log", "log", "tasks"])
+    tries = [entry for entry in map(json.loads, (folder / "log").read_text().splitlines()) if "status" in entry]
+    assert sum(entry["status"] == "completed" for entry in tries) == len(tasks)
+    return makespan, [entry["runtime"] for entry in tries if entry["status"] != "completed"]
+
+
+def main():
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+    safe = max(BUDGET_MIB // LARGEST_MIB, 1)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        folder = Path(name)
+        tasks = make_workload(folder)
+        (folder / "bin").mkdir()
+        (folder / "bin/awk").write_text(AWK.format(awk=shutil.which("awk"), budget_kib=BUDGET_MIB * MIB // 1024))
+        (folder / "bin/awk").chmod(0o755)
+        memfree = ["--memfree", f"{BUDGET_MIB // 3}M"]
+        contestants = {
+            f"parallel -j{safe} (safe)": lambda: run_parallel(folder, tasks, [f"-j{safe}"]),
+            f"parallel -j{CORES} (eager)": lambda: run_parallel(folder, tasks, [f"-j{CORES}"]),
+            f"parallel -j{CORES} {' '.join(memfree)}": lambda: run_parallel(folder, tasks, [f"-j{CORES}", *memfree]),
+            "headroom batch, no history": lambda: run_batch(folder, tasks, False),
+            "headroom batch, second time": lambda: run_batch(folder, tasks, True),
+        }
+        results = {label: [] for label in contestants}
+        for _ in range(rounds):
+            for label, run in contestants.items():
+                results[label].append(run())
+    print(f"{len(tasks)} tasks, {CORES} cores, {BUDGET_MIB} MiB; median makespan, and totals of {rounds} rounds")
+    print(f"{'':32} {'makespan':>9} {'to safe':>8} {'kills':>6} {'lost work':>10}")
+    medians = {label: statistics.median(makespan for makespan, _ in runs) for label, runs in results.items()}
+    for label, runs in results.items():
+        lost = [seconds for _, kills in runs for seconds in kills]
+        ratio = medians[label] / next(iter(medians.values()))
+        print(f"{label:32} {medians[label]:7.1f} s {ratio:8.2f} {len(lost):6} {sum(lost):8.1f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Concurrent runs that share a budget."""
+import json
+import os
+import signal
+
+from harness import HOG, events, wait_for
+
+
+class Job:
+    """A run in a 300 MiB pool: of a shell line, or one that holds so many MiB until it is released."""
+
+    def __init__(self, headroom, name, *options, hold=None, line=None):
+        self.folder, self.name = headroom.folder, name
+        if hold:
+            line = (f"exec /usr/bin/python3 -c \"import os, time; kept = b'x' * ({hold} << 20); time.sleep(0.4); "
+                    f"open('{name}.up', 'w')\nwhile not os.path.exists('{name}.go'): time.sleep(0.02)\"")
+        self.errors = self.folder / f"{name}.err"
+        with open(self.errors, "w") as errors:
+            self.process = headroom.start("run", "--pool-memory", "300M", "--name", name, "--json", f"{name}.json",
+                                          *options, "-c", line, stderr=errors, stdout=errors)
+        if hold:
+            wait_for((self.folder / f"{name}.up").exists)
+
+    def says(self, words):
+        return wait_for(lambda: words in self.errors.read_text())
+
+    def release(self):
+        (self.folder / f"{self.name}.go").touch()
+        return self.end()
+
+    def end(self, status=0):
+        assert self.process.wait(120) == status, self.errors.read_text()
+        return json.loads((self.folder / f"{self.name}.json").read_text())
+
+
+def test_idle_memory_is_lent(headroom):
+    lender = Job(headroom, "lender", "--memory", "200M", hold=10)
+    borrower = Job(headroom, "borrower", "--memory", "90M", line=f"{HOG} +200 0.5").end()
+    assert not events(borrower, "pause") and not events(lender.release(), "pause")
+
+
+def test_a_job_alone_may_pass_the_budget(headroom):
+    assert not events(Job(headroom, "alone", line=f"{HOG} +400 0.5").end(), "pause")
+
+
+def test_a_borrower_is_paused_and_resumed_when_there_is_room(headroom):
+    lender = Job(headroom, "lender", "--memory", "200M", hold=170)
+    borrower = Job(headroom, "borrower", line=f"{HOG} +200 2")
+    borrower.says("the pool is short of memory")
+    assert not events(lender.release(), "pause")
+    record = borrower.end()
+    assert events(record, "pause") and events(record, "resume") and record["status"] == "completed"
+
+
+def test_a_borrower_is_ended_when_the_lender_needs_its_memory_back(headroom):
+    borrower = Job(headroom, "borrower", "--memory", "50M", hold=200)
+    lender = Job(headroom, "lender", "--memory", "200M", line=f"{HOG} +170 1 170 0.5").end()
+    record = borrower.end(137)
+    assert record["status"] == "oom" and "the pool ran out of memory" in events(record, "oom")[0]["reason"]
+    assert not events(lender, "pause")
+
+
+def test_of_two_stuck_borrowers_only_one_is_ended(headroom):
+    meet = "echo in >> marks; until [ $(wc -l < marks) -ge 2 ]; do sleep 0.02; done"
+    jobs = [Job(headroom, name, line=f"{meet}; {HOG} +260 2") for name in "ab"]
+    assert sorted(job.process.wait(120) for job in jobs) == [0, 137]
+
+
+def test_wait_says_what_for_and_starts_in_turn(headroom):
+    first = Job(headroom, "first", "--memory", "200M", "--time", "10m", "--cpus", 0.1, hold=170)
+    second = Job(headroom, "second", "--wait", "--memory", "200M", "--cpus", 0.1, line="echo second >> marks")
+    second.says("waiting for 200 MiB of memory in a pool of 300 MiB")
+    second.says("about 10")
+    third = Job(headroom, "third", "--wait", "--memory", "110M", "--cpus", 0.1, line="echo third >> marks")
+    third.says("a job that came earlier")
+    assert not (headroom.folder / "marks").exists()
+    first.release()
+    second.end(), third.end()
+    assert (headroom.folder / "marks").read_text().split() == ["second", "third"]
+
+
+def test_waiters_never_take_the_same_room(headroom):
+    line = f"mkdir taken && {HOG} 160 0.1 && rmdir taken"
+    for job in [Job(headroom, f"job{n}", "--wait", "--memory", "160M", line=line) for n in range(5)]:
+        job.end()
+
+
+def test_wait_refuses_what_can_never_fit(headroom):
+    result = headroom("run", "--wait", "--pool-memory", "300M", "--memory", "1G", "--", "true", status=125)
+    assert "1.0 GiB" in result.stderr and "300 MiB" in result.stderr
+
+
+def test_a_stopped_or_dead_participant_blocks_no_one(headroom):
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        holder = Job(headroom, f"holder{number}", "--mode", "process", "--memory", "250M", hold=170)
+        waiter = Job(headroom, f"waiter{number}", "--wait", "--memory", "200M", line="true")
+        waiter.says("waiting for")
+        holder.process.send_signal(number)
+        waiter.end()
+        holder.process.send_signal(signal.SIGCONT)
+        (headroom.folder / f"{holder.name}.go").touch()
+        holder.process.wait(60)
+    assert os.listdir(headroom.folder / "pool") == []
+
+
+def test_a_nested_run_counts_once(headroom):
+    neighbour = Job(headroom, "neighbour", "--memory", "50M", hold=10)
+    inner = f"{headroom.binary} run --pool-memory 300M --json inner.json -- {HOG} +180 0.7"
+    outer = Job(headroom, "outer", line=inner).end()
+    neighbour.release()
+    assert not events(outer, "pause") and not events(json.loads((headroom.folder / "inner.json").read_text()), "pause")
+
+
+def test_junk_in_the_folder_is_ignored_and_a_broken_pool_fails_no_job(headroom):
+    pool = headroom.folder / "pool"
+    pool.mkdir()
+    os.mkfifo(pool / f"1.{os.getuid()}.fifo")
+    (pool / f"1.{os.getuid()}.junk").write_bytes(b"\xff" * 4096)
+    (pool / f"1.{os.getuid()}.link").symlink_to("/dev/zero")
+    headroom("run", "--wait", "--", "sleep", 0.1)
+    result = headroom("run", "--wait", "--", "sleep", 0.1, env={"HEADROOM_POOL": "/dev/null/pool"})
+    assert "cannot open the pool" in result.stderr

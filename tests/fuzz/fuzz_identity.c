@@ -1,0 +1,35 @@
+/* Command lines, with NUL between the arguments, and the first of them as a shell line and as a task's line.
+ */
+#include "batch/task_notes.h"
+#include "os/cleanup.h"
+#include <headroom/identity.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static bool exists(const struct hr_operand *operand, void *context) {
+    (void)context;
+    return (strlen(operand->path) + strlen(operand->folder)) % 3 == 0;
+}
+
+static void identify(char *const *argv) {
+    struct hr_identity identity;
+    if (hr_identify(argv, exists, NULL, &identity) < 0 || !memchr(identity.name, 0, sizeof identity.name) ||
+        !memchr(identity.arguments, 0, sizeof identity.arguments) ||
+        !memchr(identity.command, 0, sizeof identity.command))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    AUTO_FREE char *text = calloc(size + 1, 1);
+    AUTO_FREE char **argv = calloc(size + 2, sizeof *argv);
+    memcpy(text, bytes, size);
+    size_t count = 0;
+    for (char *word = text; word <= text + size; word += strlen(word) + 1)
+        argv[count++] = word;
+    identify(argv);
+    identify((char *[]){"/bin/sh", "-c", text, NULL});
+    AUTO_FREE char *notes = strdup(task_notes_split(text));
+    task_notes_apply(&(struct task){0}, notes, &(struct error){0});
+    return 0;
+}
