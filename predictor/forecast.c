@@ -4,8 +4,8 @@
 #include "tracker.h"
 
 /* A forecast stands until the job is this much older or larger. */
-static const double STANDS_FOR_AGE = 1.05;
-static const double STANDS_FOR_GROWTH = 1.03;
+static const double STANDS_FOR_AGE = 1.07;
+static const double STANDS_FOR_GROWTH = 1.05;
 /* New runs are looked at once they are this share of those known, or the job is this much older. */
 static const double NEWS_SHARE = 0.2;
 static const double NEWS_AGE = 1.3;
@@ -20,6 +20,11 @@ static const double NOVEL_PEAK_WIDTH = 0.08;
 
 /* How far past a lower bound, in logarithms, an outcome is guessed to lie when no run shows it. */
 static const double KILLED_EXCESS = 0.4;
+static const double PASSED_BOUND = 1.05;
+static const double KILLED_OWN_SHARE = 0.2;
+static const double RUNNING_OWN_SHARE = 0.5;
+static const double UNFINISHED_PEAK_OWN_SHARE = 0.05;
+static const double UNFINISHED_OWN_SHARE = 0.005;
 static const double UNFINISHED_TIME_EXCESS = 0.5;
 static const double UNFINISHED_PEAK_EXCESS = 0.05;
 
@@ -52,11 +57,27 @@ static struct guess novel_peak(const struct hr_tracker *tracker) {
     return (struct guess){log(high) + growth, hypot(width, NOVEL_PEAK_WIDTH), tracker->matches.novelty};
 }
 
+/* Being killed for want of something says more than merely not having been seen to the end. */
+static double own_share_of(const struct relative *relative, enum hr_status killed) {
+    if (relative->run->status == HR_COMPLETED)
+        return 0;
+    if (relative->run->status == killed)
+        return KILLED_OWN_SHARE;
+    if (killed == HR_OOM)
+        return UNFINISHED_PEAK_OWN_SHARE;
+    return relative->measured && relative->run->status == HR_RUNNING ? RUNNING_OWN_SHARE
+                                                                     : UNFINISHED_OWN_SHARE;
+}
+
 static struct guess runtime_guess(const struct match *match) {
     enum hr_status status = match->relative->run->status;
     double excess = status == HR_TIMEOUT ? KILLED_EXCESS : UNFINISHED_TIME_EXCESS;
-    return (struct guess){
-        log(match->runtime_sec), match->runtime_width, match->weight, status != HR_COMPLETED, excess, excess};
+    return (struct guess){log(match->runtime_sec),
+                          match->runtime_width,
+                          match->weight,
+                          own_share_of(match->relative, HR_TIMEOUT),
+                          excess,
+                          excess};
 }
 
 /* The run's own peak, moved by as much as the job is now above or below where the run then was. */
@@ -68,8 +89,11 @@ static struct guess peak_guess(const struct hr_tracker *tracker, const struct ma
         .width = sqrt(square(PEAK_WIDTH * tracker->kin.noise[PEAK]) + square(relative->doubt[PEAK]) +
                       (relative->kinship == KIN_UNRELATED ? square(UNRELATED_PEAK_WIDTH) : 0)),
         .weight = hr_match_weight_at(match, tracker->t_sec),
-        .is_bound = relative->run->status != HR_COMPLETED,
+        .own_share = own_share_of(relative, HR_OOM),
     };
+    /* A bound that the job has already left behind says nothing. */
+    if (guess.own_share > 0 && tracker->high_bytes > PASSED_BOUND * exp(guess.centre))
+        guess.weight *= 1e-6;
     if (match->high_bytes > 0 && tracker->high_bytes > 0) {
         double high = tracker->high_bytes, peak = exp(guess.centre);
         double reached = lesser(match->high_bytes / peak, 1);

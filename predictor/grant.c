@@ -5,23 +5,23 @@
 static const double DEFAULT_GRANT_BYTES = 128 * MEBIBYTE;
 
 /* The grant stays this far above the need foreseen. A raise goes further, so that raises are few. */
-static const double MARGIN_SHARE = 0.02;
+static const double MARGIN_SHARE = 0.015;
 static const double MARGIN_BYTES = 8 * MEBIBYTE;
-static const double RAISE_SHARE = 0.03;
+static const double RAISE_SHARE = 0.02;
 static const double RAISE_BYTES = 16 * MEBIBYTE;
 static const double HELD_FACTOR = 2;
 static const double NOVEL_MARGIN = 0.1;
 
 /* Growth slower than a reaction can be followed as it comes. Only what is faster must be granted ahead. */
-static const double REACTION_GAPS = 2;
+static const double REACTION_GAPS = 1.2;
 static const double LEAST_REACTION_SEC = 0.5;
-static const double OWN_RISE_FACTOR = 1.5;
+static const double OWN_RISE_FACTOR = 0.6;
 static const double OWN_RISE_MEMORY = 4;
 /* The matches' next stretch reaches this share of the job's age either way, as their timing is not its own.
  */
-static const double STRETCH_SHARE = 0.3;
+static const double STRETCH_SHARE = 0.15;
 static const double FORESEEN_SHARE = 0.9;
-static const double FORESEEN_FACTOR = 1.2;
+static const double FORESEEN_FACTOR = 1;
 
 /* Memory is unused once it has not been needed for this long, and is worth taking back above this ratio. */
 static const double UNUSED_SEC = 3;

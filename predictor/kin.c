@@ -1,4 +1,5 @@
 #include "kin.h"
+#include "habit.h"
 #include "numbers.h"
 #include "scaling.h"
 #include <stdlib.h>
@@ -12,15 +13,13 @@ static const double OTHER_ARGUMENTS = 0.1;
 static const double OTHER_FOLDER = 0.5;
 static const double OTHER_LABEL = 0.4;
 static const double OTHER_QUEUE = 0.5;
-static const double OTHER_CPUS = 0.3;
-static const double OTHER_TIME_REQUEST = 0.15;
-static const double OTHER_MEMORY_REQUEST = 0.3;
 static const double CUT_SHORT = 0.3;
+static const double STILL_RUNNING = 0.2;
+static const double OTHER_CPUS = 0.3;
+static const double OTHER_REQUEST = 0.2;
 
-/* Weight halves by this many later runs, and requests that are this far apart in logarithms. */
+/* Weight halves over this many later runs, and doubles for a run submitted along with the job. */
 static const double RECENT_RUNS = 2;
-static const double REQUEST_REACH = 1;
-/* Runs submitted within about this long of the job are likely to be of one batch with it. */
 static const double BATCH_SEC = 300;
 static const double BATCH_BONUS = 1;
 
@@ -42,33 +41,37 @@ static bool logs_differ(double a, double b) {
     return isnan(a) != isnan(b) || fabs(a - b) > 1e-6;
 }
 
-static double request_likeness(const struct traits *job, const struct traits *run) {
-    double likeness = logs_differ(job->log_cpus, run->log_cpus) ? OTHER_CPUS : 1;
-    double gap = job->log_request[RUNTIME] - run->log_request[RUNTIME];
-    if (fabs(gap) > 1e-6)
-        likeness *= OTHER_TIME_REQUEST / (1 + square(gap / REQUEST_REACH));
-    if (fabs(job->log_request[PEAK] - run->log_request[PEAK]) > 1e-6)
-        likeness *= OTHER_MEMORY_REQUEST;
-    return likeness;
-}
-
 static bool was_cut_short(const struct known *run) {
     return run->status == HR_FAILED || run->status == HR_CANCELLED || run->status == HR_LOST;
 }
 
-static struct relative relative_of(const struct traits *job, const struct candidate *candidate) {
+static double likeness_of_measured(const struct traits *job, const struct candidate *candidate,
+                                   enum kinship kinship) {
     const struct traits *run = &candidate->run->traits;
-    enum kinship kinship = kinship_of(job, run);
     double likeness = kinship == KIN_SAME ? 1 : kinship == KIN_FAMILY ? SAME_FAMILY : OTHER_NAME;
+    likeness *= logs_differ(job->log_cpus, run->log_cpus) ? OTHER_CPUS : 1;
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        likeness *= fabs(job->log_request[outcome] - run->log_request[outcome]) > 1e-6 ? OTHER_REQUEST : 1;
+    likeness *= candidate->run->status == HR_RUNNING ? STILL_RUNNING : 1;
+    likeness *= RECENT_RUNS / (RECENT_RUNS + candidate->rank);
+    return likeness * (1 + BATCH_BONUS / (1 + fabs(job->submit_sec - run->submit_sec) / BATCH_SEC));
+}
+
+/* A run with a curve or an input size will be judged mainly by those. One with neither has only habit. */
+static struct relative relative_of(struct habit *habit, const struct candidate *candidate) {
+    const struct traits *job = habit->job, *run = &candidate->run->traits;
+    enum kinship kinship = kinship_of(job, run);
+    bool measured = candidate->run->curve.count > 0 || !isnan(run->log_input - job->log_input);
+    double likeness =
+        measured ? likeness_of_measured(job, candidate, kinship) : hr_habit_weigh(habit, candidate);
     likeness *= unless_equal(job->user, run->user, OTHER_USER) *
                 unless_equal(job->arguments, run->arguments, OTHER_ARGUMENTS) *
                 unless_equal(job->folder, run->folder, OTHER_FOLDER) *
                 unless_equal(job->label, run->label, OTHER_LABEL) *
-                unless_equal(job->queue, run->queue, OTHER_QUEUE) * request_likeness(job, run);
+                unless_equal(job->queue, run->queue, OTHER_QUEUE);
     likeness *= was_cut_short(candidate->run) ? CUT_SHORT : 1;
-    likeness *= RECENT_RUNS / (RECENT_RUNS + candidate->rank);
-    likeness *= 1 + BATCH_BONUS / (1 + fabs(job->order_sec - run->order_sec) / BATCH_SEC);
-    return (struct relative){.run = candidate->run, .kinship = kinship, .likeness = likeness};
+    return (struct relative){
+        .run = candidate->run, .kinship = kinship, .likeness = likeness, .measured = measured};
 }
 
 static double miss_rate(const struct relative *relatives, size_t count, enum outcome outcome, bool first) {
@@ -107,27 +110,37 @@ double hr_weights_cutoff(double *weights, size_t count, size_t wanted) {
     return weights[target];
 }
 
+static void keep(struct kin *kin, const struct relative *relative, const struct traits *job) {
+    struct relative *kept = &kin->relatives[kin->count++];
+    *kept = *relative;
+    kept->run->holders++;
+    kept->scale[RUNTIME] = exp(kept->shift[RUNTIME]);
+    kept->scale[PEAK] = exp(kept->shift[PEAK]);
+    double input_gap = job->log_input - kept->run->traits.log_input;
+    kept->input_ratio = isnan(input_gap) ? 1 : exp(input_gap);
+    kept->same_cpus = !logs_differ(job->log_cpus, kept->run->traits.log_cpus);
+    kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
+}
+
 static void keep_heaviest(struct kin *kin, const struct relative *relatives, size_t count,
                           const struct traits *job) {
     double weights[STORE_MAX_CANDIDATES];
     for (size_t i = 0; i < count; i++)
         weights[i] = relatives[i].weight;
     double cutoff = hr_weights_cutoff(weights, count, KIN_MAX);
-    kin->relatives = malloc((count < KIN_MAX ? count : KIN_MAX) * sizeof *kin->relatives);
-    for (size_t i = 0; kin->relatives && i < count && kin->count < KIN_MAX; i++) {
+    const struct relative *sorted[KIN_MAX];
+    size_t kept = 0;
+    for (size_t i = 0; i < count && kept < KIN_MAX; i++) {
         if (!(relatives[i].weight >= cutoff))
             continue;
-        struct relative *kept = &kin->relatives[kin->count++];
-        *kept = relatives[i];
-        kept->run->holders++;
-        kept->scale[RUNTIME] = exp(kept->shift[RUNTIME]);
-        kept->scale[PEAK] = exp(kept->shift[PEAK]);
-        double input_gap = job->log_input - kept->run->traits.log_input;
-        kept->input_ratio = isnan(input_gap) ? 1 : exp(input_gap);
-        kept->same_cpus = !logs_differ(job->log_cpus, kept->run->traits.log_cpus);
-        kin->heaviest_weight = greater(kin->heaviest_weight, kept->weight);
-        kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
+        size_t at = kept++;
+        for (; at > 0 && sorted[at - 1]->weight < relatives[i].weight; at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = &relatives[i];
     }
+    kin->relatives = kept ? malloc(kept * sizeof *kin->relatives) : NULL;
+    for (size_t i = 0; kin->relatives && i < kept; i++)
+        keep(kin, sorted[i], job);
 }
 
 void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct traits *job,
@@ -135,10 +148,11 @@ void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct
     struct candidate candidates[STORE_MAX_CANDIDATES];
     struct relative relatives[STORE_MAX_CANDIDATES];
     const struct known *own = own_id ? hr_table_find(&predictor->by_id, hr_key_of(own_id, SIZE_MAX)) : NULL;
+    struct habit habit = hr_habit_of(predictor, job);
     size_t found = hr_store_candidates(predictor, job, candidates), count = 0;
     for (size_t i = 0; i < found; i++)
         if (candidates[i].run != own)
-            relatives[count++] = relative_of(job, &candidates[i]);
+            relatives[count++] = relative_of(&habit, &candidates[i]);
     hr_kin_clear(kin);
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         kin->first_miss[outcome] = miss_rate(relatives, count, outcome, true);

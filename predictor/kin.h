@@ -20,12 +20,13 @@ struct relative {
     double scale[OUTCOME_COUNT]; /* e to the shift */
     double input_ratio;          /* the job's input over the run's; 1 when not known */
     bool same_cpus;
+    bool measured; /* it has a curve, or an input size to set beside the job's */
 };
 
 struct kin {
-    struct relative *relatives; /* each holds its run */
+    struct relative *relatives; /* the heaviest first; each holds its run */
     size_t count, similar_count;
-    double heaviest_weight;
+
     double noise[OUTCOME_COUNT]; /* how far like runs stray from one another, in logarithms */
     double parallel_share;       /* of the work, as in Amdahl's law; NAN when not known */
     /* The share of recent p90s that were passed. */

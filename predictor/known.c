@@ -12,7 +12,7 @@ static double log_or_unknown(double value) {
 }
 
 struct traits hr_traits_of(const struct hr_job *job) {
-    double order_sec = job->has_submit ? job->submit_sec : job->start_sec;
+    double submit_sec = job->has_submit ? job->submit_sec : job->start_sec;
     return (struct traits){
         .user = hr_key_of(job->user, SIZE_MAX),
         .name = hr_key_of(job->name, SIZE_MAX),
@@ -22,7 +22,7 @@ struct traits hr_traits_of(const struct hr_job *job) {
         .label = hr_key_of(job->label, SIZE_MAX),
         .node = hr_key_of(job->node, SIZE_MAX),
         .queue = hr_key_of(job->queue, SIZE_MAX),
-        .order_sec = isfinite(order_sec) ? order_sec : 0,
+        .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
         .log_input = log_or_unknown(job->input_bytes),
         .log_cpus = log_or_unknown(job->cpus),
         .log_request = {log_or_unknown(job->requested_sec), log_or_unknown(job->requested_bytes)},
@@ -52,7 +52,7 @@ static void describe_outcome(struct known *known, const struct hr_run *run) {
     struct point last = known->curve.count ? known->curve.points[known->curve.count - 1] : (struct point){0};
     known->status = run->status;
     known->runtime_sec = greater(isfinite(run->runtime_sec) ? run->runtime_sec : 0, BRIEFEST_SEC);
-    known->ended_sec = run->job.start_sec + known->runtime_sec;
+    known->seen_sec = (isfinite(run->job.start_sec) ? run->job.start_sec : 0) + known->runtime_sec;
     known->log_outcome[RUNTIME] = log(known->runtime_sec);
     double peak_bytes = greater(run->peak_bytes, last.high_bytes);
     /* Accounting often misses the peak of a job that it killed for passing its request. */

@@ -1,5 +1,6 @@
 #include "match.h"
 #include "numbers.h"
+#include <string.h>
 
 enum { MOMENTS = 4 };
 
@@ -9,6 +10,9 @@ static const double moment_shares[MOMENTS] = {1, 0.7, 0.4, 0.15};
 /* Differences of these sizes, as ratios, begin to count against a match. */
 static const double LEVEL_TOLERANCE = 0.08;
 static const double SHAPE_TOLERANCE = 0.05;
+/* While need is climbing, a small difference in timing makes a large one in need. */
+static const double LEVEL_SLACK = 0.5;
+static const double SHAPE_SLACK = 0.3;
 static const double NOW_TOLERANCE = 0.3;
 static const double CPU_TOLERANCE = 0.15;
 static const double NEED_NOISE_BYTES = 8 * MEBIBYTE;
@@ -22,10 +26,16 @@ static const double SETTLING_SEC = 0.3;
 
 /* The weight of a job being new, against 1 for a like run, and how badly a run must match to be as likely. */
 static const double NOVELTY = 0.03;
+static const double LEAST_NOVELTY = 1e-4;
+static const double NEGLIGIBLE_SHARE = 0.004;
 static const double NOVELTY_MISMATCH = 3;
-static const double NO_CURVE_MISMATCH = 1.5;
+/* A job that is still within what its kind needs is that much less likely to be new. */
+static const double FAMILIAR_RELIEF = 10;
+static const double FAMILIAR_LOG = 0.1;
+static const double NO_CURVE_MISMATCH = 3;
 
 static const double TIME_WIDTH = 0.7;
+static const double WIDEST_TIME_WIDTH = 0.02;
 static const double LEAST_TIME_WIDTH = 0.01;
 static const double FAMILY_WIDTH = 0.1;
 static const double UNRELATED_WIDTH = 0.5;
@@ -34,6 +44,7 @@ static const double CPU_PACE = 0.5;
 /* What a curve looks like up to a moment. */
 struct prefix {
     double t_sec[MOMENTS], high_bytes[MOMENTS];
+    double growth[MOMENTS - 1]; /* since the moment before; only for the job itself */
     double now_bytes;
     double cores, recent_cores; /* NAN when not known */
 };
@@ -60,7 +71,10 @@ static struct prefix own_prefix(const struct curve *own) {
     double t_sec[MOMENTS];
     for (size_t k = 0; k < MOMENTS; k++)
         t_sec[k] = greater(moment_shares[k] * own->points[own->count - 1].t_sec, own->points[0].t_sec);
-    return prefix_of(own, t_sec, 1, 1);
+    struct prefix prefix = prefix_of(own, t_sec, 1, 1);
+    for (size_t k = 0; k + 1 < MOMENTS; k++)
+        prefix.growth[k] = contrast(prefix.high_bytes[k], prefix.high_bytes[k + 1]);
+    return prefix;
 }
 
 static double strain(double difference, double tolerance) {
@@ -72,14 +86,14 @@ static double mismatch_of(const struct prefix *own, const struct prefix *other) 
     double level = contrast(own->high_bytes[0], other->high_bytes[0]), shape = 1, later = level;
     for (size_t k = 1; k < MOMENTS; k++) {
         double earlier = contrast(own->high_bytes[k], other->high_bytes[k]);
-        shape *= strain(later - earlier, SHAPE_TOLERANCE);
+        shape *= strain(later - earlier, SHAPE_TOLERANCE + SHAPE_SLACK * own->growth[k - 1]);
         later = earlier;
     }
     double now = strain(contrast(own->now_bytes, other->now_bytes) - level, NOW_TOLERANCE);
     double cpu = strain(contrast(own->cores, other->cores), CPU_TOLERANCE) *
                  strain(contrast(own->recent_cores, other->recent_cores), 2 * CPU_TOLERANCE);
-    return LEVEL_POWER * logf(strain(level, LEVEL_TOLERANCE)) + SHAPE_POWER * logf(shape) +
-           NOW_POWER * logf(now) + CPU_POWER * logf(cpu);
+    return LEVEL_POWER * logf(strain(level, LEVEL_TOLERANCE + LEVEL_SLACK * own->growth[0])) +
+           SHAPE_POWER * logf(shape) + NOW_POWER * logf(now) + CPU_POWER * logf(cpu);
 }
 
 /* A job that reads its input as it works shows its progress: if the run had read the same share by some
@@ -129,8 +143,10 @@ static struct match match_by_traits(const struct kin *kin, const struct relative
         .pace = 1 / relative->scale[RUNTIME],
         .scale = relative->scale[PEAK],
         .runtime_sec = relative->run->runtime_sec * relative->scale[RUNTIME],
-        .runtime_width = sqrt(square(TIME_WIDTH * kin->noise[RUNTIME]) + square(relative->doubt[RUNTIME]) +
-                              square(strangeness) + square(LEAST_TIME_WIDTH)),
+        .runtime_width =
+            sqrt(square(relative->measured ? TIME_WIDTH * kin->noise[RUNTIME]
+                                           : lesser(TIME_WIDTH * kin->noise[RUNTIME], WIDEST_TIME_WIDTH)) +
+                 square(relative->doubt[RUNTIME]) + square(strangeness) + square(LEAST_TIME_WIDTH)),
     };
 }
 
@@ -138,9 +154,9 @@ static void match_by_curve(struct match *match, const struct curve *own, const s
                            double evidence) {
     const struct known *run = match->relative->run;
     double mismatch = NO_CURVE_MISMATCH, t_sec = prefix->t_sec[0];
-    /* A run that was not seen this far says nothing, unless it died for want of memory. */
-    if (run->status != HR_COMPLETED && run->status != HR_OOM &&
-        greater(match->runtime_sec, run->runtime_sec) < t_sec) {
+    /* A run that was not seen this far says nothing. One that ran out of memory is given some leeway. */
+    double seen_sec = greater(match->runtime_sec, run->runtime_sec) * (run->status == HR_OOM ? 1.3 : 1);
+    if (run->status != HR_COMPLETED && seen_sec < t_sec) {
         match->weight = 0;
         return;
     }
@@ -159,23 +175,57 @@ double hr_match_weight_at(const struct match *match, double t_sec) {
     return match->weight * hr_guess_tail(0, match->runtime_width, logf(t_sec / match->runtime_sec));
 }
 
+/* A slower pace may yet save a run that should have ended by now, so its run time is judged generously. */
+static bool may_matter(const struct match *match, double t_sec, double least_weight) {
+    return match->runtime_sec > t_sec / 2 || hr_match_weight_at(match, t_sec / 2) > least_weight;
+}
+
+static void keep_best(struct matches *matches, const struct match *all, const double *weights, size_t count,
+                      double least) {
+    double ranked[KIN_MAX];
+    memcpy(ranked, weights, count * sizeof *ranked);
+    least = greater(hr_weights_cutoff(ranked, count, MIXTURE_MAX_GUESSES), least);
+    matches->count = 0;
+    for (size_t i = 0; i < count && matches->count < MIXTURE_MAX_GUESSES; i++)
+        if (weights[i] > 0 && weights[i] >= least)
+            matches->best[matches->count++] = all[i];
+}
+
+/* The share of the nearest runs of the job's kind that came to need as much as it has so far. */
+static double familiar_share(const struct kin *kin, double high_bytes) {
+    double familiar = 0, all = 0, log_high = log(greater(high_bytes, 1)) - FAMILIAR_LOG;
+    for (size_t i = 0; i < kin->count && i < MIXTURE_MAX_GUESSES; i++) {
+        const struct relative *relative = &kin->relatives[i];
+        if (relative->kinship != KIN_SAME || relative->run->status != HR_COMPLETED)
+            continue;
+        all += relative->weight;
+        familiar +=
+            relative->run->log_outcome[PEAK] + relative->shift[PEAK] >= log_high ? relative->weight : 0;
+    }
+    return all > 0 ? familiar / all : 0;
+}
+
 void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own) {
     struct match all[KIN_MAX];
-    double weights[KIN_MAX], ranked[KIN_MAX];
+    double weights[KIN_MAX], sum = 0;
     struct prefix prefix = own->count ? own_prefix(own) : (struct prefix){0};
     double t_sec = prefix.t_sec[0], evidence = square(t_sec) / (square(t_sec) + square(SETTLING_SEC));
-    for (size_t i = 0; i < kin->count; i++) {
-        all[i] = match_by_traits(kin, &kin->relatives[i]);
-        if (own->count)
-            match_by_curve(&all[i], own, &prefix, evidence);
-        ranked[i] = weights[i] = hr_match_weight_at(&all[i], t_sec);
+    double negligible = own->count ? NEGLIGIBLE_SHARE : 0;
+    size_t count = 0;
+    /* A curve can only lower a weight, so the relatives past the first negligible one need no comparing. */
+    for (; count < kin->count && kin->relatives[count].weight > negligible * sum; count++) {
+        all[count] = match_by_traits(kin, &kin->relatives[count]);
+        if (own->count && may_matter(&all[count], t_sec, NEGLIGIBLE_SHARE * sum))
+            match_by_curve(&all[count], own, &prefix, evidence);
+        else if (own->count)
+            all[count].weight = 0;
+        sum += weights[count] = hr_match_weight_at(&all[count], t_sec);
     }
-    double cutoff = greater(hr_weights_cutoff(ranked, kin->count, MIXTURE_MAX_GUESSES), 1e-30);
-    matches->count = 0;
-    for (size_t i = 0; i < kin->count && matches->count < MIXTURE_MAX_GUESSES; i++)
-        if (weights[i] >= cutoff)
-            matches->best[matches->count++] = all[i];
-    matches->novelty = own->count ? kin->heaviest_weight * NOVELTY * exp(-evidence * NOVELTY_MISMATCH) +
-                                        1e-4 * exp(-evidence * NOVELTY_MISMATCH)
-                                  : 0;
+    keep_best(matches, all, weights, count, negligible * sum);
+    double novelty = LEAST_NOVELTY + (kin->count ? NOVELTY * kin->relatives[0].weight : 0);
+    novelty *= exp(-evidence * NOVELTY_MISMATCH);
+    matches->novelty =
+        own->count
+            ? novelty / (1 + FAMILIAR_RELIEF * familiar_share(kin, prefix.high_bytes[0] - NEED_NOISE_BYTES))
+            : 0;
 }

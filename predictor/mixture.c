@@ -1,9 +1,6 @@
 #include "mixture.h"
 #include "numbers.h"
 
-/* How much of its weight a lower bound keeps for itself, against the weight of the guesses above it. */
-static const double BOUND_SELF_WEIGHT = 0.2;
-
 /* Student's t with two degrees of freedom: jobs stray far more often than a normal curve allows. */
 double hr_guess_tail(double centre, double width, double value) {
     double distance = value - centre;
@@ -40,8 +37,8 @@ void hr_mixture_resolve_bounds(struct mixture *mixture) {
     }
     for (size_t i = 0; i < mixture->count; i++) {
         struct guess *guess = &mixture->guesses[i];
-        if (guess->is_bound && guess->weight > 0) {
-            double own = BOUND_SELF_WEIGHT * guess->weight;
+        if (guess->own_share > 0 && guess->weight > 0) {
+            double own = guess->own_share * guess->weight;
             gain *= (above[i] + guess->weight) / (above[i] + own);
             *guess =
                 (struct guess){guess->centre + guess->excess, hypot(guess->width, guess->excess_width), own};

@@ -6,14 +6,13 @@
 
 #pragma GCC visibility push(hidden)
 
-#define MIXTURE_MAX_GUESSES 48
+#define MIXTURE_MAX_GUESSES 64
 
 struct guess {
     double centre, width, weight;
-    /* For a lower bound: the centre is the bound, and these describe what lies past it if nothing else does.
-     */
-    bool is_bound;
-    double excess, excess_width;
+    /* Only for a lower bound, whose centre is the bound: the share of its weight with which it competes with
+     * the guesses above it, and where it would then put the outcome. */
+    double own_share, excess, excess_width;
 };
 
 struct mixture {

@@ -22,10 +22,10 @@ static const double PEAK_NOISE = 0.08;
 static const double FIT_REACH = 0.5;
 static const double NEAR_REACH = 0.2;
 static const double NODE_REACH = 0.05;
-static const double CPUS_REACH = 0.5;
+static const double CPUS_REACH = 1;
 static const double LEAST_SLOPE = 0.5;
 static const double SAME_INPUT_BONUS = 2;
-static const double FIT_RECENCY = 0.5;
+
 static const double SHIFT_DOUBT = 0.08;
 /* Farther than this from the job, a bend is taken to have straightened. */
 static const double BEND_REACH = 1.5;
@@ -122,7 +122,7 @@ static struct fit fit_around(const struct relative *relatives, size_t count, con
         terms_of(observation->terms, relative->run, job, outcome);
         observation->value = relative->run->log_outcome[outcome] + relative->shift[outcome];
         observation->weight =
-            pow(relative->likeness, FIT_RECENCY) * square(nearness(relative->run, job, slope, FIT_REACH));
+            sqrt(relative->likeness) * square(nearness(relative->run, job, slope, FIT_REACH));
     }
     struct fit fit = prior_fit(outcome);
     hr_fit_solve(&fit, observations, used);

@@ -38,8 +38,8 @@ static uint64_t shelf_key(const struct traits *traits, enum shelf_kind kind) {
     }
 }
 
-static struct shelf *shelf_find(const struct hr_predictor *predictor, const struct traits *traits,
-                                enum shelf_kind kind) {
+struct shelf *hr_store_shelf(const struct hr_predictor *predictor, const struct traits *traits,
+                             enum shelf_kind kind) {
     uint64_t key = shelf_key(traits, kind);
     return key ? hr_table_find(&predictor->shelves, key) : NULL;
 }
@@ -50,8 +50,8 @@ static void shelf_take(struct shelf *shelf, size_t at) {
 
 /* Ties go by id, so that the order of learning does not matter. */
 static bool comes_after(const struct known *a, const struct known *b) {
-    if (a->traits.order_sec != b->traits.order_sec)
-        return a->traits.order_sec > b->traits.order_sec;
+    if (a->seen_sec != b->seen_sec)
+        return a->seen_sec > b->seen_sec;
     return strcmp(a->id, b->id) > 0;
 }
 
@@ -91,7 +91,7 @@ static int shelve(struct hr_predictor *predictor, struct known *run, enum shelf_
 }
 
 static void unshelve(struct hr_predictor *predictor, const struct known *run, enum shelf_kind kind) {
-    struct shelf *shelf = shelf_find(predictor, &run->traits, kind);
+    struct shelf *shelf = hr_store_shelf(predictor, &run->traits, kind);
     if (!shelf)
         return;
     size_t after = shelf->count;
@@ -176,7 +176,7 @@ int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run)
     if (replaced)
         forget(predictor, replaced);
     make_room(predictor);
-    const struct shelf *alike = shelf_find(predictor, &known->traits, SHELF_NAME);
+    const struct shelf *alike = hr_store_shelf(predictor, &known->traits, SHELF_NAME);
     if (alike && is_news)
         hr_node_speeds_learn(&predictor->speeds, known, alike->runs, alike->count);
     predictor->lessons++;
@@ -194,15 +194,16 @@ size_t hr_store_candidates(struct hr_predictor *predictor, const struct traits *
     size_t count = 0;
     uint64_t visit = ++predictor->visits;
     for (enum shelf_kind kind = 0; kind < SHELF_KIND_COUNT; kind++) {
-        const struct shelf *shelf = shelf_find(predictor, traits, kind);
+        const struct shelf *shelf = hr_store_shelf(predictor, traits, kind);
         /* What only the narrower shelves still hold has dropped off the user's, so it is at least that old.
          */
-        size_t first_rank = kind > SHELF_USER ? shelf_lengths[SHELF_USER] : 0;
-        for (size_t rank = 0; shelf && rank < shelf->count; rank++) {
-            struct known *run = shelf->runs[shelf->count - 1 - rank];
+        size_t rank = kind > SHELF_USER ? shelf_lengths[SHELF_USER] : 0;
+        for (size_t left = shelf ? shelf->count : 0; left > 0; left--) {
+            struct known *run = shelf->runs[left - 1];
             if (run->visit != visit)
-                candidates[count++] = (struct candidate){run, first_rank + rank};
+                candidates[count++] = (struct candidate){run, rank};
             run->visit = visit;
+            rank += run->status != HR_RUNNING;
         }
     }
     return count;

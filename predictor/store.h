@@ -38,8 +38,12 @@ struct hr_predictor {
 
 struct candidate {
     struct known *run;
-    size_t rank; /* how many later runs stand on the shelf where it was found */
+    size_t rank; /* how many runs on the shelf where it was found ended later */
 };
+
+/* NULL where there is none. */
+struct shelf *hr_store_shelf(const struct hr_predictor *predictor, const struct traits *traits,
+                             enum shelf_kind kind);
 
 /* Lists each run that shares a shelf with a job once, and returns how many. */
 size_t hr_store_candidates(struct hr_predictor *predictor, const struct traits *traits,

@@ -8,7 +8,7 @@
 /* All zero unless the growth is steady. */
 struct trend {
     double bytes_per_sec;
-    double span_sec; /* for how long */
+    double span_sec; /* for how long, discounted if the growth was uneven or is slowing */
 };
 
 struct trend hr_trend_of(const struct curve *curve);

@@ -2,6 +2,9 @@
 #include "numbers.h"
 #include "tracker.h"
 
+/* A running job is judged again and again, and any one of those times can raise a false alarm, so the bar is
+ * higher than for the single judgement before the start. */
+static const double START_WARN_CHANCE = 0.6;
 static const double WARN_CHANCE = 0.75;
 /* Before the curve has had time to tell one behaviour from another, only a near certainty will do. */
 static const double EARLY_WARN_CHANCE = 0.88;
@@ -18,6 +21,14 @@ static enum hr_cause cause_of(const struct hr_tracker *tracker, enum outcome out
     return outcome == PEAK && tracker->standing.trend.span_sec > 0 ? HR_CAUSE_TREND : HR_CAUSE_NEED;
 }
 
+/* Whether the curve is about to say more, going by how soon the likeliest run was first sampled. */
+static bool is_early(const struct hr_tracker *tracker) {
+    if (tracker->curve.count > 0 || tracker->kin.count == 0)
+        return tracker->t_sec < EARLY_SEC;
+    const struct curve *curve = &tracker->kin.relatives[0].run->curve;
+    return curve->count > 0 && curve->points[0].t_sec < EARLY_SEC;
+}
+
 static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, double chance) {
     const struct warning_state *state = &tracker->warnings[outcome];
     if (state->count >= MAX_WARNINGS)
@@ -31,7 +42,9 @@ static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, 
                         : tracker->t_sec >= NEAR_CEILING_SHARE * tracker->limits.ceiling_sec;
         return near && chance >= WARN_CHANCE;
     }
-    return chance >= (tracker->t_sec < EARLY_SEC || state->count > 0 ? EARLY_WARN_CHANCE : WARN_CHANCE);
+    if (is_early(tracker) || state->count > 0)
+        return chance >= EARLY_WARN_CHANCE;
+    return chance >= (tracker->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
 }
 
 void hr_warn(struct hr_tracker *tracker, const struct hr_forecast *forecast, enum outcome outcome,

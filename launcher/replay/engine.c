@@ -63,11 +63,12 @@ static void flight_schedule(struct flight *flight) {
     flight->due_sec = run->job.start_sec + fmin(next_sec, run->runtime_sec);
 }
 
-static void flight_decide(struct flight *flight, double t_sec, bool held) {
+/* Nothing slows a job in a trace, so its need is always seen in full and there is no pressure to report. */
+static void flight_decide(struct flight *flight, double t_sec) {
     struct hr_forecast forecast;
     struct hr_decision decision;
     hr_tracker_forecast(flight->tracker, &forecast);
-    hr_tracker_decide(flight->tracker, &forecast, &(struct hr_pressure){.held = held}, &decision);
+    hr_tracker_decide(flight->tracker, &forecast, &(struct hr_pressure){0}, &decision);
     flight->steps[flight->sampled] =
         (struct replay_step){decision.grant.memory_bytes, forecast.peak_bytes.p50, forecast.peak_bytes.p90,
                              forecast.runtime_sec.p50, forecast.runtime_sec.p90};
@@ -101,7 +102,7 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         free(flight);
         return -ENOMEM;
     }
-    flight_decide(flight, 0, false);
+    flight_decide(flight, 0);
     flight_schedule(flight);
     heap_add(engine, flight);
     return 0;
@@ -146,7 +147,7 @@ static int engine_advance(struct engine *engine) {
         const struct hr_sample *sample = &run->curve[flight->sampled++];
         hr_tracker_observe(flight->tracker, sample);
         t_sec = sample->t_sec;
-        flight_decide(flight, t_sec, sample->need_bytes > flight->steps[flight->sampled - 1].grant_bytes);
+        flight_decide(flight, t_sec);
     } else if (run->curve_count > 0 || !(t_sec < run->runtime_sec)) {
         return engine_end_first(engine);
     }
