@@ -20,6 +20,7 @@ static const double NOVEL_PEAK_WIDTH = 0.08;
 
 /* How far past a lower bound, in logarithms, an outcome is guessed to lie when no run shows it. */
 static const double KILLED_EXCESS = 0.4;
+static const double OUTGROWN = 1.4;
 static const double PASSED_BOUND = 1.05;
 static const double KILLED_OWN_SHARE = 0.2;
 static const double RUNNING_OWN_SHARE = 0.5;
@@ -91,6 +92,10 @@ static struct guess peak_guess(const struct hr_tracker *tracker, const struct ma
         .weight = hr_match_weight_at(match, tracker->t_sec),
         .own_share = own_share_of(relative, HR_OOM),
     };
+    /* A run that the job has outgrown cannot say where steady growth will stop. */
+    if (tracker->standing.trend.span_sec > 0 && tracker->high_bytes > OUTGROWN * exp(guess.centre))
+        return (struct guess){novel->centre, novel->width,
+                              guess.own_share > 0 ? 1e-6 * guess.weight : guess.weight};
     /* A bound that the job has already left behind says nothing. */
     if (guess.own_share > 0 && tracker->high_bytes > PASSED_BOUND * exp(guess.centre))
         guess.weight *= 1e-6;
@@ -217,6 +222,8 @@ static void forecast_in_full(struct hr_tracker *tracker) {
     forecast->peak_bytes = range_of(&mixture, miss[PEAK]);
     forecast->cpu_cores = cores_range(tracker);
     forecast->similar_runs = tracker->kin.similar_count;
+    forecast->completed_runs = tracker->kin.completed_count;
+    forecast->knows_parallel_share = !isnan(tracker->kin.parallel_share);
     forecast->beyond = tracker->kin.beyond;
     if (tracker->limits.ceiling_bytes)
         forecast->memory_risk = risk_of(tracker, PEAK, tracker->limits.ceiling_bytes);

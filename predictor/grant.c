@@ -30,6 +30,8 @@ static const double REST_AGE_SHARE = 0.02;
 static const double LOWER_RATIO = 1.1;
 static const double LOWER_BYTES = 32 * MEBIBYTE;
 
+static const double LEAST_EXTENSION_SEC = 2;
+
 static const double THROTTLED_SHARE = 0.25;
 static const double THROTTLED_SEC = 0.3;
 static const double WORTH_CPUS_SEC = 1;
@@ -166,9 +168,9 @@ void hr_grant_time(struct hr_tracker *tracker, const struct hr_forecast *forecas
     bool foreseen = informed && tracker->t_sec > LEAST_REACTION_SEC && forecast->runtime_sec.p10 > grant;
     if (grant <= 0 || !(running_out || foreseen))
         return;
-    double to = 1.5 * greater(grant, tracker->t_sec);
+    double to = greater(2 * greater(grant, tracker->t_sec), grant + LEAST_EXTENSION_SEC);
     if (informed)
-        to = greater(1.05 * forecast->runtime_sec.p90, to / 1.2);
+        to = greater(1.05 * forecast->runtime_sec.p90, (to + 3 * grant) / 4);
     to = within(to, tracker->limits.ceiling_sec);
     if (to <= grant)
         return;

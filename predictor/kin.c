@@ -23,6 +23,8 @@ static const double RECENT_RUNS = 2;
 static const double BATCH_SEC = 300;
 static const double BATCH_BONUS = 1;
 
+static const double OTHERS_ALLOWANCE = 8;
+
 /* A p90 should be passed one time in ten. That belief counts as this many runs. */
 static const double CALIBRATION_PRIOR_RUNS = 10;
 enum { CALIBRATION_RUNS = 64 };
@@ -110,6 +112,21 @@ double hr_weights_cutoff(double *weights, size_t count, size_t wanted) {
     return weights[target];
 }
 
+/* However far a job lies from the runs of its own kind, other kinds count only as far as those disagree. */
+static void restrain_others(const struct kin *kin, struct relative *relatives, size_t count) {
+    double own = 0, others = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (relatives[i].kinship != KIN_SAME)
+            others += relatives[i].weight;
+        else if (relatives[i].run->status != HR_RUNNING && !was_cut_short(relatives[i].run))
+            own += relatives[i].weight;
+    }
+    double allowed = OTHERS_ALLOWANCE * square(kin->noise[RUNTIME]) * own;
+    for (size_t i = 0; own > 0 && others > allowed && i < count; i++)
+        if (relatives[i].kinship != KIN_SAME)
+            relatives[i].weight *= allowed / others;
+}
+
 static void keep(struct kin *kin, const struct relative *relative, const struct traits *job) {
     struct relative *kept = &kin->relatives[kin->count++];
     *kept = *relative;
@@ -119,6 +136,7 @@ static void keep(struct kin *kin, const struct relative *relative, const struct 
     double input_gap = job->log_input - kept->run->traits.log_input;
     kept->input_ratio = isnan(input_gap) ? 1 : exp(input_gap);
     kept->same_cpus = !logs_differ(job->log_cpus, kept->run->traits.log_cpus);
+    kin->completed_count += kept->kinship == KIN_SAME && kept->run->status == HR_COMPLETED;
     kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
 }
 
@@ -161,6 +179,7 @@ void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct
     if (count == 0)
         return;
     hr_scaling_apply(kin, relatives, count, job, &predictor->speeds);
+    restrain_others(kin, relatives, count);
     keep_heaviest(kin, relatives, count, job);
 }
 

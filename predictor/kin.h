@@ -25,7 +25,7 @@ struct relative {
 
 struct kin {
     struct relative *relatives; /* the heaviest first; each holds its run */
-    size_t count, similar_count;
+    size_t count, similar_count, completed_count;
 
     double noise[OUTCOME_COUNT]; /* how far like runs stray from one another, in logarithms */
     double parallel_share;       /* of the work, as in Amdahl's law; NAN when not known */

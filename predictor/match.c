@@ -224,8 +224,6 @@ void hr_matches_find(struct matches *matches, const struct kin *kin, const struc
     keep_best(matches, all, weights, count, negligible * sum);
     double novelty = LEAST_NOVELTY + (kin->count ? NOVELTY * kin->relatives[0].weight : 0);
     novelty *= exp(-evidence * NOVELTY_MISMATCH);
-    matches->novelty =
-        own->count
-            ? novelty / (1 + FAMILIAR_RELIEF * familiar_share(kin, prefix.high_bytes[0] - NEED_NOISE_BYTES))
-            : 0;
+    matches->familiar_share = own->count ? familiar_share(kin, own->points[own->count - 1].high_bytes) : 0;
+    matches->novelty = own->count ? novelty / (1 + FAMILIAR_RELIEF * matches->familiar_share) : 0;
 }

@@ -18,7 +18,8 @@ struct match {
 struct matches {
     struct match best[MIXTURE_MAX_GUESSES];
     size_t count;
-    double novelty; /* the weight of the job being like none of them */
+    double familiar_share; /* of its kind, those that came to need as much as the job has */
+    double novelty;        /* the weight of the job being like none of them */
 };
 
 void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own);

@@ -16,9 +16,11 @@ static const double NEAR_CEILING_SHARE = 0.8;
 enum { MAX_WARNINGS = 4 };
 
 static enum hr_cause cause_of(const struct hr_tracker *tracker, enum outcome outcome) {
-    if (tracker->standing.related_share > 0.5)
+    bool has_trend = outcome == PEAK && tracker->standing.trend.span_sec > 0;
+    bool outgrown = has_trend && tracker->kin.completed_count > 0 && tracker->matches.familiar_share == 0;
+    if (tracker->standing.related_share > 0.5 && !outgrown)
         return HR_CAUSE_NEIGHBOURS;
-    return outcome == PEAK && tracker->standing.trend.span_sec > 0 ? HR_CAUSE_TREND : HR_CAUSE_NEED;
+    return has_trend ? HR_CAUSE_TREND : HR_CAUSE_NEED;
 }
 
 /* Whether the curve is about to say more, going by how soon the likeliest run was first sampled. */

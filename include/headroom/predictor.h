@@ -38,6 +38,8 @@ struct hr_forecast {
     struct hr_range cpu_cores;
     struct hr_risk memory_risk, time_risk; /* against the ceilings */
     unsigned beyond;                       /* a set of enum hr_beyond */
+    size_t completed_runs;                 /* of the similar runs; the rest are only lower bounds */
+    bool knows_parallel_share;             /* their CPU time shows what other CPU counts would do */
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */

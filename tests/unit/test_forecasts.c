@@ -45,6 +45,23 @@ static void advice_scales_with_the_input(void **state) {
     assert_int_equal(foresee(*state, (struct hr_job){.input_bytes = 30 * MIB}).beyond, 0);
 }
 
+static void other_jobs_do_not_blur_an_extrapolation(void **state) {
+    for (uint64_t size = 10; size <= 40; size *= 2)
+        learn(*state,
+              (struct hr_run){
+                  {.name = "tool sort", .input_bytes = size * MIB}, HR_COMPLETED, size, 3 * size * MIB});
+    for (int i = 0; i < 100; i++)
+        learn(*state,
+              (struct hr_run){{.name = i % 2 ? "tool index" : "other", .input_bytes = i % 2 ? 160 * MIB : 0},
+                              HR_COMPLETED,
+                              1,
+                              MIB});
+    struct hr_forecast forecast =
+        foresee(*state, (struct hr_job){.name = "tool sort", .input_bytes = 160 * MIB});
+    assert_between(forecast.runtime_sec.p50, 145, 175);
+    assert_between(forecast.peak_bytes.p10, 200 * MIB, 480 * MIB);
+}
+
 static void steady_memory_does_not_scale(void **state) {
     for (uint64_t size = 10; size <= 40; size *= 2)
         learn(*state, (struct hr_run){{.input_bytes = size * MIB}, HR_COMPLETED, size, 95 * MIB});
@@ -270,6 +287,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         simulated_test(nothing_is_said_with_nothing_to_go_on),
         simulated_test(advice_scales_with_the_input),
+        simulated_test(other_jobs_do_not_blur_an_extrapolation),
         simulated_test(steady_memory_does_not_scale),
         simulated_test(memory_unrelated_to_size_gives_a_wide_range),
         simulated_test(a_killed_run_is_a_lower_bound),

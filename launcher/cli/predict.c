@@ -1,0 +1,172 @@
+#include "cli/commands.h"
+#include "job/terms.h"
+#include "os/cleanup.h"
+#include "predict/answer.h"
+#include "site/scheduler.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+enum { MAX_LISTED = 32, MAX_CPUS = 1000000, SYNTAX_NOT_CHOSEN = SYNTAX_HEADROOM + 1 };
+
+struct settings {
+    bool json, explain;
+    const char *name, *cpus, *nodes;
+    struct word_list inputs;
+    uint64_t input_bytes, memory_bytes;
+    double time_sec;
+    enum request_syntax syntax;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+    {"cpus", OPTION_TEXT, AT(cpus), "N,...", "the CPU counts to compare"},
+    {"node", OPTION_TEXT, AT(nodes), "TYPE,...", "the node types to compare"},
+    {"memory", OPTION_SIZE, AT(memory_bytes), "SIZE", "give the chance of staying within this much memory"},
+    {"time", OPTION_DURATION, AT(time_sec), "DURATION", "give the chance of finishing within this time"},
+    {"name", OPTION_TEXT, AT(name), "NAME", "the job's name, in place of the one worked out"},
+    {"input", OPTION_PATHS, AT(inputs), "PATH", "a file or folder that the job reads, in place of those worked out"},
+    {"input-size", OPTION_SIZE, AT(input_bytes), "SIZE", "the size of an input that does not exist yet"},
+    {"syntax", OPTION_CHOICE, AT(syntax), "SYSTEM", "whose words to write the request in", .choices = request_syntax_names},
+    {"explain", OPTION_FLAG, AT(explain), .help = "list the runs behind the forecast"},
+    {"json", OPTION_FLAG, AT(json), .help = "print a list with one object for each allocation"},
+    {0},
+};
+
+/* Every CPU count is tried on every node type. */
+struct choices {
+    double cpus[MAX_LISTED];
+    const char *nodes[MAX_LISTED];
+    size_t cpus_count, node_count;
+    char node_text[2048];
+};
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static bool parse_cpus(struct choices *choices, const char *text) {
+    for (char *end; text; text = *end ? end + 1 : NULL) {
+        double cpus = strtod(text, &end);
+        if (!(cpus >= 0.01 && cpus <= MAX_CPUS) || (*end && *end != ',') || choices->cpus_count == MAX_LISTED)
+            return false;
+        if (!bsearch(&cpus, choices->cpus, choices->cpus_count, sizeof cpus, by_value))
+            choices->cpus[choices->cpus_count++] = cpus;
+        qsort(choices->cpus, choices->cpus_count, sizeof cpus, by_value);
+    }
+    return true;
+}
+
+static bool parse_nodes(struct choices *choices, const char *text) {
+    if (text && snprintf(choices->node_text, sizeof choices->node_text, "%s", text) >= (int)sizeof choices->node_text)
+        return false;
+    for (char *rest = text ? choices->node_text : NULL, *node; (node = strsep(&rest, ","));) {
+        node += strspn(node, " ");
+        if (!*node || choices->node_count == MAX_LISTED)
+            return false;
+        choices->nodes[choices->node_count++] = node;
+    }
+    return true;
+}
+
+/* The job is taken to be submitted as its script says, or else run here and now. Options overrule both. */
+static void set_scene(struct survey *survey, struct answer *answer, const struct settings *settings, const struct allocation *allocation) {
+    const struct script *script = answer->script;
+    const char *label = script ? script->directives.name : allocation->name;
+    const char *queue = script ? script->directives.queue : allocation->queue;
+    survey->label = *label ? label : NULL;
+    survey->queue = *queue ? queue : NULL;
+    survey->request.cpus = allocation->cpus > 0 ? allocation->cpus : terms_available_cpus();
+    if (script)
+        survey->request = directives_request(&script->directives);
+    if (settings->memory_bytes)
+        survey->request.memory_bytes = settings->memory_bytes;
+    if (settings->time_sec > 0)
+        survey->request.time_sec = settings->time_sec;
+    answer->syntax = script ? script->syntax : allocation->syntax;
+    if ((int)settings->syntax != SYNTAX_NOT_CHOSEN)
+        answer->syntax = settings->syntax;
+}
+
+static int consult(struct survey *survey, const struct script *script, const struct settings *settings, char **argv, struct error *error) {
+    struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count, .ignore_stdin = script};
+    int result = script ? survey_script(survey, script, &hints, error) : survey_command(survey, argv, &hints, error);
+    if (result >= 0 && settings->nodes)
+        result = survey_widen(survey, error);
+    for (size_t i = 0; settings->input_bytes && i < survey->step_count; i++)
+        survey->steps[i].job.input_bytes = settings->input_bytes;
+    struct error note;
+    if (result >= 0 && history_has_gaps(survey->history, &note))
+        message_print("%s", note.text);
+    if (result >= 0 && script && script->ignored_line)
+        message_print("%s:%zu: this line comes after the first command, so the scheduler ignores it", script->path, script->ignored_line);
+    return result;
+}
+
+static int compare(struct answer *answer, struct choices *choices, bool as_json) {
+    if (choices->cpus_count == 0)
+        choices->cpus[choices->cpus_count++] = answer->survey->request.cpus;
+    /* A script will run on a node that the scheduler picks, not on this one. */
+    if (choices->node_count == 0)
+        choices->nodes[choices->node_count++] = answer->script ? NULL : answer->survey->steps->job.node;
+    answer->count = choices->cpus_count * choices->node_count;
+    AUTO_FREE struct estimate *estimates = calloc(answer->count, sizeof *estimates);
+    for (size_t i = 0; estimates && i < answer->count; i++) {
+        estimates[i] = (struct estimate){choices->cpus[i % choices->cpus_count], choices->nodes[i / choices->cpus_count]};
+        if (estimate_make(&estimates[i], answer->survey) < 0)
+            return -ENOMEM;
+    }
+    if (!estimates)
+        return -ENOMEM;
+    for (size_t i = 0; i < answer->count; i += choices->cpus_count)
+        estimates_compare(&estimates[i], choices->cpus_count);
+    answer->estimates = estimates;
+    return as_json ? answer_print_json(stdout, answer) : answer_print_text(answer);
+}
+
+static int predict(const struct settings *settings, struct choices *choices, char **argv, struct error *error) {
+    CLEANUP(script_clear) struct script script = {0};
+    CLEANUP(site_folder_release) char *site_folder = NULL;
+    CLEANUP(history_release) struct history *history = NULL;
+    int found = script_read(&script, argv, error), result = found;
+    if (result < 0 || (result = history_open_whole(&history, NULL, error)) < 0)
+        return result;
+    CLEANUP(survey_clear) struct survey survey = {history};
+    struct answer answer = {&survey, found ? &script : NULL, .cpus_were_chosen = settings->cpus || found,
+                            .nodes_were_chosen = settings->nodes, .explain = settings->explain};
+    struct allocation allocation;
+    scheduler_detect(&allocation);
+    set_scene(&survey, &answer, settings, &allocation);
+    if ((result = consult(&survey, answer.script, settings, argv, error)) < 0)
+        return result;
+    result = compare(&answer, choices, settings->json);
+    return result < 0 ? error_errno(error, result, "cannot give the forecast") : 0;
+}
+
+static int predict_main(int argc, char **argv) {
+    struct settings settings = {.syntax = (enum request_syntax)SYNTAX_NOT_CHOSEN};
+    struct choices choices = {0};
+    char **operands = options_parse(&command_predict, argc, argv, &settings);
+    if (!operands[0] && !settings.name)
+        return options_refuse(&command_predict, "give a command, a job script or --name");
+    if (!parse_cpus(&choices, settings.cpus))
+        return options_refuse(&command_predict, "--cpus takes up to %d counts, such as 1,2,4,8, not \"%s\"", MAX_LISTED, settings.cpus);
+    if (!parse_nodes(&choices, settings.nodes))
+        return options_refuse(&command_predict, "--node takes up to %d node types with commas between them, not \"%s\"", MAX_LISTED, settings.nodes);
+    struct error error;
+    if (predict(&settings, &choices, operands[0] ? operands : (char *[]){"", NULL}, &error) < 0) {
+        message_print("%s", error.text);
+        return EXIT_FAILED;
+    }
+    return EXIT_OK;
+}
+
+const struct command command_predict = {
+    .name = "predict",
+    .operands = "[--] COMMAND [ARG]... | SCRIPT",
+    .summary = "forecast a job's run time and memory before it runs, and compare allocations",
+    .options = options,
+    .main = predict_main,
+    .takes_command = true,
+};
