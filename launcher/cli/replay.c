@@ -2,28 +2,55 @@
 #include "os/cleanup.h"
 #include "replay/series.h"
 #include "replay/tally.h"
+#include "replay/trial.h"
 #include <string.h>
 
 struct settings {
     bool forecasts, no_matching;
+    const char *policy;
+};
+
+struct review {
+    bool prints_jobs;
+    struct tally tally;
+    struct trial *trial; /* NULL without a policy */
 };
 
 static const struct option_spec options[] = {
     {"forecasts", OPTION_FLAG, offsetof(struct settings, forecasts),
      .help = "print each job's grants and forecasts as JSON, in place of the summary"},
+    {"policy", OPTION_PATH, offsetof(struct settings, policy), "FILE",
+     "say what this site policy would have done"},
     {"no-matching", OPTION_FLAG, offsetof(struct settings, no_matching),
      .help = "do not compare curves, to see what that adds"},
     {0},
 };
 
-static int print_job(const struct replayed *job, void *context) {
-    (void)context;
-    return series_write(stdout, job);
+static struct replay_terms terms_of(const struct hr_job *job, void *context) {
+    return trial_terms(((struct review *)context)->trial, job);
 }
 
-static int count_job(const struct replayed *job, void *tally) {
-    tally_add(tally, job);
-    return 0;
+static int on_end(const struct replayed *job, void *context) {
+    struct review *review = context;
+    tally_add(&review->tally, job);
+    if (review->trial)
+        trial_add(review->trial, job);
+    return review->prints_jobs ? series_write(stdout, job) : 0;
+}
+
+static int replay(const struct workload *workload, const struct settings *settings, struct trial *trial) {
+    struct review review = {settings->forecasts, .trial = trial};
+    struct replay_plan plan = {trial ? terms_of : NULL, on_end, &review, settings->no_matching};
+    int result = replay_run(workload, &plan);
+    if (result < 0) {
+        message_print("cannot finish the replay: %s", strerror(-result));
+        return EXIT_FAILED;
+    }
+    if (!settings->forecasts)
+        tally_print(stdout, &review.tally);
+    if (!settings->forecasts && trial)
+        trial_print(stdout, trial);
+    return EXIT_OK;
 }
 
 static int replay_main(int argc, char **argv) {
@@ -31,24 +58,16 @@ static int replay_main(int argc, char **argv) {
     char **operands = options_parse(&command_replay, argc, argv, &settings);
     if (!operands[0] || operands[1])
         return options_refuse(&command_replay, "give one trace, such as the output of 'headroom export'");
+    CLEANUP(trial_close) struct trial trial = {0};
+    if (settings.policy && trial_open(&trial, settings.policy) < 0)
+        return EXIT_FAILED;
     CLEANUP(workload_clear) struct workload workload = {0};
     struct error error;
     if (workload_read(&workload, operands[0], &error) < 0) {
         message_print("%s", error.text);
         return EXIT_FAILED;
     }
-    struct tally tally = {0};
-    struct replay_plan plan = {.on_end = settings.forecasts ? print_job : count_job,
-                               .context = &tally,
-                               .forget_curves = settings.no_matching};
-    int result = replay_run(&workload, &plan);
-    if (result < 0) {
-        message_print("cannot finish the replay: %s", strerror(-result));
-        return EXIT_FAILED;
-    }
-    if (!settings.forecasts)
-        tally_print(stdout, &tally);
-    return EXIT_OK;
+    return replay(&workload, &settings, settings.policy ? &trial : NULL);
 }
 
 const struct command command_replay = {

@@ -15,7 +15,7 @@ enum { PREDICTOR_CAPACITY = 200000 };
 struct flight {
     struct replayed result;
     struct hr_tracker *tracker;
-    size_t order, sampled;
+    size_t order;
     double checkpoint_sec;
     double due_sec; /* since the epoch */
     struct replay_step steps[];
@@ -55,32 +55,61 @@ static void flight_destroy(struct flight *flight) {
     free(flight);
 }
 
+static void flight_cut(struct flight *flight, enum replay_fate fate, double t_sec) {
+    if (t_sec <= flight->result.end_sec) {
+        flight->result.fate = fate;
+        flight->result.end_sec = t_sec;
+    }
+}
+
+static bool has_sample_left(const struct replayed *job) {
+    return job->sampled < job->run->curve_count &&
+           (job->fate == FATE_AS_RECORDED || job->run->curve[job->sampled].t_sec < job->end_sec);
+}
+
 static void flight_schedule(struct flight *flight) {
-    const struct hr_run *run = flight->result.run;
-    double next_sec = run->curve_count ? INFINITY : flight->checkpoint_sec;
-    if (flight->sampled < run->curve_count)
-        next_sec = run->curve[flight->sampled].t_sec;
-    flight->due_sec = run->job.start_sec + fmin(next_sec, run->runtime_sec);
+    const struct replayed *job = &flight->result;
+    double next_sec = job->run->curve_count ? INFINITY : flight->checkpoint_sec;
+    if (has_sample_left(job))
+        next_sec = job->run->curve[job->sampled].t_sec;
+    flight->due_sec = job->run->job.start_sec + fmin(next_sec, job->end_sec);
 }
 
 /* Nothing slows a job in a trace, so its need is always seen in full and there is no pressure to report. */
 static void flight_decide(struct flight *flight, double t_sec) {
+    struct replayed *job = &flight->result;
     struct hr_forecast forecast;
     struct hr_decision decision;
     hr_tracker_forecast(flight->tracker, &forecast);
     hr_tracker_decide(flight->tracker, &forecast, &(struct hr_pressure){0}, &decision);
-    flight->steps[flight->sampled] =
+    flight->steps[job->sampled] =
         (struct replay_step){decision.grant.memory_bytes, forecast.peak_bytes.p50, forecast.peak_bytes.p90,
                              forecast.runtime_sec.p50, forecast.runtime_sec.p90};
-    if (flight->sampled == 0)
-        flight->result.similar_runs = forecast.similar_runs;
-    for (size_t i = 0; i < decision.change_count; i++) {
-        bool is_memory = decision.changes[i].resource == HR_MEMORY;
+    if (job->sampled == 0)
+        job->similar_runs = forecast.similar_runs;
+    for (size_t i = 0; job->terms.warns && i < decision.change_count; i++) {
         double *warning_sec =
-            is_memory ? &flight->result.memory_warning_sec : &flight->result.time_warning_sec;
+            decision.changes[i].resource == HR_MEMORY ? &job->memory_warning_sec : &job->time_warning_sec;
         if (decision.changes[i].action == HR_WARN && *warning_sec < 0)
             *warning_sec = t_sec;
     }
+    if (job->terms.fatal_chance > 0 && job->time_warning_sec >= 0 &&
+        forecast.time_risk.chance >= job->terms.fatal_chance)
+        flight_cut(flight, FATE_ENDED_EARLY, t_sec);
+}
+
+/* With no sample to show when a job passed its memory ceiling, it is taken to have done so at its end. */
+static void flight_enforce(struct flight *flight) {
+    const struct hr_run *run = flight->result.run;
+    const struct hr_limits *limits = &flight->result.terms.limits;
+    size_t at = 0;
+    while (at < run->curve_count && run->curve[at].need_bytes <= limits->ceiling_bytes)
+        at++;
+    if (limits->ceiling_bytes && (at < run->curve_count || run->peak_bytes > limits->ceiling_bytes))
+        flight_cut(flight, FATE_OUT_OF_MEMORY,
+                   at < run->curve_count ? fmin(run->curve[at].t_sec, run->runtime_sec) : run->runtime_sec);
+    if (limits->ceiling_sec > 0 && run->runtime_sec > limits->ceiling_sec)
+        flight_cut(flight, FATE_OUT_OF_TIME, limits->ceiling_sec);
 }
 
 static int engine_admit(struct engine *engine, const struct hr_run *run, size_t order) {
@@ -89,12 +118,15 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         return -ENOMEM;
     struct hr_job job = run->job;
     job.start_sec = job.submit_sec = workload_arrival_sec(run);
-    struct hr_limits limits = {.ceiling_bytes = job.requested_bytes, .ceiling_sec = job.requested_sec};
-    if (engine->plan->limits_of)
-        limits = engine->plan->limits_of(&job, engine->plan->context);
+    struct replay_terms terms = {{.ceiling_bytes = job.requested_bytes, .ceiling_sec = job.requested_sec},
+                                 .warns = true,
+                                 .adapts = true};
+    if (engine->plan->terms_of)
+        terms = engine->plan->terms_of(&job, engine->plan->context);
     *flight = (struct flight){
-        .result = {run, limits, flight->steps, .memory_warning_sec = -1, .time_warning_sec = -1},
-        .tracker = hr_tracker_create(engine->predictor, &job, &limits),
+        .result = {run, terms, .end_sec = run->runtime_sec, .steps = flight->steps, .memory_warning_sec = -1,
+                   .time_warning_sec = -1},
+        .tracker = hr_tracker_create(engine->predictor, &job, &terms.limits),
         .order = order,
         .checkpoint_sec = FIRST_CHECKPOINT_SEC,
     };
@@ -102,6 +134,8 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         free(flight);
         return -ENOMEM;
     }
+    if (terms.enforces)
+        flight_enforce(flight);
     flight_decide(flight, 0);
     flight_schedule(flight);
     heap_add(engine, flight);
@@ -114,7 +148,11 @@ static int engine_learn(struct engine *engine, struct flight *flight, bool ended
     struct hr_run run;
     hr_tracker_run(flight->tracker, &run);
     run.job.start_sec = truth->job.start_sec;
-    if (ended) {
+    if (ended && flight->result.fate != FATE_AS_RECORDED) {
+        run.status = flight->result.fate == FATE_OUT_OF_MEMORY ? HR_OOM : HR_TIMEOUT;
+        run.runtime_sec = flight->result.end_sec;
+        run.peak_bytes = run.status == HR_OOM ? flight->result.terms.limits.ceiling_bytes : run.peak_bytes;
+    } else if (ended) {
         run.status = truth->status;
         run.runtime_sec = truth->runtime_sec;
         run.peak_bytes = truth->peak_bytes > run.peak_bytes ? truth->peak_bytes : run.peak_bytes;
@@ -143,12 +181,12 @@ static int engine_advance(struct engine *engine) {
     struct flight *flight = engine->heap[0];
     const struct hr_run *run = flight->result.run;
     double t_sec = flight->checkpoint_sec;
-    if (flight->sampled < run->curve_count) {
-        const struct hr_sample *sample = &run->curve[flight->sampled++];
+    if (has_sample_left(&flight->result)) {
+        const struct hr_sample *sample = &run->curve[flight->result.sampled++];
         hr_tracker_observe(flight->tracker, sample);
         t_sec = sample->t_sec;
         flight_decide(flight, t_sec);
-    } else if (run->curve_count > 0 || !(t_sec < run->runtime_sec)) {
+    } else if (run->curve_count > 0 || !(t_sec < flight->result.end_sec)) {
         return engine_end_first(engine);
     }
     int result = t_sec >= flight->checkpoint_sec ? engine_learn(engine, flight, false) : 0;

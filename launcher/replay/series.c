@@ -22,7 +22,8 @@ static void write_column(FILE *stream, const struct replayed *job, enum column c
     double shown = 0;
     fprintf(stream, ",\"%s\":", column_keys[column]);
     for (size_t i = 0; i <= job->run->curve_count; i++) {
-        double value = cell_of(&job->steps[i], column);
+        /* A job that a policy ended keeps its last grant and has no more forecasts. */
+        double value = i <= job->sampled ? cell_of(&job->steps[i], column) : column == GRANT ? shown : 0;
         if (value != shown)
             snprintf(text, sizeof text, value <= 0 ? "null" : column < RUNTIME_P50 ? "%.0f" : "%.7g", value);
         shown = value;

@@ -18,7 +18,7 @@ struct accuracy_tally {
 
 struct tally {
     size_t jobs, with_curves, recognised, holds;
-    /* In byte-seconds, over the jobs with curves; `reserved` and `granted_of_reserved` need a ceiling too. */
+    /* In byte-seconds, over the jobs with curves; `reserved` and `granted_of_reserved` need a limit too. */
     double used, granted, reserved, granted_of_reserved;
     struct warning_tally memory, time;
     struct accuracy_tally peak, runtime;

@@ -31,7 +31,7 @@ static struct entry *entry_create(const struct hr_run *run, size_t line) {
     return entry;
 }
 
-static int workload_add(const struct record *record, void *context) {
+int workload_add(const struct record *record, void *context) {
     struct workload *workload = context;
     if (workload->count == workload->room) {
         size_t room = workload->room ? 2 * workload->room : 1024;

@@ -1,13 +1,16 @@
-/* The jobs of a trace, held in memory in the order in which they were submitted. */
+/* Runs held in memory. Those of a trace are in the order in which they were submitted. */
 #pragma once
 
+#include "history/record.h"
 #include "text/message.h"
-#include <headroom/run.h>
 
 struct workload {
     struct hr_run **runs;
     size_t count, room;
 };
+
+/* A record_visitor that adds a copy at the end of a workload. */
+int workload_add(const struct record *record, void *context);
 
 int workload_read(struct workload *workload, const char *path, struct error *error);
 void workload_clear(struct workload *workload);

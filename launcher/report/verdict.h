@@ -3,6 +3,9 @@
 
 #include <headroom/predictor.h>
 
+/* A policy may end a job early once it is this likely to pass its time ceiling. */
+#define OVERRUN_CERTAIN_CHANCE 0.95
+
 enum verdict_kind { VERDICT_UNKNOWN, VERDICT_FITS, VERDICT_WASTEFUL, VERDICT_DOOMED };
 
 struct verdict {
