@@ -1,7 +1,8 @@
 #include "cli/commands.h"
-#include "job/terms.h"
 #include "os/cleanup.h"
+#include "os/machine.h"
 #include "predict/answer.h"
+#include "site/policy.h"
 #include "site/scheduler.h"
 #include <errno.h>
 #include <math.h>
@@ -26,9 +27,11 @@ static const struct option_spec options[] = {
     {"memory", OPTION_SIZE, AT(memory_bytes), "SIZE", "give the chance of staying within this much memory"},
     {"time", OPTION_DURATION, AT(time_sec), "DURATION", "give the chance of finishing within this time"},
     {"name", OPTION_TEXT, AT(name), "NAME", "the job's name, in place of the one worked out"},
-    {"input", OPTION_PATHS, AT(inputs), "PATH", "a file or folder that the job reads, in place of those worked out"},
+    {"input", OPTION_PATHS, AT(inputs), "PATH",
+     "a file or folder that the job reads, in place of those worked out"},
     {"input-size", OPTION_SIZE, AT(input_bytes), "SIZE", "the size of an input that does not exist yet"},
-    {"syntax", OPTION_CHOICE, AT(syntax), "SYSTEM", "whose words to write the request in", .choices = request_syntax_names},
+    {"syntax", OPTION_CHOICE, AT(syntax), "SYSTEM", "whose words to write the request in",
+     .choices = request_syntax_names},
     {"explain", OPTION_FLAG, AT(explain), .help = "list the runs behind the forecast"},
     {"json", OPTION_FLAG, AT(json), .help = "print a list with one object for each allocation"},
     {0},
@@ -59,7 +62,8 @@ static bool parse_cpus(struct choices *choices, const char *text) {
 }
 
 static bool parse_nodes(struct choices *choices, const char *text) {
-    if (text && snprintf(choices->node_text, sizeof choices->node_text, "%s", text) >= (int)sizeof choices->node_text)
+    if (text &&
+        snprintf(choices->node_text, sizeof choices->node_text, "%s", text) >= (int)sizeof choices->node_text)
         return false;
     for (char *rest = text ? choices->node_text : NULL, *node; (node = strsep(&rest, ","));) {
         node += strspn(node, " ");
@@ -71,13 +75,14 @@ static bool parse_nodes(struct choices *choices, const char *text) {
 }
 
 /* The job is taken to be submitted as its script says, or else run here and now. Options overrule both. */
-static void set_scene(struct survey *survey, struct answer *answer, const struct settings *settings, const struct allocation *allocation) {
+static void set_scene(struct survey *survey, struct answer *answer, const struct settings *settings,
+                      const struct allocation *allocation) {
     const struct script *script = answer->script;
     const char *label = script ? script->directives.name : allocation->name;
     const char *queue = script ? script->directives.queue : allocation->queue;
     survey->label = *label ? label : NULL;
     survey->queue = *queue ? queue : NULL;
-    survey->request.cpus = allocation->cpus > 0 ? allocation->cpus : terms_available_cpus();
+    survey->request.cpus = allocation->cpus > 0 ? allocation->cpus : machine_cpus();
     if (script)
         survey->request = directives_request(&script->directives);
     if (settings->memory_bytes)
@@ -89,9 +94,12 @@ static void set_scene(struct survey *survey, struct answer *answer, const struct
         answer->syntax = settings->syntax;
 }
 
-static int consult(struct survey *survey, const struct script *script, const struct settings *settings, char **argv, struct error *error) {
-    struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count, .ignore_stdin = script};
-    int result = script ? survey_script(survey, script, &hints, error) : survey_command(survey, argv, &hints, error);
+static int consult(struct survey *survey, const struct script *script, const struct settings *settings,
+                   char **argv, struct error *error) {
+    struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count,
+                                      .ignore_stdin = script};
+    int result =
+        script ? survey_script(survey, script, &hints, error) : survey_command(survey, argv, &hints, error);
     if (result >= 0 && settings->nodes)
         result = survey_widen(survey, error);
     for (size_t i = 0; settings->input_bytes && i < survey->step_count; i++)
@@ -100,7 +108,8 @@ static int consult(struct survey *survey, const struct script *script, const str
     if (result >= 0 && history_has_gaps(survey->history, &note))
         message_print("%s", note.text);
     if (result >= 0 && script && script->ignored_line)
-        message_print("%s:%zu: this line comes after the first command, so the scheduler ignores it", script->path, script->ignored_line);
+        message_print("%s:%zu: this line comes after the first command, so the scheduler ignores it",
+                      script->path, script->ignored_line);
     return result;
 }
 
@@ -113,7 +122,8 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
     answer->count = choices->cpus_count * choices->node_count;
     AUTO_FREE struct estimate *estimates = calloc(answer->count, sizeof *estimates);
     for (size_t i = 0; estimates && i < answer->count; i++) {
-        estimates[i] = (struct estimate){choices->cpus[i % choices->cpus_count], choices->nodes[i / choices->cpus_count]};
+        estimates[i] = (struct estimate){choices->cpus[i % choices->cpus_count],
+                                         choices->nodes[i / choices->cpus_count]};
         if (estimate_make(&estimates[i], answer->survey) < 0)
             return -ENOMEM;
     }
@@ -125,13 +135,28 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
     return as_json ? answer_print_json(stdout, answer) : answer_print_text(answer);
 }
 
-static int predict(const struct settings *settings, struct choices *choices, char **argv, struct error *error) {
+static void use_site_history(struct history *history, struct rulebook *book) {
+    struct error error;
+    struct policy policy;
+    if (rulebook_read_site(book, &error) < 0) {
+        message_print("%s", error.text);
+        return;
+    }
+    rulebook_read_user(book);
+    policy_resolve(book, &(struct policy_subject){.is_caller = true}, &policy);
+    const char *folder = policy.of[POLICY_SITE_HISTORY].text;
+    history_use_site(history, folder && *folder ? folder : NULL);
+}
+
+static int predict(const struct settings *settings, struct choices *choices, char **argv,
+                   struct error *error) {
     CLEANUP(script_clear) struct script script = {0};
-    CLEANUP(site_folder_release) char *site_folder = NULL;
+    CLEANUP(rulebook_destroy) struct rulebook book = {0};
     CLEANUP(history_release) struct history *history = NULL;
     int found = script_read(&script, argv, error), result = found;
     if (result < 0 || (result = history_open_whole(&history, NULL, error)) < 0)
         return result;
+    use_site_history(history, &book);
     CLEANUP(survey_clear) struct survey survey = {history};
     struct answer answer = {&survey, found ? &script : NULL, .cpus_were_chosen = settings->cpus || found,
                             .nodes_were_chosen = settings->nodes, .explain = settings->explain};
@@ -151,9 +176,12 @@ static int predict_main(int argc, char **argv) {
     if (!operands[0] && !settings.name)
         return options_refuse(&command_predict, "give a command, a job script or --name");
     if (!parse_cpus(&choices, settings.cpus))
-        return options_refuse(&command_predict, "--cpus takes up to %d counts, such as 1,2,4,8, not \"%s\"", MAX_LISTED, settings.cpus);
+        return options_refuse(&command_predict, "--cpus takes up to %d counts, such as 1,2,4,8, not \"%s\"",
+                              MAX_LISTED, settings.cpus);
     if (!parse_nodes(&choices, settings.nodes))
-        return options_refuse(&command_predict, "--node takes up to %d node types with commas between them, not \"%s\"", MAX_LISTED, settings.nodes);
+        return options_refuse(&command_predict,
+                              "--node takes up to %d node types with commas between them, not \"%s\"",
+                              MAX_LISTED, settings.nodes);
     struct error error;
     if (predict(&settings, &choices, operands[0] ? operands : (char *[]){"", NULL}, &error) < 0) {
         message_print("%s", error.text);

@@ -35,8 +35,8 @@ static void print_heading(const struct answer *answer) {
     const struct hr_request *asked = &survey->request;
     const struct hr_forecast *forecast = &answer->estimates->forecast;
     if (answer->script)
-        say("%s asks for %g CPU%s, %s%s and %s", answer->script->path, asked->cpus, plural(asked->cpus),
-            asked->memory_bytes ? size_format(asked->memory_bytes).text : "the default memory", "",
+        say("%s asks for %g CPU%s, %s and %s", answer->script->path, asked->cpus, plural(asked->cpus),
+            asked->memory_bytes ? size_format(asked->memory_bytes).text : "the default memory",
             asked->time_sec ? duration_format(asked->time_sec).text : "the default time");
     for (size_t i = 0; survey->step_count > 1 && i < survey->step_count; i++)
         say("  step %zu: %s", i + 1, survey->steps[i].job.name);
@@ -45,18 +45,21 @@ static void print_heading(const struct answer *answer) {
     if (survey->step_count == 1 && job->input_bytes)
         snprintf(input, sizeof input, " on %s of input", size_format(job->input_bytes).text);
     if (forecast->similar_runs == 0)
-        say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use 'headroom import'.", job->name);
+        say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use "
+            "'headroom import'.",
+            job->name);
     else
-        say("%s%s: %s%zu similar run%s%s", survey->step_count > 1 ? "each step" : job->name, input, survey->step_count > 1 ? "at least " : "",
-            forecast->similar_runs, plural(forecast->similar_runs),
-            forecast->completed_runs ? "" : ", none completed, so the figures are guesses above a lower bound");
+        say("%s%s: %s%zu similar run%s%s", survey->step_count > 1 ? "each step" : job->name, input,
+            survey->step_count > 1 ? "at least " : "", forecast->similar_runs, plural(forecast->similar_runs),
+            forecast->completed_runs ? ""
+                                     : ", none completed, so the figures are guesses above a lower bound");
 }
 
 static void add_chance(struct grid *grid, double chance) {
     if (isnan(chance))
         grid_add_text(grid, NULL);
     else
-        grid_add(grid, chance < 0.5 ? INK_BAD : INK_PLAIN, "%.0f%%", fmin(fmax(100 * chance, 1), 99));
+        grid_add(grid, chance < 0.5 ? INK_RED : INK_PLAIN, "%.0f%%", fmin(fmax(100 * chance, 1), 99));
 }
 
 static void add_row(struct grid *grid, const struct answer *answer, const struct estimate *estimate) {
@@ -72,7 +75,7 @@ static void add_row(struct grid *grid, const struct answer *answer, const struct
     grid_add(grid, INK_PLAIN, "%.*f", (int)fmin(fmax(2 - floor(log10(core_hours)), 0), 6), core_hours);
     add_chance(grid, answer_chance_within_time(answer, estimate));
     add_chance(grid, answer_chance_within_memory(answer, estimate));
-    grid_add_text(grid, answer->count > 1 && !strchr(request_format(answer->syntax, &request).text, '\n') ? request_format(answer->syntax, &request).text : NULL);
+    grid_add_text(grid, answer->count > 1 ? request_format(answer->syntax, &request).text : NULL);
 }
 
 static int print_grid(struct grid *grid) {
@@ -87,9 +90,17 @@ static int print_grid(struct grid *grid) {
 
 static int print_allocations(const struct answer *answer) {
     static const struct grid_column columns[] = {
-        {"NODE", GRID_NAME},     {"CPUS", GRID_RIGHT},       {"TIME", GRID_RIGHT},          {"10-90%", GRID_LEFT, 1},
-        {"MEMORY", GRID_RIGHT},  {"10-90%", GRID_LEFT, 1},   {"CORE-HOURS", GRID_RIGHT, 2}, {"IN TIME", GRID_RIGHT},
-        {"IN MEMORY", GRID_RIGHT}, {"REQUEST", GRID_LEFT, 3}, {0},
+        {"NODE", GRID_NAME},
+        {"CPUS", GRID_RIGHT},
+        {"TIME", GRID_RIGHT},
+        {"10-90%", GRID_LEFT, 1},
+        {"MEMORY", GRID_RIGHT},
+        {"10-90%", GRID_LEFT, 1},
+        {"CORE-HOURS", GRID_RIGHT, 2},
+        {"IN TIME", GRID_RIGHT},
+        {"IN MEMORY", GRID_RIGHT},
+        {"REQUEST", GRID_LEFT, 3},
+        {0},
     };
     struct grid grid = grid_create(columns);
     for (size_t i = 0; i < answer->count; i++)
@@ -107,12 +118,17 @@ static void print_caveats(const struct answer *answer) {
         vague_memory &= range_is_vague(&forecast->peak_bytes);
     }
     if (beyond)
-        say("* extrapolated to %s%s%s%s%s that no similar run had", beyond & HR_BEYOND_INPUT ? "an input size" : "",
-            beyond & HR_BEYOND_INPUT && beyond & ~HR_BEYOND_INPUT ? " or " : "", beyond & HR_BEYOND_CPUS ? "a CPU count" : "",
-            beyond & HR_BEYOND_CPUS && beyond & HR_BEYOND_NODE ? " or " : "", beyond & HR_BEYOND_NODE ? "a node type" : "");
+        say("* extrapolated to %s%s%s%s%s that no similar run had",
+            beyond & HR_BEYOND_INPUT ? "an input size" : "",
+            beyond & HR_BEYOND_INPUT && beyond & ~HR_BEYOND_INPUT ? " or " : "",
+            beyond & HR_BEYOND_CPUS ? "a CPU count" : "",
+            beyond & HR_BEYOND_CPUS && beyond & HR_BEYOND_NODE ? " or " : "",
+            beyond & HR_BEYOND_NODE ? "a node type" : "");
     if (vague_time || vague_memory)
         say("History does not predict this job's %s well: go by the range, not the middle.",
-            !vague_time ? "memory" : vague_memory ? "time or memory" : "time");
+            !vague_time    ? "memory"
+            : vague_memory ? "time or memory"
+                           : "time");
 }
 
 /* The allocation to recommend: the quickest of those where more CPUs stop paying, or else of all. One that is
@@ -120,7 +136,8 @@ static void print_caveats(const struct answer *answer) {
 static const struct estimate *choose(const struct answer *answer) {
     const struct estimate *best = answer->estimates;
     for (const struct estimate *other = best + 1; other < answer->estimates + answer->count; other++) {
-        int gain = 2 * ((best->verdict.kind == VERDICT_DOOMED) - (other->verdict.kind == VERDICT_DOOMED)) + other->last_paying - best->last_paying;
+        int gain = 2 * ((best->verdict.kind == VERDICT_DOOMED) - (other->verdict.kind == VERDICT_DOOMED)) +
+                   other->last_paying - best->last_paying;
         if (gain > 0 || (gain == 0 && other->forecast.runtime_sec.p50 < best->forecast.runtime_sec.p50))
             best = other;
     }
@@ -130,13 +147,19 @@ static const struct estimate *choose(const struct answer *answer) {
 static void print_conclusion(const struct answer *answer, const struct estimate *chosen) {
     for (const struct estimate *at = answer->estimates; at < answer->estimates + answer->count; at++)
         if (at->last_paying)
-            say("More than %g CPU%s%s%s stops paying: doubling them would save less than a quarter of the time.", at->cpus,
-                plural(at->cpus), answer->nodes_were_chosen ? " on " : "", answer->nodes_were_chosen ? at->node : "");
+            say("More than %g CPU%s%s%s stops paying: doubling them would save less than a quarter of the "
+                "time.",
+                at->cpus, plural(at->cpus), answer->nodes_were_chosen ? " on " : "",
+                answer->nodes_were_chosen ? at->node : "");
     const struct verdict *verdict = &chosen->verdict;
     if (verdict->judgement[0])
-        say("Verdict: %s%s", verdict->kind == VERDICT_WASTEFUL ? "likely to waste: it " : "", verdict->judgement);
-    else if (!isnan(answer_chance_within_time(answer, chosen)) || !isnan(answer_chance_within_memory(answer, chosen)))
-        say("Verdict: %s", fmax(chosen->forecast.time_risk.chance, chosen->forecast.memory_risk.chance) > 0.2 ? "may not fit" : "likely to fit");
+        say("Verdict: %s%s", verdict->kind == VERDICT_WASTEFUL ? "likely to waste: it " : "",
+            verdict->judgement);
+    else if (!isnan(answer_chance_within_time(answer, chosen)) ||
+             !isnan(answer_chance_within_memory(answer, chosen)))
+        say("Verdict: %s", fmax(chosen->forecast.time_risk.chance, chosen->forecast.memory_risk.chance) > 0.2
+                               ? "may not fit"
+                               : "likely to fit");
     struct hr_request request = estimate_request(chosen, answer->cpus_were_chosen);
     if (answer->count > 1 && answer->nodes_were_chosen)
         say("Node type: %s", chosen->node);
@@ -145,8 +168,11 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
 
 static int print_witnesses(const struct estimate *estimate) {
     static const struct grid_column columns[] = {
-        {"RUN", GRID_LEFT},     {"NAME", GRID_NAME, 1}, {"WEIGHT", GRID_RIGHT}, {"STATUS", GRID_LEFT}, {"INPUT", GRID_RIGHT},
-        {"CPUS", GRID_RIGHT},   {"NODE", GRID_NAME, 2}, {"TIME", GRID_RIGHT},   {"PEAK", GRID_RIGHT},  {0},
+        {"RUN", GRID_LEFT},     {"NAME", GRID_NAME, 1},
+        {"WEIGHT", GRID_RIGHT}, {"STATUS", GRID_LEFT},
+        {"INPUT", GRID_RIGHT},  {"CPUS", GRID_RIGHT},
+        {"NODE", GRID_NAME, 2}, {"TIME", GRID_RIGHT},
+        {"PEAK", GRID_RIGHT},   {0},
     };
     struct grid grid = grid_create(columns);
     for (size_t i = 0; i < estimate->witness_count; i++) {

@@ -2,8 +2,10 @@
 #include "text/json.h"
 #include <math.h>
 
-static const char *const verdict_words[] = {
-    [VERDICT_UNKNOWN] = "unknown", [VERDICT_FITS] = "fits", [VERDICT_WASTEFUL] = "wasteful", [VERDICT_DOOMED] = "doomed"};
+static const char *const verdict_words[] = {[VERDICT_UNKNOWN] = "unknown",
+                                            [VERDICT_FITS] = "fits",
+                                            [VERDICT_WASTEFUL] = "wasteful",
+                                            [VERDICT_DOOMED] = "doomed"};
 
 static json_t *known(double number) {
     return json_number(number > 0 ? number : NAN);
@@ -30,9 +32,12 @@ static json_t *witnesses(const struct estimate *estimate) {
     json_t *list = json_array();
     for (size_t i = 0; i < estimate->witness_count; i++) {
         const struct hr_run *run = estimate->witnesses[i].run;
-        json_array_append_new(list, json_pack("{so so so ss so so so so so}", "id", json_text(run->job.id), "name", json_text(run->job.name),
-            "weight", rounded(estimate->witnesses[i].weight), "status", hr_status_name(run->status), "input_bytes", known(run->job.input_bytes),
-            "cpus", known(run->job.cpus), "node", json_text(run->job.node), "runtime", json_number(run->runtime_sec), "peak_memory", known(run->peak_bytes)));
+        json_array_append_new(
+            list, json_pack("{so so so ss so so so so so}", "id", json_text(run->job.id), "name",
+                            json_text(run->job.name), "weight", rounded(estimate->witnesses[i].weight),
+                            "status", hr_status_name(run->status), "input_bytes", known(run->job.input_bytes),
+                            "cpus", known(run->job.cpus), "node", json_text(run->job.node), "runtime",
+                            json_number(run->runtime_sec), "peak_memory", known(run->peak_bytes)));
     }
     return list;
 }
@@ -49,13 +54,15 @@ static void set_range(json_t *object, const char *name, const struct hr_range *r
 static json_t *allocation(const struct answer *answer, const struct estimate *estimate) {
     const struct hr_forecast *forecast = &estimate->forecast;
     struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
-    json_t *object = json_pack("{so so sI sI}", "cpus", json_number(estimate->cpus), "node", json_text(estimate->node), "similar_runs",
-                               (json_int_t)forecast->similar_runs, "completed_runs", (json_int_t)forecast->completed_runs);
+    json_t *object = json_pack("{so so sI sI}", "cpus", json_number(estimate->cpus), "node",
+                               json_text(estimate->node), "similar_runs", (json_int_t)forecast->similar_runs,
+                               "completed_runs", (json_int_t)forecast->completed_runs);
     set_range(object, "peak", &forecast->peak_bytes, 1);
     set_range(object, "runtime", &forecast->runtime_sec, 1000);
     set_range(object, "cores", &forecast->cpu_cores, 100);
     json_object_set_new(object, "core_hours", known(estimate->cpus * forecast->runtime_sec.p50 / 3600));
-    json_object_set_new(object, "chance_within_memory", rounded(answer_chance_within_memory(answer, estimate)));
+    json_object_set_new(object, "chance_within_memory",
+                        rounded(answer_chance_within_memory(answer, estimate)));
     json_object_set_new(object, "chance_within_time", rounded(answer_chance_within_time(answer, estimate)));
     json_object_set_new(object, "extrapolated", extrapolations(forecast->beyond));
     json_object_set_new(object, "last_paying", json_boolean(estimate->last_paying));

@@ -31,7 +31,8 @@ static const struct directive slurm_options[] = {
     {0},
 };
 
-static const struct directive pbs_options[] = {{NULL, 'N', NAME}, {NULL, 'q', QUEUE}, {NULL, 'l', RESOURCES}, {0}};
+static const struct directive pbs_options[] = {
+    {NULL, 'N', NAME}, {NULL, 'q', QUEUE}, {NULL, 'l', RESOURCES}, {0}};
 
 static const struct directive pbs_resources[] = {
     {"walltime", 0, TIME},   {"mem", 0, NODE_MEMORY}, {"pmem", 0, CPU_MEMORY},
@@ -63,7 +64,8 @@ static bool parse_count(const char *text, bool may_be_range, double *count) {
     return number > 0 && number <= 100000000 && (*end == '\0' || (may_be_range && *end == '-'));
 }
 
-static bool parse_field(struct directives *to, enum request_syntax syntax, enum field field, const char *text) {
+static bool parse_field(struct directives *to, enum request_syntax syntax, enum field field,
+                        const char *text) {
     double bare_bytes = syntax == SYNTAX_SLURM ? MIB : 1;
     switch (field) {
     case NAME:
@@ -98,7 +100,8 @@ static int read_field(struct directives *to, enum request_syntax syntax, enum fi
     return error_set(error, -EINVAL, "\"%.80s\" is not %s", text, wanted);
 }
 
-/* Such as "walltime=1:00:00,select=2:ncpus=4:mem=8gb". Of several kinds of chunk, the first runs the script. */
+/* Such as "walltime=1:00:00,select=2:ncpus=4:mem=8gb". Of several kinds of chunk, the first runs the script.
+ */
 static int read_resources(struct directives *to, const char *list, struct error *error) {
     char text[1024], *rest = text, *item;
     snprintf(text, sizeof text, "%s", list);
@@ -108,31 +111,38 @@ static int read_resources(struct directives *to, const char *list, struct error 
         for (char *value; (value = strsep(&item, has_parts ? ":" : ""));) {
             const char *key = strsep(&value, "=");
             for (const struct directive *known = pbs_resources; value && known->name; known++)
-                if (strcasecmp(key, known->name) == 0 && read_field(to, SYNTAX_PBS, known->field, value, error) < 0)
+                if (strcasecmp(key, known->name) == 0 &&
+                    read_field(to, SYNTAX_PBS, known->field, value, error) < 0)
                     return -EINVAL;
         }
     }
     return 0;
 }
 
-int directives_read(struct directives *directives, enum request_syntax syntax, char *const *words, struct error *error) {
+int directives_read(struct directives *directives, enum request_syntax syntax, char *const *words,
+                    struct error *error) {
     for (size_t at = 0; words[at]; at++) {
         /* Pasting from a web page or a document turns hyphens into these dashes. */
         if (strncmp(words[at], "\u2013", 3) == 0 || strncmp(words[at], "\u2014", 3) == 0)
-            return error_set(error, -EINVAL, "\"%.80s\" starts with a typographic dash: retype it with hyphens", words[at]);
+            return error_set(error, -EINVAL,
+                             "\"%.80s\" starts with a typographic dash: retype it with hyphens", words[at]);
         const struct directive *known = syntax == SYNTAX_SLURM ? slurm_options : pbs_options;
         const char *value = NULL;
-        while ((known->name || known->letter) && !(value = script_option(words, &at, known->name, known->letter)))
+        while ((known->name || known->letter) &&
+               !(value = script_option(words, &at, known->name, known->letter)))
             known++;
-        if (value && (known->field == RESOURCES ? read_resources(directives, value, error)
-                                                : read_field(directives, syntax, known->field, value, error)) < 0)
+        if (value &&
+            (known->field == RESOURCES ? read_resources(directives, value, error)
+                                       : read_field(directives, syntax, known->field, value, error)) < 0)
             return -EINVAL;
     }
     return 0;
 }
 
 struct hr_request directives_request(const struct directives *directives) {
-    double tasks = directives->node_tasks ? directives->node_tasks : ceil(directives->tasks / fmax(directives->nodes, 1));
+    double tasks = directives->node_tasks ? directives->node_tasks
+                                          : ceil(directives->tasks / fmax(directives->nodes, 1));
     double cpus = fmax(tasks, 1) * fmax(directives->task_cpus, 1);
-    return (struct hr_request){fmin(directives->node_bytes + cpus * directives->cpu_bytes, 0x1p62), directives->time_sec, cpus};
+    return (struct hr_request){fmin(directives->node_bytes + cpus * directives->cpu_bytes, 0x1p62),
+                               directives->time_sec, cpus};
 }

@@ -13,7 +13,8 @@ struct directives {
 };
 
 /* `words` ends with NULL. Options that do not bear on a forecast are passed over. */
-int directives_read(struct directives *directives, enum request_syntax syntax, char *const *words, struct error *error);
+int directives_read(struct directives *directives, enum request_syntax syntax, char *const *words,
+                    struct error *error);
 
 /* The CPUs and memory on the first node, which is where the script runs. */
 struct hr_request directives_request(const struct directives *directives);

@@ -6,14 +6,16 @@
 static const double PAYING_SHARE = 0.75;
 static const double VAGUE_RATIO = 4;
 
-static void add_witnesses(struct estimate *estimate, const struct survey *survey, const struct hr_tracker *tracker) {
+static void add_witnesses(struct estimate *estimate, const struct survey *survey,
+                          const struct hr_tracker *tracker) {
     struct hr_neighbour neighbours[ESTIMATE_MAX_RUNS];
     size_t most = ESTIMATE_MAX_RUNS / survey->step_count;
     size_t count = hr_tracker_neighbours(tracker, neighbours, most ? most : 1);
     for (size_t i = 0; i < count && estimate->witness_count < ESTIMATE_MAX_RUNS; i++) {
         const struct hr_run *run = survey_run(survey, neighbours[i].id);
         if (run)
-            estimate->witnesses[estimate->witness_count++] = (struct witness){run, neighbours[i].weight / survey->step_count};
+            estimate->witnesses[estimate->witness_count++] =
+                (struct witness){run, neighbours[i].weight / survey->step_count};
     }
 }
 
@@ -36,10 +38,12 @@ static void add_step(struct hr_forecast *whole, const struct hr_forecast *step, 
     whole->runtime_sec = range_sum(whole->runtime_sec, step->runtime_sec);
     whole->memory_risk.chance = fmax(whole->memory_risk.chance, step->memory_risk.chance);
     whole->time_risk.chance += time_share * step->time_risk.chance;
+    whole->knows_parallel_share |= step->knows_parallel_share;
     whole->beyond |= step->beyond;
 }
 
-static int follow_steps(struct estimate *estimate, const struct survey *survey, struct hr_tracker **trackers) {
+static int follow_steps(struct estimate *estimate, const struct survey *survey,
+                        struct hr_tracker **trackers) {
     struct hr_limits limits = {.ceiling_bytes = survey->request.memory_bytes};
     struct hr_forecast steps[SURVEY_MAX_STEPS];
     double whole_sec = 0;

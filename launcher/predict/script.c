@@ -18,7 +18,8 @@ static char *directive_of(struct reader *reader, char *line) {
     bool is_slurm = strncmp(line, "#SBATCH", 7) == 0, is_pbs = strncmp(line, "#PBS", 4) == 0;
     char *rest = is_slurm ? line + 7 : line + 4;
     enum request_syntax syntax = is_slurm ? SYNTAX_SLURM : SYNTAX_PBS;
-    if (!(is_slurm || is_pbs) || !strchr(" \t", *rest) || (reader->has_syntax && syntax != reader->script->syntax))
+    if (!(is_slurm || is_pbs) || !strchr(" \t", *rest) ||
+        (reader->has_syntax && syntax != reader->script->syntax))
         return NULL;
     reader->has_syntax = true;
     reader->script->syntax = syntax;
@@ -49,7 +50,9 @@ static int read_line(struct reader *reader, struct lines *lines, char *line, str
     struct script *script = reader->script;
     char *directive = directive_of(reader, line), first = line[strspn(line, " \t")];
     if (!directive)
-        return first == '#' || !first || add_command(reader, line) == 0 ? 0 : error_errno(error, -ENOMEM, "cannot read %s", script->path);
+        return first == '#' || !first || add_command(reader, line) == 0
+                   ? 0
+                   : error_errno(error, -ENOMEM, "cannot read %s", script->path);
     if (reader->in_body) {
         script->ignored_line = script->ignored_line ? script->ignored_line : lines_number(lines);
         return 0;
@@ -68,7 +71,8 @@ static int read_file(struct reader *reader, struct error *error) {
     size_t bytes = 0;
     for (char *line; result >= 0 && (result = lines_next(lines, &line, error)) > 0;) {
         if ((bytes += strlen(line)) > SCRIPT_MAX_BYTES)
-            return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script", reader->script->path, SCRIPT_MAX_BYTES >> 20);
+            return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script",
+                             reader->script->path, SCRIPT_MAX_BYTES >> 20);
         result = read_line(reader, lines, line, error);
     }
     return result;
@@ -83,7 +87,8 @@ static bool is_file(const char *path) {
  * own. */
 static int read_submission(struct reader *reader, char **argv, struct error *error) {
     size_t at = 1;
-    while (argv[at] && (!is_file(argv[at]) || (strlen(argv[at - 1]) == 2 && argv[at - 1][0] == '-' && strchr("oeiF", argv[at - 1][1]))))
+    while (argv[at] && (!is_file(argv[at]) || (strlen(argv[at - 1]) == 2 && argv[at - 1][0] == '-' &&
+                                               strchr("oeiF", argv[at - 1][1]))))
         at++;
     if (!argv[at])
         return error_set(error, -ENOENT, "%s is given no job script that exists", argv[0]);

@@ -44,7 +44,8 @@ static int look_up(struct survey *survey, struct error *error) {
 }
 
 /* Returns like look_up. */
-static int add_step(struct survey *survey, char *const *argv, const struct description_hints *hints, struct error *error) {
+static int add_step(struct survey *survey, char *const *argv, const struct description_hints *hints,
+                    struct error *error) {
     int result = description_create(&survey->steps[survey->step_count++], argv, hints, error);
     return result < 0 ? result : look_up(survey, error);
 }
@@ -53,12 +54,14 @@ static void drop_step(struct survey *survey) {
     description_destroy(&survey->steps[--survey->step_count]);
 }
 
-int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints, struct error *error) {
+int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints,
+                   struct error *error) {
     int result = add_step(survey, argv, hints, error);
     return result < 0 ? result : 0;
 }
 
-static int add_step_if_known(struct survey *survey, char *const *argv, const struct description_hints *hints, struct error *error) {
+static int add_step_if_known(struct survey *survey, char *const *argv, const struct description_hints *hints,
+                             struct error *error) {
     int result = add_step(survey, argv, hints, error);
     if (result == 0)
         drop_step(survey);
@@ -108,8 +111,8 @@ static bool has_step(const struct survey *survey, const char *name) {
 static int add_labelled(struct survey *survey, const char *user, struct error *error) {
     for (size_t i = survey->runs.count; i > 0 && survey->step_count < SURVEY_MAX_STEPS; i--) {
         const struct hr_job *job = &survey->runs.runs[i - 1]->job;
-        if (!job->label || strcmp(job->label, survey->label) != 0 || !job->name || has_step(survey, job->name) ||
-            !job->user || strcmp(job->user, user) != 0)
+        if (!job->label || strcmp(job->label, survey->label) != 0 || !job->name ||
+            has_step(survey, job->name) || !job->user || strcmp(job->user, user) != 0)
             continue;
         survey->steps[survey->step_count] = (struct description){*job, .command = ""};
         survey->steps[survey->step_count++].job.input_bytes = 0;
@@ -120,14 +123,19 @@ static int add_labelled(struct survey *survey, const char *user, struct error *e
     return 0;
 }
 
-static int add_commands(struct survey *survey, const struct script *script, const char *user, struct error *error) {
+static int add_commands(struct survey *survey, const struct script *script, const char *user,
+                        struct error *error) {
     int result = 0;
     for (size_t i = 0; result >= 0 && i < script->command_count && survey->step_count < SURVEY_MAX_STEPS; i++)
         result = add_line(survey, script->commands[i], error);
-    return result >= 0 && survey->step_count == 0 ? add_labelled(survey, user, error) : result;
+    if (result >= 0 && survey->step_count == 0)
+        result = add_labelled(survey, user, error);
+    survey->by_commands = survey->step_count > 0;
+    return result;
 }
 
-int survey_script(struct survey *survey, const struct script *script, const struct description_hints *hints, struct error *error) {
+int survey_script(struct survey *survey, const struct script *script, const struct description_hints *hints,
+                  struct error *error) {
     char *const argv[] = {(char *)script->path, NULL};
     struct description_hints named = *hints;
     named.name = hints->name ? hints->name : script->directives.name;

@@ -14,15 +14,18 @@ struct survey {
     struct workload runs; /* all that the predictor was given */
     struct description steps[SURVEY_MAX_STEPS];
     size_t step_count;
+    bool by_commands;          /* the steps are some of a script's commands */
     const char *label, *queue; /* of the batch job, if any */
     struct hr_request request; /* the CPUs, and the limits to judge the job by */
 };
 
-/* Both need `history` and what follows `step_count` filled in. */
-int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints, struct error *error);
+/* Both need `history`, `label`, `queue` and `request` filled in. */
+int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints,
+                   struct error *error);
 
 /* Goes by earlier runs of the whole script if there are any, and else by those of its commands. */
-int survey_script(struct survey *survey, const struct script *script, const struct description_hints *hints, struct error *error);
+int survey_script(struct survey *survey, const struct script *script, const struct description_hints *hints,
+                  struct error *error);
 
 /* Also learns from the user's other programs, which tell how node types compare. */
 int survey_widen(struct survey *survey, struct error *error);

@@ -13,6 +13,6 @@ struct script_words {
 /* Cuts `line` in place, up to a comment or an unquoted character of `stops`. Further words are dropped. */
 void script_words_split(struct script_words *words, char *line, const char *stops);
 
-/* If `words[*at]` is the option, in any of the forms "--name=V", "--name V", "-nV" and "-n V", returns its value
- * and leaves `*at` on its last word. Either spelling may be left out. */
+/* If `words[*at]` is the option, in any of the forms "--name=V", "--name V", "-nV" and "-n V", returns its
+ * value and leaves `*at` on its last word. Either spelling may be left out. */
 const char *script_option(char *const *words, size_t *at, const char *name, char letter);
