@@ -31,6 +31,20 @@ subdir('launcher')
 
 headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher, install: true)
 
+# The setuid program links nothing but libc, and never a sanitizer, which would take orders from its environment.
+executable('headroom-helper', 'launcher/helper/helper.c', include_directories: launcher_include,
+  override_options: ['b_sanitize=none', 'b_coverage=false'], install: true, install_dir: helper_dir,
+  install_mode: get_option('setuid') ? ['rwsr-xr-x', 0, 0] : 'rwxr-xr-x')
+
+foreach shell, place : {'bash': ['headroom', 'bash-completion/completions'], 'zsh': ['_headroom', 'zsh/site-functions']}
+  completions = custom_target(output: 'completions.' + shell, command: [headroom, 'completions', shell],
+    capture: true, build_by_default: true)
+  meson.add_install_script('sh', '-c', 'install -D -m 644 "$1" "$MESON_INSTALL_DESTDIR_PREFIX/$2"', 'sh', completions,
+    get_option('datadir') / place[1] / place[0])
+endforeach
+
+subdir('contrib')
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,6 +1,7 @@
 """What the command-line and guest tests share: the built programs, and a way to run them."""
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -28,6 +29,31 @@ def wait_for(condition, seconds=60):
 
 def events(record, kind, resource=None):
     return [e for e in record["events"] if e["kind"] == kind and resource in (None, e.get("resource"))]
+
+
+def state_of(pid):
+    """A process's state letter, or None if it is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
+def is_alive(pid):
+    return state_of(pid) not in (None, "Z")
+
+
+def guardian_of(process):
+    """The pid of a supervisor's guardian, once it has one."""
+    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        if Path(f"/proc/{child}/comm").read_text() == "hr-guardian\n":
+            return int(child)
+    return None
+
+
+def advised_bytes(stderr):
+    number, unit = re.search(r"Next time: --mem=(\d+)([MG])", stderr).groups()
+    return int(number) * {"M": MIB, "G": GIB}[unit]
 
 
 class Headroom:

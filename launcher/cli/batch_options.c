@@ -48,7 +48,9 @@ int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *
     policy_resolve(&site->rulebook, &(struct policy_subject){.is_caller = true}, &policy);
     hierarchy_find_roots(&roots);
     hierarchy_locate(&roots, getpid(), &place);
-    budget_find(&site->budget, pool_bytes, &policy, &place);
+    struct allocation allocation;
+    scheduler_detect(&allocation);
+    budget_find(&site->budget, pool_bytes, &policy, &allocation, &place);
     site->history = *policy.of[POLICY_SITE_HISTORY].text ? policy.of[POLICY_SITE_HISTORY].text : NULL;
     return 0;
 }

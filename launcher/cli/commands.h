@@ -3,22 +3,25 @@
 
 #include "cli/options.h"
 
-extern const struct command command_run __attribute__((weak));
-extern const struct command command_predict __attribute__((weak));
-extern const struct command command_batch __attribute__((weak));
-extern const struct command command_plan __attribute__((weak));
-extern const struct command command_top __attribute__((weak));
-extern const struct command command_history __attribute__((weak));
-extern const struct command command_show __attribute__((weak));
-extern const struct command command_report __attribute__((weak));
-extern const struct command command_export __attribute__((weak));
-extern const struct command command_import __attribute__((weak));
-extern const struct command command_forget __attribute__((weak));
-extern const struct command command_replay __attribute__((weak));
-extern const struct command command_attach __attribute__((weak));
-extern const struct command command_hook __attribute__((weak));
-extern const struct command command_doctor __attribute__((weak));
-extern const struct command command_policy __attribute__((weak));
-extern const struct command command_setup __attribute__((weak));
-extern const struct command command_sweep __attribute__((weak));
-extern const struct command command_completions __attribute__((weak));
+extern const struct command command_run;
+extern const struct command command_predict;
+extern const struct command command_batch;
+extern const struct command command_plan;
+extern const struct command command_top;
+extern const struct command command_history;
+extern const struct command command_show;
+extern const struct command command_report;
+extern const struct command command_export;
+extern const struct command command_import;
+extern const struct command command_forget;
+extern const struct command command_replay;
+extern const struct command command_attach;
+extern const struct command command_hook;
+extern const struct command command_doctor;
+extern const struct command command_policy;
+extern const struct command command_setup;
+extern const struct command command_sweep;
+extern const struct command command_completions;
+
+/* In the order that help lists them, and ended by NULL. */
+extern const struct command *const commands[];

@@ -1,26 +1,18 @@
 #include "cli/commands.h"
 #include "helper/protocol.h"
 #include "job/handover.h"
-#include "os/cleanup.h"
 #include "text/message.h"
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
-
-static const struct command *const commands[] = {
-    &command_run,     &command_predict, &command_batch,  &command_plan,        &command_top,
-    &command_history, &command_show,    &command_report, &command_export,      &command_import,
-    &command_forget,  &command_replay,  &command_attach, &command_hook,        &command_doctor,
-    &command_policy,  &command_setup,   &command_sweep,  &command_completions,
-};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: headroom COMMAND [OPTION]...\n\n"
           "Runs a job in its own cgroup, forecasts its memory and run time, and acts before a limit is "
           "hit.\n\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'headroom COMMAND --help' lists a command's options.\n", stream);
 }
 
@@ -39,8 +31,8 @@ static int dispatch(int argc, char **argv) {
         puts("headroom " HEADROOM_VERSION);
         return EXIT_OK;
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(argv[1], commands[i]->name) == 0)
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(argv[1], commands[i]->name) == 0)
             return commands[i]->main(argc - 1, argv + 1);
     message_print("unknown command \"%s\": to run it as a job, use 'headroom run -- %s'", argv[1], argv[1]);
     return EXIT_USAGE;

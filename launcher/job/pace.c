@@ -12,10 +12,12 @@
 /* About as fast as one core can touch fresh memory. */
 #define FASTEST_BYTES_PER_SEC (2.0 * GIB)
 
-/* The share of a core that sampling may take, after a first allowance; more when a kill hangs on it. */
-#define FIRST_ALLOWANCE_SEC 0.03
+/* The share of a core that sampling may take: more while a small job is young, or when a kill hangs on it. */
 #define SHARE 0.005
 #define URGENT_SHARE 0.05
+#define YOUNG_SHARE 0.25
+#define YOUNG_SEC 5.0
+#define SMALL_JOB_PROCESSES 8
 
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
 static double follow_growth(const struct pace *pace, const struct pace_inputs *now) {
@@ -26,6 +28,12 @@ static double follow_growth(const struct pace *pace, const struct pace_inputs *n
     /* Without a cgroup, mapped files pass for need in the kernel's marks unless a sample has seen them. */
     double cache_rate = (now->cache_bytes - pace->last_cache_bytes) / span_sec;
     return !now->kernel_wakes && cache_rate > 0 ? fmin(wait_sec, 256 * MIB / cache_rate) : wait_sec;
+}
+
+static double affordable_share(const struct pace_inputs *now, bool is_urgent) {
+    double young_share =
+        now->processes <= SMALL_JOB_PROCESSES ? YOUNG_SHARE / fmax(now->elapsed_sec / YOUNG_SEC, 1) : 0;
+    return fmax(is_urgent ? URGENT_SHARE : SHARE, young_share);
 }
 
 double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
@@ -40,11 +48,8 @@ double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
     if (now->is_only_guard)
         wait_sec = fmin(wait_sec,
                         fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
-    pace->spent_sec += now->cost_sec;
     bool is_urgent = now->is_only_guard && (is_near || follow_growth(pace, now) < 1);
-    if (pace->spent_sec > FIRST_ALLOWANCE_SEC + SHARE * now->elapsed_sec ||
-        now->cost_sec > FIRST_ALLOWANCE_SEC / 10)
-        wait_sec = fmax(wait_sec, fmin(now->cost_sec / (is_urgent ? URGENT_SHARE : SHARE), 3 * MOST_SEC));
+    wait_sec = fmax(wait_sec, fmin(now->cost_sec / affordable_share(now, is_urgent), 3 * MOST_SEC));
     pace->last_sec = now->elapsed_sec;
     pace->last_need_bytes = now->need_bytes;
     pace->last_cache_bytes = now->cache_bytes;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct pace {
     double interval_sec;
     double last_sec, last_need_bytes, last_cache_bytes;
-    double spent_sec;
 };
 
 struct pace_inputs {
@@ -15,6 +15,7 @@ struct pace_inputs {
     double grant_bytes, ceiling_bytes;
     bool is_only_guard; /* nothing but sampling enforces the ceiling */
     bool kernel_wakes;  /* the kernel reports growth between samples */
+    size_t processes;   /* that each sample has to look at */
     double cost_sec;    /* the processor time that this sample took */
 };
 

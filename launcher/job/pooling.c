@@ -16,7 +16,7 @@ static bool join_pool(struct supervisor *supervisor) {
         return supervisor->share;
     supervisor->has_tried_pool = true;
     budget_find(&supervisor->budget, supervisor->orders->pool_bytes, &supervisor->policy,
-                &supervisor->placement.outer);
+                &supervisor->allocation, &supervisor->placement.outer);
     if (share_create(&supervisor->share, &supervisor->budget.pool, &supervisor->watch.terms.limits, &error) <
         0)
         journal_say(&supervisor->journal, VOLUME_NORMAL, "%s", error.text);

@@ -169,15 +169,16 @@ static void observe(struct watch *watch, const struct reading *reading, double n
 static double choose_wait_sec(struct watch *watch, const struct reading *reading, double cost_sec) {
     const struct terms *terms = &watch->terms;
     bool has_kernel_limit = watch->meter->control_fds[CONTROL_MEMORY] >= 0;
-    struct pace_inputs inputs = {.elapsed_sec = watch->sampled_sec,
-                                 .need_bytes = (double)reading->need_bytes,
-                                 .cache_bytes = (double)reading->cache_bytes,
-                                 .grant_bytes = (double)watch->grant.memory_bytes,
-                                 .ceiling_bytes = terms->memory.value,
-                                 .is_only_guard =
-                                     !has_kernel_limit && terms->own_memory.value == terms->memory.value,
-                                 .kernel_wakes = has_kernel_limit,
-                                 .cost_sec = cost_sec};
+    struct pace_inputs inputs = {
+        .elapsed_sec = watch->sampled_sec,
+        .need_bytes = (double)reading->need_bytes,
+        .cache_bytes = (double)reading->cache_bytes,
+        .grant_bytes = (double)watch->grant.memory_bytes,
+        .ceiling_bytes = terms->memory.value,
+        .is_only_guard = !has_kernel_limit && terms->own_memory.value == terms->memory.value,
+        .kernel_wakes = has_kernel_limit,
+        .processes = watch->meter->scope == SCOPE_TREE ? watch->meter->walked.processes : 0,
+        .cost_sec = cost_sec};
     double wait_sec = pace_next_sec(&watch->pace, &inputs);
     if (watch->meter->wake_tries > 0)
         return WAKE_RETRY_SEC;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define NAME_FORMAT "headroom-%d-%" PRIu64
-#define NAME_PATTERN "headroom-%9d-%19" SCNu64
+#define NAME_FORMAT "headroom-%d-%" PRIu64 "-%" PRIu64
+#define NAME_PATTERN "headroom-%9d-%19" SCNu64 "-%19" SCNu64
 
 /* A cgroup stays busy for a moment after its last process is killed. */
 #define REMOVE_TRIES 100
@@ -16,6 +16,12 @@
 
 static int open_folder(const char *path) {
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* A pid means nothing outside its namespace, and containers can share a hierarchy. */
+static uint64_t pid_namespace(void) {
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
 }
 
 /* Two controllers may share a hierarchy, and on v2 they all do. */
@@ -103,7 +109,7 @@ int nest_create(struct nest *nest, const struct cgroup_place *outer, unsigned wa
     int result = process_stat_read(getpid(), &self);
     if (result < 0)
         return error_errno(error, result, "cannot read /proc");
-    snprintf(name, sizeof name, NAME_FORMAT, getpid(), self.start_ticks);
+    snprintf(name, sizeof name, NAME_FORMAT, getpid(), self.start_ticks, pid_namespace());
     if (outer->version == 2)
         result = enable_controllers(nest, name, wanted, ours, error);
     if (result == 0)
@@ -188,9 +194,9 @@ struct sweep {
 
 static bool is_abandoned(const char *name) {
     pid_t pid;
-    uint64_t start_ticks;
+    uint64_t start_ticks, namespace;
     struct process_stat stat;
-    if (sscanf(name, NAME_PATTERN, &pid, &start_ticks) != 2)
+    if (sscanf(name, NAME_PATTERN, &pid, &start_ticks, &namespace) != 3 || namespace != pid_namespace())
         return false;
     int result = process_stat_read(pid, &stat);
     if (result < 0)

@@ -21,8 +21,20 @@ static void find_limiting_cgroup(const struct cgroup_place *outer, uint64_t limi
     }
 }
 
+/* The scheduler has already divided the node, so its other jobs are no concern of this one. */
+static void confine_to_allocation(struct budget *budget, const struct allocation *allocation) {
+    struct pool_budget *pool = &budget->pool;
+    if (allocation->memory_bytes > 0 && allocation->memory_bytes < pool->memory_bytes)
+        pool->memory_bytes = allocation->memory_bytes;
+    if (allocation->cpus > 0)
+        pool->cpus = fmin(pool->cpus, allocation->cpus);
+    if (!pool->scope)
+        snprintf(budget->scope, sizeof budget->scope, "%s %s", allocation->system, allocation->job_id);
+    pool->scope = budget->scope;
+}
+
 void budget_find(struct budget *budget, uint64_t asked_bytes, const struct policy *policy,
-                 const struct cgroup_place *outer) {
+                 const struct allocation *allocation, const struct cgroup_place *outer) {
     struct pool_budget *pool = &budget->pool;
     uint64_t bounds[BOUND_COUNT];
     hierarchy_read_bounds(outer, bounds);
@@ -38,6 +50,8 @@ void budget_find(struct budget *budget, uint64_t asked_bytes, const struct polic
         pool->memory_bytes = bounds[CONTROL_MEMORY];
         pool->scope = budget->scope;
     }
+    if (allocation->system)
+        confine_to_allocation(budget, allocation);
     if (asked_bytes > 0 && asked_bytes < pool->memory_bytes) {
         pool->memory_bytes = asked_bytes;
         pool->scope = "";

@@ -4,6 +4,7 @@
 #include "meter/hierarchy.h"
 #include "site/policy.h"
 #include "site/pool.h"
+#include "site/scheduler.h"
 
 /* `pool` points into the structure, which therefore must not be copied. */
 struct budget {
@@ -11,6 +12,7 @@ struct budget {
     char scope[CGROUP_PATH_MAX], site_tree[CGROUP_PATH_MAX];
 };
 
-/* The least of `asked_bytes` (0 for none), the policy's pool, the cgroups above `outer`, and the machine. */
+/* The least of `asked_bytes` (0 for none), the policy's pool, the batch job, the cgroups above `outer`, and
+ * the machine. */
 void budget_find(struct budget *budget, uint64_t asked_bytes, const struct policy *policy,
-                 const struct cgroup_place *outer);
+                 const struct allocation *allocation, const struct cgroup_place *outer);

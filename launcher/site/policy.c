@@ -73,7 +73,9 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
 }
 
 static void apply(const struct rule *rule, struct setting *setting) {
-    if (rule->only_tightens && !tightens(rule, setting))
+    /* Users name their own jobs, so a name cannot be what earns a higher ceiling. */
+    bool is_named_ceiling = rule->section == SECTION_NAME && rule->key <= POLICY_MAX_GROWTH;
+    if ((rule->only_tightens || is_named_ceiling) && !tightens(rule, setting))
         return;
     bool adds = rule->only_tightens && policy_keys[rule->key].type == TYPE_PROFILES;
     double number = adds ? (unsigned)rule->number | (unsigned)setting->number : rule->number;

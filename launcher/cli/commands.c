@@ -1,0 +1,12 @@
+#include "cli/commands.h"
+
+__attribute__((weak)) const struct command command_predict = {"predict", NULL, ""};
+__attribute__((weak)) const struct command command_attach = {"attach", NULL, ""};
+__attribute__((weak)) const struct command command_hook = {"hook", NULL, ""};
+
+const struct command *const commands[] = {
+    &command_run,     &command_predict, &command_batch,  &command_plan,        &command_top,
+    &command_history, &command_show,    &command_report, &command_export,      &command_import,
+    &command_forget,  &command_replay,  &command_attach, &command_hook,        &command_doctor,
+    &command_policy,  &command_setup,   &command_sweep,  &command_completions, NULL,
+};

@@ -1,0 +1,174 @@
+/* Places a process for real, as `run` would, and reports what came of it. */
+#include "cli/commands.h"
+#include "history/history.h"
+#include "job/placement.h"
+#include "job/signals.h"
+#include "os/cleanup.h"
+#include "os/machine.h"
+#include "site/scheduler.h"
+#include "site/table.h"
+#include "text/json.h"
+#include <stdarg.h>
+#include <string.h>
+
+struct doctor_options {
+    bool json;
+};
+
+static const struct option_spec options[] = {
+    {"json", OPTION_FLAG, offsetof(struct doctor_options, json), NULL, "print the findings as JSON"},
+    {0},
+};
+
+static __attribute__((format(printf, 3, 4))) void add_finding(json_t *findings, const char *topic,
+                                                              const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    json_array_append_new(json_object_get(findings, topic), json_text(text_make_printable(text)));
+}
+
+static void explain_placement(json_t *findings, const struct placement *placement, const char *scheduler) {
+    static const char *const ways[] = {[PLACED_NEST] = "a child of your cgroup",
+                                       [PLACED_HELPER] = "the site's helper",
+                                       [PLACED_SCOPE] = "a systemd scope"};
+    json_object_set_new(findings, "mode", json_string(placement_mode(placement)));
+    json_object_set_new(findings, "placement", json_string(placement_name(placement)));
+    if (scheduler)
+        add_finding(findings, "why", "this is a %s job, whose own cgroup and limits are left as they are",
+                    scheduler);
+    for (enum placement_kind kind = PLACED_NEST; kind < placement->kind; kind++)
+        if (placement->refusals[kind].text[0])
+            add_finding(findings, "why", "not %s: %s", ways[kind], placement->refusals[kind].text);
+    if (placement_has_cgroup(placement))
+        add_finding(findings, "why", "%s works: a trial process ran in %s", ways[placement->kind],
+                    hierarchy_name(&placement->place));
+}
+
+static void list_gaps(json_t *findings, const struct meter *meter) {
+    static const char *const gaps[] = {
+        [CONTROL_MEMORY] = "memory: a ceiling is kept only by sampling, and tmpfs files are not counted",
+        [CONTROL_SWAP] = "swap: the kernel does not limit it",
+        [CONTROL_CPU] = "CPUs: neither requests nor ceilings",
+        [CONTROL_PIDS] = "processes: their number is not limited",
+        [CONTROL_GRANT] = "memory grants: they are forecast and recorded, but the kernel is not told"};
+    for (int i = 0; i <= CONTROL_GRANT; i++)
+        if (meter->control_fds[i] < 0 && (i != CONTROL_SWAP || machine_swap_bytes() > 0))
+            add_finding(findings, "not_enforced", "%s", gaps[i]);
+    if (meter->scope == SCOPE_CGROUP && meter->version == 2 &&
+        faccessat(meter->memory_fd, "memory.peak", F_OK, 0) < 0)
+        add_finding(findings, "notes",
+                    "this kernel has no memory.peak, so a brief spike in several processes can be missed");
+}
+
+static const char *choose_fix(const struct placement *placement) {
+    static const struct {
+        const char *cause, *fix;
+    } fixes[] = {
+        {"not installed", "sudo meson install -C build && sudo headroom setup    (or install the package)"},
+        {"not setuid", "sudo chown root " HEADROOM_HELPER_PATH " && sudo chmod 4755 " HEADROOM_HELPER_PATH},
+        {"nosuid", "sudo mount -o remount,suid \"$(findmnt -no TARGET -T " HEADROOM_HELPER_PATH ")\""},
+        {"no_new_privs",
+         "systemd-run --user --scope -p Delegate=yes headroom run ...    (or leave the sandbox)"},
+        {"policy", "sudoedit " SITE_POLICY_PATH " && sudo headroom setup"},
+        {"would escape", "systemd-run --user --scope -p Delegate=yes headroom run ..."},
+    };
+    if (!placement->outer.version)
+        return "sudo mount -t cgroup2 cgroup2 /sys/fs/cgroup    (in a container, start it with a writable "
+               "cgroup)";
+    for (size_t i = 0; i < COUNT_OF(fixes); i++)
+        if (strstr(placement->refusals[PLACED_HELPER].text, fixes[i].cause))
+            return fixes[i].fix;
+    return "sudo headroom setup";
+}
+
+static int examine_placement(json_t *findings, struct error *error) {
+    struct allocation allocation;
+    struct launch launch = {(char *[]){"true", NULL}};
+    struct placement placement;
+    struct child child;
+    CLEANUP(meter_destroy) struct meter meter;
+    scheduler_detect(&allocation);
+    meter_init(&meter, getpid(), false);
+    AUTO_CLOSE int signal_fd = signals_take_over(&launch);
+    struct placement_wish wish = {MODE_AUTO, allocation.system, true, true};
+    int result = signal_fd < 0 ? error_errno(error, signal_fd, "cannot take over signals")
+                               : placement_start(&placement, &wish, &launch, &child, &meter, error);
+    if (result < 0)
+        return result;
+    explain_placement(findings, &placement, allocation.system);
+    list_gaps(findings, &meter);
+    if (placement.kind == PLACED_PROCESS)
+        json_object_set_new(findings, "fix", json_string(choose_fix(&placement)));
+    else if (placement.kind == PLACED_SCOPE && meter.control_fds[CONTROL_CPU] < 0)
+        json_object_set_new(
+            findings, "fix",
+            json_string("sudo systemctl edit user@.service    (add Delegate=memory pids cpu)"));
+    launch_abandon(&child);
+    meter_destroy(&meter);
+    placement_end(&placement);
+    sigprocmask(SIG_SETMASK, &launch.blocked, NULL);
+    return 0;
+}
+
+static void examine_files(json_t *findings) {
+    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(history_release) struct history *history = NULL;
+    struct table_header header;
+    struct error error;
+    if (rulebook_read_site(&book, &error) < 0)
+        add_finding(findings, "notes", "no job will start: %s", error.text);
+    else if (book.problem_count == 0 && table_read_header(&header) == 0 && !table_is_current(&book))
+        add_finding(
+            findings, "notes",
+            "the policy has changed, and reaches the helper with the next 'sudo headroom setup' or sweep");
+    rulebook_read_user(&book);
+    if (book.problem_count > 0)
+        add_finding(findings, "notes", "%s (see 'headroom policy check')", book.problems[0].text);
+    if (history_open(&history, &error) < 0)
+        add_finding(findings, "notes", "%s", error.text);
+}
+
+static void print_list(const json_t *findings, const char *topic, const char *title, const char *if_empty) {
+    const json_t *list = json_object_get(findings, topic);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        printf("%-14s%s\n", i == 0 ? title : "", json_string_value(json_array_get(list, i)));
+    if (json_array_size(list) == 0 && if_empty)
+        printf("%-14s%s\n", title, if_empty);
+}
+
+static void print_findings(const json_t *findings) {
+    const char *fix = json_string_value(json_object_get(findings, "fix"));
+    printf("%-14s%s (%s)\n", "Mode:", json_string_value(json_object_get(findings, "mode")),
+           json_string_value(json_object_get(findings, "placement")));
+    print_list(findings, "why", "Why:", NULL);
+    print_list(findings, "not_enforced", "Not enforced:", "nothing; every limit is kept by the kernel");
+    print_list(findings, "notes", "Notes:", NULL);
+    if (fix)
+        printf("%-14s%s\n", "To fix it:", fix);
+}
+
+static int doctor_main(int argc, char **argv) {
+    struct doctor_options settings = {0};
+    struct error error;
+    if (*options_parse(&command_doctor, argc, argv, &settings))
+        return options_refuse(&command_doctor, "doctor takes no operand");
+    AUTO_JSON json_t *findings = json_pack("{s:n, s:n, s:[], s:[], s:[], s:n}", "mode", "placement", "why",
+                                           "not_enforced", "notes", "fix");
+    if (examine_placement(findings, &error) < 0) {
+        message_print("%s", error.text);
+        return EXIT_FAILED;
+    }
+    examine_files(findings);
+    if (settings.json)
+        json_print_line(stdout, findings);
+    else
+        print_findings(findings);
+    return EXIT_OK;
+}
+
+const struct command command_doctor = {
+    "doctor", NULL, "Say where your jobs would run, what is not enforced, and how to fix it", options,
+    doctor_main};

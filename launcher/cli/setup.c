@@ -1,0 +1,50 @@
+#include "site/setup.h"
+#include "cli/commands.h"
+#include "os/cleanup.h"
+
+struct setup_options {
+    bool undo;
+};
+
+static const struct option_spec options[] = {
+    {"undo", OPTION_FLAG, offsetof(struct setup_options, undo), NULL,
+     "remove all that set-up made; the policy stays"},
+    {0},
+};
+
+static int set_up(struct error *error) {
+    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    char tree[CGROUP_PATH_MAX];
+    bool has_policy = rulebook_read(&book, SITE_POLICY_PATH, TRUST_ROOT);
+    table_check_names(&book);
+    for (size_t i = 0; i < book.problem_count; i++)
+        message_print("%s", book.problems[i].text);
+    if (book.problem_count > 0)
+        return error_set(error, -1, "nothing was changed: mend the policy, and run set-up again");
+    if (setup_site(&book, tree, error) < 0)
+        return -1;
+    printf("Users' jobs now run in the cgroup %s, %s " SITE_POLICY_PATH ".\n", tree,
+           has_policy ? "under" : "with no ceilings until there is a");
+    if (access("/run/systemd/system", F_OK) == 0)
+        puts("To keep it so after a reboot: systemctl enable --now headroom.service headroom-sweep.timer");
+    else
+        puts("To keep it so, run 'headroom setup' at each boot and 'headroom sweep' each minute.");
+    return 0;
+}
+
+static int setup_main(int argc, char **argv) {
+    struct setup_options settings = {0};
+    struct error error;
+    if (*options_parse(&command_setup, argc, argv, &settings))
+        return options_refuse(&command_setup, "setup takes no operand");
+    if (geteuid() != 0)
+        error_set(&error, -1, "only root can set up a site: try 'sudo headroom setup'");
+    else if ((settings.undo ? setup_undo(&error) : set_up(&error)) == 0)
+        return EXIT_OK;
+    message_print("%s", error.text);
+    return EXIT_FAILED;
+}
+
+const struct command command_setup = {"setup", NULL,
+                                      "Build the site's cgroup tree, so that users' jobs get cgroups (root)",
+                                      options, setup_main};

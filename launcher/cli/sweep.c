@@ -1,0 +1,55 @@
+#include "site/sweep.h"
+#include "cli/commands.h"
+#include "job/handover.h"
+#include "meter/nest.h"
+#include "os/cleanup.h"
+#include "site/table.h"
+
+/* A policy that was edited reaches the helper here, unless it is broken. */
+static int refresh_table(struct rulebook *book) {
+    struct table_header header;
+    struct error error;
+    if (table_read_header(&header) < 0)
+        return EXIT_OK;
+    table_check_names(book);
+    if (book->problem_count > 0)
+        error_set(&error, 0, "the last sound policy still applies: %s", book->problems[0].text);
+    else if (table_install(&header, book, &error) == 0)
+        return EXIT_OK;
+    message_print("%s", error.text);
+    return EXIT_FAILED;
+}
+
+static int sweep_machine(const struct cgroup_place *roots, struct sweep_counts *counts) {
+    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    struct error error;
+    int result = rulebook_read_site(&book, &error);
+    *counts = sweep_site(roots, &book);
+    counts->removed += nest_sweep(roots, true);
+    if (result == 0)
+        return refresh_table(&book);
+    message_print("%s", error.text);
+    return EXIT_FAILED;
+}
+
+static int sweep_main(int argc, char **argv) {
+    struct cgroup_place roots, own;
+    struct sweep_counts counts = {0};
+    int status = EXIT_OK;
+    if (*options_parse(&command_sweep, argc, argv, NULL))
+        return options_refuse(&command_sweep, "sweep takes no operand");
+    hierarchy_find_roots(&roots);
+    if (geteuid() == 0) {
+        status = sweep_machine(&roots, &counts);
+    } else if (hierarchy_locate(&roots, getpid(), &own) == 0) {
+        counts.removed = nest_sweep(&own, true);
+        handover_tidy();
+    }
+    if (counts.removed || counts.ended)
+        printf("Stale cgroups removed: %zu. Overdue jobs ended: %zu.\n", counts.removed, counts.ended);
+    return status;
+}
+
+const struct command command_sweep = {
+    "sweep", NULL, "Remove stale cgroups; as root, also end jobs past the site's time ceiling", NULL,
+    sweep_main};

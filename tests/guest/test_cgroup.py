@@ -1,0 +1,202 @@
+"""A job in a cgroup of its own, as root, on v1 and on v2."""
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from cgroups import (CPU, FREEZE, FREEZER, FROZEN, GRANT, MEMORY, QUOTA, THAWED, V2, await_empty, cgroup_of, inside,
+                     job_cgroups, limit, make_cgroup)
+from harness import HEADROOM, HOG, MIB, advised_bytes, events, guardian_of, is_alive, program, wait_for
+
+
+@pytest.fixture(autouse=True)
+def no_cgroup_is_left():
+    yield
+    assert job_cgroups() == []
+
+
+def start_paused(headroom, line, *options, **popen):
+    """Starts a job that waits for a line on stdin before it runs `line`. Returns the supervisor and the job's pid."""
+    process = headroom.start("run", *options, "-c", f"echo $$; read go; {line}", stdin=subprocess.PIPE, **popen)
+    return process, int(process.stdout.readline())
+
+
+@pytest.mark.parametrize("kind", ["plain", "threads", "huge", "populate", "tmpfs"])
+def test_a_job_that_outgrows_its_request_at_full_speed_is_raised(headroom, kind):
+    record = headroom.run("--memory", "32M", "--max-memory", "400M", "--", HOG, "-k", kind, 200, 0.3).record
+    assert (record["mode"], record["status"]) == ("cgroup", "completed")
+    assert 199 * MIB < record["peak_memory"] < 215 * MIB
+    raises = events(record, "raise", "memory")
+    assert raises[0]["from"] == 32 * MIB and raises[-1]["to"] >= 200 * MIB
+
+
+def test_the_ceiling_and_the_grants_are_really_written(headroom):
+    process, job = start_paused(headroom, f"{HOG} -k huge 100 0.5; echo; read go", "--memory", "32M", "--max-memory", "1G",
+                                "--max-cpus", "1.5")
+    folder = cgroup_of(job)
+    assert folder != cgroup_of(process.pid) and limit(cgroup_of(job, CPU), QUOTA) == 150000
+    assert limit(folder) == 1024 * MIB and limit(folder, GRANT) <= 64 * MIB
+    print(file=process.stdin, flush=True)
+    wait_for(lambda: (limit(folder, GRANT) or 0) > 100 * MIB)
+    wait_for(lambda: (limit(folder, GRANT) or 1e12) < 100 * MIB)
+    assert limit(folder) == 1024 * MIB
+    process.communicate("\n")
+
+
+def test_the_kernel_wakes_a_sleeping_supervisor_and_no_thread_is_disturbed(headroom):
+    record = headroom.run("--memory", "32M", "--interval", "1h", "-c", f"sleep 1; {program('waiter')} 150; sleep 0.2").record
+    assert events(record, "raise", "memory")
+    assert bool(events(record, "hold")) == V2
+
+
+def test_a_job_past_its_ceiling_ends_whole_with_137_and_the_reason(headroom):
+    result = headroom.run("--memory", "20M", "--max-memory", "60M", "-c", f"{HOG} -k huge 300 1; sleep 600", status=137)
+    assert "out of memory on guest" in result.stderr and "more than the 60 MiB of --max-memory" in result.stderr
+    assert result.record["status"] == "oom" and advised_bytes(result.stderr) > 70 * MIB
+
+
+def test_an_oom_is_told_whatever_the_jobs_status_unless_it_may_go_on(headroom):
+    job = ("--max-memory", "8M", "-c", f"{HOG} 300 1; exit 0")
+    assert events(headroom.run(*job, status=137).record, "oom")
+    result = headroom.run("--oom=continue", *job)
+    assert "the job goes on" in result.stderr and result.record["status"] == "completed"
+
+
+def test_cache_is_not_need(headroom):
+    result = headroom.run("--memory", "20M", "--max-memory", "50M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120")
+    assert result.record["peak_memory"] < 12 * MIB < result.record["cache_peak"]
+    assert not events(result.record, "memory_warning") and not events(result.record, "raise")
+    assert ("the kernel's peak" in result.stderr) and result.record["written_bytes"] >= 120 * MIB
+
+
+def test_tmpfs_is_need_and_is_named(headroom):
+    result = headroom.run("--max-memory", "40M", "--", "dd", "if=/dev/zero", "of=/dev/shm/t", "bs=1M", "count=300", status=137)
+    os.unlink("/dev/shm/t")
+    assert "/dev/shm" in result.stderr
+
+
+def test_swap_does_not_stretch_a_ceiling_and_counts_as_need(headroom, tmp_path):
+    subprocess.run(["swapon", "/dev/vda"], check=True)
+    try:
+        headroom("run", "--max-memory", "40M", "--", HOG, "-k", "huge", 100, 1, status=137)
+        parent = make_cgroup("swapping", 50 * MIB)
+        record = headroom.run("--", HOG, 80, 0.5, preexec_fn=inside(parent)).record
+        assert record["peak_memory"] > 75 * MIB
+    finally:
+        subprocess.run(["swapoff", "/dev/vda"], check=True)
+
+
+def test_a_lowered_grant_never_kills(headroom):
+    headroom.env["LOGNAME"] = "me"
+    headroom.learn({"id": f"r{i}", "user": "me", "name": "job", "start": time.time() - 100 + i, "runtime": 1, "status": "completed",
+                    "peak_memory": 5 * MIB, "t": [0.1, 1], "memory": [5 * MIB] * 2} for i in range(5))
+    headroom("run", "--name", "job", "--memory", "100M", "--max-memory", "300M", "-c", f"sleep 2; {HOG} -k huge 200 0")
+
+
+def test_a_parents_limit_binds_is_repeated_on_the_leaf_and_is_named(headroom):
+    parent = make_cgroup("limited", 60 * MIB)
+    process, job = start_paused(headroom, f"{HOG} -k huge 200 1", "--max-memory", "1G", preexec_fn=inside(parent))
+    assert cgroup_of(job).parent == parent and limit(cgroup_of(job)) == 60 * MIB
+    stderr = process.communicate("\n")[1]
+    assert process.returncode == 137 and "60 MiB of the enclosing cgroup" in stderr
+    assert not V2 or (parent / "cgroup.subtree_control").read_text().strip() == ""
+
+
+def test_a_busy_cgroup_is_left_as_it_is(headroom):
+    parent = make_cgroup("busy")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, preexec_fn=inside(parent)) as neighbour:
+        result = headroom.run("--max-memory", "100M", "--", "true", preexec_fn=inside(parent))
+        assert cgroup_of(neighbour.pid) == parent
+    assert result.record["mode"] == ("process" if V2 else "cgroup")
+    assert ("holds other processes" in result.stderr) == V2
+
+
+def test_inside_a_schedulers_job_it_stays_put(headroom):
+    parent = make_cgroup("slurm/job_7", 80 * MIB)
+    result = headroom.run("--max-memory", "1G", "-c", f"cat /proc/self/cgroup; sleep 0.5; {HOG} -k huge 200 1", status=137,
+                          preexec_fn=inside(parent), env={"SLURM_JOB_ID": "7", "PATH": "/usr/bin"})
+    assert ":/slurm/job_7\n" in result.stdout and "80 MiB of the batch job" in result.stderr
+    assert (result.record["mode"], result.record["status"]) == ("scheduler", "oom")
+
+
+def test_an_inner_jobs_oom_is_its_own(headroom):
+    inner = f"{HEADROOM} run --max-memory 30M -- {HOG} -k huge 100 5; echo $?"
+    result = headroom.run("--max-memory", "500M", "-c", inner)
+    assert result.stdout == "137\n" and not events(result.record, "oom")
+    assert "/headroom-" in headroom("run", "--", HEADROOM, "run", "--mode", "cgroup", "cat", "/proc/self/cgroup").stdout
+
+
+def test_the_cpu_grant_doubles_while_the_job_is_throttled(headroom):
+    process, job = start_paused(headroom, "while :; do :; done", "--cpus", "0.1", "--max-cpus", "0.4")
+    folder = cgroup_of(job, CPU)
+    assert limit(folder, QUOTA) == 10000
+    print(file=process.stdin, flush=True)
+    wait_for(lambda: limit(folder, QUOTA) == 40000)
+    process.terminate()
+    process.wait()
+    assert [event["to"] for event in events(headroom.export()[0], "raise", "cpu")] == [0.2, 0.4]
+
+
+def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(headroom):
+    process, job = start_paused(headroom, f"{HOG} -k huge 400 1; echo $?", "--memory", "32M", "--max-memory", "150M")
+    folder = cgroup_of(job)
+    process.kill()
+    process.wait()
+    wait_for(lambda: limit(folder, GRANT) is None)
+    print(file=process.stdin, flush=True)
+    assert process.stdout.readline() == "137\n"
+    await_empty(folder)
+    headroom("run", "--", "true")
+
+
+def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headroom):
+    process, job = start_paused(headroom, "true", "--memory", "32M", "--cpus", "0.5")
+    memory, cpu, freezer = cgroup_of(job), cgroup_of(job, CPU), cgroup_of(job, FREEZER)
+    os.kill(wait_for(lambda: guardian_of(process)), signal.SIGKILL)
+    process.kill()
+    process.wait()
+    (freezer / FREEZE).write_text(FROZEN)
+    assert limit(memory, GRANT) and limit(cpu, QUOTA)
+    headroom("run", "--", "true")
+    assert (limit(memory, GRANT), limit(cpu, QUOTA), (freezer / FREEZE).read_text().strip()) == (None, None, THAWED)
+    assert is_alive(job)
+    process.stdin.close()
+    await_empty(memory)
+    headroom("run", "--", "absent", status=127)
+
+
+def test_kept_leftovers_keep_their_ceiling_until_swept(headroom):
+    pid = int(headroom("run", "--keep-leftovers", "--max-memory", "50M", "-c", "sleep 600 >/dev/null 2>&1 & echo $!").stdout)
+    folder = cgroup_of(pid)
+    assert (limit(folder), limit(folder, GRANT)) == (50 * MIB, None)
+    os.kill(pid, signal.SIGKILL)
+    await_empty(folder)
+    assert "removed: 1" in headroom("sweep").stdout
+
+
+def test_a_step_of_the_clock_is_no_overrun(headroom):
+    process, _ = start_paused(headroom, "sleep 0.5", "--max-time", "30m")
+    for step in 3600, -7200, 3600:
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
+        time.sleep(0.3)
+    process.communicate("\n")
+    (record,) = headroom.export()
+    assert process.returncode == 0 and 1 < record["runtime"] < 300 and not events(record, "time_warning")
+
+
+def test_a_fork_bomb_stays_under_the_pids_ceiling_and_is_ended(headroom, tmp_path):
+    policy = tmp_path / ".config/headroom/policy.conf"
+    policy.parent.mkdir(parents=True)
+    policy.write_text("max_pids = 20\n")
+    before = len(list(Path("/proc").glob("[0-9]*")))
+    result = headroom("run", "--max-time", "2s", "--grace", "0.1s", "--", program("bomb"), status=124)
+    assert result.stdout.startswith("refused\n") and len(list(Path("/proc").glob("[0-9]*"))) < before + 10
+
+
+def test_without_the_right_to_make_a_cgroup_only_cgroup_mode_fails(headroom):
+    read_only = ["unshare", "--mount", "sh", "-c", f'mount -o remount,bind,ro {MEMORY} && exec "$@"', "sh"]
+    assert headroom.run("true", prefix=read_only).record["mode"] == "process"
+    assert "Read-only" in headroom("run", "--mode", "cgroup", "true", prefix=read_only, status=125).stderr
