@@ -6,6 +6,9 @@
 /* An added run was published at no time, so it never replaces one that headroom recorded or added before. */
 #define NEVER_PUBLISHED 0
 
+/* Each commit waits for the disk. */
+#define LOCAL_BATCH_RUNS 4096
+
 /* The file is in place before the index says so. Should the index then fail, the next visit reads the file.
  */
 static int publish_added(struct history *history) {
@@ -39,7 +42,7 @@ static int add_packed(struct history *history, const struct packed *packed) {
         result = runfile_begin(&history->added, history->home.runs.fd, history->home.runs.file_mode);
     if (history->home.shared && result == 0)
         result = runfile_add(&history->added, packed);
-    if (result == 0 && ++history->added_count == STORE_BATCH_RUNS)
+    if (result == 0 && ++history->added_count == (history->home.shared ? STORE_BATCH_RUNS : LOCAL_BATCH_RUNS))
         result = finish_batch(history);
     return result < 0 ? result : 1;
 }

@@ -172,7 +172,7 @@ static int check_version(struct database *database) {
         return result;
     if (version != HISTORY_FORMAT)
         return version > HISTORY_FORMAT ? -EPROTO : -EUCLEAN;
-    return database_run(database, "PRAGMA cache_size = -128; PRAGMA secure_delete = FAST");
+    return database_run(database, "PRAGMA cache_size = -512; PRAGMA secure_delete = FAST");
 }
 
 int database_open_immutable(struct database *database, const char *path) {
@@ -193,7 +193,9 @@ int database_open(struct database *database, const char *path) {
         return result;
     /* Even a reader makes two files beside the database, which a full or read-only folder does not allow. */
     database_close(database);
-    return database_open_immutable(database, path);
+    int fallback = database_open_immutable(database, path);
+    database->write_error = result;
+    return fallback;
 }
 
 void database_close(struct database *database) {

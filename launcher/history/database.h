@@ -15,6 +15,7 @@ struct database {
     sqlite3 *handle;
     sqlite3_stmt *put, *outranked;
     bool is_stand_in; /* nothing written to it lasts */
+    int write_error;  /* why it is open for reading alone */
 };
 
 /* Looks at the file's header only, in microseconds. A file that is not there is fine. */

@@ -147,6 +147,8 @@ int history_open_writable(struct history **history, struct error *error) {
     checkpoint_each(&opened->home, NULL, ignore_run, NULL); /* for the lost ones, which it moves */
     result = connect_patiently(opened, true);
     if (result == 0)
+        result = opened->database.write_error;
+    if (result == 0)
         result = store_adopt_database(opened);
     if (result == 0)
         result = store_fold_all(opened);

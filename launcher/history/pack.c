@@ -2,6 +2,7 @@
 
 #include "history/fields.h"
 #include "history/pack_layout.h"
+#include "history/thin.h"
 #include "os/cleanup.h"
 #include <endian.h>
 #include <errno.h>
@@ -9,6 +10,10 @@
 #include <string.h>
 #include <sys/param.h>
 #include <zlib.h>
+
+/* Ten such rows fill a page of the database, which with its indexes makes just under 2 KiB each. */
+#define BUDGET_BYTES 1490
+#define LEAST_SAMPLES 32
 
 static void put_integer(FILE *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
@@ -50,9 +55,9 @@ static uint64_t whole(double number) {
     return number > 0 ? (uint64_t)round(fmin(number, FIELD_MAX_NUMBER)) : 0;
 }
 
-static void put_curve(FILE *out, const struct hr_run *run, bool has_read) {
-    struct hr_sample curve[THIN_MAX_SAMPLES];
-    size_t count = thin_curve(run->curve, run->curve_count, curve);
+static void put_curve(FILE *out, const struct hr_run *run, size_t most_samples, bool has_read) {
+    struct hr_sample curve[PACK_MAX_SAMPLES];
+    size_t count = thin_curve(run->curve, run->curve_count, curve, most_samples);
     uint64_t bits = UINT64_C(1) << 30, t_ms = 0, need = 0, cpu = 0, read = 0;
     for (size_t i = 0; i < count; i++)
         bits |= curve[i].need_bytes;
@@ -109,7 +114,7 @@ static void put_lists(FILE *out, const struct record *record) {
         put_fields(out, outlook_fields, &record->run.outlooks[i]);
 }
 
-static int put_record(FILE *out, const struct record *record, double published_sec) {
+static int put_record(FILE *out, const struct record *record, double published_sec, size_t most_samples) {
     const struct hr_run *run = &record->run;
     bool has_read = false;
     for (size_t i = 0; i < run->curve_count; i++)
@@ -122,7 +127,7 @@ static int put_record(FILE *out, const struct record *record, double published_s
     if (run->status == HR_RUNNING)
         put_fields(out, progress_fields, &record->progress);
     put_lists(out, record);
-    put_curve(out, run, has_read);
+    put_curve(out, run, most_samples, has_read);
     return put_events(out, record);
 }
 
@@ -131,7 +136,8 @@ static uint32_t checksum(const struct packed *packed) {
         (uint32_t)crc32_z(0, packed->bytes + PACK_CHECKSUM_BYTES, packed->size - PACK_CHECKSUM_BYTES));
 }
 
-int record_pack(const struct record *record, double published_sec, struct packed *packed) {
+static int pack(const struct record *record, double published_sec, size_t most_samples,
+                struct packed *packed) {
     char *bytes = NULL;
     size_t size;
     FILE *out = open_memstream(&bytes, &size);
@@ -139,7 +145,7 @@ int record_pack(const struct record *record, double published_sec, struct packed
         return -ENOMEM;
     uint32_t sum = 0;
     fwrite_unlocked(&sum, 1, sizeof sum, out);
-    int result = put_record(out, record, published_sec);
+    int result = put_record(out, record, published_sec, most_samples);
     if (stream_finish(out) < 0 || result < 0 || !bytes) {
         free(bytes);
         return -ENOMEM;
@@ -148,6 +154,16 @@ int record_pack(const struct record *record, double published_sec, struct packed
     sum = checksum(packed);
     memcpy(bytes, &sum, sizeof sum);
     return 0;
+}
+
+int record_pack(const struct record *record, double published_sec, struct packed *packed) {
+    for (size_t samples = MIN(record->run.curve_count, PACK_MAX_SAMPLES);;
+         samples = MAX(samples * 7 / 8, LEAST_SAMPLES)) {
+        int result = pack(record, published_sec, samples, packed);
+        if (result < 0 || packed->size <= BUDGET_BYTES || samples <= LEAST_SAMPLES)
+            return result;
+        packed_release(packed);
+    }
 }
 
 void packed_release(struct packed *packed) {

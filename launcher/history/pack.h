@@ -2,10 +2,10 @@
 #pragma once
 
 #include "history/record.h"
-#include "history/thin.h"
 
 /* Longer texts and lists are cut. Together these keep a record below PACK_MAX_BYTES. */
 #define PACK_MAX_TEXT_BYTES 4096
+#define PACK_MAX_SAMPLES 128
 #define PACK_MAX_OUTLOOKS 64
 #define PACK_MAX_BYTES (4 << 20)
 
@@ -14,7 +14,8 @@ struct packed {
     size_t size;
 };
 
-/* `published_sec` orders two records with one id; see `revision`. */
+/* The curve is thinned if the record would otherwise take over 2 KiB on disk.
+ * `published_sec` orders two records with one id; see `revision`. */
 int record_pack(const struct record *record, double published_sec, struct packed *packed);
 void packed_release(struct packed *packed);
 bool packed_is_intact(const struct packed *packed);
@@ -24,7 +25,7 @@ struct unpacked {
     struct record record;
     /* The higher one stands: an outcome above a guess that the run was lost, then the later published. */
     int64_t revision;
-    struct hr_sample curve[THIN_MAX_SAMPLES];
+    struct hr_sample curve[PACK_MAX_SAMPLES];
     struct hr_outlook outlooks[PACK_MAX_OUTLOOKS];
     struct event *events;
     unsigned char *event_bytes;

@@ -9,9 +9,9 @@
     "INTEGER, "                                                                                           \
     "data BLOB)"
 
-/* Pages of 8 KiB waste less than the default when a row takes one or two. */
+/* Pages of 16 KiB waste less than the default when a row takes one or two. */
 static const char schema[] =
-    "PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL; BEGIN;"
+    "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;"
     "CREATE TABLE runs " RUN_COLUMNS ";"
     "CREATE INDEX by_start ON runs (start);"
     "CREATE INDEX by_name ON runs (name, start);"

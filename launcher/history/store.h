@@ -5,8 +5,8 @@
 #include "history/home.h"
 #include "history/rows.h"
 
-/* A transaction takes in about this many runs, and so does one visit of a supervisor. */
-#define STORE_BATCH_RUNS 4096
+/* A visit of a supervisor takes in about this many runs, and a file of added runs holds as many. */
+#define STORE_BATCH_RUNS 1024
 
 /* Fewer published files than this are read where they lie, which spares a job the wait for the disk. */
 #define STORE_BACKLOG_FILES 32

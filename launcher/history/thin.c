@@ -19,8 +19,8 @@ static struct hr_sample merge(const struct hr_sample *curve, size_t first, size_
     return merged;
 }
 
-size_t thin_curve(const struct hr_sample *curve, size_t count, struct hr_sample thinned[THIN_MAX_SAMPLES]) {
-    size_t kept = count < THIN_MAX_SAMPLES ? count : THIN_MAX_SAMPLES;
+size_t thin_curve(const struct hr_sample *curve, size_t count, struct hr_sample *thinned, size_t most) {
+    size_t kept = count < most ? count : most;
     for (size_t i = 1, first = 0; i <= kept; i++) {
         size_t end = i + (count - kept) * i * i / (kept * kept);
         thinned[i - 1] = merge(curve, first, end);

@@ -89,7 +89,7 @@ static void take_lists(struct input *in, struct unpacked *unpacked) {
 }
 
 static void take_curve(struct input *in, struct unpacked *unpacked, bool has_read) {
-    size_t count = take_at_most(in, THIN_MAX_SAMPLES);
+    size_t count = take_at_most(in, PACK_MAX_SAMPLES);
     uint64_t shift = take_at_most(in, 30), most = (uint64_t)FIELD_MAX_NUMBER;
     uint64_t t_ms = 0, need = 0, cpu = 0, read = 0;
     for (struct hr_sample *sample = unpacked->curve; sample < unpacked->curve + count; sample++) {

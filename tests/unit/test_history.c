@@ -1,52 +1,15 @@
 #include "history/history.h"
 #include "history/pack.h"
+#include "history/thin.h"
 #include "history/trace.h"
-#include "os/cleanup.h"
-#include "unit.h"
+#include "scratch.h"
 #include <errno.h>
-#include <ftw.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #define MAX_SEEN 1024
-
-struct scratch {
-    char root[64], site[128];
-};
-
-static int use_scratch(void **state, const char *storage) {
-    struct scratch *scratch = calloc(1, sizeof *scratch);
-    char path[128];
-    snprintf(scratch->root, sizeof scratch->root, "/tmp/headroom-test-XXXXXX");
-    assert_non_null(mkdtemp(scratch->root));
-    snprintf(path, sizeof path, "%s/history", scratch->root);
-    snprintf(scratch->site, sizeof scratch->site, "%s/site", scratch->root);
-    setenv("HEADROOM_HISTORY", path, 1);
-    setenv("HEADROOM_INDEX", scratch->root, 1);
-    setenv("HEADROOM_HISTORY_STORAGE", storage, 1);
-    *state = scratch;
-    return 0;
-}
-
-static int use_local(void **state) {
-    return use_scratch(state, "local");
-}
-
-static int use_shared(void **state) {
-    return use_scratch(state, "shared");
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static int remove_scratch(void **state) {
-    AUTO_FREE struct scratch *scratch = *state;
-    return nftw(scratch->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
 
 static struct record run_named(const char *id, const char *user, const char *name, enum hr_status status) {
     return (struct record){
@@ -123,16 +86,20 @@ static void candidates_are_the_recent_runs_of_the_kind(void **state) {
     struct record labelled = run_named("labelled", "bob", "xz", HR_OOM);
     labelled.run.job.label = "nightly";
     publish(labelled);
+    struct record elsewhere = run_named("elsewhere", "bob", "xz", HR_COMPLETED);
+    elsewhere.run.job.node = "xeon";
+    publish(elsewhere);
     publish_many("ann", "sort", 500);
     publish_many("ann", "gzip", 500);
     publish_many("bob", "make", 100);
     visit(&job, NULL, &(int64_t){0}, &seen);
-    assert_between(seen.count, 160, 352);
+    assert_between(seen.count, 200, 425);
     assert_int_equal(status_of(&seen, "ann-sort-499"), HR_COMPLETED);
     assert_int_equal(status_of(&seen, "ann-gzip-499"), HR_COMPLETED);
     assert_int_equal(status_of(&seen, "labelled"), HR_OOM);
+    assert_int_equal(status_of(&seen, "elsewhere"), HR_COMPLETED);
     assert_int_equal(status_of(&seen, "ann-sort-0"), -1);
-    assert_int_equal(status_of(&seen, "bob-make-99"), -1);
+    assert_int_equal(status_of(&seen, "bob-make-0"), -1);
 }
 
 static void a_later_visit_follows_a_sibling_to_its_end(void **state) {
@@ -232,19 +199,19 @@ static void a_long_curve_keeps_its_peak_its_end_and_its_cpu_time(void **state) {
     (void)state;
     enum { COUNT = 10000 };
     AUTO_FREE struct hr_sample *curve = calloc(COUNT, sizeof *curve);
-    struct hr_sample thinned[THIN_MAX_SAMPLES];
+    struct hr_sample thinned[PACK_MAX_SAMPLES];
     for (size_t i = 0; i < COUNT; i++)
         curve[i] = (struct hr_sample){(double)i + 1, i == 7777 ? 999 : 10, (double)(i % 2) * 4};
-    assert_int_equal(thin_curve(curve, COUNT, thinned), THIN_MAX_SAMPLES);
+    assert_int_equal(thin_curve(curve, COUNT, thinned, PACK_MAX_SAMPLES), PACK_MAX_SAMPLES);
     double cpu_sec = 0, peak = 0;
-    for (size_t i = 0; i < THIN_MAX_SAMPLES; i++) {
+    for (size_t i = 0; i < PACK_MAX_SAMPLES; i++) {
         cpu_sec += thinned[i].cpu_cores * (thinned[i].t_sec - (i ? thinned[i - 1].t_sec : 0));
         peak = fmax(peak, (double)thinned[i].need_bytes);
     }
     assert_between(cpu_sec, 2 * COUNT - 0.01, 2 * COUNT + 0.01);
     assert_between(peak, 999, 999);
     assert_between(thinned[0].t_sec, 1, 1);
-    assert_between(thinned[THIN_MAX_SAMPLES - 1].t_sec, COUNT, COUNT);
+    assert_between(thinned[PACK_MAX_SAMPLES - 1].t_sec, COUNT, COUNT);
 }
 
 static void every_flipped_bit_and_every_cut_is_noticed(void **state) {
@@ -276,11 +243,6 @@ static void text_that_is_not_utf8_still_gives_a_line(void **state) {
     assert_non_null(strstr(line, "\"name\":\"caf?\""));
     assert_non_null(strstr(line, "\"events\":[]"));
 }
-
-#define IN_BOTH_STORAGES(test)                              \
-    {#test " (local)", test, use_local, remove_scratch}, {  \
-#test " (shared)", test, use_shared, remove_scratch \
-    }
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -1,12 +1,11 @@
 #include "history/import/cells.h"
 
 #include <csv.h>
+#include <ctype.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 static int begin(struct cells *cells, const char *line) {
     cells_release(cells);
@@ -14,22 +13,15 @@ static int begin(struct cells *cells, const char *line) {
     return cells->text ? 0 : -ENOMEM;
 }
 
-static size_t space_at(const char *text, size_t length) {
-    return length >= 1 && (*text == ' ' || *text == '\t')        ? 1
-           : length >= 2 && memcmp(text, NO_BREAK_SPACE, 2) == 0 ? 2
-                                                                 : 0;
-}
-
 static void add(void *bytes, size_t length, void *context) {
     struct cells *cells = context;
     const char *text = length > 0 ? bytes : "";
     if (cells->count++ >= CELLS_MAX)
         return;
-    for (size_t space; (space = space_at(text, length)); length -= space)
-        text += space;
-    while (length > 0 &&
-           (space_at(text + length - 1, 1) || (length > 1 && space_at(text + length - 2, 2) == 2)))
-        length -= space_at(text + length - 1, 1) ? 1 : 2;
+    for (; length > 0 && isblank((unsigned char)*text); length--)
+        text++;
+    while (length > 0 && isblank((unsigned char)text[length - 1]))
+        length--;
     char *cell = cells->at[cells->count - 1] = cells->text + cells->used;
     memcpy(cell, text, length);
     cell[length] = '\0';

@@ -44,7 +44,7 @@ static int emit_traced(const struct record *record, void *import) {
 }
 
 /* Returns 1 if the line starts no known format, else the result of reading the file from there. */
-static int read_from(struct import *import, const char *line, double swf_origin_sec) {
+static int read_from(struct import *import, char *line, double swf_origin_sec) {
     char first = line[strspn(line, " \t")];
     import->format = first == '{' || (first == '[' && strstr(line, "{\"")) ? "trace"
                      : pbs_is_record(line)                                 ? "PBS accounting log"

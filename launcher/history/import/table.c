@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define LEAST_KNOWN_COLUMNS 2
 #define MAX_HEADER_BYTES 16384
 
@@ -182,8 +183,20 @@ static bool fit_to_header(struct table *table, struct spill *spill) {
     return cells->count == width;
 }
 
+/* A table copied from a web page has no-break spaces for spaces. */
+static char *with_plain_spaces(char *line) {
+    char *to = strstr(line, NO_BREAK_SPACE);
+    for (const char *from = to; from && (*to = *from); to++, from++) {
+        if (strncmp(from, NO_BREAK_SPACE, 2) == 0) {
+            *to = ' ';
+            from++;
+        }
+    }
+    return line;
+}
+
 static int read_line(struct table *table, const char *line) {
-    if (line[strspn(line, " \t|,;\"")] == '\0' || line[0] == '#')
+    if (line[strspn(line, " \t|,;\"`")] == '\0' || strncmp(line, "# ", 2) == 0)
         return 0;
     if (line[strspn(line, "- ")] == '\0') {
         free(table->ruler);
@@ -212,15 +225,15 @@ static int read_rows(struct table *table) {
     if (!(table->state = calloc(1, format->state_size + 1)))
         return -ENOMEM;
     for (char *line; (result = lines_next(import->lines, &line, import->error)) > 0;)
-        if ((result = read_line(table, line)) < 0)
+        if ((result = read_line(table, with_plain_spaces(line))) < 0)
             break;
     return result == 0 && format->finish ? format->finish(import, table->state) : result;
 }
 
-int table_read(struct import *import, const char *header) {
+int table_read(struct import *import, char *header) {
     CLEANUP(table_release) struct table table = {import};
     struct header found;
-    int result = find_header(&table, header, &found);
+    int result = find_header(&table, with_plain_spaces(header), &found);
     if (result < 0 || !found.format)
         return result < 0 ? result : 1;
     import->format = found.format->title;

@@ -35,7 +35,7 @@ struct table_format {
 extern const struct table_format sacct_format, nextflow_format, snakemake_format;
 
 /* Returns 1 if `header` is no known header, else the result of reading the rest of the file. */
-int table_read(struct import *import, const char *header);
+int table_read(struct import *import, char *header);
 
 const char *row_text(const struct row *row, int column); /* NULL if blank */
 double row_number(struct row *row, int column);

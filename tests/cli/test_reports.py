@@ -1,0 +1,206 @@
+"""history, show, top and report: in a pipe, on a terminal and in a browser."""
+import csv
+import fcntl
+import html
+import io
+import json
+import os
+import pty
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+import unicodedata
+
+import pytest
+
+from harness import GIB, MIB, wait_for
+from runs import START, plain, running, watched
+
+HOSTILE = ["</title></svg><script>document.body.remove()</script>", "'\"><img src=x onerror=alert(1)> &amp;",
+           "=1+1", "red\x1b[31m\x9b\nline\\", "日本語" * 30]
+VIEWS = [("history",), ("show", "last"), ("top", "--once"), ("report",)]
+
+
+@pytest.fixture
+def hostile(headroom):
+    headroom.learn(make(f"{make.__name__}{i}", name=text, user=text, host=text, command=text, start=START + i,
+                        neighbours=["watched0", "watched1", "gone"], events=[{"t": 1, "kind": text, "reason": text}])
+                   for i, text in enumerate(HOSTILE) for make in (watched, running))
+    return headroom
+
+
+class Terminal:
+    def __init__(self, headroom, *args, columns=100, rows=30, **keywords):
+        self.master, self.slave = pty.openpty()
+        self.resize(columns, rows)
+        self.process = headroom.start(*args, stdin=self.slave, stdout=self.slave, **keywords)
+        self.seen = b""
+
+    def resize(self, columns, rows):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def text(self):
+        while select.select([self.master], [], [], 0)[0]:
+            self.seen += os.read(self.master, 65536)
+        return self.seen.decode(errors="replace")
+
+    def finish(self):
+        wait_for(lambda: (self.text(), self.process.poll())[1] is not None)
+        assert self.process.returncode == 0, self.process.stderr.read()
+        os.write(self.slave, b"\0")  # a terminal passes output on in its own time, but in order
+        wait_for(lambda: self.text().endswith("\0"))
+        return self.text()[:-1]
+
+
+def width(line):
+    return sum(1 + (unicodedata.east_asian_width(character) == "W") for character in line)
+
+
+def test_history_lists_the_latest_runs(headroom):
+    headroom.learn([plain(i, start=START + i) for i in range(30)] + [watched("z", start=START + 99, status="oom")])
+    lines = headroom("history").stdout.splitlines()
+    assert len(lines) == 21 and lines[1].startswith("11 ")
+    assert re.fullmatch(r"z +2023-11-14 22:14 +ann +sort +oom +10 min +>1.0 GiB +4.0 GiB +3.0 +▂.{8}█", lines[-1])
+    assert len(headroom("history", "--all").stdout.splitlines()) == 32
+    assert len(headroom("history", "-n", 2).stdout.splitlines()) == 3
+
+
+def test_show_takes_an_id_a_prefix_or_last(headroom):
+    headroom.learn([plain("ab"), plain("abc1", start=START + 2), plain("abd2", start=START + 1)])
+    for word, found in [("ab", "ab"), ("abd", "abd2"), ("last", "abc1")]:
+        assert json.loads(headroom("show", "--json", word).stdout)["id"] == found
+    assert "more than one id" in headroom("show", "a", status=1).stderr
+    assert 'no run has the id "%"' in headroom("show", "%", status=1).stderr
+
+
+def test_show_draws_the_run_and_gives_each_reason(headroom):
+    headroom.learn([watched("a")])
+    text = headroom("show", "a", env={"LANG": "C"}).stdout
+    assert "2:30 ^ raise memory 512 MiB -> 1.2 GiB: similar runs reach 1.1 GiB [need 205 MiB, 12 similar runs]" in text
+    assert "5:00 ! time_warning: likely to pass 1 h [chance 82%]" in text and text.isascii()
+    top = next(i for i, line in enumerate(text.splitlines()) if line.startswith(" 2.0 GiB +"))
+    *rows, axis = [line[10:] for line in text.splitlines()[top:top + 13]]
+    assert "".join(row[0] for row in rows) == "=  ///// - :"
+    assert "".join(row[-1] for row in rows) == "=   -/######"
+    assert (axis.index("^"), axis.index("!")) == (17, 35)
+
+
+@pytest.mark.parametrize("view", VIEWS, ids=" ".join)
+def test_views_fit_and_names_stay_text(hostile, view):
+    for columns in (20, 47, 80):
+        text = Terminal(hostile, *view, columns=columns, env={"NO_COLOR": "1"}).finish()
+        assert max(map(width, text.splitlines())) <= columns
+        assert "\x1b" not in text and "\x9b" not in text and "\ufffd" not in text
+    assert "\x1b[0;1m" in Terminal(hostile, *view).finish()
+    assert "\x1b" not in hostile(*view).stdout
+
+
+def test_top_puts_risk_first_and_says_how_old_its_news_is(headroom):
+    now = time.time()
+    headroom.learn([running("calm"), running("risky", {"memory_risk": 0.8}), plain("ended"),
+                    running("mute", {"updated": now - 300}), running("paused", {"paused": True, "time_risk": 0.1})])
+    total, _, *rows = headroom("top").stdout.splitlines()
+    assert total == "4 running: need 4.0 GiB, granted 6.0 GiB"
+    assert [row.split()[0] for row in rows] == ["risky", "paused", "calm", "mute"]
+    assert re.search(r"10:00 +1.0 GiB +1.5 GiB +2.0 GiB +█{5}▒{3}·· +▂.{8}█ +5-10 min +OOM 80%", rows[0])
+    assert "paused  time 10%" in rows[1] and "low" in rows[2] and re.search(r"silent +\S+ min ago", rows[3])
+
+
+@pytest.mark.parametrize("leave", [lambda top: os.write(top.master, b"q"), lambda top: top.process.terminate()])
+def test_top_follows_a_real_job_and_restores_the_terminal(headroom, leave):
+    top = Terminal(headroom, "top", "--interval", "50ms")
+    wait_for(lambda: "no job is running" in top.text())
+    job = headroom.start("run", "--mode", "process", "--name", "patient", "--", "cat", stdin=subprocess.PIPE)
+    wait_for(lambda: "patient" in top.text())
+    top.resize(40, 3)
+    top.process.send_signal(signal.SIGWINCH)
+    wait_for(lambda: "not shown" in top.text() or "…" in top.text())
+    job.communicate()
+    leave(top)
+    assert top.finish().endswith("\x1b[?1049l") and termios.tcgetattr(top.slave)[3] & termios.ECHO
+
+
+@pytest.fixture
+def busy(headroom):
+    def series(name, peaks_mib, **keys):
+        return [plain(f"{name}{i}", name=name, start=START + i, peak_memory=peak * MIB, runtime=3600, **keys)
+                for i, peak in enumerate(peaks_mib)]
+    headroom.learn(
+        series("greedy", [1024] * 4, requested_memory=16 * GIB, cpus=8, cpu_seconds=7200, requested_walltime=36000)
+        + series("snug", [900] * 2, requested_memory=GIB, user="bob")
+        + series("jumped", [100, 110, 90, 105, 95, 100, 300, 320]) + series("varies", [100, 400] * 4)
+        + [watched("w1"), watched("w2", status="timeout"), watched("w3", status="oom")])
+    return headroom
+
+
+def test_the_figures(busy):
+    report = json.loads(busy("report", "--json").stdout)
+    greedy = next(row for row in report["names"] if row["name"] == "greedy")
+    assert (greedy["memory_efficiency"], greedy["cpu_efficiency"], greedy["time_efficiency"]) == (1 / 16, 0.25, 0.1)
+    assert [(row["user"], row["runs"], row["oom_runs"]) for row in report["users"]] == [("ann", 23, 1), ("bob", 2, 0)]
+    waste, = report["over_requesters"]
+    assert (waste["name"], waste["unused_byte_seconds"]) == ("greedy", 15 * GIB * 4 * 3600)
+    assert waste["enough_bytes"] == pytest.approx(1.2 * GIB)
+    assert report["jumps"] == [{"name": "jumped", "user": "ann", "before_bytes": 100 * MIB, "after_bytes": 310 * MIB,
+                                "since": START + 6, "runs": 2, "input_ratio": None}]
+    assert [(row["median_error"], row["p90_cover"]) for row in report["forecasts"]] == [
+        (0.25, 1), (0, 1), (0.25, 1), (0.5, 0)]
+    assert report["warnings"] == {"memory": {"right": 0, "unfounded": 0, "missed": 1},
+                                  "time": {"right": 1, "unfounded": 1, "missed": 0}}
+    text = busy("report").stdout
+    assert re.search(r"greedy +ann +4 +16.0 GiB +1.0 GiB +1.2 GiB +60\n", text)
+    assert re.search(r"jumped +ann +100 MiB +310 MiB", text)
+
+
+def test_csv_has_no_formula(hostile):
+    rows = list(csv.DictReader(io.StringIO(hostile("report", "--csv").stdout)))
+    assert {HOSTILE[1], "'=1+1"} < {row["name"] for row in rows} and len(rows) == len(HOSTILE)
+    assert {row["memory_efficiency"] for row in rows} == {"0.25"}
+
+
+def test_the_prometheus_textfile_parses(hostile):
+    from prometheus_client.parser import text_string_to_metric_families
+    hostile("report", "--prometheus", "headroom.prom")
+    families = {f.name: f for f in text_string_to_metric_families((hostile.folder / "headroom.prom").read_text())}
+    samples = {sample.labels["name"]: sample.value for sample in families["headroom_memory_efficiency"].samples}
+    assert samples[HOSTILE[1]] == samples["red?[31m???line\\"] == 0.25
+    assert not list(hostile.folder.glob("*.new"))
+
+
+def test_a_report_that_cannot_be_written_says_so(busy):
+    assert "No space left" in busy("report", "--html", "/dev/full", status=1).stderr
+    assert "cannot write absent/page" in busy("report", "--html", "absent/page", status=1).stderr
+
+
+PROBE = """<iframe src="page.html" width="380" onload="
+const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+document.body.textContent = JSON.stringify({
+  active: all('script, img, link, iframe, [src], [href], [onerror]').length,
+  names: all('td.name').map(cell => cell.textContent),
+  captions: all('figure.run b').map(name => name.textContent),
+  neighbours: all('figure.run').map(run => run.querySelectorAll('path.neighbour').length),
+  drawn: all('path.need').map(path => path.getBBox().width > 300 && path.getBBox().height > 50),
+  overflow: page.documentElement.scrollWidth > page.documentElement.clientWidth})"></iframe>"""
+
+
+def test_the_page_in_a_browser(hostile):
+    hostile("report", "--html", "page.html")
+    (hostile.folder / "probe.html").write_text(PROBE)
+    shown = subprocess.run(
+        ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom",
+         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+         f"--user-data-dir={hostile.folder}/browser", (hostile.folder / "probe.html").as_uri()],
+        capture_output=True, text=True, timeout=180, check=True).stdout
+    page = json.loads(html.unescape(re.search(r"<body>(.*)</body>", shown, re.S)[1]))
+    assert page["active"] == 0 and not page["overflow"]
+    assert set(HOSTILE[:3]) < set(page["names"]) and set(HOSTILE[:3]) < set(page["captions"])
+    assert page["neighbours"] == [2] * 5 and page["drawn"] == [True] * 5
+
+
+def test_the_page_can_draw_a_chosen_run_and_shows_no_command(busy):
+    page = busy("report", "--html", "--run", "w2").stdout
+    assert page.count("<figure class='run'>") == 1 and "<small>w2," in page and "a file" not in page
