@@ -115,13 +115,16 @@ static int offer_loose(struct history *history, const struct position *last, str
 
 static int offer_all(struct history *history, const struct position *last, struct position *next,
                      struct selection *selection) {
-    if (!history->is_whole && history->home.shared)
+    if (!history->is_whole && history->home.shared) {
+        database_run(&history->database,
+                     "PRAGMA cache_size = -512"); /* an insert touches a page of each index */
         store_fold(history);
+    }
     if (!history->is_whole)
         store_tidy(history);
     /* Running ones come first, so that the outcome of a job that ends meanwhile replaces its checkpoint. */
     int result = checkpoint_each(&history->home, selection->job, offer_packed, selection);
-    if (result == 0)
+    if (result == 0 && history->database.handle)
         result = offer_stored(history, last, next, selection);
     if (result == 0)
         result = offer_loose(history, last, selection);

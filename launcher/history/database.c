@@ -172,7 +172,7 @@ static int check_version(struct database *database) {
         return result;
     if (version != HISTORY_FORMAT)
         return version > HISTORY_FORMAT ? -EPROTO : -EUCLEAN;
-    return database_run(database, "PRAGMA cache_size = -512; PRAGMA secure_delete = FAST");
+    return database_run(database, "PRAGMA cache_size = -128; PRAGMA secure_delete = FAST");
 }
 
 int database_open_immutable(struct database *database, const char *path) {

@@ -3,7 +3,7 @@
 #include "history/store.h"
 #include "os/clock.h"
 #include <errno.h>
-#include <string.h>
+#include <malloc.h>
 
 /* A job that ends sooner has made no visit, so now and then it tidies up in its place. */
 #define SHORT_JOB_SEC 1.0
@@ -56,10 +56,13 @@ static int open_home(struct history **history, bool create, struct error *error)
 void history_close(struct history *history) {
     if (!history)
         return;
+    bool had_database = history->database.handle != NULL;
     runfile_release(&history->added);
     database_close(&history->database);
     home_close(&history->home);
     free(history);
+    if (had_database)
+        malloc_trim(0); /* a supervisor would otherwise keep SQLite's cache for days */
 }
 
 static int hand_over(struct history **opened, int result, struct history **history, struct error *error) {
@@ -73,7 +76,12 @@ static int hand_over(struct history **opened, int result, struct history **histo
 int history_open(struct history **history, struct error *error) {
     CLEANUP(history_release) struct history *opened = NULL;
     int result = open_home(&opened, false, error);
-    return result < 0 ? result : hand_over(&opened, store_connect(opened, false), history, error);
+    if (result < 0)
+        return result;
+    /* Until there is a database, a job is spared the megabyte of SQLite's code. */
+    if (opened->home.shared || access(opened->home.database, F_OK) == 0)
+        result = store_connect(opened, false);
+    return hand_over(&opened, result, history, error);
 }
 
 static int connect_patiently(struct history *history, bool create) {
@@ -163,8 +171,8 @@ void store_tidy(struct history *history) {
     }
     if (shelf_list(&history->home.runs, &list) < 0 || list.count < STORE_BACKLOG_FILES)
         return;
-    if ((!history->database.handle || history->database.is_stand_in) && store_connect(history, true) < 0) {
-        store_connect(history, false);
+    if (!history->database.handle && store_connect(history, true) < 0) {
+        database_close(&history->database);
         return;
     }
     sqlite3_busy_timeout(history->database.handle, 0);

@@ -216,6 +216,16 @@ def test_damaged_and_newer_files_are_kept(headroom):
     assert sorted(path.name for path in headroom.history.glob("runs/*")) == ["1-1-1.v1.damaged", "1-1-1.v2"]
 
 
+def test_root_does_not_open_another_users_history(headroom):
+    if os.geteuid() == 0:
+        headroom.learn([plain("a")])
+        os.chown(headroom.history, 4242, 4242)
+        said = headroom("export", status=1).stderr
+    else:  # where the real root's folders are another user's
+        said = in_own_mounts(headroom, "HEADROOM_HISTORY=/usr $H export").stderr
+    assert "is another user's, and root does not open it" in said
+
+
 def in_own_mounts(headroom, script):
     """Runs a script that may mount things, with $H for headroom."""
     return subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-uc", script], cwd=headroom.folder,
