@@ -44,6 +44,7 @@ foreach shell, place : {'bash': ['headroom', 'bash-completion/completions'], 'zs
 endforeach
 
 subdir('contrib')
+subdir('docs')
 
 if get_option('tests')
   subdir('tests')

@@ -61,6 +61,7 @@ class Headroom:
 
     def __init__(self, folder, binary=HEADROOM, **popen):
         self.folder, self.binary, self.popen, self.started = folder, binary, popen, []
+        self.prefix = ()
         self.history = folder / "history"
         self.env = {
             "PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8", "TZ": "UTC",
@@ -72,7 +73,7 @@ class Headroom:
         """Starts `headroom ARGS`. Whatever is still running when the test ends is ended."""
         defaults = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                         errors="surrogateescape", cwd=self.folder, env=self.env | (env or {}))
-        process = subprocess.Popen([*prefix, self.binary, *map(str, args)], **defaults | self.popen | popen)
+        process = subprocess.Popen([*self.prefix, *prefix, self.binary, *map(str, args)], **defaults | self.popen | popen)
         self.started.append(process)
         return process
 

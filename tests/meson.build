@@ -5,6 +5,8 @@ foreach source : run_command('sh', '-c', 'cd programs && ls *.c', check: true).s
     override_options: ['b_sanitize=none'])
 endforeach
 
+shared_module('failing_malloc', 'faults/failing_malloc.c', override_options: ['b_sanitize=none'])
+
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach source : run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
   name = source.split('.')[0]

@@ -483,7 +483,7 @@ static enum helper_operation read_request(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             _exit(EXIT_REFUSED);
-    require(recv(HELPER_CHANNEL_FD, &request, sizeof request, MSG_DONTWAIT) == sizeof request &&
+    require(recv(HELPER_CHANNEL_FD, &request, sizeof request, MSG_DONTWAIT | MSG_TRUNC) == sizeof request &&
                 request.magic == HELPER_MAGIC &&
                 (request.operation == HELPER_CREATE || request.operation == HELPER_TIDY),
             HELPER_BAD_REQUEST);

@@ -3,6 +3,7 @@
 #include "job/signals.h"
 #include "os/clock.h"
 #include "report/lines.h"
+#include "report/verdict.h"
 #include "text/units.h"
 #include <math.h>
 #include <sys/wait.h>
@@ -10,9 +11,6 @@
 #define DEFAULT_GRACE_SEC 10.0
 #define DEFAULT_LEAD_SEC 60.0
 #define KILL_RETRY_SEC 0.2
-
-/* A policy may end a job for a forecast only when that is all but certain. */
-#define CERTAIN_CHANCE 0.95
 
 static double enforcer_grace_sec(const struct enforcer *enforcer) {
     return enforcer->orders->grace_sec > 0 ? enforcer->orders->grace_sec : DEFAULT_GRACE_SEC;
@@ -97,7 +95,7 @@ static double check_time(struct enforcer *enforcer, double elapsed_sec) {
                    duration_format(enforcer_grace_sec(enforcer)).text);
     } else if (watch->terms.on_overrun == OVERRUN_KILL && own->value > 0 &&
                own->value == watch->terms.time.value && watch->is_warned[HR_TIME] &&
-               watch->forecast.time_risk.chance >= CERTAIN_CHANCE) {
+               watch->forecast.time_risk.chance >= OVERRUN_CERTAIN_CHANCE) {
         enforcer_end(enforcer, HR_TIMEOUT);
         watch_note(watch, VOLUME_ALWAYS, "kill",
                    "ended early by policy: all but certain to pass the %s of %s",

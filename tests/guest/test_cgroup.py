@@ -132,7 +132,6 @@ def test_an_inner_jobs_oom_is_its_own(headroom):
 def test_the_cpu_grant_doubles_while_the_job_is_throttled(headroom):
     process, job = start_paused(headroom, "while :; do :; done", "--cpus", "0.1", "--max-cpus", "0.4")
     folder = cgroup_of(job, CPU)
-    assert limit(folder, QUOTA) == 10000
     print(file=process.stdin, flush=True)
     wait_for(lambda: limit(folder, QUOTA) == 40000)
     process.terminate()

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from cgroups import (CPU, FREEZE, FREEZER, GRANT, LIMIT, MEMORY, PIDS, QUOTA, THAWED, V2, await_empty, cgroup_of,
+from cgroups import (CPU, FREEZE, FREEZER, GRANT, LIMIT, MEMORY, PIDS, QUOTA, ROOT, THAWED, V2, await_empty, cgroup_of,
                      job_cgroups, limit, make_cgroup)
 from harness import MIB, events, guardian_of, is_alive, wait_for
 from sites import HELPER, POLICY, PROGRAM, TABLE, Syslog, become, install, runner_for, write_policy
@@ -84,7 +84,8 @@ def call_helper(message=struct.pack("II", MAGIC, CREATE), name="first", cgroup=N
             os._exit(99)
     theirs.close()
     os.waitpid(pid, 0)
-    with ours:
+    reply, fds = b"", []
+    with ours, contextlib.suppress(ConnectionResetError):
         reply, fds, _, _ = socket.recv_fds(ours, 64, 16)
     return struct.unpack("IIiI", reply)[1] if reply else None, fds
 
@@ -126,15 +127,15 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
     set_up("max_memory = 50M\nmax_cpus = 1\nmax_pids = 30\n")
     process, job = start_paused(first, "hog -k huge 200 1; echo $?")
     guardian = wait_for(lambda: guardian_of(process))
-    held = [path for path in Path(f"/proc/{process.pid}/fd").iterdir() if "/cgroup/" in os.readlink(path)]
-    assert not any(re.search("procs|tasks|threads|subtree", os.readlink(path)) for path in held)
-    for path in held:
-        writable = int(re.search(r"flags:\s+(\d+)", Path(str(path).replace("/fd/", "/fdinfo/")).read_text())[1], 8) & 3
-        assert not writable or Path(os.readlink(path)).parent.name == "run"
-        for text in ("-1", "max", "99999999999", str(job), "0", "THAWED", "max", "-1") * bool(writable):
-            if "kill" not in os.readlink(path) and not (text == "0" and "freeze" not in os.readlink(path)):
-                with contextlib.suppress(OSError):
-                    path.write_text(text)
+    process.send_signal(signal.SIGSTOP)
+    held = {path: Path(os.readlink(path)) for path in Path(f"/proc/{process.pid}/fd").iterdir()}
+    writable = [file for path, file in held.items() if ROOT in file.parents and path.lstat().st_mode & stat.S_IWUSR]
+    assert {file.parent.name for file in writable} == {"run"} and not re.search("procs|tasks|threads|subtree", str(writable))
+    for file in writable * 2:
+        for text in "99999999999", "-1", "max":
+            with contextlib.suppress(OSError):
+                file.write_text(text)
+    assert limit(cgroup_of(job)) is None
     os.kill(guardian, signal.SIGKILL)
     process.kill()
     folder = cgroup_of(job)

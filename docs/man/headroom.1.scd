@@ -1,0 +1,98 @@
+headroom(1)
+
+# NAME
+
+headroom - run a job, forecast its memory and run time, and act before a limit is hit
+
+# SYNOPSIS
+
+*headroom run* [_OPTION_]... *--* _COMMAND_ [_ARG_]...++
+*headroom* _SUBCOMMAND_ [_OPTION_]... [_OPERAND_]...
+
+# DESCRIPTION
+
+*headroom run* goes in front of a command. It starts the job in a cgroup of its
+own where it may, samples its memory and CPU, and compares the early trajectory
+with earlier and still-running jobs. It raises the job's limits ahead of need,
+warns before an out-of-memory kill or an overrun, and ends with the request to
+make next time. It prints nothing on stdout.
+
+A _request_ (*--memory*, *--time*, *--cpus*) is what you expect. It is raised as
+needed and never causes a kill. A _ceiling_ is the least of *--max-memory*,
+*--max-time* or *--max-cpus*, the policy, the batch job and the enclosing
+cgroups. _Need_ is the memory that a job cannot give back; page cache is
+reported apart.
+
+Sizes are binary, in any case: 512M, 1.5G, 4gb, "4 GiB". Durations look like
+90s, 1h30m, 2d, 1:30:00 or 1-12:00:00. A bare number and 10:00 mean different
+things to different schedulers, and are refused. Long options cannot be
+abbreviated.
+
+# COMMANDS
+
+@COMMANDS@
+
+# EXIT STATUS
+
+*run* ends as its job did, by the same status or signal, except for:
+
+*124*
+	The job reached its time ceiling.
+
+*125*
+	headroom did not start the job.
+
+*126*, *127*
+	The command could not be executed, or was not found.
+
+*137*
+	The job ran out of memory.
+
+The other commands give 0 on success, 1 on failure and 2 for a usage error.
+*hook* always gives 0.
+
+# ENVIRONMENT
+
+*HEADROOM_HISTORY*
+	The history's folder. The default is _headroom_ under *XDG_STATE_HOME*, or
+	under _~/.local/state_.
+
+*HEADROOM_HISTORY_STORAGE*
+	_local_ or _shared_, in place of the choice made from the file system's type.
+
+*HEADROOM_HISTORY_RUNS*
+	The most runs to keep.
+
+*HEADROOM_INDEX*
+	Where a node keeps its index of a shared history.
+
+*HEADROOM_POOL*
+	The folder through which concurrent jobs share the machine.
+
+*NO_COLOR*
+	Turns colour off.
+
+A command started by *--on-warning*, *--before-kill* or the policy's _notify_
+gets *HEADROOM_EVENT*, *HEADROOM_MESSAGE*, *HEADROOM_ID*, *HEADROOM_NAME* and
+*HEADROOM_PID*.
+
+# FILES
+
+_/etc/headroom/policy.conf_, _/etc/headroom/policy.d/\*.conf_
+	The site's policy.
+
+_~/.config/headroom/policy.conf_
+	Your own policy, which can only tighten the site's.
+
+# EXAMPLES
+
+```
+headroom run -- bwa mem ref.fa reads.fq > out.sam
+headroom run --max-time 4h --signal USR1@5m -- ./simulate
+headroom predict --cpus 2,4,8 -- xz -T0 big.tar
+headroom show last
+```
+
+# SEE ALSO
+
+*headroom-policy*(5), *headroom-helper*(8), and the manual in the docs folder.

@@ -1,0 +1,54 @@
+/* bench_month   Supervises a real process through 30 simulated days, with real samples, checkpoints and
+ * look-ups in the history that HEADROOM_HISTORY names. Prints the day and the resident size in KiB. */
+#include "job/archive.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include <malloc.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define STEP_SEC 10
+#define DAY_SEC 86400
+
+static void print_size(long day) {
+    char text[4096];
+    process_read(getpid(), "status", text, sizeof text);
+    printf("%ld %" PRIu64 "\n", day, file_field(text, "VmRSS"));
+}
+
+static void live_through_month(struct watch *watch, struct archive *archive) {
+    for (long second = STEP_SEC; second <= 30L * DAY_SEC; second += STEP_SEC) {
+        watch->start_sec -= STEP_SEC;
+        watch_step(watch);
+        archive_tend(archive, &(struct record){.mode = "process"});
+        while (archive_fd(archive) >= 0) {
+            archive_release(archive);
+            poll(&(struct pollfd){archive_fd(archive), POLLIN}, 1, -1);
+            archive_claim(archive);
+            archive_collect(archive);
+        }
+        if (second % DAY_SEC == 0)
+            print_size(second / DAY_SEC);
+    }
+}
+
+int main(void) {
+    char id[RUN_ID_SIZE];
+    struct hr_job job = {id, getenv("LOGNAME"), "sleep", .start_sec = clock_epoch_sec()};
+    struct journal journal = {.is_quiet = true, .log_fd = -1, .job = &job};
+    struct meter meter;
+    struct watch watch;
+    pid_t sleeper = fork();
+    if (sleeper == 0)
+        _exit(pause());
+    mallopt(M_ARENA_MAX, 1);
+    watch_make_id(id);
+    meter_init(&meter, getpid(), false);
+    struct archive *archive =
+        watch_init(&watch, &job, &(struct terms){.action = ACTION_ADAPT}, &meter, &journal) == 0
+            ? archive_create(&watch, &job, NULL)
+            : NULL;
+    if (sleeper > 0 && archive)
+        live_through_month(&watch, archive);
+    return sleeper < 0 || kill(sleeper, SIGKILL) < 0 || !archive;
+}

@@ -1,0 +1,83 @@
+"""The Debian package with systemd as init: rootless scopes first, then the site's unit. The order matters."""
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from cgroups import GRANT, ROOT, cgroup_of, job_cgroups, limit
+from harness import BUILD, MIB, events, is_alive, wait_for
+from sites import add_users, runner_for, write_policy
+
+SITE = ROOT / "system.slice/headroom.scope/headroom"
+
+
+def sh(line):
+    return subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def machine():
+    add_users()
+    Path("/etc/pam.d/runuser").write_text("auth sufficient pam_rootok.so\nsession required pam_systemd.so\n")
+    sh(f"dpkg --no-triggers --unpack {BUILD}/packages/headroom_*.deb")
+
+
+@pytest.fixture
+def first(request):
+    runner = runner_for("first", request.node.name, "/usr/bin/headroom")
+    runner.prefix = ["runuser", "--user", "first", "--"]
+    yield runner
+    runner.end_started()
+
+
+def start_paused(runner, line, *options):
+    process = runner.start("run", *options, "-c", f"echo $$ $PPID; read go; {line}", stdin=subprocess.PIPE)
+    return process, *map(int, process.stdout.readline().split())
+
+
+def test_with_no_site_a_login_session_gets_a_scope_from_the_user_manager(first):
+    process, job, supervisor = start_paused(first, "hog -k huge 120 0.5", "--memory", "32M", "--max-memory", "500M")
+    folder = cgroup_of(job)
+    assert "user@2001.service" in str(folder) and folder.parent.name == f"headroom-job-{job}.scope"
+    assert cgroup_of(supervisor).name.startswith("session-")
+    assert limit(folder) == 500 * MIB and limit(folder, GRANT) <= 64 * MIB
+    assert "memory raised" in process.communicate("\n")[1]
+    record = first.run("--max-memory", "50M", "hog", "-k", "huge", 200, 1, status=137).record
+    assert (record["placement"], record["status"]) == ("systemd-scope", "oom")
+    wait_for(lambda: job_cgroups() == [])
+
+
+def test_a_service_is_left_by_neither_a_scope_nor_the_helper(first):
+    first.prefix = ["setpriv", "--reuid=2001", "--regid=2001", "--clear-groups"]
+    assert first("run", "cat", "/proc/self/cgroup").stdout == "0::/system.slice/command.service\n"
+
+
+def test_configuring_the_package_starts_the_sites_tree_and_its_timer(first):
+    write_policy("max_memory = 300M\n")
+    sh("dpkg --no-triggers --configure headroom")
+    assert sh("systemctl is-active headroom.service headroom.scope headroom-sweep.timer").split() == ["active"] * 3
+    assert sh("systemctl show --value --property=Delegate headroom.scope") == "yes"
+    assert json.loads(first("doctor", "--json").stdout)["placement"] == "helper-v2"
+    process, job, _ = start_paused(first, "hog -k huge 120 0.5", "--memory", "32M")
+    sh("systemctl daemon-reload && systemctl restart headroom.service")
+    assert cgroup_of(job) == SITE / "user-2001/job-0/run" and limit(cgroup_of(job).parent) == 300 * MIB
+    process.communicate("\n")
+    assert events(first.export()[0], "raise")
+    wait_for(lambda: "raise uid=2001" in sh("journalctl --identifier=headroom"))
+
+
+def test_the_sweep_unit_ends_an_overdue_job_and_undo_removes_the_scope(first):
+    process, job, supervisor = start_paused(first, "true")
+    os.kill(supervisor, signal.SIGKILL)
+    process.wait()
+    assert is_alive(job)
+    write_policy("max_time = 1s\n")
+    time.sleep(2)
+    sh("systemctl start headroom-sweep.service")
+    assert not is_alive(job)
+    sh("headroom setup --undo")
+    wait_for(lambda: not SITE.parent.exists())

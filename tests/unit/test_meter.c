@@ -1,0 +1,137 @@
+/* The parsers of /proc and cgroup files, on files that this kernel would not give. */
+#include "unit.h"
+
+#include "job/pace.h"
+#include "meter/meter.h"
+#include "os/cleanup.h"
+#include "os/file.h"
+#include "text/units.h"
+#include <ftw.h>
+#include <string.h>
+
+static int make_folder(void **state) {
+    struct cgroup_place *place = calloc(1, sizeof *place);
+    *state = place;
+    return place && mkdtemp(memcpy(place->in[0].path, "/tmp/headroom-test-XXXXXX", 26)) ? 0 : -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where) {
+    (void)status, (void)kind, (void)where;
+    return remove(path);
+}
+
+static int remove_folder(void **state) {
+    AUTO_FREE struct cgroup_place *place = *state;
+    place->in[0].path[place->in[0].mount_length ? place->in[0].mount_length : CGROUP_PATH_MAX - 1] = '\0';
+    return nftw(place->in[0].path, remove_entry, 8, FTW_DEPTH);
+}
+
+static void put(const struct cgroup_place *place, const char *name, const char *text) {
+    char path[2 * CGROUP_PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", place->in[0].path, name);
+    AUTO_FCLOSE FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(text, file);
+}
+
+static void a_process_name_may_hold_anything(void **state) {
+    (void)state;
+    struct process_stat stat;
+    assert_int_equal(
+        process_stat_parse("7 (a) Z 1 (\n) S 3 4 5 0 -1 64 0 0 0 0 100 50 25 25 20 0 2 0 999 0", &stat), 0);
+    assert_string_equal(stat.name, "a) Z 1 (\n");
+    assert_true(stat.state == 'S' && stat.parent == 3 && stat.session == 5 && stat.forked_only &&
+                stat.start_ticks == 999);
+    assert_between(stat.cpu_sec, 2, 2);
+    assert_true(process_stat_parse("7 (a) S 3 4", &stat) < 0 && process_stat_parse(")(", &stat) < 0);
+}
+
+static void membership_is_found_by_whole_controller_name(void **state) {
+    (void)state;
+    const char *text = "4:cpuset:/a\n3:cpuacct,cpu:/b:c\n1:name=systemd:/d\n0::/e f\n";
+    char path[CGROUP_PATH_MAX];
+    assert_true(hierarchy_parse_membership(text, "cpu", path));
+    assert_string_equal(path, "/b:c");
+    assert_true(hierarchy_parse_membership(text, "", path));
+    assert_string_equal(path, "/e f");
+    assert_false(hierarchy_parse_membership(text, "memory", path));
+}
+
+static void an_old_kernel_without_peak_or_kernel_counters_still_measures(void **state) {
+    struct cgroup_place *place = *state;
+    CLEANUP(meter_destroy) struct meter meter;
+    place->version = 2;
+    put(place, "memory.stat",
+        "anon_thp 9\nanon 1000000\nfile 700\nshmem 200\nkernel_stack 30\nslab_unreclaimable 4\n");
+    meter_init(&meter, getpid(), false);
+    assert_int_equal(meter_use_cgroup(&meter, place, NULL, SCOPE_CGROUP), 0);
+    meter.first = (struct counters){0};
+    const struct reading *reading = meter_sample(&meter, true);
+    assert_int_equal(reading->need_bytes, 1000234);
+    assert_int_equal(reading->cache_bytes, 500);
+    assert_int_equal(reading->kernel_peak_bytes, 0);
+    meter.tree.reaped_high_bytes = 80 * MIB;
+    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 80 * MIB);
+    assert_true(reading->peak_is_estimate);
+}
+
+static void cache_that_came_and_went_is_no_spike(void **state) {
+    struct cgroup_place *place = *state;
+    CLEANUP(meter_destroy) struct meter meter;
+    place->version = 2;
+    put(place, "memory.stat", "anon 10485760\n");
+    meter_init(&meter, getpid(), false);
+    assert_int_equal(meter_use_cgroup(&meter, place, NULL, SCOPE_CGROUP), 0);
+    put(place, "memory.peak", "115343360\n");
+    meter.tree.reaped_io.disk_bytes = 100 * MIB;
+    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 10 * MIB);
+    put(place, "memory.peak", "209715200\n");
+    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 200 * MIB);
+}
+
+static void the_tightest_ancestor_binds(void **state) {
+    struct cgroup_place *place = *state;
+    uint64_t bounds[BOUND_COUNT];
+    place->version = 2;
+    place->in[0].mount_length = strlen(place->in[0].path);
+    put(place, "memory.max", "1000\n");
+    put(place, "cpu.max", "50000 25000\n");
+    snprintf(place->in[0].path + place->in[0].mount_length, 8, "/leaf");
+    assert_int_equal(folder_create(place->in[0].path, 0700), 0);
+    put(place, "memory.max", "2000\n");
+    put(place, "cpu.max", "max 100000\n");
+    place->in[CONTROLLER_CPU] = place->in[0];
+    hierarchy_read_bounds(place, bounds);
+    assert_true(bounds[CONTROL_MEMORY] == 1000 && bounds[CONTROL_CPU] == 200000 &&
+                bounds[CONTROL_PIDS] == UNLIMITED);
+}
+
+static void sampling_is_dense_on_change_and_sparse_when_steady(void **state) {
+    (void)state;
+    struct pace pace = {0};
+    struct pace_inputs now = {
+        .need_bytes = GIB, .grant_bytes = 2 * GIB, .ceiling_bytes = 8 * GIB, .kernel_wakes = true};
+    double wait_sec = pace_next_sec(&pace, &now);
+    assert_between(wait_sec, 0.01, 0.02);
+    while ((now.elapsed_sec += wait_sec) < 300)
+        wait_sec = pace_next_sec(&pace, &now);
+    assert_between(wait_sec, 10, 10);
+    now.need_bytes = 7.5 * GIB;
+    assert_between(pace_next_sec(&pace, &now), 0.01, 0.5);
+    now.processes = 500;
+    now.cost_sec = 0.03;
+    assert_between(pace_next_sec(&pace, &now), 3, 30);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_process_name_may_hold_anything),
+        cmocka_unit_test(membership_is_found_by_whole_controller_name),
+        cmocka_unit_test_setup_teardown(an_old_kernel_without_peak_or_kernel_counters_still_measures,
+                                        make_folder, remove_folder),
+        cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, make_folder, remove_folder),
+        cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, make_folder, remove_folder),
+        cmocka_unit_test(sampling_is_dense_on_change_and_sparse_when_steady),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
