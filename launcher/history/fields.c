@@ -92,8 +92,8 @@ const struct field event_fields[] = {
 const struct field outlook_fields[] = {
     {"t", FIELD_REAL, OUTLOOK(t_sec), BLANK_ZERO},
     {"grant", FIELD_BYTES, OUTLOOK(grant_bytes), BLANK_NULL},
-    {"peak_p50", FIELD_REAL, OUTLOOK(peak_p50_bytes), BLANK_NULL},
-    {"peak_p90", FIELD_REAL, OUTLOOK(peak_p90_bytes), BLANK_NULL},
+    {"peak_p50", FIELD_ROUGH, OUTLOOK(peak_p50_bytes), BLANK_NULL},
+    {"peak_p90", FIELD_ROUGH, OUTLOOK(peak_p90_bytes), BLANK_NULL},
     {"runtime_p50", FIELD_REAL, OUTLOOK(runtime_p50_sec), BLANK_NULL},
     {"runtime_p90", FIELD_REAL, OUTLOOK(runtime_p90_sec), BLANK_NULL},
     {0},
@@ -103,20 +103,27 @@ static double bounded(double number, double most) {
     return isfinite(number) ? fmin(fmax(number, 0), most) : 0;
 }
 
+static bool is_double(const struct field *field) {
+    return field->type == FIELD_REAL || field->type == FIELD_ROUGH;
+}
+
 double field_get_number(const struct field *field, const void *owner) {
     const void *at = (const char *)owner + field->offset;
-    double number = field->type == FIELD_REAL    ? *(const double *)at
+    double number = is_double(field)             ? *(const double *)at
                     : field->type == FIELD_BYTES ? (double)*(const uint64_t *)at
                     : field->type == FIELD_COUNT ? (double)*(const size_t *)at
                     : field->type == FIELD_INT   ? *(const int *)at
                                                  : *(const bool *)at;
+    number = bounded(number, FIELD_MAX_NUMBER);
     double scale = number < 10 ? 1e6 : number < 1e12 ? 1e3 : 1;
-    return round(bounded(number, FIELD_MAX_NUMBER) * scale) / scale;
+    if (field->type == FIELD_ROUGH)
+        scale = ldexp(1, -(int)fmax(logb(fmax(number, 1)) - 11, 0));
+    return round(number * scale) / scale;
 }
 
 void field_set_number(const struct field *field, void *owner, double number) {
     void *at = (char *)owner + field->offset;
-    if (field->type == FIELD_REAL)
+    if (is_double(field))
         *(double *)at = bounded(number, FIELD_MAX_NUMBER);
     else if (field->type == FIELD_BYTES)
         *(uint64_t *)at = (uint64_t)round(bounded(number, FIELD_MAX_NUMBER));

@@ -8,6 +8,7 @@
 enum field_type {
     FIELD_TEXT,  /* const char * */
     FIELD_REAL,  /* double */
+    FIELD_ROUGH, /* double: a forecast of bytes, of which 12 binary digits are kept */
     FIELD_BYTES, /* uint64_t */
     FIELD_COUNT, /* size_t */
     FIELD_INT,   /* int */

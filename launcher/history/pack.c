@@ -14,6 +14,7 @@
 /* Ten such rows fill a page of the database, which with its indexes makes just under 2 KiB each. */
 #define BUDGET_BYTES 1490
 #define LEAST_SAMPLES 32
+#define SAMPLE_BYTES 11 /* as a rule */
 
 static void put_integer(FILE *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
@@ -27,6 +28,12 @@ static void put_change(FILE *out, uint64_t *last, uint64_t next) {
 }
 
 static void put_number(FILE *out, double number) {
+    uint64_t integer = (uint64_t)number;
+    int zeros = integer > 0 ? __builtin_ctzll(integer) : 0;
+    if (number == floor(number) && zeros > PACK_SHIFT_BITS) {
+        put_integer(out, ((integer >> zeros) << PACK_SHIFT_BITS | (uint64_t)zeros) * 4 + PACK_SHIFTED);
+        return;
+    }
     int thousands = number == floor(number) ? 0 : number == round(number * 1e3) / 1e3 ? 1 : 2;
     put_integer(out, (uint64_t)round(number * pow(1e3, thousands)) * 4 + thousands);
 }
@@ -157,11 +164,11 @@ static int pack(const struct record *record, double published_sec, size_t most_s
 }
 
 int record_pack(const struct record *record, double published_sec, struct packed *packed) {
-    for (size_t samples = MIN(record->run.curve_count, PACK_MAX_SAMPLES);;
-         samples = MAX(samples * 7 / 8, LEAST_SAMPLES)) {
+    for (size_t samples = MIN(record->run.curve_count, PACK_MAX_SAMPLES);;) {
         int result = pack(record, published_sec, samples, packed);
         if (result < 0 || packed->size <= BUDGET_BYTES || samples <= LEAST_SAMPLES)
             return result;
+        samples -= MIN((packed->size - BUDGET_BYTES) / SAMPLE_BYTES + 1, samples - LEAST_SAMPLES);
         packed_release(packed);
     }
 }

@@ -10,9 +10,11 @@
  *
  * Fields are tags and values up to a tag of 0. A tag is twice the row's number from 1, plus 1 for text, so a
  * reader can skip a field that it does not know. Text ends with a NUL. A number is four times its digits plus
- * the number of thousands to divide them by. */
+ * the number of thousands to divide them by; or, plus 3, an odd number and the places to shift it left. */
 #pragma once
 
 #define PACK_CHECKSUM_BYTES 4
+#define PACK_SHIFTED 3
+#define PACK_SHIFT_BITS 6
 
 enum { PACK_HAS_SUBMIT = 1, PACK_HAS_EXIT_CODE = 2, PACK_HAS_READ = 4 };

@@ -43,8 +43,10 @@ static uint64_t take_change(struct input *in, uint64_t *last, uint64_t most) {
 }
 
 static double take_number(struct input *in) {
-    static const double divisors[] = {1, 1e3, 1e6, 1e9};
+    static const double divisors[] = {1, 1e3, 1e6};
     uint64_t code = take_integer(in), digits = code / 4;
+    if (code % 4 == PACK_SHIFTED)
+        return ldexp((double)(digits >> PACK_SHIFT_BITS), (int)(digits % (1 << PACK_SHIFT_BITS)));
     return (double)digits / divisors[code % 4];
 }
 

@@ -25,7 +25,7 @@ static struct phrase amount_format(const char *resource, double amount) {
                                            : phrase;
 }
 
-struct phrase event_change(const struct event *event) {
+static struct phrase event_change(const struct event *event) {
     struct phrase change = {""};
     if (event->resource && event->from > 0 && event->to > 0 && !event_is_trouble(event))
         snprintf(change.text, sizeof change.text, "%.8s %s -> %s", event->resource,
@@ -180,17 +180,25 @@ static void print_facts(const struct record *record, const struct terminal *term
     }
 }
 
-static void print_event(const struct event *event, const struct terminal *terminal) {
-    struct sentence line, inputs = {""};
-    struct phrase change = event_change(event);
-    bool told = event->reason && strstr(event->reason, "->");
+/* The kind and the change are left out where the reason states the change itself. */
+static struct sentence event_describe(const struct event *event) {
+    struct sentence line = {""}, inputs = {""};
+    const char *reason = event->reason ? event->reason : "";
     add_size(&inputs, "need %s", event->need_bytes);
     add_if(&inputs, event->chance > 0, "chance %.0f%%", 100 * event->chance);
     add_if(&inputs, event->similar_runs > 0, "%zu similar run%s", event->similar_runs,
            event->similar_runs == 1 ? "" : "s");
-    snprintf(line.text, sizeof line.text, inputs.text[0] ? "%s%s%s%s%s [%s]" : "%s%s%s%s%s",
-             event->kind ? event->kind : "event", change.text[0] && !told ? " " : "", told ? "" : change.text,
-             event->reason ? ": " : "", event->reason ? event->reason : "", inputs.text);
+    struct phrase change = event_change(event);
+    int length = strstr(reason, "->") ? 0
+                                      : sprintf(line.text, "%.40s%s%s%s", event->kind ? event->kind : "event",
+                                                change.text[0] ? " " : "", change.text, *reason ? ": " : "");
+    snprintf(line.text + length, sizeof line.text - (size_t)length, inputs.text[0] ? "%s [%s]" : "%s", reason,
+             inputs.text);
+    return line;
+}
+
+static void print_event(const struct event *event, const struct terminal *terminal) {
+    struct sentence line = event_describe(event);
     fprintf(terminal->out, "%*s %s%c%s ", LABEL_WIDTH - 3, elapsed_format(event->t_sec).text,
             terminal_ink(terminal, event_is_trouble(event) ? INK_RED : INK_BOLD), event_letter(event),
             terminal_ink(terminal, INK_PLAIN));

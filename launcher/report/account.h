@@ -10,9 +10,6 @@ void account_print(const struct record *record, const struct terminal *terminal)
 /* "2024-12-31 23:59", in the local time zone. */
 struct phrase date_format(double epoch_sec);
 
-/* "memory 4.0 GiB -> 5.8 GiB", or as much of that as the event has. */
-struct phrase event_change(const struct event *event);
-
 enum ink status_ink(enum hr_status status);
 
 /* The peak, marked with ">" if the run did not get to the end and with "~" if it is an estimate. */

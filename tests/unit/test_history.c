@@ -78,6 +78,11 @@ static void list_all(const char *site, struct seen *seen) {
         fail_msg("%s", error.text);
 }
 
+static void catch_up(void) {
+    CLEANUP(history_release) struct history *history = NULL;
+    assert_int_equal(history_open_whole(&history, NULL, &(struct error){""}), 0);
+}
+
 static const struct hr_job job = {.id = "me", .user = "ann", .name = "sort", .label = "nightly"};
 
 static void candidates_are_the_recent_runs_of_the_kind(void **state) {
@@ -92,8 +97,9 @@ static void candidates_are_the_recent_runs_of_the_kind(void **state) {
     publish_many("ann", "sort", 500);
     publish_many("ann", "gzip", 500);
     publish_many("bob", "make", 100);
+    catch_up();
     visit(&job, NULL, &(int64_t){0}, &seen);
-    assert_between(seen.count, 200, 425);
+    assert_between(seen.count, 200, 298);
     assert_int_equal(status_of(&seen, "ann-sort-499"), HR_COMPLETED);
     assert_int_equal(status_of(&seen, "ann-gzip-499"), HR_COMPLETED);
     assert_int_equal(status_of(&seen, "labelled"), HR_OOM);
@@ -214,6 +220,17 @@ static void a_long_curve_keeps_its_peak_its_end_and_its_cpu_time(void **state) {
     assert_between(thinned[PACK_MAX_SAMPLES - 1].t_sec, COUNT, COUNT);
 }
 
+static void thinning_keeps_the_moment_of_a_step(void **state) {
+    (void)state;
+    struct hr_sample curve[128], thinned[32];
+    for (size_t i = 0; i < COUNT_OF(curve); i++)
+        curve[i] = (struct hr_sample){(double)i + 1, i < 100 ? 10 : 900, NAN};
+    size_t count = thin_curve(curve, COUNT_OF(curve), thinned, COUNT_OF(thinned)), high = 0;
+    while (high < count - 1 && thinned[high].need_bytes == 10)
+        high++;
+    assert_between(thinned[high - 1].t_sec, 100, 100);
+}
+
 static void every_flipped_bit_and_every_cut_is_noticed(void **state) {
     (void)state;
     CLEANUP(packed_release) struct packed packed = {0};
@@ -254,6 +271,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(the_site_is_for_all_to_read_and_one_to_write, use_local,
                                         remove_scratch),
         cmocka_unit_test(a_long_curve_keeps_its_peak_its_end_and_its_cpu_time),
+        cmocka_unit_test(thinning_keeps_the_moment_of_a_step),
         cmocka_unit_test(every_flipped_bit_and_every_cut_is_noticed),
         cmocka_unit_test(text_that_is_not_utf8_still_gives_a_line),
     };
