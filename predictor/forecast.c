@@ -15,7 +15,11 @@ static const double NOVEL_TIME_EXCESS = 0.4;
 static const double NOVEL_TIME_WIDTH = 0.7;
 static const double TREND_SPANS = 6;
 static const double TREND_WIDTH = 0.3;
-static const double NOVEL_GROWTH = 0.5;
+static const double NOVEL_GROWTH = 1.5;
+static const double NOVEL_GROWTH_CAP = 0.3;
+static const double NOVEL_GROWTH_WIDTH = 1;
+static const double LATE_SHARE = 0.6;
+static const double STILL_GROWING_FACTOR = 4;
 static const double NOVEL_PEAK_WIDTH = 0.08;
 
 /* How far past a lower bound, in logarithms, an outcome is guessed to lie when no run shows it. */
@@ -23,7 +27,7 @@ static const double KILLED_EXCESS = 0.4;
 static const double OUTGROWN = 1.4;
 static const double PASSED_BOUND = 1.05;
 static const double KILLED_OWN_SHARE = 0.2;
-static const double RUNNING_OWN_SHARE = 0.5;
+static const double RUNNING_OWN_SHARE = 0.8;
 static const double UNFINISHED_PEAK_OWN_SHARE = 0.05;
 static const double UNFINISHED_OWN_SHARE = 0.005;
 static const double UNFINISHED_TIME_EXCESS = 0.5;
@@ -40,6 +44,15 @@ static const double LEVEL_CARRY = 1;
 static const double CALIBRATION_GAIN = 4;
 static const double UPPER_TAIL = 0.1;
 
+/* The share of its highest need that a run added in the last part of its time. One sample shows only growth.
+ */
+static double late_growth(const struct curve *curve) {
+    if (curve->count <= 1)
+        return 1;
+    const struct point *last = &curve->points[curve->count - 1];
+    return 1 - hr_curve_at(curve, LATE_SHARE * last->t_sec).high_bytes / greater(last->high_bytes, 1);
+}
+
 static struct guess novel_runtime(const struct hr_tracker *tracker) {
     double centre = log(greater(tracker->t_sec, 1e-3)) + NOVEL_TIME_EXCESS;
     return (struct guess){centre, NOVEL_TIME_WIDTH, tracker->matches.novelty};
@@ -51,9 +64,8 @@ static struct guess novel_peak(const struct hr_tracker *tracker) {
     double growth = log1p(trend->bytes_per_sec * trend->span_sec * TREND_SPANS / high);
     double width = TREND_WIDTH * growth;
     if (growth == 0 && tracker->curve.count) {
-        growth = NOVEL_GROWTH *
-                 lesser(1 - hr_curve_at(&tracker->curve, tracker->t_sec / 2).high_bytes / high, 0.3);
-        width = growth;
+        growth = NOVEL_GROWTH * lesser(late_growth(&tracker->curve), NOVEL_GROWTH_CAP);
+        width = NOVEL_GROWTH_WIDTH * growth;
     }
     return (struct guess){log(high) + growth, hypot(width, NOVEL_PEAK_WIDTH), tracker->matches.novelty};
 }
@@ -87,7 +99,7 @@ static struct guess peak_guess(const struct hr_tracker *tracker, const struct ma
     const struct relative *relative = match->relative;
     struct guess guess = {
         .centre = relative->run->log_outcome[PEAK] + relative->shift[PEAK],
-        .width = sqrt(square(PEAK_WIDTH * tracker->kin.noise[PEAK]) + square(relative->doubt[PEAK]) +
+        .width = sqrt(square(PEAK_WIDTH * tracker->matches.peak_noise) + square(relative->doubt[PEAK]) +
                       (relative->kinship == KIN_UNRELATED ? square(UNRELATED_PEAK_WIDTH) : 0)),
         .weight = hr_match_weight_at(match, tracker->t_sec),
         .own_share = own_share_of(relative, HR_OOM),
@@ -110,7 +122,11 @@ static struct guess peak_guess(const struct hr_tracker *tracker, const struct ma
     guess.width = greater(guess.width, LEAST_PEAK_WIDTH);
     guess.excess = relative->run->status == HR_OOM ? KILLED_EXCESS : UNFINISHED_PEAK_EXCESS;
     guess.excess_width = relative->run->status == HR_OOM ? KILLED_EXCESS / 2 : 2 * UNFINISHED_PEAK_EXCESS;
-    guess.excess = greater(guess.excess, novel->weight > 0 ? novel->centre - guess.centre : 0);
+    /* A run that was still growing when last seen may have gone on as the job's own growth suggests. */
+    if (guess.own_share > 0 && novel->weight > 0)
+        guess.excess =
+            greater(guess.excess, lesser(novel->centre - guess.centre,
+                                         STILL_GROWING_FACTOR * late_growth(&relative->run->curve)));
     return guess;
 }
 

@@ -5,7 +5,7 @@
 static const double DEFAULT_GRANT_BYTES = 128 * MEBIBYTE;
 
 /* The grant stays this far above the need foreseen. A raise goes further, so that raises are few. */
-static const double MARGIN_SHARE = 0.015;
+static const double MARGIN_SHARE = 0.01;
 static const double MARGIN_BYTES = 8 * MEBIBYTE;
 static const double RAISE_SHARE = 0.02;
 static const double RAISE_BYTES = 16 * MEBIBYTE;
@@ -13,21 +13,21 @@ static const double HELD_FACTOR = 2;
 static const double NOVEL_MARGIN = 0.1;
 
 /* Growth slower than a reaction can be followed as it comes. Only what is faster must be granted ahead. */
-static const double REACTION_GAPS = 1.2;
+static const double REACTION_GAPS = 1;
 static const double LEAST_REACTION_SEC = 0.5;
-static const double OWN_RISE_FACTOR = 0.6;
+static const double OWN_RISE_FACTOR = 0.5;
 static const double OWN_RISE_MEMORY = 4;
 /* The matches' next stretch reaches this share of the job's age either way, as their timing is not its own.
  */
-static const double STRETCH_SHARE = 0.15;
-static const double FORESEEN_SHARE = 0.9;
+static const double STRETCH_SHARE = 0.1;
+static const double FORESEEN_SHARE = 0.8;
 static const double FORESEEN_FACTOR = 1;
 
 /* Memory is unused once it has not been needed for this long, and is worth taking back above this ratio. */
 static const double UNUSED_SEC = 3;
-static const double UNUSED_AGE_SHARE = 0.3;
+static const double UNUSED_AGE_SHARE = 0.2;
 static const double REST_AGE_SHARE = 0.02;
-static const double LOWER_RATIO = 1.1;
+static const double LOWER_RATIO = 1.08;
 static const double LOWER_BYTES = 32 * MEBIBYTE;
 
 static const double LEAST_EXTENSION_SEC = 2;
@@ -59,7 +59,7 @@ static void foresee(struct hr_tracker *tracker, double reaction_sec) {
     for (size_t i = 0; i < tracker->matches.count; i++) {
         const struct match *match = &tracker->matches.best[i];
         const struct curve *curve = &match->relative->run->curve;
-        if (curve->count == 0)
+        if (curve->count == 0 || (match->relative->kinship == KIN_UNRELATED && tracker->curve.count > 0))
             continue;
         double from_sec = (t_sec - STRETCH_SHARE * t_sec) * match->pace,
                to_sec = (t_sec + reach_sec) * match->pace;
@@ -96,7 +96,7 @@ static struct demand demand_of(struct hr_tracker *tracker) {
     double used = greater(hr_curve_highest(&tracker->curve, t_sec - unused_sec, t_sec), tracker->need_bytes);
     double own_rise =
         hr_curve_sharpest_rise(&tracker->curve, t_sec - OWN_RISE_MEMORY * reaction_sec, t_sec, reaction_sec);
-    own_rise = lesser(OWN_RISE_FACTOR * own_rise, used);
+    own_rise = lesser(OWN_RISE_FACTOR * own_rise, used / 2);
     own_rise = greater(own_rise, NOVEL_MARGIN * (1 - tracker->standing.related_share) * used);
     double foreseen = greater(used, lesser(memory->level_bytes, tracker->high_bytes)) + memory->rise_bytes;
     if (foreseen > used + own_rise)

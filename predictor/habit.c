@@ -82,6 +82,8 @@ double hr_habit_weigh(struct habit *habit, const struct candidate *candidate) {
     double weight = -RANK_POWER * logf(1 + candidate->rank) - AGE_POWER * logf(age) -
                     request_gap(habit, run) - OCCASION_POWER * occasion_gap(&habit->occasion, &run->occasion);
     double used = run->log_outcome[RUNTIME] - run->traits.log_request[RUNTIME];
-    weight += run->status == HR_RUNNING ? -RUNNING_COST : used < 0 ? USED_SHARE_POWER * used : 0;
+    weight += run->status == HR_RUNNING ? -RUNNING_COST
+              : isnan(used)             ? 0
+                                        : USED_SHARE_POWER * lesser(used, 1);
     return expf(weight - REPEAT_BONUS - (run->traits.name == habit->job->name ? 0 : OTHER_NAME_COST));
 }

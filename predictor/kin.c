@@ -8,7 +8,7 @@
 /* What a run's weight is multiplied by when it differs from the job in each way. */
 static const double OTHER_USER = 0.01;
 static const double OTHER_NAME = 0.003;
-static const double SAME_FAMILY = 0.05;
+static const double SAME_FAMILY = 0.1;
 static const double OTHER_ARGUMENTS = 0.1;
 static const double OTHER_FOLDER = 0.5;
 static const double OTHER_LABEL = 0.4;
@@ -16,10 +16,10 @@ static const double OTHER_QUEUE = 0.5;
 static const double CUT_SHORT = 0.3;
 static const double STILL_RUNNING = 0.2;
 static const double OTHER_CPUS = 0.3;
-static const double OTHER_REQUEST = 0.2;
+static const double OTHER_REQUEST = 0.3;
 
 /* Weight halves over this many later runs, and doubles for a run submitted along with the job. */
-static const double RECENT_RUNS = 2;
+static const double RECENT_RUNS = 3;
 static const double BATCH_SEC = 300;
 static const double BATCH_BONUS = 1;
 

@@ -8,7 +8,7 @@ enum { MOMENTS = 4 };
 static const double moment_shares[MOMENTS] = {1, 0.7, 0.4, 0.15};
 
 /* Differences of these sizes, as ratios, begin to count against a match. */
-static const double LEVEL_TOLERANCE = 0.08;
+static const double LEVEL_TOLERANCE = 0.1;
 static const double SHAPE_TOLERANCE = 0.05;
 /* While need is climbing, a small difference in timing makes a large one in need. */
 static const double LEVEL_SLACK = 0.5;
@@ -17,18 +17,18 @@ static const double NOW_TOLERANCE = 0.3;
 static const double CPU_TOLERANCE = 0.15;
 static const double NEED_NOISE_BYTES = 8 * MEBIBYTE;
 static const double CPU_NOISE_CORES = 0.2;
-static const double LEVEL_POWER = 1;
-static const double SHAPE_POWER = 0.5;
-static const double NOW_POWER = 0.5;
+static const double LEVEL_POWER = 1.5;
+static const double SHAPE_POWER = 0.8;
+static const double NOW_POWER = 0.25;
 static const double CPU_POWER = 0.5;
 /* Start-up timing is too erratic for a curve to say much in its first moments. */
 static const double SETTLING_SEC = 0.3;
 
 /* The weight of a job being new, against 1 for a like run, and how badly a run must match to be as likely. */
-static const double NOVELTY = 0.03;
+static const double NOVELTY = 0.015;
 static const double LEAST_NOVELTY = 1e-4;
 static const double NEGLIGIBLE_SHARE = 0.004;
-static const double NOVELTY_MISMATCH = 3;
+static const double NOVELTY_MISMATCH = 4.5;
 /* A job that is still within what its kind needs is that much less likely to be new. */
 static const double FAMILIAR_RELIEF = 10;
 static const double FAMILIAR_LOG = 0.1;
@@ -39,6 +39,7 @@ static const double WIDEST_TIME_WIDTH = 0.02;
 static const double LEAST_TIME_WIDTH = 0.01;
 static const double FAMILY_WIDTH = 0.1;
 static const double UNRELATED_WIDTH = 0.5;
+static const double FEW_MATCHES_NOISE = 0.1;
 static const double CPU_PACE = 0.5;
 
 /* What a curve looks like up to a moment. */
@@ -205,6 +206,27 @@ static double familiar_share(const struct kin *kin, double high_bytes) {
     return all > 0 ? familiar / all : 0;
 }
 
+/* Runs of one name may disagree widely while those whose curves match agree well. */
+static double peak_noise_of(const struct matches *matches, const struct kin *kin) {
+    double sum = 0, squares = 0, mean = 0, deviation = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct match *match = matches->best; match < matches->best + matches->count; match++) {
+            double peak = match->relative->run->log_outcome[PEAK] + match->relative->shift[PEAK];
+            if (isnan(peak))
+                continue;
+            if (pass == 1) {
+                deviation += match->weight / sum * fabs(peak - mean / sum);
+                continue;
+            }
+            sum += match->weight;
+            squares += square(match->weight);
+            mean += match->weight * peak;
+        }
+    }
+    double count = squares > 0 ? square(sum) / squares : 1;
+    return lesser((deviation + FEW_MATCHES_NOISE / count) / pow(count, 0.3), kin->noise[PEAK]);
+}
+
 void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own) {
     struct match all[KIN_MAX];
     double weights[KIN_MAX], sum = 0;
@@ -224,6 +246,7 @@ void hr_matches_find(struct matches *matches, const struct kin *kin, const struc
     keep_best(matches, all, weights, count, negligible * sum);
     double novelty = LEAST_NOVELTY + (kin->count ? NOVELTY * kin->relatives[0].weight : 0);
     novelty *= exp(-evidence * NOVELTY_MISMATCH);
+    matches->peak_noise = own->count ? peak_noise_of(matches, kin) : kin->noise[PEAK];
     matches->familiar_share = own->count ? familiar_share(kin, own->points[own->count - 1].high_bytes) : 0;
     matches->novelty = own->count ? novelty / (1 + FAMILIAR_RELIEF * matches->familiar_share) : 0;
 }

@@ -18,6 +18,7 @@ struct match {
 struct matches {
     struct match best[MIXTURE_MAX_GUESSES];
     size_t count;
+    double peak_noise;     /* how far the best stray from one another */
     double familiar_share; /* of its kind, those that came to need as much as the job has */
     double novelty;        /* the weight of the job being like none of them */
 };

@@ -20,15 +20,17 @@ static const double PEAK_NOISE = 0.08;
 
 /* A run's weight halves where its size, CPUs or node would change the outcome by this, in logarithms. */
 static const double FIT_REACH = 0.5;
-static const double NEAR_REACH = 0.2;
+static const double NEAR_REACH = 0.12;
 static const double NODE_REACH = 0.05;
 static const double CPUS_REACH = 1;
 static const double LEAST_SLOPE = 0.5;
-static const double SAME_INPUT_BONUS = 2;
+static const double SAME_INPUT_BONUS = 5;
 
 static const double SHIFT_DOUBT = 0.08;
 /* Farther than this from the job, a bend is taken to have straightened. */
 static const double BEND_REACH = 1.5;
+static const double FAR_SMALLER = 3;
+static const double FAR_SMALLER_SHARE = 0.2;
 static const double SHIFT_LIMIT = 6;
 /* A job is beyond the runs seen when it is this far outside their range. */
 static const double BEYOND_LOG = 0.2;
@@ -59,7 +61,9 @@ static double bend_of(double gap) {
 static void terms_of(double terms[FIT_TERMS], const struct known *run, const struct traits *job,
                      enum outcome outcome) {
     bool request_counts = isnan(run->traits.log_input - job->log_input) && run->curve.count == 0;
-    terms[INPUT] = gap_of(run->traits.log_input, job->log_input);
+    double input = gap_of(run->traits.log_input, job->log_input);
+    /* Fixed costs take over on a far smaller input, so the last of such a gap counts for less. */
+    terms[INPUT] = input > FAR_SMALLER ? FAR_SMALLER + FAR_SMALLER_SHARE * (input - FAR_SMALLER) : input;
     terms[INPUT_BEND] = bend_of(terms[INPUT]);
     terms[CPUS] = gap_of(run->traits.log_cpus, job->log_cpus);
     terms[CPUS_BEND] = bend_of(terms[CPUS]);

@@ -30,7 +30,7 @@ struct memory_state {
 struct warning_state {
     bool active;
     unsigned count;
-    double chance, since_sec;
+    double since_sec, at_sec, enough; /* when it was given, and what it said */
 };
 
 struct hr_tracker {

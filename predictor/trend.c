@@ -7,7 +7,9 @@ enum { PARTS = 4, LEAST_SAMPLES = 8 };
 static const double SHORTEST_SPAN_SEC = 1.2;
 /* Growth is steady when no part of a span grew by less than this share of the mean. */
 static const double STEADY_SHARE = 0.6;
-static const double STEADINESS_POWER = 2;
+static const double EVENNESS_POWER = 3;
+static const double SLOWING_POWER = 2;
+static const double CHANCE_SAMPLES = 8;
 static const double LEAST_GROWTH_SHARE = 0.02;
 
 static struct trend trend_over(const struct curve *curve, const struct point *now, double span_sec) {
@@ -21,7 +23,9 @@ static struct trend trend_over(const struct curve *curve, const struct point *no
     double growth = now->high_bytes - later, mean = growth / PARTS;
     if (least < STEADY_SHARE * mean || growth < greater(LEAST_GROWTH_SHARE * later, MEBIBYTE))
         return (struct trend){0};
-    double steadiness = pow(least / mean * lesser(latest / mean, 1), STEADINESS_POWER);
+    double steadiness = pow(least / mean, EVENNESS_POWER) * pow(lesser(latest / mean, 1), SLOWING_POWER);
+    /* A few samples fall on a line by chance more easily than many. */
+    steadiness *= curve->count / (curve->count + CHANCE_SAMPLES);
     return (struct trend){growth / span_sec, span_sec * steadiness};
 }
 

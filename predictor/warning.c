@@ -4,13 +4,14 @@
 
 /* A running job is judged again and again, and any one of those times can raise a false alarm, so the bar is
  * higher than for the single judgement before the start. */
-static const double START_WARN_CHANCE = 0.6;
-static const double WARN_CHANCE = 0.75;
+static const double START_WARN_CHANCE = 0.5;
+static const double WARN_CHANCE = 0.8;
 /* Before the curve has had time to tell one behaviour from another, only a near certainty will do. */
 static const double EARLY_WARN_CHANCE = 0.88;
 static const double EARLY_SEC = 0.7;
 static const double WITHDRAW_CHANCE = 0.25;
-static const double MUCH_WORSE_CHANCE = 0.2;
+static const double NEAR_WARN_CHANCE = 0.7;
+static const double TREND_WARN_CHANCE = 0.75;
 /* With no runs to go by, age alone is a warning only this near the ceiling. */
 static const double NEAR_CEILING_SHARE = 0.8;
 enum { MAX_WARNINGS = 4 };
@@ -31,22 +32,38 @@ static bool is_early(const struct hr_tracker *tracker) {
     return curve->count > 0 && curve->points[0].t_sec < EARLY_SEC;
 }
 
-static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, double chance) {
+/* It is much worse if the ceiling will come in half the time, or similar runs need twice what was advised. */
+static bool is_much_worse(const struct hr_tracker *tracker, enum outcome outcome,
+                          const struct hr_risk *risk) {
     const struct warning_state *state = &tracker->warnings[outcome];
-    if (state->count >= MAX_WARNINGS)
+    bool sooner =
+        risk->at_sec > 0 && risk->at_sec - state->since_sec < (state->at_sec - state->since_sec) / 2;
+    bool larger = cause_of(tracker, outcome) == HR_CAUSE_NEIGHBOURS &&
+                  tracker->standing.enough[outcome] > 2 * state->enough;
+    return (sooner || larger) && tracker->t_sec >= 1.5 * state->since_sec + EARLY_SEC;
+}
+
+static bool is_near_ceiling(const struct hr_tracker *tracker, enum outcome outcome) {
+    if (outcome == RUNTIME)
+        return tracker->t_sec >= NEAR_CEILING_SHARE * tracker->limits.ceiling_sec;
+    return tracker->t_sec > 2 * EARLY_SEC &&
+           tracker->high_bytes >= NEAR_CEILING_SHARE * tracker->limits.ceiling_bytes;
+}
+
+static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, const struct hr_risk *risk) {
+    const struct warning_state *state = &tracker->warnings[outcome];
+    enum hr_cause cause = cause_of(tracker, outcome);
+    if (state->count >= MAX_WARNINGS || (cause == HR_CAUSE_NEED && !is_near_ceiling(tracker, outcome)))
         return false;
-    if (state->active)
-        return chance >= state->chance + MUCH_WORSE_CHANCE && tracker->t_sec >= 1.5 * state->since_sec;
-    if (cause_of(tracker, outcome) == HR_CAUSE_NEED) {
-        bool near = outcome == PEAK
-                        ? tracker->t_sec > 2 * EARLY_SEC &&
-                              tracker->high_bytes >= NEAR_CEILING_SHARE * tracker->limits.ceiling_bytes
-                        : tracker->t_sec >= NEAR_CEILING_SHARE * tracker->limits.ceiling_sec;
-        return near && chance >= WARN_CHANCE;
-    }
-    if (is_early(tracker) || state->count > 0)
-        return chance >= EARLY_WARN_CHANCE;
-    return chance >= (tracker->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
+    if (state->active && !is_much_worse(tracker, outcome, risk))
+        return false;
+    if ((cause == HR_CAUSE_NEIGHBOURS && is_early(tracker)) || (state->count > 0 && !state->active))
+        return risk->chance >= EARLY_WARN_CHANCE;
+    if (cause == HR_CAUSE_NEED && outcome == PEAK)
+        return risk->chance >= NEAR_WARN_CHANCE;
+    if (cause == HR_CAUSE_TREND)
+        return risk->chance >= TREND_WARN_CHANCE;
+    return risk->chance >= (tracker->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
 }
 
 void hr_warn(struct hr_tracker *tracker, const struct hr_forecast *forecast, enum outcome outcome,
@@ -56,8 +73,9 @@ void hr_warn(struct hr_tracker *tracker, const struct hr_forecast *forecast, enu
     const struct hr_risk *risk = is_memory ? &forecast->memory_risk : &forecast->time_risk;
     double ceiling = is_memory ? tracker->limits.ceiling_bytes : tracker->limits.ceiling_sec;
     enum hr_action action = HR_WARN;
-    if (is_alarming(tracker, outcome, risk->chance)) {
-        *state = (struct warning_state){true, state->count + 1, risk->chance, tracker->t_sec};
+    if (is_alarming(tracker, outcome, risk)) {
+        *state = (struct warning_state){true, state->count + 1, tracker->t_sec, risk->at_sec,
+                                        tracker->standing.enough[outcome]};
     } else if (state->active && risk->chance < WITHDRAW_CHANCE) {
         state->active = false;
         action = HR_WITHDRAW;
