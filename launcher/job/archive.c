@@ -35,7 +35,7 @@ struct archive {
     pthread_mutex_t predictor_lock; /* also guards is_settled */
     pthread_mutex_t
         publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
-    bool is_settled, is_final, has_complained;
+    bool is_settled, is_final, has_complained, is_idle;
     int64_t cursor;
     double lookup_due_sec, checkpoint_due_sec;
     struct errand visit, store;
@@ -194,7 +194,7 @@ static struct record *snapshot(const struct record *record) {
 void archive_tend(struct archive *archive, const struct record *base) {
     double age_sec = clock_monotonic_sec() - archive->watch->start_sec;
     bool looks_up = age_sec >= archive->lookup_due_sec, checkpoints = age_sec >= archive->checkpoint_due_sec;
-    if (archive->visit.is_running || !(looks_up || checkpoints))
+    if (archive->is_idle || archive->visit.is_running || !(looks_up || checkpoints))
         return;
     archive->visit = (struct errand){archive, .looks_up = looks_up};
     if (looks_up)
@@ -207,6 +207,10 @@ void archive_tend(struct archive *archive, const struct record *base) {
         archive->checkpoint_due_sec = age_sec + MIN(age_sec * 0.75, LONGEST_CHECKPOINT_GAP_SEC);
     }
     errand_start(&archive->visit);
+}
+
+void archive_stand_down(struct archive *archive) {
+    archive->is_idle = true;
 }
 
 bool archive_collect(struct archive *archive) {

@@ -24,6 +24,9 @@ int archive_fd(const struct archive *archive);
 /* Starts whatever is due. `base` has the fields of the record that the watch does not know. */
 void archive_tend(struct archive *archive, const struct record *base);
 
+/* From now on nothing is ever due, since another process keeps the job's record. */
+void archive_stand_down(struct archive *archive);
+
 /* Returns whether similar runs have been loaded since the last call. The first failure is told, once. */
 bool archive_collect(struct archive *archive);
 

@@ -21,7 +21,10 @@
 static void open_outputs(struct supervisor *supervisor) {
     const struct job_orders *orders = supervisor->orders;
     struct journal *journal = &supervisor->journal;
-    journal->is_quiet = orders->is_quiet || supervisor->allocation.is_silent;
+    bool is_later_rank = supervisor->crew.rank.is_one_of_many && !supervisor->crew.rank.is_first;
+    journal->is_quiet = orders->is_quiet || is_later_rank;
+    if (is_later_rank)
+        return;
     if (orders->log_path &&
         (journal->log_fd = open(orders->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
         journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; messages go to stderr", orders->log_path,
@@ -211,6 +214,7 @@ static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
 
 static void release(struct supervisor *supervisor) {
     struct watch *watch = &supervisor->watch;
+    crew_start(supervisor);
     /* A brake that no guardian could lift would stall the job if the supervisor died. */
     if (placement_has_cgroup(&supervisor->placement) && watch->terms.action == ACTION_ADAPT)
         watch->is_braking = guardian_start(&supervisor->guardian, &supervisor->meter) == 0;
@@ -223,6 +227,7 @@ static void release(struct supervisor *supervisor) {
 int supervisor_start(struct supervisor *supervisor, struct error *error) {
     descriptors_reserve_standard();
     scheduler_detect(&supervisor->allocation);
+    supervisor->crew.rank = rank_detect();
     open_outputs(supervisor);
     describe(supervisor);
     int result = read_policy(supervisor, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/archive.h"
+#include "job/crew.h"
 #include "job/deadline.h"
 #include "job/enforce.h"
 #include "job/share.h"
@@ -22,6 +23,7 @@ struct supervisor {
     struct watch watch;
     struct enforcer enforcer;
     struct deadline deadline;
+    struct crew crew;
     struct archive *archive;
     struct budget budget;
     struct share *share;

@@ -5,13 +5,17 @@
 #include "report/request.h"
 
 struct allocation {
-    const char *system; /* such as "Slurm"; NULL outside any batch job */
-    enum request_syntax syntax;
-    char job_id[64], name[128], queue[64];
+    const char *system;         /* such as "Slurm"; NULL outside any batch job */
+    enum request_syntax syntax; /* also tells the systems apart */
+    char job_id[64];            /* as the system's own commands take it, with the index in an array */
+    char name[128], queue[64];
     uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
     double cpus;
     double deadline_epoch_sec;
-    bool is_silent; /* one of many ranks, and not the one that speaks for them */
 };
 
+/* Starts no program and asks no server: site/inquiry.h does that. */
 void scheduler_detect(struct allocation *allocation);
+
+/* Returns how much of a cgroup's path names a whole batch job, and says whose; 0 if the path is in no job. */
+size_t scheduler_find_in_cgroup(const char *path, enum request_syntax *syntax);

@@ -82,7 +82,7 @@ class Slurm:
             if not {states.get(job, "PENDING") for job in jobs} & {"PENDING", "RUNNING", "COMPLETING"}:
                 return [states[job] for job in jobs]
             assert time.monotonic() < deadline, states
-            time.sleep(2)
+            time.sleep(3)
 
     def node_state(self):
         return ask("sinfo", "-h", "-p", "main", "-o", "%t").strip()

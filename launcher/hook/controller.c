@@ -1,0 +1,67 @@
+#include "hook/controller.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "site/notation.h"
+#include <string.h>
+
+#define PATIENCE_SEC 60.0
+
+/* A job is COMPLETING until the epilog has ended on all of its nodes. */
+#define FIRST_PAUSE_SEC 0.25
+#define TRIES 8
+
+static void run(struct inquiry *inquiry, const char *const *words) {
+    *inquiry = (struct inquiry){0};
+    if (inquiry_start(inquiry, words) == 0 && !inquiry_collect(inquiry, PATIENCE_SEC))
+        inquiry_abandon(inquiry);
+}
+
+bool controller_list(const char *job_id, struct job_listing *listing) {
+    struct inquiry inquiry;
+    char number[64], limit[32], *rest;
+    /* The number of one task in an array lists all the tasks, so its line is picked out before any is lost.
+     */
+    run(&inquiry,
+        (const char *[]){"/bin/sh", "-c", "squeue -h -t all -j \"$0\" -o '%A %i %T %l %B' | grep \"^$0 \"",
+                         job_id, NULL});
+    const char *line = strtok_r(inquiry.answer, "\n", &rest);
+    if (!line || sscanf(line, "%63s %63s %31s %31s %255s", number, listing->id, listing->state, limit,
+                        listing->first_node) < 5)
+        return false;
+    listing->limit_sec = notation_clock_sec(limit);
+    return true;
+}
+
+void controller_ask_outcome(const char *job_id, struct outcome *outcome) {
+    static const struct {
+        const char *state;
+        enum hr_status status;
+    } endings[] = {{"COMPLETED", HR_COMPLETED}, {"FAILED", HR_FAILED},       {"OUT_OF_MEMORY", HR_OOM},
+                   {"TIMEOUT", HR_TIMEOUT},     {"DEADLINE", HR_TIMEOUT},    {"CANCELLED", HR_CANCELLED},
+                   {"PREEMPTED", HR_CANCELLED}, {"NODE_FAIL", HR_CANCELLED}, {"PENDING", HR_CANCELLED}};
+    struct job_listing listing = {.state = "COMPLETING"};
+    for (int try = 0; try < TRIES && strcmp(listing.state, "COMPLETING") == 0; try++) {
+        clock_sleep(FIRST_PAUSE_SEC * (1 << try));
+        if (!controller_list(job_id, &listing))
+            break;
+    }
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (strcmp(listing.state, endings[i].state) == 0) {
+            outcome->has_status = true;
+            outcome->status = endings[i].status;
+        }
+    /* The epilog of a job that Slurm ended is told 0, whatever the job's own status was. */
+    outcome->has_wait_status &=
+        outcome->wait_status != 0 || (outcome->has_status && outcome->status == HR_COMPLETED);
+}
+
+double controller_extend(const char *job_id, const struct job_listing *listing, double minutes) {
+    struct inquiry inquiry;
+    struct job_listing after;
+    char job[80], limit[48];
+    snprintf(job, sizeof job, "JobId=%s", listing->id);
+    snprintf(limit, sizeof limit, "TimeLimit=%.0f", listing->limit_sec / 60 + minutes);
+    run(&inquiry, (const char *[]){"scontrol", "update", job, limit, NULL});
+    return controller_list(job_id, &after) ? after.limit_sec : listing->limit_sec;
+}

@@ -1,0 +1,101 @@
+"""The prefix inside each batch system, by that system's documented variables, files and answers."""
+import json
+import os
+import subprocess
+import time
+
+import pytest
+
+from harness import BUILD, GIB, HOG, MIB, ROOT, events
+
+
+def mock(headroom, name, script):
+    """Puts a command first in PATH. It notes each call's arguments in NAME.calls."""
+    path = headroom.folder / name
+    path.write_text(f'#!/bin/sh\necho "$*" >>{path}.calls\n{script}\n')
+    path.chmod(0o755)
+    headroom.env["PATH"] = f"{headroom.folder}:{BUILD}:{os.environ['PATH']}"
+    return headroom.folder / f"{name}.calls"
+
+
+TRAPS = ["sh", "-c", "trap 'kill $!; exit 7' USR1; sleep 60 & wait"]
+
+
+@pytest.mark.parametrize("env, advice", [
+    ({"SLURM_JOB_ID": "9", "SLURM_JOB_PARTITION": "q", "SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "512"},
+     "--mem="),
+    ({"LSB_JOBID": "9", "LSB_QUEUE": "q", "LSB_DJOB_NUMPROC": "4", "LSB_CG_MEMLIMIT": "0x80000000"}, "-M "),
+    ({"JOB_ID": "9", "QUEUE": "q", "NSLOTS": "4", "SGE_JOB_SPOOL_DIR": "."}, "-l h_vmem="),
+    ({"_CONDOR_JOB_AD": "job.ad", "_CONDOR_MACHINE_AD": "machine.ad"}, "request_memory="),
+], ids=["slurm", "lsf", "gridengine", "htcondor"])
+def test_allocation_and_advice(headroom, env, advice):
+    for command in "squeue", "bjobs":
+        mock(headroom, command, "exit 1")
+    (headroom.folder / "config").write_text("s_vmem=INFINITY\nh_vmem=2G\nh_rt=INFINITY\n")
+    (headroom.folder / "job.ad").write_text('ClusterId = 9\nProcId = 0\nJobBatchName = "x"\n')
+    (headroom.folder / "machine.ad").write_text("CpusUsage = 0\nCpus = 4\nMemory = 2048\n")
+    result = headroom.run("--", "true", env=env)
+    record = result.record
+    assert (record["mode"], record["cpus"], record["requested_memory"]) == ("scheduler", 4, 2 * GIB)
+    assert f"Next time: {advice}" in result.stderr
+
+
+@pytest.mark.parametrize("command, env, answer, arguments", [
+    ("squeue", {"SLURM_JOB_ID": "9", "SLURM_ARRAY_JOB_ID": "9", "SLURM_ARRAY_TASK_ID": "2"}, "0:04",
+     "-h -j 9_2 -o %L"),
+    ("qstat", {"PBS_JOBID": "9.server"},
+     "    job_state = R\n    resources_used.walltime = 00:59:56\n    Resource_List.walltime = 01:00:00", "-f 9.server"),
+    ("bjobs", {"LSB_JOBID": "9", "LSB_JOBINDEX": "2"}, "0:00 L", "-noheader -o time_left 9[2]"),
+], ids=["slurm", "pbs", "lsf"])
+def test_deadline_comes_from_the_scheduler(headroom, command, env, answer, arguments):
+    calls = mock(headroom, command, f"echo '{answer}'; echo grumble >&2")
+    result = headroom.run("--signal", "USR1@10s", "--", *TRAPS, env=env, status=7)
+    assert calls.read_text().splitlines()[0] == arguments
+    assert events(result.record, "signal") and "grumble" not in result.stderr and result.stdout == ""
+
+
+def test_end_time_alone_is_a_deadline(headroom):
+    calls = mock(headroom, "squeue", "exit 1")
+    headroom.run("--signal", "USR1@9s", "--", *TRAPS, env={"SLURM_JOB_END_TIME": str(int(time.time()) + 6)}, status=7)
+    assert not calls.exists()
+
+
+def test_stale_end_time_gives_way_to_an_extension(headroom):
+    calls = mock(headroom, "squeue", "echo 1:00:00")
+    result = headroom.run("--signal", "USR1", "-c", f"until [ -e {calls} ]; do sleep 0.1; done; sleep 1",
+                          env={"SLURM_JOB_ID": "9", "SLURM_JOB_END_TIME": str(int(time.time()) - 100)})
+    assert not events(result.record, "signal") and not events(result.record, "time_warning")
+
+
+def test_hung_scheduler_delays_nothing_and_is_not_left_behind(headroom):
+    mock(headroom, "squeue", "echo $$ >pid.new; mv pid.new pid; exec sleep 600")
+    result = headroom.run("-c", "until [ -e pid ]; do sleep 0.1; done", env={"SLURM_JOB_ID": "9"})
+    assert not events(result.record, "leftovers")
+    state = subprocess.run(["ps", "-o", "state=", (headroom.folder / "pid").read_text().strip()],
+                           capture_output=True, text=True).stdout
+    assert state.strip() in ("", "Z")
+
+
+@pytest.mark.parametrize("rank, size", [("PMI_RANK", "PMI_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")])
+def test_ranks_give_one_line_and_one_record(headroom, rank, size):
+    launcher = f'for i in 0 1 2; do {rank}=$i {size}=3 "$@" & done; wait'
+    result = headroom.run("--mode", "process", "--", HOG, 40, 1.5, prefix=["sh", "-c", launcher, "sh"])
+    assert result.stderr.count("headroom:") == 1
+    assert 120 * MIB <= result.record["peak_memory"] and result.record["cpus"] == 3
+    assert [run["id"] for run in headroom.export()] == [result.record["id"]]
+
+
+def test_commands_in_a_rank_s_script_are_jobs_of_their_own(headroom):
+    result = headroom.run("--", "true", prefix=["sh", "-c", '"$@"; true', "sh"],
+                          env={"PMI_RANK": "2", "PMI_SIZE": "3"})
+    assert "done in" in result.stderr and len(headroom.export()) == 1
+
+
+def test_lsf_starter_runs_the_job_under_its_name(headroom):
+    starter = headroom.folder / "starter"
+    starter.write_text((ROOT / "contrib/lsf/job-starter").read_text().replace("/usr/local/bin", str(BUILD)))
+    mock(headroom, "bjobs", "exit 1")
+    env = headroom.env | {"LSB_JOBID": "9", "LSB_JOBINDEX": "3", "LSB_JOBNAME": "align[3]"}
+    assert subprocess.run(["sh", starter, "sh", "-c", "exit 5"], env=env).returncode == 5
+    [record] = headroom.export()
+    assert (record["name"], record["exit_code"]) == ("align", 5) and '"9[3]"' in json.dumps(record)

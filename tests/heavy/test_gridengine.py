@@ -1,0 +1,75 @@
+"""The hooks in contrib/gridengine and the prefix, on Debian's Grid Engine inside the guest."""
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from guest.slurm_support import BIN, User, ask, install_programs
+from harness import MIB, ROOT, events, wait_for
+
+COMMON = Path("/var/lib/gridengine/default/common")
+
+
+def configure(option, text, **changes):
+    for key, value in changes.items():
+        text = re.sub(rf"(?m)^{key}\s.*", f"{key} {value}", text)
+    Path("/tmp/setting").write_text(text)
+    ask("qconf", option, "/tmp/setting")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def grid_engine():
+    assert "HEADROOM_GUEST" in os.environ, "this changes the machine: use tests/run-heavy"
+    install_programs()
+    for hook in "prolog", "epilog":
+        shutil.copy(ROOT / "contrib/gridengine" / hook, BIN / f"sge-{hook}")
+    subprocess.run(["busybox", "ip", "address", "add", "127.0.0.3/8", "dev", "lo"])
+    Path("/etc/hosts").write_text("127.0.0.1 guest localhost\n")
+    (COMMON / "act_qmaster").write_text("guest\n")
+    subprocess.run(["sge_qmaster"], check=True, stdout=subprocess.DEVNULL)
+    wait_for(lambda: subprocess.run(["qconf", "-sh"]).returncode == 0, 200)
+    ask("qconf", "-as", "guest")
+    configure("-Msconf", ask("qconf", "-ssconf"), schedule_interval="0:0:2")
+    subprocess.run(["sge_execd"], check=True, stdout=subprocess.DEVNULL)
+    for queue, hooks in ("plain", {}), ("hooked", dict(prolog=BIN / "sge-prolog", epilog=BIN / "sge-epilog")):
+        configure("-Aq", ask("qconf", "-sq"), qname=queue, hostlist="guest", slots=8, load_thresholds="NONE",
+                  shell="/bin/sh", pe_list="NONE", **hooks)
+
+
+def run_job(user, script, *options):
+    """Returns the job's stderr, once it has the closing line."""
+    user("qsub", "-N", "sim", "-sync", "y", "-e", "job.err", *options, input=f"PATH={BIN}:$PATH\n{script}\n",
+         status=None)
+    stderr = user.home / "job.err"
+    wait_for(lambda: " cores" in stderr.read_text())
+    assert "E" not in ask("qstat", "-f", "-qs", "E")
+    return stderr.read_text()
+
+
+@pytest.mark.parametrize("code, status, line", [(0, "completed", "Next time: -l h_vmem="),
+                                                (3, "failed", "failed with status 3")])
+def test_hooks_record_an_unmodified_job(code, status, line):
+    user = User(f"sge-{status}")
+    assert line in run_job(user, f"hog 40 3; exit {code}", "-q", "hooked")
+    [record] = user.records()
+    assert (record["name"], record["status"], record["queue"]) == ("sim", status, "hooked")
+    assert 40 * MIB <= record["peak_memory"] < 50 * MIB
+
+
+def test_hooks_warn_before_the_time_limit_and_report_the_kill():
+    user = User("sge-late")
+    stderr = run_job(user, "sleep 300", "-q", "hooked", "-l", "h_rt=30")
+    assert re.search("likely to run out of time.*out of time after.*-l h_rt=", stderr, re.DOTALL), stderr
+    assert [run["status"] for run in user.records()] == ["timeout"]
+
+
+def test_prefix_signals_ahead_of_the_time_limit():
+    user = User("sge-prefix")
+    run_job(user, "headroom run --signal USR1@20s -- sh -c 'trap \"kill \\$!; exit 0\" USR1; sleep 300 & wait'",
+            "-q", "plain", "-l", "h_rt=40,h_vmem=100G")
+    [record] = user.records()
+    assert (record["status"], record["requested_memory"]) == ("completed", 100 * 1024 * MIB)
+    assert events(record, "signal")[0]["t"] < 25

@@ -1,0 +1,104 @@
+#include "unit.h"
+
+#include "os/cleanup.h"
+#include "site/inquiry.h"
+#include "site/notation.h"
+#include "text/units.h"
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+static void finds_a_job_in_its_cgroup(void **state) {
+    (void)state;
+    static const struct {
+        const char *job, *below;
+        enum request_syntax syntax;
+    } cases[] = {
+        {"/slurm/uid_1000/job_7", "/step_batch/task_0", SYNTAX_SLURM},
+        {"/slurm_node1/uid_0/job_7", "", SYNTAX_SLURM},
+        {"/system.slice/node1_slurmstepd.scope/job_7", "/step_0/user/task_3/job_8", SYNTAX_SLURM},
+        {"/system.slice/slurmstepd.scope/sEKNKTV3WPV500", "/step_batch/user/task_0", SYNTAX_SLURM},
+        {"/pbs_jobs.service/jobid/12.server", "", SYNTAX_PBS},
+        {"/lsf/cluster1/job.77.123.1700000000", "", SYNTAX_LSF},
+        {"/system.slice/htcondor/condor_var_lib_condor_execute_slot1_1@node", "/job.scope", SYNTAX_HTCONDOR},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char path[256];
+        enum request_syntax syntax = SYNTAX_HEADROOM;
+        snprintf(path, sizeof path, "%s%s", cases[i].job, cases[i].below);
+        assert_int_equal(scheduler_find_in_cgroup(path, &syntax), strlen(cases[i].job));
+        assert_int_equal(syntax, cases[i].syntax);
+    }
+}
+
+static void takes_no_service_for_a_job(void **state) {
+    (void)state;
+    static const char *const paths[] = {"/",
+                                        "",
+                                        "/system.slice/slurmd.service",
+                                        "/slurm/uid_1000",
+                                        "/system.slice/slurm-exporter.service/job_1",
+                                        "/slurm/system",
+                                        "/system.slice/slurmstepd.scope/system",
+                                        "/system.slice/htcondor.service"};
+    enum request_syntax syntax;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        assert_int_equal(scheduler_find_in_cgroup(paths[i], &syntax), 0);
+}
+
+static void reads_each_notation(void **state) {
+    (void)state;
+    assert_between(notation_clock_sec("1-02:03:04\n"), 93784, 93784);
+    assert_between(notation_clock_sec("100:00:00"), 360000, 360000);
+    assert_between(notation_clock_sec("0:53"), 53, 53);
+    assert_between(notation_clock_sec("INFINITY"), 0, 0);
+    assert_int_equal(notation_size("4gb", SYNTAX_PBS), 4 * GIB);
+    assert_int_equal(notation_size("2mw", SYNTAX_PBS), 16 * MIB);
+    assert_int_equal(notation_size("2g", SYNTAX_GRID_ENGINE), 2000000000);
+    assert_int_equal(notation_size("1.5G", SYNTAX_GRID_ENGINE), 1536 * MIB);
+    assert_int_equal(notation_size("INFINITY", SYNTAX_GRID_ENGINE), 0);
+    assert_int_equal(notation_size("-5", SYNTAX_PBS), 0);
+    assert_string_equal(notation_find("MemoryUsage = 1\nMemory = 2", "Memory"), "2");
+    assert_string_equal(notation_find("RequestMemory = 1\n\n", "Memory"), "");
+}
+
+static double left_sec(const char *answer, enum request_syntax syntax, double now_sec) {
+    struct standing standing = inquiry_read_standing(answer, syntax, now_sec);
+    return standing.has_time ? standing.left_sec : -1;
+}
+
+static void reads_the_time_left(void **state) {
+    (void)state;
+    assert_between(left_sec("2:00:05\n", SYNTAX_SLURM, 0), 7205, 7205);
+    assert_between(left_sec("INVALID\n", SYNTAX_SLURM, 0), 0, 0);
+    assert_true(isinf(left_sec("UNLIMITED\n", SYNTAX_SLURM, 0)));
+    assert_between(left_sec("1:05 L\n", SYNTAX_LSF, 0), 3900, 3900);
+    assert_true(isinf(left_sec("0:10 E\n", SYNTAX_LSF, 0)));
+    for (enum request_syntax syntax = SYNTAX_SLURM; syntax <= SYNTAX_LSF; syntax++) {
+        assert_between(left_sec("", syntax, 0), -1, -1);
+        assert_between(left_sec("Job <7> is not found\n", syntax, 0), -1, -1);
+    }
+}
+
+static void counts_pbs_time_from_the_start_unless_suspended(void **state) {
+    (void)state;
+    const char *answer = "Job Id: 7.server\n    resources_used.walltime = 00:10:00\n    job_state = R\n"
+                         "    Resource_List.mem = 2gb\n    Resource_List.nodect = 1\n"
+                         "    Resource_List.walltime = 01:00:00\n    stime = Thu Jan  1 01:00:00 1970\n";
+    setenv("TZ", "UTC", true);
+    tzset();
+    assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 700), 2900, 2900);
+    assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 7000), 3000, 3000);
+    assert_int_equal(inquiry_read_standing(answer, SYNTAX_PBS, 0).memory_bytes, 2 * GIB);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_a_job_in_its_cgroup),
+        cmocka_unit_test(takes_no_service_for_a_job),
+        cmocka_unit_test(reads_each_notation),
+        cmocka_unit_test(reads_the_time_left),
+        cmocka_unit_test(counts_pbs_time_from_the_start_unless_suspended),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
