@@ -42,6 +42,7 @@ struct hr_cluster {
 struct hr_piece {
     struct hr_amount amount;
     double length_sec;
+    bool is_guess;    /* its length is; its block then asks for all that it may */
     size_t block;     /* set by the plan; HR_NO_BLOCK for one that can never fit */
     double start_sec; /* set by the plan: within its block */
 };
@@ -55,7 +56,7 @@ enum hr_misfit hr_piece_misfit(const struct hr_piece *piece, const struct hr_clu
 
 /* One allocation on one node. */
 struct hr_block {
-    size_t pieces;
+    size_t pieces, guesses;
     struct hr_amount amount; /* the most in use at once */
     double longest_sec, shortest_sec;
     double allowed_sec; /* what the overallocation and the queue allow */

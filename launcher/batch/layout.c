@@ -19,7 +19,8 @@ static enum length_source shape_piece(const struct task *task, const struct hr_e
     double longest_sec = cluster->limit_sec - HR_BLOCK_OVERHEAD_SEC;
     double length_sec = fmax(has_length ? estimate->demand.length_sec : LAYOUT_ASSUMED_SEC, task->least_sec);
     *piece = (struct hr_piece){{floor(fmin(bytes, cluster->node.bytes)), cpus},
-                               fmax(fmin(length_sec, longest_sec), has_length ? estimate->typical_sec : 0)};
+                               fmax(fmin(length_sec, longest_sec), has_length ? estimate->typical_sec : 0),
+                               !has_length};
     return !has_length ? LENGTH_ASSUMED : is_known ? LENGTH_FORECAST : LENGTH_REQUEST;
 }
 

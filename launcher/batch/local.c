@@ -182,6 +182,7 @@ static double usable_bytes(struct local *local, const struct pool_budget *budget
     return fmin(bytes, (double)budget->memory_bytes);
 }
 
+/* A block is sized by forecast, so it may be smaller than its tasks' requests. It refuses none. */
 static int enqueue(struct local *local, struct hr_amount room) {
     struct batch *batch = local->batch;
     for (size_t i = 0; i < batch->list.count; i++) {
@@ -189,7 +190,8 @@ static int enqueue(struct local *local, struct hr_amount room) {
         struct error reason;
         if (task->state != TASK_WAITING)
             continue;
-        if (knowledge_rules_out(&batch->knowledge, task, room, "the pool", &reason))
+        if (batch->list.block_sec == 0 &&
+            knowledge_rules_out(&batch->knowledge, task, room, "the pool", &reason))
             batch_refuse(batch, task, reason.text);
         else if (hr_queue_add(local->queue, &task->work, i) < 0)
             return -ENOMEM;
@@ -219,7 +221,7 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
         jobs,
         block_sec > 0 ? local->changed_at + block_sec - HR_BLOCK_OVERHEAD_SEC / 2 : 0};
     local->queue = hr_queue_create(batch->knowledge.predictor, &settings);
-    struct hr_amount room = {local->room_bytes, jobs || block_sec > 0 ? INFINITY : budget->cpus};
+    struct hr_amount room = {local->room_bytes, jobs ? INFINITY : budget->cpus};
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)
         work(local);

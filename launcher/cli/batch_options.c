@@ -45,6 +45,7 @@ int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *
     if (result < 0)
         return result;
 
+    rulebook_read_user(&site->rulebook);
     policy_resolve(&site->rulebook, &(struct policy_subject){.is_caller = true}, &policy);
     hierarchy_find_roots(&roots);
     hierarchy_locate(&roots, getpid(), &place);

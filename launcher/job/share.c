@@ -8,6 +8,7 @@
 
 #define FASTEST_GROWTH_BYTES (2.0 * GIB) /* a second, of one process touching fresh pages */
 #define SHORTEST_GAP_SEC 0.01
+#define CALM_GAP_SEC 1.0
 #define LONGEST_GAP_SEC 10.0
 #define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
 #define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
@@ -18,7 +19,7 @@ struct share {
     double request_cpus;
     struct hr_member member;
     enum hr_wait_cause cause;
-    double survey_at, surveyed_bytes;
+    double changed_at, survey_at, surveyed_bytes;
     double used_bytes, others; /* at the last survey */
 };
 
@@ -176,14 +177,13 @@ static void decide(struct share *share) {
 
 /* Soon enough that the free room cannot be used up in between, but ever more rarely while nothing moves. */
 static double next_gap_sec(const struct share *share, double now) {
-    double free_bytes = fmax(share->budget.bytes - share->used_bytes, 0);
-    double calm_sec = share->member.state == HR_MEMBER_PAUSED ? 0.02 : fmin(share->member.steady_sec / 50, 1);
-    if (share->others == 0)
-        calm_sec = (now - share->member.joined_at) / 4;
-    double gap_sec =
-        fmax(free_bytes / FASTEST_GROWTH_BYTES / 2, fmax(calm_sec, share->others * SURVEY_SEC_EACH));
-    return fmin(fmax(gap_sec, SHORTEST_GAP_SEC),
-                share->member.state == HR_MEMBER_PAUSED ? 0.25 : LONGEST_GAP_SEC);
+    double least_sec = fmax(share->others * SURVEY_SEC_EACH, SHORTEST_GAP_SEC);
+    if (share->member.state == HR_MEMBER_PAUSED)
+        return fmax(fmin((now - share->changed_at) / 50, CALM_GAP_SEC), least_sec);
+    double calm_sec = share->others ? fmin(share->member.steady_sec / 50, CALM_GAP_SEC)
+                                    : (now - share->member.joined_at) / 4;
+    double filling_sec = (share->budget.bytes - share->used_bytes) / FASTEST_GROWTH_BYTES;
+    return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)), LONGEST_GAP_SEC);
 }
 
 static void explain_order(const struct share *share, struct share_answer *answer) {
@@ -220,6 +220,7 @@ struct share_answer share_update(struct share *share, struct hr_tracker *tracker
         member->state = HR_MEMBER_RUNNING;
     } else if (is_due && before != HR_MEMBER_ENDING) {
         decide(share);
+        share->changed_at = member->state == before ? share->changed_at : now;
         share->survey_at = now + next_gap_sec(share, now);
     }
     struct share_answer answer = {

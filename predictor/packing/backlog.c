@@ -77,8 +77,8 @@ static int by_rank(const void *left, const void *right) {
     const struct hr_line *a = *(struct hr_line *const *)left, *b = *(struct hr_line *const *)right;
     if (a->wave != b->wave)
         return a->wave < b->wave ? -1 : 1;
-    if (a->kind->estimate.typical_sec != b->kind->estimate.typical_sec)
-        return a->kind->estimate.typical_sec > b->kind->estimate.typical_sec ? -1 : 1;
+    if (a->kind->urgency != b->kind->urgency)
+        return a->kind->urgency > b->kind->urgency ? -1 : 1;
     if (a->kind->example.job.input_bytes != b->kind->example.job.input_bytes)
         return a->kind->example.job.input_bytes > b->kind->example.job.input_bytes ? -1 : 1;
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);

@@ -31,5 +31,5 @@ void hr_backlog_release(struct hr_backlog *backlog);
 /* Ends the wave, and lists the oldest lines that are not empty. Returns how many. */
 size_t hr_backlog_window(struct hr_backlog *backlog, struct hr_line *window[HR_BACKLOG_WINDOW]);
 
-/* Earlier waves first. Within one: no forecast first, then the longest, then the largest input. */
+/* Earlier waves first. Within one: no forecast first, then the most urgent, then the largest input. */
 void hr_backlog_rank(struct hr_line **window, size_t count);

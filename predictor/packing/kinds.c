@@ -58,6 +58,12 @@ void hr_kinds_release(struct hr_kinds *kinds) {
     release_table(&kinds->families);
 }
 
+/* Tasks so large that few fit at once run one after another, which makes each as good as longer. */
+static double urgency(const struct hr_estimate *estimate, double budget_bytes) {
+    double at_once = fmax(floor(budget_bytes / hr_demand_peak_bytes(&estimate->demand)), 1);
+    return estimate->typical_sec * (1 + 1 / at_once);
+}
+
 int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double now, double stale_before) {
     if (kind->has_estimate && kind->estimated_at >= stale_before &&
         kind->family->ended <= kind->estimated_after + kind->estimated_after / 4)
@@ -75,6 +81,7 @@ int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double n
     bool is_known = forecast.similar_runs > 0 && forecast.runtime_sec.p50 > 0;
     kind->estimate = (struct hr_estimate){forecast.similar_runs,
                                           is_known ? forecast.runtime_sec.p50 : demand.length_sec, demand};
+    kind->urgency = urgency(&kind->estimate, kinds->budget_bytes);
     kind->has_estimate = true;
     kind->estimated_after = kind->family->ended;
     kind->estimated_at = now;

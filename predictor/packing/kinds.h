@@ -15,6 +15,7 @@ struct hr_kind {
     struct hr_task example;
     struct hr_family *family;
     struct hr_estimate estimate;
+    double urgency;
     bool has_estimate;
     size_t estimated_after; /* this many of the family had ended */
     double estimated_at;

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #define NOISE_BYTES 0x1p20
-#define REACTION_SEC 0.05 /* from growth to the pause that stops it */
+#define RIPPLE_BYTES 0x1p24 /* helpers that come and go are not growth each time */
+#define REACTION_SEC 0.05   /* from growth to the pause that stops it */
 #define SETTLING_SEC 0.25
 #define IDLE_CORES 0.01
 
@@ -15,7 +16,7 @@ static void follow_growth(struct hr_member *member, double elapsed_sec) {
         member->rate_bytes = rise / fmax(elapsed_sec, REACTION_SEC / 5);
         member->mark_bytes = member->need_bytes;
         member->steady_sec = 0;
-    } else if (rise < -member->mark_bytes / 10) {
+    } else if (-rise > fmax(RIPPLE_BYTES, member->mark_bytes / 10)) {
         member->mark_bytes = member->need_bytes;
     }
 }

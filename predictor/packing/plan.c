@@ -87,6 +87,7 @@ static void place(struct planner *planner, size_t at, size_t index, double t_sec
     piece->start_sec = t_sec;
     *used = (struct hr_amount){used->bytes + piece->amount.bytes, used->cpus + piece->amount.cpus};
     block->pieces++;
+    block->guesses += piece->is_guess;
     block->amount =
         (struct hr_amount){fmax(block->amount.bytes, used->bytes), fmax(block->amount.cpus, used->cpus)};
     block->longest_sec = fmax(block->longest_sec, piece->length_sec);
@@ -176,7 +177,8 @@ static void plan(struct planner *planner, struct hr_piece *pieces, size_t count)
         for (start_wave(planner); planner->heap_count > 0;)
             refill(planner, heap_pop(planner));
     for (struct hr_block *block = planner->blocks; block < planner->blocks + planner->block_count; block++)
-        block->length_sec = whole_minutes(TIME_MARGIN * block->busy_sec, block->allowed_sec);
+        block->length_sec = block->guesses ? block->allowed_sec
+                                           : whole_minutes(TIME_MARGIN * block->busy_sec, block->allowed_sec);
 }
 
 int hr_plan(const struct hr_cluster *cluster, struct hr_piece *pieces, size_t count, struct hr_block *blocks,

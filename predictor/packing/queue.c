@@ -8,6 +8,7 @@
 #define MOST_WORKERS 4096
 #define EPOCH_SEC 0.05
 #define START_UP_SEC 0.02
+#define FIRST_START_SEC 1.0 /* the first task has started properly by now, even if it still grows */
 
 /* A task has shown what it needs once it has stopped growing, or else after a while. */
 #define SETTLED_STEADY_SEC 0.25
@@ -153,7 +154,7 @@ static void ramp_up(struct hr_queue *queue) {
                            queue->backlog.waiting + queue->running,
                            mean_task_sec(queue),
                            START_UP_SEC + EPOCH_SEC,
-                           queue->has_started};
+                           queue->has_started || queue->now - queue->began_at > FIRST_START_SEC};
     queue->allowed = hr_ramp_workers(&ramp);
     queue->ramped_at = queue->now;
 }
@@ -188,6 +189,7 @@ static size_t start(struct hr_queue *queue, struct hr_line *line, const struct h
     size_t tag = hr_backlog_take(&queue->backlog, line);
     queue->workers[queue->running++] = (struct worker){tag, line->kind, member, queue->now};
     line->kind->family->running++;
+    queue->has_started |= line->kind->estimate.similar_runs > 0;
     return tag;
 }
 

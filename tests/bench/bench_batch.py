@@ -2,7 +2,7 @@
 """Sets `headroom batch` beside GNU parallel on a mix of real programs in a fixed memory budget.
 
 Each contestant runs in a cgroup of that size, so this needs a place where `headroom run --mode cgroup` works.
-A task that is killed is run again until it succeeds. Usage: tests/bench/bench_batch.py [ROUNDS]
+parallel tries each task up to three times. Usage: tests/bench/bench_batch.py [ROUNDS]
 """
 import json
 import os
@@ -34,16 +34,13 @@ exec {awk} '$1 == "total_rss" || $1 == "anon" {{ printf "%d\\n", {budget_kib} - 
 
 def make_workload(folder):
     dice = random.Random(1)
-    words = [dice.randbytes(4).hex() for _ in range(50000)]
-    for name, lines in ("small", 600_000), ("large", 3_400_000):
-        with open(folder / f"{name}.txt", "w") as file:
-            file.writelines(" ".join(dice.choices(words, k=4)) + "\n" for _ in range(lines))
+    words = [dice.randbytes(3).hex() for _ in range(50000)]
+    (folder / "text").write_text("".join(" ".join(dice.choices(words, k=4)) + "\n" for _ in range(250_000)))
+    (folder / "keys.txt").write_text("".join(f"{n:08x}\n" for n in range(2_500_000)))
     (folder / "index.py").write_text("import sys\nseen = {line: n for n, line in enumerate(open(sys.argv[1]))}\n")
-    (folder / "count.py").write_text("import sys, collections\ncollections.Counter(open(sys.argv[1]).read().split())\n")
-    kinds = {"LC_ALL=C sort --parallel=1 -S 400M large.txt": 3, "python3 count.py small.txt": 2,
-             "xz -1 -T1 -c small.txt": 2, "bzip2 -c small.txt": 2, "gzip -c small.txt": 2,
-             "python3 index.py small.txt": 2}
-    return [f"{line} > /dev/null" for line, count in kinds.items() for _ in range(count * CORES)]
+    per_core = {"LC_ALL=C sort --parallel=1 -S 400M keys.txt keys.txt keys.txt": 2, "python3 index.py keys.txt": 1,
+                "python3 index.py text": 2, "xz -1 -T1 -c text": 1, "bzip2 -c text": 4, "gzip -c text": 4}
+    return [f"{line} > /dev/null" for line, count in per_core.items() for _ in range(count * CORES)]
 
 
 def timed(folder, history, command):
@@ -59,10 +56,10 @@ def run_parallel(folder, tasks, options):
     note = 'start=$(date +%s.%N); trap \'echo $? $start $(date +%s.%N) >> tries\' EXIT; trap "exit 143" TERM; '
     (folder / "noted").write_text("".join(note + task + "\n" for task in tasks))
     (folder / "tries").write_text("")
-    makespan = timed(folder, "other", ["parallel", "--will-cite", "--retries", "20", *options, "-a", "noted"])
+    makespan = timed(folder, "other", ["parallel", "--will-cite", "--retries", "3", *options, "-a", "noted"])
     tries = [line.split() for line in (folder / "tries").read_text().splitlines()]
-    assert sum(status == "0" for status, _, _ in tries) == len(tasks)
-    return makespan, [float(end) - float(start) for status, start, end in tries if status != "0"]
+    lost = [float(end) - float(start) for status, start, end in tries if status != "0"]
+    return makespan, lost, len(tasks) - len(tries) + len(lost)
 
 
 def run_batch(folder, tasks, keep_history):
@@ -72,8 +69,8 @@ def run_batch(folder, tasks, keep_history):
         shutil.rmtree(folder / "history", ignore_errors=True)
     makespan = timed(folder, "history", [HEADROOM, "batch", "--log", "log", "tasks"])
     tries = [entry for entry in map(json.loads, (folder / "log").read_text().splitlines()) if "status" in entry]
-    assert sum(entry["status"] == "completed" for entry in tries) == len(tasks)
-    return makespan, [entry["runtime"] for entry in tries if entry["status"] != "completed"]
+    lost = [entry.get("runtime", 0) for entry in tries if entry["status"] != "completed"]
+    return makespan, lost, len(tasks) - len(tries) + len(lost)
 
 
 def main():
@@ -98,12 +95,13 @@ def main():
             for label, run in contestants.items():
                 results[label].append(run())
     print(f"{len(tasks)} tasks, {CORES} cores, {BUDGET_MIB} MiB; median makespan, and totals of {rounds} rounds")
-    print(f"{'':32} {'makespan':>9} {'to safe':>8} {'kills':>6} {'lost work':>10}")
-    medians = {label: statistics.median(makespan for makespan, _ in runs) for label, runs in results.items()}
+    print(f"{'':32} {'makespan':>9} {'to safe':>8} {'kills':>6} {'lost work':>10} {'given up':>9}")
+    medians = {label: statistics.median(run[0] for run in runs) for label, runs in results.items()}
     for label, runs in results.items():
-        lost = [seconds for _, kills in runs for seconds in kills]
+        lost = [seconds for _, kills, _ in runs for seconds in kills]
         ratio = medians[label] / next(iter(medians.values()))
-        print(f"{label:32} {medians[label]:7.1f} s {ratio:8.2f} {len(lost):6} {sum(lost):8.1f} s")
+        given_up = sum(run[2] for run in runs)
+        print(f"{label:32} {medians[label]:7.1f} s {ratio:8.2f} {len(lost):6} {sum(lost):8.1f} s {given_up:9}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from cli.rivals import rival
 from harness import HOG, MIB, wait_for
 
 
@@ -112,8 +113,7 @@ def test_it_needs_no_jobs_option_to_run_tasks_side_by_side(headroom):
 
 
 def test_a_task_ended_for_memory_is_retried_with_more(headroom):
-    meet = "echo in >> marks; until [ $(wc -l < marks) -ge 2 ]; do sleep 0.05; done"
-    lines = [f"echo {name}; {meet}; {HOG} +170 1.5 170 1.5" for name in ("first", "second")]
+    lines = [f"echo {name}; {rival(headroom.folder, 60, 170)}" for name in ("first", "second")]
     result = headroom("batch", "--pool-memory", "200M", "--jobs", 2, write_tasks(headroom, lines))
     assert sorted(result.stdout.split()) == ["first", "second"] and "it will run again with" in result.stderr
     assert sorted(entry["status"] for entry in log(headroom)) == ["completed", "completed", "oom"]

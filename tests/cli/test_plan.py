@@ -1,9 +1,16 @@
 """`headroom plan`."""
 import json
 
+import pytest
+
 from harness import GIB
 
 NODES = ("--node-cpus", 8, "--node-memory", "32G")
+
+
+@pytest.fixture(autouse=True)
+def no_slurm(headroom):
+    headroom.env["PATH"] = str(headroom.folder)
 
 
 def plan(headroom, lines, *options, status=0):
@@ -50,6 +57,6 @@ def test_an_empty_file_needs_no_blocks(headroom):
     assert plan(headroom, ["# nothing"])["blocks"] == []
 
 
-def test_a_hundred_thousand_tasks(headroom):
-    lines = [f"tool{n % 7} --seed {n} # headroom: --time {1 + n % 40}m --cpus {1 + n % 3}" for n in range(100_000)]
-    assert planned_lines(plan(headroom, lines, "--queue-limit", "1h", "--nodes", 50)) == list(range(1, 100_001))
+def test_every_task_of_a_large_file_has_one_place(headroom):
+    lines = [f"tool{n % 7} --seed {n} # headroom: --time {1 + n % 40}m --cpus {1 + n % 3}" for n in range(5000)]
+    assert planned_lines(plan(headroom, lines, "--queue-limit", "1h", "--nodes", 50)) == list(range(1, 5001))

@@ -3,6 +3,7 @@ import json
 import os
 import signal
 
+from cli.rivals import rival
 from harness import HOG, events, wait_for
 
 
@@ -45,7 +46,7 @@ def test_a_job_alone_may_pass_the_budget(headroom):
 
 def test_a_borrower_is_paused_and_resumed_when_there_is_room(headroom):
     lender = Job(headroom, "lender", "--memory", "200M", hold=170)
-    borrower = Job(headroom, "borrower", line=f"{HOG} +200 2")
+    borrower = Job(headroom, "borrower", line=f"{HOG} +200 1")
     borrower.says("the pool is short of memory")
     assert not events(lender.release(), "pause")
     record = borrower.end()
@@ -61,8 +62,7 @@ def test_a_borrower_is_ended_when_the_lender_needs_its_memory_back(headroom):
 
 
 def test_of_two_stuck_borrowers_only_one_is_ended(headroom):
-    meet = "echo in >> marks; until [ $(wc -l < marks) -ge 2 ]; do sleep 0.02; done"
-    jobs = [Job(headroom, name, line=f"{meet}; {HOG} +260 2") for name in "ab"]
+    jobs = [Job(headroom, name, line=rival(headroom.folder, 100, 260)) for name in "ab"]
     assert sorted(job.process.wait(120) for job in jobs) == [0, 137]
 
 

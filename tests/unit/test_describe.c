@@ -2,9 +2,9 @@
 #include "job/node_type.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "scratch.h"
 #include "unit.h"
 #include <errno.h>
-#include <ftw.h>
 #include <string.h>
 
 static void make_file(const char *path, off_t size) {
@@ -13,8 +13,8 @@ static void make_file(const char *path, off_t size) {
 }
 
 static int enter_folder(void **state) {
-    static char path[] = "/tmp/headroom-describe-XXXXXX";
-    assert_int_equal(chdir(*state = mkdtemp(path)), 0);
+    use_local(state);
+    assert_int_equal(chdir(((struct scratch *)*state)->root), 0);
     folder_create("tree/deep", 0700);
     make_file("a.txt", 1);
     make_file("b.txt", 20);
@@ -22,15 +22,6 @@ static int enter_folder(void **state) {
     make_file("tree/c.dat", 4000);
     make_file("tree/deep/d.dat", 50000);
     return symlink("..", "tree/deep/loop");
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static int leave_folder(void **state) {
-    return nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 static uint64_t input_bytes(const char *line, struct description_hints hints, int expected) {
@@ -85,5 +76,5 @@ int main(void) {
         cmocka_unit_test(given_inputs_replace_the_found_ones),
         cmocka_unit_test(node_types_are_short_and_plain),
     };
-    return cmocka_run_group_tests(tests, enter_folder, leave_folder);
+    return cmocka_run_group_tests(tests, enter_folder, remove_scratch);
 }
