@@ -71,8 +71,7 @@ static double need_during(const struct hr_tracker *tracker, double from_sec, dou
         if (run->curve.count && run->status == HR_COMPLETED && match->relative->kinship == KIN_SAME)
             need = match->relative->scale[PEAK] *
                    hr_curve_highest(&run->curve, from_sec * pace / slack, to_sec * pace * slack);
-        guesses[count++] =
-            (struct guess){.centre = need, .weight = hr_match_weight_at(match, tracker->t_sec)};
+        guesses[count++] = (struct guess){.centre = need, .weight = match->surviving_weight};
     }
     return hr_guesses_quantile(guesses, count, 0.9);
 }

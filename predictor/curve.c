@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Merging many at once shares the cost of finding them. The latest samples are spared for the trend. */
-enum { MERGED_AT_ONCE = 24, SPARED = 12 };
+enum { MERGED_AT_ONCE = 16, SPARED = 12 };
 
 /* Differences in need matter in proportion to the need, but not below this. */
 static const double NEED_NOISE_BYTES = 4 * MEBIBYTE;

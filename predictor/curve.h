@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-#define CURVE_MAX_POINTS 128
+#define CURVE_MAX_POINTS 96
 
 /* Samples as they arrive. When it is full, those that say least are merged into the sample after them. */
 struct recording {

@@ -68,7 +68,7 @@ static void foresee(struct hr_tracker *tracker, double reaction_sec) {
         /* A rise that the job has already made is not ahead of it. */
         rise =
             lesser(rise * match->scale, greater(level - lesser(tracker->high_bytes, match->high_bytes), 0));
-        rises[count] = (struct guess){.centre = rise, .weight = hr_match_weight_at(match, t_sec)};
+        rises[count] = (struct guess){.centre = rise, .weight = match->surviving_weight};
         levels[count] = (struct guess){.centre = level, .weight = rises[count].weight};
         count++;
     }

@@ -18,11 +18,14 @@ static const double STILL_RUNNING = 0.2;
 static const double OTHER_CPUS = 0.3;
 static const double OTHER_REQUEST = 0.3;
 
+static const double OTHER_ARGUMENTS_DOUBT = 0.3; /* in logarithms of the outcome */
+
 /* Weight halves over this many later runs, and doubles for a run submitted along with the job. */
 static const double RECENT_RUNS = 3;
 static const double BATCH_SEC = 300;
 static const double BATCH_BONUS = 1;
 
+/* The weight that other kinds may have beside the job's own, for each unit of variance in the latter. */
 static const double OTHERS_ALLOWANCE = 8;
 
 /* A p90 should be passed one time in ten. That belief counts as this many runs. */
@@ -72,8 +75,15 @@ static struct relative relative_of(struct habit *habit, const struct candidate *
                 unless_equal(job->label, run->label, OTHER_LABEL) *
                 unless_equal(job->queue, run->queue, OTHER_QUEUE);
     likeness *= was_cut_short(candidate->run) ? CUT_SHORT : 1;
-    return (struct relative){
-        .run = candidate->run, .kinship = kinship, .likeness = likeness, .measured = measured};
+    /* With no size to explain it, a change of arguments may be a change in the amount of work. */
+    bool reworded = job->arguments && run->arguments && job->arguments != run->arguments &&
+                    isnan(run->log_input - job->log_input);
+    double doubt = reworded ? OTHER_ARGUMENTS_DOUBT : 0;
+    return (struct relative){.run = candidate->run,
+                             .kinship = kinship,
+                             .likeness = likeness,
+                             .doubt = {doubt, doubt},
+                             .measured = measured};
 }
 
 static double miss_rate(const struct relative *relatives, size_t count, enum outcome outcome, bool first) {

@@ -1,45 +1,48 @@
 #include "match.h"
 #include "numbers.h"
-#include <string.h>
 
 enum { MOMENTS = 4 };
 
 /* The shares of the run so far at which curves are compared. */
 static const double moment_shares[MOMENTS] = {1, 0.7, 0.4, 0.15};
 
-/* Differences of these sizes, as ratios, begin to count against a match. */
+/* Differences of these sizes, as ratios, begin to count against a match, each with its own power. */
 static const double LEVEL_TOLERANCE = 0.1;
+static const double LEVEL_POWER = 1.5;
 static const double SHAPE_TOLERANCE = 0.05;
+static const double SHAPE_POWER = 0.8;
+static const double NOW_TOLERANCE = 0.3;
+static const double NOW_POWER = 0.25;
+static const double CPU_TOLERANCE = 0.15;
+static const double CPU_POWER = 0.5;
 /* While need is climbing, a small difference in timing makes a large one in need. */
 static const double LEVEL_SLACK = 0.5;
 static const double SHAPE_SLACK = 0.3;
-static const double NOW_TOLERANCE = 0.3;
-static const double CPU_TOLERANCE = 0.15;
+/* Ratios of amounts below these mean little. */
 static const double NEED_NOISE_BYTES = 8 * MEBIBYTE;
 static const double CPU_NOISE_CORES = 0.2;
-static const double LEVEL_POWER = 1.5;
-static const double SHAPE_POWER = 0.8;
-static const double NOW_POWER = 0.25;
-static const double CPU_POWER = 0.5;
 /* Start-up timing is too erratic for a curve to say much in its first moments. */
 static const double SETTLING_SEC = 0.3;
+static const double NO_CURVE_MISMATCH = 3;
+static const double NEGLIGIBLE_SHARE = 0.004;
 
-/* The weight of a job being new, against 1 for a like run, and how badly a run must match to be as likely. */
+/* The job being like no run competes as a relative would: with a share of the best weight, and a mismatch. */
 static const double NOVELTY = 0.015;
 static const double LEAST_NOVELTY = 1e-4;
-static const double NEGLIGIBLE_SHARE = 0.004;
 static const double NOVELTY_MISMATCH = 4.5;
 /* A job that is still within what its kind needs is that much less likely to be new. */
 static const double FAMILIAR_RELIEF = 10;
 static const double FAMILIAR_LOG = 0.1;
-static const double NO_CURVE_MISMATCH = 3;
 
-static const double TIME_WIDTH = 0.7;
-static const double WIDEST_TIME_WIDTH = 0.02;
+/* How unsure one run's word on the run time is, in logarithms. Runs known only by habit scatter because they
+ * are different jobs, so their scatter says little of how closely any one of them would be repeated. */
+static const double TIME_NOISE_SHARE = 0.7;
+static const double WIDEST_BARE_WIDTH = 0.02;
 static const double LEAST_TIME_WIDTH = 0.01;
 static const double FAMILY_WIDTH = 0.1;
 static const double UNRELATED_WIDTH = 0.5;
 static const double FEW_MATCHES_NOISE = 0.1;
+/* How much of a shortfall in CPU use, against a like run, comes back as run time. */
 static const double CPU_PACE = 0.5;
 
 /* What a curve looks like up to a moment. */
@@ -135,19 +138,21 @@ static double align(struct match *match, const struct prefix *own) {
 }
 
 static struct match match_by_traits(const struct kin *kin, const struct relative *relative) {
-    double strangeness = relative->kinship == KIN_SAME     ? 0
+    double strangeness = relative->kinship == KIN_SAME     ? LEAST_TIME_WIDTH
                          : relative->kinship == KIN_FAMILY ? FAMILY_WIDTH
                                                            : UNRELATED_WIDTH;
+    double noise =
+        lesser(TIME_NOISE_SHARE * kin->noise[RUNTIME],
+               relative->measured
+                   ? INFINITY
+                   : WIDEST_BARE_WIDTH + FEW_MATCHES_NOISE / square(greater(kin->completed_count, 1)));
     return (struct match){
         .relative = relative,
         .weight = relative->weight,
         .pace = 1 / relative->scale[RUNTIME],
         .scale = relative->scale[PEAK],
         .runtime_sec = relative->run->runtime_sec * relative->scale[RUNTIME],
-        .runtime_width =
-            sqrt(square(relative->measured ? TIME_WIDTH * kin->noise[RUNTIME]
-                                           : lesser(TIME_WIDTH * kin->noise[RUNTIME], WIDEST_TIME_WIDTH)) +
-                 square(relative->doubt[RUNTIME]) + square(strangeness) + square(LEAST_TIME_WIDTH)),
+        .runtime_width = sqrt(square(noise) + square(relative->doubt[RUNTIME]) + square(strangeness)),
     };
 }
 
@@ -181,14 +186,14 @@ static bool may_matter(const struct match *match, double t_sec, double least_wei
     return match->runtime_sec > t_sec / 2 || hr_match_weight_at(match, t_sec / 2) > least_weight;
 }
 
-static void keep_best(struct matches *matches, const struct match *all, const double *weights, size_t count,
-                      double least) {
-    double ranked[KIN_MAX];
-    memcpy(ranked, weights, count * sizeof *ranked);
-    least = greater(hr_weights_cutoff(ranked, count, MIXTURE_MAX_GUESSES), least);
+static void keep_best(struct matches *matches, const struct match *all, size_t count, double least) {
+    double weights[KIN_MAX];
+    for (size_t i = 0; i < count; i++)
+        weights[i] = all[i].surviving_weight;
+    least = greater(hr_weights_cutoff(weights, count, MIXTURE_MAX_GUESSES), least);
     matches->count = 0;
     for (size_t i = 0; i < count && matches->count < MIXTURE_MAX_GUESSES; i++)
-        if (weights[i] > 0 && weights[i] >= least)
+        if (all[i].surviving_weight > 0 && all[i].surviving_weight >= least)
             matches->best[matches->count++] = all[i];
 }
 
@@ -229,7 +234,7 @@ static double peak_noise_of(const struct matches *matches, const struct kin *kin
 
 void hr_matches_find(struct matches *matches, const struct kin *kin, const struct curve *own) {
     struct match all[KIN_MAX];
-    double weights[KIN_MAX], sum = 0;
+    double sum = 0;
     struct prefix prefix = own->count ? own_prefix(own) : (struct prefix){0};
     double t_sec = prefix.t_sec[0], evidence = square(t_sec) / (square(t_sec) + square(SETTLING_SEC));
     double negligible = own->count ? NEGLIGIBLE_SHARE : 0;
@@ -241,9 +246,9 @@ void hr_matches_find(struct matches *matches, const struct kin *kin, const struc
             match_by_curve(&all[count], own, &prefix, evidence);
         else if (own->count)
             all[count].weight = 0;
-        sum += weights[count] = hr_match_weight_at(&all[count], t_sec);
+        sum += all[count].surviving_weight = hr_match_weight_at(&all[count], t_sec);
     }
-    keep_best(matches, all, weights, count, negligible * sum);
+    keep_best(matches, all, count, negligible * sum);
     double novelty = LEAST_NOVELTY + (kin->count ? NOVELTY * kin->relatives[0].weight : 0);
     novelty *= exp(-evidence * NOVELTY_MISMATCH);
     matches->peak_noise = own->count ? peak_noise_of(matches, kin) : kin->noise[PEAK];

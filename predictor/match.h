@@ -9,6 +9,7 @@
 struct match {
     const struct relative *relative;
     double weight;
+    double surviving_weight; /* what is left of it, given that the job had not ended when it was matched */
     /* The job's second is `pace` of the run's seconds, and the run's need times `scale` is the job's. */
     double pace, scale;
     double runtime_sec, runtime_width;

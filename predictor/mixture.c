@@ -40,8 +40,8 @@ void hr_mixture_resolve_bounds(struct mixture *mixture) {
         if (guess->own_share > 0 && guess->weight > 0) {
             double own = guess->own_share * guess->weight;
             gain *= (above[i] + guess->weight) / (above[i] + own);
-            *guess =
-                (struct guess){guess->centre + guess->excess, hypot(guess->width, guess->excess_width), own};
+            *guess = (struct guess){guess->centre + guess->excess,
+                                    combined(guess->width, guess->excess_width), own};
         }
         guess->weight *= gain;
     }

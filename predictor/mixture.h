@@ -31,7 +31,7 @@ void hr_mixture_resolve_bounds(struct mixture *mixture);
 double hr_mixture_chance_above(const struct mixture *mixture, double value);
 double hr_mixture_quantile(const struct mixture *mixture, double share);
 
-/* The median of the centres, with no regard to the widths. Sorts the guesses. */
+/* A weighted quantile of the centres, with no regard to the widths. Sorts the guesses. */
 double hr_guesses_quantile(struct guess *guesses, size_t count, double share);
 
 #pragma GCC visibility pop

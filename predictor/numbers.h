@@ -22,6 +22,11 @@ static inline double square(double value) {
     return value * value;
 }
 
+/* Independent uncertainties add in squares. */
+static inline double combined(double a, double b) {
+    return sqrt(a * a + b * b);
+}
+
 /* Close to ln(a / b) for small differences, and never past 2 either way. */
 static inline double contrast(double a, double b) {
     return 2 * (a - b) / (a + b);

@@ -24,11 +24,16 @@ static const double NEAR_REACH = 0.12;
 static const double NODE_REACH = 0.05;
 static const double CPUS_REACH = 1;
 static const double LEAST_SLOPE = 0.5;
+/* An input of just the same size is most likely the same input. */
 static const double SAME_INPUT_BONUS = 5;
 
+/* A shift is unsure by this share of itself, on top of what the fit leaves open. */
 static const double SHIFT_DOUBT = 0.08;
+/* A CPU count past those seen can meet a new bottleneck, which no fit shows. */
+static const double BEYOND_CPUS_DOUBT = 0.15;
 /* Farther than this from the job, a bend is taken to have straightened. */
 static const double BEND_REACH = 1.5;
+/* Fixed costs take over on a far smaller input, so the last of such a gap counts for only a share. */
 static const double FAR_SMALLER = 3;
 static const double FAR_SMALLER_SHARE = 0.2;
 static const double SHIFT_LIMIT = 6;
@@ -62,7 +67,7 @@ static void terms_of(double terms[FIT_TERMS], const struct known *run, const str
                      enum outcome outcome) {
     bool request_counts = isnan(run->traits.log_input - job->log_input) && run->curve.count == 0;
     double input = gap_of(run->traits.log_input, job->log_input);
-    /* Fixed costs take over on a far smaller input, so the last of such a gap counts for less. */
+
     terms[INPUT] = input > FAR_SMALLER ? FAR_SMALLER + FAR_SMALLER_SHARE * (input - FAR_SMALLER) : input;
     terms[INPUT_BEND] = bend_of(terms[INPUT]);
     terms[CPUS] = gap_of(run->traits.log_cpus, job->log_cpus);
@@ -93,7 +98,7 @@ static void shift_by_hardware(struct relative *relative, const struct traits *jo
                               const struct node_speeds *speeds) {
     struct slowdown slowdown = hr_node_slowdown(speeds, relative->run, job->node);
     relative->shift[RUNTIME] = slowdown.log_ratio;
-    relative->doubt[RUNTIME] = slowdown.spread;
+    relative->doubt[RUNTIME] = combined(relative->doubt[RUNTIME], slowdown.spread);
     relative->likeness /= 1 + square(slowdown.spread / NODE_REACH);
     if (!isnan(parallel_share) && gap_of(relative->run->traits.log_cpus, job->log_cpus) != 0)
         relative->shift[RUNTIME] += log(hr_speedup(parallel_share, exp(relative->run->traits.log_cpus)) /
@@ -180,6 +185,9 @@ void hr_scaling_apply(struct kin *kin, struct relative *relatives, size_t count,
     }
     for (size_t i = 0; i < count; i++) {
         relatives[i].weight = relatives[i].likeness * nearness(relatives[i].run, job, slope, NEAR_REACH);
+        double cpus_gap = gap_of(relatives[i].run->traits.log_cpus, job->log_cpus);
+        if (kin->beyond & HR_BEYOND_CPUS && relatives[i].measured)
+            relatives[i].doubt[RUNTIME] = combined(relatives[i].doubt[RUNTIME], BEYOND_CPUS_DOUBT * cpus_gap);
         if (relatives[i].run->traits.log_input == job->log_input)
             relatives[i].weight *= 1 + SAME_INPUT_BONUS;
     }

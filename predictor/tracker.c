@@ -117,7 +117,7 @@ size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbo
     size_t count = tracker->matches.count;
     for (size_t i = 0; i < count; i++) {
         const struct match *match = &tracker->matches.best[i];
-        struct hr_neighbour added = {match->relative->run->id, hr_match_weight_at(match, tracker->t_sec)};
+        struct hr_neighbour added = {match->relative->run->id, match->surviving_weight};
         size_t at = i;
         for (; at > 0 && sorted[at - 1].weight < added.weight; at--)
             sorted[at] = sorted[at - 1];

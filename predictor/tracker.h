@@ -65,6 +65,10 @@ struct hr_tracker {
 /* Brings the matches and the standing forecast up to date, if the job or the history has moved on. */
 void hr_forecast_refresh(struct hr_tracker *tracker);
 
+/* The distribution of an outcome, from the matches no farther than `farthest` and the job's own course. */
+void hr_guess_outcome(struct mixture *mixture, const struct hr_tracker *tracker, enum outcome outcome,
+                      enum kinship farthest);
+
 /* Each changes the tracker's state, and adds what it did to the decision. */
 void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *decision);
 void hr_grant_time(struct hr_tracker *tracker, const struct hr_forecast *forecast,

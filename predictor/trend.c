@@ -7,10 +7,11 @@ enum { PARTS = 4, LEAST_SAMPLES = 8 };
 static const double SHORTEST_SPAN_SEC = 1.2;
 /* Growth is steady when no part of a span grew by less than this share of the mean. */
 static const double STEADY_SHARE = 0.6;
+static const double LEAST_GROWTH_SHARE = 0.02;
+/* Its span is then discounted by these powers of its evenness and of its latest pace. */
 static const double EVENNESS_POWER = 3;
 static const double SLOWING_POWER = 2;
 static const double CHANCE_SAMPLES = 8;
-static const double LEAST_GROWTH_SHARE = 0.02;
 
 static struct trend trend_over(const struct curve *curve, const struct point *now, double span_sec) {
     double later = now->high_bytes, least = INFINITY, latest = 0;

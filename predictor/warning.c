@@ -6,13 +6,14 @@
  * higher than for the single judgement before the start. */
 static const double START_WARN_CHANCE = 0.5;
 static const double WARN_CHANCE = 0.8;
-/* Before the curve has had time to tell one behaviour from another, only a near certainty will do. */
+/* With no runs to go by, no more evidence is coming than the job's own growth. */
+static const double OWN_GROWTH_WARN_CHANCE = 0.72;
+/* Before the curve has had time to tell one behaviour from another, only a near certainty will do. So too for
+ * a warning that was once withdrawn. */
 static const double EARLY_WARN_CHANCE = 0.88;
 static const double EARLY_SEC = 0.7;
 static const double WITHDRAW_CHANCE = 0.25;
-static const double NEAR_WARN_CHANCE = 0.7;
-static const double TREND_WARN_CHANCE = 0.75;
-/* With no runs to go by, age alone is a warning only this near the ceiling. */
+/* Age or need alone is a warning only this near the ceiling. */
 static const double NEAR_CEILING_SHARE = 0.8;
 enum { MAX_WARNINGS = 4 };
 
@@ -59,10 +60,8 @@ static bool is_alarming(const struct hr_tracker *tracker, enum outcome outcome, 
         return false;
     if ((cause == HR_CAUSE_NEIGHBOURS && is_early(tracker)) || (state->count > 0 && !state->active))
         return risk->chance >= EARLY_WARN_CHANCE;
-    if (cause == HR_CAUSE_NEED && outcome == PEAK)
-        return risk->chance >= NEAR_WARN_CHANCE;
-    if (cause == HR_CAUSE_TREND)
-        return risk->chance >= TREND_WARN_CHANCE;
+    if (cause != HR_CAUSE_NEIGHBOURS && outcome == PEAK)
+        return risk->chance >= OWN_GROWTH_WARN_CHANCE;
     return risk->chance >= (tracker->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
 }
 

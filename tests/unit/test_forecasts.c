@@ -215,7 +215,7 @@ static void a_month_of_samples_keeps_its_spike_in_bounded_space(void **state) {
     }
     struct hr_run run;
     hr_tracker_run(tracker, &run);
-    assert_between(run.curve_count, 64, 128);
+    assert_between(run.curve_count, 64, 96);
     assert_between(run.outlook_count, 6, 12);
     assert_between(run.cpu_sec / run.runtime_sec, 1.999, 2.001);
     size_t spike = 0;
