@@ -13,13 +13,19 @@ struct escort {
     pid_t task;
     bool has_output; /* until then stderr is a file in memory, where lines wait */
     off_t delivered;
+    uint64_t task_birth;
 };
+
+static uint64_t birth_of(pid_t pid) {
+    struct process_stat stat;
+    return process_stat_read(pid, &stat) == 0 ? stat.start_ticks : 0;
+}
 
 /* A file is kept for good. A pipe is let go at once, since its reader waits for every writer to close it. */
 static void deliver_lines(struct escort *escort) {
     char path[64], text[4096];
     struct stat status;
-    if (escort->has_output)
+    if (escort->has_output || birth_of(escort->task) != escort->task_birth)
         return;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", escort->task, STDERR_FILENO);
     bool has_lines = lseek(STDERR_FILENO, 0, SEEK_CUR) > escort->delivered;
@@ -69,7 +75,11 @@ _Noreturn void escort_run(const struct observer_plan *given, const struct introd
         AUTO_CLOSE int fd = memfd_create("lines", MFD_CLOEXEC);
         dup2(fd, STDERR_FILENO);
     }
-    struct escort escort = {observer_create(&plan), {plan.policy}, introduction->task, has_output};
+    struct escort escort = {observer_create(&plan),
+                            {plan.policy},
+                            introduction->task,
+                            has_output,
+                            .task_birth = birth_of(introduction->task)};
     if (!escort.observer)
         _exit(1);
     escort.observer->journal.commands[0] = plan.policy->of[POLICY_NOTIFY].text;

@@ -102,6 +102,9 @@ static int look_up(struct archive *archive, struct error *error) {
 static int publish(struct archive *archive, const struct record *record, struct error *error) {
     pthread_mutex_lock(&archive->publish_lock);
     int result = archive->is_final ? 0 : history_publish(record, error);
+    /* A checkpoint is soon followed by another, but the final record has no second chance. */
+    if (result < 0 && record->run.status != HR_RUNNING)
+        result = history_publish(record, error);
     archive->is_final |= record->run.status != HR_RUNNING;
     pthread_mutex_unlock(&archive->publish_lock);
     return result;
