@@ -14,6 +14,7 @@
 #define WITNESS_WAIT_NSEC 20000000
 #define ANSWER_WAIT_MSEC 2000
 #define STOPPED_CHECK_MSEC 200
+#define HOLD_DEADLINE_MSEC 5000
 
 enum order_kind { ORDER_WITNESS, ORDER_MIND_STOPPED, ORDER_MIND_PAUSED };
 
@@ -23,6 +24,7 @@ struct order {
 };
 
 struct duty {
+    struct meter *meter;
     int channel;
     pid_t supervisor, stopped_job;
     struct pid_list paused;
@@ -60,19 +62,29 @@ static void obey(struct duty *duty, const struct order *order) {
         duty->paused.count = 0;
 }
 
+static bool is_stopped(pid_t pid) {
+    struct process_stat stat;
+    return process_stat_read(pid, &stat) == 0 && stat.state == 'T';
+}
+
+static void look_around(const struct duty *duty) {
+    if (duty->stopped_job && !is_stopped(duty->stopped_job))
+        kill(duty->supervisor, SIGCONT);
+    else if (!duty->stopped_job && is_stopped(duty->supervisor))
+        meter_write(duty->meter, CONTROL_GRANT, UNLIMITED);
+}
+
+/* Returns when the supervisor is gone. */
 static void serve(struct duty *duty) {
+    int idle_msec = duty->meter->control_fds[CONTROL_GRANT] < 0 ? -1 : HOLD_DEADLINE_MSEC;
     for (struct order order;;) {
-        errno = 0;
-        struct process_stat stat;
-        if (poll(&(struct pollfd){duty->channel, POLLIN}, 1, duty->stopped_job ? STOPPED_CHECK_MSEC : -1) ==
-            0) {
-            if (process_stat_read(duty->stopped_job, &stat) < 0 || stat.state != 'T')
-                kill(duty->supervisor, SIGCONT);
-        } else if (recv(duty->channel, &order, sizeof order, 0) == sizeof order) {
+        int ready = poll(&(struct pollfd){duty->channel, POLLIN}, 1, duty->stopped_job ? STOPPED_CHECK_MSEC : idle_msec);
+        if (ready == 0)
+            look_around(duty);
+        else if (ready > 0 && recv(duty->channel, &order, sizeof order, 0) == sizeof order)
             obey(duty, &order);
-        } else if (errno != EINTR) {
+        else if (ready > 0)
             return;
-        }
     }
 }
 
@@ -81,7 +93,7 @@ static _Noreturn void guard(int channel, pid_t supervisor, struct meter *meter) 
     memcpy(kept + 1, meter->control_fds, sizeof meter->control_fds);
     descriptors_keep_only(kept, COUNT_OF(kept));
     take_own_name();
-    struct duty duty = {channel, supervisor};
+    struct duty duty = {meter, channel, supervisor};
     serve(&duty);
     brake_lift(meter);
     for (size_t i = 0; i < duty.paused.count; i++)

@@ -1,5 +1,6 @@
 /* A small process beside the supervisor, for what the supervisor cannot do for itself:
  *  - if the supervisor is killed, it frees the job from every hold, throttle and pause;
+ *  - if the supervisor alone is stopped, it ends any hold within seconds;
  *  - it shares the job's process group, so it can tell a signal to the group from one to the supervisor
  * alone;
  *  - while the supervisor is stopped along with the job, it wakes the supervisor if the job goes on. */

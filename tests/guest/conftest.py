@@ -11,4 +11,4 @@ def pytest_collection_finish(session):
 def pytest_runtest_logreport(report):
     """A guest is slow and may be cut off, so a failure is shown at once."""
     if report.failed:
-        print(f"\n{report.nodeid}\n{report.longreprtext}\n{report.capstderr}", flush=True)
+        print(f"\n{report.nodeid}\n{report.longreprtext}", flush=True)

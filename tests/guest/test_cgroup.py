@@ -1,5 +1,6 @@
 """A job in a cgroup of its own, as root, on v1 and on v2."""
 import os
+import select
 import signal
 import subprocess
 import time
@@ -149,6 +150,15 @@ def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(h
     assert process.stdout.readline() == "137\n"
     await_empty(folder)
     headroom("run", "--", "true")
+
+
+def test_a_hold_does_not_wait_for_a_stopped_supervisor(headroom):
+    process, _ = start_paused(headroom, f"{HOG} 60 0; echo done", "--memory", "8M")
+    process.send_signal(signal.SIGSTOP)
+    print(file=process.stdin, flush=True)
+    assert select.select([process.stdout], [], [], 60)[0]
+    process.send_signal(signal.SIGCONT)
+    assert process.communicate()[0] == "done\n"
 
 
 def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headroom):
