@@ -1,9 +1,5 @@
 #include "cli/commands.h"
 
-__attribute__((weak)) const struct command command_predict = {"predict", NULL, ""};
-__attribute__((weak)) const struct command command_attach = {"attach", NULL, ""};
-__attribute__((weak)) const struct command command_hook = {"hook", NULL, ""};
-
 const struct command *const commands[] = {
     &command_run,     &command_predict, &command_batch,  &command_plan,        &command_top,
     &command_history, &command_show,    &command_report, &command_export,      &command_import,

@@ -3,6 +3,7 @@
 #include "history/history.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/resident.h"
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -96,6 +97,8 @@ static int look_up(struct archive *archive, struct error *error) {
         history_use_site(history, archive->site_folder);
     result = history_candidates(history, archive->job, &archive->cursor, learn, archive, error);
     history_close(history);
+    /* SQLite's code is a fifth of the supervisor, and is next wanted in minutes. */
+    resident_shed_code();
     return result;
 }
 

@@ -6,6 +6,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/resident.h"
 #include <math.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -97,6 +98,7 @@ static bool sleep_until_news(struct supervisor *supervisor) {
 static void settle(struct supervisor *supervisor) {
     descriptors_drop_inherited();
     guardian_start(&supervisor->guardian, &supervisor->meter);
+    resident_shed_code();
     supervisor->is_settled = true;
 }
 

@@ -143,6 +143,11 @@ def test_a_grant_rises_ahead_of_need_and_falls_when_unused(headroom):
     assert "memory raised" in headroom("show", "last").stdout
 
 
+def test_containers_that_a_daemon_runs_are_said_to_be_out_of_sight(headroom, tmp_path):
+    (tmp_path / "docker").symlink_to("/bin/true")
+    assert "neither measured nor limited" in headroom("run", "./docker", "run", "image").stderr
+
+
 def test_a_job_name_stays_text(headroom):
     result = headroom("run", "--name", "a\x1b[2J\nb", "--", "\x1b]0;x\x07", status=127)
     assert "\x1b" not in result.stderr + headroom("history").stdout and result.stderr.count("\n") == 1
