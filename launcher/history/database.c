@@ -95,7 +95,6 @@ static int connect_to(struct database *database, const char *path, int flags) {
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_busy_timeout(database->handle, DATABASE_JOB_PATIENCE_MS);
     return 0;
 }
 
@@ -184,9 +183,11 @@ int database_open_immutable(struct database *database, const char *path) {
     return result < 0 ? result : check_version(database);
 }
 
-int database_open(struct database *database, const char *path) {
+int database_open(struct database *database, const char *path, int patience_ms) {
     int result = connect_to(database, path ? path : "", SQLITE_OPEN_READWRITE);
     database->is_stand_in = !path;
+    if (result == 0)
+        sqlite3_busy_timeout(database->handle, patience_ms);
     if (result == 0)
         result = path ? check_version(database) : rows_create_tables(database);
     if (!path || result == 0 || result == -EBUSY || result == -EPROTO || result == -EUCLEAN)

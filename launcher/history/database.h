@@ -9,7 +9,6 @@
 #include <sqlite3.h>
 
 #define AUTO_FINALIZE CLEANUP(statement_release)
-#define DATABASE_JOB_PATIENCE_MS 100
 
 struct database {
     sqlite3 *handle;
@@ -25,7 +24,7 @@ int database_check(const char *path);
 int database_create(const char *path);
 
 /* Opens it for reading alone if it cannot be written. NULL gives an empty stand-in. */
-int database_open(struct database *database, const char *path);
+int database_open(struct database *database, const char *path, int patience_ms);
 
 /* For a file that nobody writes and that must not be locked. */
 int database_open_immutable(struct database *database, const char *path);

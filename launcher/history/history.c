@@ -9,23 +9,26 @@
 #define SHORT_JOB_SEC 1.0
 #define TIDY_ONE_IN 128
 
+/* The last connection to close locks the database while it syncs the disk. A job does not wait for a visit.
+ */
+#define VISIT_PATIENCE_MS 2000
 #define CREATE_PATIENCE_SEC 5
 
 static int connect_index(struct history *history) {
     char path[PATH_MAX];
     if (!home_index_path(&history->home, path))
-        return database_open(&history->database, NULL);
+        return database_open(&history->database, NULL, 0);
     if (database_check(path) < 0)
         unlink(path);
     int result = database_create(path);
     if (result == 0)
-        result = database_open(&history->database, path);
+        result = database_open(&history->database, path, history->patience_ms);
     if (result == 0 && sqlite3_db_readonly(history->database.handle, "main") == 0)
         return database_run(&history->database, "PRAGMA synchronous = OFF"); /* it can be made again */
     if (result == -EUCLEAN)
         unlink(path);
     database_close(&history->database);
-    return database_open(&history->database, NULL);
+    return database_open(&history->database, NULL, 0);
 }
 
 int store_connect(struct history *history, bool create) {
@@ -34,7 +37,9 @@ int store_connect(struct history *history, bool create) {
     if (history->home.shared)
         return connect_index(history);
     int result = create ? database_create(path) : 0;
-    return result < 0 ? result : database_open(&history->database, access(path, F_OK) == 0 ? path : NULL);
+    return result < 0 ? result
+                      : database_open(&history->database, access(path, F_OK) == 0 ? path : NULL,
+                                      history->patience_ms);
 }
 
 int store_fail(struct history *history, int code, struct error *error) {
@@ -78,6 +83,7 @@ int history_open(struct history **history, struct error *error) {
     int result = open_home(&opened, false, error);
     if (result < 0)
         return result;
+    opened->patience_ms = VISIT_PATIENCE_MS;
     /* Until there is a database, a job is spared the megabyte of SQLite's code. */
     if (opened->home.shared || access(opened->home.database, F_OK) == 0)
         result = store_connect(opened, false);
@@ -177,7 +183,7 @@ void store_tidy(struct history *history) {
     }
     sqlite3_busy_timeout(history->database.handle, 0);
     store_fold(history);
-    sqlite3_busy_timeout(history->database.handle, DATABASE_JOB_PATIENCE_MS);
+    sqlite3_busy_timeout(history->database.handle, history->patience_ms);
 }
 
 static int store_ended(struct history *history, const struct record *record) {

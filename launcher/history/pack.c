@@ -14,7 +14,7 @@
 /* Ten such rows fill a page of the database, which with its indexes makes just under 2 KiB each. */
 #define BUDGET_BYTES 1490
 #define LEAST_SAMPLES 32
-#define SAMPLE_BYTES 11 /* as a rule */
+#define SAMPLE_BYTES 16 /* hardly any takes more */
 
 static void put_integer(FILE *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)

@@ -14,6 +14,7 @@
 struct history {
     struct home home;
     struct database database;
+    int patience_ms; /* for a lock, when the database is opened or read */
     const char *site;
     bool is_whole;                     /* it has an overlay, and must not be folded into */
     size_t damaged_count, newer_count; /* of the runs and files that were passed over */

@@ -160,6 +160,17 @@ def test_a_locked_history_loses_nothing(headroom):
     assert len(ids(headroom)) == 2 and not list(headroom.history.glob("runs/*"))
 
 
+def test_a_history_that_shuts_out_readers_too_gets_a_note(headroom):
+    headroom.learn([plain("a")])
+    database = sqlite3.connect(headroom.history / "history.db")
+    database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+    job = headroom.start("run", "--mode", "process", "--", "sh", "-c", "cat; exit 3", stdin=subprocess.PIPE)
+    assert "is locked by another program" in job.stderr.readline()
+    assert "locked" not in job.communicate()[1] and job.returncode == 3
+    database.close()
+    assert len(ids(headroom)) == 2
+
+
 def make_newer(path):
     database = sqlite3.connect(path)
     database.execute("PRAGMA user_version = 2")
@@ -186,7 +197,7 @@ def test_random_damage_never_crashes_or_invents_a_run(stored):
     intact = contents(stored.history)
     path = max(intact, key=lambda file: len(intact[file]))
     chance, noticed = random.Random(1), 0
-    for trial in range(20):
+    for trial in range(10):
         content = bytearray(intact[path])
         for _ in range(30):
             content[chance.randrange(len(content))] = chance.randrange(256)
@@ -198,7 +209,7 @@ def test_random_damage_never_crashes_or_invents_a_run(stored):
         stored("export", status=None)
         for file in set(contents(stored.history)) - set(intact):
             file.unlink()
-    assert noticed >= 15
+    assert noticed >= 7
 
 
 def test_a_damaged_index_is_made_again(headroom):

@@ -2,6 +2,7 @@
 #include "history/history.h"
 #include "os/clock.h"
 #include "scratch.h"
+#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -31,7 +32,7 @@ static int run_job(int node, int number) {
     if (result == 0 && number % 5 == 0 && (result = history_open(&history, &error)) == 0)
         result = history_candidates(history, &record.run.job, &(int64_t){0}, ignore, NULL, &error);
     record.run.status = HR_COMPLETED;
-    if (result < 0 || history_publish(&record, &error) < 0)
+    if ((result < 0 && result != -EBUSY) || history_publish(&record, &error) < 0)
         return fprintf(stderr, "%s\n", error.text);
     return 0;
 }
