@@ -64,16 +64,30 @@ class Headroom:
         self.prefix = ()
         self.history = folder / "history"
         self.env = {
-            "PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8", "TZ": "UTC",
-            "HEADROOM_HISTORY": str(self.history), "HEADROOM_POOL": str(folder / "pool"),
-            "ASAN_OPTIONS": "exitcode=86", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=86:print_stacktrace=1",
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder),
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "HEADROOM_HISTORY": str(self.history),
+            "HEADROOM_POOL": str(folder / "pool"),
+            "ASAN_OPTIONS": "exitcode=86",
+            "UBSAN_OPTIONS": "halt_on_error=1:exitcode=86:print_stacktrace=1",
         }
 
     def start(self, *args, env=None, prefix=(), **popen):
         """Starts `headroom ARGS`. Whatever is still running when the test ends is ended."""
-        defaults = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-                        errors="surrogateescape", cwd=self.folder, env=self.env | (env or {}))
-        process = subprocess.Popen([*self.prefix, *prefix, self.binary, *map(str, args)], **defaults | self.popen | popen)
+        defaults = dict(
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="surrogateescape",
+            cwd=self.folder,
+            env=self.env | (env or {}),
+        )
+        process = subprocess.Popen(
+            [*self.prefix, *prefix, self.binary, *map(str, args)], **defaults | self.popen | popen
+        )
         self.started.append(process)
         return process
 

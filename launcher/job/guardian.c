@@ -78,7 +78,8 @@ static void look_around(const struct duty *duty) {
 static void serve(struct duty *duty) {
     int idle_msec = duty->meter->control_fds[CONTROL_GRANT] < 0 ? -1 : HOLD_DEADLINE_MSEC;
     for (struct order order;;) {
-        int ready = poll(&(struct pollfd){duty->channel, POLLIN}, 1, duty->stopped_job ? STOPPED_CHECK_MSEC : idle_msec);
+        int ready = poll(&(struct pollfd){duty->channel, POLLIN}, 1,
+                         duty->stopped_job ? STOPPED_CHECK_MSEC : idle_msec);
         if (ready == 0)
             look_around(duty);
         else if (ready > 0 && recv(duty->channel, &order, sizeof order, 0) == sizeof order)

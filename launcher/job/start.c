@@ -60,9 +60,11 @@ static void describe(struct supervisor *supervisor) {
                                                   : allocation->memory_bytes;
     job->requested_sec = asked->request_sec ? asked->request_sec : asked->ceiling_sec;
     supervisor->journal.job = job;
-    if (job->name && (strcmp(job->name, "docker") == 0 || strncmp(job->name, "docker ", strlen("docker ")) == 0))
+    if (job->name &&
+        (strcmp(job->name, "docker") == 0 || strncmp(job->name, "docker ", strlen("docker ")) == 0))
         journal_say(&supervisor->journal, VOLUME_NORMAL,
-                    "Docker's daemon starts its containers outside this job, so they are neither measured nor limited");
+                    "Docker's daemon starts its containers outside this job, so they are neither measured "
+                    "nor limited");
 }
 
 static int read_policy(struct supervisor *supervisor, struct error *error) {

@@ -58,11 +58,12 @@ int policy_key_find(const char *name, enum policy_key *key, struct error *error)
     return error_set(error, -EINVAL, "unknown key \"%s\": 'headroom policy explain' lists the keys", name);
 }
 
-static void trim_value(char *text) {
-    size_t length = strcspn(text, "#");
+/* A shell line keeps its '#', and any quotes that are not simply around the whole of it. */
+static void trim_value(char *text, bool is_shell_line) {
+    size_t length = strcspn(text, is_shell_line ? "" : "#");
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         length--;
-    bool quoted = length >= 2 && (text[0] == '"' || text[0] == '\'') && text[length - 1] == text[0];
+    bool quoted = length >= 2 && strchr("\"'", text[0]) && strchr(text + 1, text[0]) == text + length - 1;
     length -= quoted ? 2 : 0;
     memmove(text, text + quoted, length);
     text[length] = '\0';
@@ -140,9 +141,9 @@ int policy_value_parse(enum policy_key key, char *text, double *number, struct e
     const struct policy_key_spec *spec = &policy_keys[key];
     struct error cause;
     *number = 0;
+    trim_value(text, spec->type == TYPE_TEXT);
     if (spec->type == TYPE_TEXT)
         return 0;
-    trim_value(text);
     return parse_value(spec, text, number, &cause) < 0
                ? error_set(error, -EINVAL, "%s: %s", spec->name, cause.text)
                : 0;

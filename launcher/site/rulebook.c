@@ -55,6 +55,12 @@ static char *next_line(char *line, int size, void *context) {
                              "not UTF-8 text: save the file as UTF-8");
         return NULL;
     }
+    const char *return_at = strchr(text, '\r');
+    if (return_at && return_at[strspn(return_at, "\r\n")] != '\0') {
+        rulebook_add_problem(reader->book, reader->path, reader->line,
+                             "lines end in CR alone: save it with LF");
+        return NULL;
+    }
     const char *start = text + strspn(text, " \t");
     line[0] = '\0';
     if (*start == '[' && strcspn(start + 1, "]\n") > MAX_SECTION_LENGTH)

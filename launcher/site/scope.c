@@ -13,10 +13,12 @@
 #define PATIENCE_SEC 10.0
 
 /* libsystemd brings five more libraries with it, so it is loaded only by the runs that use it. */
-#define BUS_FUNCTIONS(X)                                                                             \
-    X(open_user)                                                                                     \
-    X(open_system) X(close_unref) X(call) X(error_free) X(message_new_method_call) X(message_append) \
-        X(message_append_array) X(message_open_container) X(message_close_container) X(message_unref)
+/* clang-format off */
+#define BUS_FUNCTIONS(X) \
+    X(open_user) X(open_system) X(close_unref) X(call) X(error_free) X(message_new_method_call) \
+    X(message_append) X(message_append_array) X(message_open_container) X(message_close_container) \
+    X(message_unref)
+/* clang-format on */
 
 struct bus_library {
 #define DECLARE(name) __typeof__(sd_bus_##name) *(name);

@@ -11,7 +11,8 @@ import pytest
 from harness import HEADROOM, HOG, MIB, events, guardian_of, is_alive, program, state_of, wait_for
 
 MODES = pytest.mark.parametrize("mode", ["auto", "process"])
-SELF_PORTRAIT = """env | sort; ls /proc/self/fd; grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed|NoNewPrivs|Seccomp):' /proc/self/status
+SELF_PORTRAIT = """env | sort; ls /proc/self/fd
+grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed|NoNewPrivs|Seccomp):' /proc/self/status
 cat /proc/self/limits; cut -d' ' -f5,6,19 /proc/self/stat; pwd"""
 
 
@@ -32,9 +33,15 @@ def test_the_job_inherits_exactly_what_headroom_did(headroom, mode, job):
         assert headroom("run", "--mode", mode, "--", *job, **how).stdout == bare.stdout != ""
 
 
-@pytest.mark.parametrize("line, status, word", [("exit 0", 0, "completed"), ("exit 3", 3, "failed"),
-                                                ("kill -SEGV $$", -signal.SIGSEGV, "failed"),
-                                                ("kill -KILL $$", -signal.SIGKILL, "cancelled")])
+@pytest.mark.parametrize(
+    "line, status, word",
+    [
+        ("exit 0", 0, "completed"),
+        ("exit 3", 3, "failed"),
+        ("kill -SEGV $$", -signal.SIGSEGV, "failed"),
+        ("kill -KILL $$", -signal.SIGKILL, "cancelled"),
+    ],
+)
 def test_it_ends_as_the_job_did(headroom, line, status, word):
     result = headroom.run("-c", line, status=status)
     assert (result.stdout, result.record["status"]) == ("", word)
@@ -45,9 +52,17 @@ def test_a_command_that_cannot_run_gets_the_shells_statuses(headroom):
     assert "Permission denied" in headroom("run", "--", "/etc/passwd", status=126).stderr
 
 
-@pytest.mark.parametrize("args, said", [(["--memory", "4000", "true"], "4000M or 4000B"), (["--time", "10:00", "true"], "LSF"),
-                                        (["--mem", "1G", "true"], "--memory in full"), ([], "no command"),
-                                        (["--signal", "NOPE", "true"], "not a signal"), (["--mode", "x", "true"], "cgroup")])
+@pytest.mark.parametrize(
+    "args, said",
+    [
+        (["--memory", "4000", "true"], "4000M or 4000B"),
+        (["--time", "10:00", "true"], "LSF"),
+        (["--mem", "1G", "true"], "--memory in full"),
+        ([], "no command"),
+        (["--signal", "NOPE", "true"], "not a signal"),
+        (["--mode", "x", "true"], "cgroup"),
+    ],
+)
 def test_a_usage_error_is_125(headroom, args, said):
     assert said in headroom("run", *args, status=125).stderr
 
@@ -192,13 +207,17 @@ def test_a_killed_supervisor_leaves_its_job_running_and_its_record_lost(headroom
 
 @MODES
 def test_leftovers_are_listed_and_ended(headroom, mode):
-    result = headroom.run("--mode", mode, "--grace", "0.2s", "-c", "trap '' TERM; setsid sleep 60 >/dev/null 2>&1 & echo $!")
+    result = headroom.run(
+        "--mode", mode, "--grace", "0.2s", "-c", "trap '' TERM; setsid sleep 60 >/dev/null 2>&1 & echo $!"
+    )
     assert f"sleep ({int(result.stdout)})" in result.stderr and events(result.record, "leftovers")
     assert not is_alive(int(result.stdout))
 
 
 def test_leftovers_can_be_kept(headroom):
-    pid = int(headroom("run", "--mode", "process", "--keep-leftovers", "-c", "sleep 60 >/dev/null 2>&1 & echo $!").stdout)
+    pid = int(
+        headroom("run", "--mode", "process", "--keep-leftovers", "-c", "sleep 60 >/dev/null 2>&1 & echo $!").stdout
+    )
     assert is_alive(pid)
     os.kill(pid, signal.SIGKILL)
 

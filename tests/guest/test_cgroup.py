@@ -8,8 +8,23 @@ from pathlib import Path
 
 import pytest
 
-from cgroups import (CPU, FREEZE, FREEZER, FROZEN, GRANT, MEMORY, QUOTA, THAWED, V2, await_empty, cgroup_of, inside,
-                     job_cgroups, limit, make_cgroup)
+from cgroups import (
+    CPU,
+    FREEZE,
+    FREEZER,
+    FROZEN,
+    GRANT,
+    MEMORY,
+    QUOTA,
+    THAWED,
+    V2,
+    await_empty,
+    cgroup_of,
+    inside,
+    job_cgroups,
+    limit,
+    make_cgroup,
+)
 from harness import HEADROOM, HOG, MIB, advised_bytes, events, guardian_of, is_alive, program, wait_for
 
 
@@ -35,8 +50,9 @@ def test_a_job_that_outgrows_its_request_at_full_speed_is_raised(headroom, kind)
 
 
 def test_the_ceiling_and_the_grants_are_really_written(headroom):
-    process, job = start_paused(headroom, f"{HOG} -k huge 100 0.5; echo; read go", "--memory", "32M", "--max-memory", "1G",
-                                "--max-cpus", "1.5")
+    process, job = start_paused(
+        headroom, f"{HOG} -k huge 100 0.5; echo; read go", "--memory", "32M", "--max-memory", "1G", "--max-cpus", "1.5"
+    )
     folder = cgroup_of(job)
     assert folder != cgroup_of(process.pid) and limit(cgroup_of(job, CPU), QUOTA) == 150000
     assert limit(folder) == 1024 * MIB and limit(folder, GRANT) <= 64 * MIB
@@ -48,7 +64,9 @@ def test_the_ceiling_and_the_grants_are_really_written(headroom):
 
 
 def test_the_kernel_wakes_a_sleeping_supervisor_and_no_thread_is_disturbed(headroom):
-    record = headroom.run("--memory", "32M", "--interval", "1h", "-c", f"sleep 1; {program('waiter')} 150; sleep 0.2").record
+    record = headroom.run(
+        "--memory", "32M", "--interval", "1h", "-c", f"sleep 1; {program('waiter')} 150; sleep 0.2"
+    ).record
     assert events(record, "raise", "memory")
     assert bool(events(record, "hold")) == V2
 
@@ -67,14 +85,18 @@ def test_an_oom_is_told_whatever_the_jobs_status_unless_it_may_go_on(headroom):
 
 
 def test_cache_is_not_need(headroom):
-    result = headroom.run("--memory", "20M", "--max-memory", "50M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120")
+    result = headroom.run(
+        "--memory", "20M", "--max-memory", "50M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120"
+    )
     assert result.record["peak_memory"] < 12 * MIB < result.record["cache_peak"]
     assert not events(result.record, "memory_warning") and not events(result.record, "raise")
     assert ("the kernel's peak" in result.stderr) and result.record["written_bytes"] >= 120 * MIB
 
 
 def test_tmpfs_is_need_and_is_named(headroom):
-    result = headroom.run("--max-memory", "40M", "--", "dd", "if=/dev/zero", "of=/dev/shm/t", "bs=1M", "count=300", status=137)
+    result = headroom.run(
+        "--max-memory", "40M", "--", "dd", "if=/dev/zero", "of=/dev/shm/t", "bs=1M", "count=300", status=137
+    )
     os.unlink("/dev/shm/t")
     assert "/dev/shm" in result.stderr
 
@@ -92,8 +114,20 @@ def test_swap_does_not_stretch_a_ceiling_and_counts_as_need(headroom, tmp_path):
 
 def test_a_lowered_grant_never_kills(headroom):
     headroom.env["LOGNAME"] = "me"
-    headroom.learn({"id": f"r{i}", "user": "me", "name": "job", "start": time.time() - 100 + i, "runtime": 1, "status": "completed",
-                    "peak_memory": 5 * MIB, "t": [0.1, 1], "memory": [5 * MIB] * 2} for i in range(5))
+    headroom.learn(
+        {
+            "id": f"r{i}",
+            "user": "me",
+            "name": "job",
+            "start": time.time() - 100 + i,
+            "runtime": 1,
+            "status": "completed",
+            "peak_memory": 5 * MIB,
+            "t": [0.1, 1],
+            "memory": [5 * MIB] * 2,
+        }
+        for i in range(5)
+    )
     headroom("run", "--name", "job", "--memory", "100M", "--max-memory", "300M", "-c", f"sleep 2; {HOG} -k huge 200 0")
 
 
@@ -117,8 +151,15 @@ def test_a_busy_cgroup_is_left_as_it_is(headroom):
 
 def test_inside_a_schedulers_job_it_stays_put(headroom):
     parent = make_cgroup("slurm/job_7", 80 * MIB)
-    result = headroom.run("--max-memory", "1G", "-c", f"cat /proc/self/cgroup; sleep 0.5; {HOG} -k huge 200 1", status=137,
-                          preexec_fn=inside(parent), env={"SLURM_JOB_ID": "7", "PATH": "/usr/bin"})
+    result = headroom.run(
+        "--max-memory",
+        "1G",
+        "-c",
+        f"cat /proc/self/cgroup; sleep 0.5; {HOG} -k huge 200 1",
+        status=137,
+        preexec_fn=inside(parent),
+        env={"SLURM_JOB_ID": "7", "PATH": "/usr/bin"},
+    )
     assert ":/slurm/job_7\n" in result.stdout and "80 MiB of the batch job" in result.stderr
     assert (result.record["mode"], result.record["status"]) == ("scheduler", "oom")
 
@@ -178,7 +219,9 @@ def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headro
 
 
 def test_kept_leftovers_keep_their_ceiling_until_swept(headroom):
-    pid = int(headroom("run", "--keep-leftovers", "--max-memory", "50M", "-c", "sleep 600 >/dev/null 2>&1 & echo $!").stdout)
+    pid = int(
+        headroom("run", "--keep-leftovers", "--max-memory", "50M", "-c", "sleep 600 >/dev/null 2>&1 & echo $!").stdout
+    )
     folder = cgroup_of(pid)
     assert (limit(folder), limit(folder, GRANT)) == (50 * MIB, None)
     os.kill(pid, signal.SIGKILL)

@@ -15,5 +15,13 @@ def test_node_sees_the_ceiling_and_not_the_request(headroom):
 
 
 def test_java_sees_a_parents_limit(headroom):
-    flags = headroom("run", "--", "java", "-Xint", "-XX:+PrintFlagsFinal", "-version", preexec_fn=inside(make_cgroup("jvm", 1024 * MIB)))
+    flags = headroom(
+        "run",
+        "--",
+        "java",
+        "-Xint",
+        "-XX:+PrintFlagsFinal",
+        "-version",
+        preexec_fn=inside(make_cgroup("jvm", 1024 * MIB)),
+    )
     assert int(re.search(r" MaxHeapSize += (\d+)", flags.stdout)[1]) == 256 * MIB

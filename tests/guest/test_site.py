@@ -16,8 +16,24 @@ from pathlib import Path
 
 import pytest
 
-from cgroups import (CPU, FREEZE, FREEZER, GRANT, LIMIT, MEMORY, PIDS, QUOTA, ROOT, THAWED, V2, await_empty, cgroup_of,
-                     job_cgroups, limit, make_cgroup)
+from cgroups import (
+    CPU,
+    FREEZE,
+    FREEZER,
+    GRANT,
+    LIMIT,
+    MEMORY,
+    PIDS,
+    QUOTA,
+    ROOT,
+    THAWED,
+    V2,
+    await_empty,
+    cgroup_of,
+    job_cgroups,
+    limit,
+    make_cgroup,
+)
 from harness import MIB, events, guardian_of, is_alive, wait_for
 from sites import HELPER, POLICY, PROGRAM, TABLE, Syslog, become, install, runner_for, write_policy
 
@@ -64,7 +80,9 @@ def start_paused(runner, line, *options, **popen):
     return process, int(process.stdout.readline())
 
 
-def call_helper(message=struct.pack("II", MAGIC, CREATE), name="first", cgroup=None, prepare=None, argv=("x",), env=None):
+def call_helper(
+    message=struct.pack("II", MAGIC, CREATE), name="first", cgroup=None, prepare=None, argv=("x",), env=None
+):
     """Talks to the helper without headroom, as any user can. Returns its outcome and the descriptors that it gave."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     if message:
@@ -100,10 +118,21 @@ grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed|NoNewPrivs|Uid|Gid|Groups|Cap...):' /
 
 
 def test_a_job_has_no_trace_of_privilege_and_all_else_intact(first):
-    odd = ["sh", "-c", 'ulimit -s 20000; umask 0; trap "" HUP; exec 3</etc/hostname 4<&3 <&-; exec taskset 1 setarch -R "$@"', "sh"]
+    odd = [
+        "sh",
+        "-c",
+        'ulimit -s 20000; umask 0; trap "" HUP; exec 3</etc/hostname 4<&3 <&-; exec taskset 1 setarch -R "$@"',
+        "sh",
+    ]
     env = {"LD_LIBRARY_PATH": "/x", "TMPDIR": "/y", "LOCPATH": "/z", "ODD": "a\nb"}
-    bare = subprocess.run([*odd, "sh", "-c", PORTRAIT], env=first.env | env, cwd=first.folder, capture_output=True, text=True,
-                          preexec_fn=become("first"))
+    bare = subprocess.run(
+        [*odd, "sh", "-c", PORTRAIT],
+        env=first.env | env,
+        cwd=first.folder,
+        capture_output=True,
+        text=True,
+        preexec_fn=become("first"),
+    )
     result = first.run("-c", PORTRAIT, prefix=odd, env=env)
     assert result.record["placement"] == ("helper-v2" if V2 else "helper-v1") and result.stdout == bare.stdout
     assert "LD_LIBRARY_PATH=/x" in bare.stdout and "Uid:\t2001\t2001\t2001\t2001" in bare.stdout
@@ -130,7 +159,9 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
     process.send_signal(signal.SIGSTOP)
     held = {path: Path(os.readlink(path)) for path in Path(f"/proc/{process.pid}/fd").iterdir()}
     writable = [file for path, file in held.items() if ROOT in file.parents and path.lstat().st_mode & stat.S_IWUSR]
-    assert {file.parent.name for file in writable} == {"run"} and not re.search("procs|tasks|threads|subtree", str(writable))
+    assert {file.parent.name for file in writable} == {"run"} and not re.search(
+        "procs|tasks|threads|subtree", str(writable)
+    )
     for file in writable * 2:
         for text in "99999999999", "-1", "max":
             with contextlib.suppress(OSError):
@@ -139,7 +170,11 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
     os.kill(guardian, signal.SIGKILL)
     process.kill()
     folder = cgroup_of(job)
-    assert (limit(folder.parent), limit(cgroup_of(job, CPU).parent, QUOTA), limit(cgroup_of(job, PIDS).parent, "pids.max")) == (50 * MIB, 100000, 30)
+    assert (
+        limit(folder.parent),
+        limit(cgroup_of(job, CPU).parent, QUOTA),
+        limit(cgroup_of(job, PIDS).parent, "pids.max"),
+    ) == (50 * MIB, 100000, 30)
     print(file=process.stdin, flush=True)
     assert process.stdout.readline() == "137\n"
     await_empty(folder)
@@ -154,10 +189,14 @@ def test_a_job_cannot_rearrange_the_tree_nor_another_user_touch_it(first, second
     assert all(path.stat().st_uid == 0 == path.stat().st_gid for path in tree)
     assert {path.name for path in tree if path.stat().st_mode & 0o022} <= {"cgroup.event_control"}
     assert (cgroup_of(job, FREEZER) / FREEZE).stat().st_mode & 0o077 == 0
-    attempts = f"mkdir {folder}/x || echo $$ >{folder}/cgroup.procs || echo 1 >{folder}/{LIMIT} || echo $$ >{MEMORY}/cgroup.procs || exit 9"
-    first("run", "-c", attempts, status=9)
-    second("run", "-c", attempts, status=9)
-    assert call_helper(struct.pack("II", MAGIC, TIDY), "second")[0] == call_helper(struct.pack("II", MAGIC, TIDY))[0] == DONE
+    attempts = f"cd {folder}; mkdir x || echo 0 >cgroup.procs || echo 1 >{LIMIT} || echo 0 >{MEMORY}/cgroup.procs"
+    assert first("run", "-c", attempts, status=2).stderr.count("Permission denied") == 4
+    assert second("run", "-c", attempts, status=2).stderr.count("Permission denied") == 4
+    assert (
+        call_helper(struct.pack("II", MAGIC, TIDY), "second")[0]
+        == call_helper(struct.pack("II", MAGIC, TIDY))[0]
+        == DONE
+    )
     assert limit(folder, GRANT) and cgroup_of(job) == folder
     process.communicate("\n")
 
@@ -217,7 +256,11 @@ def test_the_helper_takes_nothing_from_its_caller_but_one_message():
         os.chdir("/proc")
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
-    for how in dict(argv=()), dict(argv=("sudoedit", "-s", "\\")), dict(prepare=hostile, env={"CGROUP_LOGLEVEL": "DEBUG", "LD_PRELOAD": "/x"}):
+    for how in (
+        dict(argv=()),
+        dict(argv=("sudoedit", "-s", "\\")),
+        dict(prepare=hostile, env={"CGROUP_LOGLEVEL": "DEBUG", "LD_PRELOAD": "/x"}),
+    ):
         outcome, fds = call_helper(**how)
         assert outcome == DONE and len({Path(os.readlink(f"/proc/self/fd/{fd}")).parent.name for fd in fds}) == 1
         assert not any(path.stat().st_mode & 0o022 for path in map(Path, job_cgroups()))
@@ -230,9 +273,14 @@ def test_the_helper_takes_nothing_from_its_caller_but_one_message():
 
 def test_the_helper_trusts_only_a_table_that_root_alone_can_change():
     good = TABLE.read_bytes()
-    spoilers = [lambda: TABLE.chmod(0o666), lambda: os.chown(TABLE, 2001, 0), lambda: TABLE.parent.chmod(0o777),
-                lambda: TABLE.write_bytes(good[:-5]), lambda: TABLE.write_bytes(good + b"\xff" * 280),
-                lambda: (TABLE.rename("/etc/table"), TABLE.symlink_to("/etc/table"))]
+    spoilers = [
+        lambda: TABLE.chmod(0o666),
+        lambda: os.chown(TABLE, 2001, 0),
+        lambda: TABLE.parent.chmod(0o777),
+        lambda: TABLE.write_bytes(good[:-5]),
+        lambda: TABLE.write_bytes(good + b"\xff" * 280),
+        lambda: (TABLE.rename("/etc/table"), TABLE.symlink_to("/etc/table")),
+    ]
     for spoil in spoilers:
         spoil()
         assert call_helper() == (NO_TABLE, [])
@@ -245,12 +293,27 @@ def test_the_helper_trusts_only_a_table_that_root_alone_can_change():
 
 
 def test_sections_bind_by_group_and_user_and_per_user_ceilings_hold(first, second):
-    set_up("max_memory = 200M\nuser_max_memory = 70M\n[group lab]\nmax_memory = 60M\n[user second]\nhelper = no\n"
-           "user_max_pids = 50\n[name big]\nmax_memory = 1G\n")
+    set_up(
+        "max_memory = 200M\nuser_max_memory = 70M\n[group lab]\nmax_memory = 60M\n[user second]\nhelper = no\n"
+        "user_max_pids = 50\n[name big]\nmax_memory = 1G\n"
+    )
     assert limit(PIDS / "headroom/user-2002", "pids.max") == 50
     assert "does not let this user" in second("doctor").stdout
-    first.learn([{"id": "forged", "name": "big", "start": time.time(), "runtime": 1, "status": "completed", "peak_memory": 2**30}])
-    assert "60 MiB of the site's policy" in first("run", "--name", "big", "hog", "-k", "huge", 100, 1, status=137).stderr
+    first.learn(
+        [
+            {
+                "id": "forged",
+                "name": "big",
+                "start": time.time(),
+                "runtime": 1,
+                "status": "completed",
+                "peak_memory": 2**30,
+            }
+        ]
+    )
+    assert (
+        "60 MiB of the site's policy" in first("run", "--name", "big", "hog", "-k", "huge", 100, 1, status=137).stderr
+    )
     pair = [first.start("run", "hog", "-k", "huge", 45, 4) for _ in range(2)]
     assert 137 in [process.wait() for process in pair]
 
@@ -287,7 +350,9 @@ def test_the_sweep_ends_an_overdue_job_with_no_supervisor_and_takes_in_a_changed
 def test_changes_and_kills_reach_syslog_as_text_and_notify_runs_as_the_user(first):
     set_up("max_memory = 80M\nnotify = echo $(id -u) $HEADROOM_EVENT >>told\n")
     with Syslog() as syslog:
-        record = first.run("--name", "a\n<1>forged\x1b", "--memory", "10M", "hog", "-k", "huge", 200, 1, status=137).record
+        record = first.run(
+            "--name", "a\n<1>forged\x1b", "--memory", "10M", "hog", "-k", "huge", 200, 1, status=137
+        ).record
         lines = syslog.lines()
     assert len(lines) == len(events(record, "raise") + events(record, "lower") + events(record, "oom")) > 1
     assert " oom uid=2001 " in lines[-1] and not re.search("[\n\x1b]", "".join(lines))
@@ -297,8 +362,10 @@ def test_changes_and_kills_reach_syslog_as_text_and_notify_runs_as_the_user(firs
 def test_without_privilege_headroom_falls_back_and_says_why(first):
     nosuid = f"mount --bind {HELPER} {HELPER} && mount -o remount,bind,nosuid {HELPER}"
     as_first = ["setpriv", "--reuid=2001", "--regid=2001", "--clear-groups"]
-    for why, prefix in (("no_new_privs", [*as_first, "--no-new-privs"]),
-                        ("nosuid", ["unshare", "--mount", "sh", "-c", nosuid + ' && exec "$@"', "sh", *as_first])):
+    for why, prefix in (
+        ("no_new_privs", [*as_first, "--no-new-privs"]),
+        ("nosuid", ["unshare", "--mount", "sh", "-c", nosuid + ' && exec "$@"', "sh", *as_first]),
+    ):
         result = first.run("--max-memory", "1G", "true", prefix=prefix, preexec_fn=None)
         assert result.record["mode"] == "process" and why in result.stderr
     root("setup", "--undo")
@@ -328,7 +395,8 @@ def test_ordinary_jobs_run_under_every_profile_at_once(first):
     set_up("seccomp = offline site\nseccomp_deny = kcmp\n")
     (first.folder / "Makefile").write_text(
         "all: a b\na:\n\t@hog -k threads 8 0\nb:\n\t@python3 -Ic 'import os, threading; "
-        "threading.Thread(target=os.system, args=[\"echo ran\"]).start()'\n")
+        'threading.Thread(target=os.system, args=["echo ran"]).start()\'\n'
+    )
     assert first("run", "make", "-j2").stdout == "ran\n"
 
 

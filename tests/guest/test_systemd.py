@@ -25,8 +25,11 @@ def machine():
     add_users()
     Path("/etc/pam.d/runuser").write_text("auth sufficient pam_rootok.so\nsession required pam_systemd.so\n")
     # dpkg would take minutes to read every installed package's list of files, so it gets only their versions.
-    sh("mkdir -p /run/dpkg/info /run/dpkg/updates && cp /var/lib/dpkg/info/format /run/dpkg/info && "
-       r"grep -E '^(Package|Status|Architecture|Multi-Arch|Version|Provides):|^$' /var/lib/dpkg/status >/run/dpkg/status")
+    sh(
+        "mkdir -p /run/dpkg/info /run/dpkg/updates && cp /var/lib/dpkg/info/format /run/dpkg/info && "
+        r"grep -E '^(Package|Status|Architecture|Multi-Arch|Version|Provides):|^$' "
+        "/var/lib/dpkg/status >/run/dpkg/status"
+    )
     sh(f"{DPKG} --unpack {BUILD}/packages/headroom_*.deb 2>/dev/null")
 
 
