@@ -20,8 +20,11 @@ static const double OTHER_REQUEST = 0.3;
 
 static const double OTHER_ARGUMENTS_DOUBT = 0.3; /* in logarithms of the outcome */
 
-/* Weight halves over this many later runs, and doubles for a run submitted along with the job. */
+/* Weight halves over this many later runs. With no size to explain their scatter, it takes more to show it.
+ */
 static const double RECENT_RUNS = 3;
+static const double RECENT_UNSIZED_RUNS = 12;
+/* It doubles for a run submitted along with the job. */
 static const double BATCH_SEC = 300;
 static const double BATCH_BONUS = 1;
 
@@ -58,7 +61,8 @@ static double likeness_of_measured(const struct traits *job, const struct candid
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
         likeness *= fabs(job->log_request[outcome] - run->log_request[outcome]) > 1e-6 ? OTHER_REQUEST : 1;
     likeness *= candidate->run->status == HR_RUNNING ? STILL_RUNNING : 1;
-    likeness *= RECENT_RUNS / (RECENT_RUNS + candidate->rank);
+    double recent = isnan(job->log_input) ? RECENT_UNSIZED_RUNS : RECENT_RUNS;
+    likeness *= recent / (recent + candidate->rank);
     return likeness * (1 + BATCH_BONUS / (1 + fabs(job->submit_sec - run->submit_sec) / BATCH_SEC));
 }
 
@@ -150,25 +154,40 @@ static void keep(struct kin *kin, const struct relative *relative, const struct 
     kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
 }
 
+struct ranked {
+    double weight;
+    const struct relative *relative;
+};
+
+/* A merge sort, since qsort may allocate and leaves the order of equals open. */
+static void sort_heaviest_first(struct ranked *ranked, struct ranked *spare, size_t count) {
+    for (size_t width = 1; width < count; width *= 2) {
+        memcpy(spare, ranked, count * sizeof *spare);
+        for (size_t start = 0; start + width < count; start += 2 * width) {
+            size_t left = start, middle = start + width, right = middle, end = lesser(middle + width, count);
+            for (size_t at = start; at < end; at++) {
+                bool from_left = right == end || (left < middle && spare[left].weight >= spare[right].weight);
+                ranked[at] = spare[from_left ? left++ : right++];
+            }
+        }
+    }
+}
+
 static void keep_heaviest(struct kin *kin, const struct relative *relatives, size_t count,
                           const struct traits *job) {
     double weights[STORE_MAX_CANDIDATES];
     for (size_t i = 0; i < count; i++)
         weights[i] = relatives[i].weight;
     double cutoff = hr_weights_cutoff(weights, count, KIN_MAX);
-    const struct relative *sorted[KIN_MAX];
+    struct ranked ranked[KIN_MAX], spare[KIN_MAX];
     size_t kept = 0;
-    for (size_t i = 0; i < count && kept < KIN_MAX; i++) {
-        if (!(relatives[i].weight >= cutoff))
-            continue;
-        size_t at = kept++;
-        for (; at > 0 && sorted[at - 1]->weight < relatives[i].weight; at--)
-            sorted[at] = sorted[at - 1];
-        sorted[at] = &relatives[i];
-    }
+    for (size_t i = 0; i < count && kept < KIN_MAX; i++)
+        if (relatives[i].weight >= cutoff)
+            ranked[kept++] = (struct ranked){relatives[i].weight, &relatives[i]};
+    sort_heaviest_first(ranked, spare, kept);
     kin->relatives = kept ? malloc(kept * sizeof *kin->relatives) : NULL;
     for (size_t i = 0; kin->relatives && i < kept; i++)
-        keep(kin, sorted[i], job);
+        keep(kin, ranked[i].relative, job);
 }
 
 void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct traits *job,

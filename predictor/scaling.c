@@ -13,8 +13,8 @@ static const double PEAK_INPUT_SPREAD = 0.5;
 static const double INPUT_BEND_SPREAD = 0.05;
 static const double CPUS_SPREAD = 0.5;
 static const double CPUS_BEND_SPREAD = 0.06;
-static const double TIME_REQUEST_SLOPE = 0.7;
-static const double TIME_REQUEST_SPREAD = 0.2;
+static const double NAMELESS_REQUEST_SLOPE = 0.7;
+static const double REQUEST_SPREAD = 0.2;
 static const double TIME_NOISE = 0.15;
 static const double PEAK_NOISE = 0.08;
 
@@ -40,15 +40,15 @@ static const double SHIFT_LIMIT = 6;
 /* A job is beyond the runs seen when it is this far outside their range. */
 static const double BEYOND_LOG = 0.2;
 
-static struct fit prior_fit(enum outcome outcome) {
+/* A named job is not believed to shrink with its time limit until its runs show that it does. */
+static struct fit prior_fit(const struct traits *job, enum outcome outcome) {
     struct fit fit = {.slopes = {[INPUT_BEND] = {0, INPUT_BEND_SPREAD},
                                  [CPUS] = {0, CPUS_SPREAD},
                                  [CPUS_BEND] = {0, CPUS_BEND_SPREAD}}};
     bool is_time = outcome == RUNTIME;
     fit.slopes[INPUT] = is_time ? (struct belief){TIME_INPUT_SLOPE, TIME_INPUT_SPREAD}
                                 : (struct belief){PEAK_INPUT_SLOPE, PEAK_INPUT_SPREAD};
-    fit.slopes[REQUEST] =
-        is_time ? (struct belief){TIME_REQUEST_SLOPE, TIME_REQUEST_SPREAD} : (struct belief){0, 0.2};
+    fit.slopes[REQUEST] = (struct belief){is_time && !job->name ? NAMELESS_REQUEST_SLOPE : 0, REQUEST_SPREAD};
     fit.noise = is_time ? TIME_NOISE : PEAK_NOISE;
     return fit;
 }
@@ -133,7 +133,7 @@ static struct fit fit_around(const struct relative *relatives, size_t count, con
         observation->weight =
             sqrt(relative->likeness) * square(nearness(relative->run, job, slope, FIT_REACH));
     }
-    struct fit fit = prior_fit(outcome);
+    struct fit fit = prior_fit(job, outcome);
     hr_fit_solve(&fit, observations, used);
     return fit;
 }

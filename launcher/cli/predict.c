@@ -84,7 +84,7 @@ static void set_scene(struct survey *survey, struct answer *answer, const struct
     survey->queue = *queue ? queue : NULL;
     survey->request.cpus = allocation->cpus > 0 ? allocation->cpus : machine_cpus();
     if (script)
-        survey->request = directives_request(&script->directives);
+        survey->request = survey->submitted = directives_request(&script->directives);
     if (settings->memory_bytes)
         survey->request.memory_bytes = settings->memory_bytes;
     if (settings->time_sec > 0)

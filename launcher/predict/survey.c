@@ -13,11 +13,11 @@ struct hr_job survey_job(const struct survey *survey, size_t step, double cpus, 
     job.has_submit = false;
     job.start_sec = clock_epoch_sec();
     job.cpus = cpus;
-    job.node = node ? node : job.node;
+    job.node = node;
     job.label = survey->label;
     job.queue = survey->queue;
-    job.requested_bytes = survey->request.memory_bytes;
-    job.requested_sec = survey->request.time_sec;
+    job.requested_bytes = survey->submitted.memory_bytes;
+    job.requested_sec = survey->submitted.time_sec;
     return job;
 }
 

@@ -17,9 +17,11 @@ struct survey {
     bool by_commands;          /* the steps are some of a script's commands */
     const char *label, *queue; /* of the batch job, if any */
     struct hr_request request; /* the CPUs, and the limits to judge the job by */
+    /* What a script asks for is evidence about the job. A limit that is only being tried out is not. */
+    struct hr_request submitted;
 };
 
-/* Both need `history`, `label`, `queue` and `request` filled in. */
+/* Both need `history`, `label`, `queue` and the requests filled in. */
 int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints,
                    struct error *error);
 

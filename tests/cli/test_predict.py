@@ -152,7 +152,7 @@ def test_a_bad_directive_is_named(headroom, tmp_path, line, cause):
     ("#PBS -N align -l mem=2gb", "doomed", "mem="),
 ])
 def test_a_script_is_judged_by_earlier_jobs_of_its_name(headroom, learn, tmp_path, line, verdict, words):
-    learn({}, {}, {}, {})
+    learn(*[{"requested_walltime": 7200, "requested_memory": 8 * GIB, "cpus": 1}] * 4)
     assert predict(headroom, script(tmp_path, line, "./work"))[0]["verdict"] == verdict
     assert words in headroom("predict", "job.sh").stdout
 
