@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Times `headroom replay` on made-up traces of growing length, to show that its cost per job stays level.
 
-    replay_scaling.py [JOBS]...     (default: 10000 100000 1000000)
+    replay_scaling.py [JOBS]...     (default: 100000 300000 1000000)
 """
 import json
 import os
@@ -16,7 +16,7 @@ from harness import HEADROOM, MIB  # noqa: E402
 
 
 def jobs(count):
-    """Twenty users with five programs each. One job in ten has a curve."""
+    """Twenty users with five programs each. One job in fifty has a curve."""
     draw = random.Random(1)
     for number in range(count):
         size = draw.uniform(1, 10)
@@ -24,7 +24,7 @@ def jobs(count):
         job = {"id": str(number), "user": f"user{draw.randrange(20)}", "name": f"program{draw.randrange(5)}",
                "start": 5 * number, "runtime": runtime, "status": "completed", "peak_memory": peak,
                "input_bytes": round(size * 1e9), "requested_memory": 2000 * MIB, "requested_walltime": 1200}
-        if number % 10 == 0:
+        if number % 50 == 0:
             job |= {"t": [runtime * i / 10 for i in range(1, 11)], "memory": [peak * i // 10 for i in range(1, 11)]}
         yield job
 
@@ -42,7 +42,7 @@ def replay(count):
 
 def main():
     print(f"{'jobs':>10}{'CPU s':>10}{'us a job':>10}{'peak MiB':>10}")
-    for count in map(int, sys.argv[1:] or [10**4, 10**5, 10**6]):
+    for count in map(int, sys.argv[1:] or [100000, 300000, 1000000]):
         seconds, mebibytes = replay(count)
         print(f"{count:10}{seconds:10.1f}{1e6 * seconds / count:10.0f}{mebibytes:10.0f}", flush=True)
 
