@@ -128,6 +128,8 @@ void introduction_clean(struct introduction *introduction) {
         allocation->cpus = 0;
     if (!(allocation->deadline_epoch_sec > 0 && allocation->deadline_epoch_sec < UINT32_MAX))
         allocation->deadline_epoch_sec = 0;
+    if (!(allocation->start_epoch_sec > 0 && allocation->start_epoch_sec < UINT32_MAX))
+        allocation->start_epoch_sec = 0;
 }
 
 void introduction_adopt(const struct introduction *introduction) {

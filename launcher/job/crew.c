@@ -112,6 +112,7 @@ static _Noreturn void speak_for_ranks(struct spokesman *spokesman, int channel) 
         _exit(EXIT_OWN_FAILURE);
     observer->record.mode = supervisor->record.mode;
     observer->record.placement = "ranks";
+    observer->watch.fixed_interval_sec = supervisor->orders->interval_sec;
     observer->journal.is_quiet = model->is_quiet;
     observer->journal.log_fd = model->log_fd;
     memcpy(observer->journal.commands, model->commands, sizeof model->commands);

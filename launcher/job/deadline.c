@@ -72,8 +72,9 @@ static void ask(struct deadline *deadline, struct watch *watch) {
 static double take_answer(struct deadline *deadline, struct watch *watch) {
     const struct inquiry *inquiry = &deadline->inquiry;
     double now_sec = clock_monotonic_sec(), asked_ago_sec = now_sec - inquiry->start_sec;
-    struct standing standing = inquiry_read_standing(inquiry->answer, deadline->allocation->syntax,
-                                                     clock_epoch_sec() - asked_ago_sec);
+    struct standing standing =
+        inquiry_read_standing(inquiry->answer, deadline->allocation->syntax,
+                              clock_epoch_sec() - asked_ago_sec - deadline->allocation->start_epoch_sec);
     if (!standing.has_time)
         return LEAST_GAP_SEC * exp2(deadline->failures++);
     double left_sec = standing.left_sec - asked_ago_sec;

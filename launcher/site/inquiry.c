@@ -60,14 +60,18 @@ void inquiry_abandon(struct inquiry *inquiry) {
 bool inquiry_is_possible(const struct allocation *allocation) {
     enum request_syntax syntax = allocation->syntax;
     return isdigit((unsigned char)allocation->job_id[0]) &&
-           (syntax == SYNTAX_SLURM || syntax == SYNTAX_PBS || syntax == SYNTAX_LSF);
+           (syntax == SYNTAX_SLURM || syntax == SYNTAX_PBS || syntax == SYNTAX_LSF ||
+            allocation->start_epoch_sec > 0);
 }
 
 int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation) {
     const char *id = allocation->job_id;
+    char number[sizeof allocation->job_id];
+    snprintf(number, sizeof number, "%.*s", (int)strcspn(id, "."), id);
     const char *const commands[][7] = {[SYNTAX_SLURM] = {"squeue", "-h", "-j", id, "-o", "%L"},
                                        [SYNTAX_PBS] = {"qstat", "-f", id},
-                                       [SYNTAX_LSF] = {"bjobs", "-noheader", "-o", "time_left", id}};
+                                       [SYNTAX_LSF] = {"bjobs", "-noheader", "-o", "time_left", id},
+                                       [SYNTAX_GRID_ENGINE] = {"qstat", "-j", number}};
     return inquiry_start(inquiry, commands[allocation->syntax]);
 }
 
@@ -107,9 +111,23 @@ static struct standing read_lsf(const char *answer) {
     return (struct standing){mark > answer && *mark == 'L', 60 * notation_clock_sec(answer)};
 }
 
-struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_epoch_sec) {
+/* The requests are one line, such as "hard resource_list:   h_rt=3600,h_vmem=4G". */
+static struct standing read_grid_engine(const char *answer, double used_sec) {
+    static const char *const keys[] = {" h_rt=", ",h_rt=", " s_rt=", ",s_rt="};
+    const char *line = strstr(answer, "\nhard resource_list:");
+    double limit_sec = INFINITY;
+    for (size_t i = 0; line && i < COUNT_OF(keys); i++) {
+        const char *key = memmem(line, strcspn(line + 1, "\n") + 1, keys[i], strlen(keys[i]));
+        double given_sec = key ? notation_clock_sec(key + strlen(keys[i])) : 0;
+        limit_sec = given_sec > 0 ? fmin(limit_sec, given_sec) : limit_sec;
+    }
+    return (struct standing){strstr(answer, "job_number:"), limit_sec - used_sec};
+}
+
+struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_sec) {
     answer += strspn(answer, " \t\n");
     return syntax == SYNTAX_SLURM ? read_slurm(answer)
-           : syntax == SYNTAX_PBS ? read_pbs(answer, now_epoch_sec)
-                                  : read_lsf(answer);
+           : syntax == SYNTAX_PBS ? read_pbs(answer, now_sec)
+           : syntax == SYNTAX_LSF ? read_lsf(answer)
+                                  : read_grid_engine(answer, now_sec);
 }

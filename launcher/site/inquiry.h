@@ -31,4 +31,6 @@ void inquiry_abandon(struct inquiry *inquiry);
 bool inquiry_is_possible(const struct allocation *allocation);
 
 int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation);
-struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_epoch_sec);
+
+/* `now_sec` counts from the allocation's `start_epoch_sec`. */
+struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_sec);

@@ -62,7 +62,7 @@ static void read_lsf(struct allocation *allocation) {
     allocation->memory_bytes = notation_bytes(strtod(variable("LSB_CG_MEMLIMIT"), NULL));
 }
 
-/* The execution daemon writes the job's limits, for all of its slots, just before the start. */
+/* The execution daemon writes the job's memory limit, for all of its slots, just before the start. */
 static void read_grid_engine(struct allocation *allocation) {
     char path[PATH_MAX];
     struct stat status;
@@ -74,8 +74,7 @@ static void read_grid_engine(struct allocation *allocation) {
     if (!config)
         return;
     allocation->memory_bytes = notation_size(notation_find(config, "h_vmem"), SYNTAX_GRID_ENGINE);
-    end_by(allocation, (double)status.st_mtime, notation_clock_sec(notation_find(config, "h_rt")));
-    end_by(allocation, (double)status.st_mtime, notation_clock_sec(notation_find(config, "s_rt")));
+    allocation->start_epoch_sec = (double)status.st_mtime;
 }
 
 static void read_htcondor(struct allocation *allocation) {

@@ -12,6 +12,7 @@ struct allocation {
     uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
     double cpus;
     double deadline_epoch_sec;
+    double start_epoch_sec; /* only under Grid Engine, which tells a limit but not what is left of it */
 };
 
 /* Starts no program and asks no server: site/inquiry.h does that. */

@@ -29,9 +29,9 @@ TRAPS = ["sh", "-c", "trap 'kill $!; exit 7' USR1; sleep 60 & wait"]
     ({"_CONDOR_JOB_AD": "job.ad", "_CONDOR_MACHINE_AD": "machine.ad"}, "request_memory="),
 ], ids=["slurm", "lsf", "gridengine", "htcondor"])
 def test_allocation_and_advice(headroom, env, advice):
-    for command in "squeue", "bjobs":
+    for command in "squeue", "bjobs", "qstat":
         mock(headroom, command, "exit 1")
-    (headroom.folder / "config").write_text("s_vmem=INFINITY\nh_vmem=2G\nh_rt=INFINITY\n")
+    (headroom.folder / "config").write_text("s_vmem=INFINITY\nh_vmem=2G\n")
     (headroom.folder / "job.ad").write_text('ClusterId = 9\nProcId = 0\nJobBatchName = "x"\n')
     (headroom.folder / "machine.ad").write_text("CpusUsage = 0\nCpus = 4\nMemory = 2048\n")
     result = headroom.run("--", "true", env=env)
@@ -46,8 +46,11 @@ def test_allocation_and_advice(headroom, env, advice):
     ("qstat", {"PBS_JOBID": "9.server"},
      "    job_state = R\n    resources_used.walltime = 00:59:56\n    Resource_List.walltime = 01:00:00", "-f 9.server"),
     ("bjobs", {"LSB_JOBID": "9", "LSB_JOBINDEX": "2"}, "0:00 L", "-noheader -o time_left 9[2]"),
-], ids=["slurm", "pbs", "lsf"])
+    ("qstat", {"SGE_JOB_SPOOL_DIR": ".", "JOB_ID": "9", "SGE_TASK_ID": "2"},
+     "job_number:   9\nhard resource_list:   h_vmem=1G,h_rt=6", "-j 9"),
+], ids=["slurm", "pbs", "lsf", "gridengine"])
 def test_deadline_comes_from_the_scheduler(headroom, command, env, answer, arguments):
+    (headroom.folder / "config").touch()
     calls = mock(headroom, command, f"echo '{answer}'; echo grumble >&2")
     result = headroom.run("--signal", "USR1@10s", "--", *TRAPS, env=env, status=7)
     assert calls.read_text().splitlines()[0] == arguments
@@ -79,7 +82,8 @@ def test_hung_scheduler_delays_nothing_and_is_not_left_behind(headroom):
 @pytest.mark.parametrize("rank, size", [("PMI_RANK", "PMI_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")])
 def test_ranks_give_one_line_and_one_record(headroom, rank, size):
     launcher = f'for i in 0 1 2; do {rank}=$i {size}=3 "$@" & done; wait'
-    result = headroom.run("--mode", "process", "--", HOG, 40, 1.5, prefix=["sh", "-c", launcher, "sh"])
+    result = headroom.run("--mode", "process", "--interval", "0.1s", "--", HOG, 40, 2,
+                          prefix=["sh", "-c", launcher, "sh"])
     assert result.stderr.count("headroom:") == 1
     assert 120 * MIB <= result.record["peak_memory"] and result.record["cpus"] == 3
     assert [run["id"] for run in headroom.export()] == [result.record["id"]]
