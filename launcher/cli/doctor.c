@@ -94,8 +94,9 @@ static int examine_placement(json_t *findings, struct error *error) {
     meter_init(&meter, getpid(), false);
     AUTO_CLOSE int signal_fd = signals_take_over(&launch);
     struct placement_wish wish = {MODE_AUTO, allocation.system, true, true};
-    int result = signal_fd < 0 ? error_errno(error, signal_fd, "cannot take over signals")
-                               : placement_start(&placement, &wish, &launch, &child, &meter, error);
+    if (signal_fd < 0)
+        return error_errno(error, signal_fd, "cannot take over signals");
+    int result = placement_start(&placement, &wish, &launch, &child, &meter, error);
     if (result < 0)
         return result;
     explain_placement(findings, &placement, allocation.system);

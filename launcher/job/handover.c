@@ -16,7 +16,7 @@
 static const char *const refusals[HELPER_OUTCOME_COUNT] = {
     [HELPER_BAD_REQUEST] = "it is of another version",
     [HELPER_NOT_ROOT] = "it did not get root's privilege",
-    [HELPER_NO_TABLE] = "the site is not set up, or " HELPER_TABLE_PATH " is not safe",
+    [HELPER_NO_TABLE] = "the site is not set up, or others than root can change its table",
     [HELPER_USER_REFUSED] = "the policy does not let this user use it",
     [HELPER_CGROUP_REFUSED] = "the policy's helper_cgroups does not list the caller's cgroup",
     [HELPER_LIMIT_NOT_COPIED] = "the caller's cgroup has a limit that the job would escape",

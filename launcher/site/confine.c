@@ -15,9 +15,8 @@
 /* Refused with EPERM, as they would be to a user without the right, so programs fail in ways they know. */
 static const char *const contained_calls[] = {
     /* New namespaces and mounts would show the job another cgroup tree or file system. */
-    "unshare setns mount umount umount2 pivot_root chroot open_tree move_mount fsopen fsconfig fsmount "
-    "fspick "
-    "mount_setattr",
+    "unshare setns mount umount umount2 pivot_root chroot",
+    "open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr",
     /* A file handle opens a file without passing the folders that guard it. */
     "open_by_handle_at",
     /* These would let the job run code in, or take descriptors from, its supervisor or a process outside. */
