@@ -139,25 +139,44 @@ static int refuse_cgroup_mode(const struct placement *placement, const char *sch
                      why[PLACED_HELPER].text[0] ? "; " : "", why[PLACED_HELPER].text);
 }
 
-int placement_start(struct placement *placement, const struct placement_wish *wish,
-                    const struct launch *launch, struct child *child, struct meter *meter,
-                    struct error *error) {
-    *placement = (struct placement){0};
+static void survey(struct placement *placement) {
     hierarchy_find_roots(&placement->place);
     hierarchy_locate(&placement->place, getpid(), &placement->outer);
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
+}
+
+static void stay_put(struct placement *placement, struct meter *meter) {
+    placement->place = placement->outer;
+    if (placement->outer.version)
+        meter_use_cgroup(meter, &placement->outer, &placement->outer,
+                         placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
+}
+
+int placement_start(struct placement *placement, const struct placement_wish *wish,
+                    const struct launch *launch, struct child *child, struct meter *meter,
+                    struct error *error) {
+    *placement = (struct placement){.is_unsurveyed = wish->mode == MODE_PROCESS && wish->may_survey_later,
+                                    .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
+    if (!placement->is_unsurveyed)
+        survey(placement);
     if (wish->mode != MODE_PROCESS && !wish->scheduler &&
         try_cgroups(&(struct attempt){placement, wish, launch, child, meter}))
         return 0;
     placement->kind = wish->scheduler && wish->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
-    placement->place = placement->outer;
     if (wish->mode == MODE_CGROUP)
         return refuse_cgroup_mode(placement, wish->scheduler, error);
-    if (placement->outer.version)
-        meter_use_cgroup(meter, &placement->outer, &placement->outer,
-                         placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
+    stay_put(placement, meter);
     int result = launch_fork(launch, NULL, NULL, child);
     return result < 0 ? error_errno(error, result, "cannot start a process") : 0;
+}
+
+bool placement_catch_up(struct placement *placement, struct meter *meter) {
+    if (!placement->is_unsurveyed)
+        return false;
+    placement->is_unsurveyed = false;
+    survey(placement);
+    stay_put(placement, meter);
+    return true;
 }
 
 void placement_end(struct placement *placement) {

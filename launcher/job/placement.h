@@ -14,12 +14,14 @@ struct placement_wish {
     enum mode mode;
     const char *scheduler; /* the batch system whose job we are in, or NULL */
     bool limits_cpu, limits_pids;
+    bool may_survey_later; /* finding the cgroups is a fifth of a start, and process mode can put it off */
 };
 
 struct placement {
     enum placement_kind kind;
     struct cgroup_place outer, place; /* the caller's cgroups, and the job's */
     uint64_t enclosing[BOUND_COUNT];  /* the tightest limits on either */
+    bool is_unsurveyed;
     struct nest nest;
     struct guardian anchor; /* keeps a systemd scope, and so the job's counters, alive after the job */
     struct error refusals[PLACED_PROCESS]; /* why each earlier way was not taken */
@@ -29,6 +31,9 @@ struct placement {
 int placement_start(struct placement *placement, const struct placement_wish *wish,
                     const struct launch *launch, struct child *child, struct meter *meter,
                     struct error *error);
+
+/* Finds the enclosing cgroups if that was put off, and returns whether it was. */
+bool placement_catch_up(struct placement *placement, struct meter *meter);
 
 /* Removes the job's cgroups if they are empty. Call it after the meter is destroyed. */
 void placement_end(struct placement *placement);

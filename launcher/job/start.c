@@ -115,6 +115,9 @@ static int place(struct supervisor *supervisor, struct error *error) {
                                   orders->limits.request_cpus > 0 || orders->limits.ceiling_cpus > 0 ||
                                       isfinite(of[POLICY_MAX_CPUS].number),
                                   isfinite(of[POLICY_MAX_PIDS].number)};
+    /* With nothing asked, nothing said or done at the start depends on the enclosing limits. */
+    wish.may_survey_later = !wish.scheduler && !orders->waits && !orders->skips_doomed &&
+                            !orders->limits.request_bytes && !orders->limits.ceiling_bytes;
     supervisor->launch.argv = orders->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");

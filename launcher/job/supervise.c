@@ -96,6 +96,12 @@ static bool sleep_until_news(struct supervisor *supervisor) {
 }
 
 static void settle(struct supervisor *supervisor) {
+    struct watch *watch = &supervisor->watch;
+    if (placement_catch_up(&supervisor->placement, &supervisor->meter)) {
+        terms_resolve(&watch->terms, &supervisor->orders->limits, &supervisor->policy,
+                      &supervisor->allocation, supervisor->placement.enclosing);
+        hr_tracker_set_limits(watch->tracker, &watch->terms.limits);
+    }
     descriptors_drop_inherited();
     guardian_start(&supervisor->guardian, &supervisor->meter);
     resident_shed_code();
