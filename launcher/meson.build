@@ -1,5 +1,42 @@
-launcher_sources = files(run_command('find', '.', '-name', '*.c', '-not', '-name', 'main.c', '-not', '-path',
-  './helper/*', check: true).stdout().split())
+launcher_sources = files(
+  'batch/batch.c', 'batch/block.c', 'batch/cluster.c', 'batch/console.c', 'batch/harvest.c',
+  'batch/knowledge.c', 'batch/layout.c', 'batch/local.c', 'batch/log.c', 'batch/runner.c', 'batch/slurm.c',
+  'batch/task_notes.c', 'batch/tasks.c',
+  'cli/attach.c', 'cli/batch.c', 'cli/batch_options.c', 'cli/commands.c', 'cli/completions.c', 'cli/doctor.c',
+  'cli/export.c', 'cli/forget.c', 'cli/history.c', 'cli/hook.c', 'cli/import.c', 'cli/job_options.c',
+  'cli/options.c', 'cli/plan.c', 'cli/policy.c', 'cli/predict.c', 'cli/replay.c', 'cli/report.c', 'cli/run.c',
+  'cli/selection.c', 'cli/setup.c', 'cli/show.c', 'cli/sweep.c', 'cli/top.c',
+  'history/candidates.c', 'history/change.c', 'history/checkpoint.c', 'history/compact.c',
+  'history/database.c', 'history/fields.c', 'history/fold.c', 'history/history.c', 'history/home.c',
+  'history/lines.c', 'history/pack.c', 'history/query.c', 'history/rows.c', 'history/runfile.c',
+  'history/shelf.c', 'history/site.c', 'history/thin.c', 'history/trace_read.c', 'history/trace_write.c',
+  'history/unpack.c',
+  'history/import/cells.c', 'history/import/import.c', 'history/import/nextflow.c', 'history/import/pbs.c',
+  'history/import/row.c', 'history/import/sacct.c', 'history/import/snakemake.c', 'history/import/swf.c',
+  'history/import/table.c', 'history/import/values.c',
+  'hook/controller.c', 'hook/escort.c', 'hook/mail.c', 'hook/plea.c', 'hook/rescue.c', 'hook/scout.c',
+  'hook/ticket.c', 'hook/warden.c',
+  'job/archive.c', 'job/closing.c', 'job/crew.c', 'job/deadline.c', 'job/describe.c', 'job/enforce.c',
+  'job/finish.c', 'job/guardian.c', 'job/handover.c', 'job/inputs.c', 'job/journal.c', 'job/launch.c',
+  'job/leftovers.c', 'job/luggage.c', 'job/node_type.c', 'job/observer.c', 'job/pace.c', 'job/placement.c',
+  'job/pooling.c', 'job/run.c', 'job/share.c', 'job/signals.c', 'job/start.c', 'job/supervise.c',
+  'job/target.c', 'job/terms.c', 'job/watch.c',
+  'meter/brake.c', 'meter/counters.c', 'meter/hierarchy.c', 'meter/meter.c', 'meter/nest.c',
+  'meter/penalty.c', 'meter/sample.c', 'meter/tree.c',
+  'os/clock.c', 'os/descriptors.c', 'os/file.c', 'os/machine.c', 'os/process.c', 'os/resident.c',
+  'os/spawn.c',
+  'predict/answer.c', 'predict/answer_json.c', 'predict/directives.c', 'predict/estimate.c',
+  'predict/script.c', 'predict/survey.c', 'predict/words.c',
+  'replay/engine.c', 'replay/series.c', 'replay/tally.c', 'replay/trial.c', 'replay/workload.c',
+  'report/account.c', 'report/chart.c', 'report/figures.c', 'report/grid.c', 'report/lines.c',
+  'report/live.c', 'report/page.c', 'report/request.c', 'report/sections.c', 'report/summary.c',
+  'report/svg.c', 'report/terminal.c', 'report/timeline.c', 'report/verdict.c',
+  'site/budget.c', 'site/confine.c', 'site/inquiry.c', 'site/notation.c', 'site/policy.c',
+  'site/policy_keys.c', 'site/pool.c', 'site/pool_entry.c', 'site/pool_users.c', 'site/ranks.c',
+  'site/rulebook.c', 'site/scheduler.c', 'site/scope.c', 'site/setup.c', 'site/sweep.c', 'site/syslog.c',
+  'site/table.c',
+  'text/json.c', 'text/message.c', 'text/units.c',
+)
 
 launcher_include = include_directories('.')
 launcher_libraries = [
@@ -18,5 +55,5 @@ endforeach
 
 liblauncher = static_library('launcher', launcher_sources, include_directories: launcher_include,
   dependencies: launcher_libraries)
-launcher = declare_dependency(link_whole: liblauncher, include_directories: launcher_include,
+launcher = declare_dependency(link_with: liblauncher, include_directories: launcher_include,
   dependencies: launcher_libraries)

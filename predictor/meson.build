@@ -1,4 +1,12 @@
-predictor_sources = files(run_command('find', '.', '-name', '*.c', check: true).stdout().split())
+predictor_sources = files(
+  'advice.c', 'curve.c', 'fit.c', 'forecast.c', 'grant.c', 'guess.c', 'habit.c', 'job.c', 'kin.c', 'known.c',
+  'match.c', 'mixture.c', 'nodes.c', 'scaling.c', 'status.c', 'store.c', 'table.c', 'tracker.c', 'trend.c',
+  'warning.c',
+  'identity/abstract.c', 'identity/identity.c', 'identity/programs.c', 'identity/secrets.c',
+  'identity/shell.c', 'identity/words.c',
+  'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
+  'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
+)
 
 libheadroom = both_libraries('headroom', predictor_sources, include_directories: public_include,
   dependencies: libm, version: meson.project_version(), install: true)

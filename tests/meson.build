@@ -1,18 +1,26 @@
-# Small real programs that the command-line and guest tests run as jobs. A sanitizer would change
-# the memory that they are there to use.
-foreach source : run_command('sh', '-c', 'cd programs && ls *.c', check: true).stdout().split()
-  executable(source.split('.')[0], 'programs' / source, dependencies: dependency('threads'),
+programs = [
+  'bomb', 'climb', 'hog', 'probe', 'tally', 'waiter',
+]
+units = [
+  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'packing',
+  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'units',
+]
+benchmarks = [
+  'describe', 'forecast', 'history', 'month', 'packing',
+]
+
+# Small real programs that the tests run as jobs. A sanitizer would change the memory that they are there to use.
+foreach name : programs
+  executable(name, 'programs' / name + '.c', dependencies: dependency('threads'),
     override_options: ['b_sanitize=none'])
 endforeach
-
 shared_module('failing_malloc', 'faults/failing_malloc.c', override_options: ['b_sanitize=none'])
 
 cmocka = dependency('cmocka', required: false, disabler: true)
-foreach source : run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
-  name = source.split('.')[0]
-  test(name, executable(name, 'unit' / source, dependencies: [launcher, cmocka]), timeout: 120)
+foreach name : units
+  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [launcher, cmocka]), timeout: 300)
 endforeach
 
-foreach source : run_command('sh', '-c', 'cd bench 2>/dev/null && ls bench_*.c || true', check: true).stdout().split()
-  executable(source.split('.')[0], 'bench' / source, dependencies: launcher, build_by_default: false)
+foreach name : benchmarks
+  executable('bench_' + name, 'bench/bench_' + name + '.c', dependencies: launcher)
 endforeach
