@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define STEP_SEC 10
