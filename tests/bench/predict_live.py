@@ -15,8 +15,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from harness import MIB, Headroom  # noqa: E402
 
-PROGRAMS = {"xz": ["xz", "-2", "-c"], "zstd": ["zstd", "-12", "-q", "-B4M", "-c"]}
-SIZES_MIB = 12, 24, 48, 96
+PROGRAMS = {"xz": ["xz", "-1", "--block-size=512KiB", "-c"], "zstd": ["zstd", "-15", "-q", "-B1M", "-c"]}
+SIZES_MIB = 4, 8, 16, 32
 TOLERANCE = 0.2
 
 
