@@ -164,7 +164,7 @@ static int doctor_main(int argc, char **argv) {
     }
     examine_files(findings);
     if (settings.json)
-        json_print_line(stdout, findings);
+        json_print_line(stdout, json_incref(findings));
     else
         print_findings(findings);
     return EXIT_OK;

@@ -78,7 +78,7 @@ static int explain(const struct policy_options *settings, const struct rulebook 
             print_setting(policy_keys[key].name, &policy.of[key]);
     }
     if (settings->json)
-        json_print_line(stdout, object);
+        json_print_line(stdout, json_incref(object));
     return report_problems(book);
 }
 

@@ -1,4 +1,5 @@
 """What `meson install` lays down, staged in a scratch folder."""
+import json
 import os
 import re
 import subprocess
@@ -102,5 +103,6 @@ def test_zsh_completes_on_a_terminal(staged, tmp_path):
 def test_doctor_names_the_mode_that_run_gets(headroom):
     record = headroom.run("true").record
     assert f"{record['mode']} ({record['placement']})" in headroom("doctor").stdout
+    assert json.loads(headroom("doctor", "--json").stdout)["mode"] == record["mode"]
     inside = headroom("doctor", env={"SLURM_JOB_END_TIME": "1"}).stdout
     assert "this is a Slurm job" in inside and "only by sampling" in inside
