@@ -4,10 +4,12 @@
 #include "job/placement.h"
 #include "job/signals.h"
 #include "os/cleanup.h"
+#include "os/file.h"
 #include "os/machine.h"
 #include "site/scheduler.h"
 #include "site/table.h"
 #include "text/json.h"
+#include "text/units.h"
 #include <stdarg.h>
 #include <string.h>
 
@@ -57,6 +59,12 @@ static void list_gaps(json_t *findings, const struct meter *meter) {
     for (int i = 0; i <= CONTROL_GRANT; i++)
         if (meter->control_fds[i] < 0 && (i != CONTROL_SWAP || machine_swap_bytes() > 0))
             add_finding(findings, "not_enforced", "%s", gaps[i]);
+    uint64_t kept_bytes = 0;
+    if (meter_write(meter, CONTROL_GRANT, GIB) == 0 &&
+        file_read_number(meter->memory_fd, control_file(meter->version, CONTROL_GRANT), &kept_bytes) == 0 &&
+        kept_bytes != GIB)
+        add_finding(findings, "not_enforced",
+                    "memory grants: this kernel ignores cgroup v1's soft limit; ceilings hold");
     if (meter->scope == SCOPE_CGROUP && meter->version == 2 &&
         faccessat(meter->memory_fd, "memory.peak", F_OK, 0) < 0)
         add_finding(findings, "notes",

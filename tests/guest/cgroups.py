@@ -1,5 +1,7 @@
 """The guest's cgroups, in the same terms on v1 and v2."""
+import functools
 import os
+import re
 from pathlib import Path
 
 from harness import wait_for
@@ -40,6 +42,21 @@ def make_cgroup(name, memory=None):
     if memory:
         (folder / LIMIT).write_text(str(memory))
     return folder
+
+
+@functools.cache
+def kernel_keeps_grants():
+    """Recent kernels take a write to v1's soft limit and ignore it."""
+    folder = make_cgroup("probe")
+    (folder / GRANT).write_text(str(2**20))
+    return limit(folder, GRANT) == 2**20
+
+
+def grants_written(runner, *args, **popen):
+    """Runs a job under strace, and returns what its supervisor wrote to the grant's file."""
+    trace = runner.folder / "trace"
+    runner("run", *args, prefix=["strace", "-y", "-e", "trace=write", "-o", trace], **popen)
+    return [int(text) for text in re.findall(rf'/{GRANT}>, "(\d+)", \d+\) = \d', trace.read_text())]
 
 
 def inside(folder):

@@ -20,8 +20,10 @@ from cgroups import (
     V2,
     await_empty,
     cgroup_of,
+    grants_written,
     inside,
     job_cgroups,
+    kernel_keeps_grants,
     limit,
     make_cgroup,
 )
@@ -49,18 +51,23 @@ def test_a_job_that_outgrows_its_request_at_full_speed_is_raised(headroom, kind)
     assert raises[0]["from"] == 32 * MIB and raises[-1]["to"] >= 200 * MIB
 
 
-def test_the_ceiling_and_the_grants_are_really_written(headroom):
-    process, job = start_paused(
-        headroom, f"{HOG} -k huge 100 0.5; echo; read go", "--memory", "32M", "--max-memory", "1G", "--max-cpus", "1.5"
-    )
+def test_the_ceilings_are_written_and_stay(headroom):
+    limits = "--memory", "32M", "--max-memory", "1G", "--max-cpus", "1.5"
+    process, job = start_paused(headroom, f"{HOG} -k huge 100 0.5; echo; read go", *limits)
     folder = cgroup_of(job)
     assert folder != cgroup_of(process.pid) and limit(cgroup_of(job, CPU), QUOTA) == 150000
-    assert limit(folder) == 1024 * MIB and limit(folder, GRANT) <= 64 * MIB
+    assert limit(folder) == 1024 * MIB
     print(file=process.stdin, flush=True)
-    wait_for(lambda: (limit(folder, GRANT) or 0) > 100 * MIB)
-    wait_for(lambda: (limit(folder, GRANT) or 1e12) < 100 * MIB)
+    process.stdout.readline()
     assert limit(folder) == 1024 * MIB
     process.communicate("\n")
+
+
+def test_grants_are_written_as_they_rise_and_fall(headroom):
+    until_lowered = "for i in $(seq 120); do grep -q lowered log && break; sleep 1; done"
+    job = f"{HOG} -k huge 100 1; {until_lowered}"
+    grants = grants_written(headroom, "--memory", "32M", "--log", "log", "-c", job)
+    assert grants[0] <= 48 * MIB and max(grants) > 100 * MIB and grants[-1] < max(grants)
 
 
 def test_the_kernel_wakes_a_sleeping_supervisor_and_no_thread_is_disturbed(headroom):
@@ -209,7 +216,7 @@ def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headro
     process.kill()
     process.wait()
     (freezer / FREEZE).write_text(FROZEN)
-    assert limit(memory, GRANT) and limit(cpu, QUOTA)
+    assert limit(cpu, QUOTA) and bool(limit(memory, GRANT)) == kernel_keeps_grants()
     headroom("run", "--", "true")
     assert (limit(memory, GRANT), limit(cpu, QUOTA), (freezer / FREEZE).read_text().strip()) == (None, None, THAWED)
     assert is_alive(job)

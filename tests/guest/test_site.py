@@ -31,6 +31,7 @@ from cgroups import (
     await_empty,
     cgroup_of,
     job_cgroups,
+    kernel_keeps_grants,
     limit,
     make_cgroup,
 )
@@ -141,15 +142,16 @@ def test_a_job_has_no_trace_of_privilege_and_all_else_intact(first):
 
 
 def test_limits_adapt_and_no_root_process_stays(first):
-    process, job = start_paused(first, "hog -k huge 120 0.5; read go", "--memory", "32M")
+    process, job = start_paused(first, "hog -k huge 120 600 & read go; kill $!", "--memory", "32M")
     folder = cgroup_of(job)
-    assert folder == MEMORY / "headroom/user-2001/job-0/run" and limit(folder, GRANT) <= 64 * MIB
+    assert folder == MEMORY / "headroom/user-2001/job-0/run"
     for pid in process.pid, job, guardian_of(process):
         assert "Uid:\t2001\t2001\t2001\t2001\nGid:\t2001\t2001\t2001\t2001" in Path(f"/proc/{pid}/status").read_text()
     print(file=process.stdin, flush=True)
-    wait_for(lambda: (limit(folder, GRANT) or 0) > 120 * MIB)
-    assert "memory raised" in process.communicate("\n")[1]
-    assert json.loads(first("doctor", "--json").stdout)["not_enforced"] == []
+    assert any("memory raised" in line for line in process.stderr)
+    wait_for(lambda: ((limit(folder, GRANT) or 0) > 120 * MIB) == kernel_keeps_grants())
+    process.communicate("\n")
+    assert (json.loads(first("doctor", "--json").stdout)["not_enforced"] == []) == kernel_keeps_grants()
 
 
 def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling(first):
@@ -183,7 +185,7 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
 
 
 def test_a_job_cannot_rearrange_the_tree_nor_another_user_touch_it(first, second):
-    process, job = start_paused(first, "true", "--memory", "32M")
+    process, job = start_paused(first, "true", "--cpus", "0.5", "--max-cpus", "1")
     folder = cgroup_of(job)
     tree = [path for top in {MEMORY, CPU, FREEZER, PIDS} for path in (top / "headroom").rglob("*")]
     assert all(path.stat().st_uid == 0 == path.stat().st_gid for path in tree)
@@ -197,7 +199,7 @@ def test_a_job_cannot_rearrange_the_tree_nor_another_user_touch_it(first, second
         == call_helper(struct.pack("II", MAGIC, TIDY))[0]
         == DONE
     )
-    assert limit(folder, GRANT) and cgroup_of(job) == folder
+    assert limit(cgroup_of(job, CPU), QUOTA) and cgroup_of(job) == folder
     process.communicate("\n")
 
 
