@@ -32,10 +32,13 @@ static __attribute__((format(printf, 3, 4))) void add_finding(json_t *findings, 
     json_array_append_new(json_object_get(findings, topic), json_text(text_make_printable(text)));
 }
 
+static const char *way_name(enum placement_kind kind) {
+    return kind == PLACED_NEST     ? "a child of your cgroup"
+           : kind == PLACED_HELPER ? "the site's helper"
+                                   : "a systemd scope";
+}
+
 static void explain_placement(json_t *findings, const struct placement *placement, const char *scheduler) {
-    static const char *const ways[] = {[PLACED_NEST] = "a child of your cgroup",
-                                       [PLACED_HELPER] = "the site's helper",
-                                       [PLACED_SCOPE] = "a systemd scope"};
     json_object_set_new(findings, "mode", json_string(placement_mode(placement)));
     json_object_set_new(findings, "placement", json_string(placement_name(placement)));
     if (scheduler)
@@ -43,9 +46,9 @@ static void explain_placement(json_t *findings, const struct placement *placemen
                     scheduler);
     for (enum placement_kind kind = PLACED_NEST; kind < placement->kind; kind++)
         if (placement->refusals[kind].text[0])
-            add_finding(findings, "why", "not %s: %s", ways[kind], placement->refusals[kind].text);
+            add_finding(findings, "why", "not %s: %s", way_name(kind), placement->refusals[kind].text);
     if (placement_has_cgroup(placement))
-        add_finding(findings, "why", "%s works: a trial process ran in %s", ways[placement->kind],
+        add_finding(findings, "why", "%s works: a trial process ran in %s", way_name(placement->kind),
                     hierarchy_name(&placement->place));
 }
 
