@@ -55,6 +55,7 @@ def kernel_keeps_grants():
 def grants_written(runner, *args, **popen):
     """Runs a job under strace, and returns what its supervisor wrote to the grant's file."""
     trace = runner.folder / "trace"
+    runner.env["ASAN_OPTIONS"] = "detect_leaks=0"  # that check needs ptrace for itself
     runner("run", *args, prefix=["strace", "-y", "-e", "trace=write", "-o", trace], **popen)
     return [int(text) for text in re.findall(rf'/{GRANT}>, "(\d+)", \d+\) = \d', trace.read_text())]
 

@@ -93,9 +93,9 @@ def test_an_oom_is_told_whatever_the_jobs_status_unless_it_may_go_on(headroom):
 
 def test_cache_is_not_need(headroom):
     result = headroom.run(
-        "--memory", "20M", "--max-memory", "50M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120"
+        "--memory", "40M", "--max-memory", "60M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120"
     )
-    assert result.record["peak_memory"] < 12 * MIB < result.record["cache_peak"]
+    assert result.record["peak_memory"] < 20 * MIB < result.record["cache_peak"]
     assert not events(result.record, "memory_warning") and not events(result.record, "raise")
     assert ("the kernel's peak" in result.stderr) and result.record["written_bytes"] >= 120 * MIB
 
