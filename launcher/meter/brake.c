@@ -117,7 +117,7 @@ static struct pollfd register_v1_event(const struct meter *meter, const char *fi
 static void arm_threshold(struct meter *meter) {
     struct pollfd *event = &meter->events[METER_EVENT_THRESHOLD];
     uint64_t usage_bytes = meter->last.usage_bytes, need_bytes = meter->reading.need_bytes;
-    uint64_t room_bytes = MAX((meter->grant_bytes - MIN(meter->grant_bytes, need_bytes)) * 3 / 4, 4 * MIB);
+    uint64_t room_bytes = MAX(counter_less(meter->grant_bytes, need_bytes) * 3 / 4, 4 * MIB);
     bool tripped = meter->threshold_bytes > 0 && usage_bytes >= meter->threshold_bytes;
     meter->allowance_bytes = tripped ? meter->last.reclaimable_bytes : meter->allowance_bytes / 2;
     uint64_t wanted_bytes = usage_bytes + MAX(room_bytes, meter->allowance_bytes);

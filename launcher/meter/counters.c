@@ -3,11 +3,6 @@
 #include "os/file.h"
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-
-static uint64_t less(uint64_t from, uint64_t amount) {
-    return from - MIN(from, amount);
-}
 
 static void read_throttling(const char *cpu_stat, struct counters *counters) {
     counters->cpu_periods = file_field(cpu_stat, "nr_periods");
@@ -23,7 +18,7 @@ static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
     *counters = (struct counters){.shmem_bytes = file_field(text, "total_shmem")};
     uint64_t resident_bytes = file_field(text, "total_rss") + counters->shmem_bytes, cpu_nsec;
     counters->need_bytes = resident_bytes + file_field(text, "total_swap");
-    counters->cache_bytes = less(file_field(text, "total_cache"), counters->shmem_bytes);
+    counters->cache_bytes = counter_less(file_field(text, "total_cache"), counters->shmem_bytes);
     file_read_number(memory_fd, "memory.max_usage_in_bytes", &counters->peak_usage_bytes);
     file_read_number(memory_fd, "memory.usage_in_bytes", &counters->usage_bytes);
     uint64_t kernel_bytes = 0;
@@ -43,7 +38,7 @@ static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
 static uint64_t unreclaimable_kernel_bytes(const char *stat) {
     uint64_t kernel_bytes;
     if (file_find_field(stat, "kernel", &kernel_bytes)) /* since Linux 5.18 */
-        return less(kernel_bytes, file_field(stat, "slab_reclaimable"));
+        return counter_less(kernel_bytes, file_field(stat, "slab_reclaimable"));
     return file_field(stat, "kernel_stack") + file_field(stat, "pagetables") + file_field(stat, "percpu") +
            file_field(stat, "slab_unreclaimable");
 }
@@ -69,8 +64,8 @@ static int read_v2(int folder_fd, struct counters *counters) {
     uint64_t resident_bytes = file_field(text, "anon") + counters->shmem_bytes + file_field(text, "sock") +
                               unreclaimable_kernel_bytes(text);
     file_read_number(folder_fd, "memory.swap.current", &swap_bytes);
-    counters->need_bytes = resident_bytes + less(swap_bytes, file_field(text, "swapcached"));
-    counters->cache_bytes = less(file_field(text, "file"), counters->shmem_bytes);
+    counters->need_bytes = resident_bytes + counter_less(swap_bytes, file_field(text, "swapcached"));
+    counters->cache_bytes = counter_less(file_field(text, "file"), counters->shmem_bytes);
     counters->refaults = file_field(text, "workingset_refault_file") + file_field(text, "workingset_refault");
     file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);
     file_read_number(folder_fd, "memory.current", &counters->usage_bytes);

@@ -5,6 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Counters are not read at one instant, so a difference can come out below zero. It is then 0. */
+static inline uint64_t counter_less(uint64_t from, uint64_t amount) {
+    return from > amount ? from - amount : 0;
+}
+
 struct counters {
     uint64_t need_bytes, shmem_bytes, cache_bytes;
     uint64_t usage_bytes;       /* all that is charged and resident */

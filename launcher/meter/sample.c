@@ -14,10 +14,6 @@
 /* The kernel charges in batches, so its marks run a little ahead of what was really used. */
 #define MARK_NOISE_BYTES (2 * MIB)
 
-static uint64_t less(uint64_t from, uint64_t amount) {
-    return from - MIN(from, amount);
-}
-
 /* The job's shell, and whatever else started the supervisor, only waits. */
 static bool is_ancestor(pid_t pid) {
     struct process_stat stat = {.parent = getpid()};
@@ -82,21 +78,21 @@ static uint64_t read_tree(struct meter *meter) {
 static uint64_t estimate_spike(const struct meter *meter, const struct counters *now, bool walked) {
     if (now->peak_usage_bytes == 0)
         return meter->walked.high_bytes;
-    uint64_t peak_bytes = less(now->peak_usage_bytes, meter->first.need_bytes);
+    uint64_t peak_bytes = counter_less(now->peak_usage_bytes, meter->first.need_bytes);
     if (now->peak_usage_bytes == meter->last.peak_usage_bytes)
         return MIN(meter->walked.high_bytes,
-                   less(peak_bytes, MIN(now->reclaimable_bytes, meter->tree.mapped_most_bytes)));
+                   counter_less(peak_bytes, MIN(now->reclaimable_bytes, meter->tree.mapped_most_bytes)));
     uint64_t seen_cache_bytes = MAX(now->reclaimable_bytes, meter->last.reclaimable_bytes);
-    uint64_t disk_bytes = less(meter->walked.io.disk_bytes, meter->reading.io.disk_bytes);
+    uint64_t disk_bytes = counter_less(meter->walked.io.disk_bytes, meter->reading.io.disk_bytes);
     uint64_t most_cache_bytes = MAX(seen_cache_bytes, meter->last.reclaimable_bytes + disk_bytes);
-    uint64_t by_processes = MIN(meter->walked.high_bytes, less(peak_bytes, seen_cache_bytes));
-    return MAX(by_processes, walked ? less(peak_bytes, most_cache_bytes) : 0);
+    uint64_t by_processes = MIN(meter->walked.high_bytes, counter_less(peak_bytes, seen_cache_bytes));
+    return MAX(by_processes, walked ? counter_less(peak_bytes, most_cache_bytes) : 0);
 }
 
 static void read_pressure(struct meter *meter, const struct counters *now) {
     struct reading *reading = &meter->reading;
-    uint64_t periods = less(now->cpu_periods, meter->last.cpu_periods);
-    uint64_t throttled = less(now->cpu_throttled_periods, meter->last.cpu_throttled_periods);
+    uint64_t periods = counter_less(now->cpu_periods, meter->last.cpu_periods);
+    uint64_t throttled = counter_less(now->cpu_throttled_periods, meter->last.cpu_throttled_periods);
     reading->pressure.throttled_share = periods ? (double)throttled / (double)periods : 0;
     reading->pressure.held = meter->brake_bytes != UNLIMITED &&
                              now->brake_events > meter->last.brake_events &&
@@ -107,10 +103,10 @@ static void read_pressure(struct meter *meter, const struct counters *now) {
 
 static uint64_t read_cgroup(struct meter *meter, const struct counters *now, bool walked) {
     struct reading *reading = &meter->reading;
-    reading->need_bytes = less(now->need_bytes, meter->first.need_bytes);
-    reading->shmem_bytes = less(now->shmem_bytes, meter->first.shmem_bytes);
-    reading->cache_bytes = less(now->cache_bytes, meter->first.cache_bytes);
-    reading->oom_kills = less(now->oom_kills, meter->first.oom_kills);
+    reading->need_bytes = counter_less(now->need_bytes, meter->first.need_bytes);
+    reading->shmem_bytes = counter_less(now->shmem_bytes, meter->first.shmem_bytes);
+    reading->cache_bytes = counter_less(now->cache_bytes, meter->first.cache_bytes);
+    reading->oom_kills = counter_less(now->oom_kills, meter->first.oom_kills);
     if (meter->scope == SCOPE_CGROUP || now->peak_usage_bytes > meter->first.peak_usage_bytes)
         reading->kernel_peak_bytes = now->peak_usage_bytes;
     if (now->has_cpu && meter->scope == SCOPE_CGROUP) {

@@ -1,5 +1,6 @@
 #include "meter/tree.h"
 
+#include "meter/counters.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "text/units.h"
@@ -89,7 +90,7 @@ static void settle_high_mark(struct tree *tree, struct tree_totals *totals) {
         tree->mapped_most_bytes = MAX(tree->mapped_most_bytes, totals->mapped_bytes);
     }
     uint64_t high_bytes = MAX(totals->high_bytes, tree->reaped_high_bytes);
-    totals->high_bytes = high_bytes - MIN(high_bytes, tree->mapped_most_bytes);
+    totals->high_bytes = counter_less(high_bytes, tree->mapped_most_bytes);
 }
 
 void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once,
@@ -136,8 +137,8 @@ int tree_reap(struct tree *tree, pid_t pid) {
     tree->reaped_cpu_sec += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
     if (!tree->mapped_is_growing)
         tree->reaped_high_bytes = MAX(tree->reaped_high_bytes, (uint64_t)usage.ru_maxrss * KIB);
-    tree->reaped_io.read_bytes += MAX(after.read_bytes, before.read_bytes) - before.read_bytes;
-    tree->reaped_io.written_bytes += MAX(after.written_bytes, before.written_bytes) - before.written_bytes;
-    tree->reaped_io.disk_bytes += MAX(after.disk_bytes, before.disk_bytes) - before.disk_bytes;
+    tree->reaped_io.read_bytes += counter_less(after.read_bytes, before.read_bytes);
+    tree->reaped_io.written_bytes += counter_less(after.written_bytes, before.written_bytes);
+    tree->reaped_io.disk_bytes += counter_less(after.disk_bytes, before.disk_bytes);
     return status;
 }
