@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "batch/slurm.h"
+#include "scheduler/slurm.h"
 
 #define CLUSTER_MAX_BLOCKS 1024
 

@@ -1,7 +1,7 @@
 #include "batch/knowledge.h"
 
-#include "history/hash.h"
 #include "history/history.h"
+#include "text/hash.h"
 #include "text/units.h"
 #include <errno.h>
 #include <inttypes.h>

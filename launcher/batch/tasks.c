@@ -1,10 +1,10 @@
 #include "batch/tasks.h"
 
 #include "batch/task_notes.h"
-#include "history/hash.h"
-#include "history/lines.h"
-#include "job/inputs.h"
+#include "describe/inputs.h"
 #include "os/cleanup.h"
+#include "text/hash.h"
+#include "text/lines.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 #include "history/trace.h"
-#include "job/closing.h"
-#include "job/observer.h"
-#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "watch/closing.h"
+#include "watch/observer.h"
+#include "watch/target.h"
 #include <errno.h>
 #include <signal.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "batch/log.h"
 #include "cli/batch_options.h"
 #include "cli/commands.h"
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "text/units.h"

@@ -3,7 +3,7 @@
 
 #include "batch/tasks.h"
 #include "cli/job_options.h"
-#include "site/budget.h"
+#include "pool/budget.h"
 #include <headroom/packing.h>
 
 struct cluster_options {

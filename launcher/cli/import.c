@@ -1,8 +1,8 @@
 #include "history/import/import.h"
 #include "cli/commands.h"
+#include "describe/describe.h"
 #include "history/history.h"
 #include "history/trace.h"
-#include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <signal.h>

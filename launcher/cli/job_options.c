@@ -1,6 +1,6 @@
 #include "cli/job_options.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "site/confine.h"
 #include "text/units.h"
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "helper/protocol.h"
-#include "job/handover.h"
+#include "launch/handover.h"
 #include "text/message.h"
 #include <errno.h>
 #include <stdio.h>

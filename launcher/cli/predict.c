@@ -2,8 +2,8 @@
 #include "os/cleanup.h"
 #include "os/machine.h"
 #include "predict/answer.h"
+#include "scheduler/scheduler.h"
 #include "site/policy.h"
-#include "site/scheduler.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "site/sweep.h"
 #include "cli/commands.h"
-#include "job/handover.h"
+#include "launch/handover.h"
 #include "meter/nest.h"
 #include "os/cleanup.h"
 #include "site/table.h"

@@ -1,9 +1,9 @@
 #include "history/checkpoint.h"
 
-#include "history/hash.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "text/hash.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>

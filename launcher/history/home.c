@@ -1,8 +1,8 @@
 #include "history/home.h"
 
-#include "history/hash.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "text/hash.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <pwd.h>

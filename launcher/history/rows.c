@@ -1,7 +1,7 @@
 #include "history/rows.h"
 
-#include "history/hash.h"
 #include "history/runfile.h"
+#include "text/hash.h"
 
 #define RUN_COLUMNS                                                                                       \
     "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \

@@ -1,11 +1,11 @@
 #include "history/site.h"
 
-#include "history/hash.h"
 #include "history/history.h"
 #include "history/home.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "text/hash.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>

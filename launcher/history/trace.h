@@ -1,8 +1,8 @@
 /* The trace format: one JSON object a job, one a line, plain or gzip. */
 #pragma once
 
-#include "history/lines.h"
 #include "history/record.h"
+#include "text/lines.h"
 #include "text/message.h"
 #include <stdio.h>
 

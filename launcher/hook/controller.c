@@ -2,7 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "site/notation.h"
+#include "scheduler/notation.h"
 #include <string.h>
 
 #define PATIENCE_SEC 60.0

@@ -1,9 +1,9 @@
 #include "hook/escort.h"
 
 #include "hook/plea.h"
-#include "job/closing.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "watch/closing.h"
 #include <sys/mman.h>
 #include <sys/stat.h>
 

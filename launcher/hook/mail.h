@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "job/observer.h"
+#include "watch/observer.h"
 
 struct introduction {
     pid_t task;

@@ -1,8 +1,8 @@
 #include "hook/plea.h"
 
 #include "os/clock.h"
-#include "report/lines.h"
 #include "text/units.h"
+#include "watch/remarks.h"
 #include <math.h>
 
 /* A needless rescue costs little and a missed one the whole job, so less than even odds will do. */

@@ -1,9 +1,9 @@
 #include "hook/scout.h"
 
-#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "watch/target.h"
 #include <math.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/file.h"
-#include "site/notation.h"
+#include "scheduler/notation.h"
 #include <ctype.h>
 #include <errno.h>
 #include <grp.h>

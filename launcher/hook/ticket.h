@@ -1,7 +1,7 @@
 /* What a batch system itself tells a prolog or an epilog about the job, by that system's own contract. */
 #pragma once
 
-#include "job/observer.h"
+#include "watch/observer.h"
 
 struct ticket {
     const char *system;

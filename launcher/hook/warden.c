@@ -1,16 +1,16 @@
 #include "hook/warden.h"
 
+#include "describe/node_type.h"
 #include "history/history.h"
 #include "hook/controller.h"
 #include "hook/escort.h"
 #include "hook/plea.h"
 #include "hook/rescue.h"
 #include "hook/scout.h"
-#include "job/node_type.h"
-#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "watch/target.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>

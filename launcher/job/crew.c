@@ -1,12 +1,12 @@
 #include "job/crew.h"
 
 #include "history/trace.h"
-#include "job/closing.h"
-#include "job/observer.h"
-#include "job/signals.h"
 #include "job/supervisor.h"
+#include "launch/signals.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "watch/closing.h"
+#include "watch/observer.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>

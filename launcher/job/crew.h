@@ -3,7 +3,7 @@
 #pragma once
 
 #include "history/record.h"
-#include "site/ranks.h"
+#include "scheduler/ranks.h"
 
 struct supervisor;
 

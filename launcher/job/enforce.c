@@ -1,10 +1,10 @@
 #include "job/enforce.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "os/clock.h"
-#include "report/lines.h"
 #include "report/verdict.h"
 #include "text/units.h"
+#include "watch/remarks.h"
 #include <math.h>
 #include <sys/wait.h>
 

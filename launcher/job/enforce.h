@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/orders.h"
-#include "job/watch.h"
+#include "watch/watch.h"
 
 struct enforcer {
     struct watch *watch;

@@ -2,7 +2,7 @@
 #include "job/supervisor.h"
 
 #include "history/trace.h"
-#include "job/closing.h"
+#include "watch/closing.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -4,7 +4,7 @@
 #include "meter/brake.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "report/lines.h"
+#include "watch/remarks.h"
 #include <math.h>
 
 /* The far end of a pipe, such as a tee, is often just about to finish. */

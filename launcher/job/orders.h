@@ -1,8 +1,8 @@
 /* What a user can ask of one job. Zero is the default for everything. */
 #pragma once
 
-#include "job/describe.h"
-#include "job/placement.h"
+#include "describe/describe.h"
+#include "launch/placement.h"
 #include <headroom/predictor.h>
 
 enum oom_choice { OOM_BY_POLICY, OOM_CHOICE_KILL, OOM_CHOICE_CONTINUE };

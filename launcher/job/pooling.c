@@ -1,7 +1,7 @@
 /* Does what the node's pool asks of this job: wait, pause, resume or end. */
 #include "job/supervisor.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A job's whole life, in order. */
 #include "job/supervisor.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "os/cleanup.h"
 #include <malloc.h>
 

@@ -1,7 +1,7 @@
 /* From orders to a running job. */
 #include "job/supervisor.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "meter/brake.h"
 #include "os/cleanup.h"
 #include "os/clock.h"

@@ -1,12 +1,12 @@
 /* All that one running job is made of. start.c builds it, supervise.c runs it, and finish.c closes it. */
 #pragma once
 
-#include "job/archive.h"
 #include "job/crew.h"
-#include "job/deadline.h"
 #include "job/enforce.h"
-#include "job/share.h"
-#include "site/budget.h"
+#include "pool/budget.h"
+#include "pool/share.h"
+#include "watch/archive.h"
+#include "watch/deadline.h"
 
 struct supervisor {
     const struct job_orders *orders;

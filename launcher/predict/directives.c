@@ -1,7 +1,7 @@
 #include "predict/directives.h"
-#include "history/import/values.h"
 #include "predict/words.h"
 #include "text/units.h"
+#include "text/values.h"
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What the options of sbatch and qsub ask for, whether on their command lines or in a script. */
 #pragma once
 
-#include "report/request.h"
+#include "scheduler/request.h"
 #include "text/message.h"
 
 /* 0 or empty where nothing was said. */

@@ -1,7 +1,7 @@
 #include "predict/script.h"
-#include "history/lines.h"
 #include "os/cleanup.h"
 #include "predict/words.h"
+#include "text/lines.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* What history says of a job that has not run. The job is one command, or a script's commands in turn. */
 #pragma once
 
+#include "describe/describe.h"
 #include "history/history.h"
-#include "job/describe.h"
 #include "predict/script.h"
 #include "replay/workload.h"
 

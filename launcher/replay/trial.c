@@ -1,6 +1,6 @@
 #include "replay/trial.h"
-#include "job/terms.h"
 #include "report/verdict.h"
+#include "watch/terms.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/spawn.h"
+#include "pool/pool.h"
 #include "site/policy.h"
-#include "site/pool.h"
 #include "site/scope.h"
 #include <errno.h>
 #include <libcgroup.h>

@@ -1,8 +1,8 @@
 /* bench_month   Supervises a real process through 30 simulated days, with real samples, checkpoints and
  * look-ups in the history that HEADROOM_HISTORY names. Prints the day and the resident size in KiB. */
-#include "job/archive.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "watch/archive.h"
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>

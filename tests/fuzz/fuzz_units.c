@@ -1,6 +1,6 @@
 #include "records.h"
 
-#include "job/signals.h"
+#include "launch/signals.h"
 #include "os/cleanup.h"
 #include "text/units.h"
 #include <string.h>

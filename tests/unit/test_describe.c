@@ -1,5 +1,5 @@
-#include "job/describe.h"
-#include "job/node_type.h"
+#include "describe/describe.h"
+#include "describe/node_type.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "scratch.h"

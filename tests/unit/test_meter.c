@@ -1,11 +1,11 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
 #include "unit.h"
 
-#include "job/pace.h"
 #include "meter/meter.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "text/units.h"
+#include "watch/pace.h"
 #include <ftw.h>
 #include <string.h>
 

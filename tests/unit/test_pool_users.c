@@ -1,7 +1,7 @@
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "pool/users.h"
 #include "scratch.h"
-#include "site/pool_users.h"
 #include "text/units.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "report/request.h"
+#include "scheduler/request.h"
 #include "text/units.h"
 #include "unit.h"
 

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "os/cleanup.h"
-#include "site/inquiry.h"
-#include "site/notation.h"
+#include "scheduler/inquiry.h"
+#include "scheduler/notation.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>

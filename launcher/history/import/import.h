@@ -2,8 +2,8 @@
  * the Standard Workload Format, and headroom's own traces. The format is told from the content. */
 #pragma once
 
-#include "history/lines.h"
 #include "history/record.h"
+#include "text/lines.h"
 
 #define IMPORT_MAX_CAUSES 32
 

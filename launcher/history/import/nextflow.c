@@ -1,6 +1,6 @@
 /* Nextflow's trace file, with raw or human-readable values. */
-#include "history/hash.h"
 #include "history/import/table.h"
+#include "text/hash.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

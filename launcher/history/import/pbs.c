@@ -1,6 +1,6 @@
 /* The accounting logs of PBS and Torque: "DATE TIME;TYPE;JOB;key=value key=value ...". Type E ends a job. */
 #include "history/import/import.h"
-#include "history/import/values.h"
+#include "text/values.h"
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Snakemake's benchmark files: a row for each repeat of one job that succeeded, with sizes in MiB. */
-#include "history/hash.h"
 #include "history/import/table.h"
+#include "text/hash.h"
 #include "text/units.h"
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "history/import/import.h"
-#include "history/import/values.h"
+#include "text/values.h"
 
 #define TABLE_MAX_KNOWN_COLUMNS 40
 

@@ -1,0 +1,18 @@
+/* The unprivileged side of the setuid helper. The job's first process executes the helper, which gives it a
+ * cgroup, drops privilege and executes headroom's exec stage. The job's arguments and environment, and the
+ * state that a setuid exec disturbs, wait meanwhile in a memfd that the helper never reads. */
+#pragma once
+
+#include "launch/launch.h"
+#include "meter/controls.h"
+
+/* Leaves the child at the gate in its cgroup, and the descriptors of that cgroup's controls in `control_fds`.
+ */
+int handover_start(const struct launch *launch, struct child *child, int control_fds[CONTROL_COUNT],
+                   struct error *error);
+
+/* Has the helper remove the caller's empty cgroups, and free those of dead supervisors from their grants. */
+void handover_tidy(void);
+
+/* The exec stage. It returns only if no helper started it. */
+void handover_finish(void);

@@ -1,0 +1,208 @@
+#include "launch/placement.h"
+
+#include "launch/handover.h"
+#include "os/cleanup.h"
+#include "site/scope.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct attempt {
+    struct placement *placement;
+    const struct placement_wish *wish;
+    const struct launch *launch;
+    struct child *child;
+    struct meter *meter;
+};
+
+/* A CPU cgroup changes the job's share of a busy machine, so it gets one only when it needs one. */
+static unsigned wanted_controllers(const struct attempt *attempt) {
+    const uint64_t *enclosing = attempt->placement->enclosing;
+    bool cpu = attempt->wish->limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
+    bool pids = attempt->wish->limits_pids || enclosing[CONTROL_PIDS] != UNLIMITED;
+    return (unsigned)cpu << CONTROLLER_CPU | (unsigned)pids << CONTROLLER_PIDS;
+}
+
+static int measure_nest(const struct attempt *attempt) {
+    struct placement *placement = attempt->placement;
+    int result = meter_use_cgroup(attempt->meter, &placement->nest.place, &placement->outer, SCOPE_CGROUP);
+    if (result < 0)
+        return result;
+    placement->place = placement->nest.place;
+    meter_open_controls(attempt->meter, &placement->place, &placement->outer);
+    return 0;
+}
+
+static int enter_nest(const struct launch *launch, int channel, void *nest) {
+    (void)launch, (void)channel;
+    return nest_enter(nest, 0);
+}
+
+static int try_nest(const struct attempt *attempt, struct error *error) {
+    struct placement *placement = attempt->placement;
+    pid_t self = getpid();
+    nest_sweep(&placement->outer, false);
+    int result = nest_create(&placement->nest, &placement->outer, wanted_controllers(attempt),
+                             &(struct pid_list){&self, 1}, error);
+    if (result < 0)
+        return result;
+    if ((result = launch_fork(attempt->launch, enter_nest, &placement->nest, attempt->child)) == 0) {
+        if ((result = launch_await(attempt->child)) == 0 && (result = measure_nest(attempt)) == 0)
+            return 0;
+        launch_abandon(attempt->child);
+    }
+    nest_remove(&placement->nest);
+    return error_errno(error, result, "cannot enter a new cgroup below %s",
+                       hierarchy_name(&placement->outer));
+}
+
+static int try_helper(const struct attempt *attempt, struct error *error) {
+    struct placement *placement = attempt->placement;
+    struct meter *meter = attempt->meter;
+    uint64_t site[BOUND_COUNT];
+    int result = handover_start(attempt->launch, attempt->child, meter->control_fds, error);
+    if (result < 0)
+        return result;
+    if ((result = hierarchy_locate(&placement->outer, attempt->child->pid, &placement->place)) < 0 ||
+        (result = meter_use_cgroup(meter, &placement->place, &placement->outer, SCOPE_CGROUP)) < 0) {
+        launch_abandon(attempt->child);
+        for (int i = 0; i < CONTROL_COUNT; i++)
+            fd_close(&meter->control_fds[i]);
+        handover_tidy();
+        return error_errno(error, result, "cannot read the cgroup that the helper made");
+    }
+    hierarchy_read_bounds(&placement->place, site);
+    for (int i = 0; i < BOUND_COUNT; i++)
+        placement->enclosing[i] = MIN(placement->enclosing[i], site[i]);
+    return 0;
+}
+
+static int fill_scope(const struct attempt *attempt, struct error *error) {
+    struct placement *placement = attempt->placement;
+    struct cgroup_place scope;
+    pid_t pids[] = {attempt->child->pid, placement->anchor.pid};
+    struct pid_list ours = {pids, COUNT_OF(pids)};
+    char name[64];
+    snprintf(name, sizeof name, "headroom-job-%d.scope", attempt->child->pid);
+    int result = scope_start(name, &ours, error);
+    if (result < 0)
+        return result;
+    if (hierarchy_locate(&placement->outer, pids[0], &scope) < 0 || !strstr(hierarchy_name(&scope), name))
+        return error_set(error, -ESRCH, "systemd did not move the job into %s", name);
+    if ((result = nest_create(&placement->nest, &scope, wanted_controllers(attempt), &ours, error)) < 0)
+        return result;
+    if ((result = nest_enter(&placement->nest, pids[0])) < 0 || (result = measure_nest(attempt)) < 0)
+        return error_errno(error, result, "cannot enter a cgroup in %s", name);
+    return 0;
+}
+
+/* The supervisor stays in the caller's session, which then lasts as long as it would have for the job itself.
+ */
+static int try_scope(const struct attempt *attempt, struct error *error) {
+    struct placement *placement = attempt->placement;
+    int result = scope_check(&placement->outer, error);
+    if (result < 0)
+        return result;
+    if ((result = launch_fork(attempt->launch, NULL, NULL, attempt->child)) < 0)
+        return error_errno(error, result, "cannot start a process");
+    if ((result = guardian_start(&placement->anchor, attempt->meter)) < 0)
+        error_errno(error, result, "cannot start a process");
+    else if ((result = fill_scope(attempt, error)) == 0)
+        return 0;
+    launch_abandon(attempt->child);
+    guardian_dismiss(&placement->anchor);
+    return result;
+}
+
+static bool try_cgroups(const struct attempt *attempt) {
+    static int (*const ways[PLACED_PROCESS])(const struct attempt *, struct error *) = {
+        [PLACED_NEST] = try_nest, [PLACED_HELPER] = try_helper, [PLACED_SCOPE] = try_scope};
+    struct placement *placement = attempt->placement;
+    if (!placement->outer.version) {
+        error_set(&placement->refusals[PLACED_NEST], 0,
+                  "no cgroup hierarchy with a memory controller is in reach");
+        return false;
+    }
+    for (placement->kind = PLACED_NEST; placement->kind < PLACED_PROCESS; placement->kind++)
+        if (ways[placement->kind](attempt, &placement->refusals[placement->kind]) == 0)
+            return true;
+    return false;
+}
+
+static int refuse_cgroup_mode(const struct placement *placement, const char *scheduler, struct error *error) {
+    const struct error *why = placement->refusals;
+    if (scheduler)
+        return error_set(error, -EPERM,
+                         "--mode cgroup: a %s job stays in the scheduler's cgroup; use --mode auto",
+                         scheduler);
+    return error_set(error, -EPERM, "--mode cgroup: %s%s%s. See 'headroom doctor'", why[PLACED_NEST].text,
+                     why[PLACED_HELPER].text[0] ? "; " : "", why[PLACED_HELPER].text);
+}
+
+static void survey(struct placement *placement) {
+    hierarchy_find_roots(&placement->place);
+    hierarchy_locate(&placement->place, getpid(), &placement->outer);
+    hierarchy_read_bounds(&placement->outer, placement->enclosing);
+}
+
+static void stay_put(struct placement *placement, struct meter *meter) {
+    placement->place = placement->outer;
+    if (placement->outer.version)
+        meter_use_cgroup(meter, &placement->outer, &placement->outer,
+                         placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
+}
+
+int placement_start(struct placement *placement, const struct placement_wish *wish,
+                    const struct launch *launch, struct child *child, struct meter *meter,
+                    struct error *error) {
+    *placement = (struct placement){.is_unsurveyed = wish->mode == MODE_PROCESS && wish->may_survey_later,
+                                    .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
+    if (!placement->is_unsurveyed)
+        survey(placement);
+    if (wish->mode != MODE_PROCESS && !wish->scheduler &&
+        try_cgroups(&(struct attempt){placement, wish, launch, child, meter}))
+        return 0;
+    placement->kind = wish->scheduler && wish->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
+    if (wish->mode == MODE_CGROUP)
+        return refuse_cgroup_mode(placement, wish->scheduler, error);
+    stay_put(placement, meter);
+    int result = launch_fork(launch, NULL, NULL, child);
+    return result < 0 ? error_errno(error, result, "cannot start a process") : 0;
+}
+
+bool placement_catch_up(struct placement *placement, struct meter *meter) {
+    if (!placement->is_unsurveyed)
+        return false;
+    placement->is_unsurveyed = false;
+    survey(placement);
+    stay_put(placement, meter);
+    return true;
+}
+
+void placement_end(struct placement *placement) {
+    if (placement->kind == PLACED_NEST)
+        nest_remove(&placement->nest);
+    else if (placement->kind == PLACED_HELPER)
+        handover_tidy();
+    /* systemd removes a scope, with all below it, once it is empty. */
+    guardian_dismiss(&placement->anchor);
+}
+
+bool placement_has_cgroup(const struct placement *placement) {
+    return placement->kind != PLACED_SCHEDULER && placement->kind != PLACED_PROCESS;
+}
+
+const char *placement_mode(const struct placement *placement) {
+    return placement_has_cgroup(placement)       ? "cgroup"
+           : placement->kind == PLACED_SCHEDULER ? "scheduler"
+                                                 : "process";
+}
+
+const char *placement_name(const struct placement *placement) {
+    static const char *const names[][2] = {[PLACED_SCHEDULER] = {"scheduler", "scheduler"},
+                                           [PLACED_NEST] = {"cgroup-v1", "cgroup-v2"},
+                                           [PLACED_HELPER] = {"helper-v1", "helper-v2"},
+                                           [PLACED_SCOPE] = {"systemd-scope", "systemd-scope"},
+                                           [PLACED_PROCESS] = {"process-tree", "process-tree"}};
+    return names[placement->kind][placement->outer.version == 2];
+}

@@ -1,0 +1,236 @@
+#include "pool/share.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+
+#define FASTEST_GROWTH_BYTES (2.0 * GIB) /* a second, of one process touching fresh pages */
+#define SHORTEST_GAP_SEC 0.01
+#define CALM_GAP_SEC 1.0
+#define LONGEST_GAP_SEC 10.0
+#define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
+#define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
+
+struct share {
+    struct pool *pool;
+    struct hr_amount budget;
+    double request_cpus;
+    struct hr_member member;
+    enum hr_wait_cause cause;
+    double changed_at, survey_at, surveyed_bytes;
+    double used_bytes, others; /* at the last survey */
+};
+
+int share_create(struct share **created, const struct pool_budget *budget, const struct hr_limits *limits,
+                 struct error *error) {
+    struct share *share = calloc(1, sizeof *share);
+    if (!share)
+        return error_errno(error, -ENOMEM, "cannot join the pool");
+    int result = pool_open(&share->pool, budget, error);
+    if (result < 0) {
+        free(share);
+        return result;
+    }
+    share->budget = (struct hr_amount){(double)budget->memory_bytes, budget->cpus};
+    share->request_cpus = limits->request_cpus;
+    share->member = (struct hr_member){.joined_at = clock_monotonic_sec(),
+                                       .request_bytes = (double)limits->request_bytes};
+    *created = share;
+    return 0;
+}
+
+void share_destroy(struct share *share) {
+    if (share)
+        pool_close(share->pool);
+    free(share);
+}
+
+static int publish(struct share *share, enum hr_member_state state) {
+    share->member.state = state;
+    return pool_publish(share->pool, &share->member, LONGEST_GAP_SEC + GRACE_SEC);
+}
+
+static int survey(struct share *share, bool thorough, struct pool_view *view) {
+    int result = pool_survey(share->pool, thorough, view);
+    share->used_bytes = share->surveyed_bytes = share->member.need_bytes;
+    share->others = 0;
+    for (size_t i = 0; result == 0 && i < view->count; i++) {
+        share->used_bytes += view->members[i].need_bytes;
+        share->others += view->members[i].state != HR_MEMBER_WAITING;
+    }
+    return result;
+}
+
+static int by_arrival(const void *left, const void *right) {
+    const struct hr_member *a = left, *b = right;
+    return a->joined_at != b->joined_at ? (a->joined_at > b->joined_at) - (a->joined_at < b->joined_at)
+                                        : (a->id > b->id) - (a->id < b->id);
+}
+
+/* Offers the jobs that have waited longer, if `in_turn`, and then this one. */
+static struct hr_wait try_to_start(struct share *share, bool in_turn) {
+    struct pool_view view;
+    struct hr_wait wait = {HR_WAIT_NONE};
+    if (survey(share, true, &view) < 0)
+        return wait;
+    qsort(view.members, view.count, sizeof *view.members, by_arrival);
+    struct hr_round *round = hr_round_create(share->budget, view.members, view.count, clock_monotonic_sec());
+    for (struct hr_member *other = view.members; round && in_turn && other < view.members + view.count;
+         other++)
+        if (other->state == HR_MEMBER_WAITING && by_arrival(other, &share->member) < 0)
+            hr_round_offer(round, &other->demand, &other->promise);
+    if (round)
+        wait = hr_round_offer(round, &share->member.demand, &share->member.promise);
+    hr_round_destroy(round);
+    return wait;
+}
+
+static void explain_wait(const struct share *share, struct hr_wait wait, struct share_answer *answer) {
+    char what[160], when[96] = "there is no forecast of how long";
+    const struct hr_demand *demand = &share->member.demand;
+    if (wait.cause == HR_WAIT_MEMORY)
+        snprintf(what, sizeof what, "%s of memory in a pool of %s, with %s in use",
+                 size_format(hr_demand_peak_bytes(demand)).text, size_format(share->budget.bytes).text,
+                 size_format(share->used_bytes).text);
+    else if (wait.cause == HR_WAIT_CPUS)
+        snprintf(what, sizeof what, "%g of the pool's %g CPUs", demand->cpus, share->budget.cpus);
+    else
+        snprintf(what, sizeof what, "a job that came earlier to start");
+    if (isfinite(wait.start_sec) && !wait.is_guess)
+        snprintf(when, sizeof when, "%s %s", wait.cause == HR_WAIT_TURN ? "at least" : "about",
+                 duration_format(wait.start_sec).text);
+    snprintf(answer->reason, sizeof answer->reason, "waiting for %s: %s", what, when);
+}
+
+static bool can_never_fit(const struct share *share, struct share_answer *answer) {
+    if (share->member.request_bytes > share->budget.bytes)
+        snprintf(answer->reason, sizeof answer->reason, "the job asks for %s, but the whole pool is %s",
+                 size_format(share->member.request_bytes).text, size_format(share->budget.bytes).text);
+    else if (share->request_cpus > share->budget.cpus)
+        snprintf(answer->reason, sizeof answer->reason, "the job asks for %g CPUs, but the whole pool has %g",
+                 share->request_cpus, share->budget.cpus);
+    return answer->reason[0] != '\0';
+}
+
+/* A job says that it runs and then looks again. Of two that take the same room, at least one sees the other.
+ */
+static struct hr_wait claim_room(struct share *share) {
+    struct hr_wait wait = {HR_WAIT_NONE};
+    double arrived_at = share->member.joined_at;
+    if (publish(share, HR_MEMBER_WAITING) < 0 || (wait = try_to_start(share, true)).cause)
+        return wait;
+    share->member.joined_at = share->member.demand_at = clock_monotonic_sec();
+    if (publish(share, HR_MEMBER_RUNNING) == 0 && (wait = try_to_start(share, false)).cause) {
+        share->member.joined_at = arrived_at;
+        publish(share, HR_MEMBER_WAITING);
+    }
+    return wait;
+}
+
+struct share_answer share_admit(struct share *share, struct hr_tracker *tracker) {
+    struct share_answer answer = {SHARE_END, true};
+    if (can_never_fit(share, &answer))
+        return answer;
+    struct hr_forecast forecast;
+    hr_tracker_forecast(tracker, &forecast);
+
+    share->member.demand = hr_demand_forecast(tracker, &forecast, share->budget.bytes);
+    struct hr_wait wait = claim_room(share);
+    double waited_sec = clock_monotonic_sec() - share->member.joined_at;
+    double jitter = 1 + (double)(share->member.id % 64) / 128;
+    answer = (struct share_answer){wait.cause ? SHARE_WAIT : SHARE_RUN, wait.cause != share->cause,
+                                   jitter * fmin(0.05 + waited_sec / 50, 2)};
+    share->cause = wait.cause;
+    if (wait.cause)
+        explain_wait(share, wait, &answer);
+    else
+        snprintf(answer.reason, sizeof answer.reason, "the pool has room");
+    return answer;
+}
+
+static enum hr_member_state arbitrate(struct share *share, bool thorough) {
+    struct pool_view view;
+    if (survey(share, thorough, &view) < 0)
+        return HR_MEMBER_RUNNING;
+    view.members[view.count] = share->member;
+    AUTO_FREE enum hr_member_state *next = calloc(view.count + 1, sizeof *next);
+    if (!next || hr_pool_arbitrate(share->budget.bytes, view.members, view.count + 1, next) < 0)
+        return HR_MEMBER_RUNNING;
+    return next[view.count];
+}
+
+/* A victim says so and then looks again, so that two never end for the same shortfall. */
+static void decide(struct share *share) {
+    enum hr_member_state before = share->member.state, state = arbitrate(share, before != HR_MEMBER_RUNNING);
+    if (state != HR_MEMBER_RUNNING && state != before) {
+        if (state == HR_MEMBER_ENDING)
+            publish(share, state);
+        state = arbitrate(share, true);
+        if (state == HR_MEMBER_ENDING && share->member.state != state)
+            state = HR_MEMBER_PAUSED;
+    }
+    if (state != share->member.state)
+        publish(share, state);
+}
+
+/* Soon enough that the free room cannot be used up in between, but ever more rarely while nothing moves. */
+static double next_gap_sec(const struct share *share, double now) {
+    double least_sec = fmax(share->others * SURVEY_SEC_EACH, SHORTEST_GAP_SEC);
+    if (share->member.state == HR_MEMBER_PAUSED)
+        return fmax(fmin((now - share->changed_at) / 50, CALM_GAP_SEC), least_sec);
+    double calm_sec = share->others ? fmin(share->member.steady_sec / 50, CALM_GAP_SEC)
+                                    : (now - share->member.joined_at) / 4;
+    double filling_sec = (share->budget.bytes - share->used_bytes) / FASTEST_GROWTH_BYTES;
+    return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)), LONGEST_GAP_SEC);
+}
+
+static void explain_order(const struct share *share, struct share_answer *answer) {
+    static const char *const forms[] = {
+        [SHARE_RUN] = "the pool has room again: %s of its %s are in use, %s by this job",
+        [SHARE_PAUSE] =
+            "the pool is short of memory: %s of its %s are in use, %s by this job, which is growing "
+            "on borrowed memory and loses least by waiting",
+        [SHARE_END] =
+            "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
+            "this job, the borrower that loses least",
+    };
+    snprintf(answer->reason, sizeof answer->reason, forms[answer->order], size_format(share->used_bytes).text,
+             size_format(share->budget.bytes).text, size_format(share->member.need_bytes).text);
+}
+
+struct share_answer share_update(struct share *share, struct hr_tracker *tracker,
+                                 const struct hr_sample *sample, const struct hr_forecast *forecast,
+                                 const struct hr_grant *grant) {
+    struct hr_member *member = &share->member;
+    if (member->state == HR_MEMBER_WAITING)
+        member->state = HR_MEMBER_RUNNING;
+    enum hr_member_state before = member->state;
+    double now = clock_monotonic_sec();
+    if (before == HR_MEMBER_PAUSED)
+        member->need_bytes = (double)sample->need_bytes;
+    else
+        hr_member_observe(member, sample, forecast, grant);
+    hr_member_foresee(member, tracker, forecast, share->budget.bytes, now);
+    bool is_due =
+        now >= share->survey_at - SHORTEST_GAP_SEC / 2 ||
+        member->need_bytes - share->surveyed_bytes > fmax(share->budget.bytes - share->used_bytes, 0) / 8;
+    if (publish(share, before) < 0) {
+        member->state = HR_MEMBER_RUNNING;
+    } else if (is_due && before != HR_MEMBER_ENDING) {
+        decide(share);
+        share->changed_at = member->state == before ? share->changed_at : now;
+        share->survey_at = now + next_gap_sec(share, now);
+    }
+    struct share_answer answer = {
+        .order = member->state == HR_MEMBER_PAUSED   ? SHARE_PAUSE
+                 : member->state == HR_MEMBER_ENDING ? SHARE_END
+                                                     : SHARE_RUN,
+        .is_news = member->state != before,
+        .again_sec = share->survey_at > now ? share->survey_at - now : 1,
+    };
+    if (answer.is_news)
+        explain_order(share, &answer);
+    return answer;
+}

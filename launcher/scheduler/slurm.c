@@ -1,0 +1,159 @@
+#include "scheduler/slurm.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "text/units.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define NOT_FOUND_STATUS 127
+#define MAX_WORDS 288
+
+/* These variables filter or reword what the commands print, and a hidden block would be taken for ended. */
+static void clear_output_settings(void) {
+    static const char *const names[] = {
+        "SQUEUE_ACCOUNT",  "SQUEUE_LICENSES",     "SQUEUE_NAMES",      "SQUEUE_PARTITION",
+        "SQUEUE_QOS",      "SQUEUE_STATES",       "SQUEUE_FORMAT2",    "SINFO_PARTITION",
+        "SCANCEL_ACCOUNT", "SCANCEL_INTERACTIVE", "SCANCEL_PARTITION", "SCANCEL_QOS",
+        "SCANCEL_STATE",   "SLURM_TIME_FORMAT",   "SBATCH_WAIT",       "SBATCH_ARRAY_INX"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unsetenv(names[i]);
+}
+
+/* In a group of its own, so that Ctrl-C cannot cut a submission in half. */
+static _Noreturn void execute(const char *const *argv, int output_fd) {
+    sigset_t none;
+    sigemptyset(&none);
+    setpgid(0, 0);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    clear_output_settings();
+    if (dup2(output_fd, STDOUT_FILENO) >= 0 && dup2(output_fd, STDERR_FILENO) >= 0)
+        execvp(argv[0], (char *const *)argv);
+    _exit(NOT_FOUND_STATUS);
+}
+
+/* Sets `output` to all that the command printed, on either stream, for free(). */
+static int ask(const char *const *argv, char **output, struct error *error) {
+    int ends[2], status = -1;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(error, -errno, "cannot run %s", argv[0]);
+    pid_t pid = fork();
+    if (pid == 0)
+        execute(argv, ends[1]);
+    close(ends[1]);
+    FILE *stream = fdopen(ends[0], "r");
+    if (!stream || getdelim(output, &(size_t){0}, '\0', stream) < 0) {
+        free(*output);
+        *output = strdup("");
+    }
+    stream ? fclose(stream) : close(ends[0]);
+    if (pid < 0 || waitpid(pid, &status, 0) < 0 || !*output)
+        return error_errno(error, -EAGAIN, "cannot run %s", argv[0]);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)
+        return error_set(error, -ENOENT, "cannot run %s: is Slurm installed here?", argv[0]);
+    for (char *newline = *output; status != 0 && (newline = strchr(newline, '\n'));)
+        *newline = newline[1] ? ' ' : '\0';
+    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", argv[0], *output);
+}
+
+/* Slurm writes "30:00" for thirty minutes. */
+static double parse_limit_sec(const char *text) {
+    char whole[64];
+    struct error ignored;
+    double seconds;
+    snprintf(whole, sizeof whole, "%s%s", strchr(text, ':') == strrchr(text, ':') ? "0:" : "", text);
+    return duration_parse(whole, &seconds, &ignored) == 0 && seconds > 0 ? seconds : INFINITY;
+}
+
+int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error) {
+    AUTO_FREE char *output = NULL;
+    int result =
+        ask((const char *[]){"sinfo", "--noheader", "--exact", "--all", "--format=%D %c %m %l %P", NULL},
+            &output, error);
+    double most_nodes = 0;
+    for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
+        double nodes = strtod(line, &line), cpus = strtod(line, &line), mib = strtod(line, &line);
+        char limit[32], name[128];
+        if (nodes <= most_nodes || sscanf(line, "%31s %127s", limit, name) != 2)
+            continue;
+        bool is_default = name[strlen(name) - 1] == '*';
+        name[strlen(name) - is_default] = '\0';
+        if (partition ? strcmp(name, partition) != 0 : !is_default)
+            continue;
+        most_nodes = nodes;
+        *cluster = (struct hr_cluster){{mib * MIB, cpus}, parse_limit_sec(limit), cluster->nodes};
+    }
+    if (result == 0 && most_nodes == 0)
+        return partition ? error_set(error, -EINVAL, "Slurm has no partition \"%s\"", partition)
+                         : error_set(error, -EINVAL, "Slurm has no default partition: give --partition");
+    return result;
+}
+
+/* The user's options come first, so that they cannot change what the block relies on. */
+static int sbatch(const struct slurm_target *target, const struct hr_request *request,
+                  const char *const *last, char **output, struct error *error) {
+    char cpus[48], memory[48], minutes[48];
+    snprintf(cpus, sizeof cpus, "--cpus-per-task=%.0f", request->cpus);
+    snprintf(memory, sizeof memory, "--mem=%.0fM", ceil((double)request->memory_bytes / MIB));
+    snprintf(minutes, sizeof minutes, "--time=%.0f", ceil(request->time_sec / 60));
+    const char *argv[MAX_WORDS] = {"sbatch"};
+    const char *own[] = {"--nodes=1", "--ntasks=1", "--no-requeue", "--output=/dev/null",
+                         cpus,        memory,       minutes};
+    const char **next = argv + 1;
+    for (size_t i = 0; i < target->option_count; i++)
+        *next++ = target->options[i];
+    next = mempcpy(next, own, sizeof own);
+    if (target->partition) {
+        *next++ = "--partition";
+        *next++ = target->partition;
+    }
+    while (*last)
+        *next++ = *last++;
+    return ask(argv, output, error);
+}
+
+int slurm_submit(const struct slurm_target *target, const char *name, const struct hr_request *request,
+                 const char *line, struct error *error) {
+    AUTO_FREE char *output = NULL;
+    return sbatch(target, request, (const char *[]){"--job-name", name, "--wrap", line, NULL}, &output,
+                  error);
+}
+
+double slurm_expected_wait_sec(const struct slurm_target *target, const struct hr_request *request) {
+    AUTO_FREE char *output = NULL;
+    struct error ignored;
+    struct tm start = {.tm_isdst = -1};
+    if (sbatch(target, request, (const char *[]){"--test-only", "--wrap", "true", NULL}, &output, &ignored) <
+        0)
+        return 0;
+    const char *said = output ? strstr(output, "to start at ") : NULL;
+    return said && strptime(said, "to start at %Y-%m-%dT%H:%M:%S", &start)
+               ? fmax((double)mktime(&start) - clock_epoch_sec(), 0)
+               : 0;
+}
+
+int slurm_list(slurm_visitor *visit, void *context, struct error *error) {
+    AUTO_FREE char *output = NULL;
+    char user[32];
+    snprintf(user, sizeof user, "--user=%u", getuid());
+    int result =
+        ask((const char *[]){"squeue", "--noheader", "--all", user, "--format=%t %j", NULL}, &output, error);
+    for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
+        const char *state = strsep(&line, " ");
+        if (line)
+            visit(line, strcmp(state, "PD") != 0, context);
+    }
+    return result;
+}
+
+int slurm_cancel(const char *name, struct error *error) {
+    AUTO_FREE char *output = NULL;
+    char user[32];
+    snprintf(user, sizeof user, "--user=%u", getuid());
+    return ask((const char *[]){"scancel", user, "--name", name, NULL}, &output, error);
+}

@@ -1,0 +1,261 @@
+#include "watch/observer.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "report/verdict.h"
+#include "text/units.h"
+#include "watch/closing.h"
+#include "watch/remarks.h"
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* Nothing announces that a cgroup has emptied or filled again. */
+#define PRESENCE_CHECK_SEC 1.0
+#define OWN_SOURCES 2
+#define MAX_SOURCES 2
+
+static void resolve_terms(const struct observer_plan *plan, struct terms *terms) {
+    struct cgroup_place roots, place = plan->subject.place;
+    uint64_t enclosing[BOUND_COUNT];
+    if (!place.version) {
+        hierarchy_find_roots(&roots);
+        hierarchy_locate(&roots, plan->subject.root, &place);
+    }
+    hierarchy_read_bounds(&place, enclosing);
+    terms_resolve(terms, &plan->limits, plan->policy, &plan->allocation, enclosing);
+    terms->action = MIN(terms->action, ACTION_WARN);
+    terms->on_overrun = OVERRUN_WARN;
+}
+
+static void follow_root(struct observer *observer) {
+    const struct subject *subject = &observer->plan.subject;
+    struct process_stat stat = {0};
+    observer->root_fd = subject->includes_root ? (int)syscall(SYS_pidfd_open, subject->root, 0) : -1;
+    process_stat_read(subject->root, &stat);
+    observer->root_birth = stat.start_ticks;
+}
+
+struct observer *observer_create(const struct observer_plan *given) {
+    struct observer *observer = calloc(1, sizeof *observer);
+    if (!observer)
+        return NULL;
+    struct observer_plan *plan = memcpy(&observer->plan, given, sizeof *given);
+    struct terms terms;
+    double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
+    watch_make_id(observer->id);
+    plan->job.id = observer->id;
+    plan->job.start_sec = clock_epoch_sec() - age_sec;
+    follow_root(observer);
+    meter_init(&observer->meter, plan->subject.root, plan->subject.includes_root);
+    if (plan->subject.place.version)
+        meter_use_cgroup(&observer->meter, &plan->subject.place, NULL, SCOPE_CGROUP);
+    observer->journal = (struct journal){.log_fd = -1,
+                                         .job = &plan->job,
+                                         .job_pid = plan->subject.root,
+                                         .bystanders = &observer->meter.tree.excluded};
+    pid_list_add(&observer->meter.tree.excluded, getpid());
+    observer->record =
+        (struct record){.command = plan->command,
+                        .mode = plan->allocation.system       ? "scheduler"
+                                : plan->subject.place.version ? "cgroup"
+                                                              : "process",
+                        .placement = "attached",
+                        .scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL};
+    deadline_init(&observer->deadline, &plan->allocation);
+    resolve_terms(plan, &terms);
+    const char *site = plan->policy->of[POLICY_SITE_HISTORY].text;
+    if (watch_init(&observer->watch, &plan->job, &terms, &observer->meter, &observer->journal) < 0 ||
+        !(observer->archive = archive_create(&observer->watch, &plan->job, *site ? site : NULL))) {
+        observer_destroy(observer, 0);
+        return NULL;
+    }
+    observer->watch.start_sec -= age_sec;
+    if (!plan->uses_history)
+        archive_stand_down(observer->archive);
+    return observer;
+}
+
+void observer_destroy(struct observer *observer, int status) {
+    deadline_destroy(&observer->deadline);
+    if (!archive_destroy(observer->archive))
+        _exit(status);
+    watch_destroy(&observer->watch);
+    meter_destroy(&observer->meter);
+    fd_close(&observer->root_fd);
+    free(observer);
+}
+
+/* A zombie's status is the last field of its stat. A 0 there may also mean that it is not ours to see. */
+static void read_wait_status(pid_t pid, struct outcome *outcome) {
+    char text[2048];
+    if (process_read(pid, "stat", text, sizeof text) <= 0)
+        return;
+    outcome->wait_status = (int)strtol(strrchr(text, ' '), NULL, 10);
+    outcome->has_wait_status = outcome->wait_status != 0;
+}
+
+static bool root_has_ended(struct observer *observer) {
+    struct process_stat stat;
+    pid_t root = observer->plan.subject.root;
+    if (!root)
+        return false;
+    if (process_stat_read(root, &stat) < 0 || stat.start_ticks != observer->root_birth)
+        return true;
+    if (process_has_ended(&stat))
+        read_wait_status(root, &observer->outcome);
+    return process_has_ended(&stat);
+}
+
+static bool has_processes(const struct meter *meter) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    meter_list(meter, &pids);
+    return pids.count > 0;
+}
+
+/* A scheduler removes a job's cgroup between its steps, and makes it anew. */
+static void rejoin_cgroup(struct observer *observer) {
+    struct meter *meter = &observer->meter;
+    struct counters counters;
+    if (!observer->plan.subject.place.version ||
+        counters_read(meter->version, meter->memory_fd, -1, &counters) == 0)
+        return;
+    int old_fds[] = {meter->memory_fd, meter->cpu_fd};
+    if (meter_use_cgroup(meter, &observer->plan.subject.place, NULL, SCOPE_CGROUP) < 0)
+        return;
+    meter->first.cpu_sec -= meter->reading.cpu_sec;
+    fd_close(&old_fds[0]);
+    fd_close(&old_fds[1]);
+}
+
+static void note_oom(struct observer *observer, enum volume volume) {
+    struct watch *watch = &observer->watch;
+    const struct ceiling *ceiling = &watch->terms.memory;
+    watch_note(watch, volume, "oom", "out of memory on %s after %s: needed more than the %s of %s",
+               watch->host, duration_format(watch->sampled_sec).text, size_format(ceiling->value).text,
+               ceiling->source);
+}
+
+static bool saw_oom(const struct observer *observer) {
+    for (size_t i = 0; i < observer->journal.count; i++)
+        if (strcmp(observer->journal.events[i].kind, "oom") == 0)
+            return true;
+    return false;
+}
+
+static void take_sample(struct observer *observer) {
+    struct watch *watch = &observer->watch;
+    double wait_sec = deadline_follow(&observer->deadline, watch);
+    watch_step(watch);
+    if (observer->meter.reading.oom_kills > 0 && !saw_oom(observer))
+        note_oom(observer, VOLUME_NORMAL);
+    archive_tend(observer->archive, &observer->record);
+    watch->due_sec = fmin(watch->due_sec, clock_monotonic_sec() + wait_sec);
+}
+
+static void take_last_sample(struct observer *observer) {
+    watch_finish(&observer->watch);
+    observer->absent_since_sec = clock_monotonic_sec();
+    if (observer->meter.reading.oom_kills > 0 && !saw_oom(observer))
+        note_oom(observer, VOLUME_SILENT);
+    /* The verdict may come long after the end, so the deadline is judged now. */
+    observer->met_deadline = closing_is_at_deadline(&observer->watch);
+}
+
+static void look(struct observer *observer) {
+    observer->has_ended = root_has_ended(observer);
+    if (!observer->has_ended)
+        rejoin_cgroup(observer);
+    if (!observer->has_ended && (observer->plan.subject.includes_root || has_processes(&observer->meter))) {
+        observer->absent_since_sec = 0;
+        if (clock_monotonic_sec() >= observer->watch.due_sec)
+            take_sample(observer);
+    } else if (observer->absent_since_sec == 0) {
+        take_last_sample(observer);
+    }
+    if (observer->has_ended)
+        fd_close(&observer->root_fd);
+}
+
+static void take_lessons(struct observer *observer) {
+    struct watch *watch = &observer->watch;
+    hr_tracker_forecast(watch->tracker, &watch->forecast);
+    struct verdict verdict = verdict_judge(&watch->forecast, &watch->terms.limits);
+    if (!observer->has_told_forecast && verdict.kind != VERDICT_UNKNOWN && watch->terms.action >= ACTION_WARN)
+        journal_say(&observer->journal, VOLUME_NORMAL, "%s%s%s", verdict.expectation,
+                    *verdict.judgement ? "; " : "", verdict.judgement);
+    observer->has_told_forecast = true;
+    watch_decide(watch);
+}
+
+static double choose_sleep_sec(const struct observer *observer) {
+    if (observer->absent_since_sec > 0)
+        return fmin(clock_monotonic_sec() - observer->absent_since_sec + 0.02, PRESENCE_CHECK_SEC);
+    double sleep_sec = fmax(observer->watch.due_sec - clock_monotonic_sec(), 0);
+    return observer->root_fd >= 0 ? sleep_sec : fmin(sleep_sec, PRESENCE_CHECK_SEC);
+}
+
+void observer_turn(struct observer *observer, struct pollfd *sources, size_t count) {
+    struct pollfd all[OWN_SOURCES + MAX_SOURCES] = {{observer->root_fd, POLLIN},
+                                                    {archive_fd(observer->archive), POLLIN}};
+    for (size_t i = 0; i < count; i++)
+        all[OWN_SOURCES + i] = sources[i];
+    archive_release(observer->archive);
+    poll(all, OWN_SOURCES + count, (int)ceil(1000 * choose_sleep_sec(observer)));
+    archive_claim(observer->archive);
+    for (size_t i = 0; i < count; i++)
+        sources[i].revents = all[OWN_SOURCES + i].revents;
+    if (!observer->has_ended)
+        look(observer);
+    if (archive_collect(observer->archive) && observer->absent_since_sec == 0)
+        take_lessons(observer);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        ;
+}
+
+static enum hr_status judge(const struct observer *observer, const struct outcome *outcome) {
+    const struct record *record = &observer->record;
+    int signal = record->exit_signal;
+    bool was_ended = signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL;
+    bool succeeded = outcome->has_status ? outcome->status == HR_COMPLETED
+                                         : record->has_exit_code && record->exit_code == 0;
+    if (saw_oom(observer) && !succeeded)
+        return HR_OOM;
+    if (outcome->has_status)
+        return outcome->status;
+    if (observer->met_deadline && (was_ended || !record->has_exit_code))
+        return HR_TIMEOUT;
+    return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
+}
+
+static void take_wait_status(struct record *record, const struct outcome *outcome) {
+    int status = outcome->wait_status;
+    record->has_exit_code = outcome->has_wait_status;
+    record->exit_signal = outcome->has_wait_status && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    record->exit_code = record->exit_signal ? 128 + record->exit_signal : WEXITSTATUS(status);
+}
+
+void observer_finish(struct observer *observer, const struct outcome *outcome) {
+    struct record *record = &observer->record;
+    if (observer->absent_since_sec == 0)
+        take_last_sample(observer);
+    archive_settle(observer->archive);
+    take_wait_status(record, outcome->has_wait_status ? outcome : &observer->outcome);
+    enum hr_status status = judge(observer, outcome);
+    if (status == HR_OOM && !saw_oom(observer))
+        note_oom(observer, VOLUME_SILENT);
+    watch_record(&observer->watch, record);
+    record->progress = (struct progress){0};
+    record->run.status = status;
+    /* The job reached its ceiling, even if no sample saw it there. */
+    if (status == HR_OOM && record->run.peak_bytes < record->limits.ceiling_bytes) {
+        record->run.peak_bytes = record->limits.ceiling_bytes;
+        record->peak_is_estimate = false;
+    }
+    if (observer->plan.uses_history)
+        archive_store(observer->archive, record);
+}

@@ -1,0 +1,242 @@
+#include "watch/watch.h"
+
+#include "meter/brake.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "text/units.h"
+#include "watch/remarks.h"
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <sys/param.h>
+#include <sys/random.h>
+
+/* CPU time comes in ticks of 10 ms, so over a shorter span it would be noise. */
+#define LEAST_CPU_SPAN_SEC 0.1
+#define WAKE_RETRY_SEC 0.002
+
+void watch_make_id(char id[RUN_ID_SIZE]) {
+    uint64_t bits = (uint64_t)(clock_epoch_sec() * 1e6) * 65599 + (uint64_t)getpid(), noise;
+    if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) == sizeof noise)
+        bits = noise;
+    snprintf(id, RUN_ID_SIZE, "%012" PRIx64, bits & 0xffffffffffff);
+}
+
+int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,
+               struct journal *journal) {
+    *watch = (struct watch){
+        .meter = meter, .journal = journal, .terms = *terms, .start_sec = clock_monotonic_sec()};
+    gethostname(watch->host, sizeof watch->host - 1);
+    watch->predictor = hr_predictor_create();
+    watch->tracker = watch->predictor ? hr_tracker_create(watch->predictor, job, &terms->limits) : NULL;
+    return watch->tracker ? 0 : -ENOMEM;
+}
+
+void watch_destroy(struct watch *watch) {
+    if (watch->tracker)
+        hr_tracker_destroy(watch->tracker);
+    if (watch->predictor)
+        hr_predictor_destroy(watch->predictor);
+    watch->tracker = NULL;
+    watch->predictor = NULL;
+}
+
+double watch_elapsed_sec(const struct watch *watch) {
+    double now_sec = watch->paused_since_sec > 0 ? watch->paused_since_sec : clock_monotonic_sec();
+    return MAX(now_sec - watch->start_sec - watch->stopped_sec - watch->meter->reading.held_sec,
+               watch->sampled_sec);
+}
+
+/* The scheduler's clock does not stop with the job, so in the job's own time its deadline creeps closer. */
+static void follow_deadline(struct watch *watch) {
+    struct terms *terms = &watch->terms;
+    if (watch->deadline_sec == 0)
+        return;
+    double limit_sec = MAX(watch_elapsed_sec(watch) + watch->deadline_sec - clock_monotonic_sec(), 0.001);
+    bool is_least = terms->own_time.value == 0 || limit_sec < terms->own_time.value;
+    terms->time = is_least ? (struct ceiling){limit_sec, "the batch job"} : terms->own_time;
+    if (fabs(terms->time.value - terms->limits.ceiling_sec) < 0.05)
+        return;
+    terms->limits.ceiling_sec = terms->time.value;
+    hr_tracker_set_limits(watch->tracker, &terms->limits);
+}
+
+void watch_set_deadline(struct watch *watch, double left_sec) {
+    watch->deadline_sec = MAX(clock_monotonic_sec() + left_sec, watch->start_sec);
+    follow_deadline(watch);
+}
+
+static struct event event_now(const struct watch *watch, const char *kind, const char *reason) {
+    return (struct event){.t_sec = watch_elapsed_sec(watch),
+                          .kind = kind,
+                          .reason = reason,
+                          .need_bytes = watch->meter->reading.need_bytes,
+                          .similar_runs = watch->forecast.similar_runs};
+}
+
+void watch_note(struct watch *watch, enum volume volume, const char *kind, const char *format, ...) {
+    char reason[JOURNAL_REASON_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    struct event event = event_now(watch, kind, reason);
+    journal_add(watch->journal, volume, &event);
+}
+
+/* A raise is news when it takes the job past what the user asked for, and well past the last one told. */
+static enum volume choose_volume(struct watch *watch, const struct hr_change *change) {
+    if (change->action == HR_LOWER)
+        return VOLUME_SILENT;
+    if (change->action != HR_RAISE || change->resource != HR_MEMORY)
+        return VOLUME_NORMAL;
+    double request_bytes = (double)watch->terms.limits.request_bytes;
+    if (request_bytes == 0 || change->to <= MAX(request_bytes, watch->told_bytes * 1.2))
+        return VOLUME_SILENT;
+    watch->told_bytes = change->to;
+    return VOLUME_NORMAL;
+}
+
+static void tell_change(struct watch *watch, const struct hr_change *change) {
+    static const char *const resources[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "cpu"};
+    static const char *const kinds[] = {
+        [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
+    const struct terms *terms = &watch->terms;
+    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER,
+         is_memory = change->resource == HR_MEMORY;
+    if (!is_grant)
+        watch->is_warned[change->resource] = change->action == HR_WARN;
+    if (is_grant && change->resource == HR_TIME && terms->on_overrun != OVERRUN_EXTEND &&
+        terms->action >= ACTION_WARN) {
+        if (change->from == terms->limits.request_sec)
+            watch_note(watch, VOLUME_NORMAL, "time_warning",
+                       "likely to pass the %s of --time, which the policy does not extend",
+                       duration_format(change->from).text);
+        return;
+    }
+    if (terms->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
+        return;
+    struct line line = line_for_change(change, is_memory ? terms->memory.source : terms->time.source,
+                                       watch->sampled_sec, terms->syntax);
+    const char *warning = is_memory ? "memory_warning" : "time_warning";
+    struct event event =
+        event_now(watch, change->action == HR_WARN ? warning : kinds[change->action], line.text);
+    event.resource = resources[change->resource];
+    event.from = change->from;
+    event.to = change->to;
+    event.chance = change->chance;
+    journal_add(watch->journal, choose_volume(watch, change), &event);
+}
+
+void watch_decide(struct watch *watch) {
+    struct hr_pressure *pressure = &watch->meter->reading.pressure;
+    struct hr_decision decision;
+    uint64_t old_grant_bytes = watch->grant.memory_bytes;
+    hr_tracker_forecast(watch->tracker, &watch->forecast);
+    hr_tracker_decide(watch->tracker, &watch->forecast, pressure, &decision);
+    watch->grant = decision.grant;
+    /* The job may be waiting, so the grant goes to the kernel before a word is said. */
+    if (watch->is_braking && watch->paused_since_sec == 0)
+        brake_apply(watch->meter, &watch->grant, watch->terms.limits.request_bytes > 0);
+    if (pressure->held)
+        watch_note(watch, VOLUME_SILENT, "hold", "need passed the grant of %s before a raise",
+                   size_format((double)old_grant_bytes).text);
+    for (size_t i = 0; i < decision.change_count; i++)
+        tell_change(watch, &decision.changes[i]);
+    *pressure = (struct hr_pressure){0};
+}
+
+static double measure_cores(struct watch *watch, const struct reading *reading, double now_sec) {
+    double span_sec = now_sec - watch->cpu_mark_at_sec;
+    if (!reading->cpu_is_fresh || span_sec < LEAST_CPU_SPAN_SEC)
+        return NAN;
+    double cores = MAX(reading->cpu_sec - watch->cpu_mark_sec, 0) / span_sec;
+    watch->cores = cores;
+    watch->cpu_mark_sec = reading->cpu_sec;
+    watch->cpu_mark_at_sec = now_sec;
+    return cores;
+}
+
+static void observe(struct watch *watch, const struct reading *reading, double now_sec, uint64_t need_bytes) {
+    watch->cache_peak_bytes = MAX(watch->cache_peak_bytes, reading->cache_bytes);
+    watch->last_need_bytes = reading->need_bytes;
+    watch->sampled_sec = MAX(now_sec, watch->sampled_sec + 1e-6);
+    hr_tracker_observe(watch->tracker,
+                       &(struct hr_sample){watch->sampled_sec, need_bytes,
+                                           measure_cores(watch, reading, now_sec), reading->io.read_bytes});
+}
+
+static double choose_wait_sec(struct watch *watch, const struct reading *reading, double cost_sec) {
+    const struct terms *terms = &watch->terms;
+    bool has_kernel_limit = watch->meter->control_fds[CONTROL_MEMORY] >= 0;
+    struct pace_inputs inputs = {
+        .elapsed_sec = watch->sampled_sec,
+        .need_bytes = (double)reading->need_bytes,
+        .cache_bytes = (double)reading->cache_bytes,
+        .grant_bytes = (double)watch->grant.memory_bytes,
+        .ceiling_bytes = terms->memory.value,
+        .is_only_guard = !has_kernel_limit && terms->own_memory.value == terms->memory.value,
+        .kernel_wakes = has_kernel_limit,
+        .processes = watch->meter->scope == SCOPE_TREE ? watch->meter->walked.processes : 0,
+        .cost_sec = cost_sec};
+    double wait_sec = pace_next_sec(&watch->pace, &inputs);
+    if (watch->meter->wake_tries > 0)
+        return WAKE_RETRY_SEC;
+    if (watch->fixed_interval_sec > 0)
+        return watch->fixed_interval_sec;
+    /* An extension should come before the time granted is up. */
+    double granted_sec = watch->grant.time_sec - watch->sampled_sec;
+    return granted_sec > 0 ? MIN(wait_sec, MAX(granted_sec / 2, 0.05)) : wait_sec;
+}
+
+void watch_step(struct watch *watch) {
+    double cost_sec = -clock_thread_sec();
+    const struct reading *reading = meter_sample(watch->meter, false);
+    cost_sec += clock_thread_sec();
+    follow_deadline(watch);
+    if (watch->paused_since_sec == 0) {
+        observe(watch, reading, watch_elapsed_sec(watch), reading->recent_peak_bytes);
+        watch_decide(watch);
+    }
+    watch->due_sec = clock_monotonic_sec() + choose_wait_sec(watch, reading, cost_sec);
+}
+
+void watch_finish(struct watch *watch) {
+    double now_sec = watch_elapsed_sec(watch);
+    const struct reading *reading = meter_sample(watch->meter, true);
+    /* The job's memory is gone by now, which says nothing of what it needed at its end. */
+    observe(watch, reading, now_sec, MAX(reading->recent_peak_bytes, watch->last_need_bytes));
+}
+
+void watch_record(struct watch *watch, struct record *record) {
+    const struct reading *reading = &watch->meter->reading;
+    struct hr_neighbour neighbours[RECORD_MAX_NEIGHBOURS];
+    hr_tracker_run(watch->tracker, &record->run);
+    record->run.job.start_sec = watch->journal->job->start_sec;
+    record->run.runtime_sec = watch->sampled_sec;
+    record->run.peak_bytes = reading->peak_bytes;
+    record->run.cpu_sec = reading->cpu_sec;
+    if (record->run.job.requested_sec == 0)
+        record->run.job.requested_sec = watch->terms.time.value;
+    record->host = watch->host;
+    record->limits = watch->terms.limits;
+    record->limits.ceiling_bytes = watch->terms.memory_is_machine ? 0 : record->limits.ceiling_bytes;
+    record->peak_is_estimate = reading->peak_is_estimate;
+    record->cache_peak_bytes = watch->cache_peak_bytes;
+    record->kernel_peak_bytes = reading->kernel_peak_bytes;
+    record->read_bytes = reading->io.read_bytes;
+    record->written_bytes = reading->io.written_bytes;
+    record->stopped_sec = watch->stopped_sec;
+    record->held_sec = reading->held_sec;
+    record->events = watch->journal->events;
+    record->event_count = watch->journal->count;
+    size_t count = hr_tracker_neighbours(watch->tracker, neighbours, COUNT_OF(neighbours));
+    for (size_t i = 0; i < COUNT_OF(neighbours); i++)
+        record->neighbours[i] = i < count ? neighbours[i].id : NULL;
+    record->progress = (struct progress){.supervisor = getpid(),
+                                         .updated_sec = clock_epoch_sec(),
+                                         .need_bytes = reading->need_bytes,
+                                         .grant = watch->grant,
+                                         .forecast = watch->forecast,
+                                         .paused = watch->paused_since_sec > 0};
+}

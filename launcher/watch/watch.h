@@ -1,0 +1,65 @@
+/* One job under observation: sample, forecast, decide, apply. It knows nothing of how the job was started,
+ * so it serves a job of our own and one that we attach to alike. */
+#pragma once
+
+#include "meter/meter.h"
+#include "watch/journal.h"
+#include "watch/pace.h"
+#include "watch/terms.h"
+
+#define RUN_ID_SIZE 13
+
+struct watch {
+    struct meter *meter;
+    struct journal *journal;
+    struct terms terms;
+    struct hr_predictor *predictor;
+    struct hr_tracker *tracker;
+    struct hr_forecast forecast;
+    struct hr_grant grant;
+    bool is_warned[2];         /* by enum hr_resource: memory and time */
+    bool is_braking;           /* grants are written to the cgroup; set only while a guardian can undo them */
+    double fixed_interval_sec; /* 0 to adapt the pace */
+    double start_sec;          /* on the monotonic clock, like the three below */
+    double deadline_sec;       /* the scheduler's; 0 for none */
+    double paused_since_sec;   /* 0 while the job runs */
+    double due_sec;            /* of the next sample */
+    double stopped_sec;
+    double sampled_sec; /* the job's run time at the latest sample */
+    struct pace pace;
+    double cores, cpu_mark_sec, cpu_mark_at_sec;
+    uint64_t last_need_bytes, cache_peak_bytes;
+    double told_bytes;
+    char host[65];
+};
+
+/* Twelve random hex digits. */
+void watch_make_id(char id[RUN_ID_SIZE]);
+
+/* Starts the job's clock. The meter and journal must outlive the watch. */
+int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,
+               struct journal *journal);
+void watch_destroy(struct watch *watch);
+
+/* The run time so far, less any time stopped or held. */
+double watch_elapsed_sec(const struct watch *watch);
+
+/* The scheduler will end the job this long from now. */
+void watch_set_deadline(struct watch *watch, double left_sec);
+
+/* One round, which also sets `due_sec`. */
+void watch_step(struct watch *watch);
+
+/* Forecasts, decides and applies with no new sample: before the start, or after the predictor has learnt. */
+void watch_decide(struct watch *watch);
+
+/* The last sample, once the job has ended. */
+void watch_finish(struct watch *watch);
+
+/* Records an event with the job's present state. */
+void watch_note(struct watch *watch, enum volume volume, const char *kind, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* Fills in all that the watch knows, as a running job. Valid until the watch or the predictor next changes.
+ */
+void watch_record(struct watch *watch, struct record *record);
