@@ -1,5 +1,7 @@
 #include "batch/block.h"
 
+#include "os/random.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,10 +36,9 @@ static int write_files(const struct block *block, const char *folder, double len
 
 int block_create(struct block *block, const char *folder, struct task_list *list, struct task *const *tasks,
                  size_t count, double length_sec, struct error *error) {
-    uint64_t number = 0;
     *block = (struct block){.tasks = calloc(count, sizeof(struct task *)), .count = count};
-    int result = !block->tasks ? -ENOMEM : getrandom(&number, sizeof number, 0) < 0 ? -errno : 0;
-    snprintf(block->name, sizeof block->name, "headroom-%012" PRIx64, number >> 16);
+    int result = block->tasks ? 0 : -ENOMEM;
+    snprintf(block->name, sizeof block->name, "headroom-%012" PRIx64, random_number() & 0xffffffffffff);
     if (result == 0) {
         memcpy(block->tasks, tasks, count * sizeof(struct task *));
         result = write_files(block, folder, length_sec);

@@ -178,7 +178,7 @@ static void cancel_blocks(struct cluster *cluster) {
     }
 }
 
-static int open_folder(struct cluster *cluster, struct error *error) {
+static int adopt_blocks(struct cluster *cluster, struct error *error) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s.blocks", cluster->settings->log_path);
     mkdir(path, 0700);
@@ -204,7 +204,7 @@ int cluster_run(struct batch *batch, const struct cluster_settings *settings, st
     cluster->allowed = 1;
     cluster->is_stale = true;
     cluster->changed_at = clock_monotonic_sec();
-    int result = open_folder(cluster, error);
+    int result = adopt_blocks(cluster, error);
     if (result == 0) {
         result = work(cluster, error);
         cancel_blocks(cluster);

@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "report/terminal.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -17,9 +18,8 @@
 #define REDRAW_SEC 0.1
 
 int console_open(struct console *console, bool quiet) {
-    const char *terminal = getenv("TERM");
-    bool can_draw = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
-    *console = (struct console){memfd_create("console", MFD_CLOEXEC), can_draw && !quiet};
+    *console =
+        (struct console){memfd_create("console", MFD_CLOEXEC), terminal_is_capable(STDERR_FILENO) && !quiet};
     return console->lock_fd < 0 ? -errno : 0;
 }
 

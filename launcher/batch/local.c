@@ -3,6 +3,7 @@
 #include "batch/runner.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/machine.h"
 #include "text/units.h"
 #include <errno.h>
 #include <headroom/packing.h>
@@ -170,12 +171,9 @@ static void work(struct local *local) {
 
 /* Programs outside the pool hold memory too, so a batch on the machine's budget plans with what is free. */
 static double usable_bytes(struct local *local, const struct pool_budget *budget) {
-    char text[512];
-    uint64_t available_kib;
-    file_read(AT_FDCWD, "/proc/meminfo", text, sizeof text);
-    if (budget->scope || !file_find_field(text, "MemAvailable", &available_kib))
+    double bytes = machine_meminfo_bytes("MemAvailable");
+    if (budget->scope || bytes == 0)
         return (budget->scope && *budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
-    double bytes = (double)available_kib * KIB;
     struct pool_view view = survey(local);
     for (size_t i = 0; i < view.count; i++)
         bytes += view.members[i].need_bytes;

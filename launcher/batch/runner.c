@@ -2,6 +2,7 @@
 
 #include "batch/log.h"
 #include "history/trace.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "text/units.h"
@@ -72,9 +73,8 @@ static void build_command(const struct attempt *attempt, struct words *words) {
 
 /* On disk, not in memory, where a task's output would count against the pool. */
 static int open_spool(void) {
-    const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/headroom-output-XXXXXX", folder && *folder ? folder : "/tmp");
+    snprintf(path, sizeof path, "%s/headroom-output-XXXXXX", environment_or("TMPDIR", "/tmp"));
     int fd = mkostemp(path, O_CLOEXEC | O_APPEND);
     return fd < 0 || unlink(path) < 0 ? -errno : fd;
 }

@@ -2,6 +2,7 @@
 
 #include "batch/task_notes.h"
 #include "describe/inputs.h"
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "text/hash.h"
 #include "text/lines.h"
@@ -64,25 +65,14 @@ static int parse(struct task *task, char *line, struct error *error) {
     return task_notes_apply(task, memcpy(task->text + text_size + notes_size, notes, notes_size), error);
 }
 
-static struct task *append(struct task_list *list) {
-    if (list->count == list->capacity) {
-        struct task *tasks = reallocarray(list->tasks, 2 * list->capacity + 16, sizeof *tasks);
-        if (!tasks)
-            return NULL;
-        list->tasks = tasks;
-        list->capacity = 2 * list->capacity + 16;
-    }
-    list->in_state[TASK_WAITING]++;
-    return &list->tasks[list->count++];
-}
-
 static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
                     struct error *error) {
     if (list->count == TASKS_MAX)
         return error_set(error, -E2BIG, "a batch has at most %d tasks", TASKS_MAX);
-    struct task *task = append(list);
-    if (!task)
+    if (!ARRAY_GROW(list->tasks, list->count))
         return error_set(error, -ENOMEM, "out of memory");
+    struct task *task = &list->tasks[list->count++];
+    list->in_state[TASK_WAITING]++;
     *task = (struct task){.name = defaults->hints.name, .line = number, .work.limits = defaults->limits};
     int result = parse(task, list->block_sec > 0 ? read_block_fields(task, line) : line, error);
     if (result < 0)

@@ -37,7 +37,7 @@ struct task_defaults {
 
 struct task_list {
     struct task *tasks;
-    size_t count, capacity;
+    size_t count;
     size_t in_state[TASK_STATE_COUNT];
     struct task **by_key;
     struct description common; /* the user, folder and node, and the size of any --input */

@@ -5,6 +5,7 @@
 #include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "report/terminal.h"
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -120,7 +121,7 @@ static int import_main(int argc, char **argv) {
         intake = (struct intake){.history = history};
         intake.import = (struct import){NULL,          take,          &intake,       &error,
                                         settings.name, settings.user, settings.node, own.job.user};
-        if (isatty(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
+        if (terminal_is_capable(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
             intake.next_progress_sec = clock_monotonic_sec();
         if (!import_file(&intake, *paths))
             status = EXIT_FAILED;

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "os/cleanup.h"
+#include "os/draft.h"
+#include "os/folder.h"
 #include "report/figures.h"
 #include "report/page.h"
 #include "report/sections.h"
@@ -48,23 +50,38 @@ static int print_report(const struct settings *settings, const struct page *page
     return 0;
 }
 
+static int write_in_place(const struct settings *settings, struct page *page, const char *path) {
+    AUTO_FCLOSE FILE *stream = page->out = fopen(path, "we");
+    int result = stream ? print_report(settings, page) : 0;
+    return result == 0 && (!stream || fflush(stream) != 0 || ferror(stream))
+               ? error_errno(page->error, -errno, "cannot write %s", path)
+               : result;
+}
+
+static mode_t default_mode(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
 /* A collector or a web server may read the file at any moment, so a plain file is replaced whole. */
 static int write_report(const struct settings *settings, struct page *page, const char *path) {
-    char temporary[PATH_MAX];
     struct stat old;
-    bool exists = lstat(path, &old) == 0, in_place = exists && !S_ISREG(old.st_mode);
-    snprintf(temporary, sizeof temporary, "%s.%d.new", path, getpid());
-    if (!(page->out = in_place ? fopen(path, "we") : fopen(temporary, "wxe")))
-        return error_errno(page->error, -errno, "cannot write %s", path);
-    if (exists && !in_place)
-        fchmod(fileno(page->out), old.st_mode & 0777);
-    int result = print_report(settings, page);
-    bool failed = ferror(page->out);
-    failed |= fclose(page->out) != 0;
-    if (result == 0 && (failed || (!in_place && rename(temporary, path) < 0)))
-        result = error_errno(page->error, -errno, "cannot write %s", path);
-    if (result < 0 && !in_place)
-        unlink(temporary);
+    bool exists = lstat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return write_in_place(settings, page, path);
+    char folder[PATH_MAX];
+    const char *name = basename(path);
+    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
+    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, folder);
+    CLEANUP(draft_release) struct draft draft = {0};
+    int result =
+        folder_fd < 0 ? -errno : draft_begin(&draft, folder_fd, exists ? old.st_mode & 0777 : default_mode());
+    if (result < 0)
+        return error_errno(page->error, result, "cannot write %s", path);
+    page->out = draft.stream;
+    if ((result = print_report(settings, page)) == 0 && (result = draft_commit(&draft, name)) < 0)
+        error_errno(page->error, result, "cannot write %s", path);
     return result;
 }
 

@@ -107,8 +107,7 @@ static int top_main(int argc, char **argv) {
         return options_refuse(&command_top, "top takes no operand");
     struct terminal terminal = terminal_detect();
     struct error error;
-    const char *kind = getenv("TERM");
-    bool once = settings.once || !isatty(STDOUT_FILENO) || (kind && strcmp(kind, "dumb") == 0);
+    bool once = settings.once || !terminal_is_capable(STDOUT_FILENO);
     if ((once ? live_print(&terminal, 0, &error) : watch(settings.interval_sec, &error)) == 0)
         return EXIT_OK;
     message_print("%s", error.text);

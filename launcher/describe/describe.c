@@ -2,6 +2,7 @@
 
 #include "describe/inputs.h"
 #include "describe/node_type.h"
+#include "os/environment.h"
 #include <errno.h>
 #include <limits.h>
 #include <pwd.h>
@@ -16,11 +17,9 @@ struct storage {
 
 /* The environment comes first because a look-up may go over the network. The name grants nothing. */
 static void find_user(char *user, size_t size) {
-    const char *name = getenv("LOGNAME");
-    if (!name || !*name)
-        name = getenv("USER");
-    const struct passwd *entry = name && *name ? NULL : getpwuid(getuid());
-    if (entry || (name && *name))
+    const char *name = environment_or("LOGNAME", environment_or("USER", NULL));
+    const struct passwd *entry = name ? NULL : getpwuid(getuid());
+    if (entry || name)
         snprintf(user, size, "%s", entry ? entry->pw_name : name);
     else
         snprintf(user, size, "%u", getuid());

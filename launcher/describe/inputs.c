@@ -1,6 +1,7 @@
 #include "describe/inputs.h"
 
 #include "os/cleanup.h"
+#include "os/folder.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -76,12 +77,9 @@ bool inputs_add_operand(const struct hr_operand *operand, void *inputs) {
 
 /* Links to files count, since workflow tools stage inputs so. Links to folders could loop, and do not. */
 static void add_folder(struct inputs *inputs, int parent_fd, const char *name, int depth) {
-    AUTO_CLOSE int fd =
-        openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (depth ? O_NOFOLLOW : 0));
-    AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_CLOSEDIR DIR *folder = folder_list(parent_fd, name, depth ? O_NOFOLLOW : 0);
     if (!folder)
         return;
-    fd_take(&fd);
     for (struct dirent *entry; inputs->entries <= INPUTS_MAX_ENTRIES && (entry = readdir(folder));) {
         struct stat status;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)

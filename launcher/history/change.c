@@ -14,7 +14,7 @@
 static int publish_added(struct history *history) {
     struct runfile_name name;
     char sql[160];
-    int result = runfile_sync(&history->added);
+    int result = draft_sync(&history->added.draft);
     if (result == 0)
         result = shelf_commit(&history->added, clock_epoch_sec(), &name);
     if (result < 0)
@@ -35,11 +35,11 @@ static int finish_batch(struct history *history) {
 static int add_packed(struct history *history, const struct packed *packed) {
     bool idle = sqlite3_get_autocommit(history->database.handle);
     int added = idle ? database_run(&history->database, "BEGIN IMMEDIATE") : 0;
-    if (added < 0 || (added = rows_put(&history->database, packed)) <= 0)
+    if (added < 0 || (added = rows_put(packed, &history->database)) <= 0)
         return added;
     int result = 0;
-    if (history->home.shared && !history->added.stream)
-        result = runfile_begin(&history->added, history->home.runs.fd, history->home.runs.file_mode);
+    if (history->home.shared && !history->added.draft.stream)
+        result = draft_begin(&history->added.draft, history->home.runs.fd, history->home.runs.file_mode);
     if (history->home.shared && result == 0)
         result = runfile_add(&history->added, packed);
     if (result == 0 && ++history->added_count == (history->home.shared ? STORE_BATCH_RUNS : LOCAL_BATCH_RUNS))

@@ -3,6 +3,8 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
+#include "os/process.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -36,17 +38,11 @@ static uint64_t own_pid_space(void) {
 
 /* 0 for a process that has ended, and UINT64_MAX if that cannot be told. */
 static uint64_t process_birth(pid_t pid) {
-    char path[32], text[1024];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    ssize_t length = file_read(AT_FDCWD, path, text, sizeof text);
-    if (length < 0)
-        return length == -ENOENT || length == -ESRCH ? 0 : UINT64_MAX;
-    const char *at = strrchr(text, ')');
-    if (at && strncmp(at, ") Z", 3) == 0)
-        return 0;
-    for (int field = 2; at && field < 22; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) + 1 : UINT64_MAX;
+    struct process_stat stat;
+    int result = process_stat_read(pid, &stat);
+    if (result < 0)
+        return result == -ENOENT || result == -ESRCH ? 0 : UINT64_MAX;
+    return process_has_ended(&stat) ? 0 : stat.start_ticks + 1;
 }
 
 static struct record with_identity(const struct record *record) {
@@ -67,10 +63,10 @@ int checkpoint_write(const struct home *home, const struct record *record, doubl
     struct record stamped = with_identity(record);
     int result = folder_fd < 0 ? folder_fd : record_pack(&stamped, published_sec, &packed);
     if (result == 0)
-        result = runfile_begin(&file, folder_fd, 0600);
+        result = draft_begin(&file.draft, folder_fd, 0600);
     if (result == 0)
         result = runfile_add(&file, &packed);
-    return result < 0 ? result : runfile_commit(&file, name_of(&record->run.job).text);
+    return result < 0 ? result : draft_commit(&file.draft, name_of(&record->run.job).text);
 }
 
 static struct runfile_name path_of(const struct hr_job *job) {
@@ -135,7 +131,7 @@ int checkpoint_each(const struct home *home, const struct hr_job *job, packed_vi
     AUTO_CLOSE int folder_fd = home->fd < 0 ? -ENOENT : subfolder_open(home->fd, FOLDER, 0);
     if (folder_fd < 0)
         return folder_fd == -ENOENT ? 0 : folder_fd;
-    AUTO_CLOSEDIR DIR *listing = runfile_open_listing(folder_fd);
+    AUTO_CLOSEDIR DIR *listing = folder_list(folder_fd, ".", 0);
     if (!listing)
         return -errno;
     struct tour tour = {home, folder_fd, NULL, own_pid_space(), visit, context};

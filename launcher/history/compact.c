@@ -47,14 +47,14 @@ static int copy_run(const struct packed *packed, void *context) {
     if (doomed < 0)
         return doomed;
     copy->doomed_count += doomed > 0;
-    return doomed > 0 || !copy->file.stream ? 0 : runfile_add(&copy->file, packed);
+    return doomed > 0 || !copy->file.draft.stream ? 0 : runfile_add(&copy->file, packed);
 }
 
 static int copy_commit(const struct shelf *shelf, struct copy *copy, uint64_t published_usec) {
     struct runfile_name name;
     if (copy->file.count == 0)
         return 0;
-    int result = runfile_sync(&copy->file);
+    int result = draft_sync(&copy->file.draft);
     if (result == 0)
         result = shelf_commit(&copy->file, (double)published_usec / 1e6, &name);
     if (result == 0)
@@ -65,7 +65,7 @@ static int copy_commit(const struct shelf *shelf, struct copy *copy, uint64_t pu
 /* Puts one file in place of several, which come oldest first. */
 static int replace(const struct shelf *shelf, struct shelf_file *const *files, size_t count,
                    struct copy *copy) {
-    int outcomes[MERGE_MAX_FILES], result = runfile_begin(&copy->file, shelf->fd, shelf->file_mode);
+    int outcomes[MERGE_MAX_FILES], result = draft_begin(&copy->file.draft, shelf->fd, shelf->file_mode);
     if (result < 0)
         return result;
     for (size_t i = 0; i < count; i++) {

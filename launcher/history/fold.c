@@ -6,10 +6,6 @@
 /* A listing can miss runs that a merge is moving, so a shared folder is read until it holds still. */
 #define MAX_PASSES 8
 
-static int put_run(const struct packed *packed, void *database) {
-    return rows_put(database, packed);
-}
-
 int store_finish(struct history *history, int result) {
     if (result >= 0) {
         int committed = database_run(&history->database, "COMMIT");
@@ -60,7 +56,7 @@ static int count_waiting(const struct shelf_list *list) {
 }
 
 static int take_file(struct history *history, struct shelf_file *file, bool *damaged) {
-    int result = runfile_read(history->home.runs.fd, file->name.text, put_run, &history->database);
+    int result = runfile_read(history->home.runs.fd, file->name.text, rows_put, &history->database);
     *damaged = result == -EBADMSG;
     history->damaged_count += *damaged;
     file->done = true;
@@ -167,12 +163,12 @@ int store_overlay_files(struct history *history) {
 static int publish_rows(struct history *history, sqlite3_stmt *rows) {
     CLEANUP(runfile_release) struct runfile file = {0};
     struct runfile_name name;
-    int more = 1, result = runfile_begin(&file, history->home.runs.fd, history->home.runs.file_mode);
+    int more = 1, result = draft_begin(&file.draft, history->home.runs.fd, history->home.runs.file_mode);
     while (result == 0 && file.count < STORE_BATCH_RUNS && (more = statement_step(rows)) > 0) {
         struct packed packed = statement_packed(rows, 0);
         result = packed_is_intact(&packed) ? runfile_add(&file, &packed) : 0;
     }
-    if (result == 0 && file.count > 0 && (result = runfile_sync(&file)) == 0)
+    if (result == 0 && file.count > 0 && (result = draft_sync(&file.draft)) == 0)
         result = shelf_commit(&file, clock_epoch_sec(), &name);
     return result < 0 ? result : more;
 }

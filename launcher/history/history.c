@@ -2,6 +2,7 @@
 #include "history/site.h"
 #include "history/store.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include <errno.h>
 #include <malloc.h>
 
@@ -102,10 +103,6 @@ static int connect_patiently(struct history *history, bool create) {
     return result;
 }
 
-static int put_run(const struct packed *packed, void *database) {
-    return rows_put(database, packed);
-}
-
 static int ignore_run(const struct packed *packed, void *context) {
     (void)packed, (void)context;
     return 0;
@@ -127,7 +124,7 @@ static int load_home(struct history *history) {
     history->is_whole = true;
     result = rows_begin_overlay(&history->database);
     if (result == 0)
-        result = checkpoint_each(&history->home, NULL, put_run, &history->database);
+        result = checkpoint_each(&history->home, NULL, rows_put, &history->database);
     return result < 0 ? result : store_overlay_files(history);
 }
 
@@ -138,7 +135,7 @@ static int load_site(struct history *history, const char *site) {
     if (result == 0)
         result = database_run(&history->database, "BEGIN");
     if (result == 0)
-        result = store_finish(history, site_each(site, put_run, &history->database));
+        result = store_finish(history, site_each(site, rows_put, &history->database));
     return result < 0 ? result : rows_begin_overlay(&history->database);
 }
 
@@ -213,7 +210,7 @@ int history_publish(const struct record *record, struct error *error) {
         return 0;
     if (!history->home.shared && (result = database_check(history->home.database)) < 0)
         return conclude(error, store_fail(history, result, error), "this run is kept for later");
-    if (record->run.runtime_sec < SHORT_JOB_SEC && runfile_random() % TIDY_ONE_IN == 0)
+    if (record->run.runtime_sec < SHORT_JOB_SEC && random_number() % TIDY_ONE_IN == 0)
         store_tidy(history);
     return 0;
 }

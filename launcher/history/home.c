@@ -1,7 +1,10 @@
 #include "history/home.h"
 
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "os/file.h"
+#include "os/folder.h"
+#include "os/random.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -41,21 +44,16 @@ static bool is_network_file_system(int fd) {
     return false;
 }
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /* sudo may pass on the caller's HOME, and root must leave nothing there. */
 static const char *own_folder(const char *variable) {
-    const char *path = setting(variable);
+    const char *path = environment_or(variable, NULL);
     struct stat status;
     bool foreign = path && geteuid() == 0 && stat(path, &status) == 0 && status.st_uid != 0;
     return path && path[0] == '/' && !foreign ? path : NULL;
 }
 
 static int find_path(char path[PATH_MAX], struct error *error) {
-    const char *base = setting("HEADROOM_HISTORY"), *rest = "";
+    const char *base = environment_or("HEADROOM_HISTORY", NULL), *rest = "";
     struct passwd entry, *found = NULL;
     char strings[4096];
     if (!base) {
@@ -74,7 +72,7 @@ static int find_path(char path[PATH_MAX], struct error *error) {
 }
 
 static int read_max_runs(struct home *home, struct error *error) {
-    const char *text = setting("HEADROOM_HISTORY_RUNS");
+    const char *text = environment_or("HEADROOM_HISTORY_RUNS", NULL);
     char *end = "";
     long long runs = text ? strtoll(text, &end, 10) : HOME_DEFAULT_MAX_RUNS;
     if (*end || runs < 1 || runs > INT_MAX)
@@ -84,7 +82,7 @@ static int read_max_runs(struct home *home, struct error *error) {
 }
 
 static int choose_storage(struct home *home, struct error *error) {
-    const char *choice = setting("HEADROOM_HISTORY_STORAGE");
+    const char *choice = environment_or("HEADROOM_HISTORY_STORAGE", NULL);
     bool automatic = !choice || strcasecmp(choice, "auto") == 0;
     if (!automatic && strcasecmp(choice, "local") != 0 && strcasecmp(choice, "shared") != 0)
         return error_set(error, -EINVAL, "HEADROOM_HISTORY_STORAGE is \"%s\", not auto, local or shared",
@@ -109,7 +107,7 @@ int subfolder_open(int parent_fd, const char *name, mode_t mode) {
     return fd;
 }
 
-static int open_folder(struct home *home, bool create, struct error *error) {
+static int open_home_folder(struct home *home, bool create, struct error *error) {
     int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC, result = 0;
     home->fd = open(home->path, flags);
     if (home->fd < 0 && errno == ENOENT && !create)
@@ -136,7 +134,7 @@ int home_open(struct home *home, bool create, struct error *error) {
     snprintf(home->database, PATH_MAX, "%s%s/" HOME_DATABASE, home->path[0] == '/' ? "" : "./", home->path);
     result = read_max_runs(home, error);
     if (result == 0)
-        result = open_folder(home, create, error);
+        result = open_home_folder(home, create, error);
     if (result < 0 || home->fd < 0 || (result = choose_storage(home, error)) < 0)
         return result;
     int fd = subfolder_open(home->fd, "runs", create ? 0700 : 0);
@@ -158,12 +156,12 @@ int64_t home_generation(const struct home *home) {
 }
 
 int home_next_generation(const struct home *home) {
-    CLEANUP(runfile_release) struct runfile file = {0};
-    int result = runfile_begin(&file, home->fd, 0600);
+    CLEANUP(draft_release) struct draft file = {0};
+    int result = draft_begin(&file, home->fd, 0600);
     if (result < 0)
         return result;
-    fprintf(file.stream, "%" PRIu64 "\n", runfile_random() / 2);
-    return runfile_commit(&file, SHARED_MARK);
+    fprintf(file.stream, "%" PRIu64 "\n", random_number() / 2);
+    return draft_commit(&file, SHARED_MARK);
 }
 
 /* Anyone can make a folder of this name in /var/tmp, so it must prove to be ours alone. */
@@ -175,7 +173,8 @@ static bool is_private_and_local(const char *folder) {
 }
 
 bool home_index_path(const struct home *home, char path[PATH_MAX]) {
-    const char *chosen = setting("HEADROOM_INDEX"), *bases[] = {chosen ? chosen : "/var/tmp", "/tmp"};
+    const char *chosen = environment_or("HEADROOM_INDEX", NULL),
+               *bases[] = {chosen ? chosen : "/var/tmp", "/tmp"};
     AUTO_FREE char *real = realpath(home->path, NULL);
     if (chosen)
         folder_create(chosen, 0700);

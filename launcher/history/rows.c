@@ -81,7 +81,8 @@ static int step_once(sqlite3_stmt *statement) {
     return result;
 }
 
-int rows_put(struct database *database, const struct packed *packed) {
+int rows_put(const struct packed *packed, void *context) {
+    struct database *database = context;
     struct unpacked unpacked;
     int result = record_unpack(packed, false, &unpacked);
     if (result < 0 || (result = prepare_put(database)) < 0)

@@ -10,61 +10,20 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#define TEMPORARY_PREFIX ".new-"
 #define ABANDONED_AFTER_SEC 86400
-
-uint64_t runfile_random(void) {
-    uint64_t number;
-    if (getrandom(&number, sizeof number, GRND_NONBLOCK) == sizeof number)
-        return number;
-    return (uint64_t)(clock_monotonic_sec() * 1e9) ^ (uint64_t)getpid() << 40;
-}
-
-int runfile_begin(struct runfile *file, int folder_fd, mode_t mode) {
-    *file = (struct runfile){.folder_fd = folder_fd};
-    struct runfile_name name;
-    snprintf(name.text, sizeof name.text, TEMPORARY_PREFIX "%016" PRIx64, runfile_random());
-    AUTO_CLOSE int fd = openat(folder_fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        return -errno;
-    file->temporary = name;
-    fchmod(fd, mode); /* the umask is the job's, not ours */
-    if (!(file->stream = fdopen(fd, "w")))
-        return -errno;
-    fd_take(&fd);
-    return 0;
-}
 
 int runfile_add(struct runfile *file, const struct packed *packed) {
     uint32_t size = htole32((uint32_t)packed->size);
-    if (fwrite(&size, sizeof size, 1, file->stream) != 1 ||
-        fwrite(packed->bytes, packed->size, 1, file->stream) != 1)
+    if (fwrite(&size, sizeof size, 1, file->draft.stream) != 1 ||
+        fwrite(packed->bytes, packed->size, 1, file->draft.stream) != 1)
         return -errno;
     file->count++;
     return 0;
 }
 
-int runfile_sync(struct runfile *file) {
-    return fflush(file->stream) != 0 || fsync(fileno(file->stream)) < 0 ? -errno : 0;
-}
-
-int runfile_commit(struct runfile *file, const char *name) {
-    int result = ferror(file->stream) ? -EIO : 0;
-    if (fclose(file->stream) != 0) /* where a network file system reports a full disk */
-        result = -errno;
-    file->stream = NULL;
-    if (result == 0 && renameat(file->folder_fd, file->temporary.text, file->folder_fd, name) < 0)
-        result = -errno;
-    if (result == 0)
-        file->temporary.text[0] = '\0';
-    return result;
-}
-
 void runfile_release(struct runfile *file) {
-    cleanup_stream(&file->stream);
-    if (file->temporary.text[0])
-        unlinkat(file->folder_fd, file->temporary.text, 0);
-    *file = (struct runfile){0};
+    draft_release(&file->draft);
+    file->count = 0;
 }
 
 static int read_packed(FILE *stream, off_t *left, struct packed *packed) {
@@ -122,14 +81,6 @@ void runfile_set_aside(int folder_fd, const char *name) {
     renameat(folder_fd, name, folder_fd, damaged);
 }
 
-DIR *runfile_open_listing(int folder_fd) {
-    AUTO_CLOSE int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (listing)
-        fd_take(&fd);
-    return listing;
-}
-
 static void remove_if_abandoned(int folder_fd, const char *name) {
     struct stat status;
     if (fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -141,7 +92,7 @@ const char *runfile_next_name(DIR *listing, size_t *newer_count) {
     for (const struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name, *dot = strrchr(name, '.');
         long format = dot && dot[1] == 'v' ? strtol(dot + 2, NULL, 10) : 0;
-        if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0)
+        if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0)
             remove_if_abandoned(dirfd(listing), name);
         else if (format == HISTORY_FORMAT && strlen(name) < sizeof(struct runfile_name))
             return name;

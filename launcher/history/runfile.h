@@ -3,6 +3,7 @@
 #pragma once
 
 #include "history/pack.h"
+#include "os/draft.h"
 #include <dirent.h>
 #include <stdio.h>
 
@@ -14,21 +15,13 @@ struct runfile_name {
     char text[64];
 };
 
+/* One that is being written. Starts as {0}. */
 struct runfile {
-    int folder_fd;
-    struct runfile_name temporary;
-    FILE *stream;
+    struct draft draft;
     size_t count;
 };
 
-int runfile_begin(struct runfile *file, int folder_fd, mode_t mode);
 int runfile_add(struct runfile *file, const struct packed *packed);
-
-/* Has the file on the disk before it returns, for a caller that is about to delete the originals. */
-int runfile_sync(struct runfile *file);
-int runfile_commit(struct runfile *file, const char *name);
-
-/* Removes a file that was not committed. */
 void runfile_release(struct runfile *file);
 
 typedef int packed_visitor(const struct packed *packed, void *context);
@@ -39,9 +32,5 @@ int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *c
 /* Renames a damaged file, so that it is kept but no longer read. */
 void runfile_set_aside(int folder_fd, const char *name);
 
-DIR *runfile_open_listing(int folder_fd);
-
 /* The next name of this format, or NULL. Deletes what killed writers left, and counts newer formats. */
 const char *runfile_next_name(DIR *listing, size_t *newer_count);
-
-uint64_t runfile_random(void);

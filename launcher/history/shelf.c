@@ -1,6 +1,9 @@
 #include "history/shelf.h"
 
+#include "os/array.h"
 #include "os/cleanup.h"
+#include "os/folder.h"
+#include "os/random.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -8,8 +11,8 @@
 
 int shelf_commit(struct runfile *file, double published_sec, struct runfile_name *name) {
     snprintf(name->text, sizeof name->text, "%014" PRIx64 "-%016" PRIx64 "-%zu.v%d",
-             (uint64_t)round(published_sec * 1e6), runfile_random(), file->count, HISTORY_FORMAT);
-    return runfile_commit(file, name->text);
+             (uint64_t)round(published_sec * 1e6), random_number(), file->count, HISTORY_FORMAT);
+    return draft_commit(&file->draft, name->text);
 }
 
 int shelf_put(const struct shelf *shelf, const struct record *record, double published_sec) {
@@ -18,7 +21,7 @@ int shelf_put(const struct shelf *shelf, const struct record *record, double pub
     struct runfile_name name;
     int result = record_pack(record, published_sec, &packed);
     if (result == 0)
-        result = runfile_begin(&file, shelf->fd, shelf->file_mode);
+        result = draft_begin(&file.draft, shelf->fd, shelf->file_mode);
     if (result == 0)
         result = runfile_add(&file, &packed);
     return result < 0 ? result : shelf_commit(&file, published_sec, &name);
@@ -33,13 +36,8 @@ static int list_add(struct shelf_list *list, const char *name) {
     const char *dash = strrchr(name, '-');
     if (!dash)
         return 0;
-    if ((list->count & (list->count - 1)) == 0) {
-        struct shelf_file *files =
-            reallocarray(list->files, list->count ? 2 * list->count : 1, sizeof *files);
-        if (!files)
-            return -ENOMEM;
-        list->files = files;
-    }
+    if (!ARRAY_GROW(list->files, list->count))
+        return -ENOMEM;
     struct shelf_file *file = &list->files[list->count++];
     *file =
         (struct shelf_file){.published_usec = strtoull(name, NULL, 16), .count = strtoul(dash + 1, NULL, 10)};
@@ -51,7 +49,7 @@ int shelf_list(const struct shelf *shelf, struct shelf_list *list) {
     *list = (struct shelf_list){0};
     if (shelf->fd < 0)
         return 0;
-    AUTO_CLOSEDIR DIR *listing = runfile_open_listing(shelf->fd);
+    AUTO_CLOSEDIR DIR *listing = folder_list(shelf->fd, ".", 0);
     if (!listing)
         return -errno;
     for (const char *name; (name = runfile_next_name(listing, &list->newer_count));)

@@ -5,6 +5,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "scheduler/notation.h"
 #include <errno.h>
 #include <string.h>
@@ -85,14 +86,10 @@ bool note_receive(int fd, struct note *note, double patience_sec) {
            recv(fd, note, sizeof *note, MSG_DONTWAIT | MSG_TRUNC) == sizeof *note;
 }
 
-static bool is_zero_or_unset(const char *name) {
-    const char *value = getenv(name);
-    return !value || notation_amount(value) == 0;
-}
-
 void introduction_write(struct introduction *introduction, pid_t task) {
     introduction->task = task;
-    introduction->is_first_node = is_zero_or_unset("SLURM_NODEID") && is_zero_or_unset("PBS_NODENUM");
+    introduction->is_first_node =
+        notation_variable("SLURM_NODEID") == 0 && notation_variable("PBS_NODENUM") == 0;
     introduction->is_whole_job = introduction->is_first_node && !getenv("SLURM_STEP_ID");
     scheduler_detect(&introduction->allocation);
     if (!getcwd(introduction->folder, sizeof introduction->folder))

@@ -3,6 +3,8 @@
 #include "hook/controller.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
+#include "os/machine.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>
@@ -35,7 +37,7 @@ static void add_to_file(int folder_fd, const char *file, uint64_t least_bytes, u
 /* A step with a smaller limit of its own keeps it. On v1 the limit with swap may never be the lower one. */
 static void raise_limits(int parent_fd, const char *name, void *context) {
     struct descent below = *(struct descent *)context;
-    AUTO_CLOSE int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_open(parent_fd, name);
     if (read_limit(below.version, fd) == below.from_bytes) {
         uint64_t extra_bytes = below.to_bytes - below.from_bytes;
         if (below.version == 1)
@@ -55,7 +57,7 @@ static void move_limit(const struct cgroup_place *place, uint64_t from_bytes, ui
 static void add_unclaimed(int parent_fd, const char *name, void *context) {
     struct descent *descent = context;
     struct counters counters;
-    AUTO_CLOSE int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_open(parent_fd, name);
     uint64_t limit_bytes = read_limit(descent->version, fd);
     if (limit_bytes < UNLIMITED / 4 && counters_read(descent->version, fd, -1, &counters) == 0) {
         descent->unclaimed_bytes += (double)(limit_bytes - MIN(limit_bytes, counters.need_bytes));
@@ -69,19 +71,16 @@ static void add_unclaimed(int parent_fd, const char *name, void *context) {
 /* What is free, less all that the node's jobs have been promised and are yet to use. v1 groups jobs by user.
  */
 static double room_bytes(const struct cgroup_place *place) {
-    char meminfo[512];
     struct descent descent = {place->version, .depth_left = place->version == 1};
-    AUTO_CLOSE int job_fd = open(place->in[CONTROLLER_MEMORY].path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int jobs_fd =
-        openat(job_fd, place->version == 1 ? "../.." : "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int job_fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
+    AUTO_CLOSE int jobs_fd = folder_open(job_fd, place->version == 1 ? "../.." : "..");
     hierarchy_visit_children(jobs_fd, add_unclaimed, &descent);
-    file_read(AT_FDCWD, "/proc/meminfo", meminfo, sizeof meminfo);
-    return (double)(file_field(meminfo, "MemAvailable") * KIB) - descent.unclaimed_bytes -
-           RESERVE_SHARE * (double)(file_field(meminfo, "MemTotal") * KIB);
+    return machine_meminfo_bytes("MemAvailable") - descent.unclaimed_bytes -
+           RESERVE_SHARE * machine_meminfo_bytes("MemTotal");
 }
 
 static uint64_t job_limit(const struct cgroup_place *place) {
-    AUTO_CLOSE int fd = open(place->in[CONTROLLER_MEMORY].path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
     return place->version ? read_limit(place->version, fd) : UNLIMITED;
 }
 

@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/environment.h"
 #include "watch/target.h"
 #include <math.h>
 #include <string.h>
@@ -30,8 +31,8 @@ static _Noreturn void introduce(const struct mailbox *mailbox, pid_t pid, char *
     struct note note = {NOTE_INTRODUCTION};
     environ = variables;
     introduction_write(&note.introduction, pid);
-    const char *folder = getenv("PBS_O_WORKDIR");
-    snprintf(note.introduction.folder, sizeof note.introduction.folder, "%s", folder ? folder : "");
+    snprintf(note.introduction.folder, sizeof note.introduction.folder, "%s",
+             environment_text("PBS_O_WORKDIR"));
     _exit(mailbox_deliver(mailbox, &note, 0) < 0);
 }
 

@@ -1,6 +1,7 @@
 #include "hook/ticket.h"
 
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "scheduler/notation.h"
 #include <ctype.h>
@@ -26,19 +27,14 @@ enum {
 
 #define COPY(field, text) snprintf(field, sizeof(field), "%s", text)
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value ? value : "";
-}
-
 static int read_slurm(struct ticket *ticket, struct error *error) {
-    const char *uid = variable("SLURM_JOB_UID"), *status = variable("SLURM_JOB_EXIT_CODE");
+    const char *uid = environment_text("SLURM_JOB_UID"), *status = environment_text("SLURM_JOB_EXIT_CODE");
     *ticket = (struct ticket){"Slurm", SYNTAX_SLURM, .owner = (uid_t)strtoul(uid, NULL, 10)};
     if (!isdigit((unsigned char)*uid) || notation_amount(uid) != ticket->owner || ticket->owner == (uid_t)-1)
         return error_set(error, -EINVAL, "SLURM_JOB_UID does not name the job's owner");
-    COPY(ticket->job_id, variable("SLURM_JOB_ID"));
-    COPY(ticket->queue, variable("SLURM_JOB_PARTITION"));
-    COPY(ticket->user, variable("SLURM_JOB_USER"));
+    COPY(ticket->job_id, environment_text("SLURM_JOB_ID"));
+    COPY(ticket->queue, environment_text("SLURM_JOB_PARTITION"));
+    COPY(ticket->user, environment_text("SLURM_JOB_USER"));
     ticket->outcome =
         (struct outcome){.has_wait_status = *status, .wait_status = (int)strtol(status, NULL, 10)};
     if (ticket->outcome.wait_status == SLURM_OUT_OF_MEMORY)
@@ -82,7 +78,7 @@ static pid_t find_shepherd(void) {
 
 static struct outcome read_grid_engine_outcome(void) {
     char path[PATH_MAX], usage[4096];
-    snprintf(path, sizeof path, "%s/usage", variable("SGE_JOB_SPOOL_DIR"));
+    snprintf(path, sizeof path, "%s/usage", environment_text("SGE_JOB_SPOOL_DIR"));
     file_read(AT_FDCWD, path, usage, sizeof usage);
     const char *status = notation_find(usage, "exit_status");
     int signal = (int)strtol(notation_find(usage, "signal"), NULL, 10);
@@ -110,11 +106,11 @@ static int read_any(struct ticket *ticket, char *const *operands, struct error *
     if (*operands)
         return read_pbs(ticket, operands, error);
     /* Grid Engine passes on the job's environment, where the owner could put any of Slurm's variables. */
-    if (*variable("SGE_JOB_SPOOL_DIR") && !(geteuid() != 0 && *variable("SLURM_TASK_PID")))
+    if (*environment_text("SGE_JOB_SPOOL_DIR") && !(geteuid() != 0 && *environment_text("SLURM_TASK_PID")))
         return geteuid() == 0
                    ? error_set(error, -EPERM, "under Grid Engine the hooks run as the owner, not root")
                    : read_grid_engine(ticket, error);
-    if (*variable("SLURM_JOB_ID"))
+    if (*environment_text("SLURM_JOB_ID"))
         return read_slurm(ticket, error);
     return error_set(error, -EINVAL, "this is no prolog or epilog of Slurm, PBS or Grid Engine");
 }

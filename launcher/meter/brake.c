@@ -3,6 +3,7 @@
 #include "meter/penalty.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/machine.h"
 #include "text/units.h"
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -31,12 +32,10 @@ unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT
 /* Cache may have any memory that lies idle. What others could use it gets only when it is being read again.
  */
 static bool deserves_more_cache(const struct meter *meter) {
-    char text[512];
     if (meter->last.usage_bytes > meter->brake_bytes + MIB)
         return true; /* reclaim is failing, and the job must not be left to crawl */
-    file_read(AT_FDCWD, "/proc/meminfo", text, sizeof text);
     bool refaulted = meter->last.refaults > meter->before.refaults;
-    return file_field(text, refaulted ? "MemAvailable" : "MemFree") * KIB > 2 * meter->allowance_bytes;
+    return machine_meminfo_bytes(refaulted ? "MemAvailable" : "MemFree") > 2 * (double)meter->allowance_bytes;
 }
 
 static uint64_t choose_brake(struct meter *meter, bool requested) {

@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include <errno.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
@@ -125,18 +126,14 @@ void hierarchy_read_bounds(const struct cgroup_place *place, uint64_t bounds[BOU
 
 void hierarchy_visit_children(int folder_fd, void (*visit)(int folder_fd, const char *name, void *context),
                               void *context) {
-    AUTO_CLOSE int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return;
-    fd_take(&fd);
-    for (const struct dirent *entry; (entry = readdir(folder));)
+    AUTO_CLOSEDIR DIR *folder = folder_list(folder_fd, ".", 0);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             visit(folder_fd, entry->d_name, context);
 }
 
 static void list_child(int folder_fd, const char *name, void *pids) {
-    AUTO_CLOSE int child_fd = openat(folder_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int child_fd = folder_open(folder_fd, name);
     hierarchy_list_processes(child_fd, pids);
 }
 

@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -38,7 +39,7 @@ static int open_own_folder(const struct cgroup_place *place, const struct cgroup
     const char *path = place->in[controller].path;
     if (outer && strcmp(path, outer->in[controller].path) == 0)
         return -1;
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder_open(AT_FDCWD, path);
 }
 
 int meter_use_cgroup(struct meter *meter, const struct cgroup_place *place, const struct cgroup_place *outer,

@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,10 +14,6 @@
 /* A cgroup stays busy for a moment after its last process is killed. */
 #define REMOVE_TRIES 100
 #define REMOVE_PAUSE_SEC 0.005
-
-static int open_folder(const char *path) {
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
 
 /* A pid means nothing outside its namespace, and containers can share a hierarchy. */
 static uint64_t pid_namespace(void) {
@@ -48,7 +45,7 @@ static int make_child(const char *parent, const char *name, const char *suffix, 
 }
 
 static int move_process(const char *folder, const char *file, pid_t pid) {
-    AUTO_CLOSE int folder_fd = open_folder(folder);
+    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, folder);
     return file_write(folder_fd, file, "%d", pid);
 }
 
@@ -69,7 +66,7 @@ static int vacate(struct nest *nest, int outer_fd, const char *name, const struc
 
 static int enable_controllers(struct nest *nest, const char *name, unsigned wanted,
                               const struct pid_list *ours, struct error *error) {
-    AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
+    AUTO_CLOSE int outer_fd = folder_open(AT_FDCWD, nest->outer.in[CONTROLLER_MEMORY].path);
     /* Memory goes first: on an occupied cgroup it fails cleanly, whereas cpu would leave it threaded. */
     int result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
     if (result == -EBUSY) {
@@ -137,7 +134,7 @@ static void remove_child(int parent_fd, const char *name, void *context) {
 int nest_remove_folder(int parent_fd, const char *name) {
     if (unlinkat(parent_fd, name, AT_REMOVEDIR) == 0)
         return 0;
-    AUTO_CLOSE int folder_fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int folder_fd = folder_open(parent_fd, name);
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     if (folder_fd < 0)
         return -errno;
@@ -149,10 +146,10 @@ int nest_remove_folder(int parent_fd, const char *name) {
 }
 
 static void return_from_refuge(const struct nest *nest) {
-    AUTO_CLOSE int outer_fd = open_folder(nest->outer.in[CONTROLLER_MEMORY].path);
+    AUTO_CLOSE int outer_fd = folder_open(AT_FDCWD, nest->outer.in[CONTROLLER_MEMORY].path);
     for (int i = CONTROLLER_COUNT; i-- > 0;)
         file_write(outer_fd, "cgroup.subtree_control", "-%s", controller_names[i]);
-    AUTO_CLOSE int refuge_fd = open_folder(nest->refuge);
+    AUTO_CLOSE int refuge_fd = folder_open(AT_FDCWD, nest->refuge);
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     pid_list_read(&pids, refuge_fd, "cgroup.procs");
     for (size_t i = 0; i < pids.count; i++)
@@ -223,7 +220,7 @@ size_t nest_sweep(const struct cgroup_place *outer, bool recursive) {
         if (!is_first_in_hierarchy(outer, i))
             continue;
         struct sweep sweep = {outer->version, recursive};
-        AUTO_CLOSE int outer_fd = open_folder(outer->in[i].path);
+        AUTO_CLOSE int outer_fd = folder_open(AT_FDCWD, outer->in[i].path);
         hierarchy_visit_children(outer_fd, sweep_child, &sweep);
         removed = sweep.removed > removed ? sweep.removed : removed;
     }

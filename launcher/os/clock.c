@@ -17,6 +17,10 @@ double clock_epoch_sec(void) {
     return clock_read_sec(CLOCK_REALTIME);
 }
 
+double clock_boot_sec(void) {
+    return clock_read_sec(CLOCK_BOOTTIME);
+}
+
 double clock_thread_sec(void) {
     return clock_read_sec(CLOCK_THREAD_CPUTIME_ID);
 }

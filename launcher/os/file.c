@@ -22,9 +22,9 @@ ssize_t file_read(int folder_fd, const char *path, char *text, size_t size) {
     return fd < 0 ? -errno : file_reread(fd, text, size);
 }
 
-int file_reread_number(int fd, uint64_t *number) {
+int file_read_number(int folder_fd, const char *path, uint64_t *number) {
     char text[64], *end;
-    ssize_t length = file_reread(fd, text, sizeof text);
+    ssize_t length = file_read(folder_fd, path, text, sizeof text);
     if (length < 0)
         return (int)length;
     if (text[0] == '-' || strncmp(text, "max", 3) == 0) {
@@ -36,11 +36,6 @@ int file_reread_number(int fd, uint64_t *number) {
         return -EINVAL;
     *number = value;
     return 0;
-}
-
-int file_read_number(int folder_fd, const char *path, uint64_t *number) {
-    AUTO_CLOSE int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : file_reread_number(fd, number);
 }
 
 static int write_formatted(int fd, const char *format, va_list arguments) {
@@ -98,19 +93,4 @@ uint64_t file_field(const char *text, const char *key) {
     uint64_t number = 0;
     file_find_field(text, key, &number);
     return number;
-}
-
-int folder_create(const char *path, mode_t mode) {
-    if (mkdir(path, mode) == 0 || errno == EEXIST)
-        return 0;
-    if (errno != ENOENT)
-        return -errno;
-    const char *slash = strrchr(path, '/');
-    if (!slash || slash == path || slash - path >= PATH_MAX)
-        return -ENOENT;
-    AUTO_FREE char *parent = strndup(path, (size_t)(slash - path));
-    int result = parent ? folder_create(parent, mode) : -ENOMEM;
-    if (result < 0)
-        return result;
-    return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
 }

@@ -1,4 +1,4 @@
-/* Small files such as those of /proc and cgroups, and folders. Everything returns a negative errno on
+/* Small files such as those of /proc and cgroups. Everything returns a negative errno on
  * failure. A path is relative to `folder_fd`, which may be AT_FDCWD. */
 #pragma once
 
@@ -13,7 +13,6 @@ ssize_t file_reread(int fd, char *text, size_t size);
 
 /* Reads a file that holds one number. "max" and negative numbers give UINT64_MAX. */
 int file_read_number(int folder_fd, const char *path, uint64_t *number);
-int file_reread_number(int fd, uint64_t *number);
 
 /* Writes to an existing file in one call. */
 int file_write(int folder_fd, const char *path, const char *format, ...)
@@ -27,6 +26,3 @@ bool file_find_field(const char *text, const char *key, uint64_t *number);
 
 /* The same, with 0 for a missing key. */
 uint64_t file_field(const char *text, const char *key);
-
-/* Creates a folder and any missing parents. */
-int folder_create(const char *path, mode_t mode);

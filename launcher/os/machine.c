@@ -1,5 +1,7 @@
 #include "os/machine.h"
 
+#include "os/file.h"
+
 #include <sched.h>
 #include <sys/sysinfo.h>
 
@@ -19,4 +21,10 @@ double machine_cpus(void) {
     cpu_set_t allowed[8];
     return sched_getaffinity(0, sizeof allowed, allowed) < 0 ? get_nprocs()
                                                              : CPU_COUNT_S(sizeof allowed, allowed);
+}
+
+double machine_meminfo_bytes(const char *key) {
+    char text[512];
+    file_read(AT_FDCWD, "/proc/meminfo", text, sizeof text);
+    return 1024 * (double)file_field(text, key);
 }

@@ -8,3 +8,6 @@ double machine_swap_bytes(void);
 
 /* The CPUs that this process may run on. */
 double machine_cpus(void);
+
+/* A line of /proc/meminfo, such as "MemAvailable"; 0 if it cannot be read. */
+double machine_meminfo_bytes(const char *key);

@@ -1,5 +1,6 @@
 #include "os/process.h"
 
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include <errno.h>
@@ -8,14 +9,8 @@
 #define PF_FORKNOEXEC 0x40
 
 int pid_list_add(struct pid_list *list, pid_t pid) {
-    if (list->count == list->capacity) {
-        size_t capacity = list->capacity ? 2 * list->capacity : 16;
-        pid_t *pids = reallocarray(list->pids, capacity, sizeof *pids);
-        if (!pids)
-            return -ENOMEM;
-        list->pids = pids;
-        list->capacity = capacity;
-    }
+    if (!ARRAY_GROW(list->pids, list->count))
+        return -ENOMEM;
     list->pids[list->count++] = pid;
     return 0;
 }

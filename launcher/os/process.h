@@ -8,7 +8,7 @@
 
 struct pid_list {
     pid_t *pids;
-    size_t count, capacity;
+    size_t count;
 };
 
 int pid_list_add(struct pid_list *list, pid_t pid);

@@ -2,7 +2,9 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/environment.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "pool/pool.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -28,8 +30,8 @@ static int open_private(const char *parent) {
 }
 
 int pool_folder_open(struct error *error) {
-    const char *chosen = getenv("HEADROOM_POOL"), *runtime = getenv("XDG_RUNTIME_DIR");
-    if (chosen && *chosen) {
+    const char *chosen = environment_or("HEADROOM_POOL", NULL);
+    if (chosen) {
         int result = folder_create(chosen, 0700), fd = result < 0 ? -1 : open(chosen, FOLDER_FLAGS);
         return fd >= 0
                    ? fd
@@ -39,7 +41,7 @@ int pool_folder_open(struct error *error) {
     if (fd < 0)
         fd = open_private("/dev/shm");
     if (fd < 0)
-        fd = open_private(runtime && *runtime ? runtime : "/tmp");
+        fd = open_private(environment_or("XDG_RUNTIME_DIR", "/tmp"));
     return fd >= 0 ? fd : error_errno(error, fd, "cannot make a private folder for the pool in /dev/shm");
 }
 

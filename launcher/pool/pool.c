@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "os/random.h"
 #include "pool/entry.h"
 #include "pool/users.h"
 #include <errno.h>
@@ -34,8 +35,7 @@ static void identify(struct pool_entry *own, const struct pool_budget *budget) {
     if (budget->scope)
         own->scope = pool_checksum(budget->scope, strlen(budget->scope)) + 2 * budget->memory_bytes;
     own->supervisor = getpid();
-    if (getrandom(&own->member.id, sizeof own->member.id, GRND_NONBLOCK) < 0)
-        own->member.id = (uint64_t)(clock_monotonic_sec() * 1e9) << 22 | (uint64_t)own->supervisor;
+    own->member.id = random_number();
     pid_t ancestor = getppid();
     for (size_t i = 0; i < POOL_MAX_ANCESTORS && ancestor > 0; i++, ancestor = stat_of(ancestor).parent)
         own->ancestors[i] = ancestor;

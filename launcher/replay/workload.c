@@ -1,5 +1,6 @@
 #include "replay/workload.h"
 #include "history/trace.h"
+#include "os/array.h"
 #include "os/cleanup.h"
 #include <errno.h>
 #include <string.h>
@@ -33,13 +34,8 @@ static struct entry *entry_create(const struct hr_run *run, size_t line) {
 
 int workload_add(const struct record *record, void *context) {
     struct workload *workload = context;
-    if (workload->count == workload->room) {
-        size_t room = workload->room ? 2 * workload->room : 1024;
-        struct hr_run **runs = reallocarray(workload->runs, room, sizeof(struct hr_run *));
-        if (!runs)
-            return -ENOMEM;
-        *workload = (struct workload){runs, workload->count, room};
-    }
+    if (!ARRAY_GROW(workload->runs, workload->count))
+        return -ENOMEM;
     struct entry *entry = entry_create(&record->run, workload->count);
     if (!entry)
         return -ENOMEM;

@@ -6,7 +6,7 @@
 
 struct workload {
     struct hr_run **runs;
-    size_t count, room;
+    size_t count;
 };
 
 /* A record_visitor that adds a copy at the end of a workload. */

@@ -1,5 +1,6 @@
 #include "report/grid.h"
 
+#include "os/array.h"
 #include "text/units.h"
 #include <math.h>
 #include <stdarg.h>
@@ -25,20 +26,12 @@ void grid_destroy(struct grid *grid) {
     free(grid->cells);
 }
 
-static bool make_room(struct grid *grid) {
-    if ((grid->cell_count & (grid->cell_count - 1)) != 0)
-        return true;
-    struct grid_cell *cells = reallocarray(grid->cells, 2 * grid->cell_count + 1, sizeof *cells);
-    if (cells)
-        grid->cells = cells;
-    return cells != NULL;
-}
-
 void grid_add(struct grid *grid, enum ink ink, const char *format, ...) {
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    grid->out_of_memory = grid->out_of_memory || !make_room(grid) || vasprintf(&text, format, arguments) < 0;
+    grid->out_of_memory = grid->out_of_memory || !ARRAY_GROW(grid->cells, grid->cell_count) ||
+                          vasprintf(&text, format, arguments) < 0;
     va_end(arguments);
     if (!grid->out_of_memory)
         grid->cells[grid->cell_count++] = (struct grid_cell){text_make_printable(text), ink};

@@ -1,6 +1,7 @@
 #include "report/live.h"
 
 #include "history/history.h"
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "report/chart.h"
@@ -46,12 +47,8 @@ struct jobs {
 
 static int collect(const struct record *record, void *context) {
     struct jobs *jobs = context;
-    if ((jobs->count & (jobs->count - 1)) == 0) {
-        struct job *items = reallocarray(jobs->items, 2 * jobs->count + 1, sizeof *items);
-        if (!items)
-            return -ENOMEM;
-        jobs->items = items;
-    }
+    if (!ARRAY_GROW(jobs->items, jobs->count))
+        return -ENOMEM;
     struct job *job = &jobs->items[jobs->count++];
     *job = (struct job){.sparkline = chart_sparkline(record, jobs->terminal),
                         record->progress,

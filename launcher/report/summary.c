@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include "os/array.h"
 #include "report/timeline.h"
 #include "text/units.h"
 #include <errno.h>
@@ -49,12 +50,8 @@ static int compare_keys(const void *left, const void *right) {
 }
 
 static struct group *groups_add(struct groups *groups, const struct group *key) {
-    if ((groups->count & (groups->count - 1)) == 0) {
-        struct group **items = reallocarray(groups->items, 2 * groups->count + 1, sizeof(struct group *));
-        if (!items)
-            return NULL;
-        groups->items = items;
-    }
+    if (!ARRAY_GROW(groups->items, groups->count))
+        return NULL;
     struct group *group = calloc(1, sizeof *group);
     if (group && (group->user = strdup(key->user)) && (group->name = strdup(key->name)) &&
         tsearch(group, &groups->tree, compare_keys))
@@ -106,12 +103,10 @@ static int job_add(struct group *job, const struct hr_run *run) {
         return 0;
     if (job->recent_count == SUMMARY_RECENT_RUNS)
         memmove(job->recent, job->recent + 1, --job->recent_count * sizeof *job->recent);
-    struct recent_run *recent = reallocarray(job->recent, job->recent_count + 1, sizeof *recent);
-    if (!recent)
+    if (!ARRAY_GROW(job->recent, job->recent_count))
         return -ENOMEM;
-    recent[job->recent_count++] =
+    job->recent[job->recent_count++] =
         (struct recent_run){run->job.start_sec, (float)run->peak_bytes, (float)run->job.input_bytes};
-    job->recent = recent;
     return 0;
 }
 

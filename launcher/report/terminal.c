@@ -1,6 +1,7 @@
 #include "report/terminal.h"
 
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "text/message.h"
 #include <locale.h>
 #include <string.h>
@@ -13,18 +14,22 @@
 static bool wants_unicode(void) {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *locale = getenv(variables[i]);
-        if (locale && *locale)
+        const char *locale = environment_text(variables[i]);
+        if (*locale)
             return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
     }
     return false;
 }
 
+bool terminal_is_capable(int fd) {
+    return isatty(fd) && strcmp(environment_text("TERM"), "dumb") != 0;
+}
+
 struct terminal terminal_detect(void) {
-    const char *kind = getenv("TERM"), *plain = getenv("NO_COLOR"), *columns = getenv("COLUMNS");
+    const char *columns = environment_text("COLUMNS");
     struct winsize size = {0};
-    bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
-    long width = columns && *columns ? strtol(columns, NULL, 10) : size.ws_col;
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    long width = *columns ? strtol(columns, NULL, 10) : size.ws_col;
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of characters */
     return (struct terminal){
         .out = stdout,
@@ -33,7 +38,7 @@ struct terminal terminal_detect(void) {
                    : width > MOST_COLUMNS  ? MOST_COLUMNS
                                            : (int)width,
         .rows = size.ws_row,
-        .colour = is_terminal && !(plain && *plain) && !(kind && strcmp(kind, "dumb") == 0),
+        .colour = terminal_is_capable(STDOUT_FILENO) && !*environment_text("NO_COLOR"),
         .unicode = wants_unicode(),
     };
 }

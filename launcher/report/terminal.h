@@ -12,6 +12,9 @@ struct terminal {
     bool colour, unicode;
 };
 
+/* Whether a descriptor leads to a terminal that obeys escape sequences. */
+bool terminal_is_capable(int fd);
+
 /* Colour needs a terminal and no NO_COLOR. COLUMNS overrides the width. */
 struct terminal terminal_detect(void);
 

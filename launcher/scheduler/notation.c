@@ -1,5 +1,7 @@
 #include "scheduler/notation.h"
 
+#include "os/environment.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -27,6 +29,10 @@ static double within(double value, double most) {
 
 double notation_amount(const char *text) {
     return isdigit((unsigned char)*text) ? within(strtod(text, NULL), MOST_AMOUNT) : 0;
+}
+
+double notation_variable(const char *name) {
+    return notation_amount(environment_text(name));
 }
 
 double notation_clock_sec(const char *text) {

@@ -8,6 +8,7 @@
 const char *notation_find(const char *text, const char *key);
 
 double notation_amount(const char *text);
+double notation_variable(const char *name); /* the amount in an environment variable */
 
 /* [DAYS-][[HOURS:]MINUTES:]SECONDS */
 double notation_clock_sec(const char *text);

@@ -13,11 +13,6 @@ static const struct {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
 };
 
-static double amount(const char *name) {
-    const char *value = getenv(name);
-    return value ? notation_amount(value) : 0;
-}
-
 /* A rank's own children have its variables too. Each of those may be doing something else. */
 static bool parent_has(const char *name) {
     char path[64];
@@ -33,13 +28,14 @@ static bool parent_has(const char *name) {
 
 struct rank rank_detect(void) {
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        double rank = amount(launchers[i].rank), local = amount(launchers[i].local_size);
-        if (!getenv(launchers[i].rank) || (rank == 0 && amount(launchers[i].size) == 0))
+        double rank = notation_variable(launchers[i].rank),
+               local = notation_variable(launchers[i].local_size);
+        if (!getenv(launchers[i].rank) || (rank == 0 && notation_variable(launchers[i].size) == 0))
             continue;
-        if ((rank == 0 && amount(launchers[i].size) == 1) || parent_has(launchers[i].rank))
+        if ((rank == 0 && notation_variable(launchers[i].size) == 1) || parent_has(launchers[i].rank))
             break;
-        local = local > 0 ? local : amount("SLURM_STEP_TASKS_PER_NODE");
-        return (struct rank){true, rank == 0, local > 0 ? local : amount(launchers[i].size)};
+        local = local > 0 ? local : notation_variable("SLURM_STEP_TASKS_PER_NODE");
+        return (struct rank){true, rank == 0, local > 0 ? local : notation_variable(launchers[i].size)};
     }
     return (struct rank){0};
 }

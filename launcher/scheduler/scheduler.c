@@ -1,6 +1,7 @@
 #include "scheduler/scheduler.h"
 
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "scheduler/notation.h"
@@ -12,11 +13,6 @@
 #include <sys/stat.h>
 
 #define MAX_SETTINGS_BYTES (256 * KIB)
-
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value ? value : "";
-}
 
 #define COPY(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -37,39 +33,39 @@ static void end_by(struct allocation *allocation, double start_epoch_sec, double
 
 static void read_slurm(struct allocation *allocation) {
     /* One task of an array has the array's own number, which commands take for all of the tasks. */
-    if (*variable("SLURM_ARRAY_JOB_ID") && *variable("SLURM_ARRAY_TASK_ID"))
-        COPY(allocation->job_id, "%s_%s", variable("SLURM_ARRAY_JOB_ID"), variable("SLURM_ARRAY_TASK_ID"));
-    double mib = notation_amount(variable("SLURM_MEM_PER_NODE"));
+    if (*environment_text("SLURM_ARRAY_JOB_ID") && *environment_text("SLURM_ARRAY_TASK_ID"))
+        COPY(allocation->job_id, "%s_%s", environment_text("SLURM_ARRAY_JOB_ID"),
+             environment_text("SLURM_ARRAY_TASK_ID"));
+    double mib = notation_variable("SLURM_MEM_PER_NODE");
     /* In a step the CPUs are the step's alone, and the memory is still the whole job's. */
-    double job_cpus = notation_amount(variable("SLURM_NODEID")) == 0
-                          ? notation_amount(variable("SLURM_JOB_CPUS_PER_NODE"))
-                          : 0;
+    double job_cpus =
+        notation_variable("SLURM_NODEID") == 0 ? notation_variable("SLURM_JOB_CPUS_PER_NODE") : 0;
     if (mib == 0)
-        mib = notation_amount(variable("SLURM_MEM_PER_CPU")) * fmax(allocation->cpus, job_cpus);
+        mib = notation_variable("SLURM_MEM_PER_CPU") * fmax(allocation->cpus, job_cpus);
     allocation->memory_bytes = notation_bytes(mib * MIB);
 }
 
 static void read_pbs(struct allocation *allocation) {
     if (allocation->cpus == 0)
-        allocation->cpus = notation_amount(variable("PBS_NUM_PPN")); /* Torque */
+        allocation->cpus = notation_variable("PBS_NUM_PPN"); /* Torque */
 }
 
 static void read_lsf(struct allocation *allocation) {
-    if (notation_amount(variable("LSB_JOBINDEX")) > 0)
-        COPY(allocation->job_id, "%s[%s]", variable("LSB_JOBID"), variable("LSB_JOBINDEX"));
+    if (notation_variable("LSB_JOBINDEX") > 0)
+        COPY(allocation->job_id, "%s[%s]", environment_text("LSB_JOBID"), environment_text("LSB_JOBINDEX"));
     /* An array's name ends with its index, and a job with no name goes by its whole command line. */
     allocation->name[strcspn(allocation->name, "[ \t\n;")] = '\0';
-    allocation->memory_bytes = notation_bytes(strtod(variable("LSB_CG_MEMLIMIT"), NULL));
+    allocation->memory_bytes = notation_bytes(strtod(environment_text("LSB_CG_MEMLIMIT"), NULL));
 }
 
 /* The execution daemon writes the job's memory limit, for all of its slots, just before the start. */
 static void read_grid_engine(struct allocation *allocation) {
     char path[PATH_MAX];
     struct stat status;
-    COPY(allocation->job_id, "%s", variable("JOB_ID"));
-    if (notation_amount(variable("SGE_TASK_ID")) > 0)
-        COPY(allocation->job_id, "%s.%s", variable("JOB_ID"), variable("SGE_TASK_ID"));
-    COPY(path, "%s/config", variable("SGE_JOB_SPOOL_DIR"));
+    COPY(allocation->job_id, "%s", environment_text("JOB_ID"));
+    if (notation_variable("SGE_TASK_ID") > 0)
+        COPY(allocation->job_id, "%s.%s", environment_text("JOB_ID"), environment_text("SGE_TASK_ID"));
+    COPY(path, "%s/config", environment_text("SGE_JOB_SPOOL_DIR"));
     AUTO_FREE char *config = read_settings(path, &status);
     if (!config)
         return;
@@ -79,8 +75,8 @@ static void read_grid_engine(struct allocation *allocation) {
 
 static void read_htcondor(struct allocation *allocation) {
     struct stat status;
-    AUTO_FREE char *machine = read_settings(variable("_CONDOR_MACHINE_AD"), &status);
-    AUTO_FREE char *job = read_settings(variable("_CONDOR_JOB_AD"), &status);
+    AUTO_FREE char *machine = read_settings(environment_text("_CONDOR_MACHINE_AD"), &status);
+    AUTO_FREE char *job = read_settings(environment_text("_CONDOR_JOB_AD"), &status);
     allocation->cpus = notation_amount(notation_find(machine, "Cpus"));
     allocation->memory_bytes = notation_bytes(notation_amount(notation_find(machine, "Memory")) * MIB);
     allocation->job_id[0] = '\0';
@@ -162,9 +158,9 @@ static bool is_in_job_cgroup(enum request_syntax *syntax) {
 static const struct system *find_system(void) {
     enum request_syntax syntax = SYNTAX_SLURM;
     for (size_t i = 0; i < COUNT_OF(systems); i++)
-        if (*variable(systems[i].id))
+        if (*environment_text(systems[i].id))
             return &systems[i];
-    if (notation_amount(variable("SLURM_JOB_END_TIME")) == 0 && !is_in_job_cgroup(&syntax))
+    if (notation_variable("SLURM_JOB_END_TIME") == 0 && !is_in_job_cgroup(&syntax))
         return NULL;
     const struct system *system = systems;
     while (system->syntax != syntax)
@@ -179,10 +175,10 @@ void scheduler_detect(struct allocation *allocation) {
         return;
     allocation->system = system->title;
     allocation->syntax = system->syntax;
-    COPY(allocation->job_id, "%s", variable(system->id));
-    COPY(allocation->name, "%s", variable(system->name));
-    COPY(allocation->queue, "%s", variable(system->queue));
-    allocation->cpus = notation_amount(variable(system->cpus));
-    allocation->deadline_epoch_sec = notation_amount(variable("SLURM_JOB_END_TIME"));
+    COPY(allocation->job_id, "%s", environment_text(system->id));
+    COPY(allocation->name, "%s", environment_text(system->name));
+    COPY(allocation->queue, "%s", environment_text(system->queue));
+    allocation->cpus = notation_variable(system->cpus);
+    allocation->deadline_epoch_sec = notation_variable("SLURM_JOB_END_TIME");
     system->read_rest(allocation);
 }

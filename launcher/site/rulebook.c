@@ -1,6 +1,8 @@
 #include "site/rulebook.h"
 
+#include "os/array.h"
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -121,13 +123,8 @@ static int parse_rule(const char *section, const char *key, const char *value, s
 static int append_rule(struct rulebook *book, const struct rule *rule, struct error *error) {
     if (book->count == RULEBOOK_MAX_RULES)
         return error_set(error, -E2BIG, "a policy may have %d settings", RULEBOOK_MAX_RULES);
-    if (book->count == book->capacity) {
-        struct rule *rules = reallocarray(book->rules, 2 * book->capacity + 16, sizeof *rules);
-        if (!rules)
-            return error_errno(error, -ENOMEM, "cannot keep the setting");
-        book->rules = rules;
-        book->capacity = 2 * book->capacity + 16;
-    }
+    if (!ARRAY_GROW(book->rules, book->count))
+        return error_errno(error, -ENOMEM, "cannot keep the setting");
     book->rules[book->count++] = *rule;
     return 0;
 }
@@ -211,9 +208,9 @@ int rulebook_read_site(struct rulebook *book, struct error *error) {
 }
 
 void rulebook_read_user(struct rulebook *book) {
-    const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    const char *config = environment_text("XDG_CONFIG_HOME"), *home = getenv("HOME");
     char path[PATH_MAX];
-    if (config && *config == '/')
+    if (*config == '/')
         snprintf(path, sizeof path, "%s/headroom/policy.conf", config);
     else if (home)
         snprintf(path, sizeof path, "%s/.config/headroom/policy.conf", home);
@@ -227,5 +224,5 @@ void rulebook_destroy(struct rulebook *book) {
         rule_destroy(&book->rules[i]);
     free(book->rules);
     book->rules = NULL;
-    book->count = book->capacity = 0;
+    book->count = 0;
 }

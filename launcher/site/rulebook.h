@@ -34,7 +34,7 @@ struct rule {
 
 struct rulebook {
     struct rule *rules;
-    size_t count, capacity;
+    size_t count;
     struct error problems[RULEBOOK_MAX_PROBLEMS]; /* "FILE:LINE: what is wrong" */
     size_t problem_count;
     bool has_site_policy;

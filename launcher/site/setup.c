@@ -3,6 +3,7 @@
 #include "meter/nest.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/spawn.h"
 #include "pool/pool.h"
 #include "site/policy.h"
@@ -25,7 +26,7 @@
 static int open_below(const char *mount, const char *name) {
     char path[2 * CGROUP_PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", mount, name);
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder_open(AT_FDCWD, path);
 }
 
 static int start_keeper(const char *mount, struct error *error) {

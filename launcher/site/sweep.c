@@ -6,6 +6,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "site/policy.h"
 #include "site/syslog.h"
 #include "text/units.h"
@@ -75,12 +76,10 @@ static bool kill_job(int version, int run_fd) {
 
 static void end_if_overdue(struct round *round, int user_fd, const char *name, int run_fd) {
     struct stat job;
-    struct timespec now;
     double ceiling_sec = time_ceiling_sec(round);
-    if (fstatat(user_fd, name, &job, 0) < 0 || clock_gettime(CLOCK_BOOTTIME, &now) < 0)
+    if (fstatat(user_fd, name, &job, 0) < 0)
         return;
-    double age_sec =
-        (double)(now.tv_sec - job.st_mtim.tv_sec) + (double)(now.tv_nsec - job.st_mtim.tv_nsec) / 1e9;
+    double age_sec = clock_boot_sec() - (double)job.st_mtim.tv_sec - (double)job.st_mtim.tv_nsec / 1e9;
     if (age_sec <= ceiling_sec + fmin(ceiling_sec, GRACE_SEC) || !kill_job(round->version, run_fd))
         return;
     round->counts.ended++;
@@ -95,7 +94,7 @@ static void sweep_job(int user_fd, const char *name, void *context) {
     if (sscanf(name, "job-%9d", &number) != 1)
         return;
     snprintf(path, sizeof path, "job-%d/" RUN_FOLDER, number);
-    AUTO_CLOSE int run_fd = openat(user_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int run_fd = folder_open(user_fd, path);
     if (round->is_freezer)
         end_if_overdue(round, user_fd, name, run_fd);
     if (is_supervised(round, run_fd, number))

@@ -1,7 +1,9 @@
 #include "site/table.h"
 
 #include "os/cleanup.h"
+#include "os/draft.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "site/policy.h"
 #include <errno.h>
 #include <grp.h>
@@ -121,17 +123,14 @@ static bool file_holds(const char *path, const struct contents *contents) {
 }
 
 static int replace_file(const char *path, const struct contents *contents) {
-    char temporary[PATH_MAX];
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
-    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    int result = file_write_all(fd, contents->bytes, contents->size);
-    if (result == 0 && (fchmod(fd, 0644) < 0 || fsync(fd) < 0 || rename(temporary, path) < 0))
-        result = -errno;
+    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, HEADROOM_STATE_DIR);
+    CLEANUP(draft_release) struct draft draft = {0};
+    int result = draft_begin(&draft, folder_fd, 0644);
     if (result < 0)
-        unlink(temporary);
-    return result;
+        return result;
+    fwrite(contents->bytes, 1, contents->size, draft.stream);
+    result = draft_sync(&draft);
+    return result < 0 ? result : draft_commit(&draft, path);
 }
 
 static int install(const char *path, contents_writer *write_contents, const struct table_header *header,

@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/machine.h"
 #include "text/units.h"
 #include <errno.h>
@@ -48,7 +49,7 @@ static void describe(struct target *target, pid_t pid, const char *name) {
     char folder[64];
     snprintf(folder, sizeof folder, "/proc/%d/cwd", pid);
     AUTO_FREE char **argv = target_read_words(pid, "cmdline");
-    AUTO_CLOSE int own_folder_fd = open(".", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int own_folder_fd = folder_open(AT_FDCWD, ".");
     bool has_moved = own_folder_fd >= 0 && chdir(folder) == 0;
     description_create(&target->description, argv ? argv : (char *[]){"unknown", NULL},
                        &(struct description_hints){name, .ignore_stdin = true}, &ignored);
@@ -62,10 +63,7 @@ static void describe(struct target *target, pid_t pid, const char *name) {
 }
 
 static double age_sec(const struct process_stat *stat) {
-    struct timespec up;
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    double born_sec = (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK);
-    return fmax((double)up.tv_sec + (double)up.tv_nsec / 1e9 - born_sec, 0);
+    return fmax(clock_boot_sec() - (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK), 0);
 }
 
 int target_find_process(struct target *target, pid_t pid, const char *name, struct error *error) {
@@ -89,7 +87,7 @@ bool target_locate_cgroup(const char *name, struct cgroup_place *place) {
             *folder = (struct cgroup_folder){0};
     }
     struct counters counters;
-    AUTO_CLOSE int fd = open(place->in[CONTROLLER_MEMORY].path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
     if (fd < 0 || counters_read(place->version, fd, -1, &counters) < 0)
         place->version = 0;
     return place->version;
@@ -97,7 +95,7 @@ bool target_locate_cgroup(const char *name, struct cgroup_place *place) {
 
 static pid_t find_oldest(const struct cgroup_place *place) {
     CLEANUP(pid_list_free) struct pid_list pids = {0};
-    AUTO_CLOSE int fd = open(place->in[CONTROLLER_MEMORY].path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
     struct process_stat stat;
     uint64_t least_ticks = UINT64_MAX;
     pid_t oldest = 0;

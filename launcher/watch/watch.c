@@ -3,6 +3,7 @@
 #include "meter/brake.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include "text/units.h"
 #include "watch/remarks.h"
 #include <errno.h>
@@ -16,10 +17,7 @@
 #define WAKE_RETRY_SEC 0.002
 
 void watch_make_id(char id[RUN_ID_SIZE]) {
-    uint64_t bits = (uint64_t)(clock_epoch_sec() * 1e6) * 65599 + (uint64_t)getpid(), noise;
-    if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) == sizeof noise)
-        bits = noise;
-    snprintf(id, RUN_ID_SIZE, "%012" PRIx64, bits & 0xffffffffffff);
+    snprintf(id, RUN_ID_SIZE, "%012" PRIx64, random_number() & 0xffffffffffff);
 }
 
 int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,

@@ -2,6 +2,7 @@
 #include "records.h"
 
 #include "meter/meter.h"
+#include "os/folder.h"
 #include <string.h>
 
 #define INPUT_FD 900

@@ -2,6 +2,7 @@
 #include "describe/node_type.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "scratch.h"
 #include "unit.h"
 #include <errno.h>

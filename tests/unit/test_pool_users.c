@@ -1,5 +1,6 @@
 #include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "pool/users.h"
 #include "scratch.h"
 #include "text/units.h"

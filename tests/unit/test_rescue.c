@@ -4,6 +4,7 @@
 #include "hook/plea.h"
 #include "hook/rescue.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "text/units.h"
 #include <ftw.h>
 #include <math.h>
