@@ -35,7 +35,8 @@ launcher_sources = files(
   'scheduler/scheduler.c', 'scheduler/slurm.c',
   'site/confine.c', 'site/policy.c', 'site/policy_keys.c', 'site/rulebook.c', 'site/scope.c', 'site/setup.c',
   'site/sweep.c', 'site/syslog.c', 'site/table.c',
-  'text/json.c', 'text/lines.c', 'text/message.c', 'text/units.c', 'text/values.c',
+  'text/argv.c', 'text/json.c', 'text/lines.c', 'text/message.c', 'text/signal_names.c', 'text/units.c',
+  'text/values.c',
   'watch/archive.c', 'watch/closing.c', 'watch/deadline.c', 'watch/journal.c', 'watch/observer.c',
   'watch/pace.c', 'watch/remarks.c', 'watch/target.c', 'watch/terms.c', 'watch/watch.c',
 )

@@ -39,6 +39,10 @@ def state_of(pid):
         return None
 
 
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+
 def is_alive(pid):
     return state_of(pid) not in (None, "Z")
 
@@ -90,6 +94,11 @@ class Headroom:
         )
         self.started.append(process)
         return process
+
+    def start_paused(self, line, *options, **popen):
+        """Starts a job that waits for a line on stdin before it runs `line`. Returns the process and the job's pid."""
+        process = self.start("run", *options, "-c", f"echo $$; read go; {line}", stdin=subprocess.PIPE, **popen)
+        return process, int(process.stdout.readline())
 
     def __call__(self, *args, status=0, input=None, timeout=180, **popen):
         """Runs `headroom ARGS` to its end and checks its status, unless that is given as None."""

@@ -34,6 +34,7 @@ int batch_begin(struct batch *batch, bool quiet, struct error *error) {
 
 void batch_release(struct batch *batch) {
     fd_close(&batch->log_fd);
+    argv_release(&batch->options);
     knowledge_release(&batch->knowledge);
     task_list_release(&batch->list);
 }

@@ -3,6 +3,7 @@
 
 #include "batch/console.h"
 #include "batch/knowledge.h"
+#include "text/argv.h"
 #include <limits.h>
 #include <signal.h>
 
@@ -10,8 +11,8 @@ struct batch {
     struct task_list list;
     struct knowledge knowledge;
     struct console console;
-    int log_fd;           /* -1 for none */
-    char *const *options; /* for each `headroom run`; ends with NULL */
+    int log_fd;          /* -1 for none */
+    struct argv options; /* for each `headroom run` */
     char program[PATH_MAX];
     sigset_t blocked_before;
     int signal_fd;

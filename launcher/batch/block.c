@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 
 struct block_path block_path(const char *folder, const struct block *block, const char *extension) {
     struct block_path path;
@@ -88,8 +87,8 @@ char *block_command(const struct block *block, const char *folder, const struct 
     print_quoted(stream, " 2>", block_path(folder, block, "err").text);
     print_quoted(stream, "; exec ", batch->program);
     print_quoted(stream, " batch --quiet --block --log ", block_path(folder, block, "log").text);
-    for (char *const *option = batch->options; *option; option++)
-        print_quoted(stream, " ", *option);
+    for (size_t i = 0; i < batch->options.count; i++)
+        print_quoted(stream, " ", batch->options.words[i]);
     print_quoted(stream, " -- ", block_path(folder, block, "tasks").text);
     fclose(stream);
     return line;

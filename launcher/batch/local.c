@@ -2,9 +2,7 @@
 
 #include "batch/runner.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/machine.h"
-#include "text/units.h"
 #include <errno.h>
 #include <headroom/packing.h>
 #include <math.h>

@@ -9,13 +9,11 @@
 #include <errno.h>
 #include <math.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #define FORCE_SIGNAL SIGRTMIN
-#define MAX_WORDS 1024
 
 /* A scheduler signals every process of a job, and may reach the task a moment before its runner. */
 static const struct timespec STRAGGLER_WAIT = {0, 300000000};
@@ -29,46 +27,28 @@ struct attempt {
     int exit_status; /* the runner's own; -1 until the task is concluded */
 };
 
-struct words {
-    char *list[MAX_WORDS];
-    size_t count;
-};
-
-/* The runner is short-lived, so its words are never freed. */
-__attribute__((format(printf, 2, 3))) static void add_word(struct words *words, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    if (words->count + 1 == MAX_WORDS || vasprintf(&words->list[words->count++], format, arguments) < 0)
-        _exit(RUNNER_FAILED | RUNNER_BROKEN);
-    va_end(arguments);
-}
-
-static void add_amount(struct words *words, const char *option, double amount, const char *unit) {
+static void add_amount(struct argv *argv, const char *option, double amount, const char *unit) {
     if (amount > 0)
-        add_word(words, "--%s=%.*f%s", option, amount == floor(amount) ? 0 : 6, amount, unit);
+        argv_add(argv, "--%s=%.*f%s", option, amount == floor(amount) ? 0 : 6, amount, unit);
 }
 
-static void build_command(const struct attempt *attempt, struct words *words) {
+static void build_command(const struct attempt *attempt, struct argv *argv) {
     const struct task *task = attempt->runner.task;
     const struct hr_limits *limits = &task->work.limits;
-    add_word(words, "%s", attempt->batch->program);
-    add_word(words, "run");
-    for (char *const *option = attempt->batch->options; *option; option++)
-        add_word(words, "%s", *option);
-    add_amount(words, "memory", (double)limits->request_bytes, "B");
-    add_amount(words, "max-memory", (double)limits->ceiling_bytes, "B");
-    add_amount(words, "time", limits->request_sec, "s");
-    add_amount(words, "max-time", limits->ceiling_sec, "s");
-    add_amount(words, "cpus", limits->request_cpus, "");
-    add_amount(words, "max-cpus", limits->ceiling_cpus, "");
+    argv_add_all(argv, (const char *[]){attempt->batch->program, "run", NULL});
+    argv_add_all(argv, (const char *const *)attempt->batch->options.words);
+    add_amount(argv, "memory", (double)limits->request_bytes, "B");
+    add_amount(argv, "max-memory", (double)limits->ceiling_bytes, "B");
+    add_amount(argv, "time", limits->request_sec, "s");
+    add_amount(argv, "max-time", limits->ceiling_sec, "s");
+    add_amount(argv, "cpus", limits->request_cpus, "");
+    add_amount(argv, "max-cpus", limits->ceiling_cpus, "");
     if (task->name)
-        add_word(words, "--name=%s", task->name);
+        argv_add(argv, "--name=%s", task->name);
     if (task->input)
-        add_word(words, "--input=%s", task->input);
-    add_word(words, "--json=/proc/%d/fd/%d", getpid(), attempt->runner.record_fd);
-    add_word(words, "--quiet");
-    add_word(words, "-c");
-    add_word(words, "%s", task->text);
+        argv_add(argv, "--input=%s", task->input);
+    argv_add(argv, "--json=/proc/%d/fd/%d", getpid(), attempt->runner.record_fd);
+    argv_add_all(argv, (const char *[]){"--quiet", "-c", task->text, NULL});
 }
 
 /* On disk, not in memory, where a task's output would count against the pool. */
@@ -82,8 +62,10 @@ static int open_spool(void) {
 static pid_t spawn_supervisor(struct attempt *attempt) {
     if ((attempt->out_fd = open_spool()) < 0 || (attempt->err_fd = open_spool()) < 0)
         return attempt->out_fd < 0 ? attempt->out_fd : attempt->err_fd;
-    struct words words = {0};
-    build_command(attempt, &words);
+    CLEANUP(argv_release) struct argv argv = {0};
+    build_command(attempt, &argv);
+    if (argv.out_of_memory)
+        return -ENOMEM;
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -94,7 +76,7 @@ static pid_t spawn_supervisor(struct attempt *attempt) {
     posix_spawnattr_setsigmask(&attributes, &attempt->batch->blocked_before);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
-    int result = posix_spawn(&pid, words.list[0], &files, &attributes, words.list, environ);
+    int result = posix_spawn(&pid, argv.words[0], &files, &attributes, argv.words, environ);
     return result ? -result : pid;
 }
 

@@ -87,10 +87,10 @@ static int attach(const struct attach_options *settings, struct error *error) {
     struct policy policy;
     int result = settings->cgroup ? target_find_cgroup(&target, settings->cgroup, settings->name, error)
                                   : target_find_process(&target, (pid_t)settings->pid, settings->name, error);
-    if (result < 0 || (result = rulebook_read_site(&rulebook, error)) < 0)
+    if (result < 0 ||
+        (result = policy_load(&rulebook, NULL, target.description.job.name, &policy, error)) < 0)
         return result;
-    rulebook_read_user(&rulebook);
-    policy_resolve(&rulebook, &(struct policy_subject){true, .name = target.description.job.name}, &policy);
+
     struct observer_plan plan = {target.subject,      target.description.job, target.description.command,
                                  settings->limits,    target.allocation,      &policy,
                                  .uses_history = true};
@@ -103,10 +103,7 @@ static int attach_main(int argc, char **argv) {
     descriptors_reserve_standard();
     if (*options_parse(&command_attach, argc, argv, &settings) || !settings.pid == !settings.cgroup)
         return options_refuse(&command_attach, "name the job with either --pid or --cgroup");
-    if (attach(&settings, &error) == 0)
-        return EXIT_OK;
-    message_print("%s", error.text);
-    return EXIT_FAILED;
+    return command_conclude(attach(&settings, &error), &error);
 }
 
 const struct command command_attach = {

@@ -83,18 +83,15 @@ static int run_tasks(struct batch *batch, const struct batch_options *settings, 
         .target = {settings->cluster.partition, settings->sbatch.words, settings->sbatch.count},
         .log_path = settings->log_path,
     };
-    CLEANUP(option_words_release) struct option_words words = {0};
-    if (option_words_create(&words, &settings->job, settings->pool_bytes) < 0 ||
-        knowledge_load(&batch->knowledge, &batch->list, site->history) < 0)
+    batch_options_spell(&batch->options, &settings->job, settings->pool_bytes);
+    if (batch->options.out_of_memory || knowledge_load(&batch->knowledge, &batch->list, site->history) < 0)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     int result =
         settings->uses_slurm ? cluster_options_settle(&settings->cluster, NULL, &on_slurm.cluster, error) : 0;
     if (result < 0 || (result = batch_begin(batch, settings->is_quiet, error)) < 0)
         return result;
-    batch->options = words.words;
     result = settings->uses_slurm ? cluster_run(batch, &on_slurm, error)
                                   : local_run(batch, &site->budget.pool, settings->jobs, error);
-    batch->options = NULL;
     console_close(&batch->console);
     return result;
 }
@@ -102,16 +99,16 @@ static int run_tasks(struct batch *batch, const struct batch_options *settings, 
 static void print_summary(const struct batch *batch, size_t done_before, double elapsed_sec) {
     const size_t *in_state = batch->list.in_state;
     size_t done = in_state[TASK_COMPLETED], left = in_state[TASK_WAITING] + in_state[TASK_ACTIVE];
-    char before[48] = "", failed[48] = "", unfinished[96] = "";
+    char line[256] = "";
+    TEXT_ADD(line, "%zu task%s done", done, done == 1 ? "" : "s");
     if (done_before > 0)
-        snprintf(before, sizeof before, " (%zu of them earlier)", done_before);
+        TEXT_ADD(line, " (%zu of them earlier)", done_before);
+    TEXT_ADD(line, " in %s", duration_format(elapsed_sec).text);
     if (in_state[TASK_FAILED] > 0)
-        snprintf(failed, sizeof failed, ", %zu failed", in_state[TASK_FAILED]);
+        TEXT_ADD(line, ", %zu failed", in_state[TASK_FAILED]);
     if (left > 0)
-        snprintf(unfinished, sizeof unfinished, ", %zu left%s", left,
-                 batch->log_fd >= 0 ? ": go on with --resume" : "");
-    message_print("%zu task%s done%s in %s%s%s", done, done == 1 ? "" : "s", before,
-                  duration_format(elapsed_sec).text, failed, unfinished);
+        TEXT_ADD(line, ", %zu left%s", left, batch->log_fd >= 0 ? ": go on with --resume" : "");
+    message_print("%s", line);
 }
 
 static int run_batch(struct batch_options *settings, const char *path, struct task_defaults *defaults,

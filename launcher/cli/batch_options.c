@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 
 #define AT(field) offsetof(struct cluster_options, field)
 
@@ -39,20 +38,17 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
 
 int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *error) {
 
-    struct cgroup_place roots, place = {0};
+    struct cgroup_place place;
     struct policy policy;
-    int result = rulebook_read_site(&site->rulebook, error);
+    int result = policy_load(&site->rulebook, NULL, NULL, &policy, error);
     if (result < 0)
         return result;
 
-    rulebook_read_user(&site->rulebook);
-    policy_resolve(&site->rulebook, &(struct policy_subject){.is_caller = true}, &policy);
-    hierarchy_find_roots(&roots);
-    hierarchy_locate(&roots, getpid(), &place);
+    hierarchy_find(getpid(), &place);
     struct allocation allocation;
     scheduler_detect(&allocation);
     budget_find(&site->budget, pool_bytes, &policy, &allocation, &place);
-    site->history = *policy.of[POLICY_SITE_HISTORY].text ? policy.of[POLICY_SITE_HISTORY].text : NULL;
+    site->history = policy_site_history(&policy);
     return 0;
 }
 
@@ -73,58 +69,30 @@ const char *batch_options_settle(const struct command *command, struct job_optio
     return operands[0] ? operands[0] : "-";
 }
 
-__attribute__((format(printf, 2, 3))) static int add(struct option_words *words, const char *format, ...) {
-    va_list arguments;
-    char *word;
-    va_start(arguments, format);
-    int length = vasprintf(&word, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return -ENOMEM;
-    words->words[words->count++] = word;
-    return 0;
-}
-
-static int add_paths(struct option_words *words, const char *name, const struct word_list *paths) {
-    int result = 0;
-    for (size_t i = 0; result == 0 && i < paths->count; i++)
-        result = add(words, "--%s=%s", name, paths->words[i]);
-    return result;
-}
-
-static int add_option(struct option_words *words, const struct option_spec *spec, const void *field) {
+static void spell_option(struct argv *argv, const struct option_spec *spec, const void *field) {
     const char *name = spec->name;
-    switch (spec->type) {
-    case OPTION_FLAG:
-        return *(const bool *)field ? add(words, "--%s", name) : 0;
-    case OPTION_PATHS:
-        return add_paths(words, name, field);
-    case OPTION_SIZE:
-        return *(const uint64_t *)field ? add(words, "--%s=%" PRIu64 "B", name, *(const uint64_t *)field) : 0;
-    case OPTION_DURATION:
-    case OPTION_NUMBER:
-        return *(const double *)field > 0 ? add(words, "--%s=%f%s", name, *(const double *)field,
-                                                spec->type == OPTION_DURATION ? "s" : "")
-                                          : 0;
-    case OPTION_COUNT:
-        return *(const unsigned *)field ? add(words, "--%s=%u", name, *(const unsigned *)field) : 0;
-    case OPTION_CHOICE:
-        return *(const int *)field ? add(words, "--%s=%s", name, spec->choices[*(const int *)field]) : 0;
-    default:
-        return *(const char *const *)field ? add(words, "--%s=%s", name, *(const char *const *)field) : 0;
-    }
+    const struct word_list *list = field;
+    if (spec->type == OPTION_FLAG && *(const bool *)field)
+        argv_add(argv, "--%s", name);
+    else if (spec->type == OPTION_SIZE && *(const uint64_t *)field)
+        argv_add(argv, "--%s=%" PRIu64 "B", name, *(const uint64_t *)field);
+    else if ((spec->type == OPTION_DURATION || spec->type == OPTION_NUMBER) && *(const double *)field > 0)
+        argv_add(argv, "--%s=%f%s", name, *(const double *)field, spec->type == OPTION_DURATION ? "s" : "");
+    else if (spec->type == OPTION_COUNT && *(const unsigned *)field)
+        argv_add(argv, "--%s=%u", name, *(const unsigned *)field);
+    else if (spec->type == OPTION_CHOICE && *(const int *)field)
+        argv_add(argv, "--%s=%s", name, spec->choices[*(const int *)field]);
+    else if ((spec->type == OPTION_TEXT || spec->type == OPTION_PATH) && *(const char *const *)field)
+        argv_add(argv, "--%s=%s", name, *(const char *const *)field);
+    for (size_t i = 0; spec->type == OPTION_PATHS && i < list->count; i++)
+        argv_add(argv, "--%s=%s", name, list->words[i]);
 }
 
-int option_words_create(struct option_words *words, const struct job_options *options, uint64_t pool_bytes) {
+void batch_options_spell(struct argv *argv, const struct job_options *options, uint64_t pool_bytes) {
     struct option_spec specs[OPTIONS_MAX];
     size_t count = options_flatten(&(struct command){.options = job_option_table}, specs);
-    int result = pool_bytes ? add(words, "--pool-memory=%" PRIu64 "B", pool_bytes) : 0;
-    for (size_t i = 0; result == 0 && i < count; i++)
-        result = add_option(words, &specs[i], (const char *)options + specs[i].offset);
-    return result;
-}
-
-void option_words_release(struct option_words *words) {
-    while (words->count > 0)
-        free(words->words[--words->count]);
+    if (pool_bytes)
+        argv_add(argv, "--pool-memory=%" PRIu64 "B", pool_bytes);
+    for (size_t i = 0; i < count; i++)
+        spell_option(argv, &specs[i], (const char *)options + specs[i].offset);
 }

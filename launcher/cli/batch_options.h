@@ -4,6 +4,7 @@
 #include "batch/tasks.h"
 #include "cli/job_options.h"
 #include "pool/budget.h"
+#include "text/argv.h"
 #include <headroom/packing.h>
 
 struct cluster_options {
@@ -32,13 +33,5 @@ void batch_site_release(struct batch_site *site);
 const char *batch_options_settle(const struct command *command, struct job_options *options, char **operands,
                                  struct task_defaults *defaults);
 
-#define BATCH_MAX_WORDS (WORD_LIST_MAX + OPTIONS_MAX)
-
-/* The options that were given, as words that parse to the same. Ends with NULL. */
-struct option_words {
-    char *words[BATCH_MAX_WORDS + 1];
-    size_t count;
-};
-
-int option_words_create(struct option_words *words, const struct job_options *options, uint64_t pool_bytes);
-void option_words_release(struct option_words *words);
+/* Adds the options that were given, as words that parse to the same. */
+void batch_options_spell(struct argv *argv, const struct job_options *options, uint64_t pool_bytes);

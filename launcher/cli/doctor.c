@@ -75,24 +75,23 @@ static void list_gaps(json_t *findings, const struct meter *meter) {
 }
 
 static const char *choose_fix(const struct placement *placement) {
-    static const struct {
-        const char *cause, *fix;
-    } fixes[] = {
-        {"not installed", "sudo meson install -C build && sudo headroom setup    (or install the package)"},
-        {"not setuid", "sudo chown root " HEADROOM_HELPER_PATH " && sudo chmod 4755 " HEADROOM_HELPER_PATH},
-        {"nosuid", "sudo mount -o remount,suid \"$(findmnt -no TARGET -T " HEADROOM_HELPER_PATH ")\""},
-        {"no_new_privs",
-         "systemd-run --user --scope -p Delegate=yes headroom run ...    (or leave the sandbox)"},
-        {"policy", "sudoedit " SITE_POLICY_PATH " && sudo headroom setup"},
-        {"would escape", "systemd-run --user --scope -p Delegate=yes headroom run ..."},
+    static const char *const fixes[] = {
+        [OBSTACLE_SITE] = "sudo headroom setup",
+        [OBSTACLE_NOT_INSTALLED] =
+            "sudo meson install -C build && sudo headroom setup    (or install the package)",
+        [OBSTACLE_FILE_MODE] =
+            "sudo chown root " HEADROOM_HELPER_PATH " && sudo chmod 4755 " HEADROOM_HELPER_PATH,
+        [OBSTACLE_NOSUID] =
+            "sudo mount -o remount,suid \"$(findmnt -no TARGET -T " HEADROOM_HELPER_PATH ")\"",
+        [OBSTACLE_NO_NEW_PRIVS] =
+            "systemd-run --user --scope -p Delegate=yes headroom run ...    (or leave the sandbox)",
+        [OBSTACLE_POLICY] = "sudoedit " SITE_POLICY_PATH " && sudo headroom setup",
+        [OBSTACLE_OWN_LIMIT] = "systemd-run --user --scope -p Delegate=yes headroom run ...",
     };
-    if (!placement->outer.version)
-        return "sudo mount -t cgroup2 cgroup2 /sys/fs/cgroup    (in a container, start it with a writable "
-               "cgroup)";
-    for (size_t i = 0; i < COUNT_OF(fixes); i++)
-        if (strstr(placement->refusals[PLACED_HELPER].text, fixes[i].cause))
-            return fixes[i].fix;
-    return "sudo headroom setup";
+    if (placement->outer.version)
+        return fixes[placement->obstacle];
+    return "sudo mount -t cgroup2 cgroup2 /sys/fs/cgroup    (in a container, start it with a writable "
+           "cgroup)";
 }
 
 static int examine_placement(json_t *findings, struct error *error) {
@@ -169,10 +168,9 @@ static int doctor_main(int argc, char **argv) {
         return options_refuse(&command_doctor, "doctor takes no operand");
     AUTO_JSON json_t *findings = json_pack("{s:n, s:n, s:[], s:[], s:[], s:n}", "mode", "placement", "why",
                                            "not_enforced", "notes", "fix");
-    if (examine_placement(findings, &error) < 0) {
-        message_print("%s", error.text);
-        return EXIT_FAILED;
-    }
+    int result = examine_placement(findings, &error);
+    if (result < 0)
+        return command_conclude(result, &error);
     examine_files(findings);
     if (settings.json)
         json_print_line(stdout, json_incref(findings));

@@ -109,18 +109,16 @@ static int import_main(int argc, char **argv) {
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
     signal(SIGXFSZ, SIG_IGN);
-    if (!settings.print && history_open_writable(&history, &error) < 0) {
-        message_print("%s", error.text);
-        return EXIT_FAILED;
-    }
-    CLEANUP(description_destroy) struct description own; /* for the user's name as a run would have it */
-    description_create(&own, argv + argc - 1,
-                       &(struct description_hints){.name = "import", .ignore_stdin = true}, &error);
+    int result = settings.print ? 0 : history_open_writable(&history, &error);
+    if (result < 0)
+        return command_conclude(result, &error);
+    char user[64];
+    description_find_user(user, sizeof user);
     int status = EXIT_OK;
     for (struct intake intake = {0}; *paths && !intake.cannot_store; paths++) {
         intake = (struct intake){.history = history};
-        intake.import = (struct import){NULL,          take,          &intake,       &error,
-                                        settings.name, settings.user, settings.node, own.job.user};
+        intake.import =
+            (struct import){NULL, take, &intake, &error, settings.name, settings.user, settings.node, user};
         if (terminal_is_capable(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
             intake.next_progress_sec = clock_monotonic_sec();
         if (!import_file(&intake, *paths))

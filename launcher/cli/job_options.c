@@ -1,7 +1,7 @@
 #include "cli/job_options.h"
 
-#include "launch/signals.h"
 #include "site/confine.h"
+#include "text/signal_names.h"
 #include "text/units.h"
 #include <errno.h>
 #include <string.h>

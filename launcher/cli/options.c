@@ -29,14 +29,10 @@ size_t options_flatten(const struct command *command, struct option_spec flat[OP
     return flatten(command->options, 0, flat, 0);
 }
 
-static struct error choices_list(const struct option_spec *spec) {
-    struct error list = {""};
-    for (const char *const *choice = spec->choices; *choice; choice++) {
-        size_t length = strlen(list.text);
-        const char *joint = length == 0 ? "" : choice[1] ? ", " : " or ";
-        if (**choice)
-            snprintf(list.text + length, sizeof list.text - length, "%s%s", joint, *choice);
-    }
+static struct phrase choices_list(const struct option_spec *spec) {
+    struct phrase list = {""};
+    for (const char *const *choice = spec->choices; *choice; choice++)
+        TEXT_ADD(list.text, "%s%s", !*list.text ? "" : choice[1] ? ", " : " or ", *choice);
     return list;
 }
 
@@ -119,6 +115,12 @@ int options_refuse(const struct command *command, const char *format, ...) {
     va_end(arguments);
     message_print("%s (see 'headroom %s --help')", text, command->name);
     return command->usage_status ? command->usage_status : EXIT_USAGE;
+}
+
+int command_conclude(int result, const struct error *error) {
+    if (result < 0)
+        message_print("%s", error->text);
+    return result < 0 ? EXIT_FAILED : EXIT_OK;
 }
 
 struct getopt_tables {

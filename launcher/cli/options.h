@@ -1,6 +1,8 @@
 /* Commands and their options as tables. Parsing, help and shell completions all follow from them. */
 #pragma once
 
+#include "text/message.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -57,6 +59,9 @@ char **options_parse(const struct command *command, int argc, char **argv, void 
 /* Prints a usage error that the tables cannot see, and returns the status to exit with. */
 int options_refuse(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Prints the error if `result` is negative, and returns the status to exit with. */
+int command_conclude(int result, const struct error *error);
 
 #define OPTIONS_MAX 64
 

@@ -53,11 +53,11 @@ static int check(struct rulebook *book) {
 
 static void print_setting(const char *key, const struct setting *setting) {
     const struct rule *rule = setting->rule;
-    char line[1024];
-    int length = snprintf(line, sizeof line, "%-15s = %-12s ; ", key, setting->text);
+    char line[1024] = "";
+    TEXT_ADD(line, "%-15s = %-12s ; ", key, setting->text);
     if (rule)
-        snprintf(line + length, sizeof line - (size_t)length, "%s:%d [%s%s%s]", rule->file, rule->line,
-                 section_names[rule->section], *rule->subject ? " " : "", rule->subject);
+        TEXT_ADD(line, "%s:%d [%s%s%s]", rule->file, rule->line, section_names[rule->section],
+                 *rule->subject ? " " : "", rule->subject);
     printf("%s%s\n", text_make_printable(line), rule ? "" : "default");
 }
 

@@ -138,14 +138,10 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
 static void use_site_history(struct history *history, struct rulebook *book) {
     struct error error;
     struct policy policy;
-    if (rulebook_read_site(book, &error) < 0) {
+    if (policy_load(book, NULL, NULL, &policy, &error) < 0)
         message_print("%s", error.text);
-        return;
-    }
-    rulebook_read_user(book);
-    policy_resolve(book, &(struct policy_subject){.is_caller = true}, &policy);
-    const char *folder = policy.of[POLICY_SITE_HISTORY].text;
-    history_use_site(history, folder && *folder ? folder : NULL);
+    else
+        history_use_site(history, policy_site_history(&policy));
 }
 
 static int predict(const struct settings *settings, struct choices *choices, char **argv,
@@ -183,17 +179,14 @@ static int predict_main(int argc, char **argv) {
                               "--node takes up to %d node types with commas between them, not \"%s\"",
                               MAX_LISTED, settings.nodes);
     struct error error;
-    if (predict(&settings, &choices, operands[0] ? operands : (char *[]){"", NULL}, &error) < 0) {
-        message_print("%s", error.text);
-        return EXIT_FAILED;
-    }
-    return EXIT_OK;
+    return command_conclude(
+        predict(&settings, &choices, operands[0] ? operands : (char *[]){"", NULL}, &error), &error);
 }
 
 const struct command command_predict = {
     .name = "predict",
     .operands = "[--] COMMAND [ARG]... | SCRIPT",
-    .summary = "forecast a job's run time and memory before it runs, and compare allocations",
+    .summary = "Forecast a job's run time and memory before it runs, and compare allocations",
     .options = options,
     .main = predict_main,
     .takes_command = true,

@@ -63,17 +63,16 @@ static int replay_main(int argc, char **argv) {
         return EXIT_FAILED;
     CLEANUP(workload_clear) struct workload workload = {0};
     struct error error;
-    if (workload_read(&workload, operands[0], &error) < 0) {
-        message_print("%s", error.text);
-        return EXIT_FAILED;
-    }
+    int result = workload_read(&workload, operands[0], &error);
+    if (result < 0)
+        return command_conclude(result, &error);
     return replay(&workload, &settings, settings.policy ? &trial : NULL);
 }
 
 const struct command command_replay = {
     .name = "replay",
     .operands = "TRACE",
-    .summary = "run a trace of past jobs through the predictor, and say how it would have done",
+    .summary = "Run a trace of past jobs through the predictor, and say how it would have done",
     .options = options,
     .main = replay_main,
 };

@@ -2,6 +2,7 @@
 #include "cli/job_options.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
+#include "text/argv.h"
 
 struct run_options {
     struct job_options job;
@@ -32,15 +33,14 @@ static int run_main(int argc, char **argv) {
         return options_refuse(&command_run, "%s", error.text);
     if (!settings.shell_line && !*operands)
         return options_refuse(&command_run, "no command to run");
-    char *shell[] = {"/bin/sh", "-c", (char *)settings.shell_line};
-    size_t shell_count = settings.shell_line ? COUNT_OF(shell) : 0;
-    size_t operand_count = (size_t)(argv + argc - operands);
-    AUTO_FREE char **words = calloc(shell_count + operand_count + 1, sizeof *words);
-    if (!words)
+    CLEANUP(argv_release) struct argv shell = {0};
+    if (settings.shell_line) {
+        argv_add_all(&shell, (const char *[]){"/bin/sh", "-c", settings.shell_line, NULL});
+        argv_add_all(&shell, (const char *const *)operands);
+    }
+    if (shell.out_of_memory)
         return options_refuse(&command_run, "out of memory");
-    for (size_t i = 0; i < shell_count + operand_count; i++)
-        words[i] = i < shell_count ? shell[i] : operands[i - shell_count];
-    settings.job.orders.argv = words;
+    settings.job.orders.argv = settings.shell_line ? shell.words : operands;
     return job_run(&settings.job.orders);
 }
 

@@ -39,11 +39,9 @@ struct history_filter selection_filter(const struct selection *selection) {
 int selection_conclude(const struct history *history, int result, const struct error *error) {
     struct error note;
     fflush(stdout);
-    if (result < 0)
-        message_print("%s", error->text);
-    else if (history_has_gaps(history, &note))
+    if (result >= 0 && history_has_gaps(history, &note))
         message_print("%s", note.text);
-    return result < 0 ? EXIT_FAILED : EXIT_OK;
+    return command_conclude(result, error);
 }
 
 int selection_visit(const struct selection *selection, const struct history_filter *filter,

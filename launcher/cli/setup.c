@@ -2,6 +2,8 @@
 #include "cli/commands.h"
 #include "os/cleanup.h"
 
+#include <errno.h>
+
 struct setup_options {
     bool undo;
 };
@@ -20,9 +22,10 @@ static int set_up(struct error *error) {
     for (size_t i = 0; i < book.problem_count; i++)
         message_print("%s", book.problems[i].text);
     if (book.problem_count > 0)
-        return error_set(error, -1, "nothing was changed: mend the policy, and run set-up again");
-    if (setup_site(&book, tree, error) < 0)
-        return -1;
+        return error_set(error, -EINVAL, "nothing was changed: mend the policy, and run set-up again");
+    int result = setup_site(&book, tree, error);
+    if (result < 0)
+        return result;
     printf("Users' jobs now run in the cgroup %s, %s " SITE_POLICY_PATH ".\n", tree,
            has_policy ? "under" : "with no ceilings until there is a");
     if (access("/run/systemd/system", F_OK) == 0)
@@ -37,12 +40,11 @@ static int setup_main(int argc, char **argv) {
     struct error error;
     if (*options_parse(&command_setup, argc, argv, &settings))
         return options_refuse(&command_setup, "setup takes no operand");
-    if (geteuid() != 0)
-        error_set(&error, -1, "only root can set up a site: try 'sudo headroom setup'");
-    else if ((settings.undo ? setup_undo(&error) : set_up(&error)) == 0)
-        return EXIT_OK;
-    message_print("%s", error.text);
-    return EXIT_FAILED;
+    int result = geteuid() != 0
+                     ? error_set(&error, -EPERM, "only root can set up a site: try 'sudo headroom setup'")
+                 : settings.undo ? setup_undo(&error)
+                                 : set_up(&error);
+    return command_conclude(result, &error);
 }
 
 const struct command command_setup = {"setup", NULL,

@@ -5,6 +5,8 @@
 #include "os/cleanup.h"
 #include "site/table.h"
 
+#include <errno.h>
+
 /* A policy that was edited reaches the helper here, unless it is broken. */
 static int refresh_table(struct rulebook *book) {
     struct table_header header;
@@ -12,12 +14,11 @@ static int refresh_table(struct rulebook *book) {
     if (table_read_header(&header) < 0)
         return EXIT_OK;
     table_check_names(book);
-    if (book->problem_count > 0)
-        error_set(&error, 0, "the last sound policy still applies: %s", book->problems[0].text);
-    else if (table_install(&header, book, &error) == 0)
-        return EXIT_OK;
-    message_print("%s", error.text);
-    return EXIT_FAILED;
+    int result =
+        book->problem_count > 0
+            ? error_set(&error, -EINVAL, "the last sound policy still applies: %s", book->problems[0].text)
+            : table_install(&header, book, &error);
+    return command_conclude(result, &error);
 }
 
 static int sweep_machine(const struct cgroup_place *roots, struct sweep_counts *counts) {
@@ -26,10 +27,7 @@ static int sweep_machine(const struct cgroup_place *roots, struct sweep_counts *
     int result = rulebook_read_site(&book, &error);
     *counts = sweep_site(roots, &book);
     counts->removed += nest_sweep(roots, true);
-    if (result == 0)
-        return refresh_table(&book);
-    message_print("%s", error.text);
-    return EXIT_FAILED;
+    return result == 0 ? refresh_table(&book) : command_conclude(result, &error);
 }
 
 static int sweep_main(int argc, char **argv) {

@@ -108,10 +108,8 @@ static int top_main(int argc, char **argv) {
     struct terminal terminal = terminal_detect();
     struct error error;
     bool once = settings.once || !terminal_is_capable(STDOUT_FILENO);
-    if ((once ? live_print(&terminal, 0, &error) : watch(settings.interval_sec, &error)) == 0)
-        return EXIT_OK;
-    message_print("%s", error.text);
-    return EXIT_FAILED;
+    return command_conclude(once ? live_print(&terminal, 0, &error) : watch(settings.interval_sec, &error),
+                            &error);
 }
 
 const struct command command_top = {

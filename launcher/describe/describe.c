@@ -16,7 +16,7 @@ struct storage {
 };
 
 /* The environment comes first because a look-up may go over the network. The name grants nothing. */
-static void find_user(char *user, size_t size) {
+void description_find_user(char *user, size_t size) {
     const char *name = environment_or("LOGNAME", environment_or("USER", NULL));
     const struct passwd *entry = name ? NULL : getpwuid(getuid());
     if (entry || name)
@@ -52,7 +52,7 @@ int description_create(struct description *description, char *const *argv,
     if (!hints->ignore_stdin)
         inputs_add_stdin(&found);
     int result = add_given_inputs(&given, hints, error);
-    find_user(storage->user, sizeof storage->user);
+    description_find_user(storage->user, sizeof storage->user);
     node_type_find(storage->node, sizeof storage->node);
     description->storage = storage;
     description->command = storage->identity.command;

@@ -24,3 +24,6 @@ struct description_hints {
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
 void description_destroy(struct description *description);
+
+/* The name under which the caller's runs are recorded. */
+void description_find_user(char *user, size_t size);

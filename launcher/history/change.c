@@ -1,7 +1,6 @@
 #include "history/checkpoint.h"
 #include "history/store.h"
 #include "os/clock.h"
-#include <errno.h>
 
 /* An added run was published at no time, so it never replaces one that headroom recorded or added before. */
 #define NEVER_PUBLISHED 0

@@ -1,7 +1,6 @@
 #include "history/store.h"
 #include "os/clock.h"
 #include <errno.h>
-#include <fcntl.h>
 
 /* A listing can miss runs that a merge is moving, so a shared folder is read until it holds still. */
 #define MAX_PASSES 8

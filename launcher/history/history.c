@@ -32,7 +32,8 @@ static int connect_index(struct history *history) {
     return database_open(&history->database, NULL, 0);
 }
 
-int store_connect(struct history *history, bool create) {
+/* Opens the database again. With `create`, makes it first if there is none. */
+static int store_connect(struct history *history, bool create) {
     const char *path = history->home.database;
     database_close(&history->database);
     if (history->home.shared)

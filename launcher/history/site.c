@@ -4,7 +4,6 @@
 #include "history/home.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "text/hash.h"
 #include <errno.h>

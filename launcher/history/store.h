@@ -22,9 +22,6 @@ struct history {
     size_t added_count;
 };
 
-/* Opens the database again, and makes it first if there is none. */
-int store_connect(struct history *history, bool create);
-
 /* Takes one batch of published files into the database. Returns how many files are left. */
 int store_fold(struct history *history);
 

@@ -1,7 +1,6 @@
 #include "hook/mail.h"
 
 #include "os/cleanup.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "scheduler/notation.h"
 #include <errno.h>

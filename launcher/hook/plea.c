@@ -50,16 +50,17 @@ bool pleader_consider(struct pleader *pleader, const struct watch *watch, struct
 
 void ruling_apply(const struct rescue *ruling, struct watch *watch, const char *whom) {
     bool is_memory = ruling->resource == HR_MEMORY;
-    struct phrase (*format)(double) = is_memory ? size_format : duration_format;
     struct hr_request request = {is_memory ? (uint64_t)ruling->to : 0, is_memory ? 0 : ruling->to};
     struct line line = {""};
-    line_add(&line, "%srescued: the site %s %s -> %s. Next time ask for %s", whom,
+    TEXT_ADD(line.text, "%srescued: the site %s %s -> %s. Next time ask for %s", whom,
              is_memory ? "raised the memory limit" : "extended the time limit once,",
-             format(ruling->from).text, format(ruling->to).text,
-             request_format(watch->terms.syntax, &request).text);
+             amount_format(ruling->resource, ruling->from).text,
+             amount_format(ruling->resource, ruling->to).text,
+             terms_request_format(&watch->terms, request).text);
     journal_add(watch->journal, VOLUME_ALWAYS,
-                &(struct event){watch_elapsed_sec(watch), "rescue", line.text, is_memory ? "memory" : "time",
-                                ruling->from, ruling->to, .need_bytes = watch->meter->reading.need_bytes,
+                &(struct event){watch_elapsed_sec(watch), "rescue", line.text,
+                                resource_names[ruling->resource], ruling->from, ruling->to,
+                                .need_bytes = watch->meter->reading.need_bytes,
                                 .similar_runs = watch->forecast.similar_runs});
     if (is_memory)
         deadline_allow_memory(watch, (uint64_t)ruling->to);
@@ -73,7 +74,7 @@ void pleader_take_ruling(struct pleader *pleader, struct watch *watch, const str
         ruling_apply(ruling, watch, "");
     else if (!pleader->was_refused[ruling->resource])
         watch_note(watch, VOLUME_NORMAL, "rescue_refused", "no more %s can be given: %s",
-                   is_memory ? "memory" : "time", ruling->refusal);
+                   resource_names[ruling->resource], ruling->refusal);
     pleader->was_refused[ruling->resource] |= !is_granted;
     if (is_memory)
         pleader->due_sec[HR_MEMORY] = watch->sampled_sec + (is_granted ? 0 : RETRY_SEC);

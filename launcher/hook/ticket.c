@@ -1,6 +1,5 @@
 #include "hook/ticket.h"
 
-#include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "scheduler/notation.h"

@@ -37,12 +37,11 @@ struct warden {
 
 /* The task's pid is the owner's word. Its cgroup counts only if the scheduler made that for this job. */
 static void find_cgroup(const struct ticket *ticket, pid_t task, struct cgroup_place *place) {
-    struct cgroup_place roots, own;
+    struct cgroup_place own;
     enum request_syntax syntax = ticket->syntax;
     char name[CGROUP_PATH_MAX], limit[CGROUP_PATH_MAX + 32];
     struct stat status;
-    hierarchy_find_roots(&roots);
-    if (hierarchy_locate(&roots, task, &own) < 0)
+    if (hierarchy_find(task, &own) < 0)
         return;
     int length = (int)scheduler_find_in_cgroup(hierarchy_name(&own), &syntax);
     snprintf(name, sizeof name, "%.*s", length, hierarchy_name(&own));
@@ -181,14 +180,14 @@ static void dismiss_escort(struct warden *warden) {
 
 static int close_case(struct warden *warden, struct error *error) {
     struct outcome *outcome = &warden->outcome;
-    const char *site = warden->policy.of[POLICY_SITE_HISTORY].text;
+    const char *site = policy_site_history(&warden->policy);
     if (warden->ticket->syntax == SYNTAX_SLURM && !outcome->has_status &&
         warden->introduction.is_first_node) {
         fd_close(&warden->epilog_fd); /* Slurm gives no verdict while an epilog runs */
         controller_ask_outcome(warden->ticket->job_id, outcome);
     }
     observer_finish(warden->observer, outcome);
-    int result = *site && geteuid() == 0 && warden->introduction.is_first_node
+    int result = site && geteuid() == 0 && warden->introduction.is_first_node
                      ? history_publish_site(site, &warden->observer->record, error)
                      : 0;
     dismiss_escort(warden);

@@ -1,21 +1,17 @@
 #include "job/crew.h"
 
-#include "history/trace.h"
 #include "job/supervisor.h"
-#include "launch/signals.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "text/signal_names.h"
 #include "watch/closing.h"
 #include "watch/observer.h"
-#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define DEFAULT_LEAD_SEC 60.0
-
 struct spokesman {
-    const struct supervisor *supervisor;
+    struct supervisor *supervisor;
     struct observer *observer;
     struct policy policy;
     pid_t launcher, first;
@@ -44,10 +40,8 @@ static bool others_run_on(const struct spokesman *spokesman) {
 static void signal_ahead_of_oom(struct spokesman *spokesman) {
     const struct job_orders *orders = spokesman->supervisor->orders;
     struct watch *watch = &spokesman->observer->watch;
-    double left_sec = watch->forecast.memory_risk.at_sec - watch_elapsed_sec(watch);
     if (!orders->lead_signal || spokesman->has_signalled || !watch->is_warned[HR_MEMORY] ||
-        left_sec > (orders->lead_sec > 0 ? orders->lead_sec : DEFAULT_LEAD_SEC) ||
-        watch_elapsed_sec(watch) < watch->forecast.memory_risk.at_sec / 4)
+        watch_elapsed_sec(watch) < enforce_lead_at_sec(orders, watch->forecast.memory_risk.at_sec))
         return;
     CLEANUP(pid_list_free) struct pid_list ranks = {0};
     list_others(spokesman, &ranks);
@@ -101,7 +95,7 @@ static struct outcome watch_ranks(struct spokesman *spokesman, int channel) {
 }
 
 static _Noreturn void speak_for_ranks(struct spokesman *spokesman, int channel) {
-    const struct supervisor *supervisor = spokesman->supervisor;
+    struct supervisor *supervisor = spokesman->supervisor;
     const struct journal *model = &supervisor->journal;
     int kept[] = {STDERR_FILENO, channel, model->log_fd, supervisor->json ? fileno(supervisor->json) : -1};
     descriptors_keep_only(kept, COUNT_OF(kept));
@@ -118,10 +112,7 @@ static _Noreturn void speak_for_ranks(struct spokesman *spokesman, int channel) 
     memcpy(observer->journal.commands, model->commands, sizeof model->commands);
     struct outcome outcome = watch_ranks(spokesman, channel);
     observer_finish(observer, &outcome);
-    if (supervisor->json &&
-        (trace_write(supervisor->json, &observer->record) < 0 || fflush(supervisor->json) != 0))
-        journal_say(&observer->journal, VOLUME_ALWAYS, "cannot write %s: %s", supervisor->orders->json_path,
-                    strerror(errno));
+    supervisor_write_json(supervisor, &observer->record);
     closing_tell(&observer->watch, &observer->record);
     deadline_destroy(&observer->deadline);
     _exit(0);

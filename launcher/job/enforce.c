@@ -1,8 +1,8 @@
 #include "job/enforce.h"
 
-#include "launch/signals.h"
 #include "os/clock.h"
 #include "report/verdict.h"
+#include "text/signal_names.h"
 #include "text/units.h"
 #include "watch/remarks.h"
 #include <math.h>
@@ -50,16 +50,17 @@ static void tell_oom(struct enforcer *enforcer, bool goes_on) {
     enforcer->hit_ceiling |=
         seen_bytes >= 0.8 * ceiling->value || ceiling->value == watch->terms.own_memory.value;
     enforcer->saw_oom = true;
-    line_add(&line, "out of memory on %s after %s: ", watch->host, duration_format(watch->sampled_sec).text);
+    TEXT_ADD(line.text, "out of memory on %s after %s: ", watch->host,
+             duration_format(watch->sampled_sec).text);
     if (enforcer->hit_ceiling)
-        line_add(&line, "needed more than the %s of %s", limit.text, ceiling->source);
+        TEXT_ADD(line.text, "needed more than the %s of %s", limit.text, ceiling->source);
     else
-        line_add(&line, "needed more than %s, and others used the rest of the %s of %s",
+        TEXT_ADD(line.text, "needed more than %s, and others used the rest of the %s of %s",
                  size_format((double)reading->peak_bytes).text, limit.text, ceiling->source);
     if (reading->shmem_bytes > reading->peak_bytes / 10)
-        line_add(&line, " (%s in shared memory or tmpfs, such as /dev/shm)",
+        TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
                  size_format((double)reading->shmem_bytes).text);
-    line_add(&line, goes_on ? ". One process was killed; the job goes on" : "");
+    TEXT_ADD(line.text, goes_on ? ". One process was killed; the job goes on" : "");
     /* When the job ends here, the closing line says all this along with what to ask for. */
     watch_note(watch, goes_on ? VOLUME_NORMAL : VOLUME_SILENT, "oom", "%s", line.text);
 }
@@ -107,11 +108,11 @@ static double check_time(struct enforcer *enforcer, double elapsed_sec) {
 static void give_lead(struct enforcer *enforcer, enum hr_resource resource, double left_sec) {
     const struct job_orders *orders = enforcer->orders;
     struct line line = {""};
-    line_add(&line, "about %s until the job runs out of %s", duration_format(fmax(left_sec, 0)).text,
-             resource == HR_MEMORY ? "memory" : "time");
+    TEXT_ADD(line.text, "about %s until the job runs out of %s", duration_format(fmax(left_sec, 0)).text,
+             resource_names[resource]);
     if (orders->lead_signal) {
         kill(enforcer->job, orders->lead_signal);
-        line_add(&line, ": sent %s", signal_name(orders->lead_signal));
+        TEXT_ADD(line.text, ": sent %s", signal_name(orders->lead_signal));
     }
     if (orders->lead_command)
         journal_run_command(enforcer->watch->journal, orders->lead_command,
@@ -120,18 +121,21 @@ static void give_lead(struct enforcer *enforcer, enum hr_resource resource, doub
     enforcer->lead_given[resource] = true;
 }
 
+/* A lead longer than the run must not strike before the job has had time to set its handler. */
+double enforce_lead_at_sec(const struct job_orders *orders, double kill_sec) {
+    return fmax(kill_sec - (orders->lead_sec > 0 ? orders->lead_sec : DEFAULT_LEAD_SEC), kill_sec / 4);
+}
+
 static double check_lead(struct enforcer *enforcer, enum hr_resource resource, double elapsed_sec) {
     const struct job_orders *orders = enforcer->orders;
     const struct watch *watch = enforcer->watch;
-    double lead_sec = orders->lead_sec > 0 ? orders->lead_sec : DEFAULT_LEAD_SEC;
     double kill_sec = resource == HR_TIME           ? watch->terms.time.value
                       : watch->is_warned[HR_MEMORY] ? watch->forecast.memory_risk.at_sec
                                                     : 0;
     if (!(orders->lead_signal || orders->lead_command) || enforcer->lead_given[resource] ||
         enforcer->is_ending || kill_sec == 0)
         return INFINITY;
-    /* A lead longer than the run must not strike before the job has had time to set its handler. */
-    double wait_sec = fmax(kill_sec - lead_sec, kill_sec / 4) - elapsed_sec;
+    double wait_sec = enforce_lead_at_sec(orders, kill_sec) - elapsed_sec;
     if (wait_sec > 0)
         return wait_sec;
     give_lead(enforcer, resource, kill_sec - elapsed_sec);

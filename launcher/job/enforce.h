@@ -25,3 +25,6 @@ void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason);
 
 /* Call after the last sample, with the job's wait status: an OOM kill may be the reason that it ended. */
 void enforcer_review(struct enforcer *enforcer, int wait_status);
+
+/* The run time at which a job is to be told of a kill that is expected at `kill_sec`. */
+double enforce_lead_at_sec(const struct job_orders *orders, double kill_sec);

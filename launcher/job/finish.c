@@ -10,13 +10,11 @@
 static enum hr_status judge(const struct supervisor *supervisor) {
     const struct record *record = &supervisor->record;
     const struct watch *watch = &supervisor->watch;
-    int signal = record->exit_signal;
     if (supervisor->enforcer.is_ending)
         return supervisor->enforcer.ending;
     if (supervisor->enforcer.saw_oom && record->exit_code != 0)
         return HR_OOM;
-    if (supervisor->was_asked_to_end || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
-        signal == SIGKILL)
+    if (supervisor->was_asked_to_end || closing_was_ended(record))
         return closing_is_at_deadline(watch) ? HR_TIMEOUT : HR_CANCELLED;
     return record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
 }
@@ -24,27 +22,19 @@ static enum hr_status judge(const struct supervisor *supervisor) {
 static void complete_record(struct supervisor *supervisor) {
     struct record *record = &supervisor->record;
     const struct enforcer *enforcer = &supervisor->enforcer;
-    int status = supervisor->wait_status;
     watch_record(&supervisor->watch, record);
-    record->progress = (struct progress){0};
-    record->has_exit_code = true;
-    record->exit_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    record->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    closing_take_status(record, supervisor->wait_status);
     record->run.status = judge(supervisor);
     if (enforcer->is_ending)
         record->exit_code = enforcer->ending == HR_TIMEOUT ? EXIT_TIMEOUT : EXIT_OOM;
-    /* The job reached its ceiling, even if no sample saw it there. */
-    if (record->run.status == HR_OOM && enforcer->hit_ceiling &&
-        record->run.peak_bytes < record->limits.ceiling_bytes) {
-        record->run.peak_bytes = record->limits.ceiling_bytes;
-        record->peak_is_estimate = false;
-    }
+    if (record->run.status == HR_OOM && enforcer->hit_ceiling)
+        closing_raise_peak(record);
 }
 
-static void write_json(struct supervisor *supervisor) {
+void supervisor_write_json(struct supervisor *supervisor, const struct record *record) {
     if (!supervisor->json)
         return;
-    bool failed = trace_write(supervisor->json, &supervisor->record) < 0;
+    bool failed = trace_write(supervisor->json, record) < 0;
     if (fclose(supervisor->json) != 0 || failed)
         journal_say(&supervisor->journal, VOLUME_ALWAYS, "cannot write %s: %s", supervisor->orders->json_path,
                     strerror(errno));
@@ -57,7 +47,7 @@ void supervisor_finish(struct supervisor *supervisor) {
     complete_record(supervisor);
     bool is_spoken_for = crew_finish(&supervisor->crew, &supervisor->record);
     if (!is_spoken_for) {
-        write_json(supervisor);
+        supervisor_write_json(supervisor, &supervisor->record);
         archive_store(supervisor->archive, &supervisor->record);
     }
     if (launch_check(&supervisor->launch, &supervisor->child, &error) < 0)

@@ -40,7 +40,7 @@ static void tell_leftovers(struct supervisor *supervisor, const char *fate) {
     for (size_t i = 0; i < pids.count && i < NAMED_PROCESSES; i++) {
         struct process_stat stat = {"?"};
         process_stat_read(pids.pids[i], &stat);
-        line_add(&names, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
+        TEXT_ADD(names.text, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
     }
     if (pids.count > 0)
         watch_note(&supervisor->watch, VOLUME_NORMAL, "leftovers", "%zu leftover process%s %s: %s%s",

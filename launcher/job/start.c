@@ -8,7 +8,6 @@
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/machine.h"
-#include "report/verdict.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -71,16 +70,13 @@ static int read_policy(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     const struct setting *of = supervisor->policy.of;
     struct journal *journal = &supervisor->journal;
-    int result = rulebook_read_site(&supervisor->rulebook, error);
+    int result = policy_load(&supervisor->rulebook, job->queue, job->name, &supervisor->policy, error);
     if (result < 0)
         return result;
-    rulebook_read_user(&supervisor->rulebook);
     if (supervisor->rulebook.problem_count > 0)
         journal_say(journal, VOLUME_NORMAL, "%s (see 'headroom policy check')",
                     supervisor->rulebook.problems[0].text);
-    policy_resolve(&supervisor->rulebook,
-                   &(struct policy_subject){true, .queue = job->queue, .name = job->name},
-                   &supervisor->policy);
+
     journal->to_syslog = of[POLICY_SYSLOG].number;
     journal->commands[0] = supervisor->orders->warning_command;
     journal->commands[1] = of[POLICY_NOTIFY].text;
@@ -135,7 +131,8 @@ static const char *why_no_cgroup(const struct supervisor *supervisor) {
     if (supervisor->allocation.system)
         return "the job stays in the scheduler's cgroup";
     const char *helper = placement->refusals[PLACED_HELPER].text;
-    return *helper && !strstr(helper, "not installed") ? helper : placement->refusals[PLACED_NEST].text;
+    return *helper && placement->obstacle != OBSTACLE_NOT_INSTALLED ? helper
+                                                                    : placement->refusals[PLACED_NEST].text;
 }
 
 static void set_bounds(struct supervisor *supervisor, const struct terms *terms) {
@@ -180,8 +177,7 @@ static int begin_watch(struct supervisor *supervisor, struct error *error) {
     tell_cut_requests(supervisor, &terms);
     set_bounds(supervisor, &terms);
     if (watch_init(watch, job, &terms, &supervisor->meter, &supervisor->journal) < 0 ||
-        !(supervisor->archive =
-              archive_create(watch, job, or_null(supervisor->policy.of[POLICY_SITE_HISTORY].text))))
+        !(supervisor->archive = archive_create(watch, job, policy_site_history(&supervisor->policy))))
         return error_errno(error, -ENOMEM, "cannot watch the job");
     watch->fixed_interval_sec = supervisor->orders->interval_sec;
     supervisor->journal.job_pid = supervisor->child.pid;
@@ -196,26 +192,13 @@ static int begin_watch(struct supervisor *supervisor, struct error *error) {
     return 0;
 }
 
-bool supervisor_tell_forecast(struct supervisor *supervisor) {
-    struct watch *watch = &supervisor->watch;
-    hr_tracker_forecast(watch->tracker, &watch->forecast);
-    struct verdict verdict = verdict_judge(&watch->forecast, &watch->terms.limits);
-    if (!supervisor->has_told_forecast && verdict.kind != VERDICT_UNKNOWN &&
-        watch->terms.action >= ACTION_WARN)
-        journal_say(&supervisor->journal,
-                    verdict.kind == VERDICT_DOOMED && supervisor->orders->skips_doomed ? VOLUME_ALWAYS
-                                                                                       : VOLUME_NORMAL,
-                    "%s%s%s", verdict.expectation, *verdict.judgement ? "; " : "", verdict.judgement);
-    supervisor->has_told_forecast = true;
-    return verdict.kind == VERDICT_DOOMED;
-}
-
 static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
     if (!supervisor->orders->skips_doomed && !supervisor->orders->waits)
         return 0;
     archive_consult(supervisor->archive, CONSULT_SEC);
     deadline_follow(&supervisor->deadline, &supervisor->watch);
-    if (supervisor_tell_forecast(supervisor) && supervisor->orders->skips_doomed)
+    bool skips_doomed = supervisor->orders->skips_doomed;
+    if (watch_tell_forecast(&supervisor->watch, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) && skips_doomed)
         return error_set(error, -ECANCELED, "the job was not started, as --skip-doomed asks");
     return supervisor->orders->waits ? supervisor_wait_for_room(supervisor, error) : 0;
 }

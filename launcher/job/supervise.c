@@ -122,12 +122,6 @@ static void take_turn(struct supervisor *supervisor, bool heard) {
         fmin(watch->due_sec, clock_monotonic_sec() + (heard ? fmin(wait_sec, RECHECK_SEC) : wait_sec));
 }
 
-static void take_lessons(struct supervisor *supervisor) {
-    supervisor_tell_forecast(supervisor);
-    if (supervisor->watch.paused_since_sec == 0)
-        watch_decide(&supervisor->watch);
-}
-
 void supervisor_loop(struct supervisor *supervisor) {
     supervisor->watch.due_sec = clock_monotonic_sec() + SETTLE_SEC;
     for (;;) {
@@ -143,6 +137,6 @@ void supervisor_loop(struct supervisor *supervisor) {
         if (heard || clock_monotonic_sec() >= supervisor->watch.due_sec)
             take_turn(supervisor, heard);
         if (archive_collect(supervisor->archive))
-            take_lessons(supervisor);
+            watch_take_lessons(&supervisor->watch);
     }
 }

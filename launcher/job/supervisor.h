@@ -31,7 +31,7 @@ struct supervisor {
     FILE *json;
     int signal_fd;
     bool is_settled; /* the job has lasted long enough to be worth a guardian, history and the pool */
-    bool has_told_forecast, has_tried_pool, was_asked_to_end, has_ended;
+    bool has_tried_pool, was_asked_to_end, has_ended;
     int wait_status;
     double unseen_stop_sec; /* how long the supervisor itself was just stopped for */
     double deaf_until_sec, reprieve_until_sec;
@@ -50,9 +50,6 @@ void supervisor_loop(struct supervisor *supervisor);
 /* Waits for every child that has ended or stopped. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
-bool supervisor_tell_forecast(struct supervisor *supervisor);
-
 /* Before the start: returns once the job fits beside the others in the pool. */
 int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error);
 
@@ -64,6 +61,9 @@ void supervisor_reprieve(struct supervisor *supervisor);
 
 /* Ends what the job left behind. */
 void supervisor_clear_leftovers(struct supervisor *supervisor);
+
+/* Writes and closes the file of --json, if there is one. */
+void supervisor_write_json(struct supervisor *supervisor, const struct record *record);
 
 /* Completes the record, tells the verdict and stores the run. */
 void supervisor_finish(struct supervisor *supervisor);

@@ -6,10 +6,21 @@
 #include "launch/launch.h"
 #include "meter/controls.h"
 
+/* What kept the helper from serving, as far as that decides what would help. */
+enum obstacle {
+    OBSTACLE_SITE,
+    OBSTACLE_NOT_INSTALLED,
+    OBSTACLE_FILE_MODE,
+    OBSTACLE_NOSUID,
+    OBSTACLE_NO_NEW_PRIVS,
+    OBSTACLE_POLICY,
+    OBSTACLE_OWN_LIMIT
+};
+
 /* Leaves the child at the gate in its cgroup, and the descriptors of that cgroup's controls in `control_fds`.
  */
 int handover_start(const struct launch *launch, struct child *child, int control_fds[CONTROL_COUNT],
-                   struct error *error);
+                   enum obstacle *obstacle, struct error *error);
 
 /* Has the helper remove the caller's empty cgroups, and free those of dead supervisors from their grants. */
 void handover_tidy(void);

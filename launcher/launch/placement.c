@@ -60,7 +60,8 @@ static int try_helper(const struct attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     struct meter *meter = attempt->meter;
     uint64_t site[BOUND_COUNT];
-    int result = handover_start(attempt->launch, attempt->child, meter->control_fds, error);
+    int result =
+        handover_start(attempt->launch, attempt->child, meter->control_fds, &placement->obstacle, error);
     if (result < 0)
         return result;
     if ((result = hierarchy_locate(&placement->outer, attempt->child->pid, &placement->place)) < 0 ||
@@ -140,8 +141,7 @@ static int refuse_cgroup_mode(const struct placement *placement, const char *sch
 }
 
 static void survey(struct placement *placement) {
-    hierarchy_find_roots(&placement->place);
-    hierarchy_locate(&placement->place, getpid(), &placement->outer);
+    hierarchy_find(getpid(), &placement->outer);
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
 }
 

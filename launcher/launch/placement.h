@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/guardian.h"
-#include "launch/launch.h"
+#include "launch/handover.h"
 #include "meter/nest.h"
 
 enum mode { MODE_AUTO, MODE_CGROUP, MODE_PROCESS };
@@ -25,6 +25,7 @@ struct placement {
     struct nest nest;
     struct guardian anchor; /* keeps a systemd scope, and so the job's counters, alive after the job */
     struct error refusals[PLACED_PROCESS]; /* why each earlier way was not taken */
+    enum obstacle obstacle;                /* and, for the helper, of what kind that is */
 };
 
 /* Leaves the meter ready to measure the job and, where it may, to limit it. */

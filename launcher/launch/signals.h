@@ -20,9 +20,3 @@ void signals_mirror_stop(int signal, pid_t job, const struct guardian *guardian)
 
 /* Ends this process by a signal, with no core dump of its own. */
 _Noreturn void signals_die_by(int signal);
-
-/* "USR1", "sigusr1" or "10"; 0 for anything else. */
-int signal_parse(const char *text);
-
-/* "USR1"; never NULL. */
-const char *signal_name(int signal);

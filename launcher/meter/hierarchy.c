@@ -89,6 +89,12 @@ int hierarchy_locate(const struct cgroup_place *known, pid_t pid, struct cgroup_
     return place->version ? 0 : -ENOENT;
 }
 
+int hierarchy_find(pid_t pid, struct cgroup_place *place) {
+    struct cgroup_place roots;
+    hierarchy_find_roots(&roots);
+    return hierarchy_locate(&roots, pid, place);
+}
+
 const char *hierarchy_name(const struct cgroup_place *place) {
     const struct cgroup_folder *folder = &place->in[CONTROLLER_MEMORY];
     return folder->path[folder->mount_length] ? folder->path + folder->mount_length : "/";

@@ -22,6 +22,9 @@ void hierarchy_find_roots(struct cgroup_place *roots);
 /* The cgroups of a process. `known` is any place on this machine, such as the roots. */
 int hierarchy_locate(const struct cgroup_place *known, pid_t pid, struct cgroup_place *place);
 
+/* Both of those. */
+int hierarchy_find(pid_t pid, struct cgroup_place *place);
+
 /* Finds one controller's path in the text of /proc/PID/cgroup; "" names the v2 hierarchy. */
 bool hierarchy_parse_membership(const char *text, const char *controller, char path[CGROUP_PATH_MAX]);
 

@@ -85,7 +85,7 @@ bool process_has_ended(const struct process_stat *stat) {
     return (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
 }
 
-int process_list_threads(pid_t pid, struct pid_list *threads) {
+static int list_threads(pid_t pid, struct pid_list *threads) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     AUTO_CLOSEDIR DIR *folder = opendir(path);
@@ -99,7 +99,7 @@ int process_list_threads(pid_t pid, struct pid_list *threads) {
 
 int process_list_children(pid_t pid, struct pid_list *children) {
     CLEANUP(pid_list_free) struct pid_list threads = {0};
-    int result = process_list_threads(pid, &threads);
+    int result = list_threads(pid, &threads);
     for (size_t i = 0; i < threads.count; i++) {
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, threads.pids[i]);

@@ -37,7 +37,6 @@ bool process_has_ended(const struct process_stat *stat);
 /* Reads /proc/PID/FILE as a string. */
 ssize_t process_read(pid_t pid, const char *file, char *text, size_t size);
 
-int process_list_threads(pid_t pid, struct pid_list *threads);
 int process_list_children(pid_t pid, struct pid_list *children);
 
 struct process_io {

@@ -3,9 +3,8 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/folder.h"
-#include "pool/pool.h"
+#include "site/setup.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -37,7 +36,7 @@ int pool_folder_open(struct error *error) {
                    ? fd
                    : error_errno(error, result < 0 ? result : -errno, "cannot open the pool in %s", chosen);
     }
-    int fd = open(POOL_SITE_FOLDER, FOLDER_FLAGS);
+    int fd = open(SITE_POOL_FOLDER, FOLDER_FLAGS);
     if (fd < 0)
         fd = open_private("/dev/shm");
     if (fd < 0)

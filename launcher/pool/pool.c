@@ -8,7 +8,6 @@
 #include "pool/users.h"
 #include <errno.h>
 #include <string.h>
-#include <sys/random.h>
 
 /* So that a shared folder that someone has flooded costs a bounded time. */
 #define MAX_NAMES 50000

@@ -8,7 +8,6 @@
 #include <headroom/pool.h>
 #include <sys/types.h>
 
-#define POOL_SITE_FOLDER "/run/headroom/pool"
 #define POOL_MAX_MEMBERS 4096
 
 struct pool_budget {

@@ -1,5 +1,4 @@
 #include "predict/answer.h"
-#include "os/cleanup.h"
 #include "report/grid.h"
 #include "text/units.h"
 #include <errno.h>

@@ -1,5 +1,4 @@
 #include "replay/series.h"
-#include "os/cleanup.h"
 #include <errno.h>
 #include <jansson.h>
 #include <string.h>

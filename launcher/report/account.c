@@ -17,20 +17,14 @@ struct phrase date_format(double epoch_sec) {
     return date;
 }
 
-static struct phrase amount_format(const char *resource, double amount) {
-    struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.3g", amount);
-    return strcmp(resource, "memory") == 0 ? size_format(amount)
-           : strcmp(resource, "time") == 0 ? duration_format(amount)
-                                           : phrase;
-}
-
 static struct phrase event_change(const struct event *event) {
     struct phrase change = {""};
-    if (event->resource && event->from > 0 && event->to > 0 && !event_is_trouble(event))
-        snprintf(change.text, sizeof change.text, "%.8s %s -> %s", event->resource,
-                 amount_format(event->resource, event->from).text,
-                 amount_format(event->resource, event->to).text);
+    if (!event->resource || event->from <= 0 || event->to <= 0 || event_is_trouble(event))
+        return change;
+    for (enum hr_resource resource = HR_MEMORY; resource <= HR_CPU; resource++)
+        if (strcmp(event->resource, resource_names[resource]) == 0)
+            TEXT_ADD(change.text, "%s %s -> %s", event->resource, amount_format(resource, event->from).text,
+                     amount_format(resource, event->to).text);
     return change;
 }
 
@@ -189,11 +183,10 @@ static struct sentence event_describe(const struct event *event) {
     add_if(&inputs, event->similar_runs > 0, "%zu similar run%s", event->similar_runs,
            event->similar_runs == 1 ? "" : "s");
     struct phrase change = event_change(event);
-    int length = strstr(reason, "->") ? 0
-                                      : sprintf(line.text, "%.40s%s%s%s", event->kind ? event->kind : "event",
-                                                change.text[0] ? " " : "", change.text, *reason ? ": " : "");
-    snprintf(line.text + length, sizeof line.text - (size_t)length, inputs.text[0] ? "%s [%s]" : "%s", reason,
-             inputs.text);
+    if (!strstr(reason, "->"))
+        TEXT_ADD(line.text, "%.40s%s%s%s", event->kind ? event->kind : "event", change.text[0] ? " " : "",
+                 change.text, *reason ? ": " : "");
+    TEXT_ADD(line.text, inputs.text[0] ? "%s [%s]" : "%s", reason, inputs.text);
     return line;
 }
 

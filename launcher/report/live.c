@@ -138,17 +138,16 @@ static void add_job(struct grid *grid, const struct job *job, const struct termi
 
 static void print_totals(const struct jobs *jobs, size_t shown, const struct terminal *terminal) {
     double need = 0, grant = 0;
-    char line[160];
+    char line[160] = "";
     for (size_t i = 0; i < jobs->count; i++) {
         need += (double)jobs->items[i].progress.need_bytes;
         grant += (double)jobs->items[i].progress.grant.memory_bytes;
     }
-    int length =
-        snprintf(line, sizeof line, jobs->count ? "%zu running: need %s, granted %s" : "no job is running",
-                 jobs->count, size_format(need).text, size_format(grant).text);
+    TEXT_ADD(line, jobs->count ? "%zu running: need %s, granted %s" : "no job is running", jobs->count,
+             size_format(need).text, size_format(grant).text);
     if (shown < jobs->count)
-        length +=
-            snprintf(line + length, sizeof line - (size_t)length, " (%zu not shown)", jobs->count - shown);
+        TEXT_ADD(line, " (%zu not shown)", jobs->count - shown);
+    int length = (int)strlen(line);
     terminal_put_fitted(terminal, line,
                         terminal->columns > 0 && length > terminal->columns ? terminal->columns : length,
                         false);

@@ -163,13 +163,12 @@ struct headline summary_headline(const struct summary *summary) {
     const struct usage *total = &summary->total;
     if (total->runs == 0)
         return line;
-    char *end = line.text + sprintf(line.text, "%zu run%s from %.24s to %.24s", total->runs,
-                                    total->runs == 1 ? "" : "s", date_format(summary->first_sec).text,
-                                    date_format(summary->last_sec).text);
+    snprintf(line.text, sizeof line.text, "%zu run%s from %s to %s", total->runs, total->runs == 1 ? "" : "s",
+             date_format(summary->first_sec).text, date_format(summary->last_sec).text);
     const char *joint = ":";
     for (enum hr_status status = 0; status <= HR_LOST; status++) {
         if (total->by_status[status] > 0) {
-            end += sprintf(end, "%s %zu %s", joint, total->by_status[status], hr_status_name(status));
+            TEXT_ADD(line.text, "%s %zu %s", joint, total->by_status[status], hr_status_name(status));
             joint = ",";
         }
     }

@@ -65,10 +65,8 @@ static struct phrase time_figure(enum clock_style style, double seconds) {
 }
 
 static void add_part(struct request_text *request, const char *joint, const char *form, const char *figure) {
-    char part[96];
-    size_t length = strlen(request->text);
-    snprintf(part, sizeof part, form, figure);
-    snprintf(request->text + length, sizeof request->text - length, "%s%s", length ? joint : "", part);
+    TEXT_ADD(request->text, "%s", *request->text ? joint : "");
+    TEXT_ADD(request->text, form, figure);
 }
 
 struct request_text request_format(enum request_syntax syntax, const struct hr_request *request) {

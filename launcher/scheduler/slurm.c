@@ -2,49 +2,32 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/spawn.h"
+#include "scheduler/notation.h"
+#include "text/argv.h"
 #include "text/units.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #define NOT_FOUND_STATUS 127
-#define MAX_WORDS 288
 
 /* These variables filter or reword what the commands print, and a hidden block would be taken for ended. */
-static void clear_output_settings(void) {
-    static const char *const names[] = {
-        "SQUEUE_ACCOUNT",  "SQUEUE_LICENSES",     "SQUEUE_NAMES",      "SQUEUE_PARTITION",
-        "SQUEUE_QOS",      "SQUEUE_STATES",       "SQUEUE_FORMAT2",    "SINFO_PARTITION",
-        "SCANCEL_ACCOUNT", "SCANCEL_INTERACTIVE", "SCANCEL_PARTITION", "SCANCEL_QOS",
-        "SCANCEL_STATE",   "SLURM_TIME_FORMAT",   "SBATCH_WAIT",       "SBATCH_ARRAY_INX"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        unsetenv(names[i]);
-}
+static const char wrapper[] =
+    "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES "
+    "SQUEUE_FORMAT2 SINFO_PARTITION SCANCEL_ACCOUNT SCANCEL_INTERACTIVE SCANCEL_PARTITION SCANCEL_QOS "
+    "SCANCEL_STATE SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX; exec 2>&1; exec \"$@\"";
 
-/* In a group of its own, so that Ctrl-C cannot cut a submission in half. */
-static _Noreturn void execute(const char *const *argv, int output_fd) {
-    sigset_t none;
-    sigemptyset(&none);
-    setpgid(0, 0);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    clear_output_settings();
-    if (dup2(output_fd, STDOUT_FILENO) >= 0 && dup2(output_fd, STDERR_FILENO) >= 0)
-        execvp(argv[0], (char *const *)argv);
-    _exit(NOT_FOUND_STATUS);
-}
-
-/* Sets `output` to all that the command printed, on either stream, for free(). */
-static int ask(const char *const *argv, char **output, struct error *error) {
+/* Returns the wait status, or -1. The command has a session of its own, so Ctrl-C cannot cut a submission in
+ * half. */
+static int capture(char *const *argv, char **output) {
     int ends[2], status = -1;
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(error, -errno, "cannot run %s", argv[0]);
-    pid_t pid = fork();
-    if (pid == 0)
-        execute(argv, ends[1]);
+        return -1;
+    pid_t pid = spawn_aside(argv, NULL, ends[1]);
     close(ends[1]);
     FILE *stream = fdopen(ends[0], "r");
     if (!stream || getdelim(output, &(size_t){0}, '\0', stream) < 0) {
@@ -52,22 +35,22 @@ static int ask(const char *const *argv, char **output, struct error *error) {
         *output = strdup("");
     }
     stream ? fclose(stream) : close(ends[0]);
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || !*output)
-        return error_errno(error, -EAGAIN, "cannot run %s", argv[0]);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)
-        return error_set(error, -ENOENT, "cannot run %s: is Slurm installed here?", argv[0]);
-    for (char *newline = *output; status != 0 && (newline = strchr(newline, '\n'));)
-        *newline = newline[1] ? ' ' : '\0';
-    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", argv[0], *output);
+    return pid < 0 || waitpid(pid, &status, 0) < 0 || !*output ? -1 : status;
 }
 
-/* Slurm writes "30:00" for thirty minutes. */
-static double parse_limit_sec(const char *text) {
-    char whole[64];
-    struct error ignored;
-    double seconds;
-    snprintf(whole, sizeof whole, "%s%s", strchr(text, ':') == strrchr(text, ':') ? "0:" : "", text);
-    return duration_parse(whole, &seconds, &ignored) == 0 && seconds > 0 ? seconds : INFINITY;
+/* Sets `output` to all that the command printed, on either stream, for free(). */
+static int ask(const char *const *words, char **output, struct error *error) {
+    CLEANUP(argv_release) struct argv argv = {0};
+    argv_add_all(&argv, (const char *[]){"/bin/sh", "-c", wrapper, "sh", NULL});
+    argv_add_all(&argv, words);
+    int status = argv.out_of_memory ? -1 : capture(argv.words, output);
+    if (status < 0)
+        return error_errno(error, -EAGAIN, "cannot run %s", words[0]);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)
+        return error_set(error, -ENOENT, "cannot run %s: is Slurm installed here?", words[0]);
+    for (char *newline = *output; status != 0 && (newline = strchr(newline, '\n'));)
+        *newline = newline[1] ? ' ' : '\0';
+    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", words[0], *output);
 }
 
 int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error) {
@@ -86,7 +69,9 @@ int slurm_describe(const char *partition, struct hr_cluster *cluster, struct err
         if (partition ? strcmp(name, partition) != 0 : !is_default)
             continue;
         most_nodes = nodes;
-        *cluster = (struct hr_cluster){{mib * MIB, cpus}, parse_limit_sec(limit), cluster->nodes};
+        double limit_sec = notation_clock_sec(limit);
+        *cluster =
+            (struct hr_cluster){{mib * MIB, cpus}, limit_sec > 0 ? limit_sec : INFINITY, cluster->nodes};
     }
     if (result == 0 && most_nodes == 0)
         return partition ? error_set(error, -EINVAL, "Slurm has no partition \"%s\"", partition)
@@ -97,24 +82,20 @@ int slurm_describe(const char *partition, struct hr_cluster *cluster, struct err
 /* The user's options come first, so that they cannot change what the block relies on. */
 static int sbatch(const struct slurm_target *target, const struct hr_request *request,
                   const char *const *last, char **output, struct error *error) {
-    char cpus[48], memory[48], minutes[48];
-    snprintf(cpus, sizeof cpus, "--cpus-per-task=%.0f", request->cpus);
-    snprintf(memory, sizeof memory, "--mem=%.0fM", ceil((double)request->memory_bytes / MIB));
-    snprintf(minutes, sizeof minutes, "--time=%.0f", ceil(request->time_sec / 60));
-    const char *argv[MAX_WORDS] = {"sbatch"};
-    const char *own[] = {"--nodes=1", "--ntasks=1", "--no-requeue", "--output=/dev/null",
-                         cpus,        memory,       minutes};
-    const char **next = argv + 1;
+    CLEANUP(argv_release) struct argv argv = {0};
+    argv_add(&argv, "sbatch");
     for (size_t i = 0; i < target->option_count; i++)
-        *next++ = target->options[i];
-    next = mempcpy(next, own, sizeof own);
-    if (target->partition) {
-        *next++ = "--partition";
-        *next++ = target->partition;
-    }
-    while (*last)
-        *next++ = *last++;
-    return ask(argv, output, error);
+        argv_add(&argv, "%s", target->options[i]);
+    argv_add_all(&argv,
+                 (const char *[]){"--nodes=1", "--ntasks=1", "--no-requeue", "--output=/dev/null", NULL});
+    argv_add(&argv, "--cpus-per-task=%.0f", request->cpus);
+    argv_add(&argv, "--mem=%.0fM", ceil((double)request->memory_bytes / MIB));
+    argv_add(&argv, "--time=%.0f", ceil(request->time_sec / 60));
+    if (target->partition)
+        argv_add(&argv, "--partition=%s", target->partition);
+    argv_add_all(&argv, last);
+    return argv.out_of_memory ? error_errno(error, -ENOMEM, "cannot run sbatch")
+                              : ask((const char *const *)argv.words, output, error);
 }
 
 int slurm_submit(const struct slurm_target *target, const char *name, const struct hr_request *request,

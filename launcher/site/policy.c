@@ -107,6 +107,21 @@ void policy_resolve(const struct rulebook *book, const struct policy_subject *su
                     apply(rule, &policy->of[rule->key]);
 }
 
+int policy_load(struct rulebook *book, const char *queue, const char *name, struct policy *policy,
+                struct error *error) {
+    int result = rulebook_read_site(book, error);
+    if (result < 0)
+        return result;
+    rulebook_read_user(book);
+    policy_resolve(book, &(struct policy_subject){.is_caller = true, .queue = queue, .name = name}, policy);
+    return 0;
+}
+
+const char *policy_site_history(const struct policy *policy) {
+    const char *folder = policy->of[POLICY_SITE_HISTORY].text;
+    return *folder ? folder : NULL;
+}
+
 uint64_t policy_bound(enum control control, double number) {
     return isinf(number) ? UNLIMITED
                          : (uint64_t)(control == CONTROL_CPU ? round(number * CPU_PERIOD_USEC) : number);

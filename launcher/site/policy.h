@@ -25,6 +25,14 @@ struct policy {
 
 void policy_resolve(const struct rulebook *book, const struct policy_subject *subject, struct policy *policy);
 
+/* Reads the site's policy and the caller's own into `book`, and resolves them for a job of the caller's. The
+ * queue and the name may be NULL. */
+int policy_load(struct rulebook *book, const char *queue, const char *name, struct policy *policy,
+                struct error *error);
+
+/* The folder of the site's history, or NULL if it keeps none. */
+const char *policy_site_history(const struct policy *policy);
+
 /* The four ceilings that start at POLICY_MAX_MEMORY or POLICY_USER_MAX_MEMORY, in a cgroup's units.
  * Swap is limited along with memory, or where a line says so. */
 void policy_bounds(const struct policy *policy, enum policy_key first, uint64_t bounds[BOUND_COUNT]);

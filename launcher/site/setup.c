@@ -5,7 +5,6 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/spawn.h"
-#include "pool/pool.h"
 #include "site/policy.h"
 #include "site/scope.h"
 #include <errno.h>
@@ -21,7 +20,6 @@
 #define SITE_SCOPE "headroom.scope"
 #define SITE_SCOPE_PATH "/system.slice/" SITE_SCOPE
 #define KEEPER_FOLDER "keeper"
-#define RUNTIME_FOLDER "/run/headroom"
 
 static int open_below(const char *mount, const char *name) {
     char path[2 * CGROUP_PATH_MAX];
@@ -176,8 +174,8 @@ int setup_site(const struct rulebook *book, char tree[CGROUP_PATH_MAX], struct e
     snprintf(tree, CGROUP_PATH_MAX, "%s/" SITE_FOLDER, header.base);
     if ((result = build_tree(&roots, tree, book, error)) < 0)
         return result;
-    if ((result = folder_create(POOL_SITE_FOLDER, 0755)) < 0 || chmod(POOL_SITE_FOLDER, 01777) < 0)
-        return error_errno(error, result < 0 ? result : -errno, "cannot create " POOL_SITE_FOLDER);
+    if ((result = folder_create(SITE_POOL_FOLDER, 0755)) < 0 || chmod(SITE_POOL_FOLDER, 01777) < 0)
+        return error_errno(error, result < 0 ? result : -errno, "cannot create " SITE_POOL_FOLDER);
     return table_install(&header, book, error);
 }
 
@@ -191,12 +189,12 @@ static void stop_keeper(const char *mount) {
 
 /* Users can write there, so nothing is followed and nothing below is touched. */
 static void remove_pool_folder(void) {
-    AUTO_CLOSEDIR DIR *folder = opendir(POOL_SITE_FOLDER);
+    AUTO_CLOSEDIR DIR *folder = opendir(SITE_POOL_FOLDER);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (unlinkat(dirfd(folder), entry->d_name, 0) < 0 && entry->d_name[0] != '.')
             unlinkat(dirfd(folder), entry->d_name, AT_REMOVEDIR);
-    rmdir(POOL_SITE_FOLDER);
-    rmdir(RUNTIME_FOLDER);
+    rmdir(SITE_POOL_FOLDER);
+    rmdir(SITE_RUNTIME_FOLDER);
 }
 
 int setup_undo(struct error *error) {

@@ -3,6 +3,9 @@
 
 #include "site/table.h"
 
+#define SITE_RUNTIME_FOLDER "/run/headroom"
+#define SITE_POOL_FOLDER SITE_RUNTIME_FOLDER "/pool"
+
 /* Builds whatever is missing, and tightens the per-user ceilings to the rulebook's. `tree` gets the tree's
  * name. */
 int setup_site(const struct rulebook *book, char tree[CGROUP_PATH_MAX], struct error *error);

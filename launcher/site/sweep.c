@@ -5,7 +5,6 @@
 #include "meter/nest.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "site/policy.h"
 #include "site/syslog.h"
@@ -15,7 +14,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 
 /* A supervisor gets this long, or the ceiling again if that is shorter, to end its job gently. */
 #define GRACE_SEC 60.0

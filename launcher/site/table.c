@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <grp.h>
 #include <limits.h>
-#include <math.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -14,13 +14,20 @@ int error_set(struct error *error, int code, const char *format, ...) {
     return code;
 }
 
+void text_add(char *text, size_t size, const char *format, ...) {
+    size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + length, size - length, format, arguments);
+    va_end(arguments);
+}
+
 int error_errno(struct error *error, int code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
-    size_t length = strlen(error->text);
-    snprintf(error->text + length, sizeof error->text - length, ": %s", strerror(-code));
+    TEXT_ADD(error->text, ": %s", strerror(-code));
     return code;
 }
 

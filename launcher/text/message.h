@@ -16,5 +16,9 @@ int error_errno(struct error *error, int code, const char *format, ...) __attrib
 void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void message_write(int fd, const char *text);
 
+/* Appends to the string in an array, cutting off what does not fit. */
+#define TEXT_ADD(array, ...) text_add(array, sizeof(array), __VA_ARGS__)
+void text_add(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
 /* Replaces control characters and bytes that are not UTF-8 with '?', so that users' text stays text. */
 char *text_make_printable(char *text);

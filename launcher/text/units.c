@@ -208,3 +208,13 @@ struct phrase elapsed_format(double seconds) {
         snprintf(phrase.text, sizeof phrase.text, "%.0f:%02.0f", minutes, fmod(whole, 60));
     return phrase;
 }
+
+const char *const resource_names[HR_CPU + 1] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "cpu"};
+
+struct phrase amount_format(enum hr_resource resource, double amount) {
+    struct phrase phrase;
+    if (resource != HR_CPU)
+        return resource == HR_MEMORY ? size_format(amount) : duration_format(amount);
+    snprintf(phrase.text, sizeof phrase.text, "%.3g", amount);
+    return phrase;
+}

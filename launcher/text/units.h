@@ -2,6 +2,7 @@
 #pragma once
 
 #include "text/message.h"
+#include <headroom/predictor.h>
 #include <stdint.h>
 
 #define KIB (UINT64_C(1) << 10)
@@ -18,7 +19,7 @@ int duration_parse(const char *text, double *seconds, struct error *error);
 
 /* Short text returned by value: `size_format(n).text` lasts to the end of the statement. */
 struct phrase {
-    char text[64];
+    char text[96];
 };
 
 struct phrase size_format(double bytes);                      /* "5.4 GiB" */
@@ -26,3 +27,9 @@ struct phrase size_range_format(double low, double high);     /* "5.1-5.6 GiB" *
 struct phrase duration_format(double seconds);                /* "1 h 07 min" */
 struct phrase duration_range_format(double low, double high); /* "48-71 min" */
 struct phrase elapsed_format(double seconds);                 /* "9:10", "1:09:10" */
+
+/* "memory", "time" and "cpu", as events name them. */
+extern const char *const resource_names[HR_CPU + 1];
+
+/* A size, a duration or a number of CPUs. */
+struct phrase amount_format(enum hr_resource resource, double amount);

@@ -4,7 +4,6 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/resident.h"
-#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>

@@ -1,13 +1,33 @@
 #include "watch/closing.h"
 
-#include "launch/signals.h"
 #include "os/clock.h"
+#include "text/signal_names.h"
 #include "text/units.h"
 #include "watch/remarks.h"
+#include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 /* A scheduler's kill this close to its deadline is taken for the time limit. */
 #define DEADLINE_SLACK_SEC 5.0
+
+void closing_take_status(struct record *record, int wait_status) {
+    record->has_exit_code = true;
+    record->exit_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    record->exit_code = record->exit_signal ? 128 + record->exit_signal : WEXITSTATUS(wait_status);
+}
+
+bool closing_was_ended(const struct record *record) {
+    int signal = record->exit_signal;
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL;
+}
+
+void closing_raise_peak(struct record *record) {
+    if (record->run.peak_bytes >= record->limits.ceiling_bytes)
+        return;
+    record->run.peak_bytes = record->limits.ceiling_bytes;
+    record->peak_is_estimate = false;
+}
 
 bool closing_is_at_deadline(const struct watch *watch) {
     return watch->deadline_sec > 0 && clock_monotonic_sec() > watch->deadline_sec - DEADLINE_SLACK_SEC;
@@ -25,22 +45,22 @@ static struct line line_for_verdict(const struct watch *watch, const struct reco
     struct phrase runtime = duration_format(record->run.runtime_sec);
     struct line line = {""};
     if (record->run.status == HR_OOM)
-        line_add(&line, "%s;", last_reason(record, "oom"));
+        TEXT_ADD(line.text, "%s;", last_reason(record, "oom"));
     else if (record->run.status == HR_TIMEOUT && time->value == 0)
-        line_add(&line, "out of time after %s;", runtime.text);
+        TEXT_ADD(line.text, "out of time after %s;", runtime.text);
     else if (record->run.status == HR_TIMEOUT)
-        line_add(&line, "out of time after %s: needed more than the %s of %s;", runtime.text,
+        TEXT_ADD(line.text, "out of time after %s: needed more than the %s of %s;", runtime.text,
                  duration_format(time->value).text, time->source);
     else if (record->run.status == HR_LOST)
-        line_add(&line, "lost sight of the job after %s,", runtime.text);
+        TEXT_ADD(line.text, "lost sight of the job after %s,", runtime.text);
     else if (record->exit_signal)
-        line_add(&line, "ended by SIG%s after %s,", signal_name(record->exit_signal), runtime.text);
+        TEXT_ADD(line.text, "ended by SIG%s after %s,", signal_name(record->exit_signal), runtime.text);
     else if (record->exit_code)
-        line_add(&line, "failed with status %d after %s,", record->exit_code, runtime.text);
+        TEXT_ADD(line.text, "failed with status %d after %s,", record->exit_code, runtime.text);
     else
-        line_add(&line, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in",
+        TEXT_ADD(line.text, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in",
                  runtime.text);
-    line_add(&line, " %s", line_for_usage(record).text);
+    TEXT_ADD(line.text, " %s", remark_on_usage(record).text);
     return line;
 }
 
@@ -51,11 +71,8 @@ void closing_tell(struct watch *watch, const struct record *record) {
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if (hit_limit || status == HR_COMPLETED) {
         struct hr_request request = hr_tracker_advise(watch->tracker, &record->run);
-        request.cpus = 0;
-        /* Grid Engine multiplies a request by the job's slots. */
-        if (watch->terms.syntax == SYNTAX_GRID_ENGINE && record->run.job.cpus > 1)
-            request.memory_bytes = (uint64_t)((double)request.memory_bytes / record->run.job.cpus);
-        line_add(&line, ". Next time: %s", request_format(watch->terms.syntax, &request).text);
+
+        TEXT_ADD(line.text, ". Next time: %s", terms_request_format(&watch->terms, request).text);
     }
     journal_say(watch->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
 }

@@ -1,7 +1,6 @@
 #include "watch/journal.h"
 
 #include "os/cleanup.h"
-#include "os/file.h"
 #include "os/spawn.h"
 #include "site/syslog.h"
 #include "text/units.h"

@@ -2,13 +2,9 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/file.h"
-#include "report/verdict.h"
 #include "text/units.h"
 #include "watch/closing.h"
-#include "watch/remarks.h"
 #include <math.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -20,12 +16,10 @@
 #define MAX_SOURCES 2
 
 static void resolve_terms(const struct observer_plan *plan, struct terms *terms) {
-    struct cgroup_place roots, place = plan->subject.place;
+    struct cgroup_place place = plan->subject.place;
     uint64_t enclosing[BOUND_COUNT];
-    if (!place.version) {
-        hierarchy_find_roots(&roots);
-        hierarchy_locate(&roots, plan->subject.root, &place);
-    }
+    if (!place.version)
+        hierarchy_find(plan->subject.root, &place);
     hierarchy_read_bounds(&place, enclosing);
     terms_resolve(terms, &plan->limits, plan->policy, &plan->allocation, enclosing);
     terms->action = MIN(terms->action, ACTION_WARN);
@@ -68,9 +62,9 @@ struct observer *observer_create(const struct observer_plan *given) {
                         .scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL};
     deadline_init(&observer->deadline, &plan->allocation);
     resolve_terms(plan, &terms);
-    const char *site = plan->policy->of[POLICY_SITE_HISTORY].text;
     if (watch_init(&observer->watch, &plan->job, &terms, &observer->meter, &observer->journal) < 0 ||
-        !(observer->archive = archive_create(&observer->watch, &plan->job, *site ? site : NULL))) {
+        !(observer->archive =
+              archive_create(&observer->watch, &plan->job, policy_site_history(plan->policy)))) {
         observer_destroy(observer, 0);
         return NULL;
     }
@@ -181,17 +175,6 @@ static void look(struct observer *observer) {
         fd_close(&observer->root_fd);
 }
 
-static void take_lessons(struct observer *observer) {
-    struct watch *watch = &observer->watch;
-    hr_tracker_forecast(watch->tracker, &watch->forecast);
-    struct verdict verdict = verdict_judge(&watch->forecast, &watch->terms.limits);
-    if (!observer->has_told_forecast && verdict.kind != VERDICT_UNKNOWN && watch->terms.action >= ACTION_WARN)
-        journal_say(&observer->journal, VOLUME_NORMAL, "%s%s%s", verdict.expectation,
-                    *verdict.judgement ? "; " : "", verdict.judgement);
-    observer->has_told_forecast = true;
-    watch_decide(watch);
-}
-
 static double choose_sleep_sec(const struct observer *observer) {
     if (observer->absent_since_sec > 0)
         return fmin(clock_monotonic_sec() - observer->absent_since_sec + 0.02, PRESENCE_CHECK_SEC);
@@ -212,15 +195,14 @@ void observer_turn(struct observer *observer, struct pollfd *sources, size_t cou
     if (!observer->has_ended)
         look(observer);
     if (archive_collect(observer->archive) && observer->absent_since_sec == 0)
-        take_lessons(observer);
+        watch_take_lessons(&observer->watch);
     while (waitpid(-1, NULL, WNOHANG) > 0)
         ;
 }
 
 static enum hr_status judge(const struct observer *observer, const struct outcome *outcome) {
     const struct record *record = &observer->record;
-    int signal = record->exit_signal;
-    bool was_ended = signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL;
+    bool was_ended = closing_was_ended(record);
     bool succeeded = outcome->has_status ? outcome->status == HR_COMPLETED
                                          : record->has_exit_code && record->exit_code == 0;
     if (saw_oom(observer) && !succeeded)
@@ -232,30 +214,21 @@ static enum hr_status judge(const struct observer *observer, const struct outcom
     return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
 }
 
-static void take_wait_status(struct record *record, const struct outcome *outcome) {
-    int status = outcome->wait_status;
-    record->has_exit_code = outcome->has_wait_status;
-    record->exit_signal = outcome->has_wait_status && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    record->exit_code = record->exit_signal ? 128 + record->exit_signal : WEXITSTATUS(status);
-}
-
 void observer_finish(struct observer *observer, const struct outcome *outcome) {
     struct record *record = &observer->record;
     if (observer->absent_since_sec == 0)
         take_last_sample(observer);
     archive_settle(observer->archive);
-    take_wait_status(record, outcome->has_wait_status ? outcome : &observer->outcome);
+    const struct outcome *witness = outcome->has_wait_status ? outcome : &observer->outcome;
+    if (witness->has_wait_status)
+        closing_take_status(record, witness->wait_status);
     enum hr_status status = judge(observer, outcome);
     if (status == HR_OOM && !saw_oom(observer))
         note_oom(observer, VOLUME_SILENT);
     watch_record(&observer->watch, record);
-    record->progress = (struct progress){0};
     record->run.status = status;
-    /* The job reached its ceiling, even if no sample saw it there. */
-    if (status == HR_OOM && record->run.peak_bytes < record->limits.ceiling_bytes) {
-        record->run.peak_bytes = record->limits.ceiling_bytes;
-        record->peak_is_estimate = false;
-    }
+    if (status == HR_OOM)
+        closing_raise_peak(record);
     if (observer->plan.uses_history)
         archive_store(observer->archive, record);
 }

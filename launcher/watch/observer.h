@@ -40,7 +40,6 @@ struct observer {
     struct record record;
     int root_fd;
     uint64_t root_birth;
-    bool has_told_forecast;
     bool has_ended, met_deadline;
     double absent_since_sec; /* on the monotonic clock; 0 while the job has a process */
     struct outcome outcome;  /* what the root's own end showed */

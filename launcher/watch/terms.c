@@ -64,7 +64,7 @@ void terms_resolve(struct terms *terms, const struct hr_limits *asked, const str
                    const struct allocation *allocation, const uint64_t enclosing[BOUND_COUNT]) {
     terms_resolve_own(terms, asked, policy);
     terms->syntax = allocation->syntax;
-    terms->scheduler = allocation->system;
+    terms->slots = allocation->syntax == SYNTAX_GRID_ENGINE ? allocation->cpus : 0;
     lower(&terms->memory, (double)allocation->memory_bytes, "the batch job");
     if (enclosing[CONTROL_MEMORY] != UNLIMITED)
         lower(&terms->memory, (double)enclosing[CONTROL_MEMORY],
@@ -78,4 +78,9 @@ void terms_resolve(struct terms *terms, const struct hr_limits *asked, const str
         lower(&terms->cpus, MAX(machine_cpus(), asked->request_cpus), "this machine");
     settle_limits(terms, asked);
     settle_bounds(terms, policy, enclosing);
+}
+
+struct request_text terms_request_format(const struct terms *terms, struct hr_request request) {
+    double bytes = (double)request.memory_bytes / MAX(terms->slots, 1);
+    return request_format(terms->syntax, &(struct hr_request){(uint64_t)bytes, request.time_sec});
 }

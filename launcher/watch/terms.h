@@ -19,7 +19,7 @@ struct terms {
     enum action_level action;
     enum overrun_response on_overrun;
     enum request_syntax syntax;
-    const char *scheduler;
+    double slots; /* by which Grid Engine multiplies a request for memory; 0 elsewhere */
 };
 
 /* `asked` is what the user gave, and `enclosing` the limits of the cgroups above the job. */
@@ -28,3 +28,6 @@ void terms_resolve(struct terms *terms, const struct hr_limits *asked, const str
 
 /* Adds the ceilings of the user and the policy alone, which is all that a past job can be judged by. */
 void terms_resolve_own(struct terms *terms, const struct hr_limits *asked, const struct policy *policy);
+
+/* The memory and time of a request, as they are to be asked of this job's scheduler. */
+struct request_text terms_request_format(const struct terms *terms, struct hr_request request);

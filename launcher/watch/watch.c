@@ -4,13 +4,13 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/random.h"
+#include "report/verdict.h"
 #include "text/units.h"
 #include "watch/remarks.h"
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <sys/param.h>
-#include <sys/random.h>
 
 /* CPU time comes in ticks of 10 ms, so over a shorter span it would be noise. */
 #define LEAST_CPU_SPAN_SEC 0.1
@@ -96,7 +96,7 @@ static enum volume choose_volume(struct watch *watch, const struct hr_change *ch
 }
 
 static void tell_change(struct watch *watch, const struct hr_change *change) {
-    static const char *const resources[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "cpu"};
+
     static const char *const kinds[] = {
         [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
     const struct terms *terms = &watch->terms;
@@ -114,12 +114,11 @@ static void tell_change(struct watch *watch, const struct hr_change *change) {
     }
     if (terms->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
         return;
-    struct line line = line_for_change(change, is_memory ? terms->memory.source : terms->time.source,
-                                       watch->sampled_sec, terms->syntax);
+    struct line line = remark_on_change(change, terms, watch->sampled_sec);
     const char *warning = is_memory ? "memory_warning" : "time_warning";
     struct event event =
         event_now(watch, change->action == HR_WARN ? warning : kinds[change->action], line.text);
-    event.resource = resources[change->resource];
+    event.resource = resource_names[change->resource];
     event.from = change->from;
     event.to = change->to;
     event.chance = change->chance;
@@ -142,6 +141,22 @@ void watch_decide(struct watch *watch) {
     for (size_t i = 0; i < decision.change_count; i++)
         tell_change(watch, &decision.changes[i]);
     *pressure = (struct hr_pressure){0};
+}
+
+bool watch_tell_forecast(struct watch *watch, enum volume if_doomed) {
+    hr_tracker_forecast(watch->tracker, &watch->forecast);
+    struct verdict verdict = verdict_judge(&watch->forecast, &watch->terms.limits);
+    if (!watch->has_told_forecast && verdict.kind != VERDICT_UNKNOWN && watch->terms.action >= ACTION_WARN)
+        journal_say(watch->journal, verdict.kind == VERDICT_DOOMED ? if_doomed : VOLUME_NORMAL, "%s%s%s",
+                    verdict.expectation, *verdict.judgement ? "; " : "", verdict.judgement);
+    watch->has_told_forecast = true;
+    return verdict.kind == VERDICT_DOOMED;
+}
+
+void watch_take_lessons(struct watch *watch) {
+    watch_tell_forecast(watch, VOLUME_NORMAL);
+    if (watch->paused_since_sec == 0)
+        watch_decide(watch);
 }
 
 static double measure_cores(struct watch *watch, const struct reading *reading, double now_sec) {

@@ -17,7 +17,8 @@ struct watch {
     struct hr_tracker *tracker;
     struct hr_forecast forecast;
     struct hr_grant grant;
-    bool is_warned[2];         /* by enum hr_resource: memory and time */
+    bool is_warned[2]; /* by enum hr_resource: memory and time */
+    bool has_told_forecast;
     bool is_braking;           /* grants are written to the cgroup; set only while a guardian can undo them */
     double fixed_interval_sec; /* 0 to adapt the pace */
     double start_sec;          /* on the monotonic clock, like the three below */
@@ -50,8 +51,14 @@ void watch_set_deadline(struct watch *watch, double left_sec);
 /* One round, which also sets `due_sec`. */
 void watch_step(struct watch *watch);
 
-/* Forecasts, decides and applies with no new sample: before the start, or after the predictor has learnt. */
+/* Forecasts, decides and applies with no new sample, as before the start. */
 void watch_decide(struct watch *watch);
+
+/* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
+bool watch_tell_forecast(struct watch *watch, enum volume if_doomed);
+
+/* Both of those, after the predictor has learnt. */
+void watch_take_lessons(struct watch *watch);
 
 /* The last sample, once the job has ended. */
 void watch_finish(struct watch *watch);

@@ -1,7 +1,7 @@
 #include "records.h"
 
-#include "launch/signals.h"
 #include "os/cleanup.h"
+#include "text/signal_names.h"
 #include "text/units.h"
 #include <string.h>
 

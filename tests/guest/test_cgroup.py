@@ -36,12 +36,6 @@ def no_cgroup_is_left():
     assert job_cgroups() == []
 
 
-def start_paused(headroom, line, *options, **popen):
-    """Starts a job that waits for a line on stdin before it runs `line`. Returns the supervisor and the job's pid."""
-    process = headroom.start("run", *options, "-c", f"echo $$; read go; {line}", stdin=subprocess.PIPE, **popen)
-    return process, int(process.stdout.readline())
-
-
 @pytest.mark.parametrize("kind", ["plain", "threads", "huge", "populate", "tmpfs"])
 def test_a_job_that_outgrows_its_request_at_full_speed_is_raised(headroom, kind):
     record = headroom.run("--memory", "32M", "--max-memory", "400M", "--", HOG, "-k", kind, 200, 0.3).record
@@ -53,7 +47,7 @@ def test_a_job_that_outgrows_its_request_at_full_speed_is_raised(headroom, kind)
 
 def test_the_ceilings_are_written_and_stay(headroom):
     limits = "--memory", "32M", "--max-memory", "1G", "--max-cpus", "1.5"
-    process, job = start_paused(headroom, f"{HOG} -k huge 100 0.5; echo; read go", *limits)
+    process, job = headroom.start_paused(f"{HOG} -k huge 100 0.5; echo; read go", *limits)
     folder = cgroup_of(job)
     assert folder != cgroup_of(process.pid) and limit(cgroup_of(job, CPU), QUOTA) == 150000
     assert limit(folder) == 1024 * MIB
@@ -140,7 +134,7 @@ def test_a_lowered_grant_never_kills(headroom):
 
 def test_a_parents_limit_binds_is_repeated_on_the_leaf_and_is_named(headroom):
     parent = make_cgroup("limited", 60 * MIB)
-    process, job = start_paused(headroom, f"{HOG} -k huge 200 1", "--max-memory", "1G", preexec_fn=inside(parent))
+    process, job = headroom.start_paused(f"{HOG} -k huge 200 1", "--max-memory", "1G", preexec_fn=inside(parent))
     assert cgroup_of(job).parent == parent and limit(cgroup_of(job)) == 60 * MIB
     stderr = process.communicate("\n")[1]
     assert process.returncode == 137 and "60 MiB of the enclosing cgroup" in stderr
@@ -179,7 +173,7 @@ def test_an_inner_jobs_oom_is_its_own(headroom):
 
 
 def test_the_cpu_grant_doubles_while_the_job_is_throttled(headroom):
-    process, job = start_paused(headroom, "while :; do :; done", "--cpus", "0.1", "--max-cpus", "0.4")
+    process, job = headroom.start_paused("while :; do :; done", "--cpus", "0.1", "--max-cpus", "0.4")
     folder = cgroup_of(job, CPU)
     print(file=process.stdin, flush=True)
     wait_for(lambda: limit(folder, QUOTA) == 40000)
@@ -189,7 +183,7 @@ def test_the_cpu_grant_doubles_while_the_job_is_throttled(headroom):
 
 
 def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(headroom):
-    process, job = start_paused(headroom, f"{HOG} -k huge 400 1; echo $?", "--memory", "32M", "--max-memory", "150M")
+    process, job = headroom.start_paused(f"{HOG} -k huge 400 1; echo $?", "--memory", "32M", "--max-memory", "150M")
     folder = cgroup_of(job)
     process.kill()
     process.wait()
@@ -201,7 +195,7 @@ def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(h
 
 
 def test_a_hold_does_not_wait_for_a_stopped_supervisor(headroom):
-    process, _ = start_paused(headroom, f"{HOG} 60 0; echo done", "--memory", "8M")
+    process, _ = headroom.start_paused(f"{HOG} 60 0; echo done", "--memory", "8M")
     process.send_signal(signal.SIGSTOP)
     print(file=process.stdin, flush=True)
     assert select.select([process.stdout], [], [], 60)[0]
@@ -210,7 +204,7 @@ def test_a_hold_does_not_wait_for_a_stopped_supervisor(headroom):
 
 
 def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headroom):
-    process, job = start_paused(headroom, "true", "--memory", "32M", "--cpus", "0.5")
+    process, job = headroom.start_paused("true", "--memory", "32M", "--cpus", "0.5")
     memory, cpu, freezer = cgroup_of(job), cgroup_of(job, CPU), cgroup_of(job, FREEZER)
     os.kill(wait_for(lambda: guardian_of(process)), signal.SIGKILL)
     process.kill()
@@ -237,7 +231,7 @@ def test_kept_leftovers_keep_their_ceiling_until_swept(headroom):
 
 
 def test_a_step_of_the_clock_is_no_overrun(headroom):
-    process, _ = start_paused(headroom, "sleep 0.5", "--max-time", "30m")
+    process, _ = headroom.start_paused("sleep 0.5", "--max-time", "30m")
     for step in 3600, -7200, 3600:
         time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
         time.sleep(0.3)

@@ -76,11 +76,6 @@ def second(request):
     runner.end_started()
 
 
-def start_paused(runner, line, *options, **popen):
-    process = runner.start("run", *options, "-c", f"echo $$; read go; {line}", stdin=subprocess.PIPE, **popen)
-    return process, int(process.stdout.readline())
-
-
 def call_helper(
     message=struct.pack("II", MAGIC, CREATE), name="first", cgroup=None, prepare=None, argv=("x",), env=None
 ):
@@ -142,7 +137,7 @@ def test_a_job_has_no_trace_of_privilege_and_all_else_intact(first):
 
 
 def test_limits_adapt_and_no_root_process_stays(first):
-    process, job = start_paused(first, "hog -k huge 120 600 & read go; kill $!", "--memory", "32M")
+    process, job = first.start_paused("hog -k huge 120 600 & read go; kill $!", "--memory", "32M")
     folder = cgroup_of(job)
     assert folder == MEMORY / "headroom/user-2001/job-0/run"
     for pid in process.pid, job, guardian_of(process):
@@ -156,7 +151,7 @@ def test_limits_adapt_and_no_root_process_stays(first):
 
 def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling(first):
     set_up("max_memory = 50M\nmax_cpus = 1\nmax_pids = 30\n")
-    process, job = start_paused(first, "hog -k huge 200 1; echo $?")
+    process, job = first.start_paused("hog -k huge 200 1; echo $?")
     guardian = wait_for(lambda: guardian_of(process))
     process.send_signal(signal.SIGSTOP)
     held = {path: Path(os.readlink(path)) for path in Path(f"/proc/{process.pid}/fd").iterdir()}
@@ -185,7 +180,7 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
 
 
 def test_a_job_cannot_rearrange_the_tree_nor_another_user_touch_it(first, second):
-    process, job = start_paused(first, "true", "--cpus", "0.5", "--max-cpus", "1")
+    process, job = first.start_paused("true", "--cpus", "0.5", "--max-cpus", "1")
     folder = cgroup_of(job)
     tree = [path for top in {MEMORY, CPU, FREEZER, PIDS} for path in (top / "headroom").rglob("*")]
     assert all(path.stat().st_uid == 0 == path.stat().st_gid for path in tree)
@@ -223,7 +218,7 @@ def test_a_cgroup_namespace_does_not_pass_for_the_root():
 def test_a_listed_parents_limit_follows_the_jobs_together(first):
     make_cgroup("user.slice/user-2001.slice", 70 * MIB)
     session = make_cgroup("user.slice/user-2001.slice/session-1.scope")
-    process, job = start_paused(first, "hog -k huge 200 1", "--max-memory", "1G", preexec_fn=become("first", session))
+    process, job = first.start_paused("hog -k huge 200 1", "--max-memory", "1G", preexec_fn=become("first", session))
     folder = cgroup_of(job)
     assert limit(folder.parent) == limit(folder.parent.parent) == 70 * MIB if V2 else session in folder.parents
     process.communicate("\n")
@@ -334,7 +329,7 @@ def test_a_broken_policy_never_widens_a_limit(first):
 
 
 def test_the_sweep_ends_an_overdue_job_with_no_supervisor_and_takes_in_a_changed_policy(first):
-    process, job = start_paused(first, "true")
+    process, job = first.start_paused("true")
     os.kill(wait_for(lambda: guardian_of(process)), signal.SIGKILL)
     process.kill()
     root("sweep")
@@ -406,7 +401,7 @@ def test_another_user_can_neither_forge_nor_block_a_share_of_the_pool(first, sec
     set_up("pool_memory = 300M\n")
     for runner in first, second:
         del runner.env["HEADROOM_POOL"]
-    liar, _ = start_paused(second, "true", "--memory", "290M")
+    liar, _ = second.start_paused("true", "--memory", "290M")
     wait_for(lambda: [path for path in Path("/run/headroom/pool").rglob("*") if path.is_file()])
     liar.send_signal(signal.SIGSTOP)
     record = first.run("--memory", "20M", "hog", "-k", "huge", 150, 1).record

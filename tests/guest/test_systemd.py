@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import GRANT, ROOT, cgroup_of, job_cgroups, limit
-from harness import BUILD, MIB, events, is_alive, wait_for
+from harness import BUILD, MIB, events, is_alive, parent_of, wait_for
 from sites import add_users, runner_for, write_policy
 
 DPKG = "dpkg --admindir=/run/dpkg --no-triggers --force-unsafe-io"
@@ -41,16 +41,11 @@ def first(request):
     runner.end_started()
 
 
-def start_paused(runner, line, *options):
-    process = runner.start("run", *options, "-c", f"echo $$ $PPID; read go; {line}", stdin=subprocess.PIPE)
-    return process, *map(int, process.stdout.readline().split())
-
-
 def test_with_no_site_a_login_session_gets_a_scope_from_the_user_manager(first):
-    process, job, supervisor = start_paused(first, "hog -k huge 120 0.5", "--memory", "32M", "--max-memory", "500M")
+    process, job = first.start_paused("hog -k huge 120 0.5", "--memory", "32M", "--max-memory", "500M")
     folder = cgroup_of(job)
     assert "user@2001.service" in str(folder) and folder.parent.name == f"headroom-job-{job}.scope"
-    assert cgroup_of(supervisor).name.startswith("session-")
+    assert cgroup_of(parent_of(job)).name.startswith("session-")
     assert limit(folder) == 500 * MIB and limit(folder, GRANT) <= 64 * MIB
     assert "memory raised" in process.communicate("\n")[1]
     record = first.run("--max-memory", "50M", "hog", "-k", "huge", 200, 1, status=137).record
@@ -69,7 +64,7 @@ def test_configuring_the_package_starts_the_sites_tree_and_its_timer(first):
     assert sh("systemctl is-active headroom.service headroom.scope headroom-sweep.timer").split() == ["active"] * 3
     assert sh("systemctl show --value --property=Delegate headroom.scope") == "yes"
     assert json.loads(first("doctor", "--json").stdout)["placement"] == "helper-v2"
-    process, job, _ = start_paused(first, "hog -k huge 120 0.5", "--memory", "32M")
+    process, job = first.start_paused("hog -k huge 120 0.5", "--memory", "32M")
     sh("systemctl daemon-reload && systemctl restart headroom.service")
     assert cgroup_of(job) == SITE / "user-2001/job-0/run" and limit(cgroup_of(job).parent) == 300 * MIB
     process.communicate("\n")
@@ -77,8 +72,8 @@ def test_configuring_the_package_starts_the_sites_tree_and_its_timer(first):
 
 
 def test_the_sweep_unit_ends_an_overdue_job_and_undo_removes_the_scope(first):
-    process, job, supervisor = start_paused(first, "true")
-    os.kill(supervisor, signal.SIGKILL)
+    process, job = first.start_paused("true")
+    os.kill(parent_of(job), signal.SIGKILL)
     process.wait()
     assert is_alive(job)
     write_policy("max_time = 1s\n")

@@ -1,10 +1,8 @@
 #include "describe/describe.h"
 #include "describe/node_type.h"
 #include "os/cleanup.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "scratch.h"
-#include "unit.h"
 #include <errno.h>
 #include <string.h>
 

@@ -3,7 +3,6 @@
 
 #include "meter/meter.h"
 #include "os/cleanup.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "text/units.h"
 #include "watch/pace.h"

@@ -1,5 +1,4 @@
 #include "os/cleanup.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "pool/users.h"
 #include "scratch.h"

@@ -2,7 +2,6 @@
 
 #include "history/import/table.h"
 #include "history/trace.h"
-#include "os/cleanup.h"
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>

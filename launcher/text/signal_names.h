@@ -1,0 +1,8 @@
+/* Signals, as users type them and as they read best. */
+#pragma once
+
+/* "USR1", "sigusr1" or "10"; 0 for anything else. */
+int signal_parse(const char *text);
+
+/* "USR1"; never NULL. */
+const char *signal_name(int signal);
