@@ -56,7 +56,9 @@ static double time_of_memory_ceiling(const struct hr_tracker *tracker) {
         const struct match *match = &tracker->matches.best[i];
         const struct known *run = match->relative->run;
         double at_sec = run->curve.count ? hr_curve_time_of_need(&run->curve, ceiling / match->scale) : -1;
-        at_sec = at_sec < 0 && run->status == HR_OOM ? run->runtime_sec : at_sec;
+        /* A run that a lower ceiling killed would have taken longer to reach this one. */
+        if (at_sec < 0 && run->status == HR_OOM)
+            at_sec = run->runtime_sec * greater(ceiling / match->scale / exp(run->log_outcome[PEAK]), 1);
         if (at_sec >= 0 && match->relative->kinship != KIN_UNRELATED)
             guesses[count++] = (struct guess){.centre = at_sec / match->pace, .weight = match->weight};
     }
@@ -88,12 +90,24 @@ static double weight_within(const struct matches *matches, enum kinship farthest
     return weight;
 }
 
+/* The least that the job's kind came to, where none of it completed; else 0. */
+static double least_bound(const struct kin *kin, enum outcome outcome) {
+    double least = INFINITY;
+    for (size_t i = 0; kin->completed_count == 0 && i < kin->count; i++) {
+        const struct relative *relative = &kin->relatives[i];
+        if (relative->kinship == KIN_SAME && !isnan(relative->run->log_outcome[outcome]))
+            least = lesser(least, exp(relative->run->log_outcome[outcome]) * relative->scale[outcome]);
+    }
+    return isinf(least) ? 0 : least;
+}
+
 static void forecast_outcome(struct hr_tracker *tracker, enum outcome outcome, double ceiling,
                              struct hr_range *range, struct hr_risk *risk) {
     struct mixture mixture;
     hr_guess_outcome(&mixture, tracker, outcome, KIN_UNRELATED);
     *range =
         range_of(&mixture, (tracker->informed ? tracker->kin.later_miss : tracker->kin.first_miss)[outcome]);
+    range->p10 = clamp(least_bound(&tracker->kin, outcome), range->p10, range->p50);
     if (!(ceiling > 0))
         return;
     /* Unrelated jobs may shape a range, but they are no ground for alarm. Nor is a like name, until curves

@@ -11,9 +11,9 @@ static const double RAISE_SHARE = 0.02;
 static const double RAISE_BYTES = 16 * MEBIBYTE;
 static const double HELD_FACTOR = 2;
 static const double NOVEL_MARGIN = 0.1;
+enum { FAMILIAR_RUNS = 8 };
 
 /* Growth slower than a reaction can be followed as it comes. Only what is faster must be granted ahead. */
-static const double REACTION_GAPS = 1;
 static const double LEAST_REACTION_SEC = 0.5;
 static const double OWN_RISE_FACTOR = 0.5;
 static const double OWN_RISE_MEMORY = 4;
@@ -21,7 +21,6 @@ static const double OWN_RISE_MEMORY = 4;
  */
 static const double STRETCH_SHARE = 0.1;
 static const double FORESEEN_SHARE = 0.8;
-static const double FORESEEN_FACTOR = 1;
 
 /* Memory is unused once it has not been needed for this long, and is worth taking back above this ratio. */
 static const double UNUSED_SEC = 3;
@@ -72,7 +71,7 @@ static void foresee(struct hr_tracker *tracker, double reaction_sec) {
         levels[count] = (struct guess){.centre = level, .weight = rises[count].weight};
         count++;
     }
-    tracker->memory.rise_bytes = FORESEEN_FACTOR * hr_guesses_quantile(rises, count, FORESEEN_SHARE);
+    tracker->memory.rise_bytes = hr_guesses_quantile(rises, count, FORESEEN_SHARE);
     tracker->memory.level_bytes = hr_guesses_quantile(levels, count, FORESEEN_SHARE);
     tracker->memory.reaction_sec = reaction_sec;
     tracker->memory.foreseen = true;
@@ -86,12 +85,11 @@ struct demand {
 /* The most that the job may need before the next chance to react. */
 static struct demand demand_of(struct hr_tracker *tracker) {
     struct memory_state *memory = &tracker->memory;
-    double reaction_sec = greater(REACTION_GAPS * tracker->gap_sec, LEAST_REACTION_SEC),
-           t_sec = tracker->t_sec;
+    double reaction_sec = greater(tracker->gap_sec, LEAST_REACTION_SEC), t_sec = tracker->t_sec;
     if (!memory->foreseen || reaction_sec > 2 * memory->reaction_sec)
         foresee(tracker, reaction_sec);
     if (tracker->curve.count == 0)
-        return (struct demand){FORESEEN_FACTOR * memory->level_bytes, HR_CAUSE_NEIGHBOURS};
+        return (struct demand){memory->level_bytes, HR_CAUSE_NEIGHBOURS};
     double unused_sec = memory->patience * greater(UNUSED_SEC, UNUSED_AGE_SHARE * t_sec);
     double used = greater(hr_curve_highest(&tracker->curve, t_sec - unused_sec, t_sec), tracker->need_bytes);
     double own_rise =
@@ -138,6 +136,25 @@ static bool is_racing(const struct hr_tracker *tracker) {
     return tracker->t_sec < tracker->memory.changed_sec + LEAST_REACTION_SEC;
 }
 
+/* The highest peak among the nearest completed runs of the job's kind, at the job's size; else 0. */
+static double familiar_peak(const struct kin *kin) {
+    double peak = 0;
+    for (size_t i = 0; i < kin->count && i < FAMILIAR_RUNS; i++) {
+        const struct relative *relative = &kin->relatives[i];
+        if (relative->kinship == KIN_SAME && relative->run->status == HR_COMPLETED)
+            peak = greater(exp(relative->run->log_outcome[PEAK]) * relative->scale[PEAK], peak);
+    }
+    return peak;
+}
+
+/* Doubling keeps ahead of a race, but stops a little past its kind's peak until the job itself passes that.
+ */
+static double racing_bytes(const struct hr_tracker *tracker, double ample) {
+    double doubled = HELD_FACTOR * tracker->grant.memory_bytes,
+           peak = (1 + NOVEL_MARGIN) * familiar_peak(&tracker->kin);
+    return greater(ample, tracker->need_bytes < peak ? lesser(doubled, peak + RAISE_BYTES) : doubled);
+}
+
 void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *decision) {
     if (tracker->curve.count == 0 && tracker->limits.request_bytes && !held)
         return;
@@ -152,7 +169,7 @@ void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *
         change_memory(tracker, greater(ample, HELD_FACTOR * greater(grant, tracker->need_bytes)), &demand,
                       decision);
     } else if (grant < least && demand.cause != HR_CAUSE_NEIGHBOURS && is_racing(tracker)) {
-        change_memory(tracker, greater(ample, HELD_FACTOR * grant), &demand, decision);
+        change_memory(tracker, racing_bytes(tracker, ample), &demand, decision);
     } else if (grant < least || (rested && grant > LOWER_RATIO * ample + LOWER_BYTES)) {
         change_memory(tracker, ample, &demand, decision);
     } else if (tracker->limits.ceiling_bytes && grant > tracker->limits.ceiling_bytes) {
@@ -163,7 +180,7 @@ void hr_grant_memory(struct hr_tracker *tracker, bool held, struct hr_decision *
 void hr_grant_time(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                    struct hr_decision *decision) {
     double grant = tracker->grant.time_sec;
-    bool running_out = tracker->t_sec + greater(0.1 * grant, REACTION_GAPS * tracker->gap_sec) >= grant;
+    bool running_out = tracker->t_sec + greater(0.1 * grant, tracker->gap_sec) >= grant;
     bool informed = forecast->similar_runs > 0 && tracker->standing.related_share > 0.5;
     bool foreseen = informed && tracker->t_sec > LEAST_REACTION_SEC && forecast->runtime_sec.p10 > grant;
     if (grant <= 0 || !(running_out || foreseen))

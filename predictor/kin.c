@@ -154,23 +154,11 @@ static void keep(struct kin *kin, const struct relative *relative, const struct 
     kin->similar_count += kept->kinship == KIN_SAME && !was_cut_short(kept->run);
 }
 
-struct ranked {
-    double weight;
-    const struct relative *relative;
-};
-
-/* A merge sort, since qsort may allocate and leaves the order of equals open. */
-static void sort_heaviest_first(struct ranked *ranked, struct ranked *spare, size_t count) {
-    for (size_t width = 1; width < count; width *= 2) {
-        memcpy(spare, ranked, count * sizeof *spare);
-        for (size_t start = 0; start + width < count; start += 2 * width) {
-            size_t left = start, middle = start + width, right = middle, end = lesser(middle + width, count);
-            for (size_t at = start; at < end; at++) {
-                bool from_left = right == end || (left < middle && spare[left].weight >= spare[right].weight);
-                ranked[at] = spare[from_left ? left++ : right++];
-            }
-        }
-    }
+/* Equals keep their order, so that every machine ranks them alike. */
+static int heaviest_first(const void *left, const void *right) {
+    const struct relative *a = *(const struct relative *const *)left,
+                          *b = *(const struct relative *const *)right;
+    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight) : (a > b) - (a < b);
 }
 
 static void keep_heaviest(struct kin *kin, const struct relative *relatives, size_t count,
@@ -179,15 +167,15 @@ static void keep_heaviest(struct kin *kin, const struct relative *relatives, siz
     for (size_t i = 0; i < count; i++)
         weights[i] = relatives[i].weight;
     double cutoff = hr_weights_cutoff(weights, count, KIN_MAX);
-    struct ranked ranked[KIN_MAX], spare[KIN_MAX];
+    const struct relative *ranked[KIN_MAX];
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < KIN_MAX; i++)
         if (relatives[i].weight >= cutoff)
-            ranked[kept++] = (struct ranked){relatives[i].weight, &relatives[i]};
-    sort_heaviest_first(ranked, spare, kept);
+            ranked[kept++] = &relatives[i];
+    qsort(ranked, kept, sizeof(struct relative *), heaviest_first);
     kin->relatives = kept ? malloc(kept * sizeof *kin->relatives) : NULL;
     for (size_t i = 0; kin->relatives && i < kept; i++)
-        keep(kin, ranked[i].relative, job);
+        keep(kin, ranked[i], job);
 }
 
 void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct traits *job,

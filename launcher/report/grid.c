@@ -61,7 +61,7 @@ size_t grid_row_count(const struct grid *grid) {
 static void measure(const struct grid *grid, int *widths) {
     for (size_t i = 0; i < grid->cell_count; i++) {
         size_t column = i % grid->column_count;
-        if (strcmp(grid->cells[i].text, UNKNOWN) != 0 || grid->columns[column].expendable == 0)
+        if (strcmp(grid->cells[i].text, UNKNOWN) != 0)
             widths[column] = (int)fmax(widths[column], fmax(text_width(grid->cells[i].text),
                                                             text_width(grid->columns[column].title)));
     }

@@ -7,12 +7,15 @@
 /* Less cache than this is not worth a word. */
 #define NOTABLE_CACHE_BYTES (16 * MIB)
 
-static void add_cause(struct line *line, const struct hr_change *change, double now_sec) {
+static void add_cause(struct line *line, const struct hr_change *change, const struct watch *watch) {
+    double now_sec = watch->sampled_sec;
     struct phrase expected = amount_format(change->resource, change->expected);
     if (change->cause == HR_CAUSE_THROTTLED)
         TEXT_ADD(line->text, "throttled, with time left to gain");
     else if (change->cause == HR_CAUSE_UNUSED)
         TEXT_ADD(line->text, "only %s is expected", expected.text);
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && watch->forecast.completed_runs == 0)
+        TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
     else if (change->resource == HR_TIME)
         TEXT_ADD(line->text,
                  change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs take %s"
@@ -29,14 +32,14 @@ static void add_cause(struct line *line, const struct hr_change *change, double 
         TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
 }
 
-static void add_warning(struct line *line, const struct hr_change *change, const struct terms *terms,
-                        double now_sec) {
+static void add_warning(struct line *line, const struct hr_change *change, const struct watch *watch) {
+    const struct terms *terms = &watch->terms;
     bool is_memory = change->resource == HR_MEMORY;
     const char *source = is_memory ? terms->memory.source : terms->time.source;
-    double left_sec = (is_memory ? change->at_sec : change->from) - now_sec;
+    double left_sec = (is_memory ? change->at_sec : change->from) - watch->sampled_sec;
     TEXT_ADD(line->text, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time",
              fmin(100 * change->chance, 99));
-    add_cause(line, change, now_sec);
+    add_cause(line, change, watch);
     TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
              source);
     TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
@@ -45,12 +48,12 @@ static void add_warning(struct line *line, const struct hr_change *change, const
     TEXT_ADD(line->text, ". Checkpoint now, or rerun with %s", terms_request_format(terms, enough).text);
 }
 
-struct line remark_on_change(const struct hr_change *change, const struct terms *terms, double now_sec) {
+struct line remark_on_change(const struct hr_change *change, const struct watch *watch) {
     static const char *const nouns[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "CPUs"};
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
     if (change->action == HR_WARN) {
-        add_warning(&line, change, terms, now_sec);
+        add_warning(&line, change, watch);
     } else if (change->action == HR_WITHDRAW) {
         TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", nouns[change->resource],
                  100 * change->chance, from.text);
@@ -60,7 +63,7 @@ struct line remark_on_change(const struct hr_change *change, const struct terms 
                                                          : "raised";
         TEXT_ADD(line.text, "%s %s %s -> %s (", nouns[change->resource], verb, from.text,
                  amount_format(change->resource, change->to).text);
-        add_cause(&line, change, now_sec);
+        add_cause(&line, change, watch);
         TEXT_ADD(line.text, ")");
     }
     return line;

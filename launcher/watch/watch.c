@@ -114,7 +114,7 @@ static void tell_change(struct watch *watch, const struct hr_change *change) {
     }
     if (terms->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
         return;
-    struct line line = remark_on_change(change, terms, watch->sampled_sec);
+    struct line line = remark_on_change(change, watch);
     const char *warning = is_memory ? "memory_warning" : "time_warning";
     struct event event =
         event_now(watch, change->action == HR_WARN ? warning : kinds[change->action], line.text);

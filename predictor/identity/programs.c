@@ -33,9 +33,8 @@ static const struct wrapper {
     {"uv poetry pipenv pixi pdm bundle", "run exec", "-e -p --with --python --project --environment"},
     {"apptainer singularity", "exec", "-B -H -W --bind --home --pwd --env --overlay --workdir", 1},
     {"headroom", "run",
-     "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --json --interval "
-     "--oom "
-     "--signal --pool-memory"},
+     "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --oom --grace --signal "
+     "--before-kill --lead --on-warning --seccomp --interval --pool-memory --json --log"},
 };
 
 static const struct interpreter {
@@ -121,7 +120,7 @@ struct hr_target hr_target_find(const struct hr_word *words, size_t count) {
     size_t at = skip_wrappers(words, count);
     struct hr_target target = {at, at};
     const struct interpreter *interpreter = find_interpreter(hr_base_name(words[at].text));
-    if (at > 0 && at + 1 == count && hr_listed("-c -S", words[at - 1].text))
+    if (at > 0 && at + 1 == count && hr_listed("-c -S --command", words[at - 1].text))
         target.line = words[at].text;
     else if (interpreter)
         find_script(interpreter, words, count, &target);

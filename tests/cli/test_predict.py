@@ -1,5 +1,6 @@
 """`headroom predict`: commands, allocations and job scripts."""
 import json
+import re
 import time
 
 import pytest
@@ -46,6 +47,20 @@ def test_real_runs_on_three_inputs_predict_a_larger_one(headroom, tmp_path):
     assert answer["similar_runs"] == 3 and answer["extrapolated"] == ["input"]
     assert answer["peak_p50"] == pytest.approx(160 * MIB, rel=0.2)
     assert predict(headroom, "--input-size", "76M", "--", HOG, 160, 0.3)[0]["peak_p50"] > 120 * MIB
+
+
+def test_columns_with_nothing_to_say_are_left_out(headroom, learn):
+    learn({}, {}, {})
+    titles = headroom("predict", "--name", "align", "--memory", "8G").stdout.splitlines()[2]
+    assert "IN MEMORY" in titles and "IN TIME" not in titles and "NODE" not in titles
+
+
+def test_every_option_of_an_inner_run_is_seen_through(headroom, learn):
+    learn({}, {}, {})
+    valued = re.findall(r"^      (--[a-z-]+) [A-Z]", headroom("run", "--help").stdout, re.MULTILINE)
+    inner = ["headroom", "run", *(word for option in valued for word in (option, "x"))]
+    for command in ["--", "align"], ["-c", "align"], ["--command", "align"]:
+        assert predict(headroom, "--", *inner, *command)[0]["similar_runs"] == 3
 
 
 def test_allocations_are_compared(headroom, learn):

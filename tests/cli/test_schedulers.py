@@ -1,12 +1,14 @@
 """The prefix inside each batch system, by that system's documented variables, files and answers."""
 import json
 import os
+import re
 import subprocess
 import time
 
 import pytest
 
 from harness import BUILD, GIB, HOG, MIB, ROOT, events
+from runs import plain
 
 
 def mock(headroom, name, script):
@@ -38,6 +40,15 @@ def test_allocation_and_advice(headroom, env, advice):
     record = result.record
     assert (record["mode"], record["cpus"], record["requested_memory"]) == ("scheduler", 4, 2 * GIB)
     assert f"Next time: {advice}" in result.stderr
+
+
+def test_grid_engine_is_advised_for_each_slot(headroom):
+    mock(headroom, "qstat", "exit 1")
+    (headroom.folder / "config").write_text("h_vmem=2G\n")
+    headroom.learn(plain(i, name="big", peak_memory=4 * GIB, cpus=4) for i in range(5))
+    env = {"JOB_ID": "9", "NSLOTS": "4", "SGE_JOB_SPOOL_DIR": ".", "LOGNAME": "ann"}
+    said = headroom.run("--name", "big", "--wait", "sleep", 0.1, env=env).stderr
+    assert 1024 < int(re.search(r"rerun with -l h_vmem=(\d+)M", said)[1]) < 2048
 
 
 @pytest.mark.parametrize("command, env, answer, arguments", [

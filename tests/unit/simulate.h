@@ -30,6 +30,7 @@ struct story {
     enum hr_status status;
     struct hr_forecast first, probed;
     struct hr_grant first_grant, last_grant;
+    uint64_t most_grant_bytes;
     double first_sec[HR_WITHDRAW + 1][HR_CPU + 1]; /* of each action on each resource; -1 for never */
     unsigned counts[HR_WITHDRAW + 1][HR_CPU + 1], holds;
     struct hr_change warning;
@@ -55,6 +56,8 @@ static inline double need_at(const struct phase *phase, double t_sec) {
 }
 
 static inline void story_add(struct story *story, const struct hr_decision *decision, double t_sec) {
+    if (decision->grant.memory_bytes > story->most_grant_bytes)
+        story->most_grant_bytes = decision->grant.memory_bytes;
     for (size_t i = 0; i < decision->change_count; i++) {
         const struct hr_change *change = &decision->changes[i];
         if (story->counts[change->action][change->resource]++ == 0)

@@ -44,6 +44,27 @@ static void killed_runs_are_enough_to_warn(void **state) {
     assert_int_equal(run_flat(*state, 200 * MIB).counts[HR_WARN][HR_MEMORY], 0);
 }
 
+static void a_killed_run_sets_the_low_end_and_a_later_time_for_a_higher_ceiling(void **state) {
+    struct simulation *simulation = *state;
+    simulate(simulation, (struct scenario){.job.name = "ramp",
+                                           .phases = PHASES({400, 20, 0}),
+                                           .limits.ceiling_bytes = 100 * MIB});
+    struct hr_forecast forecast = simulate(simulation, (struct scenario){.job.name = "ramp",
+                                                                         .phases = PHASES({400, 20, 0}),
+                                                                         .limits.ceiling_bytes = 300 * MIB})
+                                      .first;
+    assert_between(forecast.runtime_sec.p10, 4.5, forecast.runtime_sec.p50);
+    assert_between(forecast.memory_risk.at_sec, 12, 18);
+}
+
+static void a_race_is_not_granted_far_past_where_its_kind_stopped(void **state) {
+    struct scenario slow = {.phases = PHASES({300, 4, 4}), .limits.request_bytes = 100 * MIB};
+    struct scenario fast = {.phases = PHASES({300, 0.6, 7}), .limits.request_bytes = 100 * MIB};
+    for (int i = 0; i < 5; i++)
+        simulate(*state, slow);
+    assert_between(simulate(*state, fast).most_grant_bytes, 300 * MIB, 450 * MIB);
+}
+
 static struct story run_leak(struct simulation *simulation, const char *name, double unit_sec) {
     return simulate(simulation, (struct scenario){.job.name = name,
                                                   .phases = PHASES({400, 20 * unit_sec, 0}),
@@ -201,6 +222,8 @@ int main(void) {
         simulated_test(a_job_that_swings_does_not_drag_its_grant_along),
         simulated_test(time_is_extended_up_to_the_ceiling),
         simulated_test(a_known_overrun_is_warned_of_at_once),
+        simulated_test(a_killed_run_sets_the_low_end_and_a_later_time_for_a_higher_ceiling),
+        simulated_test(a_race_is_not_granted_far_past_where_its_kind_stopped),
         simulated_test(cpus_double_while_throttled),
         simulated_test(cpus_are_not_doubled_for_a_job_about_to_end),
     };

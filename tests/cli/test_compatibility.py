@@ -1,0 +1,78 @@
+"""What a release has offered keeps working. `released/` holds its names, and a history in each stored format."""
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT
+from runs import START, watched
+
+RELEASED = ROOT / "tests/cli/released"
+
+
+def keys_of(value, path):
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, path)}
+    if isinstance(value, dict):
+        return {key for name, item in value.items() for key in {f"{path}.{name}"} | keys_of(item, f"{path}.{name}")}
+    return set()
+
+
+def json_keys(headroom):
+    headroom.learn(watched(i, peak=2**28 if i < 6 else 2**30, start=START + 1000 * i) for i in range(9))
+    (headroom.folder / "tasks").write_text("true\ntrue # headroom: --memory 1P\n")
+    node = "--node-cpus", 4, "--node-memory", "4G", "--queue-limit", "1h"
+    outputs = {
+        "export": headroom("export").stdout,
+        "replay": headroom("replay", "--forecasts", "learn.jsonl").stdout,
+        "predict": headroom("predict", "--json", "--explain", "--name", "sort").stdout,
+        "report": headroom("report", "--json").stdout,
+        "plan": headroom("plan", "--json", *node, "tasks", status=1).stdout,
+        "doctor": headroom("doctor", "--json").stdout,
+        "policy": headroom("policy", "explain", "--json").stdout,
+    }
+    headroom("batch", "--mode", "process", "tasks", status=1)
+    outputs["batch-log"] = (headroom.folder / "tasks.headroom-log").read_text()
+    lists = {name: [json.loads(line) for line in text.splitlines()] for name, text in outputs.items()}
+    keys = {key for name, values in lists.items() for key in keys_of(values, f"key {name}")}
+    return {re.sub(r"^key policy\.\w+\.", "key policy.KEY.", key) for key in keys}
+
+
+def options(headroom):
+    for command in re.findall(r"^  ([a-z]+) ", headroom("--help").stdout, re.MULTILINE):
+        yield f"command {command}"
+        for line in re.findall(r"^ +((?:-\w, )?--[a-z-]+)", headroom(command, "--help").stdout, re.MULTILINE):
+            yield from (f"option {command} {option}" for option in line.split(", "))
+
+
+def functions():
+    table = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "predictor/libheadroom.so"], text=True)
+    return {f"function {name}" for name in re.findall(r" T (hr_\w+)", table)}
+
+
+def test_every_released_name_is_still_offered_and_every_new_one_is_listed(headroom):
+    offered = json_keys(headroom) | set(options(headroom)) | functions()
+    released = set((RELEASED / "names").read_text().splitlines())
+    assert sorted(released - offered) == [], "scripts rely on these"
+    assert sorted(offered - released) == [], "add these to released/names"
+
+
+def test_the_library_exports_only_what_its_headers_declare():
+    declared = "".join(path.read_text() for path in (ROOT / "include/headroom").iterdir())
+    assert functions() == {f"function {name}" for name in re.findall(r"(?<!typedef bool )\b(hr_\w+)\(", declared)}
+
+
+@pytest.mark.parametrize("storage", ["local", "shared"])
+@pytest.mark.parametrize("archive", sorted(RELEASED.glob("history-*.tar.gz")), ids=lambda path: path.name)
+def test_a_released_history_opens_whole(headroom, archive, storage):
+    subprocess.run(["tar", "-xmf", archive, "--no-same-owner", "-C", headroom.folder], check=True)
+    os.rename(headroom.folder / storage, headroom.history)
+    headroom.env["HEADROOM_INDEX"] = str(headroom.folder / "index")
+    stored = [json.loads(line) for line in (headroom.folder / "runs.jsonl").read_text().splitlines()]
+    headroom.run("--mode", "process", "true")
+    *old, new = headroom.export()
+    assert [{key: run.get(key) for key in expected} for run, expected in zip(old, stored, strict=True)] == stored
+    assert new["name"] == "true"
+    assert json.loads(headroom("predict", "--json", "--name", "sort").stdout)[0]["similar_runs"] > 0
