@@ -54,6 +54,13 @@ static int recognise(const struct task_list *list, struct task *task, const stru
     return job->name && job->arguments ? 0 : -ENOMEM;
 }
 
+static int recognise_all(struct task_list *list, const struct task_defaults *defaults) {
+    int result = 0;
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        result = recognise(list, &list->tasks[i], defaults);
+    return result;
+}
+
 /* One allocation holds the text, the notes as typed, and the notes cut into words. */
 static int parse(struct task *task, char *line, struct error *error) {
     const char *notes = task_notes_split(line);
@@ -69,6 +76,8 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
                     struct error *error) {
     if (list->count == TASKS_MAX)
         return error_set(error, -E2BIG, "a batch has at most %d tasks", TASKS_MAX);
+    if ((list->text_bytes += strlen(line)) > TASKS_MAX_BYTES)
+        return error_set(error, -E2BIG, "the tasks of a batch have at most 1 GiB of text");
     if (!ARRAY_GROW(list->tasks, list->count))
         return error_set(error, -ENOMEM, "out of memory");
     struct task *task = &list->tasks[list->count++];
@@ -81,7 +90,7 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         task->key.hash = hash_text(task->text);
     if (task->work.least_bytes > (double)task->work.limits.request_bytes)
         task->work.limits.request_bytes = (uint64_t)task->work.least_bytes;
-    return recognise(list, task, defaults) < 0 ? error_set(error, -ENOMEM, "out of memory") : 0;
+    return 0;
 }
 
 static size_t count_final(const char *text, size_t length, const char *bytes) {
@@ -167,7 +176,8 @@ int task_list_read(struct task_list *list, const char *path, bool is_block,
     int result = lines_open(&lines, path, error);
     if (result == 0)
         result = read_tasks(list, lines, is_block, defaults, error);
-    if (result == 0 && index_keys(list, is_block) < 0)
+    /* Recognising is the slow part, so it waits until the file is known to be sound. */
+    if (result == 0 && (recognise_all(list, defaults) < 0 || index_keys(list, is_block) < 0))
         result = error_errno(error, -ENOMEM, "cannot read %s", path);
     return result;
 }

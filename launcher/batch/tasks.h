@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define TASKS_MAX 1000000
+#define TASKS_MAX_BYTES (1 << 30)
 #define TASK_MAX_BYTES 100000 /* the kernel passes no argument above 128 KiB */
 
 /* A task is known by its text and by how many like it came before, so that its file may be edited. */
@@ -37,7 +38,7 @@ struct task_defaults {
 
 struct task_list {
     struct task *tasks;
-    size_t count;
+    size_t count, text_bytes;
     size_t in_state[TASK_STATE_COUNT];
     struct task **by_key;
     struct description common; /* the user, folder and node, and the size of any --input */

@@ -5,6 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Parsed, an empty object takes eighty times its size. */
+#define MAX_CONTAINERS 100000
+
 /* One line on its way to being a record, which borrows its strings from the JSON. */
 struct reader {
     struct lines *lines;
@@ -166,9 +169,18 @@ static int read_record(struct reader *reader, json_t *object) {
     return result;
 }
 
+static bool has_too_many_containers(const char *line) {
+    size_t count = 0;
+    for (const char *at = line; count <= MAX_CONTAINERS && (at = strpbrk(at, "{[")); at++)
+        count++;
+    return count > MAX_CONTAINERS;
+}
+
 static int visit_line(struct lines *lines, char *line, record_visitor *visit, void *context,
                       struct error *error) {
     json_error_t cause;
+    if (has_too_many_containers(line))
+        return lines_refuse(lines, error, "a line may hold %d objects and lists", MAX_CONTAINERS);
     AUTO_JSON json_t *object = json_loads(line, 0, &cause);
     if (!object && json_error_code(&cause) == json_error_invalid_utf8)
         object = json_loads(text_make_printable(line), 0, &cause);

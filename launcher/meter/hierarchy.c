@@ -7,6 +7,7 @@
 #include <libcgroup.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 /* v1 shows "no limit" as the largest count of pages. */
@@ -144,7 +145,10 @@ static void list_child(int folder_fd, const char *name, void *pids) {
 }
 
 int hierarchy_list_processes(int folder_fd, struct pid_list *pids) {
+    struct stat folder;
     int result = pid_list_read(pids, folder_fd, "cgroup.procs");
-    hierarchy_visit_children(folder_fd, list_child, pids);
+    /* A folder with two links has none below it, which spares each sample a listing. */
+    if (fstat(folder_fd, &folder) < 0 || folder.st_nlink != 2)
+        hierarchy_visit_children(folder_fd, list_child, pids);
     return result;
 }

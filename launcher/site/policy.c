@@ -15,6 +15,8 @@ struct account {
     char name[256];
     gid_t groups[MAX_GROUPS];
     int group_count;
+    const char *last_group; /* the rules of a section ask for the same one in turn */
+    bool is_in_last;
 };
 
 static void account_load(struct account *account, const struct policy_subject *subject) {
@@ -22,6 +24,7 @@ static void account_load(struct account *account, const struct policy_subject *s
                                  : subject->user    ? getpwnam(subject->user)
                                                     : NULL;
     account->is_known = true;
+    account->last_group = NULL;
     snprintf(account->name, sizeof account->name, "%s",
              entry           ? entry->pw_name
              : subject->user ? subject->user
@@ -37,12 +40,15 @@ static void account_load(struct account *account, const struct policy_subject *s
     }
 }
 
-static bool account_is_in(const struct account *account, const char *group) {
+static bool account_is_in(struct account *account, const char *group) {
+    if (account->last_group && strcmp(account->last_group, group) == 0)
+        return account->is_in_last;
     const struct group *entry = account->group_count > 0 ? getgrnam(group) : NULL;
+    account->last_group = group;
+    account->is_in_last = false;
     for (int i = 0; entry && i < account->group_count; i++)
-        if (account->groups[i] == entry->gr_gid)
-            return true;
-    return false;
+        account->is_in_last |= account->groups[i] == entry->gr_gid;
+    return account->is_in_last;
 }
 
 static bool applies(const struct rule *rule, const struct policy_subject *subject, struct account *account) {

@@ -19,6 +19,10 @@
 #define YOUNG_SEC 5.0
 #define SMALL_JOB_PROCESSES 8
 
+/* Past its first moments, even a young job that races gets the larger share only to keep up this pace. */
+#define FIRST_MOMENTS_SEC 0.25
+#define BRISK_SEC 0.05
+
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
 static double follow_growth(const struct pace *pace, const struct pace_inputs *now) {
     double span_sec = fmax(now->elapsed_sec - pace->last_sec, LEAST_SEC);
@@ -49,6 +53,8 @@ double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
         wait_sec = fmin(wait_sec,
                         fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
     bool is_urgent = now->is_only_guard && (is_near || follow_growth(pace, now) < 1);
+    if (!is_urgent && now->elapsed_sec > FIRST_MOMENTS_SEC)
+        wait_sec = fmax(wait_sec, fmin(now->cost_sec / SHARE, BRISK_SEC));
     wait_sec = fmax(wait_sec, fmin(now->cost_sec / affordable_share(now, is_urgent), 3 * MOST_SEC));
     pace->last_sec = now->elapsed_sec;
     pace->last_need_bytes = now->need_bytes;
