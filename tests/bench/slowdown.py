@@ -1,0 +1,99 @@
+#!/usr/bin/python3
+"""How much the prefix slows jobs that compute, allocate at full speed, or re-read a file.
+
+    tests/bench/overhead slowdown
+    tests/guest/boot -i -t 3600 tests/bench/slowdown.py [JOB]...
+
+A shared machine's speed wanders by far more than the effect. So there each prefixed job runs at the same time as a
+bare one, both on one core, and their CPU times are compared, with all of headroom's own and any time held.
+In a guest whose clock counts instructions they run in turn, and the clock is compared. There the bare job is put in
+a plain cgroup, as it would be under systemd or a scheduler, and the file is sparse, since a disk keeps real time.
+"""
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from harness import HEADROOM, HOG, MIB, Headroom  # noqa: E402
+
+IN_GUEST = "HEADROOM_GUEST" in os.environ
+RUN = [HEADROOM, "run", "--quiet", "--json", "record.json"]
+PLAIN = Path("/sys/fs/cgroup/plain")
+BARE = ["sh", "-c", f'echo 0 >{PLAIN}/cgroup.procs && exec "$@"', "sh"] if IN_GUEST else []
+WAYS = {
+    **({"bare in the root cgroup": []} if IN_GUEST else {"bare again": []}),
+    "process": [*BARE, *RUN, "--mode", "process", "--"],
+    "cgroup": [*RUN, "--mode", "cgroup", "--"],
+    "cgroup, --memory 64M": [*RUN, "--mode", "cgroup", "--memory", "64M", "--"],
+}
+SIZE = 1 if IN_GUEST else 6  # so that a job takes a few seconds on either
+JOBS = {
+    "compute": lambda _: ["awk", f"BEGIN {{ for (i = 0; i < {SIZE}e7; i++) x += i }}"],
+    "allocate": lambda _: [HOG, *["1000", "0", "0", "0"] * 3],
+    "re-read": lambda file: ["sh", "-c", f"for i in $(seq {max(20, 10 * SIZE)}); do cat {file}; done >/dev/null"],
+}
+
+
+def start(command, file, env):
+    """The file starts out of the cache, so that its pages are charged to the job."""
+    with open(file) as stream:
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return lambda: os.posix_spawnp(command[0], command, env)
+
+
+def cpu_seconds(pid):
+    _, status, usage = os.wait4(pid, 0)
+    assert status == 0, status
+    return usage.ru_utime + usage.ru_stime
+
+
+def clock_seconds(starter):
+    began = time.monotonic()
+    cpu_seconds(starter())
+    return time.monotonic() - began
+
+
+def compare(headroom, job, prefix, turn):
+    """The two change files and places with each turn."""
+    order = [1, 0] if turn % 2 else [0, 1]
+    commands = [BARE + job(f"file{order[0]}"), prefix + job(f"file{order[1]}")]
+    starters = {side: start(commands[side], f"file{order[side]}", headroom.env) for side in order}
+    if IN_GUEST:
+        seconds = {side: clock_seconds(starter) for side, starter in starters.items()}
+    else:
+        pids = {side: starter() for side, starter in starters.items()}
+        seconds = {side: cpu_seconds(pid) for side, pid in pids.items()}
+        seconds[1] += json.loads(Path("record.json").read_text())["held_seconds"] if prefix else 0
+    return seconds[1] / seconds[0] - 1, seconds[0]
+
+
+def slowdown(headroom, names=tuple(JOBS)):
+    rounds, cpus = 2 if IN_GUEST else 8, os.sched_getaffinity(0)
+    for file in "file0", "file1":
+        with open(file, "wb") as stream:
+            stream.writelines([] if IN_GUEST else [b"x" * MIB] * 600)
+            stream.truncate(600 * MIB)
+            os.fsync(stream.fileno())
+    os.sched_setaffinity(0, [min(cpus)])
+    for name in names:
+        for way, prefix in WAYS.items():
+            # The first round warms the caches, and the rest have it in their history.
+            ratios, seconds = zip(*[compare(headroom, JOBS[name], prefix, turn) for turn in range(rounds + 1)][1:])
+            error = 2 * statistics.stdev(ratios) / rounds**0.5
+            print(f"slowdown, {name} for {statistics.mean(seconds):.1f} s, {way}: "
+                  f"{statistics.mean(ratios):+.2%} +- {error:.2%}", flush=True)
+    os.sched_setaffinity(0, cpus)
+
+
+if __name__ == "__main__":
+    if os.environ.get("HEADROOM_GUEST") != "v2":
+        sys.exit(__doc__)
+    (PLAIN.parent / "cgroup.subtree_control").write_text("+memory")
+    PLAIN.mkdir()
+    with tempfile.TemporaryDirectory(dir="/mnt/disk") as folder:
+        os.chdir(folder)
+        slowdown(Headroom(Path(folder)), sys.argv[1:] or JOBS)
