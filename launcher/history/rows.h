@@ -5,8 +5,9 @@
 
 int rows_create_tables(struct database *database);
 
-/* A packed_visitor. Returns 1 if the run was stored, and 0 if it, or a later revision of it, was there. */
-int rows_put(const struct packed *packed, void *database);
+/* A packed_visitor with the database as its context. Returns 1 if the run was stored, and 0 if it, or a later
+ * revision of it, was there. */
+int rows_put(const struct packed *packed, void *context);
 
 /* From here on, rows_put stores runs for this connection alone. The view `known` has both kinds. */
 int rows_begin_overlay(struct database *database);

@@ -3,6 +3,7 @@
 #include "helper/protocol.h"
 #include "meter/meter.h"
 #include "meter/nest.h"
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -20,27 +21,32 @@
 #define KILL_TRIES 100
 #define MAX_DEPTH 8
 
+struct job_name {
+    unsigned uid;
+    int number;
+};
+
 struct round {
     int version;
     const struct rulebook *book;
     bool is_freezer; /* the hierarchy that has the locks and the start times */
     int depth;
     unsigned uid;
-    struct pid_list supervised; /* pairs of a uid and a job's number, learnt in the freezer's hierarchy */
+    struct job_name *supervised; /* learnt in the freezer's hierarchy */
+    size_t supervised_count;
     struct sweep_counts counts;
 };
 
 static bool is_supervised(struct round *round, int run_fd, int number) {
-    struct pid_list *pairs = &round->supervised;
     if (round->is_freezer) {
         AUTO_CLOSE int lock_fd =
             openat(run_fd, control_file(round->version, CONTROL_FREEZE), O_WRONLY | O_CLOEXEC);
         if (lock_fd >= 0 && flock(lock_fd, LOCK_EX | LOCK_NB) < 0 &&
-            pid_list_add(pairs, (pid_t)round->uid) == 0)
-            pid_list_add(pairs, number);
+            ARRAY_GROW(round->supervised, round->supervised_count))
+            round->supervised[round->supervised_count++] = (struct job_name){round->uid, number};
     }
-    for (size_t i = 0; i + 1 < pairs->count; i += 2)
-        if (pairs->pids[i] == (pid_t)round->uid && pairs->pids[i + 1] == number)
+    for (size_t i = 0; i < round->supervised_count; i++)
+        if (round->supervised[i].uid == round->uid && round->supervised[i].number == number)
             return true;
     return false;
 }
@@ -133,6 +139,6 @@ struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct ru
     for (int i = 0; i < CONTROLLER_COUNT; i++)
         if (strcmp(roots->in[i].path, freezer) != 0)
             find_trees(AT_FDCWD, roots->in[i].path, &round);
-    pid_list_free(&round.supervised);
+    free(round.supervised);
     return round.counts;
 }

@@ -1,5 +1,6 @@
 /* Snakemake's benchmark files: a row for each repeat of one job that succeeded, with sizes in MiB. */
 #include "history/import/table.h"
+#include "os/cleanup.h"
 #include "text/hash.h"
 #include "text/units.h"
 #include <inttypes.h>
@@ -36,7 +37,7 @@ static void name_from_path(const char *path, char *name, size_t size) {
     static const char *const endings[] = {".gz",        ".txt",       ".tsv",  ".csv",
                                           ".benchmark", "_benchmark", ".bench"};
     snprintf(name, size, "%s", basename(path));
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t length = strlen(name), ending = strlen(endings[i]);
         if (length > ending && strcasecmp(name + length - ending, endings[i]) == 0)
             name[length - ending] = '\0';
