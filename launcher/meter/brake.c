@@ -29,25 +29,17 @@ unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT
     return failed;
 }
 
-/* Cache may have any memory that lies idle. What others could use it gets only when it is being read again.
- */
-static bool deserves_more_cache(const struct meter *meter) {
-    if (meter->last.usage_bytes > meter->brake_bytes + MIB)
-        return true; /* reclaim is failing, and the job must not be left to crawl */
-    bool refaulted = meter->last.refaults > meter->before.refaults;
-    return machine_meminfo_bytes(refaulted ? "MemAvailable" : "MemFree") > 2 * (double)meter->allowance_bytes;
-}
-
+/* memory.high counts cache, but is there only to catch need. So the room for cache grows whenever cache
+ * presses on it, and what the job has cached stays when its grant falls. */
 static uint64_t choose_brake(struct meter *meter, bool requested) {
     uint64_t least_bytes = requested ? LEAST_ALLOWANCE_BYTES : UNREQUESTED_ALLOWANCE_BYTES;
-    meter->allowance_bytes = MAX(meter->allowance_bytes, least_bytes);
-    /* Cache that the job has now stays, even when the grant falls. */
-    meter->allowance_bytes = MAX(meter->allowance_bytes,
-                                 MIN(meter->last.reclaimable_bytes, meter->brake_bytes - meter->grant_bytes));
+    uint64_t kept_bytes =
+        MIN(meter->last.reclaimable_bytes, counter_less(meter->brake_bytes, meter->grant_bytes));
+    meter->allowance_bytes = MAX(meter->allowance_bytes, MAX(least_bytes, kept_bytes));
     bool cache_pressed =
         meter->last.brake_events > meter->before.brake_events && !meter->reading.pressure.held;
-    if (cache_pressed && meter->brake_bytes != UNLIMITED && deserves_more_cache(meter))
-        meter->allowance_bytes *= 2;
+    if (cache_pressed && meter->brake_bytes != UNLIMITED)
+        meter->allowance_bytes = MIN(2 * meter->allowance_bytes, (uint64_t)machine_memory_bytes());
     uint64_t brake_bytes = meter->grant_bytes + MAX(meter->allowance_bytes, meter->grant_bytes / 8);
     /* Close under the ceiling, a brake would only stall a job that is about to be killed. */
     return brake_bytes < meter->bounds[CONTROL_MEMORY] ? brake_bytes : UNLIMITED;
@@ -62,15 +54,12 @@ static void wake_if_held(struct meter *meter) {
 
 static void apply_memory(struct meter *meter, uint64_t grant_bytes, bool requested) {
     bool changed = grant_bytes != meter->grant_bytes;
+    meter->grant_bytes = grant_bytes;
     if (meter->version == 1) {
-        meter->grant_bytes = grant_bytes;
         if (changed)
             meter_write(meter, CONTROL_GRANT, grant_bytes);
         return;
     }
-    if (meter->brake_bytes != UNLIMITED)
-        meter->brake_bytes += grant_bytes - meter->grant_bytes;
-    meter->grant_bytes = grant_bytes;
     uint64_t brake_bytes = choose_brake(meter, requested);
     if (changed || brake_bytes != meter->brake_bytes)
         meter_write(meter, CONTROL_GRANT, brake_bytes);

@@ -66,7 +66,7 @@ static int read_v2(int folder_fd, struct counters *counters) {
     file_read_number(folder_fd, "memory.swap.current", &swap_bytes);
     counters->need_bytes = resident_bytes + counter_less(swap_bytes, file_field(text, "swapcached"));
     counters->cache_bytes = counter_less(file_field(text, "file"), counters->shmem_bytes);
-    counters->refaults = file_field(text, "workingset_refault_file") + file_field(text, "workingset_refault");
+
     file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);
     file_read_number(folder_fd, "memory.current", &counters->usage_bytes);
     counters->reclaimable_bytes = counters->cache_bytes + file_field(text, "slab_reclaimable");

@@ -15,7 +15,6 @@ struct counters {
     uint64_t usage_bytes;       /* all that is charged and resident */
     uint64_t reclaimable_bytes; /* the part of the usage that is not need */
     uint64_t peak_usage_bytes;
-    uint64_t refaults;
     uint64_t brake_events; /* times the usage passed memory.high */
     uint64_t oom_kills;    /* not those that a nested job's own ceiling caused */
     double stalled_sec;    /* with every task waiting for memory */

@@ -94,6 +94,14 @@ def test_cache_is_not_need(headroom):
     assert ("the kernel's peak" in result.stderr) and result.record["written_bytes"] >= 120 * MIB
 
 
+def test_a_job_caches_what_it_reads_even_when_no_memory_is_free(headroom, tmp_path):
+    subprocess.run("truncate -s 2G others && truncate -s 200M own && cat others >/dev/null", shell=True, check=True,
+                   cwd=tmp_path)
+    record = headroom.run("--memory", "16M", "-c", "cat own >/dev/null; sleep 0.3").record
+    (tmp_path / "others").unlink()
+    assert record["cache_peak"] > 180 * MIB
+
+
 def test_tmpfs_is_need_and_is_named(headroom):
     result = headroom.run(
         "--max-memory", "40M", "--", "dd", "if=/dev/zero", "of=/dev/shm/t", "bs=1M", "count=300", status=137
