@@ -30,11 +30,12 @@ WAYS = {
     "cgroup": [*RUN, "--mode", "cgroup", "--"],
     "cgroup, --memory 64M": [*RUN, "--mode", "cgroup", "--memory", "64M", "--"],
 }
-SIZE = 1 if IN_GUEST else 6  # so that a job takes a few seconds on either
+# A job takes about 3 s in the guest, and 8 s elsewhere.
+ROUNDS, WARM_UPS, SUMS, FILLS, READS = (2, 1, 10**7, 3, 20) if IN_GUEST else (4, 0, 2 * 10**8, 7, 120)
 JOBS = {
-    "compute": lambda _: ["awk", f"BEGIN {{ for (i = 0; i < {SIZE}e7; i++) x += i }}"],
-    "allocate": lambda _: [HOG, *["1000", "0", "0", "0"] * 3],
-    "re-read": lambda file: ["sh", "-c", f"for i in $(seq {max(20, 10 * SIZE)}); do cat {file}; done >/dev/null"],
+    "compute": lambda _: ["awk", f"BEGIN {{ for (i = 0; i < {SUMS}; i++) x += i }}"],
+    "allocate": lambda _: [HOG, *["1000", "0", "0", "0"] * FILLS],
+    "re-read": lambda file: ["sh", "-c", f"for i in $(seq {READS}); do cat {file}; done >/dev/null"],
 }
 
 
@@ -72,7 +73,7 @@ def compare(headroom, job, prefix, turn):
 
 
 def slowdown(headroom, names=tuple(JOBS)):
-    rounds, cpus = 2 if IN_GUEST else 8, os.sched_getaffinity(0)
+    cpus = os.sched_getaffinity(0)
     for file in "file0", "file1":
         with open(file, "wb") as stream:
             stream.writelines([] if IN_GUEST else [b"x" * MIB] * 600)
@@ -81,9 +82,9 @@ def slowdown(headroom, names=tuple(JOBS)):
     os.sched_setaffinity(0, [min(cpus)])
     for name in names:
         for way, prefix in WAYS.items():
-            # The first round warms the caches, and the rest have it in their history.
-            ratios, seconds = zip(*[compare(headroom, JOBS[name], prefix, turn) for turn in range(rounds + 1)][1:])
-            error = 2 * statistics.stdev(ratios) / rounds**0.5
+            results = [compare(headroom, JOBS[name], prefix, turn) for turn in range(WARM_UPS + ROUNDS)]
+            ratios, seconds = zip(*results[WARM_UPS:])
+            error = 2 * statistics.stdev(ratios) / ROUNDS**0.5
             print(f"slowdown, {name} for {statistics.mean(seconds):.1f} s, {way}: "
                   f"{statistics.mean(ratios):+.2%} +- {error:.2%}", flush=True)
     os.sched_setaffinity(0, cpus)

@@ -177,4 +177,5 @@ def test_input_past_the_limits_is_refused_at_once(headroom):
     assert "longer than the limit of 16 MiB" in read(headroom, bomb, status=1, preexec_fn=cap_cpu)[1]
     wide = "JobID|State|Elapsed\n" + "1|" * 500_000 + "\n"
     assert "do not match the header" in read(headroom, wide, status=1, preexec_fn=cap_cpu)[1]
-    assert "maximum parsing depth" in read(headroom, '{"id":' + "[" * MIB + "\n", status=1, preexec_fn=cap_cpu)[1]
+    assert "maximum parsing depth" in read(headroom, '{"id":' + "[" * 9999 + "\n", status=1, preexec_fn=cap_cpu)[1]
+    assert "100000 objects" in read(headroom, '{"id":[' + "{}," * MIB + "\n", status=1, preexec_fn=cap_cpu)[1]

@@ -159,12 +159,13 @@ def test_a_busy_cgroup_is_left_as_it_is(headroom):
 
 
 def test_inside_a_schedulers_job_it_stays_put(headroom):
+    """In small pages: a victim's huge pages come free so late that the kernel may kill the supervisor too."""
     parent = make_cgroup("slurm/job_7", 80 * MIB)
     result = headroom.run(
         "--max-memory",
         "1G",
         "-c",
-        f"cat /proc/self/cgroup; sleep 0.5; {HOG} -k huge 200 1",
+        f"cat /proc/self/cgroup; sleep 0.5; {HOG} 200 1",
         status=137,
         preexec_fn=inside(parent),
         env={"SLURM_JOB_ID": "7", "PATH": "/usr/bin"},
