@@ -98,13 +98,26 @@ def test_a_task_that_outgrows_the_whole_pool_fails_without_endless_retries(headr
     assert "can be given no more" in result.stderr and len(log(headroom)) <= 2
 
 
-def test_it_learns_how_many_fit(headroom):
-    line = f"echo in >> marks; {HOG} 100 0.6; echo out >> marks"
-    headroom("run", "--quiet", "-c", line)
-    headroom("batch", "--pool-memory", "290M", "--jobs", 6, write_tasks(headroom, [line] * 6))
+@pytest.mark.parametrize("peak_mib, fit", [(400, 2), (270, 3)])
+def test_history_decides_how_many_fit(headroom, peak_mib, fit):
+    """The tasks wait at a gate in their small first phase, so the machine's speed cannot change the count."""
+    gate = headroom.folder / "go"
+    line = "echo in >> marks; until [ -e go ]; do sleep 0.1; done"
+    gate.touch()
+    run = headroom.run("-c", line).record | {"cpu": None, "read": None}
+    curve = {"t": [1, 200, 201, 3600], "memory": [2 * MIB] * 2 + [peak_mib * MIB] * 2}
+    headroom("forget", "--all")
+    headroom.learn(run | curve | {"id": f"r{n}", "start": run["start"] - 4000 - n, "runtime": 3600,
+                                  "peak_memory": peak_mib * MIB} for n in range(12))
+    gate.unlink()
+    (headroom.folder / "marks").unlink()
+    batch = headroom.start("batch", "--pool-memory", "1G", "--jobs", 6, write_tasks(headroom, [line] * 6))
+    wait_for(lambda: len(marks(headroom)) >= fit)
+    time.sleep(1.5)
+    started = len(marks(headroom))
+    gate.touch()
+    assert (started, batch.wait(120)) == (fit, 0)
     assert [entry["status"] for entry in log(headroom)] == ["completed"] * 6
-    steps = [1 if mark == "in" else -1 for mark in marks(headroom)]
-    assert max(sum(steps[:end]) for end in range(len(steps))) <= 3
 
 
 def test_it_needs_no_jobs_option_to_run_tasks_side_by_side(headroom):
