@@ -28,7 +28,7 @@ static double outcome_beyond(const struct hr_tracker *tracker, enum outcome outc
     size_t count = 0;
     for (size_t i = 0; i < tracker->matches.count; i++) {
         const struct relative *relative = tracker->matches.best[i].relative;
-        double value = exp(relative->run->log_outcome[outcome]) * relative->scale[outcome];
+        double value = hr_relative_outcome(relative, outcome);
         if (relative->kinship == KIN_SAME && relative->run->status == HR_COMPLETED && value > least)
             guesses[count++] = (struct guess){.centre = value, .weight = tracker->matches.best[i].weight};
     }

@@ -96,7 +96,7 @@ static double least_bound(const struct kin *kin, enum outcome outcome) {
     for (size_t i = 0; kin->completed_count == 0 && i < kin->count; i++) {
         const struct relative *relative = &kin->relatives[i];
         if (relative->kinship == KIN_SAME && !isnan(relative->run->log_outcome[outcome]))
-            least = lesser(least, exp(relative->run->log_outcome[outcome]) * relative->scale[outcome]);
+            least = lesser(least, hr_relative_outcome(relative, outcome));
     }
     return isinf(least) ? 0 : least;
 }

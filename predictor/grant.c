@@ -142,7 +142,7 @@ static double familiar_peak(const struct kin *kin) {
     for (size_t i = 0; i < kin->count && i < FAMILIAR_RUNS; i++) {
         const struct relative *relative = &kin->relatives[i];
         if (relative->kinship == KIN_SAME && relative->run->status == HR_COMPLETED)
-            peak = greater(exp(relative->run->log_outcome[PEAK]) * relative->scale[PEAK], peak);
+            peak = greater(hr_relative_outcome(relative, PEAK), peak);
     }
     return peak;
 }

@@ -200,6 +200,10 @@ void hr_kin_gather(struct kin *kin, struct hr_predictor *predictor, const struct
     keep_heaviest(kin, relatives, count, job);
 }
 
+double hr_relative_outcome(const struct relative *relative, enum outcome outcome) {
+    return exp(relative->run->log_outcome[outcome]) * relative->scale[outcome];
+}
+
 void hr_kin_clear(struct kin *kin) {
     for (size_t i = 0; i < kin->count; i++)
         hr_known_release(kin->relatives[i].run);

@@ -23,6 +23,9 @@ struct relative {
     bool measured; /* it has a curve, or an input size to set beside the job's */
 };
 
+/* The run's outcome at this job's size. */
+double hr_relative_outcome(const struct relative *relative, enum outcome outcome);
+
 struct kin {
     struct relative *relatives; /* the heaviest first; each holds its run */
     size_t count, similar_count, completed_count;
