@@ -36,22 +36,13 @@ static uint64_t own_pid_space(void) {
     return (hash_text(text) + status.st_ino) % (UINT64_C(1) << 48);
 }
 
-/* 0 for a process that has ended, and UINT64_MAX if that cannot be told. */
-static uint64_t process_birth(pid_t pid) {
-    struct process_stat stat;
-    int result = process_stat_read(pid, &stat);
-    if (result < 0)
-        return result == -ENOENT || result == -ESRCH ? 0 : UINT64_MAX;
-    return process_has_ended(&stat) ? 0 : stat.start_ticks + 1;
-}
-
 static struct record with_identity(const struct record *record) {
     struct record stamped = *record;
     struct progress *progress = &stamped.progress;
-    uint64_t birth = progress->supervisor == getpid() ? process_birth(getpid()) : 0;
-    if (birth != 0 && birth != UINT64_MAX) {
+    struct process_stat self;
+    if (progress->supervisor == getpid() && process_stat_read(getpid(), &self) == 0) {
         progress->pid_space = own_pid_space();
-        progress->supervisor_birth = birth;
+        progress->supervisor_birth = self.start_ticks + 1;
     }
     return stamped;
 }
@@ -93,10 +84,8 @@ struct tour {
 };
 
 static bool is_orphan(const struct tour *tour, const struct progress *progress) {
-    if (progress->pid_space != 0 && progress->pid_space == tour->pid_space) {
-        uint64_t birth = process_birth(progress->supervisor);
-        return birth != UINT64_MAX && birth != progress->supervisor_birth;
-    }
+    if (progress->pid_space != 0 && progress->pid_space == tour->pid_space)
+        return process_is_gone(progress->supervisor, progress->supervisor_birth - 1);
     struct stat status;
     return fstatat(tour->folder_fd, tour->name, &status, 0) == 0 &&
            clock_epoch_sec() - (double)status.st_mtime > SILENT_FOR_SEC;
@@ -120,7 +109,7 @@ static int bury(const struct record *record, void *context) {
 static int examine(const struct packed *packed, void *context) {
     struct tour *tour = context;
     struct unpacked unpacked;
-    int result = record_unpack(packed, false, &unpacked);
+    int result = record_unpack(packed, &unpacked);
     if (result < 0)
         return result;
     return is_orphan(tour, &unpacked.record.progress) ? packed_visit(packed, true, bury, tour)

@@ -31,9 +31,8 @@ struct unpacked {
     unsigned char *event_bytes;
 };
 
-/* -EBADMSG for damaged bytes. Only a record unpacked with its events needs releasing. */
-int record_unpack(const struct packed *packed, bool with_events, struct unpacked *unpacked);
-void unpacked_release(struct unpacked *unpacked);
+/* Leaves out the events, and so allocates nothing. -EBADMSG for damaged bytes. */
+int record_unpack(const struct packed *packed, struct unpacked *unpacked);
 
 /* Unpacks a record and lends it to a visitor. */
 int packed_visit(const struct packed *packed, bool with_events, record_visitor *visit, void *context);

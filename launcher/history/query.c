@@ -110,7 +110,7 @@ struct relay {
 static int relay_running(const struct packed *packed, void *context) {
     const struct relay *relay = context;
     struct unpacked unpacked;
-    int result = record_unpack(packed, false, &unpacked);
+    int result = record_unpack(packed, &unpacked);
     return result < 0 || unpacked.record.run.status != HR_RUNNING
                ? result
                : relay->visit(&unpacked.record, relay->context);

@@ -31,7 +31,7 @@ struct progress {
     bool paused;
     /* Filled in by history, to tell later whether the supervisor still lives. */
     uint64_t pid_space;        /* stands for one boot of one machine and one pid namespace */
-    uint64_t supervisor_birth; /* in clock ticks since that boot */
+    uint64_t supervisor_birth; /* in clock ticks since that boot, plus one */
 };
 
 struct record {

@@ -84,7 +84,7 @@ static int step_once(sqlite3_stmt *statement) {
 int rows_put(const struct packed *packed, void *context) {
     struct database *database = context;
     struct unpacked unpacked;
-    int result = record_unpack(packed, false, &unpacked);
+    int result = record_unpack(packed, &unpacked);
     if (result < 0 || (result = prepare_put(database)) < 0)
         return result;
     sqlite3_bind_text(database->outranked, 1, unpacked.record.run.job.id, -1, SQLITE_STATIC);

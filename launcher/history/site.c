@@ -102,7 +102,7 @@ static int offer(const struct packed *packed, void *context) {
     struct search *search = context;
     struct unpacked unpacked;
     if (search->enough || !memmem(packed->bytes, packed->size, search->name, strlen(search->name) + 1) ||
-        record_unpack(packed, false, &unpacked) < 0)
+        record_unpack(packed, &unpacked) < 0)
         return 0;
     const char *name = unpacked.record.run.job.name;
     if (!name || strcmp(name, search->name) != 0)

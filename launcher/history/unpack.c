@@ -133,7 +133,7 @@ static int64_t take_revision(struct input *in, enum hr_status *status) {
     return (int64_t)(rank << REVISION_TIME_BITS | published_usec);
 }
 
-int record_unpack(const struct packed *packed, bool with_events, struct unpacked *unpacked) {
+static int unpack(const struct packed *packed, bool with_events, struct unpacked *unpacked) {
     struct record *record = &unpacked->record;
     *record = (struct record){0};
     unpacked->events = NULL;
@@ -154,13 +154,17 @@ int record_unpack(const struct packed *packed, bool with_events, struct unpacked
     return in.damaged || !record->run.job.id ? -EBADMSG : result;
 }
 
-void unpacked_release(struct unpacked *unpacked) {
+int record_unpack(const struct packed *packed, struct unpacked *unpacked) {
+    return unpack(packed, false, unpacked);
+}
+
+static void unpacked_release(struct unpacked *unpacked) {
     free(unpacked->events);
     free(unpacked->event_bytes);
 }
 
 int packed_visit(const struct packed *packed, bool with_events, record_visitor *visit, void *context) {
     CLEANUP(unpacked_release) struct unpacked unpacked;
-    int result = record_unpack(packed, with_events, &unpacked);
+    int result = unpack(packed, with_events, &unpacked);
     return result < 0 ? result : visit(&unpacked.record, context);
 }

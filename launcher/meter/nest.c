@@ -192,13 +192,8 @@ struct sweep {
 static bool is_abandoned(const char *name) {
     pid_t pid;
     uint64_t start_ticks, namespace;
-    struct process_stat stat;
-    if (sscanf(name, NAME_PATTERN, &pid, &start_ticks, &namespace) != 3 || namespace != pid_namespace())
-        return false;
-    int result = process_stat_read(pid, &stat);
-    if (result < 0)
-        return result == -ENOENT || result == -ESRCH;
-    return stat.start_ticks != start_ticks || process_has_ended(&stat);
+    return sscanf(name, NAME_PATTERN, &pid, &start_ticks, &namespace) == 3 && namespace == pid_namespace() &&
+           process_is_gone(pid, start_ticks);
 }
 
 static void sweep_child(int parent_fd, const char *name, void *context) {

@@ -85,6 +85,14 @@ bool process_has_ended(const struct process_stat *stat) {
     return (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
 }
 
+bool process_is_gone(pid_t pid, uint64_t start_ticks) {
+    struct process_stat stat;
+    int result = process_stat_read(pid, &stat);
+    if (result < 0)
+        return result == -ENOENT || result == -ESRCH;
+    return stat.start_ticks != start_ticks || process_has_ended(&stat);
+}
+
 static int list_threads(pid_t pid, struct pid_list *threads) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);

@@ -34,6 +34,9 @@ int process_stat_read(pid_t pid, struct process_stat *stat);
 /* A leader whose other threads run on shows as a zombie too, but has not ended. */
 bool process_has_ended(const struct process_stat *stat);
 
+/* Whether the process that started at that time is known to have ended, even if its pid is in use again. */
+bool process_is_gone(pid_t pid, uint64_t start_ticks);
+
 /* Reads /proc/PID/FILE as a string. */
 ssize_t process_read(pid_t pid, const char *file, char *text, size_t size);
 
