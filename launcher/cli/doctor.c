@@ -75,10 +75,12 @@ static void list_gaps(json_t *findings, const struct meter *meter) {
 }
 
 static const char *choose_fix(const struct placement *placement) {
+    static const char install[] =
+        "sudo meson install -C build && sudo headroom setup    (or install the package)";
     static const char *const fixes[] = {
         [OBSTACLE_SITE] = "sudo headroom setup",
-        [OBSTACLE_NOT_INSTALLED] =
-            "sudo meson install -C build && sudo headroom setup    (or install the package)",
+        [OBSTACLE_NOT_INSTALLED] = install,
+        [OBSTACLE_OTHER_VERSION] = install,
         [OBSTACLE_FILE_MODE] =
             "sudo chown root " HEADROOM_HELPER_PATH " && sudo chmod 4755 " HEADROOM_HELPER_PATH,
         [OBSTACLE_NOSUID] =

@@ -19,7 +19,7 @@ struct refusal {
 };
 
 static const struct refusal refusals[HELPER_OUTCOME_COUNT] = {
-    [HELPER_BAD_REQUEST] = {"it is of another version", OBSTACLE_NOT_INSTALLED},
+    [HELPER_BAD_REQUEST] = {"it is of another version", OBSTACLE_OTHER_VERSION},
     [HELPER_NOT_ROOT] = {"it did not get root's privilege", OBSTACLE_FILE_MODE},
     [HELPER_NO_TABLE] = {"the site is not set up, or others than root can change its table", OBSTACLE_SITE},
     [HELPER_USER_REFUSED] = {"the policy does not let this user use it", OBSTACLE_POLICY},

@@ -218,7 +218,7 @@ def test_a_cgroup_namespace_does_not_pass_for_the_root():
 def test_a_listed_parents_limit_follows_the_jobs_together(first):
     make_cgroup("user.slice/user-2001.slice", 70 * MIB)
     session = make_cgroup("user.slice/user-2001.slice/session-1.scope")
-    process, job = first.start_paused("hog -k huge 200 1", "--max-memory", "1G", preexec_fn=become("first", session))
+    process, job = first.start_paused("hog 200 1", "--max-memory", "1G", preexec_fn=become("first", session))
     folder = cgroup_of(job)
     assert limit(folder.parent) == limit(folder.parent.parent) == 70 * MIB if V2 else session in folder.parents
     process.communicate("\n")
@@ -368,6 +368,16 @@ def test_without_privilege_headroom_falls_back_and_says_why(first):
     root("setup", "--undo")
     assert not (MEMORY / "headroom").exists() and not TABLE.exists()
     assert json.loads(first("doctor", "--json").stdout)["fix"] == "sudo headroom setup"
+
+
+def test_a_helper_of_another_version_is_named(first):
+    helper, ours = Path(HELPER), Path(HELPER).read_bytes()
+    helper.write_bytes(ours.replace(struct.pack("I", MAGIC), struct.pack("I", MAGIC + 1)))
+    try:
+        result = first.run("--max-memory", "1G", "true")
+    finally:
+        helper.write_bytes(ours)
+    assert result.record["mode"] == "process" and "another version" in result.stderr
 
 
 def probe(runner, *options):
