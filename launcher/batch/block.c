@@ -1,10 +1,8 @@
 #include "batch/block.h"
 
 #include "os/random.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 struct block_path block_path(const char *folder, const struct block *block, const char *extension) {
@@ -37,7 +35,7 @@ int block_create(struct block *block, const char *folder, struct task_list *list
                  size_t count, double length_sec, struct error *error) {
     *block = (struct block){.tasks = calloc(count, sizeof(struct task *)), .count = count};
     int result = block->tasks ? 0 : -ENOMEM;
-    snprintf(block->name, sizeof block->name, "headroom-%012" PRIx64, random_number() & 0xffffffffffff);
+    snprintf(block->name, sizeof block->name, "headroom-%s", random_id().text);
     if (result == 0) {
         memcpy(block->tasks, tasks, count * sizeof(struct task *));
         result = write_files(block, folder, length_sec);

@@ -45,8 +45,8 @@ static void describe(struct supervisor *supervisor) {
     if (description_create(&supervisor->description, orders->argv, &orders->hints, &error) < 0)
         journal_say(&supervisor->journal, VOLUME_NORMAL, "%s", error.text);
     struct hr_job *job = &supervisor->description.job;
-    watch_make_id(supervisor->id);
-    job->id = supervisor->id;
+    supervisor->id = random_id();
+    job->id = supervisor->id.text;
     job->label = or_null(allocation->name);
     job->queue = or_null(allocation->queue);
     job->start_sec = clock_epoch_sec();

@@ -3,6 +3,7 @@
 
 #include "job/crew.h"
 #include "job/enforce.h"
+#include "os/random.h"
 #include "pool/budget.h"
 #include "pool/share.h"
 #include "watch/archive.h"
@@ -10,7 +11,7 @@
 
 struct supervisor {
     const struct job_orders *orders;
-    char id[RUN_ID_SIZE];
+    struct random_id id;
     struct description description;
     struct allocation allocation;
     struct rulebook rulebook;

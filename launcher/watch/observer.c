@@ -41,8 +41,8 @@ struct observer *observer_create(const struct observer_plan *given) {
     struct observer_plan *plan = memcpy(&observer->plan, given, sizeof *given);
     struct terms terms;
     double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
-    watch_make_id(observer->id);
-    plan->job.id = observer->id;
+    observer->id = random_id();
+    plan->job.id = observer->id.text;
     plan->job.start_sec = clock_epoch_sec() - age_sec;
     follow_root(observer);
     meter_init(&observer->meter, plan->subject.root, plan->subject.includes_root);

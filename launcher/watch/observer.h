@@ -2,6 +2,7 @@
  * signals. `attach`, the hooks and the spokesman of many ranks are each a loop around observer_turn. */
 #pragma once
 
+#include "os/random.h"
 #include "watch/archive.h"
 #include "watch/deadline.h"
 
@@ -32,7 +33,7 @@ struct observer_plan {
 
 struct observer {
     struct observer_plan plan;
-    char id[RUN_ID_SIZE];
+    struct random_id id;
     struct meter meter;
     struct watch watch;
     struct deadline deadline;

@@ -3,7 +3,6 @@
 #include "meter/brake.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/random.h"
 #include "report/verdict.h"
 #include "text/units.h"
 #include "watch/remarks.h"
@@ -15,10 +14,6 @@
 /* CPU time comes in ticks of 10 ms, so over a shorter span it would be noise. */
 #define LEAST_CPU_SPAN_SEC 0.1
 #define WAKE_RETRY_SEC 0.002
-
-void watch_make_id(char id[RUN_ID_SIZE]) {
-    snprintf(id, RUN_ID_SIZE, "%012" PRIx64, random_number() & 0xffffffffffff);
-}
 
 int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,
                struct journal *journal) {

@@ -7,8 +7,6 @@
 #include "watch/pace.h"
 #include "watch/terms.h"
 
-#define RUN_ID_SIZE 13
-
 struct watch {
     struct meter *meter;
     struct journal *journal;
@@ -33,9 +31,6 @@ struct watch {
     double told_bytes;
     char host[65];
 };
-
-/* Twelve random hex digits. */
-void watch_make_id(char id[RUN_ID_SIZE]);
 
 /* Starts the job's clock. The meter and journal must outlive the watch. */
 int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,

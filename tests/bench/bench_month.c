@@ -2,6 +2,7 @@
  * look-ups in the history that HEADROOM_HISTORY names. Prints the day and the resident size in KiB. */
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/random.h"
 #include "watch/archive.h"
 #include <malloc.h>
 #include <signal.h>
@@ -34,8 +35,8 @@ static void live_through_month(struct watch *watch, struct archive *archive) {
 }
 
 int main(void) {
-    char id[RUN_ID_SIZE];
-    struct hr_job job = {id, getenv("LOGNAME"), "sleep", .start_sec = clock_epoch_sec()};
+    struct random_id id = random_id();
+    struct hr_job job = {id.text, getenv("LOGNAME"), "sleep", .start_sec = clock_epoch_sec()};
     struct journal journal = {.is_quiet = true, .log_fd = -1, .job = &job};
     struct meter meter;
     struct watch watch;
@@ -43,7 +44,6 @@ int main(void) {
     if (sleeper == 0)
         _exit(pause());
     mallopt(M_ARENA_MAX, 1);
-    watch_make_id(id);
     meter_init(&meter, getpid(), false);
     struct archive *archive =
         watch_init(&watch, &job, &(struct terms){.action = ACTION_ADAPT}, &meter, &journal) == 0
