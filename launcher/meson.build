@@ -21,7 +21,7 @@ launcher_sources = files(
   'launch/guardian.c', 'launch/handover.c', 'launch/launch.c', 'launch/luggage.c', 'launch/placement.c',
   'launch/signals.c',
   'meter/brake.c', 'meter/counters.c', 'meter/hierarchy.c', 'meter/meter.c', 'meter/nest.c',
-  'meter/penalty.c', 'meter/sample.c', 'meter/tree.c',
+  'meter/penalty.c', 'meter/sample.c', 'meter/tree.c', 'meter/wall.c',
   'os/array.c', 'os/clock.c', 'os/descriptors.c', 'os/draft.c', 'os/file.c', 'os/folder.c', 'os/machine.c',
   'os/process.c', 'os/random.c', 'os/resident.c', 'os/spawn.c',
   'pool/budget.c', 'pool/entry.c', 'pool/pool.c', 'pool/share.c', 'pool/users.c',

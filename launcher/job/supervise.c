@@ -103,6 +103,7 @@ static void settle(struct supervisor *supervisor) {
         hr_tracker_set_limits(watch->tracker, &watch->terms.limits);
     }
     descriptors_drop_inherited();
+    wall_open(&watch->wall, &supervisor->placement.outer);
     guardian_start(&supervisor->guardian, &supervisor->meter);
     resident_shed_code();
     supervisor->is_settled = true;
@@ -134,7 +135,8 @@ void supervisor_loop(struct supervisor *supervisor) {
             supervisor_reprieve(supervisor);
         if (supervisor->has_ended)
             return;
-        if (heard || clock_monotonic_sec() >= supervisor->watch.due_sec)
+        if ((heard || clock_monotonic_sec() >= supervisor->watch.due_sec) &&
+            !watch_puts_off(&supervisor->watch))
             take_turn(supervisor, heard);
         if (archive_collect(supervisor->archive))
             watch_take_lessons(&supervisor->watch);

@@ -115,17 +115,26 @@ static uint64_t read_bound(int version, const char *folder, size_t length, enum 
     return period_usec ? value * CPU_PERIOD_USEC / period_usec : value;
 }
 
-void hierarchy_read_bounds(const struct cgroup_place *place, uint64_t bounds[BOUND_COUNT]) {
-    for (int control = 0; control < BOUND_COUNT; control++) {
-        const struct cgroup_folder *folder = &place->in[controls[control].controller];
-        bounds[control] = UNLIMITED;
-        for (size_t length = strlen(folder->path); length > 0 && length >= folder->mount_length; length--) {
-            if (folder->path[length] != '/' && folder->path[length] != '\0')
-                continue;
-            uint64_t value = read_bound(place->version, folder->path, length, control);
-            bounds[control] = value < bounds[control] ? value : bounds[control];
-        }
+uint64_t hierarchy_find_tightest(const struct cgroup_place *place, enum control control,
+                                 char path[CGROUP_PATH_MAX]) {
+    const struct cgroup_folder *folder = &place->in[controls[control].controller];
+    uint64_t tightest = UNLIMITED;
+    for (size_t length = strlen(folder->path); length > 0 && length >= folder->mount_length; length--) {
+        if (folder->path[length] != '/' && folder->path[length] != '\0')
+            continue;
+        uint64_t value = read_bound(place->version, folder->path, length, control);
+        if (value > tightest)
+            continue;
+        tightest = value;
+        snprintf(path, CGROUP_PATH_MAX, "%.*s", (int)length, folder->path);
     }
+    return tightest;
+}
+
+void hierarchy_read_bounds(const struct cgroup_place *place, uint64_t bounds[BOUND_COUNT]) {
+    char path[CGROUP_PATH_MAX];
+    for (int control = 0; control < BOUND_COUNT; control++)
+        bounds[control] = hierarchy_find_tightest(place, control, path);
     if (place->version == 1 && bounds[CONTROL_SWAP] != UNLIMITED &&
         bounds[CONTROL_SWAP] >= bounds[CONTROL_MEMORY])
         bounds[CONTROL_SWAP] -= bounds[CONTROL_MEMORY];

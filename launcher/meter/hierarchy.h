@@ -31,7 +31,12 @@ bool hierarchy_parse_membership(const char *text, const char *controller, char p
 /* The path below the mount point, as /proc shows it. */
 const char *hierarchy_name(const struct cgroup_place *place);
 
-/* The tightest limits on a place and its ancestors. */
+/* The tightest limit of one kind on a place and its ancestors, or UNLIMITED. `path` is the cgroup that has
+ * it: of equals the outermost, which fills first. */
+uint64_t hierarchy_find_tightest(const struct cgroup_place *place, enum control control,
+                                 char path[CGROUP_PATH_MAX]);
+
+/* The tightest limits of every kind. */
 void hierarchy_read_bounds(const struct cgroup_place *place, uint64_t bounds[BOUND_COUNT]);
 
 /* Adds the processes in a cgroup and in those below it. */

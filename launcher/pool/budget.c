@@ -3,23 +3,6 @@
 #include "os/machine.h"
 #include "site/table.h"
 #include <math.h>
-#include <string.h>
-
-/* Jobs share a cgroup's budget if the same cgroup sets it, wherever below that they are. */
-static void find_limiting_cgroup(const struct cgroup_place *outer, uint64_t limit_bytes,
-                                 char scope[CGROUP_PATH_MAX]) {
-    struct cgroup_place above = *outer;
-    struct cgroup_folder *folder = &above.in[CONTROLLER_MEMORY];
-    uint64_t bounds[BOUND_COUNT] = {limit_bytes};
-    while (bounds[CONTROL_MEMORY] == limit_bytes) {
-        snprintf(scope, CGROUP_PATH_MAX, "%s", folder->path);
-        char *slash = strrchr(folder->path + folder->mount_length, '/');
-        if (!slash)
-            return;
-        *slash = '\0';
-        hierarchy_read_bounds(&above, bounds);
-    }
-}
 
 /* The scheduler has already divided the node, so its other jobs are no concern of this one. */
 static void confine_to_allocation(struct budget *budget, const struct allocation *allocation) {
@@ -45,9 +28,9 @@ void budget_find(struct budget *budget, uint64_t asked_bytes, const struct polic
                              fmin(fmin(policy->of[POLICY_POOL_CPUS].number, cgroup_cpus), machine_cpus())};
     if (table_find_site_tree(outer, budget->site_tree))
         pool->site_tree = budget->site_tree;
+    /* Jobs share a cgroup's budget if the same cgroup sets it, wherever below that they are. */
     if (bounds[CONTROL_MEMORY] < pool->memory_bytes) {
-        find_limiting_cgroup(outer, bounds[CONTROL_MEMORY], budget->scope);
-        pool->memory_bytes = bounds[CONTROL_MEMORY];
+        pool->memory_bytes = hierarchy_find_tightest(outer, CONTROL_MEMORY, budget->scope);
         pool->scope = budget->scope;
     }
     if (allocation->system)

@@ -34,6 +34,12 @@ static void follow_root(struct observer *observer) {
     observer->root_birth = stat.start_ticks;
 }
 
+static void find_own_wall(struct wall *wall) {
+    struct cgroup_place own;
+    hierarchy_find(getpid(), &own);
+    wall_open(wall, &own);
+}
+
 struct observer *observer_create(const struct observer_plan *given) {
     struct observer *observer = calloc(1, sizeof *observer);
     if (!observer)
@@ -69,6 +75,7 @@ struct observer *observer_create(const struct observer_plan *given) {
         return NULL;
     }
     observer->watch.start_sec -= age_sec;
+    find_own_wall(&observer->watch.wall);
     if (!plan->uses_history)
         archive_stand_down(observer->archive);
     return observer;
@@ -192,7 +199,7 @@ void observer_turn(struct observer *observer, struct pollfd *sources, size_t cou
     archive_claim(observer->archive);
     for (size_t i = 0; i < count; i++)
         sources[i].revents = all[OWN_SOURCES + i].revents;
-    if (!observer->has_ended)
+    if (!observer->has_ended && (all[0].revents || !watch_puts_off(&observer->watch)))
         look(observer);
     if (archive_collect(observer->archive) && observer->absent_since_sec == 0)
         watch_take_lessons(&observer->watch);

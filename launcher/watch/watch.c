@@ -30,6 +30,7 @@ void watch_destroy(struct watch *watch) {
         hr_tracker_destroy(watch->tracker);
     if (watch->predictor)
         hr_predictor_destroy(watch->predictor);
+    wall_close(&watch->wall);
     watch->tracker = NULL;
     watch->predictor = NULL;
 }
@@ -195,6 +196,13 @@ static double choose_wait_sec(struct watch *watch, const struct reading *reading
     /* An extension should come before the time granted is up. */
     double granted_sec = watch->grant.time_sec - watch->sampled_sec;
     return granted_sec > 0 ? MIN(wait_sec, MAX(granted_sec / 2, 0.05)) : wait_sec;
+}
+
+bool watch_puts_off(struct watch *watch) {
+    double now_sec = clock_monotonic_sec(), delay_sec = wall_delay_sec(&watch->wall, now_sec);
+    if (delay_sec > 0)
+        watch->due_sec = now_sec + delay_sec;
+    return delay_sec > 0;
 }
 
 void watch_step(struct watch *watch) {

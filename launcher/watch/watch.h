@@ -3,6 +3,7 @@
 #pragma once
 
 #include "meter/meter.h"
+#include "meter/wall.h"
 #include "watch/journal.h"
 #include "watch/pace.h"
 #include "watch/terms.h"
@@ -26,6 +27,7 @@ struct watch {
     double stopped_sec;
     double sampled_sec; /* the job's run time at the latest sample */
     struct pace pace;
+    struct wall wall;
     double cores, cpu_mark_sec, cpu_mark_at_sec;
     uint64_t last_need_bytes, cache_peak_bytes;
     double told_bytes;
@@ -42,6 +44,9 @@ double watch_elapsed_sec(const struct watch *watch);
 
 /* The scheduler will end the job this long from now. */
 void watch_set_deadline(struct watch *watch, double left_sec);
+
+/* Whether the sample that is due has to wait, for the reason in wall.h. `due_sec` is then set anew. */
+bool watch_puts_off(struct watch *watch);
 
 /* One round, which also sets `due_sec`. */
 void watch_step(struct watch *watch);

@@ -1,4 +1,8 @@
-"""A job in a cgroup of its own, as root, on v1 and on v2."""
+"""A job in a cgroup of its own, as root, on v1 and on v2.
+
+A job that shares its limit with the supervisor dies here in small pages, which come free as it goes. Huge ones come
+free too late to rule out a second kill, and tests/faults/shared-limit counts those.
+"""
 import os
 import select
 import signal
@@ -141,11 +145,11 @@ def test_a_lowered_grant_never_kills(headroom):
 
 
 def test_a_parents_limit_binds_is_repeated_on_the_leaf_and_is_named(headroom):
-    parent = make_cgroup("limited", 60 * MIB)
-    process, job = headroom.start_paused(f"{HOG} -k huge 200 1", "--max-memory", "1G", preexec_fn=inside(parent))
-    assert cgroup_of(job).parent == parent and limit(cgroup_of(job)) == 60 * MIB
+    parent = make_cgroup("limited", 90 * MIB)
+    process, job = headroom.start_paused(f"{HOG} 200 1", "--max-memory", "1G", preexec_fn=inside(parent))
+    assert cgroup_of(job).parent == parent and limit(cgroup_of(job)) == 90 * MIB
     stderr = process.communicate("\n")[1]
-    assert process.returncode == 137 and "60 MiB of the enclosing cgroup" in stderr
+    assert process.returncode == 137 and "90 MiB of the enclosing cgroup" in stderr
     assert not V2 or (parent / "cgroup.subtree_control").read_text().strip() == ""
 
 
@@ -159,7 +163,6 @@ def test_a_busy_cgroup_is_left_as_it_is(headroom):
 
 
 def test_inside_a_schedulers_job_it_stays_put(headroom):
-    """In small pages: a victim's huge pages come free so late that the kernel may kill the supervisor too."""
     parent = make_cgroup("slurm/job_7", 80 * MIB)
     result = headroom.run(
         "--max-memory",
