@@ -1,6 +1,5 @@
 #include "hook/controller.h"
 
-#include "os/cleanup.h"
 #include "os/clock.h"
 #include "scheduler/notation.h"
 #include <string.h>
@@ -34,23 +33,19 @@ bool controller_list(const char *job_id, struct job_listing *listing) {
 }
 
 void controller_ask_outcome(const char *job_id, struct outcome *outcome) {
-    static const struct {
-        const char *state;
-        enum hr_status status;
-    } endings[] = {{"COMPLETED", HR_COMPLETED}, {"FAILED", HR_FAILED},       {"OUT_OF_MEMORY", HR_OOM},
-                   {"TIMEOUT", HR_TIMEOUT},     {"DEADLINE", HR_TIMEOUT},    {"CANCELLED", HR_CANCELLED},
-                   {"PREEMPTED", HR_CANCELLED}, {"NODE_FAIL", HR_CANCELLED}, {"PENDING", HR_CANCELLED}};
     struct job_listing listing = {.state = "COMPLETING"};
     for (int try = 0; try < TRIES && strcmp(listing.state, "COMPLETING") == 0; try++) {
         clock_sleep(FIRST_PAUSE_SEC * (1 << try));
         if (!controller_list(job_id, &listing))
             break;
     }
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (strcmp(listing.state, endings[i].state) == 0) {
-            outcome->has_status = true;
-            outcome->status = endings[i].status;
-        }
+    /* A job that is pending again was requeued. */
+    const char *state = strcmp(listing.state, "PENDING") == 0 ? "REQUEUED" : listing.state;
+    enum hr_status status;
+    if (notation_slurm_state(state, &status) && status != HR_RUNNING) {
+        outcome->has_status = true;
+        outcome->status = status;
+    }
     /* The epilog of a job that Slurm ended is told 0, whatever the job's own status was. */
     outcome->has_wait_status &=
         outcome->wait_status != 0 || (outcome->has_status && outcome->status == HR_COMPLETED);

@@ -1,7 +1,7 @@
 #include "scheduler/notation.h"
 
+#include "os/cleanup.h"
 #include "os/environment.h"
-
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -64,4 +64,32 @@ uint64_t notation_size(const char *text, enum request_syntax syntax) {
         end++;
     }
     return notation_bytes(tolower((unsigned char)*end) == 'w' ? bytes * PBS_WORD_BYTES : bytes);
+}
+
+/* In columns of fixed width, a value that is too long ends in "+". */
+static bool state_is(const char *state, const char *word) {
+    size_t length = strcspn(state, "+ ");
+    return strncasecmp(state, word, length) == 0 &&
+           (word[length] == '\0' || (state[length] == '+' && length >= 4));
+}
+
+bool notation_slurm_state(const char *state, enum hr_status *status) {
+    static const struct {
+        const char *word;
+        enum hr_status status;
+    } states[] = {
+        {"COMPLETED", HR_COMPLETED}, {"FAILED", HR_FAILED},       {"OUT_OF_MEMORY", HR_OOM},
+        {"TIMEOUT", HR_TIMEOUT},     {"CANCELLED", HR_CANCELLED}, {"DEADLINE", HR_TIMEOUT},
+        {"PREEMPTED", HR_CANCELLED}, {"REQUEUED", HR_CANCELLED},  {"REVOKED", HR_CANCELLED},
+        {"NODE_FAIL", HR_LOST},      {"BOOT_FAIL", HR_LOST},      {"RUNNING", HR_RUNNING},
+        {"PENDING", HR_RUNNING},     {"SUSPENDED", HR_RUNNING},   {"RESIZING", HR_RUNNING},
+        {"COMPLETING", HR_RUNNING},
+    };
+    for (size_t i = 0; state && i < COUNT_OF(states); i++) {
+        if (state_is(state, states[i].word)) {
+            *status = states[i].status;
+            return true;
+        }
+    }
+    return false;
 }

@@ -17,3 +17,7 @@ double notation_clock_sec(const char *text);
 uint64_t notation_size(const char *text, enum request_syntax syntax);
 
 uint64_t notation_bytes(double bytes);
+
+/* A job's state in squeue or sacct, which may be NULL. Any state of a job that has not ended is HR_RUNNING.
+ */
+bool notation_slurm_state(const char *state, enum hr_status *status);

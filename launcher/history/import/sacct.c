@@ -2,6 +2,7 @@
  * have its memory. */
 #include "history/import/table.h"
 #include "os/cleanup.h"
+#include "scheduler/notation.h"
 #include "text/units.h"
 #include <ctype.h>
 #include <math.h>
@@ -77,34 +78,6 @@ static const char *find_missing(const struct row *header) {
     return lists[!has_id + 2 * !has[STATE] + 4 * !has_runtime];
 }
 
-/* In columns of fixed width, a value that is too long ends in "+". */
-static bool state_is(const char *state, const char *word) {
-    size_t length = strcspn(state, "+ ");
-    return strncasecmp(state, word, length) == 0 &&
-           (word[length] == '\0' || (state[length] == '+' && length >= 4));
-}
-
-static bool parse_state(const char *state, enum hr_status *status) {
-    static const struct {
-        const char *word;
-        enum hr_status status;
-    } states[] = {
-        {"COMPLETED", HR_COMPLETED}, {"FAILED", HR_FAILED},       {"OUT_OF_MEMORY", HR_OOM},
-        {"TIMEOUT", HR_TIMEOUT},     {"CANCELLED", HR_CANCELLED}, {"DEADLINE", HR_TIMEOUT},
-        {"PREEMPTED", HR_CANCELLED}, {"REQUEUED", HR_CANCELLED},  {"REVOKED", HR_CANCELLED},
-        {"NODE_FAIL", HR_LOST},      {"BOOT_FAIL", HR_LOST},      {"RUNNING", HR_RUNNING},
-        {"PENDING", HR_RUNNING},     {"SUSPENDED", HR_RUNNING},   {"RESIZING", HR_RUNNING},
-        {"COMPLETING", HR_RUNNING},
-    };
-    for (size_t i = 0; state && i < COUNT_OF(states); i++) {
-        if (state_is(state, states[i].word)) {
-            *status = states[i].status;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_aligned(struct row *row) {
     enum hr_status status;
     const char *elapsed = row_text(row, ELAPSED);
@@ -112,7 +85,7 @@ static bool is_aligned(struct row *row) {
         row_moment(row, column);
     return row->unreadable < 0 &&
            isdigit((unsigned char)*row->cells[row->cells[JOB_ID] ? JOB_ID : JOB_ID_RAW]) &&
-           parse_state(row_text(row, STATE), &status) &&
+           notation_slurm_state(row_text(row, STATE), &status) &&
            (!elapsed || strchr(elapsed, ':') != strrchr(elapsed, ':'));
 }
 
@@ -231,7 +204,7 @@ static void read_description(struct row *row, struct job *job) {
 
 static int read_job(struct row *row, struct job *job) {
     struct hr_run *run = &job->record.run;
-    if (!parse_state(row_text(row, STATE), &run->status))
+    if (!notation_slurm_state(row_text(row, STATE), &run->status))
         row_reject(row, STATE, "a state like COMPLETED");
     read_times(row, job);
     read_description(row, job);
@@ -256,7 +229,7 @@ static int read_step(struct row *row, struct job *job) {
     uint64_t bytes = used_bytes(row);
     job->steps_cpu_sec += row_duration(row, TOTAL_CPU, 1);
     run->peak_bytes = bytes > run->peak_bytes ? bytes : run->peak_bytes;
-    if (run->status == HR_FAILED && parse_state(row_text(row, STATE), &status) && status == HR_OOM)
+    if (run->status == HR_FAILED && notation_slurm_state(row_text(row, STATE), &status) && status == HR_OOM)
         run->status = HR_OOM;
     if (row->unreadable < 0)
         return 0;
