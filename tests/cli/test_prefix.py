@@ -169,13 +169,8 @@ def test_ctrl_z_and_fg_work_and_the_stop_is_not_run_time(headroom, terminal, mod
     assert record["stopped_seconds"] >= 0.9 and record["status"] == "completed"
 
 
-def start_sleeper(headroom, *options, **popen):
-    process = headroom.start("run", *options, "-c", "echo $$; read line; exit 5", stdin=subprocess.PIPE, **popen)
-    return process, int(process.stdout.readline())
-
-
 def test_a_job_stopped_and_continued_from_outside_wakes_its_supervisor(headroom):
-    process, job = start_sleeper(headroom)
+    process, job = headroom.start_paused("exit 5")
     os.kill(job, signal.SIGSTOP)
     wait_for(lambda: state_of(process.pid) == "T")
     os.kill(job, signal.SIGCONT)
@@ -184,7 +179,7 @@ def test_a_job_stopped_and_continued_from_outside_wakes_its_supervisor(headroom)
 
 
 def test_a_stop_of_the_whole_group_is_not_run_time(headroom):
-    process, _ = start_sleeper(headroom, "--interval", "30s", start_new_session=True)
+    process, _ = headroom.start_paused("true", "--interval", "30s", start_new_session=True)
     wait_for(lambda: guardian_of(process))
     time.sleep(0.3)
     os.killpg(process.pid, signal.SIGSTOP)
@@ -196,7 +191,7 @@ def test_a_stop_of_the_whole_group_is_not_run_time(headroom):
 
 
 def test_a_killed_supervisor_leaves_its_job_running_and_its_record_lost(headroom):
-    process, job = start_sleeper(headroom, "--mode", "process")
+    process, job = headroom.start_paused("true", "--mode", "process")
     wait_for(headroom.export)
     process.kill()
     process.wait()

@@ -190,8 +190,9 @@ document.body.textContent = JSON.stringify({
 def test_the_page_in_a_browser(hostile):
     hostile("report", "--html", "page.html")
     (hostile.folder / "probe.html").write_text(PROBE)
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     shown = subprocess.run(
-        ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom",
+        ["chromium", "--headless", *as_root, "--disable-gpu", "--allow-file-access-from-files", "--dump-dom",
          "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
          f"--user-data-dir={hostile.folder}/browser", (hostile.folder / "probe.html").as_uri()],
         capture_output=True, text=True, timeout=180, check=True).stdout

@@ -91,9 +91,7 @@ class Slurm:
 def write_gate(name):
     """Passes the jobs of every partition but `main` on to one of the hooks in contrib."""
     gate = BIN / f"gate-{name}"
-    source = ROOT / "contrib/slurm" / name
-    if source.exists():
-        shutil.copy(source, BIN / f"headroom-{name}")
+    shutil.copy(ROOT / "contrib/slurm" / name, BIN / f"headroom-{name}")
     gate.write_text(f'#!/bin/sh\n[ "$SLURM_JOB_PARTITION" = main ] || exec {BIN}/headroom-{name}\n')
     gate.chmod(0o755)
     return gate

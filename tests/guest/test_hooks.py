@@ -2,24 +2,17 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from cgroups import make_cgroup
 from guest.slurm_support import User, install_programs
 from harness import HOG, MIB, ROOT, events, wait_for
-
-IS_V2 = os.environ.get("HEADROOM_GUEST") == "v2"
 
 
 @pytest.fixture
 def limited_cgroup():
-    root = Path("/sys/fs/cgroup" if IS_V2 else "/sys/fs/cgroup/memory")
-    if IS_V2:
-        (root / "cgroup.subtree_control").write_text("+memory")
-    folder = root / "attached"
-    folder.mkdir()
-    (folder / ("memory.max" if IS_V2 else "memory.limit_in_bytes")).write_text("60M")
+    folder = make_cgroup("attached", 60 * MIB)
     yield folder
     folder.rmdir()
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from guest.slurm_support import ask, slurm  # noqa: F401
-from harness import MIB, events, wait_for
+from harness import MIB, events, parent_of, wait_for
 
 SITE = Path("/var/lib/site-history")
 POLICY = f"""
@@ -51,10 +51,6 @@ def processes():
             yield int(folder.name), uid, words
 
 
-def parent(pid):
-    return int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-
-
 def await_start(user):
     wait_for(lambda: (user.home / "started").exists(), 300)
 
@@ -88,7 +84,7 @@ def kill_supervisors(user):
     """The job's warden, its escort and the prefix's supervisor."""
     escort = wait_for(lambda: [pid for pid, uid, words in processes() if uid == user.uid and "hook" in words
                                and "prolog" in words])[0]
-    for pid in parent(escort), escort, int((user.home / "started").read_text()):
+    for pid in parent_of(escort), escort, int((user.home / "started").read_text()):
         os.kill(pid, signal.SIGKILL)
 
 
