@@ -1,9 +1,11 @@
-/* A history in a scratch folder, for one test. */
+/* A scratch folder, with a history in it, for one test. */
 #pragma once
 
 #include "os/cleanup.h"
+#include "os/folder.h"
 #include "unit.h"
 #include <ftw.h>
+#include <limits.h>
 
 struct scratch {
     char root[64], site[128];
@@ -29,6 +31,16 @@ static inline int use_local(void **state) {
 
 static inline int use_shared(void **state) {
     return use_scratch(state, "shared");
+}
+
+/* Writes the file, and makes its folder if need be. */
+static inline void put_file(const char *folder, const char *name, const char *text) {
+    char path[PATH_MAX];
+    assert_int_equal(folder_create(folder, 0700), 0);
+    assert_in_range(snprintf(path, sizeof path, "%s/%s", folder, name), 1, sizeof path - 1);
+    AUTO_FCLOSE FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    fputs(text, file);
 }
 
 static inline int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {

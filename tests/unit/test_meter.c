@@ -1,37 +1,15 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
-#include "unit.h"
+#include "scratch.h"
 
 #include "meter/meter.h"
-#include "os/cleanup.h"
-#include "os/folder.h"
 #include "text/units.h"
 #include "watch/pace.h"
-#include <ftw.h>
 #include <string.h>
 
-static int make_folder(void **state) {
-    struct cgroup_place *place = calloc(1, sizeof *place);
-    *state = place;
-    return place && mkdtemp(memcpy(place->in[0].path, "/tmp/headroom-test-XXXXXX", 26)) ? 0 : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where) {
-    (void)status, (void)kind, (void)where;
-    return remove(path);
-}
-
-static int remove_folder(void **state) {
-    AUTO_FREE struct cgroup_place *place = *state;
-    place->in[0].path[place->in[0].mount_length ? place->in[0].mount_length : CGROUP_PATH_MAX - 1] = '\0';
-    return nftw(place->in[0].path, remove_entry, 8, FTW_DEPTH);
-}
-
-static void put(const struct cgroup_place *place, const char *name, const char *text) {
-    char path[2 * CGROUP_PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", place->in[0].path, name);
-    AUTO_FCLOSE FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
+static struct cgroup_place place_in(const struct scratch *scratch) {
+    struct cgroup_place place = {.version = 2};
+    snprintf(place.in[0].path, CGROUP_PATH_MAX, "%s", scratch->root);
+    return place;
 }
 
 static void a_process_name_may_hold_anything(void **state) {
@@ -58,13 +36,12 @@ static void membership_is_found_by_whole_controller_name(void **state) {
 }
 
 static void an_old_kernel_without_peak_or_kernel_counters_still_measures(void **state) {
-    struct cgroup_place *place = *state;
+    struct cgroup_place place = place_in(*state);
     CLEANUP(meter_destroy) struct meter meter;
-    place->version = 2;
-    put(place, "memory.stat",
-        "anon_thp 9\nanon 1000000\nfile 700\nshmem 200\nkernel_stack 30\nslab_unreclaimable 4\n");
+    put_file(place.in[0].path, "memory.stat",
+             "anon_thp 9\nanon 1000000\nfile 700\nshmem 200\nkernel_stack 30\nslab_unreclaimable 4\n");
     meter_init(&meter, getpid(), false);
-    assert_int_equal(meter_use_cgroup(&meter, place, NULL, SCOPE_CGROUP), 0);
+    assert_int_equal(meter_use_cgroup(&meter, &place, NULL, SCOPE_CGROUP), 0);
     meter.first = (struct counters){0};
     const struct reading *reading = meter_sample(&meter, true);
     assert_int_equal(reading->need_bytes, 1000234);
@@ -76,32 +53,29 @@ static void an_old_kernel_without_peak_or_kernel_counters_still_measures(void **
 }
 
 static void cache_that_came_and_went_is_no_spike(void **state) {
-    struct cgroup_place *place = *state;
+    struct cgroup_place place = place_in(*state);
     CLEANUP(meter_destroy) struct meter meter;
-    place->version = 2;
-    put(place, "memory.stat", "anon 10485760\n");
+    put_file(place.in[0].path, "memory.stat", "anon 10485760\n");
     meter_init(&meter, getpid(), false);
-    assert_int_equal(meter_use_cgroup(&meter, place, NULL, SCOPE_CGROUP), 0);
-    put(place, "memory.peak", "115343360\n");
+    assert_int_equal(meter_use_cgroup(&meter, &place, NULL, SCOPE_CGROUP), 0);
+    put_file(place.in[0].path, "memory.peak", "115343360\n");
     meter.tree.reaped_io.disk_bytes = 100 * MIB;
     assert_int_equal(meter_sample(&meter, true)->peak_bytes, 10 * MIB);
-    put(place, "memory.peak", "209715200\n");
+    put_file(place.in[0].path, "memory.peak", "209715200\n");
     assert_int_equal(meter_sample(&meter, true)->peak_bytes, 200 * MIB);
 }
 
 static void the_tightest_ancestor_binds(void **state) {
-    struct cgroup_place *place = *state;
+    struct cgroup_place place = place_in(*state);
     uint64_t bounds[BOUND_COUNT];
-    place->version = 2;
-    place->in[0].mount_length = strlen(place->in[0].path);
-    put(place, "memory.max", "1000\n");
-    put(place, "cpu.max", "50000 25000\n");
-    snprintf(place->in[0].path + place->in[0].mount_length, 8, "/leaf");
-    assert_int_equal(folder_create(place->in[0].path, 0700), 0);
-    put(place, "memory.max", "2000\n");
-    put(place, "cpu.max", "max 100000\n");
-    place->in[CONTROLLER_CPU] = place->in[0];
-    hierarchy_read_bounds(place, bounds);
+    place.in[0].mount_length = strlen(place.in[0].path);
+    put_file(place.in[0].path, "memory.max", "1000\n");
+    put_file(place.in[0].path, "cpu.max", "50000 25000\n");
+    snprintf(place.in[0].path + place.in[0].mount_length, 8, "/leaf");
+    put_file(place.in[0].path, "memory.max", "2000\n");
+    put_file(place.in[0].path, "cpu.max", "max 100000\n");
+    place.in[CONTROLLER_CPU] = place.in[0];
+    hierarchy_read_bounds(&place, bounds);
     assert_true(bounds[CONTROL_MEMORY] == 1000 && bounds[CONTROL_CPU] == 200000 &&
                 bounds[CONTROL_PIDS] == UNLIMITED);
 }
@@ -128,9 +102,9 @@ int main(void) {
         cmocka_unit_test(a_process_name_may_hold_anything),
         cmocka_unit_test(membership_is_found_by_whole_controller_name),
         cmocka_unit_test_setup_teardown(an_old_kernel_without_peak_or_kernel_counters_still_measures,
-                                        make_folder, remove_folder),
-        cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, make_folder, remove_folder),
-        cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, make_folder, remove_folder),
+                                        use_local, remove_scratch),
+        cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, use_local, remove_scratch),
+        cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, use_local, remove_scratch),
         cmocka_unit_test(sampling_is_dense_on_change_and_sparse_when_steady),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

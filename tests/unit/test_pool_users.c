@@ -1,5 +1,3 @@
-#include "os/cleanup.h"
-#include "os/folder.h"
 #include "pool/users.h"
 #include "scratch.h"
 #include "text/units.h"
@@ -8,10 +6,7 @@
 static void set_use(unsigned uid, const char *stat) {
     char path[64];
     snprintf(path, sizeof path, "user-%u", uid);
-    folder_create(path, 0700);
-    snprintf(path, sizeof path, "user-%u/memory.stat", uid);
-    AUTO_FCLOSE FILE *file = fopen(path, "w");
-    fputs(stat, file);
+    put_file(path, "memory.stat", stat);
 }
 
 static double others_mib(void) {

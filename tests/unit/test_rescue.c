@@ -1,19 +1,18 @@
 /* The bounds on a rescue, on a tree of plain files. tests/guest/test_slurm.py has the real thing. */
-#include "unit.h"
+#include "scratch.h"
 
 #include "hook/plea.h"
 #include "hook/rescue.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "text/units.h"
-#include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct node {
-    char folder[64];
+    void *scratch;
+    const char *folder;
     struct cgroup_place place;
     struct ticket ticket;
     struct policy policy;
@@ -21,14 +20,10 @@ struct node {
 };
 
 static void put(const struct node *node, const char *cgroup, const char *file, uint64_t number) {
-    char path[256];
-    snprintf(path, sizeof path, "%s/%s", node->folder, cgroup);
-    assert_int_equal(folder_create(path, 0700), 0);
-    snprintf(path, sizeof path, "%s/%s/%s", node->folder, cgroup, file);
-    FILE *stream = fopen(path, "we");
-    assert_non_null(stream);
-    fprintf(stream, "%" PRIu64 "\n", number);
-    fclose(stream);
+    char folder[256], text[32];
+    snprintf(folder, sizeof folder, "%s/%s", node->folder, cgroup);
+    snprintf(text, sizeof text, "%" PRIu64 "\n", number);
+    put_file(folder, file, text);
 }
 
 static uint64_t limit_of(const struct node *node, const char *cgroup) {
@@ -41,8 +36,9 @@ static uint64_t limit_of(const struct node *node, const char *cgroup) {
 
 static int set_up(void **state) {
     struct node *node = *state = calloc(1, sizeof *node);
-    *node = (struct node){"/tmp/headroom-rescue-XXXXXX", {.version = 2}, {.syntax = SYNTAX_SLURM}};
-    assert_non_null(mkdtemp(node->folder));
+    *node = (struct node){.place.version = 2, .ticket.syntax = SYNTAX_SLURM};
+    use_local(&node->scratch);
+    node->folder = ((struct scratch *)node->scratch)->root;
     snprintf(node->place.in[CONTROLLER_MEMORY].path, CGROUP_PATH_MAX, "%s/job_1", node->folder);
     node->policy.of[POLICY_RESCUE_MEMORY].number = 20 * MIB;
     node->rescuer = (struct rescuer){&node->ticket, &node->policy, &node->place};
@@ -52,16 +48,9 @@ static int set_up(void **state) {
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where) {
-    (void)status, (void)type, (void)where;
-    return remove(path);
-}
-
 static int tear_down(void **state) {
-    struct node *node = *state;
-    int result = nftw(node->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(node);
-    return result;
+    AUTO_FREE struct node *node = *state;
+    return remove_scratch(&node->scratch);
 }
 
 static struct rescue plead(struct node *node, double bytes) {
