@@ -9,6 +9,14 @@ static void read_throttling(const char *cpu_stat, struct counters *counters) {
     counters->cpu_throttled_periods = file_field(cpu_stat, "nr_throttled");
 }
 
+/* A page on its way to or from swap is neither mapped nor swapped out, but it is on the kernel's lists of
+ * anonymous pages. Those lists omit locked pages and include the freed parts of huge ones, so they only fill
+ * that gap. */
+static uint64_t anonymous_bytes(uint64_t mapped_bytes, uint64_t listed_bytes, uint64_t swapped_bytes) {
+    uint64_t moving_bytes = swapped_bytes > 0 ? counter_less(listed_bytes, mapped_bytes) : 0;
+    return mapped_bytes + moving_bytes + swapped_bytes;
+}
+
 /* v1 does not say how much of its kernel memory is reclaimable, so none of it counts as need. */
 static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
     char text[4096];
@@ -16,8 +24,10 @@ static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
     if (length < 0)
         return (int)length;
     *counters = (struct counters){.shmem_bytes = file_field(text, "total_shmem")};
-    uint64_t resident_bytes = file_field(text, "total_rss") + counters->shmem_bytes, cpu_nsec;
-    counters->need_bytes = resident_bytes + file_field(text, "total_swap");
+    uint64_t listed_bytes = file_field(text, "total_active_anon") + file_field(text, "total_inactive_anon"),
+             cpu_nsec;
+    counters->need_bytes = anonymous_bytes(file_field(text, "total_rss") + counters->shmem_bytes,
+                                           listed_bytes, file_field(text, "total_swap"));
     counters->cache_bytes = counter_less(file_field(text, "total_cache"), counters->shmem_bytes);
     file_read_number(memory_fd, "memory.max_usage_in_bytes", &counters->peak_usage_bytes);
     file_read_number(memory_fd, "memory.usage_in_bytes", &counters->usage_bytes);
@@ -61,10 +71,11 @@ static int read_v2(int folder_fd, struct counters *counters) {
         return (int)length;
     *counters = (struct counters){.shmem_bytes = file_field(text, "shmem")};
     uint64_t swap_bytes = 0, cpu_usec = 0;
-    uint64_t resident_bytes = file_field(text, "anon") + counters->shmem_bytes + file_field(text, "sock") +
-                              unreclaimable_kernel_bytes(text);
+    uint64_t listed_bytes = file_field(text, "active_anon") + file_field(text, "inactive_anon");
     file_read_number(folder_fd, "memory.swap.current", &swap_bytes);
-    counters->need_bytes = resident_bytes + counter_less(swap_bytes, file_field(text, "swapcached"));
+    counters->need_bytes = anonymous_bytes(file_field(text, "anon") + counters->shmem_bytes, listed_bytes,
+                                           counter_less(swap_bytes, file_field(text, "swapcached"))) +
+                           file_field(text, "sock") + unreclaimable_kernel_bytes(text);
     counters->cache_bytes = counter_less(file_field(text, "file"), counters->shmem_bytes);
 
     file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);

@@ -4,6 +4,7 @@
 #include "meter/meter.h"
 #include "text/units.h"
 #include "watch/pace.h"
+#include <fcntl.h>
 #include <string.h>
 
 static struct cgroup_place place_in(const struct scratch *scratch) {
@@ -65,6 +66,24 @@ static void cache_that_came_and_went_is_no_spike(void **state) {
     assert_int_equal(meter_sample(&meter, true)->peak_bytes, 200 * MIB);
 }
 
+static uint64_t need_of(const struct scratch *scratch, int version, const char *stat, const char *swap) {
+    put_file(scratch->root, "memory.stat", stat);
+    put_file(scratch->root, "memory.swap.current", swap);
+    struct counters counters;
+    int folder_fd = open(scratch->root, O_PATH | O_CLOEXEC);
+    assert_int_equal(counters_read(version, folder_fd, -1, &counters), 0);
+    close(folder_fd);
+    return counters.need_bytes;
+}
+
+static void pages_on_their_way_to_swap_count_once(void **state) {
+    const char *v2 = "anon 40\nswapcached 15\ninactive_anon 30\nactive_anon 20\n";
+    assert_int_equal(need_of(*state, 2, v2, "45\n"), 80);
+    assert_int_equal(need_of(*state, 2, v2, "0\n"), 40);
+    assert_int_equal(need_of(*state, 1, "total_rss 40\ntotal_swap 30\ntotal_inactive_anon 50\n", ""), 80);
+    assert_int_equal(need_of(*state, 1, "total_rss 50\ntotal_swap 30\ntotal_unevictable 50\n", ""), 80);
+}
+
 static void the_tightest_ancestor_binds(void **state) {
     struct cgroup_place place = place_in(*state);
     uint64_t bounds[BOUND_COUNT];
@@ -104,6 +123,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(an_old_kernel_without_peak_or_kernel_counters_still_measures,
                                         use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, use_local, remove_scratch),
+        cmocka_unit_test_setup_teardown(pages_on_their_way_to_swap_count_once, use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, use_local, remove_scratch),
         cmocka_unit_test(sampling_is_dense_on_change_and_sparse_when_steady),
     };
