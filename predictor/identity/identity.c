@@ -124,10 +124,30 @@ static void survey_command(struct survey *survey, const struct hr_word *words, s
 /* A simple command of a shell line, as it is gathered. */
 struct gathering {
     struct hr_word *words;
-    size_t count;
+    size_t first, count; /* words before `first` are of the command around a <(...) or >(...) */
+    size_t open_brackets;
     enum hr_token_kind previous;
     bool has_document;
 };
+
+static void end_command(struct survey *survey, struct gathering *command, const struct hr_token *token) {
+    if (command->count > command->first) {
+        survey_command(survey, command->words + command->first, command->count - command->first);
+        survey->joint = token->kind == HR_TOKEN_PIPE ? " | " : "; ";
+    }
+    survey->settled = survey->output_count;
+    command->count = command->first;
+    if (command->open_brackets == 0 || token->kind != HR_TOKEN_BREAK)
+        return;
+    if (token->end[-1] == '(')
+        command->open_brackets++;
+    else if (token->end[-1] == ')' && --command->open_brackets == 0)
+        command->first = 0;
+}
+
+static bool opens_substitution(const struct hr_token *token) {
+    return token->kind == HR_TOKEN_BREAK && token->end[-1] == '(' && *token->start != '(';
+}
 
 static void gather(struct survey *survey, struct gathering *command, const struct hr_token *token) {
     if (token->kind == HR_TOKEN_WORD && command->previous == HR_TOKEN_READ) {
@@ -136,13 +156,11 @@ static void gather(struct survey *survey, struct gathering *command, const struc
         note_output(survey, token->word);
     } else if (token->kind == HR_TOKEN_WORD && command->previous != HR_TOKEN_HERE) {
         command->words[command->count++] = (struct hr_word){token->word, token->expands};
+    } else if (command->open_brackets == 0 && opens_substitution(token)) {
+        command->first = command->count;
+        command->open_brackets = 1;
     } else if (token->kind == HR_TOKEN_PIPE || token->kind == HR_TOKEN_BREAK || token->kind == HR_TOKEN_END) {
-        if (command->count > 0) {
-            survey_command(survey, command->words, command->count);
-            survey->joint = token->kind == HR_TOKEN_PIPE ? " | " : "; ";
-        }
-        survey->settled = survey->output_count;
-        command->count = 0;
+        end_command(survey, command, token);
     }
     command->has_document |=
         token->kind == HR_TOKEN_HERE && token->end[-1] == '<' && token->end - token->start < 3;

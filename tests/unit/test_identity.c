@@ -43,6 +43,8 @@ static void lines_are_named_by_their_real_work(void **state) {
         {"bash -euo pipefail -c 'set -x; cd w && bwa mem r.fa | samtools sort -o o.bam'",
          "bwa mem | samtools sort", "*.fa | -o *.bam"},
         {"headroom run --memory 1G -c 'sort data > out 2>&1'", "sort", "*"},
+        {"diff <(sort a.txt) b.txt", "sort; diff", "*.txt ; *.txt"},
+        {"bwa mem r.fa <(cat a.fq) <( (cat b.fq) ) -o o.sam | gzip", "bwa mem | gzip", "*.fa -o *.sam |"},
         {"for i in 1 2; do sim $(cat seed) ; done # twice", "sim", NULL},
         {"python3 - <<EOF\nimport this\nEOF", "python3", "-"},
         {"python3.11 -c 'print(1 + 1)'", "python", NULL},
@@ -78,11 +80,9 @@ static void inputs_are_told_from_outputs(void **state) {
         {"dd if=a.img of=b.img", "a.img"},
         {"tar -czf a.tgz b.txt; tar xf c.tar; cp d.txt e.txt", "b.txt c.tar d.txt"},
         {"cd sub && cd deeper && wc a.txt", "sub/deeper/a.txt"},
-        {"diff <(sort a.txt) b.txt", "a.txt"},
+        {"diff <(sort a.txt) b.txt", "a.txt b.txt"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_non_null(strstr(identify_line(cases[i][0]).inputs, cases[i][1]));
-    for (size_t i = 0; i + 1 < COUNT_OF(cases); i++)
         assert_string_equal(identify_line(cases[i][0]).inputs, cases[i][1]);
 }
 
