@@ -30,10 +30,12 @@ WAYS = {
     "cgroup": [*RUN, "--mode", "cgroup", "--"],
     "cgroup, --memory 64M": [*RUN, "--mode", "cgroup", "--memory", "64M", "--"],
 }
-# A job takes about 3 s in the guest, and 8 s elsewhere.
-ROUNDS, WARM_UPS, SUMS, FILLS, READS = (2, 1, 10**7, 3, 20) if IN_GUEST else (4, 0, 2 * 10**8, 7, 120)
+# A job takes about 4 s in the guest, and 8 to 10 s elsewhere.
+ROUNDS, WARM_UPS, NUMBERS, FILLS, READS = (2, 1, 1, 3, 20) if IN_GUEST else (4, 0, 16, 7, 120)
+# Factoring stays in registers, so its speed does not depend on where a process happens to lie in memory.
+SEMIPRIME = str((2**48 - 59) * (2**48 - 65))
 JOBS = {
-    "compute": lambda _: ["awk", f"BEGIN {{ for (i = 0; i < {SUMS}; i++) x += i }}"],
+    "compute": lambda _: ["sh", "-c", 'exec factor "$@" >/dev/null', "sh", *[SEMIPRIME] * NUMBERS],
     "allocate": lambda _: [HOG, *["1000", "0", "0", "0"] * FILLS],
     "re-read": lambda file: ["sh", "-c", f"for i in $(seq {READS}); do cat {file}; done >/dev/null"],
 }
