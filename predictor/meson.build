@@ -3,7 +3,7 @@ predictor_sources = files(
   'match.c', 'mixture.c', 'nodes.c', 'scaling.c', 'status.c', 'store.c', 'table.c', 'tracker.c', 'trend.c',
   'warning.c',
   'identity/abstract.c', 'identity/identity.c', 'identity/programs.c', 'identity/secrets.c',
-  'identity/shell.c', 'identity/words.c',
+  'identity/shell.c', 'identity/userinfo.c', 'identity/words.c',
   'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
 )

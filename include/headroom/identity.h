@@ -24,4 +24,7 @@ typedef bool hr_operand_visitor(const struct hr_operand *operand, void *context)
 /* `argv` ends with NULL. Returns 0, or -ENOMEM with an empty identity. */
 int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity);
 
+/* Returns a copy of a shell line with its secrets replaced by "***", for free(); NULL if memory runs out. */
+char *hr_mask_line(const char *line);
+
 #endif

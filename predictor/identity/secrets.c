@@ -1,11 +1,12 @@
 #include "secrets.h"
 
 #include "shell.h"
+#include "userinfo.h"
 #include "words.h"
+#include <headroom/identity.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MASK "***"
 #define NAME_BYTES HR_LETTERS HR_DIGITS "_-."
 #define MAX_DEPTH 6
 
@@ -16,6 +17,8 @@ static const struct program {
     {"mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za 7zr rar unrar", "", "-p"},
     {"sshpass mongo mongosh mongodump mongorestore login", "-p", "-p"},
     {"curl", "-u -U --user --proxy-user -b", "-u"},
+    {"smbclient rpcclient smbget", "-U --user", "-U"},
+    {"http https xh", "-a", ""},
     {"redis-cli", "-a", ""},
     {"zip unzip sqlcmd bcp ipmitool", "-P", "-P"},
     {"openssl", "-k -K -passin -passout", ""},
@@ -25,7 +28,7 @@ static const struct program {
 /* What the words so far say of the next one. */
 struct reading {
     const struct program *program;
-    bool secret_follows, line_follows;
+    bool secret_follows, line_follows, is_oracle;
     int depth;
 };
 
@@ -38,10 +41,12 @@ static bool ends_with_any(const char *name, const char *const *ends) {
 
 /* Goes by how a name ends, so that --password-file, --max-tokens and sort's --key are kept. */
 static bool names_secret(const char *name, size_t length) {
+    /* clang-format off */
     static const char *const ends[] = {
-        "password", "passwd", "passphrase", "secret",     "token",       "apikey",        "accesskey",
-        "-key",     "-pass",  "-pwd",       "credential", "credentials", "authorization", "privatekey",
-        "-auth",    "cookie", "signature",  "secretkey",  "bearer",      "-pw",           NULL};
+        "password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "accountkey", "authkey",
+        "privatekey", "secretkey", "credential", "credentials", "authorization", "cookie", "signature",
+        "bearer", "sessionid", "sshpass", "-key", "-pass", "-pwd", "-pw", "-auth", "-jwt", NULL};
+    /* clang-format on */
     char folded[48] = "-";
     size_t count = 1;
     for (size_t i = length > 40 ? length - 40 : strspn(name, "-"); i < length; i++)
@@ -59,41 +64,50 @@ static bool looks_like_token(const char *run, size_t length) {
     return false;
 }
 
-/* Passes over "://user:password@", and returns where to go on. */
-static const char *mask_user_info(const char *at, struct hr_text *out) {
-    const char *start = at + strlen("://"), *sign = memrchr(start, '@', strcspn(start, "/ "));
-    const char *colon = sign ? memchr(start, ':', (size_t)(sign - start)) : NULL;
-    hr_text_add_part(out, at, (size_t)((colon ? colon + 1 : start) - at));
-    if (colon)
-        hr_text_add(out, MASK);
-    return colon ? sign : start;
-}
-
 /* The length of the "=" or ":" after a name, with any quote and blanks around it; 0 if there is none. */
 static size_t joint_length(const char *at) {
     size_t before = strspn(at, "\"'");
     return at[before] == '=' || at[before] == ':' ? before + 1 + strspn(at + before + 1, " ") : 0;
 }
 
+/* Among a URL's parameters these short names stand for secrets too. */
+static bool names_secret_parameter(const char *name, size_t length) {
+    return (length == 3 && strncasecmp(name, "key", length) == 0) ||
+           (length == 4 && strncasecmp(name, "code", length) == 0);
+}
+
 /* Secrets inside one word: NAME=VALUE, a header, a URL, a token. */
-static void mask_inside(const char *word, struct hr_text *out) {
+static void mask_inside(const char *word, bool is_oracle, struct hr_text *out) {
     bool in_query = false;
-    for (const char *at = word; *at;) {
+    for (const char *at = word, *after; *at;) {
         size_t run = strspn(at, NAME_BYTES), joint = run ? joint_length(at + run) : 0;
-        if (hr_starts_with(at, "://")) {
-            at = mask_user_info(at, out);
+        if ((after = hr_userinfo_mask(word, at, is_oracle, out)) != at) {
+            at = after;
         } else if (looks_like_token(at, run)) {
-            hr_text_add(out, MASK);
+            hr_text_add(out, HR_MASK);
             at += run;
-        } else if (joint && at[run + joint] && names_secret(at, run)) {
+        } else if (joint && at[run + joint] &&
+                   (names_secret(at, run) || (in_query && names_secret_parameter(at, run)))) {
             hr_text_add_part(out, at, run + joint);
-            hr_text_add(out, MASK);
+            hr_text_add(out, HR_MASK);
             at += run + joint + strcspn(at + run + joint, in_query ? "&" : "");
         } else {
             in_query |= *at == '?';
             hr_text_add_part(out, at, run ? run : 1);
             at += run ? run : 1;
         }
+    }
+}
+
+/* Whether all the rest of a word is one secret, blanks and all: "TOKEN=a b", "--header=Cookie: a; b". After
+ * -c only a header is, since "TOKEN=a b" then runs b. */
+static bool is_secret_pair(const struct reading *reading, const char *word) {
+    for (size_t run;; word += run + 1) {
+        run = strspn(word, NAME_BYTES);
+        if (joint_length(word + run) && names_secret(word, run))
+            return !reading->line_follows || word[run] == ':';
+        if (word[run] != '=')
+            return false;
     }
 }
 
@@ -106,10 +120,12 @@ static void note_word(struct reading *reading, const char *word) {
         start--;
     announces = (announces && (start == 0 || word[end])) ||
                 (start == 0 && reading->depth > 0 && !word[end] && hr_listed("password passwd Bearer", word));
-    reading->secret_follows = (announces && names_secret(word + start, end - start)) ||
-                              (reading->secret_follows && strcmp(word, "=") == 0) ||
-                              (reading->program && hr_listed(reading->program->before_secret, word));
+    reading->secret_follows =
+        (announces && names_secret(word + start, end - start)) ||
+        (reading->secret_follows && hr_listed("= Basic basic bearer Token token", word)) ||
+        (reading->program && hr_listed(reading->program->before_secret, word));
     reading->line_follows = word[0] == '-' && (word[strlen(word) - 1] == 'c' || strcmp(word, "-S") == 0);
+    reading->is_oracle |= hr_listed("sqlplus sqlldr expdp impdp rman", hr_base_name(word));
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (hr_listed(programs[i].names, hr_base_name(word)))
             reading->program = &programs[i];
@@ -119,17 +135,15 @@ static void mask_line(const char *line, int depth, struct hr_text *out);
 
 static void mask_word(struct reading *reading, const char *word, struct hr_text *out) {
     const char *joined = reading->program ? reading->program->joined_to_secret : "";
-    size_t run = strspn(word, NAME_BYTES);
-    bool is_pair = !reading->line_follows && joint_length(word + run) && names_secret(word, run);
     if (reading->secret_follows && !hr_starts_with(word, "--") && strcmp(word, "=") != 0) {
-        hr_text_add(out, MASK);
+        hr_text_add(out, HR_MASK);
     } else if (*joined && hr_starts_with(word, joined) && word[strlen(joined)]) {
         hr_text_add(out, joined);
-        hr_text_add(out, MASK);
-    } else if (!is_pair && strpbrk(word, " \t\n")) {
+        hr_text_add(out, HR_MASK);
+    } else if (strpbrk(word, " \t\n") && !is_secret_pair(reading, word)) {
         mask_line(word, reading->depth + 1, out);
     } else {
-        mask_inside(word, out);
+        mask_inside(word, reading->is_oracle, out);
     }
     note_word(reading, word);
 }
@@ -143,7 +157,7 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
     size_t size = masked_size(line);
     char *scratch = depth < MAX_DEPTH ? malloc(2 * size) : NULL;
     if (!scratch) {
-        hr_text_add(out, MASK);
+        hr_text_add(out, HR_MASK);
         return;
     }
     struct reading reading = {.depth = depth};
@@ -161,6 +175,16 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
                                                         : hr_text_add(out, masked.bytes);
     }
     free(scratch);
+}
+
+char *hr_mask_line(const char *line) {
+    size_t size = 2 * masked_size(line);
+    char *masked = malloc(size);
+    if (masked) {
+        struct hr_text text = hr_text_over(masked, size);
+        mask_line(line, 0, &text);
+    }
+    return masked;
 }
 
 char **hr_secrets_mask(char *const *argv) {

@@ -121,6 +121,86 @@ static void secrets_are_left_out(void **state) {
     assert_hidden(identify(ARGV("tool", "--secret=a hunter")));
 }
 
+static void assert_masked(const char *word, const char *wanted) {
+    char line[512];
+    snprintf(line, sizeof line, "tool '%s'", wanted);
+    struct outcome outcome = identify(ARGV("tool", (char *)word));
+    const char *command = outcome.identity.command;
+    if (strcmp(command, line) != 0 && strcmp(command + strlen("tool "), wanted) != 0)
+        fail_msg("%s became %s", word, command);
+}
+
+static void credentials_are_masked_wherever_they_stand(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"https://hunter@host/x.git", "https://***@host/x.git"},
+        {"git+https://hunter@example.org/x.git@v1", "git+https://***@example.org/x.git@v1"},
+        {"https://hunter:x-oauth-basic@host", "https://***@host"},
+        {"https://hunter:@host", "https://***@host"},
+        {"redis://:hunter@host:6379/0", "redis://:***@host:6379/0"},
+        {"postgres://u:hunter/hunter@host/db", "postgres://u:***@host/db"},
+        {"postgres://u:hunter@hunter:hunter@host", "postgres://u:***@host"},
+        {"postgres://u:a@hunter/hunter@host", "postgres://u:***@host"},
+        {"mysql://u:hunter?hunter#hunter@host", "mysql://u:***@host"},
+        {"mysql://u:123/hunter@host", "mysql://u:***@host"},
+        {"https://u:123/hunter@host", "https://u:***@host"},
+        {"https://me@example.org:hunter/a@host", "https://me@example.org:***@host"},
+        {"https://u:hunter@example.org/pkg@1.2", "https://u:***@example.org/pkg@1.2"},
+        {"amqp://u:hunter@a,amqp://v:hunter@b", "amqp://u:***@a,amqp://v:***@b"},
+        {"u:hunter@proxy:3128", "u:***@proxy:3128"},
+        {"u:hunter@tcp(db:3306)/x", "u:***@tcp(db:3306)/x"},
+        {"jdbc:oracle:thin:scott/hunter@//db", "jdbc:oracle:thin:scott/***@//db"},
+        {"https://host/x?key=hunter&b=2", "https://host/x?key=***&b=2"},
+        {"jdbc:sqlserver://db;user=u;Pwd=hunter", "jdbc:sqlserver://db;user=u;Pwd=***"},
+        {"AccountName=a;AccountKey=hunter==", "AccountName=a;AccountKey=***"},
+        {"Authorization: Basic hunter", "Authorization: ***"},
+        {"Cookie: a=hunter; b=hunter", "Cookie: ***"},
+    };
+    static const char *const places[] = {"tool --url='%s'",        "A='%s' tool",
+                                         "x | tool \"%s\" >out",   "'%s'",
+                                         "ssh host \"tool '%s'\"", "git -c 'http.extra=%s' pull"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_masked(cases[i][0], cases[i][1]);
+        for (size_t j = 0; j < COUNT_OF(places); j++) {
+            char line[512];
+            snprintf(line, sizeof line, places[j], cases[i][0]);
+            struct outcome outcome = identify_line(line);
+            assert_hidden(outcome);
+            AUTO_FREE char *again = hr_mask_line(outcome.identity.command);
+            assert_string_equal(again, outcome.identity.command);
+        }
+    }
+    assert_hidden(identify_line("sqlplus -s scott/hunter@db"));
+    assert_hidden(identify_line("smbclient -U me%hunter //host/share"));
+}
+
+static void other_words_with_an_at_sign_are_kept(void **state) {
+    (void)state;
+    static const char *const words[] = {"user@host:path",
+                                        "git@example.org:a/b.git",
+                                        "pkg@1.2",
+                                        "@scope/pkg@latest",
+                                        "ssh://git@host:22/a",
+                                        "git+ssh://git@host/a@v1",
+                                        "postgres://user@host/db",
+                                        "https://example.org/@user/pkg@1.2",
+                                        "http://host:8080/pkg@1.2",
+                                        "https://example.org:443/?to=me@example.org",
+                                        "docker://debian:12@sha256:ab",
+                                        "debian:12@sha256:ab",
+                                        "--signal=B:USR1@60",
+                                        "npm:pkg@latest",
+                                        "mailto:me@example.org",
+                                        "host:/a/b@c",
+                                        "http://[::1]:80/a@b",
+                                        "file:///a:b@c",
+                                        "hdf5@1.12:1.14%gcc@9",
+                                        "a/b@c",
+                                        "--key=2"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        assert_masked(words[i], words[i]);
+}
+
 static void the_rest_of_the_command_is_kept(void **state) {
     (void)state;
     assert_string_equal(
@@ -147,6 +227,8 @@ int main(void) {
         cmocka_unit_test(inline_programs_differ_by_code_and_not_by_numbers),
         cmocka_unit_test(inputs_are_told_from_outputs),
         cmocka_unit_test(secrets_are_left_out),
+        cmocka_unit_test(credentials_are_masked_wherever_they_stand),
+        cmocka_unit_test(other_words_with_an_at_sign_are_kept),
         cmocka_unit_test(the_rest_of_the_command_is_kept),
         cmocka_unit_test(long_text_is_cut_between_characters),
     };

@@ -2,7 +2,9 @@
 
 #include "history/import/table.h"
 #include "history/trace.h"
+#include "os/cleanup.h"
 #include <errno.h>
+#include <headroom/identity.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -35,6 +37,9 @@ int import_emit(struct import *import, const struct record *record) {
     job->name = import->name ? import->name : job->name;
     job->user = import->user ? import->user : job->user;
     job->node = import->node ? import->node : job->node;
+    AUTO_FREE char *command = record->command ? hr_mask_line(record->command) : NULL;
+    if (record->command && !(amended.command = command))
+        return error_errno(import->error, -ENOMEM, "cannot read %s", lines_path(import->lines));
     return import->visit(&amended, import->context);
 }
 

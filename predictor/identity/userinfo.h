@@ -1,0 +1,14 @@
+/* Finds the credentials that stand before an "@": in a URL, or in an address with no scheme. */
+#pragma once
+
+#include "words.h"
+
+#define HR_MASK "***"
+
+#pragma GCC visibility push(hidden)
+
+/* If credentials start at `at` in `word`, adds them masked and returns where to go on; else returns `at`.
+ * Those of a URL start at its "://". `is_oracle` also takes "user/password@database". */
+const char *hr_userinfo_mask(const char *word, const char *at, bool is_oracle, struct hr_text *out);
+
+#pragma GCC visibility pop
