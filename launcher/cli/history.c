@@ -3,6 +3,7 @@
 #include "report/account.h"
 #include "report/chart.h"
 #include "report/grid.h"
+#include "report/outcome.h"
 
 #define DEFAULT_LIMIT 20
 
@@ -48,10 +49,10 @@ static int add_run(const struct record *record, void *context) {
     grid_add_text(grid, date_format(run->job.start_sec).text);
     grid_add_text(grid, run->job.user);
     grid_add_text(grid, run->job.name);
-    grid_add(grid, status_ink(run->status), "%s", hr_status_name(run->status));
+    grid_add(grid, status_ink(run->status), "%s", outcome_name(record));
     grid_add_duration(grid, run->runtime_sec);
     grid_add_text(grid, peak_format(record).text);
-    grid_add_size(grid, (double)run->job.requested_bytes);
+    grid_add_size(grid, outcome_requested_bytes(record));
     if (run->cpu_sec > 0 && run->runtime_sec > 0)
         grid_add(grid, INK_PLAIN, "%.1f", run->cpu_sec / run->runtime_sec);
     else
@@ -67,6 +68,7 @@ static int history_main(int argc, char **argv) {
         return options_refuse(&command_history, "to pick a job, write --name %s", *operands);
     struct history_filter filter = selection_filter(&settings.selection);
     struct listing listing = {terminal_detect(), grid_create(columns)};
+    filter.with_events = true;
     filter.newest = settings.all ? 0 : settings.limit;
     int status = selection_visit(&settings.selection, &filter, add_run, &listing);
     if (listing.grid.cell_count > 0)

@@ -76,7 +76,9 @@ static bool flush(struct intake *intake) {
     if (dropped < 0)
         message_print("%s", error.text);
     else if (dropped > 0)
-        message_print("dropped the %d oldest runs: raise HEADROOM_HISTORY_RUNS to keep more", dropped);
+        message_print(
+            "dropped the %d runs that cost least to learn: raise HEADROOM_HISTORY_RUNS to keep more",
+            dropped);
     intake->cannot_store |= dropped < 0;
     return dropped >= 0;
 }

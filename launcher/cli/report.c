@@ -96,7 +96,8 @@ static int report(const struct settings *settings, struct history *history, cons
     int result = settings->run ? history_resolve(history, settings->run, &run_id, error) : 0;
     if (result < 0 || (result = history_each(history, &filter, summary_add, summary, error)) < 0)
         return result;
-    summary_finish(summary);
+    if ((result = summary_finish(summary)) < 0)
+        return error_errno(error, result, "cannot make the report");
     struct page page = {stdout, history, summary, settings->limit, run_id, error};
     return path ? write_report(settings, &page, path) : print_report(settings, &page);
 }

@@ -1,6 +1,8 @@
+#include "history/eviction.h"
 #include "history/shelf.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -34,6 +36,8 @@ struct copy {
     struct runfile file;
     record_visitor *is_doomed;
     void *context;
+    const struct eviction *evicted;
+    int64_t place; /* of the next run, as `evicted` has it */
     size_t doomed_count;
 };
 
@@ -44,6 +48,8 @@ static void copy_release(struct copy *copy) {
 static int copy_run(const struct packed *packed, void *context) {
     struct copy *copy = context;
     int doomed = copy->is_doomed ? packed_visit(packed, false, copy->is_doomed, copy->context) : 0;
+    if (copy->evicted)
+        doomed = eviction_has(copy->evicted, copy->place++);
     if (doomed < 0)
         return doomed;
     copy->doomed_count += doomed > 0;
@@ -95,10 +101,69 @@ static size_t pick(const struct shelf_list *list, size_t least, size_t most, str
     return count >= MERGE_FROM_FILES || runs >= FULL_RUNS ? count : 0;
 }
 
-static void drop_oldest(const struct shelf *shelf, const struct shelf_list *list, size_t most_runs) {
-    for (size_t i = 0, runs = 0; i < list->count; runs += list->files[i++].count)
-        if (runs >= most_runs)
-            unlinkat(shelf->fd, list->files[i].name.text, 0);
+/* A run's place is its file's number from the oldest on, and then its own number in the file. */
+#define PLACE_BITS 32
+
+struct sample {
+    struct eviction eviction;
+    int64_t place;
+};
+
+static int sample_run(const struct packed *packed, void *context) {
+    struct sample *sample = context;
+    return eviction_add(&sample->eviction, packed, sample->place++);
+}
+
+/* Reads the files of one in `stride` stretches of runs. */
+static int sample_files(const struct shelf *shelf, const struct shelf_list *list, size_t stride,
+                        struct sample *sample) {
+    uint64_t turn = random_number() % stride;
+    for (size_t i = 0, runs = 0; i < list->count; i++) {
+        const struct shelf_file *file = &list->files[list->count - 1 - i];
+        runs += file->count;
+        if (runs / FULL_RUNS % stride != turn)
+            continue;
+        sample->place = (int64_t)i << PLACE_BITS;
+        int result = runfile_read(shelf->fd, file->name.text, sample_run, sample);
+        if (result < 0 && result != -EBADMSG)
+            return result;
+    }
+    return 0;
+}
+
+static void rewrite_files(const struct shelf *shelf, const struct shelf_list *list,
+                          const struct eviction *evicted) {
+    for (size_t i = 0; i < evicted->count; i++) {
+        int64_t number = evicted->runs[i].place >> PLACE_BITS;
+        if (i > 0 && evicted->runs[i - 1].place >> PLACE_BITS == number)
+            continue;
+        CLEANUP(copy_release) struct copy copy = {.evicted = evicted, .place = number << PLACE_BITS};
+        struct shelf_file *file = &list->files[list->count - 1 - (size_t)number];
+        utimensat(shelf->fd, TURN_NAME, NULL, AT_SYMLINK_NOFOLLOW);
+        replace(shelf, &file, 1, &copy);
+    }
+}
+
+static size_t count_runs(const struct shelf_list *list) {
+    size_t runs = 0;
+    for (size_t i = 0; i < list->count; i++)
+        runs += list->files[i].count;
+    return runs;
+}
+
+/* The files are listed again, since another node may have evicted before this one got its turn. */
+static void evict(const struct shelf *shelf, size_t most_runs) {
+    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    struct sample sample = {0};
+    size_t stored = shelf_list(shelf, &list) < 0 ? 0 : count_runs(&list);
+    size_t excess = eviction_due(stored, most_runs), stride = eviction_stride(stored, excess);
+    /* A file's name may claim runs that damage has taken, so a whole reading is counted anew. */
+    if (excess > 0 && sample_files(shelf, &list, stride, &sample) == 0) {
+        eviction_choose(&sample.eviction,
+                        stride > 1 ? excess : eviction_due(sample.eviction.count, most_runs));
+        rewrite_files(shelf, &list, &sample.eviction);
+    }
+    eviction_release(&sample.eviction);
 }
 
 void shelf_compact(const struct shelf *shelf, size_t most_runs) {
@@ -107,14 +172,17 @@ void shelf_compact(const struct shelf *shelf, size_t most_runs) {
     struct shelf_file *picked[MERGE_MAX_FILES];
     if (shelf_list(shelf, &list) < 0)
         return;
-    drop_oldest(shelf, &list, most_runs);
     size_t count = pick(&list, SMALL_RUNS, FULL_RUNS - 1, picked);
     if (count == 0)
         count = pick(&list, 0, SMALL_RUNS - 1, picked);
-    if (count > 0 && turn_take(shelf)) {
+    bool is_full = eviction_due(count_runs(&list), most_runs) > 0;
+    if ((count == 0 && !is_full) || !turn_take(shelf))
+        return;
+    if (count > 0)
         replace(shelf, picked, count, &copy);
-        turn_end(shelf);
-    }
+    if (is_full)
+        evict(shelf, most_runs);
+    turn_end(shelf);
 }
 
 static int purge_file(const struct shelf *shelf, struct shelf_file *file, record_visitor *is_doomed,

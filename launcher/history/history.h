@@ -59,10 +59,10 @@ int history_each_running(record_visitor *visit, void *context, struct error *err
 /* Opens the history for history_add and history_forget. */
 int history_open_writable(struct history **history, struct error *error);
 
-/* Returns 1 if the run is new, and 0 if it was there. Runs are stored in batches, and by history_flush. */
+/* Returns 1 if the run is new, and 0 if it was there. Only history_flush is sure to store it. */
 int history_add(struct history *history, const struct record *record, struct error *error);
 
-/* Returns how many old runs were dropped to keep the history within its limit. */
+/* Returns how many runs were evicted to keep the history within its limit. */
 int history_flush(struct history *history, struct error *error);
 
 /* Deletes the ended runs that the filter selects, and returns how many. */

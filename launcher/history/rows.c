@@ -1,6 +1,8 @@
 #include "history/rows.h"
 
+#include "history/eviction.h"
 #include "history/runfile.h"
+#include "os/random.h"
 #include "text/hash.h"
 
 #define RUN_COLUMNS                                                                                       \
@@ -104,19 +106,49 @@ int rows_begin_overlay(struct database *database) {
                                   " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
 }
 
+int rows_end_overlay(struct database *database) {
+    statement_release(&database->put);
+    statement_release(&database->outranked);
+    return database_run(database, "DROP VIEW known; ALTER TABLE temp.runs RENAME TO added");
+}
+
+/* Rows are sampled 64 in a row, which lie on few pages. The inner query reads only an index. */
+static int sample_rows(struct database *database, size_t stride, struct eviction *eviction) {
+    static const char all[] = "SELECT seq, data FROM runs";
+    static const char some[] =
+        "SELECT seq, data FROM runs WHERE seq IN (SELECT seq FROM runs WHERE seq / 64 % ?1 = ?2)";
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
+    int result = database_prepare(database, stride > 1 ? some : all, &rows);
+    if (result < 0)
+        return result;
+    sqlite3_bind_int64(rows, 1, (int64_t)stride);
+    sqlite3_bind_int64(rows, 2, (int64_t)(random_number() % stride));
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        struct packed packed = statement_packed(rows, 1);
+        result = eviction_add(eviction, &packed, sqlite3_column_int64(rows, 0));
+    }
+    return result;
+}
+
+static int evict(struct database *database, size_t stored, size_t excess) {
+    CLEANUP(eviction_release) struct eviction eviction = {0};
+    AUTO_FINALIZE sqlite3_stmt *delete = NULL;
+    int result = sample_rows(database, eviction_stride(stored, excess), &eviction);
+    if (result == 0)
+        result = database_prepare(database, "DELETE FROM runs WHERE seq = ?1", &delete);
+    eviction_choose(&eviction, excess);
+    for (size_t i = 0; i < eviction.count && result == 0; i++) {
+        sqlite3_bind_int64(delete, 1, eviction.runs[i].place);
+        result = step_once(delete);
+    }
+    return result < 0 ? result : (int)eviction.count;
+}
+
 int rows_trim(struct database *database, size_t most_runs) {
-    static const char *const steps[] = {
-        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs AS old WHERE (SELECT 1 FROM runs"
-        " WHERE name = old.name AND start > old.start LIMIT 1 OFFSET 9) ORDER BY start LIMIT ?1)",
-        "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs ORDER BY start LIMIT ?1)",
-    };
-    int64_t count, deleted = 0;
+    int64_t count;
     int result = database_number(database, "SELECT max(seq) FROM runs", 0, &count);
     if (result == 0 && count > (int64_t)most_runs)
         result = database_number(database, "SELECT count(*) FROM runs", 0, &count);
-    for (size_t i = 0; i < COUNT_OF(steps) && result == 0 && count - deleted > (int64_t)most_runs; i++) {
-        result = database_number(database, steps[i], count - deleted - (int64_t)most_runs, NULL);
-        deleted += sqlite3_changes(database->handle);
-    }
-    return result < 0 ? result : (int)deleted;
+    size_t excess = result == 0 && count > 0 ? eviction_due((size_t)count, most_runs) : 0;
+    return excess > 0 ? evict(database, (size_t)count, excess) : result;
 }

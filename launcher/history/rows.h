@@ -12,7 +12,10 @@ int rows_put(const struct packed *packed, void *context);
 /* From here on, rows_put stores runs for this connection alone. The view `known` has both kinds. */
 int rows_begin_overlay(struct database *database);
 
-/* Deletes the oldest runs beyond `most_runs`, sparing the last few of each name. Returns how many. */
+/* Ends that, and leaves the overlay's runs in the temporary table `added`. */
+int rows_end_overlay(struct database *database);
+
+/* Evicts the runs beyond `most_runs`, from the overlay if there is one. Returns how many. */
 int rows_trim(struct database *database, size_t most_runs);
 
 /* Binds ?1 to ?7: a job's user, name, label and node, and its keys for command, input size and request. */

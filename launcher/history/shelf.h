@@ -34,7 +34,7 @@ int shelf_list(const struct shelf *shelf, struct shelf_list *list);
 void shelf_list_release(struct shelf_list *list);
 struct shelf_file *shelf_list_find(const struct shelf_list *list, const char *name);
 
-/* Merges small files if they have piled up, and drops the oldest beyond `most_runs`. Waits for nobody. */
+/* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. Waits for nobody. */
 void shelf_compact(const struct shelf *shelf, size_t most_runs);
 
 /* Rewrites the files without the runs for which `is_doomed` returns 1. */

@@ -19,7 +19,8 @@ struct history {
     bool is_whole;                     /* it has an overlay, and must not be folded into */
     size_t damaged_count, newer_count; /* of the runs and files that were passed over */
     struct runfile added;              /* what history_add has for a shared folder */
-    size_t added_count;
+    size_t waiting_count;              /* of the runs given to history_add and not yet stored */
+    int evicted_count;                 /* since the last history_flush */
 };
 
 /* Takes one batch of published files into the database. Returns how many files are left. */

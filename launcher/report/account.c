@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "report/chart.h"
+#include "report/outcome.h"
 #include "report/timeline.h"
 #include <stdarg.h>
 #include <string.h>
@@ -87,7 +88,7 @@ static void say_command(struct sentence *line, const struct record *record) {
 }
 
 static void say_outcome(struct sentence *line, const struct record *record) {
-    add_text(line, "%s", hr_status_name(record->run.status));
+    add_text(line, "%s", outcome_name(record));
     add_if(line, record->run.status == HR_LOST, "with no word of its end");
     add_if(line, record->has_exit_code, "exit status %d", record->exit_code);
     add_if(line, record->exit_signal > 0, "signal %d", record->exit_signal);
@@ -121,7 +122,7 @@ static void say_memory(struct sentence *line, const struct record *record) {
     add_if(line, record->run.peak_bytes > 0, "peak %s", peak_format(record).text);
     add_size(line, "cache %s", record->cache_peak_bytes);
     add_size(line, "kernel's peak %s", record->kernel_peak_bytes);
-    add_size(line, "requested %s", record->run.job.requested_bytes);
+    add_size(line, "requested %s", (uint64_t)outcome_requested_bytes(record));
     add_size(line, "ceiling %s", record->limits.ceiling_bytes);
 }
 

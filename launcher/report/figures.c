@@ -2,10 +2,11 @@
 
 #include "text/json.h"
 #include <csv.h>
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
-#define FIGURE_COUNT 17
+#define FIGURE_COUNT 18
 
 static const char *const quantities[] = {"peak", "runtime"}, *const stages[] = {"start", "halfway"};
 static const char *const resources[] = {"memory", "time"};
@@ -41,6 +42,7 @@ static struct figures figures_of(const struct usage *usage) {
          pair_share(usage->memory_byte_sec)},
         {"cpu_efficiency", "Share of the allotted CPUs used", pair_share(usage->cpu_core_sec)},
         {"time_efficiency", "Share of the requested time used", pair_share(usage->time_sec)},
+        {"evicted_runs", "Runs that the pool ended to make room", (double)usage->evicted},
     }};
 }
 
@@ -66,44 +68,30 @@ static json_t *with_item(json_t *container, json_t *item) {
     return NULL;
 }
 
-static json_t *groups_to_json(const struct groups *groups, bool by_name) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < groups->count; i++) {
-        const struct group *group = groups->items[i];
-        json_t *item =
-            json_pack("{so}", by_name ? "name" : "user", key_to_json(by_name ? group->name : group->user));
-        list = with_item(list, with_usage(item, &group->usage));
-    }
-    return list;
+static json_t *name_to_json(const struct group *group) {
+    return with_usage(json_pack("{so}", "name", key_to_json(group->name)), &group->usage);
 }
 
-static json_t *waste_to_json(const struct groups *jobs) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < jobs->count; i++) {
-        const struct group *job = jobs->items[i];
-        if (group_enough_bytes(job) > 0)
-            list = with_item(list, with_usage(json_pack("{so so so so}", "name", key_to_json(job->name),
-                                                        "user", key_to_json(job->user), "request_bytes",
-                                                        json_number(job->last_request_bytes), "enough_bytes",
-                                                        json_number(ceil(group_enough_bytes(job)))),
-                                              &job->usage));
-    }
-    return list;
+static json_t *user_to_json(const struct group *group) {
+    return with_usage(json_pack("{so}", "user", key_to_json(group->user)), &group->usage);
 }
 
-static json_t *jumps_to_json(const struct groups *jobs) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < jobs->count; i++) {
-        const struct group *job = jobs->items[i];
-        if (job->jump.runs > 0)
-            list = with_item(
-                list, json_pack("{so so so so so so so}", "name", key_to_json(job->name), "user",
-                                key_to_json(job->user), "before_bytes", json_number(job->jump.before_bytes),
-                                "after_bytes", json_number(job->jump.after_bytes), "since",
-                                json_number(job->jump.since_sec), "runs", json_number((double)job->jump.runs),
-                                "input_ratio", json_number(job->jump.input_ratio)));
-    }
-    return list;
+static json_t *waste_to_json(const struct group *job) {
+    if (group_enough_bytes(job) == 0)
+        return json_null();
+    return with_usage(json_pack("{so so so so}", "name", key_to_json(job->name), "user",
+                                key_to_json(job->user), "request_bytes", json_number(job->last_request_bytes),
+                                "enough_bytes", json_number(ceil(group_enough_bytes(job)))),
+                      &job->usage);
+}
+
+static json_t *jump_to_json(const struct group *job) {
+    if (job->jump.runs == 0)
+        return json_null();
+    return json_pack("{so so so so so so so}", "name", key_to_json(job->name), "user", key_to_json(job->user),
+                     "before_bytes", json_number(job->jump.before_bytes), "after_bytes",
+                     json_number(job->jump.after_bytes), "since", json_number(job->jump.since_sec), "runs",
+                     json_number((double)job->jump.runs), "input_ratio", json_number(job->jump.input_ratio));
 }
 
 static json_t *forecasts_to_json(const struct summary *summary) {
@@ -123,15 +111,43 @@ static json_t *warnings_to_json(const struct warnings *warnings) {
                      (json_int_t)warnings->unfounded, "missed", (json_int_t)warnings->missed);
 }
 
+/* Takes over `value`. Errors of the stream are left for whoever closes it. */
+static bool put_json(FILE *out, const char *before, json_t *value) {
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_decref(value);
+    if (text)
+        fprintf(out, "%s%s", before, text);
+    return text != NULL;
+}
+
+/* One item at a time: as a tree, a list would take ten times the memory of the summary. `to_json` gives null
+ * for a group that is not to be listed. */
+static bool put_json_list(FILE *out, const char *key, const struct groups *groups,
+                          json_t *(*to_json)(const struct group *)) {
+    fprintf(out, ",\"%s\":[", key);
+    for (size_t i = 0, listed = 0; i < groups->count; i++) {
+        json_t *item = to_json(groups->items[i]);
+        if (!json_is_null(item) && !put_json(out, listed++ > 0 ? "," : "", item))
+            return false;
+    }
+    fputc(']', out);
+    return true;
+}
+
 int summary_print_json(const struct summary *summary, FILE *out) {
-    return json_print_line(
-        out,
-        json_pack("{so so so so so so s{so so}}", "total", with_usage(json_object(), &summary->total),
-                  "names", groups_to_json(&summary->names, true), "users",
-                  groups_to_json(&summary->users, false), "over_requesters", waste_to_json(&summary->jobs),
-                  "jumps", jumps_to_json(&summary->jobs), "forecasts", forecasts_to_json(summary), "warnings",
-                  resources[QUANTITY_PEAK], warnings_to_json(&summary->warnings[QUANTITY_PEAK]),
-                  resources[QUANTITY_RUNTIME], warnings_to_json(&summary->warnings[QUANTITY_RUNTIME])));
+    if (!put_json(out, "{\"total\":", with_usage(json_object(), &summary->total)) ||
+        !put_json_list(out, "names", &summary->names, name_to_json) ||
+        !put_json_list(out, "users", &summary->users, user_to_json) ||
+        !put_json_list(out, "over_requesters", &summary->jobs, waste_to_json) ||
+        !put_json_list(out, "jumps", &summary->jobs, jump_to_json) ||
+        !put_json(out, ",\"forecasts\":", forecasts_to_json(summary)) ||
+        !put_json(out, ",\"warnings\":",
+                  json_pack("{so so}", resources[QUANTITY_PEAK],
+                            warnings_to_json(&summary->warnings[QUANTITY_PEAK]), resources[QUANTITY_RUNTIME],
+                            warnings_to_json(&summary->warnings[QUANTITY_RUNTIME]))))
+        return -ENOMEM;
+    fputs("}\n", out);
+    return 0;
 }
 
 /* A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */

@@ -47,14 +47,14 @@ static bool has_room(struct section *section, size_t most_rows) {
     return room;
 }
 
-static void add_usage(struct section *section, const struct groups *groups, size_t most_rows) {
+static void add_usage(struct section *section, const struct groups *groups, bool by_name, size_t most_rows) {
     struct grid *grid = &section->grid;
     for (size_t i = 0; i < groups->count; i++) {
         const struct group *group = groups->items[i];
         const struct usage *usage = &group->usage;
         if (!has_room(section, most_rows))
             continue;
-        grid_add_text(grid, *group->name ? group->name : group->user);
+        grid_add_text(grid, by_name ? group->name : group->user);
         grid_add(grid, INK_PLAIN, "%zu", usage->runs);
         grid_add(grid, usage->by_status[HR_OOM] ? INK_RED : INK_PLAIN, "%zu", usage->by_status[HR_OOM]);
         grid_add(grid, usage->by_status[HR_TIMEOUT] ? INK_RED : INK_PLAIN, "%zu",
@@ -68,11 +68,11 @@ static void add_usage(struct section *section, const struct groups *groups, size
 }
 
 static void fill_names(struct section *section, const struct summary *summary, size_t most_rows) {
-    add_usage(section, &summary->names, most_rows);
+    add_usage(section, &summary->names, true, most_rows);
 }
 
 static void fill_users(struct section *section, const struct summary *summary, size_t most_rows) {
-    add_usage(section, &summary->users, most_rows);
+    add_usage(section, &summary->users, false, most_rows);
 }
 
 static void fill_waste(struct section *section, const struct summary *summary, size_t most_rows) {
@@ -172,6 +172,8 @@ struct headline summary_headline(const struct summary *summary) {
             joint = ",";
         }
     }
+    if (total->evicted > 0)
+        TEXT_ADD(line.text, "%s %zu evicted", joint, total->evicted);
     return line;
 }
 

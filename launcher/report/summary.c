@@ -1,6 +1,8 @@
 #include "report/summary.h"
 
 #include "os/array.h"
+#include "os/cleanup.h"
+#include "report/outcome.h"
 #include "report/timeline.h"
 #include "text/units.h"
 #include <errno.h>
@@ -22,15 +24,15 @@ struct summary *summary_create(void) {
 
 static void group_free(void *item) {
     struct group *group = item;
-    free(group->user);
-    free(group->name);
     free(group->recent);
     free(group->drawable_id);
     free(group);
 }
 
 static void groups_free(struct groups *groups) {
-    tdestroy(groups->tree, group_free);
+    for (size_t i = 0; i < groups->count; i++)
+        if (groups->items[i]->is_sum)
+            free(groups->items[i]);
     free(groups->items);
 }
 
@@ -40,35 +42,40 @@ void summary_destroy(struct summary **summary) {
     groups_free(&(*summary)->names);
     groups_free(&(*summary)->users);
     groups_free(&(*summary)->jobs);
+    tdestroy((*summary)->job_tree, group_free);
     free(*summary);
 }
 
 static int compare_keys(const void *left, const void *right) {
     const struct group *a = left, *b = right;
-    int by_name = strcmp(a->name, b->name);
-    return by_name ? by_name : strcmp(a->user, b->user);
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->user, b->user);
 }
 
-static struct group *groups_add(struct groups *groups, const struct group *key) {
-    if (!ARRAY_GROW(groups->items, groups->count))
+/* One allocation holds the job and its texts. */
+static struct group *job_create(struct summary *summary, const struct group *key) {
+    size_t user_size = strlen(key->user) + 1, name_size = strlen(key->name) + 1;
+    struct groups *jobs = &summary->jobs;
+    struct group *job =
+        ARRAY_GROW(jobs->items, jobs->count) ? calloc(1, sizeof *job + user_size + name_size) : NULL;
+    if (!job)
         return NULL;
-    struct group *group = calloc(1, sizeof *group);
-    if (group && (group->user = strdup(key->user)) && (group->name = strdup(key->name)) &&
-        tsearch(group, &groups->tree, compare_keys))
-        return groups->items[groups->count++] = group;
-    if (group)
-        group_free(group);
+    job->user = memcpy(job + 1, key->user, user_size);
+    job->name = memcpy(job->user + user_size, key->name, name_size);
+    if (tsearch(job, &summary->job_tree, compare_keys))
+        return jobs->items[jobs->count++] = job;
+    free(job);
     return NULL;
 }
 
 /* Keys are made printable first, so that no two groups look alike in any output. */
-static struct group *groups_find(struct groups *groups, const char *user, const char *name) {
+static struct group *job_find(struct summary *summary, const char *user, const char *name) {
     char texts[2][1024];
     snprintf(texts[0], sizeof *texts, "%s", user ? user : "");
     snprintf(texts[1], sizeof *texts, "%s", name ? name : "");
     struct group key = {text_make_printable(texts[0]), text_make_printable(texts[1])};
-    struct group **found = tfind(&key, &groups->tree, compare_keys);
-    return found ? *found : groups_add(groups, &key);
+    struct group **found = tfind(&key, &summary->job_tree, compare_keys);
+    return found ? *found : job_create(summary, &key);
 }
 
 static void pair_add(struct pair *pair, double used, double requested) {
@@ -76,9 +83,13 @@ static void pair_add(struct pair *pair, double used, double requested) {
         *pair = (struct pair){pair->used + used, pair->requested + requested};
 }
 
-static void usage_add(struct usage *usage, const struct hr_run *run) {
+static void usage_add(struct usage *usage, const struct record *record) {
+    const struct hr_run *run = &record->run;
     usage->runs++;
-    usage->by_status[run->status]++;
+    if (outcome_is_eviction(record))
+        usage->evicted++;
+    else
+        usage->by_status[run->status]++;
     usage->runtime_sec += run->runtime_sec;
     usage->cpu_sec += run->cpu_sec;
     usage->peak_bytes = fmax(usage->peak_bytes, (double)run->peak_bytes);
@@ -86,20 +97,35 @@ static void usage_add(struct usage *usage, const struct hr_run *run) {
     if (run->status != HR_COMPLETED)
         return;
     pair_add(&usage->memory_byte_sec, (double)run->peak_bytes * run->runtime_sec,
-             (double)run->job.requested_bytes * run->runtime_sec);
+             outcome_requested_bytes(record) * run->runtime_sec);
     pair_add(&usage->time_sec, run->runtime_sec, run->job.requested_sec);
 }
 
-static int job_add(struct group *job, const struct hr_run *run) {
-    if (run->job.requested_bytes > 0)
-        job->last_request_bytes = (double)run->job.requested_bytes;
+static void usage_merge(struct usage *sum, const struct usage *part) {
+    sum->runs += part->runs;
+    sum->evicted += part->evicted;
+    for (size_t i = 0; i < COUNT_OF(sum->by_status); i++)
+        sum->by_status[i] += part->by_status[i];
+    sum->runtime_sec += part->runtime_sec;
+    sum->cpu_sec += part->cpu_sec;
+    sum->peak_bytes = fmax(sum->peak_bytes, part->peak_bytes);
+    pair_add(&sum->cpu_core_sec, part->cpu_core_sec.used, part->cpu_core_sec.requested);
+    pair_add(&sum->memory_byte_sec, part->memory_byte_sec.used, part->memory_byte_sec.requested);
+    pair_add(&sum->time_sec, part->time_sec.used, part->time_sec.requested);
+}
+
+static int job_add(struct group *job, const struct record *record) {
+    const struct hr_run *run = &record->run;
+    if (outcome_requested_bytes(record) > 0)
+        job->last_request_bytes = outcome_requested_bytes(record);
     if (run->curve_count > 2) {
         free(job->drawable_id);
         job->drawable_sec = run->job.start_sec;
         if (!(job->drawable_id = strdup(run->job.id)))
             return -ENOMEM;
     }
-    if (run->peak_bytes == 0 || (run->status != HR_COMPLETED && run->status != HR_OOM))
+    if (run->peak_bytes == 0 || (run->status != HR_COMPLETED && run->status != HR_OOM) ||
+        outcome_is_eviction(record))
         return 0;
     if (job->recent_count == SUMMARY_RECENT_RUNS)
         memmove(job->recent, job->recent + 1, --job->recent_count * sizeof *job->recent);
@@ -121,7 +147,7 @@ static void score_add(struct score *score, double p50, double p90, double actual
 
 static void warnings_add(struct warnings *warnings, const struct record *record, const char *kind,
                          enum hr_status death) {
-    bool warned = false, died = record->run.status == death;
+    bool warned = false, died = record->run.status == death && !outcome_is_eviction(record);
     for (size_t i = 0; i < record->event_count; i++)
         warned |= record->events[i].kind && strcmp(record->events[i].kind, kind) == 0;
     warnings->right += warned && died;
@@ -149,20 +175,16 @@ int summary_add(const struct record *record, void *context) {
     const struct hr_run *run = &record->run;
     if (run->status == HR_RUNNING)
         return 0;
-    struct group *name = groups_find(&summary->names, NULL, run->job.name);
-    struct group *user = groups_find(&summary->users, run->job.user, NULL);
-    struct group *job = groups_find(&summary->jobs, run->job.user, run->job.name);
-    if (!name || !user || !job)
+    struct group *job = job_find(summary, run->job.user, run->job.name);
+    if (!job)
         return -ENOMEM;
     if (summary->total.runs == 0)
         summary->first_sec = run->job.start_sec;
     summary->last_sec = run->job.start_sec;
-    usage_add(&summary->total, run);
-    usage_add(&name->usage, run);
-    usage_add(&user->usage, run);
-    usage_add(&job->usage, run);
+    usage_add(&summary->total, record);
+    usage_add(&job->usage, record);
     forecasts_add(summary, record);
-    return job_add(job, run);
+    return job_add(job, record);
 }
 
 static int compare_numbers(const void *left, const void *right) {
@@ -212,15 +234,53 @@ static int by_unused_memory(const void *left, const void *right) {
     return order ? order : by_runtime(left, right);
 }
 
-void summary_finish(struct summary *summary) {
+static int by_name(const void *left, const void *right) {
+    return strcmp((*(struct group *const *)left)->name, (*(struct group *const *)right)->name);
+}
+
+static int by_user(const void *left, const void *right) {
+    return strcmp((*(struct group *const *)left)->user, (*(struct group *const *)right)->user);
+}
+
+static struct group *sum_of(struct group *const *jobs, size_t count) {
+    struct group *sum = malloc(sizeof *sum);
+    if (sum)
+        *sum = (struct group){jobs[0]->user, jobs[0]->name, .is_sum = true};
+    for (size_t i = 0; sum && i < count; i++)
+        usage_merge(&sum->usage, &jobs[i]->usage);
+    return sum;
+}
+
+/* A job that is alone in its group stands for the group, which halves the memory where all names differ. */
+static int group_jobs(struct groups *jobs, comparison_fn_t compare, struct groups *groups) {
+    qsort(jobs->items, jobs->count, sizeof(struct group *), compare);
+    for (size_t first = 0, end = 0; first < jobs->count; first = end) {
+        while (end < jobs->count && compare(&jobs->items[first], &jobs->items[end]) == 0)
+            end++;
+        if (!ARRAY_GROW(groups->items, groups->count))
+            return -ENOMEM;
+        struct group *group =
+            end - first == 1 ? jobs->items[first] : sum_of(jobs->items + first, end - first);
+        if (!group)
+            return -ENOMEM;
+        groups->items[groups->count++] = group;
+    }
+    return 0;
+}
+
+int summary_finish(struct summary *summary) {
     if (summary->total.runs == 0)
-        return;
+        return 0;
+    if (group_jobs(&summary->jobs, by_name, &summary->names) < 0 ||
+        group_jobs(&summary->jobs, by_user, &summary->users) < 0)
+        return -ENOMEM;
     for (size_t i = 0; i < summary->jobs.count; i++)
         summary->jobs.items[i]->jump =
             find_jump(summary->jobs.items[i]->recent, summary->jobs.items[i]->recent_count);
     qsort(summary->names.items, summary->names.count, sizeof(struct group *), by_runtime);
     qsort(summary->users.items, summary->users.count, sizeof(struct group *), by_runtime);
     qsort(summary->jobs.items, summary->jobs.count, sizeof(struct group *), by_unused_memory);
+    return 0;
 }
 
 double pair_share(struct pair pair) {

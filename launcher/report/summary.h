@@ -14,6 +14,7 @@ struct pair {
 
 struct usage {
     size_t runs, by_status[HR_LOST + 1];
+    size_t evicted; /* these are not in by_status */
     double runtime_sec, cpu_sec;
     struct pair cpu_core_sec;
     struct pair memory_byte_sec, time_sec; /* of completed runs, with memory held at its peak throughout */
@@ -33,11 +34,11 @@ struct recent_run {
     float peak_bytes, input_bytes;
 };
 
-/* The runs of one name, one user, or both. */
+/* The runs of a job, which is one name of one user; or of all jobs with its name, or with its user. */
 struct group {
     char *user, *name;
     struct usage usage;
-    /* The rest is kept only for both. */
+    bool is_sum; /* of several jobs: it borrows the texts of one, and lacks the rest */
     double last_request_bytes;
     struct recent_run *recent; /* oldest first */
     size_t recent_count;
@@ -47,7 +48,6 @@ struct group {
 };
 
 struct groups {
-    void *tree;
     struct group **items;
     size_t count;
 };
@@ -71,6 +71,7 @@ struct summary {
     struct usage total;
     double first_sec, last_sec;
     struct groups names, users, jobs;
+    void *job_tree; /* owns the jobs */
     struct score scores[QUANTITY_COUNT][STAGE_COUNT];
     struct warnings warnings[QUANTITY_COUNT];
 };
@@ -82,8 +83,8 @@ void summary_destroy(struct summary **summary);
  * Running ones are left out. */
 int summary_add(const struct record *record, void *context);
 
-/* Finds the jumps, and sorts names and users by run time and jobs by unused memory. */
-void summary_finish(struct summary *summary);
+/* Finds the jumps, sums up names and users, and sorts those by run time and jobs by unused memory. */
+int summary_finish(struct summary *summary);
 
 /* These give NAN where nothing is known. */
 double pair_share(struct pair pair);

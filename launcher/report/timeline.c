@@ -77,12 +77,12 @@ double timeline_top_bytes(const struct record *record) {
 
 char event_letter(const struct event *event) {
     const char *kind = event->kind ? event->kind : "";
-    return is(kind, "raise")                        ? '^'
-           : is(kind, "lower")                      ? 'v'
-           : is(kind, "hold")                       ? 'h'
-           : strstr(kind, "warning")                ? '!'
-           : is(kind, "oom") || is(kind, "timeout") ? 'X'
-                                                    : '*';
+    return is(kind, "raise")                                             ? '^'
+           : is(kind, "lower")                                           ? 'v'
+           : is(kind, "hold")                                            ? 'h'
+           : strstr(kind, "warning")                                     ? '!'
+           : is(kind, "oom") || is(kind, "evict") || is(kind, "timeout") ? 'X'
+                                                                         : '*';
 }
 
 bool event_is_trouble(const struct event *event) {

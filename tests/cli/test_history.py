@@ -105,18 +105,51 @@ def test_forget_leaves_no_trace_on_any_node(stored):
     assert not any(b"hunter2" in content for content in contents(stored.folder).values())
 
 
-def test_growth_is_bounded_and_rare_jobs_are_spared(headroom):
-    headroom.env["HEADROOM_HISTORY_RUNS"] = "50"
-    headroom.learn([plain("rare", name="yearly", start=1)] + [plain(i, start=START + i) for i in range(200)])
-    assert ids(headroom) == ["rare"] + [str(i) for i in range(151, 200)]
-
-
-def test_a_shared_folder_drops_its_oldest_files(headroom):
-    headroom.env |= {"HEADROOM_HISTORY_RUNS": "50", "HEADROOM_HISTORY_STORAGE": "shared"} | other_node(headroom)
+def test_growth_is_bounded_and_rare_jobs_are_spared(stored):
+    stored.env["HEADROOM_HISTORY_RUNS"] = "50"
+    stored.learn([plain("rare", name="yearly", start=1)])
     for first in range(0, 200, 40):
-        headroom.learn(plain(i, start=START + i) for i in range(first, first + 40))
-    assert len(list(headroom.history.glob("runs/*"))) == 2
-    assert ids(headroom) == [str(i) for i in range(150, 200)]
+        stored.learn(plain(i, start=START + i) for i in range(first, first + 40))
+    assert ids(stored) == ids(stored, env=other_node(stored)) == ["rare"] + [str(i) for i in range(151, 200)]
+
+
+@pytest.mark.parametrize("flood", ["tiny{}", "sort"])
+@pytest.mark.parametrize("imports", [1, 6])
+def test_what_cost_most_to_learn_goes_last(stored, flood, imports):
+    stored.env["HEADROOM_HISTORY_RUNS"] = "200"
+    runs = [plain(f"long{i}", start=START + i, runtime=36000) for i in range(30)]
+    runs += [plain(i, name=flood.format(i), start=START + 100 + i, runtime=0.01) for i in range(300)]
+    for first in range(0, 330, 330 // imports):
+        stored.learn(runs[first:first + 330 // imports])
+    kept = [run["id"] for run in runs[:30] + runs[160:]]
+    assert ids(stored) == ids(stored, env=other_node(stored) | {"HEADROOM_HISTORY_RUNS": "1000"}) == kept
+
+
+def test_a_history_full_of_long_runs_still_learns_a_short_job(stored):
+    stored.env["HEADROOM_HISTORY_RUNS"] = "50"
+    stored.learn(plain(i, name=f"long{i}", start=START + i, runtime=36000) for i in range(50))
+    for _ in range(8):
+        stored(*RUN, "true")
+    names = [run["name"] for run in stored.export()]
+    assert (len(names), names.count("true")) == (50, 5)
+
+
+def test_a_large_history_evicts_from_a_sample(stored):
+    stored.env["HEADROOM_HISTORY_RUNS"] = "17000"
+    stored.learn(plain(i, name=f"job{i}", start=START + i, runtime=36000 if i % 2 else 1) for i in range(17000))
+    stored.learn(plain(i, name="new", start=START + i, runtime=1) for i in range(17000, 17100))
+    for node in {}, other_node(stored) | {"HEADROOM_HISTORY_RUNS": "20000"}:
+        total = json.loads(stored("report", "--json", env=node).stdout)["total"]
+        assert (total["runs"], total["runtime_seconds"]) == (17000, 8500 * 36001)
+
+
+def test_no_file_holds_a_secret_of_a_job_a_task_or_an_import(stored):
+    line = "true https://hunter2@host postgres://u:pa/hunter2@host"
+    stored("run", "--mode", "process", "--json", "record", "--log", "log", "--", *line.split())
+    stored("batch", "--mode", "process", "--log", "batch-log", input=line)
+    stored("import", "-", input=json.dumps(plain(1, command=line)))
+    assert [run["command"].count("***@host") for run in stored.export()] == [2, 2, 2]
+    assert not any(b"hunter2" in content for content in contents(stored.folder).values())
 
 
 def test_a_local_history_moves_to_a_shared_folder_and_stays_shared(headroom):

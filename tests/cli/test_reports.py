@@ -156,6 +156,39 @@ def test_the_figures(busy):
     assert re.search(r"jumped +ann +100 MiB +310 MiB", text)
 
 
+def test_a_pool_is_no_request_and_an_eviction_no_oom(headroom):
+    def task(id, **keys):
+        return plain(id, mode="process", requested_memory=800 * MIB, memory_ceiling=800 * MIB, peak_memory=MIB, **keys)
+    headroom.learn([task("a"), task("b", name="asks", memory_request=800 * MIB),
+                    task("c", name="old", status="oom",
+                         events=[{"t": 1, "kind": "oom", "reason": "the pool ran out of memory and waiting ..."}]),
+                    task("d", name="new", status="oom", events=[{"t": 1, "kind": "evict"}, {"t": 1, "kind": "oom"}]),
+                    task("e", name="big", status="oom", events=[{"t": 1, "kind": "oom", "reason": "needed more"}])])
+    report = json.loads(headroom("report", "--json").stdout)
+    assert [row["name"] for row in report["over_requesters"]] == ["asks"]
+    for row in report["total"], report["users"][0]:
+        assert (row["runs"], row["oom_runs"], row["evicted_runs"]) == (5, 1, 2)
+    assert report["warnings"]["memory"]["missed"] == 1
+    assert "2 completed, 1 oom, 2 evicted" in " ".join(headroom("report").stdout.split())
+    listing = headroom("history").stdout
+    assert (listing.count("evicted"), listing.count("800 MiB")) == (2, 1)
+    assert "requested" not in headroom("show", "a").stdout
+
+
+def test_the_tasks_of_a_batch_ask_for_nothing(headroom):
+    headroom("batch", "--mode", "process", "--pool-memory", "800M", input="sleep 0.3\nsleep 0.31\n")
+    report = json.loads(headroom("report", "--json").stdout)
+    assert (report["total"]["runs"], report["total"]["requested_byte_seconds"], report["over_requesters"]) == (2, 0, [])
+
+
+def test_a_report_on_many_names_fits_in_little_memory(headroom):
+    headroom.learn(plain(i, name=f"job{i}", peak_memory=MIB, requested_memory=GIB) for i in range(20000))
+    peaks_kib = {form: int(headroom("report", form, "/dev/null", prefix=["time", "-f", "%M"],
+                                    env={"ASAN_OPTIONS": "quarantine_size_mb=0"}).stderr)
+                 for form in ("--json", "--csv")}
+    assert peaks_kib["--json"] < 1.5 * peaks_kib["--csv"]
+
+
 def test_csv_has_no_formula(hostile):
     rows = list(csv.DictReader(io.StringIO(hostile("report", "--csv").stdout)))
     assert {HOSTILE[1], "'=1+1"} < {row["name"] for row in rows} and len(rows) == len(HOSTILE)
