@@ -2,6 +2,7 @@ launcher_sources = files(
   'batch/batch.c', 'batch/block.c', 'batch/cluster.c', 'batch/console.c', 'batch/harvest.c',
   'batch/knowledge.c', 'batch/layout.c', 'batch/local.c', 'batch/log.c', 'batch/runner.c',
   'batch/task_notes.c', 'batch/tasks.c',
+  'batch/attempt.c', 'batch/process_limit.c', 'batch/serve.c', 'batch/spool.c', 'job/background.c',
   'cli/attach.c', 'cli/batch.c', 'cli/batch_options.c', 'cli/commands.c', 'cli/completions.c', 'cli/doctor.c',
   'cli/export.c', 'cli/forget.c', 'cli/history.c', 'cli/hook.c', 'cli/import.c', 'cli/job_options.c',
   'cli/options.c', 'cli/plan.c', 'cli/policy.c', 'cli/predict.c', 'cli/replay.c', 'cli/report.c', 'cli/run.c',

@@ -2,7 +2,6 @@
 
 #include "batch/log.h"
 #include <errno.h>
-#include <poll.h>
 #include <sys/signalfd.h>
 
 #define MAX_REFUSALS_SHOWN 20
@@ -13,7 +12,8 @@ static int take_signals(struct batch *batch) {
     sigset_t taken;
     sigemptyset(&taken);
     sigaddset(&taken, SIGCHLD);
-    signal(SIGCHLD, SIG_DFL);
+    batch->caller =
+        (struct caller){getpid(), getpgrp(), .ignores_sigchld = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
     for (size_t i = 0; i < COUNT_OF(stopping); i++) {
         struct sigaction action;
         if (sigaction(stopping[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
@@ -22,7 +22,7 @@ static int take_signals(struct batch *batch) {
     batch->signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     sigaddset(&taken, SIGPIPE);
     sigaddset(&taken, SIGXFSZ);
-    return batch->signal_fd < 0 || sigprocmask(SIG_BLOCK, &taken, &batch->blocked_before) < 0 ? -errno : 0;
+    return batch->signal_fd < 0 || sigprocmask(SIG_BLOCK, &taken, &batch->caller.blocked) < 0 ? -errno : 0;
 }
 
 int batch_begin(struct batch *batch, bool quiet, struct error *error) {
@@ -40,8 +40,13 @@ void batch_release(struct batch *batch) {
 }
 
 void batch_sleep(struct batch *batch, double duration_sec) {
+    batch_poll(batch, &(struct pollfd){0}, 1, duration_sec);
+}
+
+void batch_poll(struct batch *batch, struct pollfd *sources, size_t count, double duration_sec) {
     struct signalfd_siginfo received;
-    poll(&(struct pollfd){batch->signal_fd, POLLIN}, 1, (int)(duration_sec * 1000));
+    sources[0] = (struct pollfd){batch->signal_fd, POLLIN};
+    poll(sources, count, (int)(duration_sec * 1000));
     while (read(batch->signal_fd, &received, sizeof received) == sizeof received)
         if (received.ssi_signo != SIGCHLD && batch->stop_requests++ == 0)
             batch->stop_signal = (int)received.ssi_signo;

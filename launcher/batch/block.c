@@ -92,17 +92,26 @@ char *block_command(const struct block *block, const char *folder, const struct 
     return line;
 }
 
-void block_retire(struct block *block, const char *folder, struct batch *batch) {
-    AUTO_CLOSE int out_fd = open(block_path(folder, block, "out").text, O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int err_fd = open(block_path(folder, block, "err").text, O_RDONLY | O_CLOEXEC);
-    console_take(&batch->console);
-    int result = out_fd < 0 ? 0 : console_copy(out_fd, STDOUT_FILENO);
-    console_copy(err_fd, STDERR_FILENO);
-    console_release(&batch->console);
+/* The file goes once it has been passed on, so that a resumed batch passes on only what is left. */
+static int pass_file(const struct block *block, const char *folder, const char *extension, int to_fd,
+                     const struct console *console) {
+    struct block_path path = block_path(folder, block, extension);
+    AUTO_CLOSE int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    int result = fd < 0 && errno != ENOENT ? -errno : 0;
+    console_take(console);
+    if (fd >= 0)
+        result = console_pass(to_fd, fd, lseek(fd, 0, SEEK_END), NULL, 0);
     if (result < 0)
-        console_say(&batch->console, "cannot write the output, which is kept in %s: %s",
-                    block_path(folder, block, "out").text, strerror(-result));
+        message_print("cannot write the output, which is kept in %s: %s", path.text, strerror(-result));
     else
+        unlink(path.text);
+    console_release(console);
+    return result;
+}
+
+void block_retire(struct block *block, const char *folder, struct batch *batch) {
+    int result = pass_file(block, folder, "out", STDOUT_FILENO, &batch->console);
+    if (result == 0 && (result = pass_file(block, folder, "err", STDERR_FILENO, &batch->console)) == 0)
         remove_files(block, folder);
     batch->is_broken |= result < 0;
     for (size_t i = 0; i < block->count; i++)

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 #define CLEAR_LINE "\r\033[K"
 #define BAR_CELLS 16
@@ -51,22 +53,64 @@ void console_say(const struct console *console, const char *format, ...) {
 }
 
 /* The caller's stdout may be non-blocking. */
-int console_copy(int from_fd, int to_fd) {
-    char bytes[1 << 16];
-    for (off_t offset = 0;;) {
-        ssize_t length = pread(from_fd, bytes, sizeof bytes, offset);
-        if (length > 0 && (length = write(to_fd, bytes, (size_t)length)) < 0 && errno == EAGAIN)
-            poll(&(struct pollfd){to_fd, POLLOUT}, 1, -1);
-        else if (length <= 0)
-            return length < 0 ? -errno : 0;
-        else
-            offset += length;
+static int write_counted(int fd, const char *bytes, size_t size, off_t *written_bytes) {
+    for (const char *end = bytes + size; bytes < end;) {
+        ssize_t length = write(fd, bytes, (size_t)(end - bytes));
+        if (length < 0 && errno != EAGAIN)
+            return -errno;
+        if (length < 0)
+            poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
+        bytes += MAX(length, 0);
+        *written_bytes += MAX(length, 0);
     }
+    return 0;
+}
+
+static int copy_file(int to_fd, int file_fd, off_t file_bytes, off_t *written_bytes) {
+    char bytes[1 << 16];
+    int result = 0;
+    while (result == 0 && *written_bytes < file_bytes) {
+        size_t wanted = (size_t)MIN(file_bytes - *written_bytes, (off_t)sizeof bytes);
+        ssize_t length = pread(file_fd, bytes, wanted, *written_bytes);
+        result = length > 0 ? write_counted(to_fd, bytes, (size_t)length, written_bytes) : -EIO;
+    }
+    return result;
+}
+
+static off_t regular_size(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
+}
+
+/* A network file system may report a full disk or quota only when a descriptor is closed. */
+static int check_written(int fd) {
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && close(copy) < 0 ? -errno : 0;
+}
+
+int console_pass(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size) {
+    if (file_bytes == 0 && size == 0)
+        return 0;
+    off_t start = regular_size(to_fd), written_bytes = 0;
+    int result = file_bytes > 0 ? copy_file(to_fd, file_fd, file_bytes, &written_bytes) : 0;
+    if (result == 0 && size > 0)
+        result = write_counted(to_fd, bytes, size, &written_bytes);
+    if (result == 0 && start >= 0)
+        result = check_written(to_fd);
+    if (result < 0 && start >= 0 && regular_size(to_fd) == start + written_bytes &&
+        ftruncate(to_fd, start) == 0)
+        lseek(to_fd, start, SEEK_SET);
+    return result;
+}
+
+static bool is_in_background(void) {
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
 }
 
 void console_draw(struct console *console, const struct task_list *list, double left_sec, const char *doing) {
     double now = clock_monotonic_sec();
-    if (!console->has_bar || now - console->drawn_at < REDRAW_SEC || list->count == 0 ||
+    if (!console->has_bar || now - console->drawn_at < REDRAW_SEC || list->count == 0 || is_in_background() ||
         fcntl(console->lock_fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
         return;
     size_t failed = list->in_state[TASK_FAILED], done = list->in_state[TASK_COMPLETED] + failed;

@@ -20,8 +20,11 @@ void console_release(const struct console *console);
 void console_say(const struct console *console, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Copies a file from its start to a descriptor. */
-int console_copy(int from_fd, int to_fd);
+/* Writes the first `file_bytes` of a file and then `bytes`. If that fails, and `to_fd` is a file that nobody
+ * else added to meanwhile, the part that was written is taken back, so that a second try does not double it.
+ */
+int console_pass(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size);
 
-/* Draws the bar, unless a task has the turn. `doing` is such as "3 running, waiting for memory". */
+/* Draws the bar, unless a task has the turn or the terminal. `doing` is such as "3 running, waiting for
+ * memory". */
 void console_draw(struct console *console, const struct task_list *list, double left_sec, const char *doing);

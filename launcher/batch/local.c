@@ -1,5 +1,6 @@
 #include "batch/local.h"
 
+#include "batch/process_limit.h"
 #include "batch/runner.h"
 #include "os/clock.h"
 #include "os/machine.h"
@@ -7,8 +8,8 @@
 #include <headroom/packing.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #define GRACE_SEC 10
 #define CGROUP_USABLE_SHARE 0.95 /* the batch and its supervisors are under that limit too */
@@ -20,9 +21,11 @@ struct local {
     struct pool *pool;
     double room_bytes;
     struct runner runners[POOL_MAX_MEMBERS];
-    size_t running, most_running;
+    size_t runner_count, running, most_running;
+    struct pollfd sources[1 + POOL_MAX_MEMBERS]; /* the batch's own, and then each runner's channel */
+    bool has_few_processes;
     double changed_at, stopped_at;
-    struct runner ended;
+    struct task *ended;
 };
 
 static size_t tag_of(const struct local *local, const struct task *task) {
@@ -30,8 +33,8 @@ static size_t tag_of(const struct local *local, const struct task *task) {
 }
 
 static struct runner *find_runner(struct local *local, pid_t pid) {
-    for (size_t i = 0; i < local->running; i++)
-        if (local->runners[i].pid == pid)
+    for (size_t i = 0; i < local->runner_count; i++)
+        if (local->runners[i].pid == pid && local->runners[i].task)
             return &local->runners[i];
     return NULL;
 }
@@ -53,10 +56,33 @@ static struct pool_view survey(struct local *local) {
     return view;
 }
 
+static void dismiss(struct local *local, struct runner *runner) {
+    runner_dismiss(runner);
+    *runner = local->runners[--local->runner_count];
+}
+
+static int assign(struct local *local, struct task *task) {
+    struct runner *runner = local->runners;
+    while (runner < local->runners + local->runner_count && runner->task)
+        runner++;
+    if (runner == local->runners + local->runner_count) {
+        int result = runner_start(runner, local->batch);
+        if (result < 0)
+            return result;
+        local->runner_count++;
+    }
+    struct runner_request request = {.room_bytes = local->room_bytes,
+                                     .may_retry_fork = local->has_few_processes && local->most_running > 1};
+    int result = runner_assign(runner, local->batch, task, request);
+    if (result < 0)
+        dismiss(local, runner);
+    return result;
+}
+
 static void start_task(struct local *local, size_t tag) {
     struct batch *batch = local->batch;
     struct task *task = &batch->list.tasks[tag];
-    int result = runner_start(&local->runners[local->running], batch, task, local->room_bytes);
+    int result = assign(local, task);
     if (result == 0) {
         local->running++;
         local->changed_at = clock_monotonic_sec();
@@ -84,37 +110,50 @@ static int start_tasks(struct local *local) {
 
 static int learn(const struct record *record, void *context) {
     struct local *local = context;
-    hr_queue_finish(local->queue, tag_of(local, local->ended.task), &record->run);
-    runner_plans_retry(&local->ended.task->work, record, local->room_bytes);
+    hr_queue_finish(local->queue, tag_of(local, local->ended), &record->run);
+    runner_plans_retry(&local->ended->work, record, local->room_bytes);
     return 0;
 }
 
-static void finish_task(struct local *local, struct runner *runner, int status) {
-    static const enum task_state states[] = {[RUNNER_COMPLETED] = TASK_COMPLETED,
-                                             [RUNNER_FAILED] = TASK_FAILED,
-                                             [RUNNER_RETRY] = TASK_WAITING,
-                                             [RUNNER_INTERRUPTED] = TASK_WAITING};
+static void finish_task(struct local *local, struct task *task, const struct runner_reply *reply) {
     struct batch *batch = local->batch;
-    struct task *task = runner->task;
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : RUNNER_INTERRUPTED;
-    size_t outcome = (size_t)code % COUNT_OF(states);
-    local->ended = *runner;
-    *runner = local->runners[--local->running];
-    runner_read_record(&local->ended, learn, local);
-    fd_close(&local->ended.record_fd);
+    enum runner_outcome outcome = reply->outcome;
+    if (outcome == RUNNER_RETRY_FORK)
+        local->most_running = MAX(MIN(local->running, local->most_running) / 2, 1);
+    local->running--;
     hr_queue_finish(local->queue, tag_of(local, task), NULL);
-    task_set_state(&batch->list, task, states[outcome]);
-    batch->is_broken |= (code & RUNNER_BROKEN) != 0;
-    if (outcome == RUNNER_RETRY)
+    task_set_state(&batch->list, task,
+                   outcome == RUNNER_COMPLETED ? TASK_COMPLETED
+                   : outcome == RUNNER_FAILED  ? TASK_FAILED
+                                               : TASK_WAITING);
+    batch->is_broken |= reply->is_broken;
+    if (outcome == RUNNER_RETRY_MEMORY || outcome == RUNNER_RETRY_FORK)
         batch->is_broken |= hr_queue_add(local->queue, &task->work, tag_of(local, task)) < 0;
     local->changed_at = clock_monotonic_sec();
 }
 
-static void finish_tasks(struct local *local) {
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (find_runner(local, pid))
-            finish_task(local, find_runner(local, pid), status);
+static void hear_from(struct local *local, struct runner *runner) {
+    struct runner_reply reply;
+    local->ended = runner->task;
+    bool is_gone = !runner->task || runner_collect(runner, &reply, learn, local) < 0;
+    if (is_gone && runner->task && !local->batch->stop_signal)
+        console_say(&local->batch->console, "line %zu (%s) was lost: its runner was ended",
+                    runner->task->line, runner->task->work.job.name);
+    if (runner->task)
+        finish_task(local, runner->task, is_gone ? &(struct runner_reply){RUNNER_UNFINISHED} : &reply);
+    runner->task = NULL;
+    if (is_gone || local->runner_count > local->most_running)
+        dismiss(local, runner);
+}
+
+/* Backwards, since the last runner takes the place of one that is dismissed. */
+static void await_runners(struct local *local, double duration_sec) {
+    for (size_t i = 0; i < local->runner_count; i++)
+        local->sources[1 + i] = (struct pollfd){local->runners[i].channel, POLLIN};
+    batch_poll(local->batch, local->sources, 1 + local->runner_count, duration_sec);
+    for (size_t i = local->runner_count; i-- > 0;)
+        if (local->sources[1 + i].revents)
+            hear_from(local, &local->runners[i]);
 }
 
 static void stop_tasks(struct local *local) {
@@ -122,7 +161,7 @@ static void stop_tasks(struct local *local) {
     bool is_first = local->stopped_at == 0;
     local->stopped_at = is_first ? now : local->stopped_at;
     if (is_first || local->batch->stop_requests > 1 || now - local->stopped_at > GRACE_SEC)
-        for (size_t i = 0; i < local->running; i++)
+        for (size_t i = 0; i < local->runner_count; i++)
             runner_stop(&local->runners[i], !is_first);
 }
 
@@ -152,7 +191,6 @@ static bool has_more_to_start(const struct local *local) {
 static void work(struct local *local) {
     struct batch *batch = local->batch;
     for (;;) {
-        finish_tasks(local);
         bool may_start = !batch->stop_signal && !batch->is_broken;
         if (batch->stop_signal)
             stop_tasks(local);
@@ -163,7 +201,7 @@ static void work(struct local *local) {
         if (local->running == 0 && !(may_start && has_more_to_start(local)))
             return;
         draw(local);
-        batch_sleep(batch, fmin(fmax((clock_monotonic_sec() - local->changed_at) / 20, 0.02), 1));
+        await_runners(local, fmin(fmax((clock_monotonic_sec() - local->changed_at) / 20, 0.02), 1));
     }
 }
 
@@ -195,7 +233,7 @@ static int enqueue(struct local *local, struct hr_amount room) {
     return 0;
 }
 
-static size_t most_runners(void) {
+static size_t most_under_descriptor_limit(void) {
     struct rlimit files = {1024};
     getrlimit(RLIMIT_NOFILE, &files);
     return (size_t)fmin(fmax((double)files.rlim_cur - SPARE_DESCRIPTORS, 1), POOL_MAX_MEMBERS);
@@ -207,7 +245,9 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
         return error_errno(error, -ENOMEM, "cannot start the batch");
     local->batch = batch;
     local->room_bytes = (double)budget->memory_bytes;
-    local->most_running = most_runners();
+    local->most_running = process_limit_tasks(POOL_MAX_MEMBERS);
+    local->has_few_processes = local->most_running < POOL_MAX_MEMBERS;
+    local->most_running = MIN(local->most_running, most_under_descriptor_limit());
     local->changed_at = clock_monotonic_sec();
     if (pool_open(&local->pool, budget, error) < 0)
         console_say(&batch->console, "%s; going by forecasts alone", error->text);
@@ -221,6 +261,8 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)
         work(local);
+    while (local->runner_count > 0)
+        dismiss(local, local->runners);
     hr_queue_destroy(local->queue);
     pool_close(local->pool);
     return result < 0 ? error_errno(error, result, "cannot start the batch") : 0;

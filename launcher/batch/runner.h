@@ -1,29 +1,71 @@
-/* The process that sees one task through: it starts `headroom run`, passes the output on whole, and logs the
- * outcome. It has a session of its own and outlives a killed batch, so no finished task goes unlogged. */
+/* The batch's side of a runner: a small process that takes one task after another (serve.h).
+ *
+ *     batch -+- runner - supervisor - task
+ *            +- runner - supervisor - task
+ *
+ * A runner is executed afresh, so that what it forks does not carry the batch's memory. It has a process
+ * group of its own and outlives a killed batch, so no finished task goes unlogged. It stays in the caller's
+ * session, since under autogroup a new session would escape the caller's nice value. */
 #pragma once
 
 #include "batch/batch.h"
 #include "history/record.h"
 
-/* A runner's exit status is one of these, plus RUNNER_BROKEN if the output or the log could not be written.
- */
-enum runner_outcome { RUNNER_COMPLETED, RUNNER_FAILED, RUNNER_RETRY, RUNNER_INTERRUPTED };
-#define RUNNER_BROKEN 8
+#define RUNNER_FORCE_SIGNAL SIGRTMIN
+
+/* Sent to a runner, and followed by the texts. Both ends are the same program. */
+struct runner_request {
+    struct task task; /* its pointers are not valid */
+    size_t text_bytes;
+    double room_bytes; /* the most that a retry could be given */
+    bool may_retry_fork;
+    struct caller caller;
+};
+
+/* The pointers of a task whose texts follow a request, in order. */
+#define RUNNER_TEXTS(task) \
+    { (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name }
+
+enum runner_outcome {
+    RUNNER_COMPLETED,
+    RUNNER_FAILED,
+    RUNNER_RETRY_MEMORY,
+    RUNNER_RETRY_FORK,
+    RUNNER_UNFINISHED
+};
+
+/* Sent back, and followed by the packed record. */
+struct runner_reply {
+    enum runner_outcome outcome;
+    bool is_broken; /* the output or the log could not be written */
+    size_t record_bytes;
+};
 
 struct runner {
     pid_t pid;
-    int record_fd;
-    struct task *task;
+    int channel;
+    struct task *task; /* NULL while it is idle */
 };
 
-/* `room_bytes` is the most that a retry could be given. */
-int runner_start(struct runner *runner, const struct batch *batch, struct task *task, double room_bytes);
+int runner_start(struct runner *runner, const struct batch *batch);
+
+/* Waits for an idle or dead runner to exit. */
+void runner_dismiss(struct runner *runner);
+
+/* `request` needs only `room_bytes` and `may_retry_fork`. */
+int runner_assign(struct runner *runner, const struct batch *batch, struct task *task,
+                  struct runner_request request);
+
+/* Call when the channel is readable. Visits the task's record if there is one. Fails if the runner is gone.
+ */
+int runner_collect(const struct runner *runner, struct runner_reply *reply, record_visitor *visit,
+                   void *context);
 
 /* Asks the task to end. With `force`, kills it. */
 void runner_stop(const struct runner *runner, bool force);
 
-/* Visits the task's record, if its supervisor left one. */
-void runner_read_record(const struct runner *runner, record_visitor *visit, void *context);
+/* Reads exactly `size` bytes from a channel. */
+bool runner_receive(int channel, void *bytes, size_t size);
 
 /* Whether a task is to run again with more memory, which it is then given. */
 bool runner_plans_retry(struct hr_task *work, const struct record *record, double room_bytes);

@@ -8,23 +8,46 @@
 #define BLANKS " \t"
 #define MARK "headroom:"
 
+const char *task_notes_next_unquoted(const char *at) {
+    char quote = *at == '\'' || *at == '"' ? *at++ : 0;
+    while (*at && *at != quote) {
+        at += *at == '\\' && quote != '\'' && at[1] ? 2 : 1;
+        if (!quote)
+            return at;
+    }
+    return *at ? at + 1 : at;
+}
+
 const char *task_notes_split(char *line) {
-    char quote = 0;
-    for (char *at = line; *at; at++) {
-        if (*at == '\\' && quote != '\'' && at[1]) {
-            at++;
-        } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = quote ? 0 : *at;
-        } else if (!quote && *at == '#' && at > line && strchr(BLANKS, at[-1])) {
-            const char *comment = at + 1 + strspn(at + 1, BLANKS);
-            if (strncasecmp(comment, MARK, strlen(MARK)) != 0)
-                continue;
-            while (at > line && strchr(BLANKS, at[-1]))
-                *--at = '\0';
-            return comment + strlen(MARK);
-        }
+    for (char *at = line; *at; at = (char *)task_notes_next_unquoted(at)) {
+        if (*at != '#' || at == line || !strchr(BLANKS, at[-1]))
+            continue;
+        const char *comment = at + 1 + strspn(at + 1, BLANKS);
+        if (strncasecmp(comment, MARK, strlen(MARK)) != 0)
+            continue;
+        while (at > line && strchr(BLANKS, at[-1]))
+            *--at = '\0';
+        return comment + strlen(MARK);
     }
     return "";
+}
+
+/* Unquotes the next word in place, and moves `rest` past it. Gives NULL at the end, or at a further comment.
+ */
+static int take_word(char **rest, char **word, struct error *error) {
+    char *from = *rest + strspn(*rest, BLANKS), *to = from, quote = 0;
+    *word = *from && *from != '#' ? from : NULL;
+    for (; *word && *from && (quote || !strchr(BLANKS, *from)); from++) {
+        if (quote ? *from == quote : *from == '\'' || *from == '"')
+            quote = quote ? 0 : *from;
+        else if (*from == '\\' && from[1] && (!quote || (quote == '"' && strchr("\"\\$`", from[1]))))
+            *to++ = *++from;
+        else
+            *to++ = *from;
+    }
+    *rest = *word && *from ? from + 1 : from;
+    *to = '\0';
+    return quote ? error_set(error, -EINVAL, "a %c after \"# headroom:\" is not closed", quote) : 0;
 }
 
 static int parse_cpus(const char *text, double *cpus, struct error *error) {
@@ -58,15 +81,17 @@ static int apply(struct task *task, const char *option, const char *value, struc
 }
 
 int task_notes_apply(struct task *task, char *notes, struct error *error) {
-    for (char *rest, *option = strtok_r(notes, BLANKS, &rest); option;
-         option = strtok_r(NULL, BLANKS, &rest)) {
-        char *equals = strchr(option, '='), *value = equals ? equals + 1 : strtok_r(NULL, BLANKS, &rest);
-        if (equals)
-            *equals = '\0';
+    int result;
+    for (char *option; (result = take_word(&notes, &option, error)) == 0 && option;) {
+        char *value = strchr(option, '=');
+        if (value)
+            *value++ = '\0';
+        else if (take_word(&notes, &value, error) < 0)
+            return -EINVAL;
         if (!value || !*value)
             return error_set(error, -EINVAL, "%s needs a value", option);
         if (apply(task, option, value, error) < 0)
             return -EINVAL;
     }
-    return 0;
+    return result;
 }

@@ -34,11 +34,12 @@ static char *read_block_fields(struct task *task, char *line) {
     return line + strspn(line, " ");
 }
 
-/* As `headroom run -c` will see it, so that the forecast here is the forecast there. */
+/* As its supervisor will see it, so that the forecast here is the forecast there. */
 static int recognise(const struct task_list *list, struct task *task, const struct task_defaults *defaults) {
     struct hr_identity identity;
     struct inputs found = {0}, given = {0};
-    if (hr_identify((char *[]){"/bin/sh", "-c", task->text, NULL}, inputs_add_operand, &found, &identity) < 0)
+    if (hr_identify((char *[]){(char *)task->shell, "-c", task->text, NULL}, inputs_add_operand, &found,
+                    &identity) < 0)
         return -ENOMEM;
     if (task->input)
         inputs_add_tree(&given, task->input);
@@ -48,7 +49,7 @@ static int recognise(const struct task_list *list, struct task *task, const stru
     job->arguments = strdup(identity.arguments);
     job->input_bytes += inputs_bytes(task->input || defaults->hints.input_count ? &given : &found);
     job->cpus = task->work.limits.request_cpus;
-    job->requested_bytes = task->work.limits.request_bytes;
+    job->requested_bytes = task->asked.request_bytes;
     job->requested_sec = task->work.limits.request_sec;
     task->command_hash = hash_text(identity.command);
     return job->name && job->arguments ? 0 : -ENOMEM;
@@ -72,6 +73,16 @@ static int parse(struct task *task, char *line, struct error *error) {
     return task_notes_apply(task, memcpy(task->text + text_size + notes_size, notes, notes_size), error);
 }
 
+/* Where sh is dash, it refuses these operators or, worse, takes `a &> log` for `a &` and then `> log`. */
+static const char *choose_shell(const char *text) {
+    static const char *const operators[] = {"&>", "|&", "<(", ">(", "<<<"};
+    for (const char *at = text; *at; at = task_notes_next_unquoted(at))
+        for (size_t i = 0; strchr("&|<>", *at) && i < COUNT_OF(operators); i++)
+            if (strncmp(at, operators[i], strlen(operators[i])) == 0 && access("/bin/bash", X_OK) == 0)
+                return "/bin/bash";
+    return "/bin/sh";
+}
+
 static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
                     struct error *error) {
     if (list->count == TASKS_MAX)
@@ -88,6 +99,12 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         return result;
     if (list->block_sec == 0)
         task->key.hash = hash_text(task->text);
+    task->shell = defaults->shell ? defaults->shell : choose_shell(task->text);
+    task->asked = task->work.limits;
+    /* The pool leaves a job alone when it is the only one, so only a ceiling keeps it within the size given.
+     */
+    if (task->work.limits.ceiling_bytes == 0)
+        task->work.limits.ceiling_bytes = defaults->pool_bytes;
     if (task->work.least_bytes > (double)task->work.limits.request_bytes)
         task->work.limits.request_bytes = (uint64_t)task->work.least_bytes;
     return 0;

@@ -22,9 +22,11 @@ struct task {
     const char *notes; /* the options after "# headroom:", as typed; empty if there are none */
     const char *name;  /* as given by the user; else NULL */
     const char *input;
+    const char *shell;
     size_t line;
     struct task_key key;
-    uint64_t command_hash; /* of the command as history stores it */
+    uint64_t command_hash;  /* of the command as history stores it */
+    struct hr_limits asked; /* by the user; `work` also has the pool's ceiling and a retry's request */
     struct hr_task work;
     double least_sec; /* it is known to take this long, whatever is forecast */
     unsigned cuts;    /* how often a block ended under it */
@@ -34,6 +36,8 @@ struct task {
 struct task_defaults {
     struct hr_limits limits;
     struct description_hints hints;
+    const char *shell; /* NULL to choose by the line */
+    uint64_t pool_bytes;
 };
 
 struct task_list {

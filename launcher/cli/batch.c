@@ -1,6 +1,7 @@
 #include "batch/cluster.h"
 #include "batch/local.h"
 #include "batch/log.h"
+#include "batch/serve.h"
 #include "cli/batch_options.h"
 #include "cli/commands.h"
 #include "launch/signals.h"
@@ -19,7 +20,7 @@ struct batch_options {
     struct word_list sbatch;
     uint64_t pool_bytes;
     unsigned jobs;
-    const char *log_path;
+    const char *log_path, *runner;
     bool resumes, retries_failed, is_quiet, uses_slurm, is_block;
 };
 
@@ -38,6 +39,7 @@ static const struct option_spec options[] = {
     {.type = OPTION_GROUP, .offset = AT(cluster), .group = cluster_option_table},
     {"sbatch", OPTION_PATHS, AT(sbatch), "OPTION", "pass this on to sbatch; may be repeated"},
     {"block", OPTION_FLAG, AT(is_block), NULL, "FILE is one allocation's share, as --slurm writes it"},
+    {"runner", OPTION_TEXT, AT(runner), "SETUP", "run the tasks of the batch that started this process"},
     {0},
 };
 
@@ -117,10 +119,7 @@ static int run_batch(struct batch_options *settings, const char *path, struct ta
     CLEANUP(batch_site_release) struct batch_site site = {0};
     struct error error;
     double began_at = clock_monotonic_sec();
-    /* The pool leaves a job alone when it is the only one, so only a ceiling keeps it within the size given.
-     */
-    if (settings->pool_bytes && !defaults->limits.ceiling_bytes)
-        defaults->limits.ceiling_bytes = settings->pool_bytes;
+    defaults->pool_bytes = settings->pool_bytes;
     int result = batch_site_read(&site, settings->pool_bytes, &error);
     if (result == 0)
         result = task_list_read(&batch.list, path, settings->is_block, defaults, &error);
@@ -146,12 +145,22 @@ static bool is_file(const char *path) {
            (stat(path, &status) < 0 || S_ISREG(status.st_mode));
 }
 
+static int run_runner(struct batch_options *settings) {
+    struct error error;
+    if (job_options_settle(&settings->job, &error) < 0)
+        return options_refuse(&command_batch, "%s", error.text);
+    settings->job.orders.pool_bytes = settings->pool_bytes;
+    return serve_tasks(settings->runner, &settings->job.orders);
+}
+
 static int batch_main(int argc, char **argv) {
     struct batch_options settings = {0};
     struct task_defaults defaults;
     char log_path[PATH_MAX];
     descriptors_reserve_standard();
     char **operands = options_parse(&command_batch, argc, argv, &settings);
+    if (settings.runner)
+        return run_runner(&settings);
     const char *path = batch_options_settle(&command_batch, &settings.job, operands, &defaults);
     settings.resumes |= settings.retries_failed;
     bool needs_log = settings.log_path || settings.resumes || settings.uses_slurm;

@@ -65,7 +65,7 @@ const char *batch_options_settle(const struct command *command, struct job_optio
         exit(options_refuse(command, "give one file of tasks"));
     if (!operands[0] && isatty(STDIN_FILENO))
         exit(options_refuse(command, "give a file of tasks, or pipe them in"));
-    *defaults = (struct task_defaults){options->orders.limits, options->orders.hints};
+    *defaults = (struct task_defaults){options->orders.limits, options->orders.hints, options->shell};
     return operands[0] ? operands[0] : "-";
 }
 

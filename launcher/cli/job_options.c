@@ -41,6 +41,7 @@ const struct option_spec job_option_table[] = {
      "do not start a job that is likely to pass a ceiling"},
     {"keep-leftovers", OPTION_FLAG, AT(orders.keeps_leftovers), NULL,
      "let processes run on after the command ends"},
+    {"shell", OPTION_PATH, AT(shell), "PROGRAM", "the shell for a shell line (default /bin/sh)"},
     {"seccomp", OPTION_TEXT, AT(seccomp), "PROFILES", "filter system calls: contain, offline or site"},
     {"interval", OPTION_DURATION, AT(orders.interval_sec), "DURATION", "sample at a fixed pace"},
     {0},

@@ -7,6 +7,7 @@
 struct job_options {
     struct job_orders orders;
     struct word_list inputs;
+    const char *shell;
     const char *signal;  /* SIGNAL[@LEAD] */
     const char *seccomp; /* profile names */
 };

@@ -35,7 +35,8 @@ static int run_main(int argc, char **argv) {
         return options_refuse(&command_run, "no command to run");
     CLEANUP(argv_release) struct argv shell = {0};
     if (settings.shell_line) {
-        argv_add_all(&shell, (const char *[]){"/bin/sh", "-c", settings.shell_line, NULL});
+        const char *program = settings.job.shell ? settings.job.shell : "/bin/sh";
+        argv_add_all(&shell, (const char *[]){program, "-c", settings.shell_line, NULL});
         argv_add_all(&shell, (const char *const *)operands);
     }
     if (shell.out_of_memory)

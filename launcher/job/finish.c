@@ -12,7 +12,9 @@ static enum hr_status judge(const struct supervisor *supervisor) {
     const struct watch *watch = &supervisor->watch;
     if (supervisor->enforcer.is_ending)
         return supervisor->enforcer.ending;
-    if (supervisor->enforcer.saw_oom && record->exit_code != 0)
+    /* No status tells of a background process that was killed. */
+    bool is_unseen = supervisor->background.since_sec > 0 && !supervisor->background.saw_oom_before;
+    if (supervisor->enforcer.saw_oom && (record->exit_code != 0 || is_unseen))
         return HR_OOM;
     if (supervisor->was_asked_to_end || closing_was_ended(record))
         return closing_is_at_deadline(watch) ? HR_TIMEOUT : HR_CANCELLED;
@@ -46,6 +48,9 @@ void supervisor_finish(struct supervisor *supervisor) {
     archive_settle(supervisor->archive);
     complete_record(supervisor);
     bool is_spoken_for = crew_finish(&supervisor->crew, &supervisor->record);
+    const struct job_batch *batch = supervisor->orders->batch;
+    if (batch)
+        batch->take_record(&supervisor->record, batch->context);
     if (!is_spoken_for) {
         supervisor_write_json(supervisor, &supervisor->record);
         archive_store(supervisor->archive, &supervisor->record);

@@ -33,7 +33,7 @@ static bool await_empty(struct supervisor *supervisor, double patience_sec, bool
     return true;
 }
 
-static void tell_leftovers(struct supervisor *supervisor, const char *fate) {
+static void tell_leftovers(struct supervisor *supervisor, enum volume volume, const char *fate) {
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     struct line names = {""};
     meter_list(&supervisor->meter, &pids);
@@ -43,8 +43,8 @@ static void tell_leftovers(struct supervisor *supervisor, const char *fate) {
         TEXT_ADD(names.text, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
     }
     if (pids.count > 0)
-        watch_note(&supervisor->watch, VOLUME_NORMAL, "leftovers", "%zu leftover process%s %s: %s%s",
-                   pids.count, pids.count == 1 ? "" : "es", fate, names.text,
+        watch_note(&supervisor->watch, volume, "leftovers", "%zu leftover process%s %s: %s%s", pids.count,
+                   pids.count == 1 ? "" : "es", fate, names.text,
                    pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
 
@@ -57,10 +57,14 @@ void supervisor_clear_leftovers(struct supervisor *supervisor) {
         if (await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false))
             return;
     } else if (supervisor->orders->keeps_leftovers) {
-        tell_leftovers(supervisor, "left running");
+        tell_leftovers(supervisor, VOLUME_NORMAL, "left running");
+        return;
+    } else if (supervisor->orders->batch && !supervisor->was_asked_to_end) {
+        tell_leftovers(supervisor, VOLUME_ALWAYS, "left running");
         return;
     } else if (!await_empty(supervisor, NATURAL_END_SEC, false)) {
-        tell_leftovers(supervisor, "ended (--keep-leftovers would spare them)");
+        tell_leftovers(supervisor, VOLUME_ALWAYS,
+                       supervisor->orders->batch ? "ended" : "ended (--keep-leftovers would spare them)");
         meter_signal(&supervisor->meter, SIGTERM);
         meter_signal(&supervisor->meter, SIGCONT);
         await_empty(supervisor,
@@ -68,5 +72,5 @@ void supervisor_clear_leftovers(struct supervisor *supervisor) {
                     false);
     }
     if (!await_empty(supervisor, KILL_SEC, true))
-        tell_leftovers(supervisor, "could not be ended");
+        tell_leftovers(supervisor, VOLUME_ALWAYS, "could not be ended");
 }

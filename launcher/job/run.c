@@ -57,7 +57,7 @@ int job_run(const struct job_orders *orders) {
     const struct record *record = &supervisor->record;
     if (record->exit_signal && !supervisor->enforcer.is_ending && record->run.status != HR_OOM)
         signals_die_by(record->exit_signal);
-    if (!archive_destroy(supervisor->archive))
+    if (orders->batch || !archive_destroy(supervisor->archive))
         _exit(status);
     destroy(supervisor);
     return status;

@@ -40,7 +40,7 @@ static const char *or_null(const char *text) {
 static void describe(struct supervisor *supervisor) {
     const struct job_orders *orders = supervisor->orders;
     const struct allocation *allocation = &supervisor->allocation;
-    const struct hr_limits *asked = &orders->limits;
+    const struct hr_limits *asked = orders->batch ? &orders->batch->asked : &orders->limits;
     struct error error;
     if (description_create(&supervisor->description, orders->argv, &orders->hints, &error) < 0)
         journal_say(&supervisor->journal, VOLUME_NORMAL, "%s", error.text);
@@ -56,6 +56,7 @@ static void describe(struct supervisor *supervisor) {
                                       : machine_cpus();
     job->requested_bytes = asked->request_bytes   ? asked->request_bytes
                            : asked->ceiling_bytes ? asked->ceiling_bytes
+                           : orders->batch        ? 0
                                                   : allocation->memory_bytes;
     job->requested_sec = asked->request_sec ? asked->request_sec : asked->ceiling_sec;
     supervisor->journal.job = job;
@@ -114,6 +115,7 @@ static int place(struct supervisor *supervisor, struct error *error) {
     /* With nothing asked, nothing said or done at the start depends on the enclosing limits. */
     wish.may_survey_later = !wish.scheduler && !orders->waits && !orders->skips_doomed &&
                             !orders->limits.request_bytes && !orders->limits.ceiling_bytes;
+    wish.outer = orders->batch ? orders->batch->cgroups : NULL;
     supervisor->launch.argv = orders->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");
@@ -168,12 +170,19 @@ static void tell_cut_requests(const struct supervisor *supervisor, const struct 
                     duration_format(terms->time.value).text, terms->time.source);
 }
 
+static void name_pool_ceiling(const struct job_orders *orders, struct terms *terms) {
+    if (orders->batch && orders->batch->asked.ceiling_bytes == 0 &&
+        terms->memory.value == (double)orders->limits.ceiling_bytes)
+        terms->memory.source = terms->own_memory.source = "--pool-memory";
+}
+
 static int begin_watch(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     struct watch *watch = &supervisor->watch;
     struct terms terms;
     terms_resolve(&terms, &supervisor->orders->limits, &supervisor->policy, &supervisor->allocation,
                   supervisor->placement.enclosing);
+    name_pool_ceiling(supervisor->orders, &terms);
     tell_cut_requests(supervisor, &terms);
     set_bounds(supervisor, &terms);
     if (watch_init(watch, job, &terms, &supervisor->meter, &supervisor->journal) < 0 ||
@@ -206,9 +215,11 @@ static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
 static void release(struct supervisor *supervisor) {
     struct watch *watch = &supervisor->watch;
     crew_start(supervisor);
-    /* A brake that no guardian could lift would stall the job if the supervisor died. */
+    /* A brake that no guardian could lift would stall the job if the supervisor died. A batch's runner can
+     * lift it too, which spares a short task the fork. */
+    bool has_runner = supervisor->orders->batch && supervisor->placement.kind == PLACED_NEST;
     if (placement_has_cgroup(&supervisor->placement) && watch->terms.action == ACTION_ADAPT)
-        watch->is_braking = guardian_start(&supervisor->guardian, &supervisor->meter) == 0;
+        watch->is_braking = has_runner || guardian_start(&supervisor->guardian, &supervisor->meter) == 0;
     watch_decide(watch);
     supervisor->description.job.start_sec = clock_epoch_sec();
     watch->start_sec = clock_monotonic_sec();

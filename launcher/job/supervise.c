@@ -131,6 +131,7 @@ void supervisor_loop(struct supervisor *supervisor) {
             signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->guardian);
         supervisor->was_asked_to_end |= is_asked_to_end;
         supervisor_reap(supervisor);
+        supervisor_follow_background(supervisor);
         if (is_asked_to_end || supervisor->has_ended)
             supervisor_reprieve(supervisor);
         if (supervisor->has_ended)

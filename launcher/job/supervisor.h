@@ -9,6 +9,13 @@
 #include "watch/archive.h"
 #include "watch/deadline.h"
 
+/* A batch's task whose first process has ended while others work on. */
+struct background {
+    double since_sec; /* on the monotonic clock; 0 until then */
+    int first_status;
+    bool saw_oom_before, is_told;
+};
+
 struct supervisor {
     const struct job_orders *orders;
     struct random_id id;
@@ -34,6 +41,7 @@ struct supervisor {
     bool is_settled; /* the job has lasted long enough to be worth a guardian, history and the pool */
     bool has_tried_pool, was_asked_to_end, has_ended;
     int wait_status;
+    struct background background;
     double unseen_stop_sec; /* how long the supervisor itself was just stopped for */
     double deaf_until_sec, reprieve_until_sec;
     struct journal journal;
@@ -60,7 +68,11 @@ double supervisor_share(struct supervisor *supervisor);
 /* Lets a paused job run for a while, whatever the pool says. */
 void supervisor_reprieve(struct supervisor *supervisor);
 
-/* Ends what the job left behind. */
+/* After supervisor_reap. For a batch's task, makes a background process the job's `child` once the first has
+ * ended, so that the job is watched, limited and pooled to its real end. Daemons are not waited for. */
+void supervisor_follow_background(struct supervisor *supervisor);
+
+/* Ends what the job left behind, or says that it is left running. */
 void supervisor_clear_leftovers(struct supervisor *supervisor);
 
 /* Writes and closes the file of --json, if there is one. */

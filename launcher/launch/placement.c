@@ -2,10 +2,20 @@
 
 #include "launch/handover.h"
 #include "os/cleanup.h"
+#include "os/file.h"
+#include "os/folder.h"
 #include "site/scope.h"
 #include <errno.h>
+#include <math.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+
+/* The kernel's scale of weights. */
+#define DEFAULT_SHARES 1024
+#define WEIGHT_PER_NICE 1.25
+#define LOWEST_NICE 19
 
 struct attempt {
     struct placement *placement;
@@ -23,12 +33,29 @@ static unsigned wanted_controllers(const struct attempt *attempt) {
     return (unsigned)cpu << CONTROLLER_CPU | (unsigned)pids << CONTROLLER_PIDS;
 }
 
+/* A nice value counts only among the processes of one CPU cgroup, so a new one needs the same weight. */
+static void carry_nice(const struct placement *placement) {
+    const char *path = placement->nest.place.in[CONTROLLER_CPU].path;
+    bool is_idle = sched_getscheduler(0) == SCHED_IDLE;
+    int nice = is_idle ? LOWEST_NICE : getpriority(PRIO_PROCESS, 0);
+    if (nice <= 0 || strcmp(path, placement->outer.in[CONTROLLER_CPU].path) == 0)
+        return;
+    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, path);
+    if (placement->outer.version == 2)
+        file_write(folder_fd, "cpu.weight.nice", "%d", nice);
+    else
+        file_write(folder_fd, "cpu.shares", "%.0f", DEFAULT_SHARES / pow(WEIGHT_PER_NICE, nice));
+    if (is_idle)
+        file_write(folder_fd, "cpu.idle", "1");
+}
+
 static int measure_nest(const struct attempt *attempt) {
     struct placement *placement = attempt->placement;
     int result = meter_use_cgroup(attempt->meter, &placement->nest.place, &placement->outer, SCOPE_CGROUP);
     if (result < 0)
         return result;
     placement->place = placement->nest.place;
+    carry_nice(placement);
     meter_open_controls(attempt->meter, &placement->place, &placement->outer);
     return 0;
 }
@@ -41,7 +68,8 @@ static int enter_nest(const struct launch *launch, int channel, void *nest) {
 static int try_nest(const struct attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     pid_t self = getpid();
-    nest_sweep(&placement->outer, false);
+    if (!attempt->wish->outer)
+        nest_sweep(&placement->outer, false);
     int result = nest_create(&placement->nest, &placement->outer, wanted_controllers(attempt),
                              &(struct pid_list){&self, 1}, error);
     if (result < 0)
@@ -140,8 +168,11 @@ static int refuse_cgroup_mode(const struct placement *placement, const char *sch
                      why[PLACED_HELPER].text[0] ? "; " : "", why[PLACED_HELPER].text);
 }
 
-static void survey(struct placement *placement) {
-    hierarchy_find(getpid(), &placement->outer);
+static void survey(struct placement *placement, const struct cgroup_place *known) {
+    if (known)
+        hierarchy_locate(known, getpid(), &placement->outer);
+    else
+        hierarchy_find(getpid(), &placement->outer);
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
 }
 
@@ -158,7 +189,7 @@ int placement_start(struct placement *placement, const struct placement_wish *wi
     *placement = (struct placement){.is_unsurveyed = wish->mode == MODE_PROCESS && wish->may_survey_later,
                                     .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
     if (!placement->is_unsurveyed)
-        survey(placement);
+        survey(placement, wish->outer);
     if (wish->mode != MODE_PROCESS && !wish->scheduler &&
         try_cgroups(&(struct attempt){placement, wish, launch, child, meter}))
         return 0;
@@ -174,7 +205,7 @@ bool placement_catch_up(struct placement *placement, struct meter *meter) {
     if (!placement->is_unsurveyed)
         return false;
     placement->is_unsurveyed = false;
-    survey(placement);
+    survey(placement, NULL);
     stay_put(placement, meter);
     return true;
 }

@@ -15,6 +15,7 @@ struct placement_wish {
     const char *scheduler; /* the batch system whose job we are in, or NULL */
     bool limits_cpu, limits_pids;
     bool may_survey_later; /* finding the cgroups is a fifth of a start, and process mode can put it off */
+    const struct cgroup_place *outer; /* the caller's cgroups, if it has found and swept them already */
 };
 
 struct placement {

@@ -2,11 +2,15 @@
 """Sets `headroom batch` beside GNU parallel on a mix of real programs in a fixed memory budget.
 
 Each contestant runs in a cgroup of that size, so this needs a place where `headroom run --mode cgroup` works.
-parallel tries each task up to three times. Usage: tests/bench/bench_batch.py [ROUNDS]
+parallel tries each task up to three times. With `tiny`, it compares the CPU that each of 2,000 tiny tasks costs.
+Usage: tests/bench/bench_batch.py [tiny] [ROUNDS]
 """
+import contextlib
+import ctypes
 import json
 import os
 import random
+import resource
 import shutil
 import statistics
 import subprocess
@@ -21,6 +25,8 @@ from harness import HEADROOM, MIB  # noqa: E402
 CORES = len(os.sched_getaffinity(0))
 BUDGET_MIB = 300 * CORES
 LARGEST_MIB = 420
+TINY_TASKS = 2000
+PR_SET_CHILD_SUBREAPER = 36
 
 # parallel reads /proc/meminfo through awk. This shows it the cgroup instead, as lxcfs would in a container.
 AWK = """#!/bin/sh
@@ -73,8 +79,39 @@ def run_batch(folder, tasks, keep_history):
     return makespan, lost, len(tasks) - len(tries) + len(lost)
 
 
-def main():
-    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+def cpu_seconds(command, folder):
+    """Of every process that the command starts, orphans included, with an empty history."""
+    shutil.rmtree(folder / "history", ignore_errors=True)
+    environment = os.environ | {"HEADROOM_HISTORY": str(folder / "history"), "HEADROOM_POOL": str(folder / "pool"),
+                                "PARALLEL_SHELL": "/bin/sh"}
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
+    with contextlib.suppress(ChildProcessError):
+        while os.wait():
+            pass
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def compare_tiny(rounds):
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    contestants = {
+        "parallel": ["parallel", "--will-cite", "-a", "tasks"],
+        "xargs": ["xargs", f"-P{CORES}", "-a", "tasks", "-d", "\n", "-n1", "sh", "-c"],
+        "headroom batch": [HEADROOM, "batch", "--quiet", "tasks"],
+        "headroom batch --mode process": [HEADROOM, "batch", "--quiet", "--mode", "process", "tasks"],
+    }
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        (Path(name) / "tasks").write_text("".join(f"/bin/echo {n}\n" for n in range(TINY_TASKS)))
+        results = [[cpu_seconds(command, Path(name)) for command in contestants.values()] for _ in range(rounds)]
+    print(f"{TINY_TASKS} tiny tasks, {CORES} cores; medians of {rounds} rounds")
+    print(f"{'':32} {'CPU a task':>11} {'to parallel':>12}")
+    for i, label in enumerate(contestants):
+        msec = statistics.median(1000 * row[i] / TINY_TASKS for row in results)
+        print(f"{label:32} {msec:8.2f} ms {statistics.median(row[i] / row[0] for row in results):12.2f}")
+
+
+def compare_packing(rounds):
     safe = max(BUDGET_MIB // LARGEST_MIB, 1)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         folder = Path(name)
@@ -105,4 +142,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    numbers = [int(word) for word in sys.argv[1:] if word != "tiny"]
+    (compare_tiny if "tiny" in sys.argv else compare_packing)(numbers[0] if numbers else 3)

@@ -55,8 +55,9 @@ def test_options_are_defaults_that_a_line_may_override(headroom):
 
 @pytest.mark.parametrize("line, cause", [
     ("true # headroom: --memory 4", "write 4M"), ("true # headroom: --cpus", "a value"),
-    ("true # headroom: -j 2", "cannot follow"), ("x" * 200_000, "100000 bytes"),
-], ids=["size", "value", "option", "length"])
+    ("true # headroom: -j 2", "cannot follow"), ("true # headroom: --name 'a b", "not closed"),
+    ("x" * 200_000, "100000 bytes"),
+], ids=["size", "value", "option", "quote", "length"])
 def test_a_bad_line_stops_the_batch_before_it_starts(headroom, line, cause):
     result = headroom("batch", write_tasks(headroom, ["echo ran", line]), status=1)
     assert result.stdout == "" and cause in result.stderr and "2" in result.stderr
@@ -130,6 +131,7 @@ def test_a_task_ended_for_memory_is_retried_with_more(headroom):
     result = headroom("batch", "--pool-memory", "200M", "--jobs", 2, write_tasks(headroom, lines))
     assert sorted(result.stdout.split()) == ["first", "second"] and "it will run again with" in result.stderr
     assert sorted(entry["status"] for entry in log(headroom)) == ["completed", "completed", "oom"]
+    assert [run["requested_memory"] for run in headroom.export()] == [None] * 3
 
 
 def test_ctrl_c_ends_the_tasks_and_resume_runs_only_the_rest(headroom):

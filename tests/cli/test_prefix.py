@@ -209,6 +209,10 @@ def test_leftovers_are_listed_and_ended(headroom, mode):
     assert not is_alive(int(result.stdout))
 
 
+def test_leftovers_are_never_ended_in_silence(headroom):
+    assert "1 leftover process ended" in headroom("run", "--quiet", "-c", "sleep 60 >/dev/null 2>&1 &").stderr
+
+
 def test_leftovers_can_be_kept(headroom):
     pid = int(
         headroom("run", "--mode", "process", "--keep-leftovers", "-c", "sleep 60 >/dev/null 2>&1 & echo $!").stdout

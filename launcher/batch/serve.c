@@ -1,0 +1,184 @@
+#include "batch/serve.h"
+
+#include "batch/attempt.h"
+#include "batch/log.h"
+#include "batch/process_limit.h"
+#include "history/pack.h"
+#include "os/file.h"
+#include "text/units.h"
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+
+static enum runner_outcome judge(struct attempt *attempt, const struct record *record) {
+    struct runner_request *request = &attempt->request;
+    if (record && record->run.status == HR_COMPLETED)
+        return RUNNER_COMPLETED;
+    if (attempt->is_interrupted)
+        return RUNNER_UNFINISHED;
+    if (record && runner_plans_retry(&request->task.work, record, request->room_bytes))
+        return RUNNER_RETRY_MEMORY;
+    return request->may_retry_fork && process_limit_was_hit(attempt->err->bytes, attempt->err->held_bytes)
+               ? RUNNER_RETRY_FORK
+               : RUNNER_FAILED;
+}
+
+static void explain(const struct task *task, enum runner_outcome outcome, const struct record *record) {
+    const char *name = task->work.job.name;
+    if (outcome == RUNNER_RETRY_FORK)
+        message_print("line %zu (%s) hit the limit on processes: it will run again beside fewer tasks",
+                      task->line, name);
+    else if (!record)
+        message_print("line %zu (%s) was lost: its supervisor left no record", task->line, name);
+    else if (outcome == RUNNER_RETRY_MEMORY)
+        message_print("line %zu (%s) was ended for memory at %s: it will run again with %s", task->line, name,
+                      size_format((double)record->run.peak_bytes).text,
+                      size_format(task->work.least_bytes).text);
+    else if (record->run.status == HR_OOM)
+        message_print("line %zu (%s) ran out of memory at %s, and can be given no more", task->line, name,
+                      size_format((double)record->run.peak_bytes).text);
+    else if (record->run.status == HR_TIMEOUT)
+        message_print("line %zu (%s) ran out of time after %s", task->line, name,
+                      duration_format(record->run.runtime_sec).text);
+    else if (record->exit_code == 0)
+        message_print("line %zu (%s) was cut short by a signal", task->line, name);
+    else
+        message_print("line %zu (%s) failed with status %d", task->line, name, record->exit_code);
+}
+
+static void detach_if_open(const struct task *task, const struct spool *spool) {
+    char path[PATH_MAX];
+    if (spool->pipe_fd < 0)
+        return;
+    int result = spool_detach(spool, path);
+    message_print("line %zu (%s) left a process with its %s open: what that prints from now on %s %s",
+                  task->line, task->work.job.name, spool->to_fd == STDOUT_FILENO ? "stdout" : "stderr",
+                  result < 0 ? "is lost:" : "goes to", result < 0 ? strerror(-result) : path);
+}
+
+/* The output of a try that is to be repeated is dropped, so that each task's appears once. */
+static int pass_output(const struct attempt *attempt, enum runner_outcome outcome) {
+    bool is_last = outcome == RUNNER_COMPLETED || outcome == RUNNER_FAILED;
+    int out = is_last ? spool_flush(attempt->out) : attempt->out->failure;
+    int err = is_last || outcome == RUNNER_UNFINISHED ? spool_flush(attempt->err) : attempt->err->failure;
+    detach_if_open(&attempt->request.task, attempt->out);
+    detach_if_open(&attempt->request.task, attempt->err);
+    return out < 0 ? out : err;
+}
+
+static int log_try(const struct attempt *attempt, enum runner_outcome outcome, const struct record *record,
+                   int written) {
+    enum hr_status status = written < 0 || (!record && outcome != RUNNER_UNFINISHED) ? HR_LOST
+                            : outcome == RUNNER_UNFINISHED                           ? HR_CANCELLED
+                                                                                     : record->run.status;
+    bool is_finished = record && (outcome == RUNNER_COMPLETED || outcome == RUNNER_FAILED);
+    AUTO_JSON json_t *entry =
+        log_entry_create(&attempt->request.task, hr_status_name(status), is_finished, record);
+    if (written < 0)
+        json_object_set_new(entry, "reason",
+                            json_sprintf("its output could not be written: %s", strerror(-written)));
+    return log_append(attempt->runner->log_fd, entry);
+}
+
+/* The log comes after the output, so a kill between the two repeats a task's output and never loses it. */
+static struct runner_reply conclude(struct attempt *attempt, const struct record *record) {
+    const struct task *task = &attempt->request.task;
+    enum runner_outcome outcome = judge(attempt, record);
+    console_take(&attempt->runner->console);
+    int written = pass_output(attempt, outcome);
+    outcome = written < 0 ? RUNNER_UNFINISHED : outcome;
+    int logged = log_try(attempt, outcome, record, written);
+    if (outcome != RUNNER_COMPLETED && outcome != RUNNER_UNFINISHED)
+        explain(task, outcome, record);
+    if ((written < 0 && written != -EPIPE) || logged < 0)
+        message_print("cannot write the %s of line %zu: %s", logged < 0 ? "log" : "output", task->line,
+                      strerror(logged < 0 ? -logged : -written));
+    console_release(&attempt->runner->console);
+    return (struct runner_reply){logged < 0 ? RUNNER_UNFINISHED : outcome, written < 0 || logged < 0,
+                                 record ? attempt->runner->report->record_bytes : 0};
+}
+
+static struct runner_reply see_through(struct attempt *attempt) {
+    struct supervisor_report *report = attempt->runner->report;
+    struct unpacked unpacked;
+    int result = attempt_run(attempt);
+    if (result == -EAGAIN && attempt->request.may_retry_fork)
+        return (struct runner_reply){RUNNER_RETRY_FORK};
+    if (result < 0) {
+        console_say(&attempt->runner->console, "cannot start line %zu: %s", attempt->request.task.line,
+                    strerror(-result));
+        return (struct runner_reply){RUNNER_UNFINISHED, true};
+    }
+    bool has_record = report->record_bytes > 0 &&
+                      record_unpack(&(struct packed){report->record, report->record_bytes}, &unpacked) == 0;
+    return conclude(attempt, has_record ? &unpacked.record : NULL);
+}
+
+/* Returns the texts that the request points into, for free(), or NULL if there are no more tasks. */
+static char *receive_request(const struct runner_state *runner, struct runner_request *request) {
+    struct pollfd sources[] = {{runner->signal_fd, POLLIN}, {runner->channel, POLLIN}};
+    while (poll(sources, COUNT_OF(sources), -1) > 0 && sources[0].revents) {
+        struct signalfd_siginfo info;
+        if (read(runner->signal_fd, &info, sizeof info) != sizeof info || info.ssi_signo != SIGCHLD)
+            return NULL;
+    }
+    char *texts =
+        runner_receive(runner->channel, request, sizeof *request) ? malloc(request->text_bytes) : NULL;
+    if (!texts || !runner_receive(runner->channel, texts, request->text_bytes)) {
+        free(texts);
+        return NULL;
+    }
+    const char **fields[] = RUNNER_TEXTS(request->task), *next = texts;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (*fields[i])
+            next += strlen(*fields[i] = next) + 1;
+    return texts;
+}
+
+static bool serve_one(const struct runner_state *runner, struct spool spools[2]) {
+    struct attempt attempt = {runner, .out = &spools[0], .err = &spools[1]};
+    AUTO_FREE char *texts = receive_request(runner, &attempt.request);
+    if (!texts)
+        return false;
+    struct runner_reply reply = see_through(&attempt);
+    spool_close(attempt.out);
+    spool_close(attempt.err);
+    return file_write_all(runner->channel, &reply, sizeof reply) == 0 &&
+           file_write_all(runner->channel, runner->report->record, reply.record_bytes) == 0;
+}
+
+static int set_up(struct runner_state *runner, const char *setup) {
+    int has_bar;
+    if (sscanf(setup, "%9d,%9d,%9d,%1d", &runner->channel, &runner->console.lock_fd, &runner->log_fd,
+               &has_bar) != 4)
+        return -EINVAL;
+    runner->console.has_bar = has_bar;
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGTERM);
+    sigaddset(&awaited, RUNNER_FORCE_SIGNAL);
+    hierarchy_find(getpid(), &runner->cgroups);
+    attempt_sweep(runner);
+    runner->report =
+        mmap(NULL, sizeof *runner->report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    AUTO_CLOSE int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return runner->report == MAP_FAILED || dup2(null_fd, STDIN_FILENO) < 0 ||
+                   fcntl(runner->channel, F_GETFD) < 0 ||
+                   (runner->signal_fd = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK)) < 0
+               ? -errno
+               : 0;
+}
+
+int serve_tasks(const char *setup, const struct job_orders *orders) {
+    struct runner_state runner = {orders};
+    AUTO_FREE struct spool *spools = malloc(2 * sizeof *spools);
+    int result = spools ? set_up(&runner, setup) : -ENOMEM;
+    if (result < 0)
+        message_print("cannot start a batch's runner: %s", strerror(-result));
+    while (result == 0 && serve_one(&runner, spools))
+        continue;
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
