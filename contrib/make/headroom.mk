@@ -8,21 +8,26 @@
 # It is therefore a shell script too, as far as its "exec". make takes the line after this one for a comment. \
 define() { :; }
 define .headroom.script
-# With the default shell, make runs a line without shell syntax by itself. Such a line must get the program of its name,
-# and not the shell's builtin: "echo -e" differs between them.
-if [ $# = 8 ] && [ "$6" = /bin/sh ] && { [ "$7" = -c ] || [ "$7" = -ec ]; }; then
-  case $8 in
-    'echo '* | 'printf '* | 'kill '* | pwd | 'pwd '*)
-      unquoted() {
-        case $1 in
-          *\'*\'*) unquoted "${1%%\'*}${1#*\'*\'}" ;;
-          *[][\#\;\"*?\&\|\<\>\(\){}\$\`^~!]* | *[!\\]'
-'*) return 1 ;;
-        esac
-      }
-      if unquoted "$8"; then set -- "$1" "$2" "$3" "$4" "$5" "$6" "$7" "exec $8"; fi
-      ;;
+# Whether make would have run this line by itself, without a shell.
+is_simple() {
+  case $1 in *[\\\']*) set -- "$(printf %s "$1" | LC_ALL=C /bin/sed -zE "s/\\\\.|'[^']*'/=/g" 2>/dev/null)" ;; esac
+  case $1 in *[][\\\'\#\;\"*?\&\|\<\>\(\){}\$\`^~!]* | *'
+'*) return 1 ;; esac
+  set -- $1
+  case ${1:-:} in
+    *=* | . | : | alias | bg | break | case | cd | command | continue | eval | exec | exit | export | fc | fg | \
+      for | getopts | hash | if | jobs | login | logout | read | readonly | return | set | shift | test | times | \
+      trap | type | ulimit | umask | unalias | unset | wait | while) return 1 ;;
   esac
+}
+dropped_variables() {
+  [ "${BASH_VERSION-}" ] ||
+    LC_ALL=C /bin/sed -z "/^[A-Za-z_][A-Za-z0-9_]*=/d; s/'/'\\\\''/g; s/.*/'&' /" /proc/$$/environ 2>/dev/null
+}
+# Such a line must get the program and not the shell's builtin, whose "echo -e" differs. It must also get the variables
+# that dash has dropped for their names, such as exported functions.
+if [ $# = 8 ] && [ "$6" = /bin/sh ] && { [ "$7" = -c ] || [ "$7" = -ec ]; } && is_simple "$8"; then
+  eval "exec /usr/bin/env $(dropped_variables)"' "$1" "$2" "$3" "$4" "$5" '"$8"
 fi
 exec "$@"
 endef

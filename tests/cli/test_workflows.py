@@ -38,6 +38,8 @@ BASH = "SHELL := /bin/bash\n.SHELLFLAGS := -eo pipefail -c\n"
     ("SHELL := /bin/bash -x\na:\n\techo x", 0),
     ("a:\n\techo -e 'a\\tb;'\n\techo 'a\\tb'\n\techo 'a\\tb' | cat\n\techo \"a\\tb\"", 4),
     ("export\nPATH := /usr/bin:/bin:$(PATH)\na:\n\t@env | sort | grep -v ^_=; echo $(MAKEFILE_LIST) $(SHELL)", 1),
+    ("a:\n\techo true >s\n\tchmod +x s\n\t./s\n\tA=1 printenv A\n\techo a\\ b \\\n\t  c\n\tcd /\n\ttest", 7),
+    ("a:\n\techo \\'a; echo b\\'\n\techo $(foreach n,$(shell seq 3000),'$n')", 3),
     ("a:\n\t(sleep 1; echo late) &", 1),
 ])
 def test_make_behaves_as_without_the_recipe(headroom, tool, makefile, runs):
