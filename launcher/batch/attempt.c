@@ -1,14 +1,12 @@
 #include "batch/attempt.h"
 
-#include "history/pack.h"
-#include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <string.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 /* A scheduler signals every process of a job, and may reach the task a moment before its runner. */
@@ -20,76 +18,44 @@
 
 #define TERMINAL_RETRY_SEC 0.1
 
-static void report_record(const struct record *record, void *context) {
-    struct supervisor_report *report = context;
-    struct record plain = *record;
-    CLEANUP(packed_release) struct packed packed = {0};
-    plain.event_count = 0;
-    if (record_pack(&plain, 0, &packed) < 0 || packed.size > sizeof report->record)
-        return;
-    memcpy(report->record, packed.bytes, packed.size);
-    report->record_bytes = packed.size;
-}
-
-static void report_notice(const char *text, void *context) {
-    struct supervisor_report *report = context;
-    snprintf(report->notice, sizeof report->notice, "%s", text);
-    __atomic_store_n(&report->has_notice, true, __ATOMIC_RELEASE);
-    kill(getppid(), SIGCHLD);
-}
-
-static int supervise(const struct attempt *attempt) {
-    const struct runner_state *runner = attempt->runner;
-    const struct task *task = &attempt->request.task;
-    struct job_orders orders = *runner->orders;
-    struct job_batch batch = {task->asked, &runner->cgroups, report_record, report_notice, runner->report};
-    AUTO_FREE const char **inputs = calloc(orders.hints.input_count + 1, sizeof *inputs);
-    if (!inputs)
-        return EXIT_OWN_FAILURE;
-    for (size_t i = 0; i < orders.hints.input_count; i++)
-        inputs[i] = orders.hints.inputs[i];
-    if (task->input)
-        inputs[orders.hints.input_count++] = task->input;
-    orders.hints.inputs = inputs;
-    orders.hints.name = task->name;
-    orders.argv = (char *[]){(char *)task->shell, "-c", task->text, NULL};
-    orders.limits = task->work.limits;
-    orders.is_quiet = true;
-    orders.batch = &batch;
-    return job_run(&orders);
-}
-
-static _Noreturn void become_supervisor(const struct attempt *attempt, int out_fd, int err_fd) {
-    const struct runner_state *runner = attempt->runner;
-    const struct caller *caller = &attempt->request.caller;
-    const int unwanted[] = {runner->channel,
-                            runner->log_fd,
-                            runner->signal_fd,
-                            attempt->out->pipe_fd,
-                            attempt->err->pipe_fd,
-                            runner->console.lock_fd,
-                            out_fd,
-                            err_fd};
+static _Noreturn void become_supervisor(struct runner_state *runner, int channel, int out_fd, int err_fd) {
+    const int unwanted[] = {runner->channel,         runner->log_fd, runner->signal_fd,
+                            runner->console.lock_fd, out_fd,         err_fd};
     setpgid(0, 0);
     dup2(out_fd, STDOUT_FILENO);
     dup2(err_fd, STDERR_FILENO);
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         close(unwanted[i]);
-    if (caller->ignores_sigchld)
-        signal(SIGCHLD, SIG_IGN);
-    sigprocmask(SIG_SETMASK, &caller->blocked, NULL);
-    _exit(supervise(attempt));
+    attempt_dismiss_supervisor(runner);
+    supervision_serve(channel, runner->orders, &runner->cgroups, runner->report);
 }
 
-static int start_supervisor(struct attempt *attempt) {
-    AUTO_CLOSE int out_fd = spool_open(attempt->out, STDOUT_FILENO);
-    AUTO_CLOSE int err_fd = spool_open(attempt->err, STDERR_FILENO);
-    attempt->runner->report->record_bytes = 0;
+static int start_supervisor(struct runner_state *runner) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    runner->supervisor_channel = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    AUTO_CLOSE int out_fd = spool_open(&runner->out, STDOUT_FILENO);
+    AUTO_CLOSE int err_fd = spool_open(&runner->err, STDERR_FILENO);
     if (out_fd < 0 || err_fd < 0)
         return out_fd < 0 ? out_fd : err_fd;
-    if ((attempt->supervisor = fork()) == 0)
-        become_supervisor(attempt, out_fd, err_fd);
-    return attempt->supervisor < 0 ? -errno : 0;
+    pid_t pid = fork();
+    if (pid < 0)
+        return -errno;
+    if (pid == 0)
+        become_supervisor(runner, theirs, out_fd, err_fd);
+    runner->supervisor = pid;
+    return 0;
+}
+
+void attempt_dismiss_supervisor(struct runner_state *runner) {
+    fd_close(&runner->supervisor_channel);
+    spool_close(&runner->out);
+    spool_close(&runner->err);
+    if (runner->supervisor)
+        waitpid(runner->supervisor, NULL, 0);
+    runner->supervisor = 0;
 }
 
 /* The supervisor is spared, so that it clears up after the job and records it. */
@@ -102,11 +68,11 @@ static void kill_job(pid_t supervisor) {
 
 static void interrupt(struct attempt *attempt, bool force) {
     attempt->is_interrupted = true;
-    if (!attempt->supervisor)
+    if (attempt->has_ended)
         return;
-    force ? kill_job(attempt->supervisor) : (void)kill(attempt->supervisor, SIGTERM);
+    force ? kill_job(attempt->runner->supervisor) : (void)kill(attempt->runner->supervisor, SIGTERM);
     if (attempt->wants_terminal)
-        killpg(attempt->supervisor, SIGCONT);
+        killpg(attempt->runner->supervisor, SIGCONT);
 }
 
 /* Makes group `to` the terminal's foreground if `from` is now. */
@@ -121,24 +87,24 @@ static void lend_terminal(struct attempt *attempt) {
     const struct caller *caller = &attempt->request.caller;
     if (getppid() != caller->batch)
         interrupt(attempt, false);
-    else if (!(attempt->has_terminal = pass_terminal(caller->group, attempt->supervisor)))
+    else if (!(attempt->has_terminal = pass_terminal(caller->group, attempt->runner->supervisor)))
         return;
     attempt->wants_terminal = false;
-    killpg(attempt->supervisor, SIGCONT);
+    killpg(attempt->runner->supervisor, SIGCONT);
 }
 
 /* Ctrl-C and Ctrl-Z reached only the task that had the terminal, but were meant for the batch. */
 static void return_terminal(struct attempt *attempt, int status) {
     pid_t group = attempt->request.caller.group;
     attempt->has_terminal = false;
-    if (!pass_terminal(attempt->supervisor, group))
+    if (!pass_terminal(attempt->runner->supervisor, group))
         return;
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
         attempt->is_interrupted = true;
         killpg(group, SIGINT);
     } else if (WIFSTOPPED(status) && WSTOPSIG(status) == SIGTSTP) {
         killpg(group, SIGTSTP);
-        killpg(attempt->supervisor, SIGCONT);
+        killpg(attempt->runner->supervisor, SIGCONT);
     }
 }
 
@@ -148,8 +114,7 @@ static void take_status(struct attempt *attempt, int status) {
     attempt->wants_terminal =
         WIFSTOPPED(status) && (WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU);
     attempt->wait_status = status;
-    if (!WIFSTOPPED(status))
-        attempt->supervisor = 0;
+    attempt->has_ended = !WIFSTOPPED(status);
 }
 
 static void take_signals(struct attempt *attempt) {
@@ -160,41 +125,61 @@ static void take_signals(struct attempt *attempt) {
         if (info.ssi_signo != SIGCHLD)
             interrupt(attempt, info.ssi_signo != SIGTERM);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
-        if (pid == attempt->supervisor)
+        if (pid == attempt->runner->supervisor) {
             take_status(attempt, status);
-    if (!attempt->out->is_direct && !attempt->err->is_direct &&
+            attempt->runner->supervisor = WIFSTOPPED(status) ? pid : 0;
+        }
+    if (!attempt->runner->out.is_direct && !attempt->runner->err.is_direct &&
         __atomic_exchange_n(&report->has_notice, false, __ATOMIC_ACQUIRE))
         console_say(&attempt->runner->console, "line %zu (%s) %s", task->line, task->work.job.name,
                     report->notice);
 }
 
-static void await_events(struct attempt *attempt, double timeout_sec) {
-    struct spool *spools[] = {attempt->out, attempt->err};
-    struct pollfd sources[] = {
-        {spools[0]->pipe_fd, POLLIN}, {spools[1]->pipe_fd, POLLIN}, {attempt->runner->signal_fd, POLLIN}};
-    poll(sources, COUNT_OF(sources), isfinite(timeout_sec) ? (int)ceil(timeout_sec * 1000) : -1);
-    for (size_t i = 0; i < COUNT_OF(spools); i++)
-        if (sources[i].revents)
-            spool_read(spools[i], &attempt->runner->console);
-    if (sources[COUNT_OF(spools)].revents)
-        take_signals(attempt);
+static void hear_supervisor(struct attempt *attempt) {
+    unsigned char status;
+    if (read(attempt->runner->supervisor_channel, &status, 1) == 1)
+        take_status(attempt, W_EXITCODE(status, 0));
+    else
+        fd_close(&attempt->runner->supervisor_channel);
 }
 
-static void await_rest(struct attempt *attempt) {
+/* Returns whether there were any. */
+static bool await_events(struct attempt *attempt, double timeout_sec) {
+    struct runner_state *runner = attempt->runner;
+    enum { OUT, ERR, SUPERVISOR, SIGNALS };
+    struct pollfd sources[] = {[OUT] = {runner->out.pipe_fd, POLLIN},
+                               [ERR] = {runner->err.pipe_fd, POLLIN},
+                               [SUPERVISOR] = {runner->supervisor_channel, POLLIN},
+                               [SIGNALS] = {runner->signal_fd, POLLIN}};
+    int ready = poll(sources, COUNT_OF(sources), isfinite(timeout_sec) ? (int)ceil(timeout_sec * 1000) : -1);
+    if (sources[OUT].revents)
+        spool_read(&runner->out, &runner->console);
+    if (sources[ERR].revents)
+        spool_read(&runner->err, &runner->console);
+    if (sources[SUPERVISOR].revents)
+        hear_supervisor(attempt);
+    if (sources[SIGNALS].revents)
+        take_signals(attempt);
+    return ready > 0;
+}
+
+static double patience_sec(const struct attempt *attempt) {
+    const struct runner_state *runner = attempt->runner;
     int status = attempt->wait_status;
     bool was_terminated =
         WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM : WEXITSTATUS(status) == 128 + SIGTERM;
-    double open_sec = attempt->runner->orders->keeps_leftovers ? KEPT_LEFTOVERS_OUTPUT_SEC : OPEN_OUTPUT_SEC;
-    for (double ended_at = clock_monotonic_sec(), waited_sec = 0;;
-         waited_sec = clock_monotonic_sec() - ended_at) {
-        bool is_open = attempt->out->pipe_fd >= 0 || attempt->err->pipe_fd >= 0;
-        double patience_sec = is_open                                      ? open_sec
-                              : was_terminated && !attempt->is_interrupted ? STRAGGLER_WAIT_SEC
-                                                                           : 0;
-        if (waited_sec >= patience_sec)
-            return;
-        await_events(attempt, patience_sec - waited_sec);
-    }
+    if (!runner->supervisor && (runner->out.pipe_fd >= 0 || runner->err.pipe_fd >= 0))
+        return runner->orders->keeps_leftovers ? KEPT_LEFTOVERS_OUTPUT_SEC : OPEN_OUTPUT_SEC;
+    return was_terminated && !attempt->is_interrupted ? STRAGGLER_WAIT_SEC : 0;
+}
+
+/* A supervisor that stays has no children, so all of the output is in the pipes by now. */
+static void await_rest(struct attempt *attempt) {
+    while (attempt->runner->supervisor && await_events(attempt, 0))
+        continue;
+    double ended_at = clock_monotonic_sec();
+    for (double left_sec; (left_sec = ended_at + patience_sec(attempt) - clock_monotonic_sec()) > 0;)
+        await_events(attempt, left_sec);
 }
 
 void attempt_sweep(const struct runner_state *runner) {
@@ -203,10 +188,16 @@ void attempt_sweep(const struct runner_state *runner) {
 }
 
 int attempt_run(struct attempt *attempt) {
-    int result = start_supervisor(attempt);
-    if (result < 0)
+    struct runner_state *runner = attempt->runner;
+    runner->report->record_bytes = 0;
+    if (runner->supervisor && runner_request_send(runner->supervisor_channel, attempt->request) < 0)
+        attempt_dismiss_supervisor(runner);
+    int result = 0;
+    if (!runner->supervisor &&
+        ((result = start_supervisor(runner)) < 0 ||
+         (result = runner_request_send(runner->supervisor_channel, attempt->request)) < 0))
         return result;
-    while (attempt->supervisor) {
+    while (!attempt->has_ended) {
         await_events(attempt, attempt->wants_terminal ? TERMINAL_RETRY_SEC : INFINITY);
         if (attempt->wants_terminal)
             lend_terminal(attempt);

@@ -1,17 +1,8 @@
-/* One try at a task, within a runner: from forking its supervisor until that has ended. */
+/* One try at a task, within a runner: from handing it to the supervisor until that is done with it. */
 #pragma once
 
-#include "batch/runner.h"
 #include "batch/spool.h"
-#include "job/orders.h"
-
-/* Memory that a runner shares with the supervisor of its current task. */
-struct supervisor_report {
-    char notice[256]; /* to be shown at once */
-    bool has_notice;
-    size_t record_bytes;
-    unsigned char record[1 << 17]; /* packed, without events: room for every text at its longest */
-};
+#include "batch/supervision.h"
 
 /* What lasts from one task to the next. */
 struct runner_state {
@@ -20,16 +11,20 @@ struct runner_state {
     int channel, log_fd, signal_fd;
     struct cgroup_place cgroups;
     struct supervisor_report *report;
+    pid_t supervisor; /* also the task's process group; 0 while there is none */
+    int supervisor_channel;
+    struct spool out, err; /* their pipes last as long as the supervisor */
 };
 
 struct attempt {
-    const struct runner_state *runner;
+    struct runner_state *runner;
     struct runner_request request;
-    pid_t supervisor; /* also the task's process group; 0 once it has ended */
     int wait_status;
-    bool is_interrupted, wants_terminal, has_terminal;
-    struct spool *out, *err;
+    bool has_ended, is_interrupted, wants_terminal, has_terminal;
 };
+
+/* Ends the supervisor, which must be idle or gone, and closes its pipes. */
+void attempt_dismiss_supervisor(struct runner_state *runner);
 
 /* Lifts the soft limits of the jobs whose supervisors have died, and removes their cgroups if empty. */
 void attempt_sweep(const struct runner_state *runner);

@@ -47,11 +47,13 @@ void runner_dismiss(struct runner *runner) {
     waitpid(runner->pid, NULL, 0);
 }
 
-int runner_assign(struct runner *runner, const struct batch *batch, struct task *task,
-                  struct runner_request request) {
-    request.task = *task;
-    request.caller = batch->caller;
-    const char **texts[] = RUNNER_TEXTS(request.task);
+/* The pointers of a task whose texts follow a request, in order. */
+#define TEXTS_OF(task) \
+    { (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name }
+
+int runner_request_send(int channel, struct runner_request request) {
+    const char **texts[] = TEXTS_OF(request.task);
+    request.text_bytes = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         request.text_bytes += *texts[i] ? strlen(*texts[i]) + 1 : 0;
     AUTO_FREE char *message = malloc(sizeof request + request.text_bytes);
@@ -60,24 +62,44 @@ int runner_assign(struct runner *runner, const struct batch *batch, struct task 
     char *next = mempcpy(message, &request, sizeof request);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         next = *texts[i] ? stpcpy(next, *texts[i]) + 1 : next;
-    int result = file_write_all(runner->channel, message, (size_t)(next - message));
-    runner->task = result < 0 ? NULL : task;
-    return result;
+    return file_write_all(channel, message, (size_t)(next - message));
 }
 
-bool runner_receive(int channel, void *bytes, size_t size) {
+static bool receive(int channel, void *bytes, size_t size) {
     ssize_t length = 0;
     for (char *at = bytes; size > 0 && (length = read(channel, at, size)) > 0; at += length)
         size -= (size_t)length;
     return size == 0;
 }
 
+char *runner_request_receive(int channel, struct runner_request *request) {
+    char *texts = receive(channel, request, sizeof *request) ? malloc(request->text_bytes) : NULL;
+    if (!texts || !receive(channel, texts, request->text_bytes)) {
+        free(texts);
+        return NULL;
+    }
+    const char **fields[] = TEXTS_OF(request->task), *next = texts;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (*fields[i])
+            next += strlen(*fields[i] = next) + 1;
+    return texts;
+}
+
+int runner_assign(struct runner *runner, const struct batch *batch, struct task *task,
+                  struct runner_request request) {
+    request.task = *task;
+    request.caller = batch->caller;
+    int result = runner_request_send(runner->channel, request);
+    runner->task = result < 0 ? NULL : task;
+    return result;
+}
+
 int runner_collect(const struct runner *runner, struct runner_reply *reply, record_visitor *visit,
                    void *context) {
-    if (!runner_receive(runner->channel, reply, sizeof *reply))
+    if (!receive(runner->channel, reply, sizeof *reply))
         return -EPIPE;
     CLEANUP(packed_release) struct packed packed = {malloc(reply->record_bytes + 1), reply->record_bytes};
-    if (!packed.bytes || !runner_receive(runner->channel, packed.bytes, packed.size))
+    if (!packed.bytes || !receive(runner->channel, packed.bytes, packed.size))
         return -EPIPE;
     if (packed.size > 0)
         packed_visit(&packed, false, visit, context);

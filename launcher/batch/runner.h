@@ -13,18 +13,19 @@
 
 #define RUNNER_FORCE_SIGNAL SIGRTMIN
 
-/* Sent to a runner, and followed by the texts. Both ends are the same program. */
+/* Sent to a runner, and by that to its supervisor. Both ends are the same program. */
 struct runner_request {
-    struct task task; /* its pointers are not valid */
+    struct task task;
     size_t text_bytes;
     double room_bytes; /* the most that a retry could be given */
     bool may_retry_fork;
     struct caller caller;
 };
 
-/* The pointers of a task whose texts follow a request, in order. */
-#define RUNNER_TEXTS(task) \
-    { (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name }
+int runner_request_send(int channel, struct runner_request request);
+
+/* Returns the texts that the request points into, for free(), or NULL if there are no more requests. */
+char *runner_request_receive(int channel, struct runner_request *request);
 
 enum runner_outcome {
     RUNNER_COMPLETED,
@@ -63,9 +64,6 @@ int runner_collect(const struct runner *runner, struct runner_reply *reply, reco
 
 /* Asks the task to end. With `force`, kills it. */
 void runner_stop(const struct runner *runner, bool force);
-
-/* Reads exactly `size` bytes from a channel. */
-bool runner_receive(int channel, void *bytes, size_t size);
 
 /* Whether a task is to run again with more memory, which it is then given. */
 bool runner_plans_retry(struct hr_task *work, const struct record *record, double room_bytes);

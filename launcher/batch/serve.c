@@ -20,7 +20,8 @@ static enum runner_outcome judge(struct attempt *attempt, const struct record *r
         return RUNNER_UNFINISHED;
     if (record && runner_plans_retry(&request->task.work, record, request->room_bytes))
         return RUNNER_RETRY_MEMORY;
-    return request->may_retry_fork && process_limit_was_hit(attempt->err->bytes, attempt->err->held_bytes)
+    return request->may_retry_fork &&
+                   process_limit_was_hit(attempt->runner->err.bytes, attempt->runner->err.held_bytes)
                ? RUNNER_RETRY_FORK
                : RUNNER_FAILED;
 }
@@ -61,10 +62,13 @@ static void detach_if_open(const struct task *task, const struct spool *spool) {
 /* The output of a try that is to be repeated is dropped, so that each task's appears once. */
 static int pass_output(const struct attempt *attempt, enum runner_outcome outcome) {
     bool is_last = outcome == RUNNER_COMPLETED || outcome == RUNNER_FAILED;
-    int out = is_last ? spool_flush(attempt->out) : attempt->out->failure;
-    int err = is_last || outcome == RUNNER_UNFINISHED ? spool_flush(attempt->err) : attempt->err->failure;
-    detach_if_open(&attempt->request.task, attempt->out);
-    detach_if_open(&attempt->request.task, attempt->err);
+    int out = is_last ? spool_flush(&attempt->runner->out) : attempt->runner->out.failure;
+    int err = is_last || outcome == RUNNER_UNFINISHED ? spool_flush(&attempt->runner->err)
+                                                      : attempt->runner->err.failure;
+    if (!attempt->runner->supervisor) {
+        detach_if_open(&attempt->request.task, &attempt->runner->out);
+        detach_if_open(&attempt->request.task, &attempt->runner->err);
+    }
     return out < 0 ? out : err;
 }
 
@@ -116,40 +120,35 @@ static struct runner_reply see_through(struct attempt *attempt) {
     return conclude(attempt, has_record ? &unpacked.record : NULL);
 }
 
-/* Returns the texts that the request points into, for free(), or NULL if there are no more tasks. */
-static char *receive_request(const struct runner_state *runner, struct runner_request *request) {
+/* Returns false if a signal asks the idle runner to end. */
+static bool await_request(const struct runner_state *runner) {
     struct pollfd sources[] = {{runner->signal_fd, POLLIN}, {runner->channel, POLLIN}};
     while (poll(sources, COUNT_OF(sources), -1) > 0 && sources[0].revents) {
         struct signalfd_siginfo info;
         if (read(runner->signal_fd, &info, sizeof info) != sizeof info || info.ssi_signo != SIGCHLD)
-            return NULL;
+            return false;
     }
-    char *texts =
-        runner_receive(runner->channel, request, sizeof *request) ? malloc(request->text_bytes) : NULL;
-    if (!texts || !runner_receive(runner->channel, texts, request->text_bytes)) {
-        free(texts);
-        return NULL;
-    }
-    const char **fields[] = RUNNER_TEXTS(request->task), *next = texts;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (*fields[i])
-            next += strlen(*fields[i] = next) + 1;
-    return texts;
+    return true;
 }
 
-static bool serve_one(const struct runner_state *runner, struct spool spools[2]) {
-    struct attempt attempt = {runner, .out = &spools[0], .err = &spools[1]};
-    AUTO_FREE char *texts = receive_request(runner, &attempt.request);
+static bool serve_one(struct runner_state *runner) {
+    struct attempt attempt = {runner};
+    AUTO_FREE char *texts =
+        await_request(runner) ? runner_request_receive(runner->channel, &attempt.request) : NULL;
     if (!texts)
         return false;
     struct runner_reply reply = see_through(&attempt);
-    spool_close(attempt.out);
-    spool_close(attempt.err);
+    runner->out.is_direct = runner->err.is_direct = false;
+    if (!runner->supervisor || (reply.outcome != RUNNER_COMPLETED && reply.outcome != RUNNER_FAILED))
+        attempt_dismiss_supervisor(runner);
     return file_write_all(runner->channel, &reply, sizeof reply) == 0 &&
            file_write_all(runner->channel, runner->report->record, reply.record_bytes) == 0;
 }
 
-static int set_up(struct runner_state *runner, const char *setup) {
+static int set_up(struct runner_state *runner, const char *setup, const struct job_orders *orders) {
+    runner->orders = orders;
+    runner->supervisor_channel = runner->out.pipe_fd = runner->out.file_fd = runner->err.pipe_fd =
+        runner->err.file_fd = -1;
     int has_bar;
     if (sscanf(setup, "%9d,%9d,%9d,%1d", &runner->channel, &runner->console.lock_fd, &runner->log_fd,
                &has_bar) != 4)
@@ -173,12 +172,14 @@ static int set_up(struct runner_state *runner, const char *setup) {
 }
 
 int serve_tasks(const char *setup, const struct job_orders *orders) {
-    struct runner_state runner = {orders};
-    AUTO_FREE struct spool *spools = malloc(2 * sizeof *spools);
-    int result = spools ? set_up(&runner, setup) : -ENOMEM;
-    if (result < 0)
+    AUTO_FREE struct runner_state *runner = calloc(1, sizeof *runner);
+    int result = runner ? set_up(runner, setup, orders) : -ENOMEM;
+    if (result < 0) {
         message_print("cannot start a batch's runner: %s", strerror(-result));
-    while (result == 0 && serve_one(&runner, spools))
+        return EXIT_FAILURE;
+    }
+    while (serve_one(runner))
         continue;
-    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    attempt_dismiss_supervisor(runner);
+    return EXIT_SUCCESS;
 }

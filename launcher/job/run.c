@@ -57,7 +57,8 @@ int job_run(const struct job_orders *orders) {
     const struct record *record = &supervisor->record;
     if (record->exit_signal && !supervisor->enforcer.is_ending && record->run.status != HR_OOM)
         signals_die_by(record->exit_signal);
-    if (orders->batch || !archive_destroy(supervisor->archive))
+    /* Settling closes the inherited descriptors, which a batch's next task would need. */
+    if ((orders->batch && supervisor->is_settled) || !archive_destroy(supervisor->archive))
         _exit(status);
     destroy(supervisor);
     return status;

@@ -1,0 +1,79 @@
+#include "batch/supervision.h"
+
+#include "history/pack.h"
+#include "job/supervisor.h"
+#include "os/cleanup.h"
+#include <fcntl.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define MMAP_THRESHOLD_BYTES (64 << 10)
+
+static void report_record(const struct record *record, void *context) {
+    struct supervisor_report *report = context;
+    struct record plain = *record;
+    CLEANUP(packed_release) struct packed packed = {0};
+    plain.event_count = 0;
+    if (record_pack(&plain, 0, &packed) < 0 || packed.size > sizeof report->record)
+        return;
+    memcpy(report->record, packed.bytes, packed.size);
+    report->record_bytes = packed.size;
+}
+
+static void report_notice(const char *text, void *context) {
+    struct supervisor_report *report = context;
+    snprintf(report->notice, sizeof report->notice, "%s", text);
+    __atomic_store_n(&report->has_notice, true, __ATOMIC_RELEASE);
+    kill(getppid(), SIGCHLD);
+}
+
+static int supervise(const struct task *task, struct job_orders orders, struct job_batch batch) {
+    batch.asked = task->asked;
+    AUTO_FREE const char **inputs = calloc(orders.hints.input_count + 1, sizeof *inputs);
+    if (!inputs)
+        return EXIT_OWN_FAILURE;
+    for (size_t i = 0; i < orders.hints.input_count; i++)
+        inputs[i] = orders.hints.inputs[i];
+    if (task->input)
+        inputs[orders.hints.input_count++] = task->input;
+    orders.hints.inputs = inputs;
+    orders.hints.name = task->name;
+    orders.argv = (char *[]){(char *)task->shell, "-c", task->text, NULL};
+    orders.limits = task->work.limits;
+    orders.is_quiet = true;
+    orders.batch = &batch;
+    return job_run(&orders);
+}
+
+/* Also undoes what the last task may have done to the flags of the pipes. */
+static void restore_callers_state(const struct caller *caller) {
+    fcntl(STDOUT_FILENO, F_SETFL, 0);
+    fcntl(STDERR_FILENO, F_SETFL, 0);
+    if (caller->ignores_sigchld)
+        signal(SIGCHLD, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &caller->blocked, NULL);
+}
+
+static bool has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+void supervision_serve(int channel, const struct job_orders *orders, const struct cgroup_place *cgroups,
+                       struct supervisor_report *report) {
+    struct job_batch batch = {
+        .cgroups = cgroups, .take_record = report_record, .take_notice = report_notice, .context = report};
+    /* Large blocks are mostly left untouched. On the heap, each task would clear them and each fork copy
+     * them. */
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+    for (;;) {
+        struct runner_request request;
+        AUTO_FREE char *texts = runner_request_receive(channel, &request);
+        if (!texts)
+            _exit(EXIT_OWN_FAILURE);
+        restore_callers_state(&request.caller);
+        unsigned char status = (unsigned char)supervise(&request.task, *orders, batch);
+        if (has_children() || write(channel, &status, 1) != 1)
+            _exit(status);
+    }
+}
