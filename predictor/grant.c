@@ -106,8 +106,8 @@ static struct demand demand_of(struct hr_tracker *tracker) {
 static void change_memory(struct hr_tracker *tracker, double bytes, const struct demand *demand,
                           struct hr_decision *decision) {
     uint64_t from = tracker->grant.memory_bytes;
-    uint64_t to = hr_bytes_of(within(whole_mebibytes(bytes), tracker->limits.ceiling_bytes));
-    to = to < tracker->need_bytes ? tracker->need_bytes : to;
+    uint64_t to = hr_bytes_of(
+        within(greater(whole_mebibytes(bytes), tracker->need_bytes), tracker->limits.ceiling_bytes));
     if (to == from)
         return;
     struct memory_state *memory = &tracker->memory;

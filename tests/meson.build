@@ -1,9 +1,9 @@
 programs = [
-  'bomb', 'climb', 'hog', 'probe', 'tally', 'waiter',
+  'bomb', 'hog', 'leader', 'probe', 'tally', 'waiter',
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'packing',
-  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'units',
+  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'stalls', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing',

@@ -50,15 +50,22 @@ struct hr_member {
     double age_sec;    /* run time, without pauses */
     double work_sec;   /* what ending it would lose, in seconds of at least one core */
     double steady_sec; /* since it last grew */
-    double idle_sec;   /* since it last used a CPU or was expected to end */
+    double idle_sec;   /* since it last made progress: computed, moved data or grew */
     double demand_at;
     struct hr_demand demand;
     double mark_bytes, mark_gap_sec, rate_bytes; /* its last growth */
+    double read_bytes, busy_sec;                 /* its progress so far */
+    double paused_sec;                           /* in all */
+    double stall_sec; /* the longest that the other jobs stood still while it was paused */
 };
 
 /* Brings a member up to date with a sample of its job. */
 void hr_member_observe(struct hr_member *member, const struct hr_sample *sample,
                        const struct hr_forecast *forecast, const struct hr_grant *grant);
+
+/* Counts `elapsed_sec` of a pause. `stalled_sec` is from hr_pool_stalled_sec if the member resumes now, and
+ * else 0. */
+void hr_member_count_pause(struct hr_member *member, double elapsed_sec, double stalled_sec);
 
 /* Renews the member's demand if it is due. */
 void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
@@ -67,6 +74,15 @@ void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
 /* Sets `next[i]` for each member. Waiting ones go on waiting. Returns 0 or -ENOMEM. */
 int hr_pool_arbitrate(double budget_bytes, const struct hr_member *members, size_t count,
                       enum hr_member_state *next);
+
+/* The same for a budget below `limit_bytes`, the memory that there really is. A job that the others seem to
+ * be waiting for may then pass the budget. */
+int hr_pool_arbitrate_within(double budget_bytes, double limit_bytes, const struct hr_member *members,
+                             size_t count, enum hr_member_state *next);
+
+/* For how long no running job has made progress; 0 if none runs. Jobs can depend on each other through pipes
+ * and locks that a pool cannot see, so it lets paused and waiting jobs go on after such a stall. */
+double hr_pool_stalled_sec(const struct hr_member *members, size_t count);
 
 enum hr_wait_cause {
     HR_WAIT_NONE,
@@ -84,6 +100,7 @@ struct hr_wait {
     enum hr_wait_cause cause;
     double start_sec; /* from now; INFINITY when not known */
     bool is_guess;    /* some running job has no forecast end */
+    bool is_forced;   /* it starts although it does not fit, to end a stall */
 };
 
 /* One round of admission. Jobs are offered in order of arrival. The first that does not fit gets a
@@ -98,5 +115,9 @@ void hr_round_destroy(struct hr_round *round);
 /* A job that may start is counted in from then on. Its promise is kept with the job between rounds. */
 struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
                               struct hr_promise *promise);
+
+/* The same for a job that is not to start, even in a stall, unless `least_bytes` are free. */
+struct hr_wait hr_round_offer_needing(struct hr_round *round, const struct hr_demand *demand,
+                                      double least_bytes, struct hr_promise *promise);
 
 #endif

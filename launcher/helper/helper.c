@@ -375,6 +375,7 @@ static void tidy_job(const struct site *site, const struct level *user, const ch
         write_control(site, &run, CONTROL_GRANT, UNLIMITED);
         write_control(site, &run, CONTROL_CPU, UNLIMITED);
         write_control(site, &run, CONTROL_FREEZE, false);
+        write_control(site, &run, CONTROL_PROTECTION, 0);
         FOR_EACH_HIERARCHY(site, i) if (i != claim) remove_job(user->fds[i], job, path);
         remove_job(user->fds[claim], job, path);
         close(lock_fd);
@@ -465,6 +466,8 @@ static void create_job(const struct site *site, const struct allowance *allowanc
                 govern_children(site, &job) && set_bounds(site, &job, job_bounds) &&
                 write_control(site, &job, CONTROL_GRANT, inherited[CONTROL_GRANT]),
             HELPER_KERNEL_REFUSED);
+    /* Protection passes down from here, so a grant counts against the user's own jobs and nobody else's. */
+    write_control(site, &job, CONTROL_PROTECTION, UNLIMITED);
     /* Never cgroup.procs: the kernel would judge a move by the privilege of whoever opened it. */
     for (int i = 0; i < CONTROL_COUNT; i++)
         control_fds[i] = i == CONTROL_FREEZE

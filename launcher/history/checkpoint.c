@@ -91,11 +91,21 @@ static bool is_orphan(const struct tour *tour, const struct progress *progress) 
            clock_epoch_sec() - (double)status.st_mtime > SILENT_FOR_SEC;
 }
 
+static void judge_orphan(struct record *record, bool is_local) {
+    const struct progress *last = &record->progress;
+    uint64_t ceiling_bytes = record->limits.ceiling_bytes;
+    bool was_likely = last->need_bytes >= ceiling_bytes / 2 || last->forecast.memory_risk.chance >= 0.5;
+    bool is_oom = is_local && group_oom_has_happened(&last->group_oom, was_likely);
+    record->run.status = is_oom ? HR_OOM : HR_LOST;
+    if (is_oom && record->run.peak_bytes < ceiling_bytes)
+        record->run.peak_bytes = ceiling_bytes;
+}
+
 /* Should the job have ended properly after all, its own record outranks this one. */
 static int bury(const struct record *record, void *context) {
     const struct tour *tour = context;
     struct record lost = *record;
-    lost.run.status = HR_LOST;
+    judge_orphan(&lost, record->progress.pid_space == tour->pid_space);
     if (faccessat(tour->folder_fd, tour->name, F_OK, 0) < 0)
         return 0;
     double now_sec = clock_epoch_sec();

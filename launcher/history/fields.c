@@ -71,6 +71,9 @@ const struct field progress_fields[] = {
     {"time_risk_at", FIELD_REAL, PROGRESS(forecast.time_risk.at_sec)},
     {"pid_space", FIELD_BYTES, PROGRESS(pid_space)},
     {"supervisor_birth", FIELD_BYTES, PROGRESS(supervisor_birth)},
+    {"oom_group", FIELD_TEXT, PROGRESS(group_oom.cgroup)},
+    {"oom_group_kills", FIELD_BYTES, PROGRESS(group_oom.kills)},
+    {"oom_outer_kills", FIELD_BYTES, PROGRESS(group_oom.outer_kills)},
     {0},
 };
 

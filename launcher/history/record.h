@@ -2,6 +2,7 @@
  * Like the structures it extends, a record owns nothing, and 0 or NULL means "not known". */
 #pragma once
 
+#include "meter/group_oom.h"
 #include <headroom/predictor.h>
 #include <sys/types.h>
 
@@ -29,6 +30,7 @@ struct progress {
     struct hr_grant grant;
     struct hr_forecast forecast;
     bool paused;
+    struct group_oom group_oom;
     /* Filled in by history, to tell later whether the supervisor still lives. */
     uint64_t pid_space;        /* stands for one boot of one machine and one pid namespace */
     uint64_t supervisor_birth; /* in clock ticks since that boot, plus one */

@@ -2,6 +2,7 @@
 #include "job/supervisor.h"
 
 #include "launch/signals.h"
+#include "meter/brake.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>
@@ -9,6 +10,7 @@
 
 /* A job that was asked to end is left running for this long, so that it can. */
 #define REPRIEVE_SEC 30.0
+#define IDLE_CORES 0.2
 
 static bool join_pool(struct supervisor *supervisor) {
     struct error error;
@@ -34,10 +36,10 @@ int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error)
         struct share_answer answer = share_admit(supervisor->share, supervisor->watch.tracker);
         if (answer.order == SHARE_END)
             return error_set(error, -ENOSPC, "%s", answer.reason);
-        if (answer.order != SHARE_WAIT)
-            return 0;
         if (answer.is_news)
             journal_say(&supervisor->journal, VOLUME_NORMAL, "%s", answer.reason);
+        if (answer.order != SHARE_WAIT)
+            return 0;
         sleep_at_gate(supervisor, answer.again_sec);
     }
     return supervisor->record.exit_signal ? error_set(error, -EINTR, "the job was not started") : 0;
@@ -78,21 +80,46 @@ static void obey(struct supervisor *supervisor, const struct share_answer *answe
     } else if (answer->order == SHARE_RUN && is_paused) {
         resume_job(supervisor, answer->reason);
     } else if (answer->order == SHARE_END) {
+        watch_note(&supervisor->watch, VOLUME_SILENT, "evict", "ended by the pool");
         enforcer_kill_for_memory(&supervisor->enforcer, answer->reason);
         if (is_paused)
             resume_job(supervisor, NULL);
     }
 }
 
+static void limit_to_room(struct supervisor *supervisor) {
+    if (supervisor->watch.is_braking && supervisor->watch.paused_since_sec == 0)
+        brake_limit(&supervisor->meter, share_room_bytes(supervisor->share));
+}
+
+void supervisor_look_at_pool(struct supervisor *supervisor) {
+    if (!supervisor->watch.is_braking || supervisor->meter.version != 2 || !join_pool(supervisor))
+        return;
+    share_look(supervisor->share);
+    limit_to_room(supervisor);
+}
+
+/* A job that waits for a CPU or a disk is at work, however little CPU time it gets. One look would also catch
+ * a loop that polls, so it takes two in a row. */
+static double busy_cores(struct supervisor *supervisor) {
+    struct meter *meter = &supervisor->meter;
+    double cores = supervisor->watch.cores;
+    bool looks_idle = cores < IDLE_CORES && supervisor->watch.paused_since_sec == 0;
+    meter->runnable_samples = looks_idle && meter_is_runnable(meter) ? meter->runnable_samples + 1 : 0;
+    return meter->runnable_samples >= 2 ? 1 : cores;
+}
+
 double supervisor_share(struct supervisor *supervisor) {
     struct watch *watch = &supervisor->watch;
+    const struct reading *reading = &supervisor->meter.reading;
     if (supervisor->enforcer.is_ending || !join_pool(supervisor))
         return INFINITY;
-    struct hr_sample sample = {watch->sampled_sec, supervisor->meter.reading.need_bytes, watch->cores,
-                               supervisor->meter.reading.io.read_bytes};
+    struct hr_sample sample = {watch->sampled_sec, reading->need_bytes, busy_cores(supervisor),
+                               reading->io.read_bytes + reading->io.written_bytes};
     struct share_answer answer =
         share_update(supervisor->share, watch->tracker, &sample, &watch->forecast, &watch->grant);
     obey(supervisor, &answer);
+    limit_to_room(supervisor);
     return answer.again_sec;
 }
 

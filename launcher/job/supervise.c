@@ -6,7 +6,6 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
-#include "os/resident.h"
 #include <math.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -17,7 +16,7 @@
 /* The kernel's counters can lag an event. */
 #define RECHECK_SEC 0.02
 
-/* Cache that streams against a ceiling makes events that call for nothing; they are then ignored for a while.
+/* Cache that streams against a limit makes events that call for nothing; they are then ignored for a while.
  */
 #define DEAF_SEC 0.25
 
@@ -76,7 +75,7 @@ static bool sleep_until_news(struct supervisor *supervisor) {
     double now_sec = clock_monotonic_sec(), until_sec = supervisor->watch.due_sec;
     bool is_deaf = now_sec < supervisor->deaf_until_sec;
     if (supervisor->is_settled || supervisor->watch.is_braking)
-        brake_listen(meter, until_sec - now_sec);
+        until_sec = now_sec + brake_listen(meter, until_sec - now_sec, now_sec - supervisor->watch.start_sec);
     struct pollfd sources[2 + METER_EVENT_COUNT] = {{supervisor->signal_fd, POLLIN},
                                                     {archive_fd(supervisor->archive), POLLIN}};
     for (int i = 0; i < METER_EVENT_COUNT; i++)
@@ -88,7 +87,7 @@ static bool sleep_until_news(struct supervisor *supervisor) {
     archive_claim(supervisor->archive);
     for (int i = 0; i < METER_EVENT_COUNT; i++)
         meter->events[i].revents = sources[2 + i].revents;
-    bool heard = brake_hear(meter);
+    bool heard = brake_hear(meter, clock_monotonic_sec() < supervisor->watch.due_sec);
     if (!heard && meter->events[METER_EVENT_MEMORY].revents && meter->brake_bytes == UNLIMITED &&
         supervisor->is_settled)
         supervisor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
@@ -103,9 +102,8 @@ static void settle(struct supervisor *supervisor) {
         hr_tracker_set_limits(watch->tracker, &watch->terms.limits);
     }
     descriptors_drop_inherited();
-    wall_open(&watch->wall, &supervisor->placement.outer);
+    watch_find_shared_limits(watch, &supervisor->placement.outer);
     guardian_start(&supervisor->guardian, &supervisor->meter);
-    resident_shed_code();
     supervisor->is_settled = true;
 }
 
@@ -113,11 +111,12 @@ static void take_turn(struct supervisor *supervisor, bool heard) {
     struct watch *watch = &supervisor->watch;
     double wait_sec = deadline_follow(&supervisor->deadline, watch);
     watch_step(watch);
+    if (heard && supervisor->meter.brake_bytes != UNLIMITED && supervisor->meter.wake_tries == 0)
+        supervisor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
     wait_sec = fmin(wait_sec, enforcer_check(&supervisor->enforcer));
-    if (supervisor->is_settled)
-        wait_sec = fmin(wait_sec, supervisor_share(supervisor));
-    else
+    if (!supervisor->is_settled)
         settle(supervisor);
+    wait_sec = fmin(wait_sec, supervisor_share(supervisor));
     archive_tend(supervisor->archive, &supervisor->record);
     watch->due_sec =
         fmin(watch->due_sec, clock_monotonic_sec() + (heard ? fmin(wait_sec, RECHECK_SEC) : wait_sec));
@@ -125,6 +124,7 @@ static void take_turn(struct supervisor *supervisor, bool heard) {
 
 void supervisor_loop(struct supervisor *supervisor) {
     supervisor->watch.due_sec = clock_monotonic_sec() + SETTLE_SEC;
+    supervisor_look_at_pool(supervisor);
     for (;;) {
         bool heard = sleep_until_news(supervisor);
         bool is_asked_to_end =

@@ -62,6 +62,9 @@ void supervisor_reap(struct supervisor *supervisor);
 /* Before the start: returns once the job fits beside the others in the pool. */
 int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error);
 
+/* At the start: keeps a fast job out of the others' memory until its first sample. */
+void supervisor_look_at_pool(struct supervisor *supervisor);
+
 /* After each sample. Returns the longest that the next call may be put off. */
 double supervisor_share(struct supervisor *supervisor);
 

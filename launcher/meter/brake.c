@@ -3,17 +3,16 @@
 #include "meter/penalty.h"
 #include "os/cleanup.h"
 #include "os/file.h"
-#include "os/machine.h"
 #include "text/units.h"
+#include <math.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-/* The room for page cache above the grant. */
-#define LEAST_ALLOWANCE_BYTES (16 * MIB)
-#define UNREQUESTED_ALLOWANCE_BYTES (512 * MIB)
-
+/* A job that the pool lets run can always take this much more. */
+#define LEAST_ROOM_BYTES (16 * MIB)
 #define LEAST_CPU_QUOTA_USEC 1000
 #define THRESHOLD_SLEEP_SEC 0.1
+#define LONGEST_LOOK_GAP_SEC 1.0
 #define WAKE_TRIES 10
 
 unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT]) {
@@ -29,42 +28,36 @@ unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT
     return failed;
 }
 
-/* memory.high counts cache, but is there only to catch need. So the room for cache grows whenever cache
- * presses on it, and what the job has cached stays when its grant falls. */
-static uint64_t choose_brake(struct meter *meter, bool requested) {
-    uint64_t least_bytes = requested ? LEAST_ALLOWANCE_BYTES : UNREQUESTED_ALLOWANCE_BYTES;
-    uint64_t kept_bytes =
-        MIN(meter->last.reclaimable_bytes, counter_less(meter->brake_bytes, meter->grant_bytes));
-    meter->allowance_bytes = MAX(meter->allowance_bytes, MAX(least_bytes, kept_bytes));
-    bool cache_pressed =
-        meter->last.brake_events > meter->before.brake_events && !meter->reading.pressure.held;
-    if (cache_pressed && meter->brake_bytes != UNLIMITED)
-        meter->allowance_bytes = MIN(2 * meter->allowance_bytes, (uint64_t)machine_memory_bytes());
-    uint64_t brake_bytes = meter->grant_bytes + MAX(meter->allowance_bytes, meter->grant_bytes / 8);
-    /* Close under the ceiling, a brake would only stall a job that is about to be killed. */
-    return brake_bytes < meter->bounds[CONTROL_MEMORY] ? brake_bytes : UNLIMITED;
+/* memory.high also limits a job's cache and dirty pages, which can slow a writer many times over. So it is
+ * never set at the grant, only where the job would take memory from others, and never below what the job has.
+ */
+static uint64_t choose_limit(const struct meter *meter, double room_bytes) {
+    if (isinf(room_bytes))
+        return UNLIMITED;
+    uint64_t held_bytes = MIN(meter->last.usage_bytes, meter->brake_bytes);
+    uint64_t least_bytes = MAX(meter->reading.need_bytes + LEAST_ROOM_BYTES, held_bytes);
+    uint64_t limit_bytes = MAX((uint64_t)fmax(room_bytes, 0) / MIB * MIB, least_bytes);
+    /* Close under the ceiling, it would only stall a job that is about to be killed. */
+    return limit_bytes < meter->bounds[CONTROL_MEMORY] ? limit_bytes : UNLIMITED;
 }
 
-static void wake_if_held(struct meter *meter) {
-    if (meter->reading.pressure.held)
-        meter->wake_tries = WAKE_TRIES;
+void brake_limit(struct meter *meter, double room_bytes) {
+    if (meter->version != 2 || meter->control_fds[CONTROL_GRANT] < 0)
+        return;
+    uint64_t limit_bytes = choose_limit(meter, room_bytes);
+    if (limit_bytes != meter->brake_bytes)
+        meter_write(meter, CONTROL_GRANT, limit_bytes);
+    meter->brake_bytes = limit_bytes;
     if (meter->wake_tries > 0)
         meter->wake_tries = penalty_end(meter) ? 0 : meter->wake_tries - 1;
 }
 
-static void apply_memory(struct meter *meter, uint64_t grant_bytes, bool requested) {
-    bool changed = grant_bytes != meter->grant_bytes;
+static void apply_memory(struct meter *meter, uint64_t grant_bytes) {
+    if (grant_bytes != meter->grant_bytes)
+        meter_write(meter, meter->version == 1 ? CONTROL_GRANT : CONTROL_PROTECTION, grant_bytes);
     meter->grant_bytes = grant_bytes;
-    if (meter->version == 1) {
-        if (changed)
-            meter_write(meter, CONTROL_GRANT, grant_bytes);
-        return;
-    }
-    uint64_t brake_bytes = choose_brake(meter, requested);
-    if (changed || brake_bytes != meter->brake_bytes)
-        meter_write(meter, CONTROL_GRANT, brake_bytes);
-    meter->brake_bytes = brake_bytes;
-    wake_if_held(meter);
+    if (meter->reading.pressure.held)
+        meter->wake_tries = WAKE_TRIES;
 }
 
 static void apply_cpus(struct meter *meter, double cpus) {
@@ -76,15 +69,16 @@ static void apply_cpus(struct meter *meter, double cpus) {
     meter->cpu_quota_usec = quota_usec;
 }
 
-void brake_apply(struct meter *meter, const struct hr_grant *grant, bool requested) {
+void brake_apply(struct meter *meter, const struct hr_grant *grant) {
     if (meter->control_fds[CONTROL_GRANT] < 0)
         return;
-    apply_memory(meter, grant->memory_bytes, requested);
+    apply_memory(meter, grant->memory_bytes);
     apply_cpus(meter, grant->cpus);
 }
 
 void brake_lift(struct meter *meter) {
     meter_write(meter, CONTROL_GRANT, UNLIMITED);
+    meter_write(meter, CONTROL_PROTECTION, 0);
     meter_write(meter, CONTROL_CPU, meter->bounds[CONTROL_CPU]);
     meter_write(meter, CONTROL_FREEZE, false);
     meter->grant_bytes = 0;
@@ -112,26 +106,43 @@ static void arm_threshold(struct meter *meter) {
     if (meter->threshold_bytes > usage_bytes && meter->threshold_bytes < wanted_bytes + room_bytes / 3)
         return;
     fd_close(&event->fd);
-    *event = register_v1_event(meter, "memory.usage_in_bytes", wanted_bytes);
+    if (meter->version == 1)
+        *event = register_v1_event(meter, "memory.usage_in_bytes", wanted_bytes);
     meter->threshold_bytes = wanted_bytes;
 }
 
-void brake_listen(struct meter *meter, double sleep_sec) {
+/* v2 has no thresholds, but a look at its usage and its high-water mark costs a fraction of a sample. */
+static bool has_passed_threshold(const struct meter *meter) {
+    uint64_t usage_bytes = 0, peak_bytes = 0;
+    if (meter->version != 2 || meter->threshold_bytes == 0)
+        return false;
+    file_read_number(meter->memory_fd, "memory.current", &usage_bytes);
+    file_read_number(meter->memory_fd, "memory.peak", &peak_bytes);
+    return MAX(usage_bytes, peak_bytes > meter->last.peak_usage_bytes ? peak_bytes : 0) >=
+           meter->threshold_bytes;
+}
+
+double brake_listen(struct meter *meter, double sleep_sec, double age_sec) {
     struct pollfd *event = &meter->events[METER_EVENT_MEMORY];
     if (meter->scope == SCOPE_TREE) {
         fd_close(&event->fd);
-        return;
+        return sleep_sec;
     }
     if (event->fd < 0 && meter->version == 2)
         *event = (struct pollfd){openat(meter->memory_fd, "memory.events", O_RDONLY | O_CLOEXEC), POLLPRI};
     else if (event->fd < 0)
         *event = register_v1_event(meter, "memory.oom_control", 0);
-    if (meter->version == 1 && meter->grant_bytes > 0 && sleep_sec >= THRESHOLD_SLEEP_SEC)
+    if (meter->grant_bytes == 0 || sleep_sec < THRESHOLD_SLEEP_SEC)
+        return sleep_sec;
+    if (meter->threshold_sample != meter->samples)
         arm_threshold(meter);
+    meter->threshold_sample = meter->samples;
+    double look_sec = fmin(fmax(age_sec / 20, THRESHOLD_SLEEP_SEC), LONGEST_LOOK_GAP_SEC);
+    return meter->version == 1 ? sleep_sec : fmin(sleep_sec, look_sec);
 }
 
-bool brake_hear(struct meter *meter) {
-    bool heard = false;
+bool brake_hear(struct meter *meter, bool is_early) {
+    bool heard = is_early && meter->threshold_sample == meter->samples && has_passed_threshold(meter);
     for (struct pollfd *event = meter->events; event < meter->events + METER_EVENT_COUNT; event++) {
         char text[512];
         eventfd_t count;

@@ -7,15 +7,20 @@
 /* Sets the ceilings, once, before the job starts. Returns a bit for each control that could not be set. */
 unsigned brake_set_bounds(struct meter *meter, const uint64_t bounds[BOUND_COUNT]);
 
-/* `requested` tells whether the user gave a memory request; without one the job gets a far looser rein. */
-void brake_apply(struct meter *meter, const struct hr_grant *grant, bool requested);
+/* Neither of the kernel's controls for a memory grant slows a job: they only steer reclaim. */
+void brake_apply(struct meter *meter, const struct hr_grant *grant);
+
+/* On v2, has the kernel hold the job if it passes `room_bytes`, which may be INFINITY. Not for a paused job.
+ */
+void brake_limit(struct meter *meter, double room_bytes);
 
 /* Leaves the job under its ceilings alone: not slowed, throttled or frozen. */
 void brake_lift(struct meter *meter);
 
-/* Makes the meter's `events` ready for a poll. Arming v1's threshold takes milliseconds, so that waits for a
- * sleep long enough to need it. */
-void brake_listen(struct meter *meter, double sleep_sec);
+/* Makes the meter's `events` ready for a poll, and returns for how much of `sleep_sec` that may last. Arming
+ * v1's threshold takes milliseconds, so that waits for a sleep long enough to need it. */
+double brake_listen(struct meter *meter, double sleep_sec, double age_sec);
 
-/* Acknowledges the events that a poll found. Returns whether one of them calls for a sample. */
-bool brake_hear(struct meter *meter);
+/* Acknowledges the events that a poll found. Returns whether a sample is called for. `is_early` says that
+ * none is due anyway. */
+bool brake_hear(struct meter *meter, bool is_early);

@@ -18,6 +18,7 @@ enum control {
     CONTROL_GRANT, /* bytes; slows the job on v2, and only steers reclaim on v1 */
     CONTROL_FREEZE,
     CONTROL_KILL,
+    CONTROL_PROTECTION, /* bytes that reclaim takes last; v2 only */
     CONTROL_COUNT,
 };
 
@@ -37,6 +38,7 @@ static const struct {
     [CONTROL_GRANT] = {CONTROLLER_MEMORY, {"memory.soft_limit_in_bytes", "memory.high"}},
     [CONTROL_FREEZE] = {CONTROLLER_FREEZER, {"freezer.state", "cgroup.freeze"}},
     [CONTROL_KILL] = {CONTROLLER_FREEZER, {"cgroup.kill", "cgroup.kill"}},
+    [CONTROL_PROTECTION] = {CONTROLLER_MEMORY, {"memory.low", "memory.low"}},
 };
 
 static inline const char *control_file(int version, enum control control) {

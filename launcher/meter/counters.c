@@ -1,8 +1,13 @@
 #include "meter/counters.h"
 
 #include "os/file.h"
+#include <mntent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The kernel charges in batches and lists with a delay, so its figures differ by a little anyway. */
+#define UNLISTED_NOISE_BYTES (16 << 20)
 
 static void read_throttling(const char *cpu_stat, struct counters *counters) {
     counters->cpu_periods = file_field(cpu_stat, "nr_periods");
@@ -53,6 +58,27 @@ static uint64_t unreclaimable_kernel_bytes(const char *stat) {
            file_field(stat, "slab_unreclaimable");
 }
 
+bool counters_charge_hugetlb(void) {
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool is_charged = false;
+    for (const struct mntent *mount; mounts && !is_charged && (mount = getmntent(mounts));)
+        is_charged = hasmntopt(mount, "memory_hugetlb_accounting");
+    if (mounts)
+        endmntent(mounts);
+    return is_charged;
+}
+
+/* From Linux 6.7 to 6.12 such pages are charged but not listed, so they are what no line accounts for. */
+static uint64_t hugetlb_bytes(const char *stat, uint64_t usage_bytes) {
+    uint64_t bytes;
+    if (file_find_field(stat, "hugetlb", &bytes))
+        return bytes;
+    bytes = counter_less(usage_bytes, file_field(stat, "anon") + file_field(stat, "file") +
+                                          file_field(stat, "kernel") + file_field(stat, "sock") +
+                                          file_field(stat, "swapcached"));
+    return bytes >= UNLISTED_NOISE_BYTES && counters_charge_hugetlb() ? bytes : 0;
+}
+
 static void read_events_v2(int folder_fd, struct counters *counters) {
     char all[512], local[512];
     file_read(folder_fd, "memory.events", all, sizeof all);
@@ -80,6 +106,7 @@ static int read_v2(int folder_fd, struct counters *counters) {
 
     file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);
     file_read_number(folder_fd, "memory.current", &counters->usage_bytes);
+    counters->need_bytes += hugetlb_bytes(text, counters->usage_bytes);
     counters->reclaimable_bytes = counters->cache_bytes + file_field(text, "slab_reclaimable");
     read_events_v2(folder_fd, counters);
     file_read(folder_fd, "cpu.stat", text, sizeof text);

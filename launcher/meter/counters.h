@@ -25,3 +25,6 @@ struct counters {
 
 /* `cpu_fd` matters on v1 alone, and is -1 where the job has no CPU cgroup of its own. */
 int counters_read(int version, int memory_fd, int cpu_fd, struct counters *counters);
+
+/* Whether hugetlb pages count against memory limits here. Otherwise they come from a pool of their own. */
+bool counters_charge_hugetlb(void);

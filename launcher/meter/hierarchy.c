@@ -78,7 +78,7 @@ static bool resolve_below_mount(struct cgroup_folder *folder, const char *name) 
 int hierarchy_locate(const struct cgroup_place *known, pid_t pid, struct cgroup_place *place) {
     char text[8192], name[CGROUP_PATH_MAX];
     *place = *known;
-    process_read(pid, "cgroup", text, sizeof text);
+    process_read(pid == getpid() ? pid : process_live_thread(pid), "cgroup", text, sizeof text);
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         const char *controller = place->version == 2 ? "" : controller_names[i];
         if (!place->in[i].path[0] || !hierarchy_parse_membership(text, controller, name) ||

@@ -9,6 +9,8 @@
 
 /* A job that forks as fast as it is signalled may take several passes. */
 #define MAX_SIGNAL_PASSES 20
+/* Looking at more threads than this would cost more than the rest of a sample many times over. */
+#define MAX_THREADS_SEEN 128
 
 void meter_init(struct meter *meter, pid_t root, bool includes_root) {
     *meter = (struct meter){.memory_fd = -1,
@@ -81,6 +83,21 @@ void meter_list(const struct meter *meter, struct pid_list *pids) {
         tree_list(&meter->tree, pids);
 }
 
+bool meter_is_runnable(const struct meter *meter) {
+    const struct tree_totals *walked = &meter->walked;
+    if (walked->is_runnable || walked->threads <= walked->processes || walked->threads > MAX_THREADS_SEEN)
+        return walked->is_runnable;
+    CLEANUP(pid_list_free) struct pid_list pids = {0}, threads = {0};
+    meter_list(meter, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        process_list_threads(pids.pids[i], &threads);
+    struct process_stat stat;
+    for (size_t i = 0; i < threads.count; i++)
+        if (process_stat_read(threads.pids[i], &stat) == 0 && process_is_runnable(&stat))
+            return true;
+    return false;
+}
+
 size_t meter_signal(const struct meter *meter, int signal) {
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     meter_list(meter, &pids);
@@ -100,7 +117,8 @@ static void stop_all(const struct meter *meter) {
     }
 }
 
-void meter_pause(const struct meter *meter, bool paused) {
+void meter_pause(struct meter *meter, bool paused) {
+    meter->wake_tries = 0;
     if (meter_write(meter, CONTROL_FREEZE, paused) == 0)
         return;
     if (paused)

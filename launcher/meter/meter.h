@@ -42,12 +42,13 @@ struct meter {
     struct tree tree;
     struct tree_totals walked;
     double next_walk_sec;
-    struct counters first, before, last; /* at the start, and at the latest two readings */
+    struct counters first, last; /* at the start, and at the latest reading */
     struct reading reading;
     uint64_t bounds[BOUND_COUNT];
     uint64_t grant_bytes, allowance_bytes, brake_bytes, threshold_bytes, cpu_quota_usec;
-    uint64_t events_heard;
-    int wake_tries; /* left, for a job that may still be asleep after a hold */
+    uint64_t events_heard, samples, threshold_sample;
+    unsigned runnable_samples; /* in a row */
+    int wake_tries;            /* left, for a job that may still be asleep after a hold */
 };
 
 /* Starts as the tree of processes below `root`. */
@@ -70,10 +71,13 @@ const struct reading *meter_sample(struct meter *meter, bool thorough);
 /* The living processes of the job. */
 void meter_list(const struct meter *meter, struct pid_list *pids);
 
+/* Whether some thread of the job is running, or waiting for a CPU or a disk. */
+bool meter_is_runnable(const struct meter *meter);
+
 /* Returns how many processes there were. */
 size_t meter_signal(const struct meter *meter, int signal);
 void meter_kill(const struct meter *meter);
-void meter_pause(const struct meter *meter, bool paused);
+void meter_pause(struct meter *meter, bool paused);
 
 /* For a cgroup that holds others too: whether the kernel has killed in it, for memory, since the start. */
 bool meter_saw_oom_nearby(const struct meter *meter);

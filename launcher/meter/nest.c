@@ -73,6 +73,9 @@ static int enable_controllers(struct nest *nest, const char *name, unsigned want
         if (vacate(nest, outer_fd, name, ours, error) < 0)
             return -EBUSY;
         result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
+        /* The job's grant must not be kept at the cost of the supervisor's own pages. */
+        AUTO_CLOSE int refuge_fd = folder_open(AT_FDCWD, nest->refuge);
+        file_write(refuge_fd, control_file(2, CONTROL_PROTECTION), "max");
     }
     if (result == -ENOENT)
         return error_set(error, result, "cgroup %s has no memory controller", hierarchy_name(&nest->outer));
@@ -175,9 +178,9 @@ void nest_remove(struct nest *nest) {
 }
 
 void nest_lift(int version, int folder_fd) {
-    static const enum control grants[] = {CONTROL_GRANT, CONTROL_CPU, CONTROL_FREEZE};
+    static const enum control grants[] = {CONTROL_GRANT, CONTROL_CPU, CONTROL_FREEZE, CONTROL_PROTECTION};
     for (size_t i = 0; i < COUNT_OF(grants); i++) {
-        uint64_t value = grants[i] == CONTROL_FREEZE ? false : UNLIMITED;
+        uint64_t value = grants[i] < CONTROL_FREEZE ? UNLIMITED : 0;
         file_write(folder_fd, control_file(version, grants[i]), "%s",
                    control_format(version, grants[i], value).text);
     }

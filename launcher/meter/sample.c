@@ -13,6 +13,8 @@
 
 /* The kernel charges in batches, so its marks run a little ahead of what was really used. */
 #define MARK_NOISE_BYTES (2 * MIB)
+/* With more cache than this, a job at its soft limit is not held: the kernel drops the cache. */
+#define HELD_CACHE_BYTES (8 * MIB)
 
 /* The job's shell, and whatever else started the supervisor, only waits. */
 static bool is_ancestor(pid_t pid) {
@@ -96,7 +98,7 @@ static void read_pressure(struct meter *meter, const struct counters *now) {
     reading->pressure.throttled_share = periods ? (double)throttled / (double)periods : 0;
     reading->pressure.held = meter->brake_bytes != UNLIMITED &&
                              now->brake_events > meter->last.brake_events &&
-                             now->need_bytes > meter->grant_bytes;
+                             now->need_bytes + HELD_CACHE_BYTES > meter->brake_bytes;
     if (reading->pressure.held || meter->wake_tries > 0)
         reading->held_sec += MAX(now->stalled_sec - meter->last.stalled_sec, 0);
 }
@@ -115,7 +117,6 @@ static uint64_t read_cgroup(struct meter *meter, const struct counters *now, boo
     }
     read_pressure(meter, now);
     uint64_t spike_bytes = estimate_spike(meter, now, walked);
-    meter->before = meter->last;
     meter->last = *now;
     return spike_bytes;
 }
@@ -141,6 +142,7 @@ const struct reading *meter_sample(struct meter *meter, bool thorough) {
     /* A held job waits for this reading, so it gets only what the raise needs. */
     bool braked = counted && !thorough && now.brake_events > meter->last.brake_events && now.has_cpu;
     bool walked = !braked && walk_if_due(meter, thorough);
+    meter->samples++;
     reading->pressure = (struct hr_pressure){0};
     reading->cpu_is_fresh = walked;
     reading->cpu_sec = MAX(reading->cpu_sec, meter->walked.cpu_sec);

@@ -40,17 +40,20 @@ void tree_list(const struct tree *tree, struct pid_list *pids) {
 
 struct process_memory {
     uint64_t need_bytes, shmem_bytes, mapped_bytes, high_bytes;
+    uint64_t huge_bytes, shared_huge_bytes; /* hugetlb pages, which have no proportional share */
 };
 
 static struct process_memory read_resident(pid_t pid) {
     char text[8192];
     process_read(pid, "status", text, sizeof text);
-    uint64_t shmem_bytes = file_field(text, "RssShmem") * KIB;
+    uint64_t shmem_bytes = file_field(text, "RssShmem") * KIB,
+             huge_bytes = file_field(text, "HugetlbPages") * KIB;
     return (struct process_memory){
         .need_bytes = (file_field(text, "RssAnon") + file_field(text, "VmSwap")) * KIB + shmem_bytes,
         .shmem_bytes = shmem_bytes,
         .mapped_bytes = file_field(text, "RssFile") * KIB,
-        .high_bytes = file_field(text, "VmHWM") * KIB};
+        .high_bytes = file_field(text, "VmHWM") * KIB,
+        .huge_bytes = huge_bytes > 0 && counters_charge_hugetlb() ? huge_bytes : 0};
 }
 
 /* A setuid process hides its page tables, and then its resident size stands. */
@@ -60,6 +63,10 @@ static void take_proportional_share(pid_t pid, struct process_memory *memory) {
     if (process_read(pid, "smaps_rollup", text, sizeof text) <= 0)
         return;
     memory->shmem_bytes = file_field(text, "Pss_Shmem") * KIB;
+    if (memory->huge_bytes > 0) {
+        memory->huge_bytes = file_field(text, "Private_Hugetlb") * KIB;
+        memory->shared_huge_bytes = file_field(text, "Shared_Hugetlb") * KIB;
+    }
     if (!file_find_field(text, "Pss_Anon", &anonymous_kib)) /* before Linux 5.3 */
         anonymous_kib = MIN(file_field(text, "Pss"), memory->need_bytes / KIB);
     memory->need_bytes = (anonymous_kib + file_field(text, "SwapPss")) * KIB + memory->shmem_bytes;
@@ -72,7 +79,9 @@ static bool borrows_memory(pid_t pid, const struct process_stat *stat) {
 
 static void add_memory(const struct process_memory *memory, pid_t pid, uint64_t *largest_bytes,
                        struct tree_totals *totals) {
-    totals->need_bytes += memory->need_bytes;
+    totals->need_bytes += memory->need_bytes + memory->huge_bytes;
+    totals->need_bytes += counter_less(memory->shared_huge_bytes, totals->shared_huge_bytes);
+    totals->shared_huge_bytes = MAX(totals->shared_huge_bytes, memory->shared_huge_bytes);
     totals->shmem_bytes += memory->shmem_bytes;
     totals->mapped_bytes = MAX(totals->mapped_bytes, memory->mapped_bytes);
     totals->high_bytes = MAX(totals->high_bytes, memory->high_bytes);
@@ -106,15 +115,18 @@ void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page
             continue;
         totals->processes++;
         totals->cpu_sec += stat.cpu_sec;
-        process_add_io(pid, &totals->io);
+        totals->threads += (size_t)stat.threads;
+        totals->is_runnable |= process_is_runnable(&stat);
+        process_add_io(stat.thread, &totals->io);
         if (borrows_memory(pid, &stat))
             continue;
         if (stat.forked_only && !pid_list_has(&forkers, stat.parent))
             pid_list_add(&forkers, stat.parent);
-        struct process_memory memory = read_resident(pid);
+        struct process_memory memory = read_resident(stat.thread);
         if (each_page_once && pids->count > 1 &&
-            (stat.forked_only || memory.shmem_bytes > 0 || pid_list_has(&forkers, pid)))
-            take_proportional_share(pid, &memory);
+            (stat.forked_only || memory.shmem_bytes > 0 || memory.huge_bytes > 0 ||
+             pid_list_has(&forkers, pid)))
+            take_proportional_share(stat.thread, &memory);
         add_memory(&memory, pid, &largest_bytes, totals);
     }
     settle_high_mark(tree, totals);

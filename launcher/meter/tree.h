@@ -16,12 +16,13 @@ struct tree {
 };
 
 struct tree_totals {
-    uint64_t need_bytes, shmem_bytes, mapped_bytes;
+    uint64_t need_bytes, shmem_bytes, mapped_bytes, shared_huge_bytes;
     uint64_t high_bytes; /* the highest need of any one process, from the kernel's marks */
     double cpu_sec;
     struct process_io io;
     pid_t largest;
-    size_t processes;
+    size_t processes, threads;
+    bool is_runnable; /* some process's main thread is */
 };
 
 /* The living processes of the job. */

@@ -75,10 +75,36 @@ ssize_t process_read(pid_t pid, const char *file, char *text, size_t size) {
     return file_read(AT_FDCWD, path, text, size);
 }
 
-int process_stat_read(pid_t pid, struct process_stat *stat) {
+static int read_stat(pid_t pid, struct process_stat *stat) {
     char text[1024];
     ssize_t length = process_read(pid, "stat", text, sizeof text);
-    return length < 0 ? (int)length : process_stat_parse(text, stat);
+    int result = length < 0 ? (int)length : process_stat_parse(text, stat);
+    stat->thread = pid;
+    return result;
+}
+
+int process_stat_read(pid_t pid, struct process_stat *stat) {
+    int result = read_stat(pid, stat);
+    if (result < 0 || stat->state != 'Z' || stat->threads <= 1)
+        return result;
+    CLEANUP(pid_list_free) struct pid_list threads = {0};
+    process_list_threads(pid, &threads);
+    struct process_stat other;
+    for (size_t i = 0; i < threads.count && stat->state == 'Z'; i++)
+        if (read_stat(threads.pids[i], &other) == 0) {
+            stat->state = other.state;
+            stat->thread = other.thread;
+        }
+    return 0;
+}
+
+pid_t process_live_thread(pid_t pid) {
+    struct process_stat stat;
+    return process_stat_read(pid, &stat) == 0 ? stat.thread : pid;
+}
+
+bool process_is_runnable(const struct process_stat *stat) {
+    return stat->state == 'R' || stat->state == 'D';
 }
 
 bool process_has_ended(const struct process_stat *stat) {
@@ -93,7 +119,7 @@ bool process_is_gone(pid_t pid, uint64_t start_ticks) {
     return stat.start_ticks != start_ticks || process_has_ended(&stat);
 }
 
-static int list_threads(pid_t pid, struct pid_list *threads) {
+int process_list_threads(pid_t pid, struct pid_list *threads) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     AUTO_CLOSEDIR DIR *folder = opendir(path);
@@ -107,7 +133,7 @@ static int list_threads(pid_t pid, struct pid_list *threads) {
 
 int process_list_children(pid_t pid, struct pid_list *children) {
     CLEANUP(pid_list_free) struct pid_list threads = {0};
-    int result = list_threads(pid, &threads);
+    int result = process_list_threads(pid, &threads);
     for (size_t i = 0; i < threads.count; i++) {
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, threads.pids[i]);

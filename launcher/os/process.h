@@ -21,6 +21,8 @@ int pid_list_read(struct pid_list *list, int folder_fd, const char *path);
 struct process_stat {
     char name[32];
     char state;
+    pid_t thread; /* a living one. Once the main thread has left, only such a thread's files show the process.
+                   */
     pid_t parent, session;
     bool forked_only; /* has not executed a program since its fork, so it may share pages with its parent */
     long threads;
@@ -31,6 +33,11 @@ struct process_stat {
 int process_stat_parse(const char *text, struct process_stat *stat);
 int process_stat_read(pid_t pid, struct process_stat *stat);
 
+pid_t process_live_thread(pid_t pid);
+
+/* Running, or waiting for a CPU or a disk. */
+bool process_is_runnable(const struct process_stat *stat);
+
 /* A leader whose other threads run on shows as a zombie too, but has not ended. */
 bool process_has_ended(const struct process_stat *stat);
 
@@ -40,6 +47,7 @@ bool process_is_gone(pid_t pid, uint64_t start_ticks);
 /* Reads /proc/PID/FILE as a string. */
 ssize_t process_read(pid_t pid, const char *file, char *text, size_t size);
 
+int process_list_threads(pid_t pid, struct pid_list *threads);
 int process_list_children(pid_t pid, struct pid_list *children);
 
 struct process_io {

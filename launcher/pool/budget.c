@@ -35,6 +35,7 @@ void budget_find(struct budget *budget, uint64_t asked_bytes, const struct polic
     }
     if (allocation->system)
         confine_to_allocation(budget, allocation);
+    pool->limit_bytes = pool->memory_bytes;
     if (asked_bytes > 0 && asked_bytes < pool->memory_bytes) {
         pool->memory_bytes = asked_bytes;
         pool->scope = "";

@@ -68,10 +68,66 @@ uint64_t pool_checksum(const void *bytes, size_t size) {
     return crc32_z(0, bytes, size) << 31 | 1;
 }
 
-int pool_entry_write(int fd, struct pool_entry *entry) {
-    entry->checksum = pool_checksum(entry, offsetof(struct pool_entry, checksum));
-    ssize_t written = pwrite(fd, entry, sizeof *entry, 0);
-    return written == sizeof *entry ? 0 : written < 0 ? -errno : -ENOSPC;
+/* An entry's file. Supervisors of several releases share a pool during an upgrade, so this layout only grows:
+ * each addition comes after the checksum before it, and has a checksum of its own. */
+struct entry_file {
+    uint64_t scope;
+    double valid_until;
+    int32_t supervisor, ancestors[POOL_MAX_ANCESTORS], unused;
+    uint64_t id;
+    uint32_t state;
+    uint8_t is_fixed, padding[3];
+    double joined_at;
+    uint8_t has_promise, more_padding[7];
+    double promise_made_at, promise_start_at, request_bytes, need_bytes, step_bytes, want_bytes, peak_bytes;
+    double age_sec, work_sec, steady_sec, idle_sec, demand_at, demand_sec, demand_cpus, demand_bytes[16];
+    double reserved[3];
+    uint64_t checksum;
+    double paused_sec, stall_sec;
+    uint64_t second_checksum;
+};
+#define FIRST_PART_SIZE offsetof(struct entry_file, paused_sec)
+_Static_assert(FIRST_PART_SIZE == 424, "released supervisors read this much");
+
+/* Pairs each field of the file with the entry's. */
+#define EACH_FIELD(DO)                                                                                     \
+    DO(scope, scope), DO(valid_until, valid_until), DO(supervisor, supervisor), DO(id, member.id),         \
+        DO(state, member.state), DO(is_fixed, member.is_fixed), DO(joined_at, member.joined_at),           \
+        DO(has_promise, member.promise.is_made), DO(promise_made_at, member.promise.made_at),              \
+        DO(promise_start_at, member.promise.start_at), DO(request_bytes, member.request_bytes),            \
+        DO(need_bytes, member.need_bytes), DO(step_bytes, member.step_bytes),                              \
+        DO(want_bytes, member.want_bytes), DO(peak_bytes, member.peak_bytes), DO(age_sec, member.age_sec), \
+        DO(work_sec, member.work_sec), DO(steady_sec, member.steady_sec), DO(idle_sec, member.idle_sec),   \
+        DO(demand_at, member.demand_at), DO(demand_sec, member.demand.length_sec),                         \
+        DO(demand_cpus, member.demand.cpus), DO(paused_sec, member.paused_sec),                            \
+        DO(stall_sec, member.stall_sec)
+#define TO_FILE(stored, field) file.stored = entry->field
+#define FROM_FILE(stored, field) entry->field = file.stored
+
+int pool_entry_write(int fd, const struct pool_entry *entry) {
+    struct entry_file file = {0};
+    EACH_FIELD(TO_FILE);
+    memcpy(file.ancestors, entry->ancestors, sizeof file.ancestors);
+    memcpy(file.demand_bytes, entry->member.demand.bytes, sizeof file.demand_bytes);
+    file.checksum = pool_checksum(&file, offsetof(struct entry_file, checksum));
+    file.second_checksum = pool_checksum(&file, offsetof(struct entry_file, second_checksum));
+    ssize_t written = pwrite(fd, &file, sizeof file, 0);
+    return written == sizeof file ? 0 : written < 0 ? -errno : -ENOSPC;
+}
+
+/* The checksums tell a whole entry from one caught half written. */
+static bool read_whole(int fd, struct pool_entry *entry) {
+    struct entry_file file = {0};
+    ssize_t length = pread(fd, &file, sizeof file, 0);
+    if (file.checksum != pool_checksum(&file, offsetof(struct entry_file, checksum)) ||
+        (length != FIRST_PART_SIZE &&
+         file.second_checksum != pool_checksum(&file, offsetof(struct entry_file, second_checksum))))
+        return false;
+    *entry = (struct pool_entry){0};
+    EACH_FIELD(FROM_FILE);
+    memcpy(entry->ancestors, file.ancestors, sizeof file.ancestors);
+    memcpy(entry->member.demand.bytes, file.demand_bytes, sizeof file.demand_bytes);
+    return true;
 }
 
 /* An empty file may belong to a writer that has yet to lock it. */
@@ -95,8 +151,7 @@ bool pool_entry_read(int folder_fd, const char *name, struct pool_entry *entry) 
     if (fd < 0 || !is_live(folder_fd, name, fd))
         return false;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++)
-        if (pread(fd, entry, sizeof *entry, 0) == sizeof *entry &&
-            entry->checksum == pool_checksum(entry, offsetof(struct pool_entry, checksum)))
+        if (read_whole(fd, entry))
             return true;
     return false;
 }

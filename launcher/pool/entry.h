@@ -13,7 +13,6 @@ struct pool_entry {
     pid_t supervisor;
     pid_t ancestors[POOL_MAX_ANCESTORS]; /* nearest first; the rest are 0 */
     struct hr_member member;
-    uint64_t checksum; /* tells a whole entry from one caught half written */
 };
 
 struct pool_name {
@@ -27,7 +26,7 @@ struct pool_name pool_entry_name(uint64_t id);
 
 /* Returns a descriptor. The entry is live for as long as that stays open. */
 int pool_entry_create(int folder_fd, uint64_t id);
-int pool_entry_write(int fd, struct pool_entry *entry);
+int pool_entry_write(int fd, const struct pool_entry *entry);
 
 /* False for anything but a live entry of this user's. A dead one is removed. */
 bool pool_entry_read(int folder_fd, const char *name, struct pool_entry *entry);

@@ -17,6 +17,7 @@ struct pool_budget {
      * the same scope and size share it: "" for --pool-memory, or the path of the cgroup that sets it. */
     const char *scope;
     const char *site_tree; /* the memory cgroup above the site's user-UID ones; NULL if there is none */
+    uint64_t limit_bytes;  /* what the budget would be without --pool-memory */
 };
 
 /* The members that share a budget with the caller, who is not among them. Valid until the next survey. */

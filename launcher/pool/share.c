@@ -8,19 +8,24 @@
 
 #define FASTEST_GROWTH_BYTES (2.0 * GIB) /* a second, of one process touching fresh pages */
 #define SHORTEST_GAP_SEC 0.01
+#define TIGHT_GAP_SEC 0.002 /* for a job that is let into the last of the room */
+#define WATCHED_GAP_SEC 0.5 /* while others wait to see whether this job makes progress */
 #define CALM_GAP_SEC 1.0
 #define LONGEST_GAP_SEC 10.0
+#define USABLE_SHARE 0.97
 #define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
 #define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
 
 struct share {
     struct pool *pool;
     struct hr_amount budget;
-    double request_cpus;
+    double limit_bytes, request_cpus;
     struct hr_member member;
     enum hr_wait_cause cause;
-    double changed_at, survey_at, surveyed_bytes;
-    double used_bytes, others; /* at the last survey */
+    double changed_at, updated_at, survey_at;
+    /* At the last survey: */
+    double surveyed_bytes, used_bytes, others, others_bytes, stalled_sec;
+    bool is_anyone_blocked;
 };
 
 int share_create(struct share **created, const struct pool_budget *budget, const struct hr_limits *limits,
@@ -34,6 +39,7 @@ int share_create(struct share **created, const struct pool_budget *budget, const
         return result;
     }
     share->budget = (struct hr_amount){(double)budget->memory_bytes, budget->cpus};
+    share->limit_bytes = fmax((double)budget->limit_bytes, share->budget.bytes);
     share->request_cpus = limits->request_cpus;
     share->member = (struct hr_member){.joined_at = clock_monotonic_sec(),
                                        .request_bytes = (double)limits->request_bytes};
@@ -55,12 +61,27 @@ static int publish(struct share *share, enum hr_member_state state) {
 static int survey(struct share *share, bool thorough, struct pool_view *view) {
     int result = pool_survey(share->pool, thorough, view);
     share->used_bytes = share->surveyed_bytes = share->member.need_bytes;
-    share->others = 0;
+    share->others = share->others_bytes = 0;
+    share->is_anyone_blocked = false;
+    share->stalled_sec = result == 0 ? hr_pool_stalled_sec(view->members, view->count) : 0;
     for (size_t i = 0; result == 0 && i < view->count; i++) {
-        share->used_bytes += view->members[i].need_bytes;
-        share->others += view->members[i].state != HR_MEMBER_WAITING;
+        const struct hr_member *other = &view->members[i];
+        share->used_bytes += other->need_bytes;
+        share->others += other->state != HR_MEMBER_WAITING;
+        share->others_bytes += other->need_bytes + (other->state == HR_MEMBER_RUNNING) * other->want_bytes;
+        share->is_anyone_blocked |= other->state != HR_MEMBER_RUNNING;
     }
     return result;
+}
+
+void share_look(struct share *share) {
+    survey(share, false, &(struct pool_view){0});
+}
+
+double share_room_bytes(const struct share *share) {
+    if (!share || share->others == 0)
+        return INFINITY;
+    return fmax(USABLE_SHARE * share->limit_bytes - share->others_bytes, share->member.request_bytes);
 }
 
 static int by_arrival(const void *left, const void *right) {
@@ -146,7 +167,15 @@ struct share_answer share_admit(struct share *share, struct hr_tracker *tracker)
     if (wait.cause)
         explain_wait(share, wait, &answer);
     else
-        snprintf(answer.reason, sizeof answer.reason, "the pool has room");
+        snprintf(answer.reason, sizeof answer.reason,
+                 "started without room in the pool: the jobs that hold it have made no progress for %s, and "
+                 "may be "
+                 "waiting for this one",
+                 duration_format(share->stalled_sec).text);
+    answer.is_news &= wait.cause || wait.is_forced;
+    /* Its request was never granted, so it must not take memory back from the others. */
+    if (wait.is_forced)
+        share->member.request_bytes = 0;
     return answer;
 }
 
@@ -156,7 +185,8 @@ static enum hr_member_state arbitrate(struct share *share, bool thorough) {
         return HR_MEMBER_RUNNING;
     view.members[view.count] = share->member;
     AUTO_FREE enum hr_member_state *next = calloc(view.count + 1, sizeof *next);
-    if (!next || hr_pool_arbitrate(share->budget.bytes, view.members, view.count + 1, next) < 0)
+    if (!next || hr_pool_arbitrate_within(share->budget.bytes, share->limit_bytes, view.members,
+                                          view.count + 1, next) < 0)
         return HR_MEMBER_RUNNING;
     return next[view.count];
 }
@@ -171,6 +201,8 @@ static void decide(struct share *share) {
         if (state == HR_MEMBER_ENDING && share->member.state != state)
             state = HR_MEMBER_PAUSED;
     }
+    if (before == HR_MEMBER_PAUSED && state == HR_MEMBER_RUNNING)
+        hr_member_count_pause(&share->member, 0, share->stalled_sec);
     if (state != share->member.state)
         publish(share, state);
 }
@@ -183,7 +215,10 @@ static double next_gap_sec(const struct share *share, double now) {
     double calm_sec = share->others ? fmin(share->member.steady_sec / 50, CALM_GAP_SEC)
                                     : (now - share->member.joined_at) / 4;
     double filling_sec = (share->budget.bytes - share->used_bytes) / FASTEST_GROWTH_BYTES;
-    return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)), LONGEST_GAP_SEC);
+    if (share->member.paused_sec > 0 && share->member.step_bytes > 0 && filling_sec > 0)
+        return fmin(fmax(filling_sec / 2, TIGHT_GAP_SEC), WATCHED_GAP_SEC);
+    return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)),
+                share->is_anyone_blocked ? fmax(WATCHED_GAP_SEC, least_sec) : LONGEST_GAP_SEC);
 }
 
 static void explain_order(const struct share *share, struct share_answer *answer) {
@@ -196,7 +231,11 @@ static void explain_order(const struct share *share, struct share_answer *answer
             "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
             "this job, the borrower that loses least",
     };
-    snprintf(answer->reason, sizeof answer->reason, forms[answer->order], size_format(share->used_bytes).text,
+    const char *form = answer->order == SHARE_RUN && share->stalled_sec >= 1
+                           ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "
+                             "in use, %s by this job"
+                           : forms[answer->order];
+    snprintf(answer->reason, sizeof answer->reason, form, size_format(share->used_bytes).text,
              size_format(share->budget.bytes).text, size_format(share->member.need_bytes).text);
 }
 
@@ -208,10 +247,13 @@ struct share_answer share_update(struct share *share, struct hr_tracker *tracker
         member->state = HR_MEMBER_RUNNING;
     enum hr_member_state before = member->state;
     double now = clock_monotonic_sec();
-    if (before == HR_MEMBER_PAUSED)
+    if (before == HR_MEMBER_PAUSED) {
         member->need_bytes = (double)sample->need_bytes;
-    else
+        hr_member_count_pause(member, now - share->updated_at, 0);
+    } else {
         hr_member_observe(member, sample, forecast, grant);
+    }
+    share->updated_at = now;
     hr_member_foresee(member, tracker, forecast, share->budget.bytes, now);
     bool is_due =
         now >= share->survey_at - SHORTEST_GAP_SEC / 2 ||

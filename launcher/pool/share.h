@@ -30,3 +30,10 @@ struct share_answer share_admit(struct share *share, struct hr_tracker *tracker)
 struct share_answer share_update(struct share *share, struct hr_tracker *tracker,
                                  const struct hr_sample *sample, const struct hr_forecast *forecast,
                                  const struct hr_grant *grant);
+
+/* Reads what the others hold, without joining them. */
+void share_look(struct share *share);
+
+/* The memory that this job can take without taking what the others hold or are about to; INFINITY if it is
+ * alone. Takes NULL. */
+double share_room_bytes(const struct share *share);

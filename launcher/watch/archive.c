@@ -3,13 +3,14 @@
 #include "history/history.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/resident.h"
 #include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+/* Visits to the history cost milliseconds, so they come at growing gaps. */
 #define FIRST_CHECKPOINT_SEC 0.25
+#define EARLY_GAP_SEC 2.0
 #define LONGEST_CHECKPOINT_GAP_SEC 30.0
 #define LONGEST_LOOKUP_GAP_SEC 300.0
 #define SETTLE_SEC 0.3
@@ -37,6 +38,7 @@ struct archive {
         publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
     bool is_settled, is_final, has_complained, is_idle;
     int64_t cursor;
+    uint64_t checkpoint_due_bytes;
     double lookup_due_sec, checkpoint_due_sec;
     struct errand visit, store;
 };
@@ -96,8 +98,6 @@ static int look_up(struct archive *archive, struct error *error) {
         history_use_site(history, archive->site_folder);
     result = history_candidates(history, archive->job, &archive->cursor, learn, archive, error);
     history_close(history);
-    /* SQLite's code is a fifth of the supervisor, and is next wanted in minutes. */
-    resident_shed_code();
     return result;
 }
 
@@ -199,17 +199,21 @@ static struct record *snapshot(const struct record *record) {
 void archive_tend(struct archive *archive, const struct record *base) {
     double age_sec = clock_monotonic_sec() - archive->watch->start_sec;
     bool looks_up = age_sec >= archive->lookup_due_sec, checkpoints = age_sec >= archive->checkpoint_due_sec;
+    /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
+    uint64_t need_bytes = archive->watch->meter->reading.need_bytes;
+    checkpoints |= archive->watch->group_oom.cgroup && need_bytes >= archive->checkpoint_due_bytes;
     if (archive->is_idle || archive->visit.is_running || !(looks_up || checkpoints))
         return;
     archive->visit = (struct errand){archive, .looks_up = looks_up};
     if (looks_up)
-        archive->lookup_due_sec =
-            age_sec + MIN(MAX(age_sec, 2 * FIRST_CHECKPOINT_SEC), LONGEST_LOOKUP_GAP_SEC);
+        archive->lookup_due_sec = age_sec + MIN(MAX(age_sec, EARLY_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
+        archive->checkpoint_due_bytes = need_bytes + (uint64_t)(archive->watch->terms.memory.value / 8);
         struct record record = *base;
         watch_record(archive->watch, &record);
         archive->visit.record = archive->visit.copy = snapshot(&record);
-        archive->checkpoint_due_sec = age_sec + MIN(age_sec * 0.75, LONGEST_CHECKPOINT_GAP_SEC);
+        archive->checkpoint_due_sec =
+            age_sec + MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
     }
     errand_start(&archive->visit);
 }
@@ -225,7 +229,7 @@ bool archive_collect(struct archive *archive) {
 void archive_consult(struct archive *archive, double patience_sec) {
     if (!archive->visit.is_running) {
         archive->visit = (struct errand){archive, .looks_up = true};
-        archive->lookup_due_sec = 2 * FIRST_CHECKPOINT_SEC;
+        archive->lookup_due_sec = EARLY_GAP_SEC;
         errand_start(&archive->visit);
     }
     errand_join(&archive->visit, patience_sec);

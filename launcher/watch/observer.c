@@ -34,10 +34,10 @@ static void follow_root(struct observer *observer) {
     observer->root_birth = stat.start_ticks;
 }
 
-static void find_own_wall(struct wall *wall) {
+static void find_shared_limits(struct watch *watch) {
     struct cgroup_place own;
     hierarchy_find(getpid(), &own);
-    wall_open(wall, &own);
+    watch_find_shared_limits(watch, &own);
 }
 
 struct observer *observer_create(const struct observer_plan *given) {
@@ -75,7 +75,7 @@ struct observer *observer_create(const struct observer_plan *given) {
         return NULL;
     }
     observer->watch.start_sec -= age_sec;
-    find_own_wall(&observer->watch.wall);
+    find_shared_limits(&observer->watch);
     if (!plan->uses_history)
         archive_stand_down(observer->archive);
     return observer;

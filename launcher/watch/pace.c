@@ -19,9 +19,9 @@
 #define YOUNG_SEC 5.0
 #define SMALL_JOB_PROCESSES 8
 
-/* Past its first moments, even a young job that races gets the larger share only to keep up this pace. */
-#define FIRST_MOMENTS_SEC 0.25
-#define BRISK_SEC 0.05
+/* Samples come closer than this only in a job's first moments, or when a kill hangs on them. */
+#define BRISK_SEC 0.25
+#define BRISK_RELAXATION 1.5
 
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
 static double follow_growth(const struct pace *pace, const struct pace_inputs *now) {
@@ -43,9 +43,12 @@ static double affordable_share(const struct pace_inputs *now, bool is_urgent) {
 double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - pace->last_sec >= pace->interval_sec * 0.9;
-    double wait_sec = fmin(pace->interval_sec * (was_due ? RELAXATION : 1),
+    double relaxation = pace->interval_sec < BRISK_SEC ? BRISK_RELAXATION : RELAXATION;
+    double wait_sec = fmin(pace->interval_sec * (was_due ? relaxation : 1),
                            now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
     pace->interval_sec = wait_sec = fmax(fmin(wait_sec, follow_growth(pace, now)), LEAST_SEC);
+    if (!now->is_only_guard)
+        wait_sec = fmax(wait_sec, fmin(now->elapsed_sec / 2, BRISK_SEC));
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)
         wait_sec = fmin(wait_sec, NEAR_CEILING_SEC);
@@ -53,8 +56,6 @@ double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
         wait_sec = fmin(wait_sec,
                         fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
     bool is_urgent = now->is_only_guard && (is_near || follow_growth(pace, now) < 1);
-    if (!is_urgent && now->elapsed_sec > FIRST_MOMENTS_SEC)
-        wait_sec = fmax(wait_sec, fmin(now->cost_sec / SHARE, BRISK_SEC));
     wait_sec = fmax(wait_sec, fmin(now->cost_sec / affordable_share(now, is_urgent), 3 * MOST_SEC));
     pace->last_sec = now->elapsed_sec;
     pace->last_need_bytes = now->need_bytes;

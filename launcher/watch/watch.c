@@ -35,6 +35,11 @@ void watch_destroy(struct watch *watch) {
     watch->predictor = NULL;
 }
 
+void watch_find_shared_limits(struct watch *watch, const struct cgroup_place *own) {
+    wall_open(&watch->wall, own);
+    watch->group_oom = group_oom_find(own, watch->oom_cgroup);
+}
+
 double watch_elapsed_sec(const struct watch *watch) {
     double now_sec = watch->paused_since_sec > 0 ? watch->paused_since_sec : clock_monotonic_sec();
     return MAX(now_sec - watch->start_sec - watch->stopped_sec - watch->meter->reading.held_sec,
@@ -124,16 +129,15 @@ static void tell_change(struct watch *watch, const struct hr_change *change) {
 void watch_decide(struct watch *watch) {
     struct hr_pressure *pressure = &watch->meter->reading.pressure;
     struct hr_decision decision;
-    uint64_t old_grant_bytes = watch->grant.memory_bytes;
     hr_tracker_forecast(watch->tracker, &watch->forecast);
     hr_tracker_decide(watch->tracker, &watch->forecast, pressure, &decision);
     watch->grant = decision.grant;
     /* The job may be waiting, so the grant goes to the kernel before a word is said. */
     if (watch->is_braking && watch->paused_since_sec == 0)
-        brake_apply(watch->meter, &watch->grant, watch->terms.limits.request_bytes > 0);
+        brake_apply(watch->meter, &watch->grant);
     if (pressure->held)
-        watch_note(watch, VOLUME_SILENT, "hold", "need passed the grant of %s before a raise",
-                   size_format((double)old_grant_bytes).text);
+        watch_note(watch, VOLUME_SILENT, "hold", "held at %s, all that the other jobs leave free",
+                   size_format((double)watch->meter->brake_bytes).text);
     for (size_t i = 0; i < decision.change_count; i++)
         tell_change(watch, &decision.changes[i]);
     *pressure = (struct hr_pressure){0};
@@ -249,10 +253,12 @@ void watch_record(struct watch *watch, struct record *record) {
     size_t count = hr_tracker_neighbours(watch->tracker, neighbours, COUNT_OF(neighbours));
     for (size_t i = 0; i < COUNT_OF(neighbours); i++)
         record->neighbours[i] = i < count ? neighbours[i].id : NULL;
+    group_oom_update(&watch->group_oom);
     record->progress = (struct progress){.supervisor = getpid(),
                                          .updated_sec = clock_epoch_sec(),
                                          .need_bytes = reading->need_bytes,
                                          .grant = watch->grant,
                                          .forecast = watch->forecast,
-                                         .paused = watch->paused_since_sec > 0};
+                                         .paused = watch->paused_since_sec > 0,
+                                         .group_oom = watch->group_oom};
 }

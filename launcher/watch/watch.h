@@ -28,6 +28,8 @@ struct watch {
     double sampled_sec; /* the job's run time at the latest sample */
     struct pace pace;
     struct wall wall;
+    struct group_oom group_oom;
+    char oom_cgroup[CGROUP_PATH_MAX];
     double cores, cpu_mark_sec, cpu_mark_at_sec;
     uint64_t last_need_bytes, cache_peak_bytes;
     double told_bytes;
@@ -38,6 +40,9 @@ struct watch {
 int watch_init(struct watch *watch, const struct hr_job *job, const struct terms *terms, struct meter *meter,
                struct journal *journal);
 void watch_destroy(struct watch *watch);
+
+/* Finds the limits that the supervisor itself is under. `own` is where it is. */
+void watch_find_shared_limits(struct watch *watch, const struct cgroup_place *own);
 
 /* The run time so far, less any time stopped or held. */
 double watch_elapsed_sec(const struct watch *watch);

@@ -1,4 +1,5 @@
 /* EASY backfilling, with forecast curves in place of fixed requests. */
+#include "stall.h"
 #include "timeline.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ struct hr_round {
     double now;
     bool has_head, is_closed;
     double head_start_sec;
+    double stalled_sec; /* 0 once a job has started in this round */
 };
 
 /* A job that has outlived its forecast, or has none, is taken to last as long again as it has so far. */
@@ -22,6 +24,10 @@ static int add_member(struct hr_timeline *timeline, const struct hr_member *memb
         demand = hr_demand_flat(amount, fmax(now - member->joined_at, 1));
         start_sec = 0;
     }
+    if (member->idle_sec >= STALL_LONG_SEC)
+        demand = hr_demand_flat((struct hr_amount){0}, demand.length_sec);
+    else if (member->idle_sec >= STALL_SHORT_SEC / 2)
+        demand.cpus = fmin(demand.cpus, WAITING_JOB_CPUS);
     return hr_timeline_add(timeline, &demand, start_sec, member->need_bytes + member->step_bytes);
 }
 
@@ -38,7 +44,8 @@ struct hr_round *hr_round_create(struct hr_amount budget, const struct hr_member
     struct hr_round *round = malloc(sizeof *round);
     if (!round)
         return NULL;
-    *round = (struct hr_round){{budget}, members, count, now};
+    *round =
+        (struct hr_round){{budget}, members, count, now, .stalled_sec = hr_pool_stalled_sec(members, count)};
     if (add_members(&round->timeline, round, INFINITY) == 0)
         return round;
     hr_round_destroy(round);
@@ -87,8 +94,8 @@ static bool is_any_end_unknown(const struct hr_round *round) {
     return false;
 }
 
-struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
-                              struct hr_promise *promise) {
+static struct hr_wait offer_by_forecast(struct hr_round *round, const struct hr_demand *demand,
+                                        struct hr_promise *promise) {
     enum hr_wait_cause cause = hr_timeline_conflict(&round->timeline, demand, 0);
     if (round->has_head && (cause || round->is_closed))
         return (struct hr_wait){HR_WAIT_TURN, round->head_start_sec, is_any_end_unknown(round)};
@@ -99,4 +106,33 @@ struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *de
     if (is_anyone_paused(round) || hr_timeline_add(&round->timeline, demand, 0, 0) < 0)
         return (struct hr_wait){HR_WAIT_MEMORY, INFINITY};
     return (struct hr_wait){HR_WAIT_NONE};
+}
+
+static double free_bytes(const struct hr_round *round) {
+    double bytes = round->timeline.budget.bytes;
+    for (size_t i = 0; i < round->count; i++)
+        bytes -= round->members[i].state == HR_MEMBER_WAITING ? 0 : round->members[i].need_bytes;
+    return fmax(bytes, 0);
+}
+
+/* In a stall one job starts, whatever its turn and the CPUs. Paused jobs have the first claim on a full pool.
+ */
+struct hr_wait hr_round_offer_needing(struct hr_round *round, const struct hr_demand *demand,
+                                      double least_bytes, struct hr_promise *promise) {
+    struct hr_wait wait = offer_by_forecast(round, demand, promise);
+    if (wait.cause && round->stalled_sec >= STALL_SHORT_SEC) {
+        bool fits = hr_demand_peak_bytes(demand) <= free_bytes(round);
+        if (fits || (round->stalled_sec >= STALL_LONG_SEC && !is_anyone_paused(round) &&
+                     least_bytes <= free_bytes(round))) {
+            wait = (struct hr_wait){HR_WAIT_NONE, .is_forced = !fits};
+            round->has_head = round->is_closed = true;
+        }
+    }
+    round->stalled_sec = wait.cause ? round->stalled_sec : 0;
+    return wait;
+}
+
+struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
+                              struct hr_promise *promise) {
+    return hr_round_offer_needing(round, demand, 0, promise);
 }

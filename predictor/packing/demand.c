@@ -1,15 +1,11 @@
 #include "../tracker.h"
+#include "stall.h"
 
 #include <headroom/pool.h>
 #include <math.h>
 
 #define UNKNOWN_JOB_BYTES 0x1p25
 #define MEASURABLE_SEC 0.25
-
-/* A job that mostly waits leaves its core to others. Any other counts for a whole one, since on a busy
- * machine it measures less than it would take. */
-#define WAITING_CORES 0.15
-#define WAITING_JOB_CPUS 0.125
 
 struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec) {
     struct hr_demand demand = {length_sec, amount.cpus};
@@ -30,6 +26,8 @@ void hr_demand_raise(struct hr_demand *demand, double least_bytes) {
         demand->bytes[i] = fmax(demand->bytes[i], least_bytes);
 }
 
+/* A job that mostly waits leaves its core to others. Any other counts for a whole one, since on a busy
+ * machine it measures less than it would take. */
 static double expected_cpus(const struct hr_forecast *forecast, const struct hr_limits *limits,
                             double age_sec) {
     bool is_known = forecast->cpu_cores.p90 > 0 && (forecast->similar_runs > 0 || age_sec >= MEASURABLE_SEC);

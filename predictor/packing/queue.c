@@ -13,7 +13,8 @@
 /* A task has shown what it needs once it has stopped growing, or else after a while. */
 #define SETTLED_STEADY_SEC 0.25
 #define SETTLED_AGE_SEC 10.0
-#define SAFE_FACTOR 8 /* relatives that would fit at this many times the need seen are no risk */
+#define LEAST_ROOM_BYTES 0x1p25 /* even in a stall, no task starts in a pool that is fuller than this */
+#define SAFE_FACTOR 8           /* relatives that would fit at this many times the need seen are no risk */
 
 struct worker {
     size_t tag;
@@ -176,11 +177,13 @@ static bool is_too_late(const struct hr_queue *queue, const struct hr_kind *kind
 
 static struct hr_wait offer(struct hr_queue *queue, struct hr_round *round, struct hr_line *line,
                             const struct hr_demand *demand) {
+    double least_bytes = fmax(line->kind->example.least_bytes, LEAST_ROOM_BYTES);
     enum hr_wait_cause cause = is_too_late(queue, line->kind)     ? HR_WAIT_DEADLINE
                                : queue->running >= queue->allowed ? HR_WAIT_RAMP
                                : is_learning(queue, line->kind)   ? HR_WAIT_LEARNING
                                                                   : HR_WAIT_NONE;
-    return cause ? (struct hr_wait){cause, INFINITY} : hr_round_offer(round, demand, &line->promise);
+    return cause ? (struct hr_wait){cause, INFINITY}
+                 : hr_round_offer_needing(round, demand, least_bytes, &line->promise);
 }
 
 static size_t start(struct hr_queue *queue, struct hr_line *line, const struct hr_demand *demand) {

@@ -1,20 +1,27 @@
 """Concurrent runs that share a budget."""
+import fcntl
 import json
 import os
 import signal
+import struct
+import subprocess
+import time
+import zlib
+
+import pytest
 
 from cli.rivals import rival
 from harness import HOG, events, wait_for
 
 
 class Job:
-    """A run in a 300 MiB pool: of a shell line, or one that holds so many MiB until it is released."""
+    """A run in a 300 MiB pool: of a shell line, or one that works with so many MiB until it is released."""
 
     def __init__(self, headroom, name, *options, hold=None, line=None):
         self.folder, self.name = headroom.folder, name
         if hold:
             line = (f"exec /usr/bin/python3 -c \"import os, time; kept = b'x' * ({hold} << 20); time.sleep(0.4); "
-                    f"open('{name}.up', 'w')\nwhile not os.path.exists('{name}.go'): time.sleep(0.02)\"")
+                    f"open('{name}.up', 'w')\nwhile not os.path.exists('{name}.go'): pass\"")
         self.errors = self.folder / f"{name}.err"
         with open(self.errors, "w") as errors:
             self.process = headroom.start("run", "--pool-memory", "300M", "--name", name, "--json", f"{name}.json",
@@ -57,6 +64,7 @@ def test_a_borrower_is_ended_when_the_lender_needs_its_memory_back(headroom):
     borrower = Job(headroom, "borrower", "--memory", "50M", hold=200)
     lender = Job(headroom, "lender", "--memory", "200M", line=f"{HOG} +170 1 170 0.5").end()
     record = borrower.end(137)
+    assert events(record, "evict")
     assert record["status"] == "oom" and "the pool ran out of memory" in events(record, "oom")[0]["reason"]
     assert not events(lender, "pause")
 
@@ -120,3 +128,74 @@ def test_junk_in_the_folder_is_ignored_and_a_broken_pool_fails_no_job(headroom):
     headroom("run", "--wait", "--", "sleep", 0.1)
     result = headroom("run", "--wait", "--", "sleep", 0.1, env={"HEADROOM_POOL": "/dev/null/pool"})
     assert "cannot open the pool" in result.stderr
+
+
+WAITS = {
+    "lock": ("flock lock true", "flock lock sh -c 'touch locked; {}'"),
+    "pipe": ("cat fifo", "touch locked; {}; echo >fifo"),
+    "poll": ("while [ ! -e done ]; do sleep 0.05; done", "touch locked; {}; touch done"),
+    "spin": ("while [ ! -e done ]; do :; done", "touch locked; {}; touch done"),
+}
+
+
+@pytest.mark.parametrize("wait, known", [(wait, False) for wait in WAITS] + [("lock", True)])
+def test_a_job_that_another_waits_for_is_not_left_paused(headroom, wait, known):
+    os.mkfifo(headroom.folder / "fifo")
+    if known:
+        headroom.env["LOGNAME"] = "me"
+        headroom.learn({"id": f"r{i}", "user": "me", "name": "first", "start": time.time() - 9e4 + i, "runtime": 36000,
+                        "status": "completed", "peak_memory": 200 << 20} for i in range(5))
+    waiting, working = WAITS[wait]
+    second = Job(headroom, "second", line=working.format(f"until [ -e up ]; do sleep 0.05; done; {HOG} +134 0.4 134 0.3"))
+    wait_for((headroom.folder / "locked").exists)
+    first = Job(headroom, "first", line=f"{HOG} 153 600 & sleep 1; touch up; {waiting}; kill $!")
+    assert second.process.wait(60) == 0 and first.end()["status"] == "completed"
+
+
+def test_jobs_that_wait_for_each_other_may_pass_a_budget_that_is_no_real_limit(headroom):
+    first = Job(headroom, "first", line=f"{HOG} 200 600 & sleep 1; touch up; until [ -e done ]; do sleep 1; done; kill $!")
+    wait_for((headroom.folder / "up").exists)
+    second = Job(headroom, "second", line=f"{HOG} +200 2 200 0.5; touch done").end()
+    assert "may be waiting for it" in events(second, "resume")[-1]["reason"] and not events(first.end(), "evict")
+
+
+@pytest.mark.parametrize("cpus", [1, 2])
+def test_a_pipeline_of_waiting_jobs_runs_on_fewer_cpus_than_it_has_stages(headroom, cpus):
+    run = f"{headroom.binary} run --mode process --wait --"
+    for _ in "without history", "with it":
+        result = subprocess.run(f"{run} seq 1000000 | (sleep 0.3; {run} sort -n) | {run} wc -l", shell=True, text=True,
+                                env=headroom.env, capture_output=True, timeout=60,
+                                preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cpus]))
+        assert result.stdout == "1000000\n"
+
+
+def test_a_waiting_job_starts_without_room_if_the_others_stand_still(headroom):
+    os.mkfifo(headroom.folder / "fifo")
+    first = Job(headroom, "first", "--memory", "200M", line=f"{HOG} 150 600 & sleep 1; touch up; cat fifo; kill $!")
+    wait_for((headroom.folder / "up").exists)
+    second = Job(headroom, "second", "--wait", "--memory", "250M", line="echo >fifo")
+    second.says("started without room")
+    second.end(), first.end()
+
+
+def test_a_supervisor_of_the_first_release_is_seen(headroom):
+    """Its entry is written here field by field: a job with all of the CPUs, on the machine's budget."""
+    body = struct.pack("<Qd26iQIB3xdB7x33d", 0, time.monotonic() + 600, 2**22 + 1, *[0] * 25, 1, 1, 0, 0, 0,
+                       *[0] * 12, float("inf"), 4096, *[0] * 19)
+    (headroom.folder / "pool").mkdir()
+    path = headroom.folder / f"pool/1.{os.getuid()}.{1:016x}"
+    with open(path, "wb", buffering=0) as entry:
+        fcntl.lockf(entry, fcntl.LOCK_EX)
+        entry.write(body + struct.pack("<Q", zlib.crc32(body) << 31 | 1))
+        waiter = headroom.start("run", "--wait", "--", "true")
+        assert "CPUs" in waiter.stderr.readline()
+    assert waiter.wait(60) == 0
+
+
+def test_tasks_that_wait_for_each_other_all_start(headroom):
+    for name in "abc":
+        os.mkfifo(headroom.folder / name)
+    (headroom.folder / "tasks").write_text("seq 99999 >a\nsort -n <a >b\ntac <b >c\nwc -l <c\n")
+    one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])}
+    for log in "without history", "with it":
+        assert headroom("batch", "--log", log, "tasks", timeout=90, **one_cpu).stdout == "99999\n"

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import HOG, MIB, advised_bytes, events
+from harness import HOG, MIB, advised_bytes, events, program
 
 PROCESS = ("--mode", "process")
 MODES = pytest.mark.parametrize("mode", ["auto", "process"])
@@ -207,3 +207,15 @@ def test_containers_that_a_daemon_runs_are_said_to_be_out_of_sight(headroom, tmp
 def test_a_job_name_stays_text(headroom):
     result = headroom("run", "--name", "a\x1b[2J\nb", "--", "\x1b]0;x\x07", status=127)
     assert "\x1b" not in result.stderr + headroom("history").stdout and result.stderr.count("\n") == 1
+
+
+def test_a_process_whose_main_thread_has_left_is_measured_and_limited(headroom):
+    leader = program("leader")
+    headroom("run", "--mode", "process", "--max-memory", "100M", "--", leader, 200, 30, status=137)
+    assert headroom.run("--mode", "process", "-c", f"{leader} 60 2 & wait").record["peak_memory"] > 60 * MIB
+
+
+def test_no_grant_passes_a_ceiling(headroom):
+    job = ("--mode", "process", "--memory", "50M", "--max-memory", "200M", "--interval", "1s", "--", HOG, 230, 30)
+    raises = events(headroom.run(*job, status=137).record, "raise", "memory")
+    assert raises and max(event["to"] for event in raises) <= 200 * MIB

@@ -9,7 +9,7 @@ from harness import wait_for
 V2 = os.environ.get("HEADROOM_GUEST") == "v2"
 ROOT = Path("/sys/fs/cgroup")
 MEMORY, CPU, FREEZER, PIDS = (ROOT if V2 else ROOT / name for name in ("memory", "cpu", "freezer", "pids"))
-LIMIT, GRANT = ("memory.max", "memory.high") if V2 else ("memory.limit_in_bytes", "memory.soft_limit_in_bytes")
+LIMIT, GRANT = ("memory.max", "memory.low") if V2 else ("memory.limit_in_bytes", "memory.soft_limit_in_bytes")
 QUOTA, FREEZE = ("cpu.max", "cgroup.freeze") if V2 else ("cpu.cfs_quota_us", "freezer.state")
 FROZEN, THAWED = ("1", "0") if V2 else ("FROZEN", "THAWED")
 
@@ -25,7 +25,7 @@ def cgroup_of(pid, hierarchy=MEMORY):
 def limit(folder, name=LIMIT):
     """A limit file's number, or None for no limit."""
     word = (folder / name).read_text().split()[0]
-    return None if word in ("max", "-1") or int(word) > 2**62 else int(word)
+    return None if word in ("max", "-1") or (name, word) == ("memory.low", "0") or int(word) > 2**62 else int(word)
 
 
 def job_cgroups():

@@ -4,7 +4,6 @@ A job that shares its limit with the supervisor dies here in small pages, which 
 free too late to rule out a second kill, and tests/faults/shared-limit counts those.
 """
 import os
-import select
 import signal
 import subprocess
 import time
@@ -68,12 +67,11 @@ def test_grants_are_written_as_they_rise_and_fall(headroom):
     assert grants[0] <= 48 * MIB and max(grants) > 100 * MIB and grants[-1] < max(grants)
 
 
-def test_the_kernel_wakes_a_sleeping_supervisor_and_no_thread_is_disturbed(headroom):
+def test_growth_wakes_a_sleeping_supervisor_and_a_job_alone_is_never_held(headroom):
     record = headroom.run(
-        "--memory", "32M", "--interval", "1h", "-c", f"sleep 1; {program('waiter')} 150; sleep 0.2"
+        "--memory", "32M", "--interval", "1h", "-c", f"sleep 1; {program('waiter')} 150; sleep 1"
     ).record
-    assert events(record, "raise", "memory")
-    assert bool(events(record, "hold")) == V2
+    assert events(record, "raise", "memory") and not events(record, "hold")
 
 
 def test_a_job_past_its_ceiling_ends_whole_with_137_and_the_reason(headroom):
@@ -204,15 +202,6 @@ def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(h
     assert process.stdout.readline() == "137\n"
     await_empty(folder)
     headroom("run", "--", "true")
-
-
-def test_a_hold_does_not_wait_for_a_stopped_supervisor(headroom):
-    process, _ = headroom.start_paused(f"{HOG} 60 0; echo done", "--memory", "8M")
-    process.send_signal(signal.SIGSTOP)
-    print(file=process.stdin, flush=True)
-    assert select.select([process.stdout], [], [], 60)[0]
-    process.send_signal(signal.SIGCONT)
-    assert process.communicate()[0] == "done\n"
 
 
 def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headroom):

@@ -84,6 +84,10 @@ static void pages_on_their_way_to_swap_count_once(void **state) {
     assert_int_equal(need_of(*state, 1, "total_rss 50\ntotal_swap 30\ntotal_unevictable 50\n", ""), 80);
 }
 
+static void hugetlb_pages_are_need_where_they_are_charged(void **state) {
+    assert_int_equal(need_of(*state, 2, "anon 40\nhugetlb 4194304\n", "0\n"), 4194344);
+}
+
 static void the_tightest_ancestor_binds(void **state) {
     struct cgroup_place place = place_in(*state);
     uint64_t bounds[BOUND_COUNT];
@@ -124,6 +128,8 @@ int main(void) {
                                         use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(pages_on_their_way_to_swap_count_once, use_local, remove_scratch),
+        cmocka_unit_test_setup_teardown(hugetlb_pages_are_need_where_they_are_charged, use_local,
+                                        remove_scratch),
         cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, use_local, remove_scratch),
         cmocka_unit_test(sampling_is_dense_on_change_and_sparse_when_steady),
     };
