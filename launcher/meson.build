@@ -36,11 +36,12 @@ launcher_sources = files(
   'report/sections.c', 'report/summary.c', 'report/svg.c', 'report/terminal.c', 'report/timeline.c',
   'report/verdict.c',
   'scheduler/inquiry.c', 'scheduler/notation.c', 'scheduler/ranks.c', 'scheduler/request.c',
-  'scheduler/scheduler.c', 'scheduler/slurm.c',
+  'scheduler/scheduler.c', 'scheduler/slurm.c', 'scheduler/slurm_limits.c',
   'site/confine.c', 'site/policy.c', 'site/policy_keys.c', 'site/rulebook.c', 'site/scope.c', 'site/setup.c',
   'site/sweep.c', 'site/syslog.c', 'site/table.c',
   'text/argv.c', 'text/json.c', 'text/lines.c', 'text/message.c', 'text/signal_names.c', 'text/units.c',
   'text/values.c',
+  'watch/advice.c',
   'watch/archive.c', 'watch/closing.c', 'watch/deadline.c', 'watch/journal.c', 'watch/observer.c',
   'watch/pace.c', 'watch/remarks.c', 'watch/target.c', 'watch/terms.c', 'watch/watch.c',
 )

@@ -56,7 +56,7 @@ def guardian_of(process):
 
 
 def advised_bytes(stderr):
-    number, unit = re.search(r"Next time: --mem=(\d+)([MG])", stderr).groups()
+    number, unit = re.search(r"Next time: --(?:mem=|(?:max-)?memory )(\d+)([MG])", stderr).groups()
     return int(number) * {"M": MIB, "G": GIB}[unit]
 
 
@@ -74,6 +74,7 @@ class Headroom:
             "TZ": "UTC",
             "HEADROOM_HISTORY": str(self.history),
             "HEADROOM_POOL": str(folder / "pool"),
+            **({} if "HEADROOM_GUEST" in os.environ else {"SLURM_CONF": "/dev/null"}),  # no real cluster is asked
             "ASAN_OPTIONS": "exitcode=86",
             "UBSAN_OPTIONS": "halt_on_error=1:exitcode=86:print_stacktrace=1",
         }

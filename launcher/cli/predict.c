@@ -3,6 +3,7 @@
 #include "os/machine.h"
 #include "predict/answer.h"
 #include "scheduler/scheduler.h"
+#include "scheduler/slurm_limits.h"
 #include "site/policy.h"
 #include <errno.h>
 #include <math.h>
@@ -75,9 +76,8 @@ static bool parse_nodes(struct choices *choices, const char *text) {
 }
 
 /* The job is taken to be submitted as its script says, or else run here and now. Options overrule both. */
-static void set_scene(struct survey *survey, struct answer *answer, const struct settings *settings,
+static void set_scene(struct survey *survey, const struct script *script, const struct settings *settings,
                       const struct allocation *allocation) {
-    const struct script *script = answer->script;
     const char *label = script ? script->directives.name : allocation->name;
     const char *queue = script ? script->directives.queue : allocation->queue;
     survey->label = *label ? label : NULL;
@@ -89,9 +89,22 @@ static void set_scene(struct survey *survey, struct answer *answer, const struct
         survey->request.memory_bytes = settings->memory_bytes;
     if (settings->time_sec > 0)
         survey->request.time_sec = settings->time_sec;
-    answer->syntax = script ? script->syntax : allocation->syntax;
-    if ((int)settings->syntax != SYNTAX_NOT_CHOSEN)
-        answer->syntax = settings->syntax;
+}
+
+/* With no script and no enclosing job, the request is for `run`, unless this is a login node of Slurm's. */
+static struct request_form choose_form(const struct script *script, const struct settings *settings,
+                                       const struct allocation *allocation) {
+    bool has_slurm = slurm_is_configured();
+    struct request_form form = script ? directives_form(&script->directives, script->syntax)
+                               : allocation->system
+                                   ? allocation->form
+                                   : (struct request_form){has_slurm ? SYNTAX_SLURM : SYNTAX_HEADROOM};
+    if ((int)settings->syntax != SYNTAX_NOT_CHOSEN && settings->syntax != form.syntax)
+        form = (struct request_form){settings->syntax};
+    const char *queue = script ? script->directives.queue : allocation->queue;
+    if (form.syntax == SYNTAX_SLURM && has_slurm)
+        form.most_sec = slurm_limits_ask_sec(queue, script ? script->directives.qos : "");
+    return form;
 }
 
 static int consult(struct survey *survey, const struct script *script, const struct settings *settings,
@@ -158,7 +171,8 @@ static int predict(const struct settings *settings, struct choices *choices, cha
                             .nodes_were_chosen = settings->nodes, .explain = settings->explain};
     struct allocation allocation;
     scheduler_detect(&allocation);
-    set_scene(&survey, &answer, settings, &allocation);
+    set_scene(&survey, answer.script, settings, &allocation);
+    answer.form = choose_form(answer.script, settings, &allocation);
     if ((result = consult(&survey, answer.script, settings, argv, error)) < 0)
         return result;
     result = compare(&answer, choices, settings->json);

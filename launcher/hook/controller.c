@@ -2,6 +2,8 @@
 
 #include "os/clock.h"
 #include "scheduler/notation.h"
+#include "scheduler/slurm_limits.h"
+#include <math.h>
 #include <string.h>
 
 #define PATIENCE_SEC 60.0
@@ -49,6 +51,38 @@ void controller_ask_outcome(const char *job_id, struct outcome *outcome) {
     /* The epilog of a job that Slurm ended is told 0, whatever the job's own status was. */
     outcome->has_wait_status &=
         outcome->wait_status != 0 || (outcome->has_status && outcome->status == HR_COMPLETED);
+}
+
+double controller_site_limit_sec(const struct job_listing *listing) {
+    static const char script[] = SLURM_LIMITS_FUNCTIONS "job_limits \"$0\"";
+    struct inquiry inquiry;
+    run(&inquiry, (const char *[]){"/bin/sh", "-c", script, listing->id, NULL});
+    return slurm_limits_read_sec(inquiry.answer);
+}
+
+/* Prints the seconds from the job's start to the end of its own reservation, and to the start of each later
+ * one that has any of its nodes; then "done". One that began before the job did has already let it in. */
+static const char reservations_script[] =
+    "job=$(squeue -h -j \"$0\" -o '%S %v') && all=$(scontrol -o show reservation) || exit\n"
+    "began=${job%% *}\n"
+    "[ \"$began\" -gt 0 ] || exit\n"
+    "echo \"$all\" | sed -En 's/^ReservationName=(.*) StartTime=([0-9]+) EndTime=([0-9]+) "
+    ".* Nodes=([^ ]*) .*/\\2 \\3 \\4 \\1/p' |\n"
+    "while read -r start end nodes name; do\n"
+    "  if [ \"$name\" = \"${job#* }\" ]; then echo $((end - began))\n"
+    "  elif [ \"$start\" -gt \"$began\" ] && [ -n \"$nodes\" ] && [ \"$nodes\" != '(null)' ]; then\n"
+    "    shared=$(squeue -h -j \"$0\" -w \"$nodes\" -o %A) || shared=unknown\n"
+    "    [ -z \"$shared\" ] || echo $((start - began))\n"
+    "  fi\n"
+    "done | sort -n | head -n 1\n"
+    "echo done";
+
+double controller_reservation_limit_sec(const struct job_listing *listing) {
+    struct inquiry inquiry;
+    run(&inquiry, (const char *[]){"/bin/sh", "-c", reservations_script, listing->id, NULL});
+    if (!strstr(inquiry.answer, "done"))
+        return 0;
+    return *inquiry.answer == 'd' ? INFINITY : notation_amount(inquiry.answer);
 }
 
 double controller_extend(const char *job_id, const struct job_listing *listing, double minutes) {

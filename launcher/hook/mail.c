@@ -87,10 +87,15 @@ bool note_receive(int fd, struct note *note, double patience_sec) {
 
 void introduction_write(struct introduction *introduction, pid_t task) {
     introduction->task = task;
-    introduction->is_first_node =
-        notation_variable("SLURM_NODEID") == 0 && notation_variable("PBS_NODENUM") == 0;
-    introduction->is_whole_job = introduction->is_first_node && !getenv("SLURM_STEP_ID");
-    scheduler_detect(&introduction->allocation);
+    scheduler_detect_process(&introduction->allocation, task);
+    /* Another system's variables, and a step's in a script, are inherited from where the job was submitted.
+     */
+    enum request_syntax syntax = introduction->allocation.syntax;
+    introduction->is_first_node = notation_variable(syntax == SYNTAX_SLURM ? "SLURM_NODEID"
+                                                    : syntax == SYNTAX_PBS ? "PBS_NODENUM"
+                                                                           : "") == 0;
+    bool is_step = syntax == SYNTAX_SLURM && getenv("SLURM_STEP_ID") && !scheduler_started_script(task);
+    introduction->is_whole_job = introduction->is_first_node && !is_step;
     if (!getcwd(introduction->folder, sizeof introduction->folder))
         introduction->folder[0] = '\0';
     for (char **entry = environ; *entry; entry++)
@@ -122,6 +127,10 @@ void introduction_clean(struct introduction *introduction) {
     allocation->memory_bytes = notation_bytes((double)allocation->memory_bytes);
     if (!(allocation->cpus > 0 && allocation->cpus < MOST_CPUS))
         allocation->cpus = 0;
+    struct request_form form = allocation->form;
+    allocation->form = (struct request_form){.basis = (unsigned)form.basis <= MEMORY_PER_GPU ? form.basis : 0,
+                                             .cpus = form.cpus > 0 && form.cpus < MOST_CPUS ? form.cpus : 0,
+                                             .gpus = form.gpus > 0 && form.gpus < MOST_CPUS ? form.gpus : 0};
     if (!(allocation->deadline_epoch_sec > 0 && allocation->deadline_epoch_sec < UINT32_MAX))
         allocation->deadline_epoch_sec = 0;
     if (!(allocation->start_epoch_sec > 0 && allocation->start_epoch_sec < UINT32_MAX))

@@ -51,12 +51,13 @@ bool pleader_consider(struct pleader *pleader, const struct watch *watch, struct
 void ruling_apply(const struct rescue *ruling, struct watch *watch, const char *whom) {
     bool is_memory = ruling->resource == HR_MEMORY;
     struct hr_request request = {is_memory ? (uint64_t)ruling->to : 0, is_memory ? 0 : ruling->to};
+    struct request_form form = watch->terms.form;
+    form.most_sec = request.time_sec; /* rounding it up might pass the partition's limit */
     struct line line = {""};
     TEXT_ADD(line.text, "%srescued: the site %s %s -> %s. Next time ask for %s", whom,
              is_memory ? "raised the memory limit" : "extended the time limit once,",
              amount_format(ruling->resource, ruling->from).text,
-             amount_format(ruling->resource, ruling->to).text,
-             terms_request_format(&watch->terms, request).text);
+             amount_format(ruling->resource, ruling->to).text, request_format(&form, &request).text);
     journal_add(watch->journal, VOLUME_ALWAYS,
                 &(struct event){watch_elapsed_sec(watch), "rescue", line.text,
                                 resource_names[ruling->resource], ruling->from, ruling->to,

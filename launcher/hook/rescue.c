@@ -103,6 +103,19 @@ static const char *add_memory(struct rescuer *rescuer, double wished_bytes, stru
     return "the cgroup would not take it";
 }
 
+/* Cuts `minutes` to what the site's limits leave. Returns why they leave nothing, or NULL. */
+static const char *fit_extension(const struct job_listing *listing, double *minutes) {
+    double site_sec = controller_site_limit_sec(listing);
+    double free_sec = controller_reservation_limit_sec(listing);
+    *minutes = fmin(*minutes, floor((fmin(site_sec, free_sec) - listing->limit_sec) / 60));
+    if (site_sec == 0 || free_sec == 0)
+        return "Slurm did not say what the site's limits are";
+    if (*minutes > 0)
+        return NULL;
+    return site_sec <= free_sec ? "the job has reached the site's limit (MaxTime or MaxWall)"
+                                : "a reservation leaves no room";
+}
+
 /* Only the warden on the job's first node extends it, so that happens once however many nodes it has. */
 static const char *add_time(struct rescuer *rescuer, double extra_sec, struct rescue *ruling) {
     struct job_listing listing;
@@ -115,6 +128,9 @@ static const char *add_time(struct rescuer *rescuer, double extra_sec, struct re
         return "Slurm did not say what the limit is";
     if (!node || strcmp(node, listing.first_node) != 0)
         return "this is not the job's first node";
+    const char *refusal = fit_extension(&listing, &minutes);
+    if (refusal)
+        return refusal;
     ruling->from = listing.limit_sec;
     ruling->to = controller_extend(job_id, &listing, minutes);
     return "Slurm refused";

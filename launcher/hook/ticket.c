@@ -105,7 +105,8 @@ static int read_any(struct ticket *ticket, char *const *operands, struct error *
     if (*operands)
         return read_pbs(ticket, operands, error);
     /* Grid Engine passes on the job's environment, where the owner could put any of Slurm's variables. */
-    if (*environment_text("SGE_JOB_SPOOL_DIR") && !(geteuid() != 0 && *environment_text("SLURM_TASK_PID")))
+    bool is_task_prolog = geteuid() != 0 && *environment_text("SLURM_TASK_PID") && !find_shepherd();
+    if (*environment_text("SGE_JOB_SPOOL_DIR") && !is_task_prolog)
         return geteuid() == 0
                    ? error_set(error, -EPERM, "under Grid Engine the hooks run as the owner, not root")
                    : read_grid_engine(ticket, error);

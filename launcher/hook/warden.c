@@ -61,7 +61,7 @@ static struct observer_plan make_plan(struct warden *warden) {
     const struct introduction *introduction = &warden->introduction;
     struct allocation *allocation = &warden->introduction.allocation;
     allocation->system = ticket->system;
-    allocation->syntax = ticket->syntax;
+    allocation->syntax = allocation->form.syntax = ticket->syntax;
     allocation->deadline_epoch_sec *= introduction->is_first_node;
     const char *name = *allocation->name ? allocation->name : "unnamed";
     const char *queue = *ticket->queue ? ticket->queue : allocation->queue;

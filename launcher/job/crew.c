@@ -106,6 +106,7 @@ static _Noreturn void speak_for_ranks(struct spokesman *spokesman, int channel) 
         _exit(EXIT_OWN_FAILURE);
     observer->record.mode = supervisor->record.mode;
     observer->record.placement = "ranks";
+    observer->watch.terms.ranks = supervisor->crew.rank.on_this_node;
     observer->watch.fixed_interval_sec = supervisor->orders->interval_sec;
     observer->journal.is_quiet = model->is_quiet;
     observer->journal.log_fd = model->log_fd;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 double answer_chance_within_memory(const struct answer *answer, const struct estimate *estimate) {
     bool known = answer->survey->request.memory_bytes > 0 && estimate->forecast.peak_bytes.p90 > 0;
@@ -74,7 +75,7 @@ static void add_row(struct grid *grid, const struct answer *answer, const struct
     grid_add(grid, INK_PLAIN, "%.*f", (int)fmin(fmax(2 - floor(log10(core_hours)), 0), 6), core_hours);
     add_chance(grid, answer_chance_within_time(answer, estimate));
     add_chance(grid, answer_chance_within_memory(answer, estimate));
-    grid_add_text(grid, answer->count > 1 ? request_format(answer->syntax, &request).text : NULL);
+    grid_add_text(grid, answer->count > 1 ? request_format(&answer->form, &request).text : NULL);
 }
 
 static int print_grid(struct grid *grid) {
@@ -162,7 +163,10 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
     struct hr_request request = estimate_request(chosen, answer->cpus_were_chosen);
     if (answer->count > 1 && answer->nodes_were_chosen)
         say("Node type: %s", chosen->node);
-    printf("Request: %s\n", request_format(answer->syntax, &request).text);
+    struct request_text caveat = request_caveat(&answer->form, &request);
+    if (answer->form.most_sec > 0 && *caveat.text)
+        say("%s.", caveat.text + strlen(". "));
+    printf("Request: %s\n", request_format(&answer->form, &request).text);
 }
 
 static int print_witnesses(const struct estimate *estimate) {

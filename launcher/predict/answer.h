@@ -9,7 +9,7 @@ struct answer {
     const struct script *script; /* may be NULL */
     const struct estimate *estimates;
     size_t count;
-    enum request_syntax syntax;
+    struct request_form form;
     bool cpus_were_chosen, nodes_were_chosen, explain;
 };
 

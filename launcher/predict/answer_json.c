@@ -68,7 +68,9 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "last_paying", json_boolean(estimate->last_paying));
     json_object_set_new(object, "verdict", json_string(verdict_words[estimate->verdict.kind]));
     json_object_set_new(object, "reason", text_if_any(estimate->verdict.judgement));
-    json_object_set_new(object, "request", text_if_any(request_format(answer->syntax, &request).text));
+    json_object_set_new(object, "request", text_if_any(request_format(&answer->form, &request).text));
+    json_object_set_new(object, "site_time_limit",
+                        known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));
     if (answer->explain)
         json_object_set_new(object, "runs", witnesses(estimate));
     return object;

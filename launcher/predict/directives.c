@@ -9,7 +9,21 @@
 #include <string.h>
 #include <strings.h>
 
-enum field { NAME, QUEUE, TIME, NODE_MEMORY, CPU_MEMORY, TASK_CPUS, TASKS, NODE_TASKS, NODES, RESOURCES };
+enum field {
+    NAME,
+    QOS,
+    QUEUE,
+    TIME,
+    NODE_MEMORY,
+    GPU_MEMORY,
+    CPU_MEMORY,
+    GPUS,
+    TASK_CPUS,
+    TASKS,
+    NODE_TASKS,
+    NODES,
+    RESOURCES
+};
 
 struct directive {
     const char *name;
@@ -20,9 +34,14 @@ struct directive {
 static const struct directive slurm_options[] = {
     {"job-name", 'J', NAME},
     {"partition", 'p', QUEUE},
+    {"qos", 'q', QOS},
     {"time", 't', TIME},
     {"mem", 0, NODE_MEMORY},
     {"mem-per-cpu", 0, CPU_MEMORY},
+    {"mem-per-gpu", 0, GPU_MEMORY},
+    {"gres", 0, GPUS},
+    {"gpus", 'G', GPUS},
+    {"gpus-per-node", 0, GPUS},
     {"cpus-per-task", 'c', TASK_CPUS},
     {"ntasks", 'n', TASKS},
     {"ntasks-per-node", 0, NODE_TASKS},
@@ -64,6 +83,13 @@ static bool parse_count(const char *text, bool may_be_range, double *count) {
     return number > 0 && number <= 100000000 && (*end == '\0' || (may_be_range && *end == '-'));
 }
 
+/* "2", "a100:2", or among generic resources "gpu" or "gpu:a100:2". Only the count is of use here. */
+static double count_gpus(const char *text) {
+    const char *gpu = strstr(text, "gpu"), *start = gpu ? gpu : text, *end = strchrnul(start, ',');
+    const char *colon = memrchr(start, ':', (size_t)(end - start));
+    return fmin(fmax(strtod(colon ? colon + 1 : start, NULL), 1), 1000);
+}
+
 static bool parse_field(struct directives *to, enum request_syntax syntax, enum field field,
                         const char *text) {
     double bare_bytes = syntax == SYNTAX_SLURM ? MIB : 1;
@@ -72,12 +98,21 @@ static bool parse_field(struct directives *to, enum request_syntax syntax, enum 
         return snprintf(to->name, sizeof to->name, "%s", text) > 0;
     case QUEUE:
         return snprintf(to->queue, sizeof to->queue, "%s", text) > 0;
+    case QOS:
+        return snprintf(to->qos, sizeof to->qos, "%s", text) > 0;
+    case GPUS:
+        to->gpus = count_gpus(text);
+        return true;
     case TIME:
         return parse_time(text, syntax, &to->time_sec);
     case NODE_MEMORY:
     case CPU_MEMORY:
-        to->node_bytes = to->cpu_bytes = 0;
-        return value_size(text, bare_bytes, field == NODE_MEMORY ? &to->node_bytes : &to->cpu_bytes);
+    case GPU_MEMORY:
+        to->node_bytes = to->cpu_bytes = to->gpu_bytes = 0;
+        return value_size(text, bare_bytes,
+                          field == NODE_MEMORY  ? &to->node_bytes
+                          : field == CPU_MEMORY ? &to->cpu_bytes
+                                                : &to->gpu_bytes);
     case TASK_CPUS:
         return parse_count(text, false, &to->task_cpus);
     case TASKS:
@@ -107,6 +142,10 @@ static int read_resources(struct directives *to, const char *list, struct error 
     snprintf(text, sizeof text, "%s", list);
     while ((item = strsep(&rest, ","))) {
         bool has_parts = strncasecmp(item, "select=", 7) == 0 || strncasecmp(item, "nodes=", 6) == 0;
+        if (has_parts)
+            snprintf(to->chunks, sizeof to->chunks, "%s", item);
+        /* The count of chunks may be left out, as in "select=ncpus=4". */
+        item += has_parts ? strcspn(item, "=") + 1 : 0;
         item[strcspn(item, "+")] = '\0';
         for (char *value; (value = strsep(&item, has_parts ? ":" : ""));) {
             const char *key = strsep(&value, "=");
@@ -139,10 +178,25 @@ int directives_read(struct directives *directives, enum request_syntax syntax, c
     return 0;
 }
 
+static double count_node_tasks(const struct directives *directives) {
+    return fmax(directives->node_tasks ? directives->node_tasks
+                                       : ceil(directives->tasks / fmax(directives->nodes, 1)),
+                1);
+}
+
 struct hr_request directives_request(const struct directives *directives) {
-    double tasks = directives->node_tasks ? directives->node_tasks
-                                          : ceil(directives->tasks / fmax(directives->nodes, 1));
-    double cpus = fmax(tasks, 1) * fmax(directives->task_cpus, 1);
-    return (struct hr_request){fmin(directives->node_bytes + cpus * directives->cpu_bytes, 0x1p62),
-                               directives->time_sec, cpus};
+    double cpus = count_node_tasks(directives) * fmax(directives->task_cpus, 1);
+    double bytes =
+        directives->node_bytes + cpus * directives->cpu_bytes + directives->gpus * directives->gpu_bytes;
+    return (struct hr_request){fmin(bytes, 0x1p62), directives->time_sec, cpus};
+}
+
+struct request_form directives_form(const struct directives *directives, enum request_syntax syntax) {
+    struct request_form form = {syntax,
+                                directives->cpu_bytes > 0   ? MEMORY_PER_CPU
+                                : directives->gpu_bytes > 0 ? MEMORY_PER_GPU
+                                                            : MEMORY_PER_NODE,
+                                .gpus = directives->gpus, .tasks = count_node_tasks(directives)};
+    memcpy(form.chunks, directives->chunks, sizeof form.chunks);
+    return form;
 }

@@ -4,6 +4,8 @@
 #include "os/clock.h"
 #include "os/spawn.h"
 #include "scheduler/notation.h"
+#include "scheduler/slurm_limits.h"
+#include "text/message.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +19,18 @@
 #define SHELL_WORDS 4
 #define MAX_WORDS 12
 
+/* The user's variables would filter or reword what the commands print. */
+static const char wrapper[] = "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS "
+                              "SQUEUE_STATES SQUEUE_USERS SQUEUE_FORMAT2; export SLURM_TIME_FORMAT=%s; "
+                              "exec 2>/dev/null; exec \"$@\"";
+
+static const char slurm_in_full[] =
+    SLURM_LIMITS_FUNCTIONS "squeue -h -j \"$0\" -o %L || exit\n"
+                           "scontrol show job \"$0\" | grep -Eo '\\<MinMemory(Node|CPU)=[^ ]+'\n"
+                           "job_limits \"$0\"";
+
 int inquiry_start(struct inquiry *inquiry, const char *const *words) {
-    const char *argv[SHELL_WORDS + MAX_WORDS + 1] = {"/bin/sh", "-c", "exec 2>/dev/null; exec \"$@\"", "sh"};
+    const char *argv[SHELL_WORDS + MAX_WORDS + 1] = {"/bin/sh", "-c", wrapper, "sh"};
     for (size_t i = 0; i < MAX_WORDS && words[i]; i++)
         argv[SHELL_WORDS + i] = words[i];
     int ends[2];
@@ -64,7 +76,7 @@ bool inquiry_is_possible(const struct allocation *allocation) {
             allocation->start_epoch_sec > 0);
 }
 
-int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation) {
+int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation, bool in_full) {
     const char *id = allocation->job_id;
     char number[sizeof allocation->job_id];
     snprintf(number, sizeof number, "%.*s", (int)strcspn(id, "."), id);
@@ -72,15 +84,22 @@ int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *alloc
                                        [SYNTAX_PBS] = {"qstat", "-f", id},
                                        [SYNTAX_LSF] = {"bjobs", "-noheader", "-o", "time_left", id},
                                        [SYNTAX_GRID_ENGINE] = {"qstat", "-j", number}};
+    if (in_full && allocation->syntax == SYNTAX_SLURM && *allocation->queue)
+        return inquiry_start(inquiry, (const char *[]){"/bin/sh", "-c", slurm_in_full, id, NULL});
     return inquiry_start(inquiry, commands[allocation->syntax]);
 }
 
 /* Slurm calls the time left INVALID once it is negative. */
 static struct standing read_slurm(const char *answer) {
-    if (strncmp(answer, "UNLIMITED", strlen("UNLIMITED")) == 0)
-        return (struct standing){true, INFINITY};
+    bool is_endless = strncmp(answer, "UNLIMITED", strlen("UNLIMITED")) == 0;
     bool is_over = strncmp(answer, "INVALID", strlen("INVALID")) == 0;
-    return (struct standing){is_over || isdigit((unsigned char)*answer), notation_clock_sec(answer)};
+    const char *per_cpu = notation_find(answer, "MinMemoryCPU");
+    const char *memory = *per_cpu ? per_cpu : notation_find(answer, "MinMemoryNode");
+    double bytes = (double)notation_size(memory, SYNTAX_SLURM);
+    return (struct standing){is_endless || is_over || isdigit((unsigned char)*answer),
+                             is_endless ? INFINITY : notation_clock_sec(answer),
+                             *memory && bytes == 0 ? INFINITY : bytes,
+                             *per_cpu ? MEMORY_PER_CPU : MEMORY_PER_NODE, slurm_limits_read_sec(answer)};
 }
 
 /* The time used is refreshed only every few minutes, so the start counts where it shows more. */
@@ -94,13 +113,28 @@ static double pbs_used_sec(const char *answer, double now_epoch_sec) {
     return since_sec > used_sec && since_sec < used_sec + 600 ? since_sec : used_sec;
 }
 
+/* qstat folds a long value with a newline and a tab. */
+static void read_pbs_chunks(const char *answer, struct standing *standing) {
+    const char *value = notation_find(answer, "Resource_List.select");
+    for (const char *lead = "select="; *value; lead = "") {
+        int length = (int)strcspn(value, "\n");
+        TEXT_ADD(standing->chunks, "%s%.*s", lead, length, value);
+        value = strncmp(value + length, "\n\t", 2) == 0 ? value + length + 2 : "";
+    }
+}
+
 static struct standing read_pbs(const char *answer, double now_epoch_sec) {
     double limit_sec = notation_clock_sec(notation_find(answer, "Resource_List.walltime"));
     bool has_one_node = notation_amount(notation_find(answer, "Resource_List.nodect")) <= 1;
-    return (struct standing){
+    struct standing standing = {
         *notation_find(answer, "job_state"),
         limit_sec > 0 ? limit_sec - pbs_used_sec(answer, now_epoch_sec) : INFINITY,
-        has_one_node ? notation_size(notation_find(answer, "Resource_List.mem"), SYNTAX_PBS) : 0};
+        has_one_node ? (double)notation_size(notation_find(answer, "Resource_List.mem"), SYNTAX_PBS) : 0,
+        *notation_find(answer, "Resource_List.pmem") ? MEMORY_PER_CPU : MEMORY_PER_NODE};
+    if (standing.memory_bytes > 0)
+        standing.basis = MEMORY_PER_NODE;
+    read_pbs_chunks(answer, &standing);
+    return standing;
 }
 
 /* "1:05 L" is hours and minutes to the run limit. E marks a mere estimate, and "-" no limit. */

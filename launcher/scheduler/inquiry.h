@@ -15,8 +15,12 @@ struct inquiry {
 /* What a system says of a running job. */
 struct standing {
     bool has_time;
-    double left_sec;       /* INFINITY without a limit */
-    uint64_t memory_bytes; /* 0 if it does not say */
+    double left_sec; /* INFINITY without a limit */
+    /* The rest is 0 or empty where it does not say. */
+    double memory_bytes; /* INFINITY for all of the node's */
+    enum memory_basis basis;
+    double most_sec; /* the longest that the site would allow it; INFINITY without a limit */
+    char chunks[REQUEST_CHUNKS_SIZE];
 };
 
 /* Runs a command of at most 12 words from PATH, with its errors discarded. */
@@ -30,7 +34,8 @@ void inquiry_abandon(struct inquiry *inquiry);
 /* Whether this job's standing has to be asked for, or can change. */
 bool inquiry_is_possible(const struct allocation *allocation);
 
-int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation);
+/* With `in_full`, Slurm is also asked what does not change: the job's memory and the site's time limits. */
+int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation, bool in_full);
 
 /* `now_sec` counts from the allocation's `start_epoch_sec`. */
 struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_sec);

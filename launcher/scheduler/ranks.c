@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
+#include "scheduler/scheduler.h"
 #include <string.h>
 
 /* MPI's variables come first: under Slurm its daemons are tasks themselves, and pass on their own. */
@@ -32,7 +33,8 @@ struct rank rank_detect(void) {
                local = notation_variable(launchers[i].local_size);
         if (!getenv(launchers[i].rank) || (rank == 0 && notation_variable(launchers[i].size) == 0))
             continue;
-        if ((rank == 0 && notation_variable(launchers[i].size) == 1) || parent_has(launchers[i].rank))
+        if ((rank == 0 && notation_variable(launchers[i].size) == 1) || parent_has(launchers[i].rank) ||
+            scheduler_started_script(getpid()))
             break;
         local = local > 0 ? local : notation_variable("SLURM_STEP_TASKS_PER_NODE");
         return (struct rank){true, rank == 0, local > 0 ? local : notation_variable(launchers[i].size)};

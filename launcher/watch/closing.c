@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "text/signal_names.h"
 #include "text/units.h"
+#include "watch/advice.h"
 #include "watch/remarks.h"
 #include <signal.h>
 #include <string.h>
@@ -71,8 +72,8 @@ void closing_tell(struct watch *watch, const struct record *record) {
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if (hit_limit || status == HR_COMPLETED) {
         struct hr_request request = hr_tracker_advise(watch->tracker, &record->run);
-
-        TEXT_ADD(line.text, ". Next time: %s", terms_request_format(&watch->terms, request).text);
+        struct advice advice = advice_make(watch, &request);
+        TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }
     journal_say(watch->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
 }

@@ -1,8 +1,11 @@
 #include "watch/deadline.h"
 
+#include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "text/units.h"
 #include <math.h>
+#include <string.h>
 
 /* A job script may run thousands of short commands, which must not each call on the controller. */
 #define FIRST_QUESTION_SEC 2.0
@@ -17,6 +20,8 @@
 /* The command runs inside the job's cgroup, and must not be what tips it over. */
 #define COMMAND_BYTES (16 * MIB)
 
+#define ADDRESS_SPACE_MARGIN 1.2
+
 void deadline_init(struct deadline *deadline, const struct allocation *allocation) {
     *deadline = (struct deadline){.allocation = allocation, .asks = inquiry_is_possible(allocation)};
 }
@@ -25,12 +30,14 @@ void deadline_destroy(struct deadline *deadline) {
     inquiry_abandon(&deadline->inquiry);
 }
 
+static void set_memory(struct watch *watch, double bytes) {
+    terms_set_batch_memory(&watch->terms, bytes);
+    hr_tracker_set_limits(watch->tracker, &watch->terms.limits);
+}
+
 void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes) {
-    struct terms *terms = &watch->terms;
-    terms->memory = (struct ceiling){(double)memory_bytes, "the batch job"};
-    terms->memory_is_machine = false;
-    terms->limits.ceiling_bytes = memory_bytes;
-    hr_tracker_set_limits(watch->tracker, &terms->limits);
+    watch->terms.cgroup_memory_bytes = (double)memory_bytes;
+    set_memory(watch, (double)memory_bytes);
 }
 
 static void lift_deadline(struct watch *watch) {
@@ -64,8 +71,24 @@ static void ask(struct deadline *deadline, struct watch *watch) {
     bool has_room = (double)(watch->meter->reading.need_bytes + COMMAND_BYTES) < watch->terms.memory.value;
     deadline->due_sec = clock_monotonic_sec() + LEAST_GAP_SEC;
     if ((has_room || watch->meter->scope == SCOPE_CGROUP) &&
-        inquiry_ask_standing(&deadline->inquiry, deadline->allocation) == 0)
+        inquiry_ask_standing(&deadline->inquiry, deadline->allocation, !deadline->has_answer) == 0)
         exclude_asker(deadline, &watch->meter->tree.excluded);
+}
+
+/* The scheduler's word on memory replaces the environment's, which may be inherited. A cgroup that enforces
+ * a limit knows better still, since a rescue may have raised it. */
+static void take_request(struct watch *watch, const struct standing *standing) {
+    struct terms *terms = &watch->terms;
+    struct request_form *form = &terms->form;
+    double shares = standing->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
+    bool is_enforced =
+        terms->cgroup_memory_bytes > 0 && terms->cgroup_memory_bytes == terms->batch_memory_bytes;
+    if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU)
+        set_memory(watch, standing->memory_bytes * shares);
+    if ((standing->memory_bytes > 0 || standing->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
+        form->basis = standing->basis;
+    form->most_sec = standing->most_sec;
+    memcpy(form->chunks, standing->chunks, sizeof form->chunks);
 }
 
 /* Returns the time to the next question, which shrinks as the deadline nears. */
@@ -79,8 +102,9 @@ static double take_answer(struct deadline *deadline, struct watch *watch) {
         return LEAST_GAP_SEC * exp2(deadline->failures++);
     double left_sec = standing.left_sec - asked_ago_sec;
     deadline->failures = 0;
-    if (standing.memory_bytes > 0 && (double)standing.memory_bytes < watch->terms.memory.value)
-        deadline_allow_memory(watch, standing.memory_bytes);
+    if (!deadline->has_answer)
+        take_request(watch, &standing);
+    deadline->has_answer = true;
     if (isinf(left_sec))
         lift_deadline(watch);
     else if (watch->deadline_sec == 0 ||
@@ -89,11 +113,29 @@ static double take_answer(struct deadline *deadline, struct watch *watch) {
     return fmax(left_sec > 0 ? left_sec / 3 : now_sec - watch->deadline_sec, LEAST_GAP_SEC);
 }
 
+static double address_space_bytes(pid_t pid) {
+    char status[4096];
+    process_read(pid, "status", status, sizeof status);
+    return (double)file_field(status, "VmPeak") * KIB;
+}
+
+/* Grid Engine adds up the address space of all of a job's processes, and headroom has two among them. */
+static void measure_address_space(struct watch *watch) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    double bytes = 2 * address_space_bytes(getpid());
+    meter_list(watch->meter, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        bytes += address_space_bytes(pids.pids[i]);
+    watch->terms.address_space_bytes = fmax(watch->terms.address_space_bytes, ADDRESS_SPACE_MARGIN * bytes);
+}
+
 double deadline_follow(struct deadline *deadline, struct watch *watch) {
     struct inquiry *inquiry = &deadline->inquiry;
     double now_sec = clock_monotonic_sec();
     if (!deadline->has_begun)
         begin(deadline, watch);
+    if (deadline->allocation->syntax == SYNTAX_GRID_ENGINE)
+        measure_address_space(watch);
     if (!deadline->asks)
         return INFINITY;
     if (inquiry->pid && (inquiry_collect(inquiry, 0) || now_sec > inquiry->start_sec + PATIENCE_SEC)) {

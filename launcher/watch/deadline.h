@@ -8,6 +8,7 @@ struct deadline {
     const struct allocation *allocation;
     bool has_begun;
     bool asks; /* clear it after deadline_init to leave the scheduler alone */
+    bool has_answer;
     unsigned failures;
     double due_sec; /* of the next question, on the monotonic clock */
     pid_t last_asker;
@@ -20,5 +21,5 @@ void deadline_destroy(struct deadline *deadline);
 /* Called before each sample; it never blocks. Returns the longest that the next call may be put off. */
 double deadline_follow(struct deadline *deadline, struct watch *watch);
 
-/* The scheduler now allows the job this much memory. */
+/* The limit on the job's cgroup was raised to this. */
 void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes);

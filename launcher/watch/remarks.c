@@ -1,6 +1,7 @@
 #include "watch/remarks.h"
 
 #include "text/units.h"
+#include "watch/advice.h"
 #include <math.h>
 #include <string.h>
 
@@ -45,7 +46,9 @@ static void add_warning(struct line *line, const struct hr_change *change, const
     TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
              duration_format(left_sec).text);
     struct hr_request enough = {is_memory ? (uint64_t)change->to : 0, is_memory ? 0 : change->to};
-    TEXT_ADD(line->text, ". Checkpoint now, or rerun with %s", terms_request_format(terms, enough).text);
+    struct advice advice = advice_make(watch, &enough);
+    TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
+             advice.options);
 }
 
 struct line remark_on_change(const struct hr_change *change, const struct watch *watch) {

@@ -5,7 +5,7 @@
 #include "watch/watch.h"
 
 struct line {
-    char text[400];
+    char text[800];
 };
 
 struct line remark_on_change(const struct hr_change *change, const struct watch *watch);

@@ -38,7 +38,7 @@ static void detect_scheduler_of(pid_t pid, struct allocation *allocation) {
     if (!theirs)
         return;
     environ = theirs;
-    scheduler_detect(allocation);
+    scheduler_detect_process(allocation, pid);
     environ = own;
 }
 

@@ -9,6 +9,9 @@ struct ceiling {
     const char *source; /* fits "the 8 GiB of ..." */
 };
 
+/* Lowers a ceiling to `value`, unless that is 0 or infinite. */
+void ceiling_lower(struct ceiling *ceiling, double value, const char *source);
+
 struct terms {
     struct hr_limits limits; /* requests, and the least ceilings */
     struct ceiling memory, time, cpus;
@@ -18,8 +21,15 @@ struct terms {
     uint64_t bounds[BOUND_COUNT];
     enum action_level action;
     enum overrun_response on_overrun;
-    enum request_syntax syntax;
-    double slots; /* by which Grid Engine multiplies a request for memory; 0 elsewhere */
+    /* What the ceilings came from, so that advice can name the right option. 0 where there is none. */
+    struct hr_limits asked;
+    struct ceiling policy_memory, policy_time;
+    double max_growth;
+    double batch_memory_bytes, cgroup_memory_bytes;
+    const char *system; /* the scheduler; NULL outside a batch job */
+    struct request_form form;
+    double address_space_bytes; /* what to allow the job under Grid Engine */
+    double ranks;               /* how many processes `asked` is the sum of */
 };
 
 /* `asked` is what the user gave, and `enclosing` the limits of the cgroups above the job. */
@@ -29,5 +39,6 @@ void terms_resolve(struct terms *terms, const struct hr_limits *asked, const str
 /* Adds the ceilings of the user and the policy alone, which is all that a past job can be judged by. */
 void terms_resolve_own(struct terms *terms, const struct hr_limits *asked, const struct policy *policy);
 
-/* The memory and time of a request, as they are to be asked of this job's scheduler. */
-struct request_text terms_request_format(const struct terms *terms, struct hr_request request);
+/* The scheduler's limit on memory is now this, or INFINITY for none. A lower one on the cgroup still binds.
+ */
+void terms_set_batch_memory(struct terms *terms, double bytes);

@@ -77,7 +77,7 @@ def test_allocations_are_compared(headroom, learn):
     assert [a["last_paying"] for a in answers] == [False, False, True, False]
     text = headroom("predict", "--cpus", "2,4,8,32", "--name", "align").stdout
     assert "More than 8 CPUs stops paying" in text and "* extrapolated to a CPU count" in text
-    assert text.splitlines()[-1].endswith("=8")
+    assert text.splitlines()[-1].endswith("--cpus 8")
 
 
 def test_nothing_is_claimed_of_cpus_without_evidence(headroom, learn):
@@ -104,7 +104,7 @@ def test_lower_bounds_and_wide_ranges_are_called_so(headroom, learn):
 
 @pytest.mark.parametrize("syntax, words", [
     ("slurm", "--mem="), ("pbs", "walltime="), ("lsf", "-W "), ("sge", "h_rt="), ("htcondor", "request_memory"),
-    ("nextflow", "memory"), ("snakemake", "mem_mib")])
+    ("nextflow", "memory"), ("snakemake", "mem_mb=")])
 def test_the_request_comes_in_each_syntax(headroom, learn, syntax, words):
     learn({})
     assert words in headroom("predict", "--syntax", syntax, "--name", "align").stdout.split("Request: ")[1]

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 
@@ -25,7 +26,7 @@ TRAPS = ["sh", "-c", "trap 'kill $!; exit 7' USR1; sleep 60 & wait"]
 
 @pytest.mark.parametrize("env, advice", [
     ({"SLURM_JOB_ID": "9", "SLURM_JOB_PARTITION": "q", "SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "512"},
-     "--mem="),
+     "--mem-per-cpu="),
     ({"LSB_JOBID": "9", "LSB_QUEUE": "q", "LSB_DJOB_NUMPROC": "4", "LSB_CG_MEMLIMIT": "0x80000000"}, "-M "),
     ({"JOB_ID": "9", "QUEUE": "q", "NSLOTS": "4", "SGE_JOB_SPOOL_DIR": "."}, "-l h_vmem="),
     ({"_CONDOR_JOB_AD": "job.ad", "_CONDOR_MACHINE_AD": "machine.ad"}, "request_memory="),
@@ -114,3 +115,88 @@ def test_lsf_starter_runs_the_job_under_its_name(headroom):
     assert subprocess.run(["sh", starter, "sh", "-c", "exit 5"], env=env).returncode == 5
     [record] = headroom.export()
     assert (record["name"], record["exit_code"]) == ("align", 5) and '"9[3]"' in json.dumps(record)
+
+
+def until_asked(calls):
+    return "-c", f"until [ -e {calls} ]; do sleep 0.1; done; sleep 1"
+
+
+def test_an_inherited_array_is_not_asked_about(headroom):
+    calls = mock(headroom, "squeue", 'case $3 in 20) echo 1:00:00;; *) echo 0:04;; esac')
+    record = headroom.run("--signal", "USR1@1m", *until_asked(calls),
+                          env={"SLURM_JOB_ID": "20", "SLURM_ARRAY_JOB_ID": "9", "SLURM_ARRAY_TASK_ID": "2"}).record
+    assert record["scheduler_job"] == "20" and record["time_ceiling"] > 3000
+
+
+@pytest.mark.parametrize("node_mib, cpu_mib", [(10, 512), (2048, 5)])
+def test_an_inherited_memory_request_gives_no_warning(headroom, node_mib, cpu_mib):
+    mock(headroom, "squeue", "exit 1")
+    env = {"SLURM_JOB_ID": "9", "SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_NODE": str(node_mib),
+           "SLURM_MEM_PER_CPU": str(cpu_mib)}
+    assert headroom.run("true", env=env).record["memory_ceiling"] == 2 * GIB
+
+
+def mock_slurm(headroom, memory="MinMemoryNode=1G", max_time="UNLIMITED", qos_minutes="", user_minutes=""):
+    """A controller with 100 s left for job 9. Returns the file that the last question writes."""
+    mock(headroom, "squeue",
+         '[ -z "$SQUEUE_PARTITION" ] || exit; case $5 in %L) echo 1:40;; *) echo q high ann lab;; esac')
+    mock(headroom, "scontrol", f"""case $* in
+        *job*) echo '   MinCPUsNode=1 {memory} MinTmpDiskNode=0';;
+        *partition*) echo 'PartitionName=q Default=NO QoS=N/A MaxTime={max_time} MinNodes=0';;
+        *flags=qos*) echo 'QOS=high(2) GrpWall=N(0.00) MaxWallPJ={qos_minutes} MaxTRESPJ=';;
+        *flags=assoc*) echo 'Account=lab UserName=ann(5) Partition=other Priority=0 MaxWallPJ=3'
+            echo 'Account=lab UserName=ann(5) Partition= Priority=0 MaxWallPJ={user_minutes}'; touch answered;;
+        esac""")
+    headroom.env |= {"SLURM_JOB_ID": "9", "SLURM_JOB_PARTITION": "q", "SQUEUE_PARTITION": "other", "LOGNAME": "ann"}
+    return headroom.folder / "answered"
+
+
+def test_the_controller_s_word_on_memory_replaces_the_environment_s(headroom):
+    answered = mock_slurm(headroom, "MinMemoryCPU=100M")
+    result = headroom.run(*until_asked(answered),
+                          env={"SLURM_CPUS_ON_NODE": "2", "SLURM_MEM_PER_NODE": "4096", "SLURM_MEM_PER_CPU": "100"})
+    assert result.record["memory_ceiling"] == 200 * MIB and "Next time: --mem-per-cpu=" in result.stderr
+
+
+@pytest.mark.parametrize("limits, advised", [
+    (dict(max_time="01:00:00"), "1:00:00"),
+    (dict(max_time="01:00:00", qos_minutes=47, user_minutes=20), "0:47:00"),
+    (dict(user_minutes=20), "0:20:00"),
+], ids=["partition", "qos", "association"])
+def test_advice_stops_at_the_site_s_time_limit_and_says_so(headroom, limits, advised):
+    headroom.learn(plain(i, name="long", runtime=7200, peak_memory=MIB) for i in range(5))
+    said = headroom.run("--name", "long", *until_asked(mock_slurm(headroom, **limits))).stderr
+    assert re.search(f"It may need 2 h.* the site's limit .* rerun with --time={advised}", said), said
+
+
+def test_advice_says_when_the_site_s_time_limit_is_not_known(headroom):
+    headroom.learn(plain(i, name="long", runtime=7200, peak_memory=MIB) for i in range(5))
+    said = headroom.run("--name", "long", "--wait", "true",
+                        env={"SLURM_JOB_END_TIME": str(int(time.time()) + 600), "LOGNAME": "ann"}).stderr
+    assert "MaxTime is not known. Checkpoint now, or rerun with --time=2:" in said
+
+
+def test_a_pbs_job_is_advised_with_its_select_line(headroom):
+    calls = mock(headroom, "qstat",
+                 r"printf '    job_state = R\n    Resource_List.select = 2:ncpus=4:me\n\tm=6gb:ngpus=1\n'")
+    said = headroom.run(*until_asked(calls), env={"PBS_JOBID": "9.server"}).stderr
+    assert re.search(r"Next time: -l select=2:ncpus=4:mem=\d+mb:ngpus=1 -l walltime=", said), said
+
+
+def started_by(headroom, daemon):
+    """A prefix that makes a process of this name the parent."""
+    shutil.copy("/bin/sh", headroom.folder / daemon)
+    return [headroom.folder / daemon, "-c", '"$@"; exit', "sh"]
+
+
+@pytest.mark.parametrize("daemon, job", [("slurmstepd", "1"), ("pbs_mom", "2.server"), ("sbatchd", "3"),
+                                         ("sge_shepherd", "4"), ("condor_starter", "5.0")])
+def test_a_job_belongs_to_the_system_that_started_it(headroom, daemon, job):
+    for command in "squeue", "bjobs", "qstat":
+        mock(headroom, command, "exit 1")
+    (headroom.folder / "job.ad").write_text("ClusterId = 5\nProcId = 0\n")
+    env = {"SLURM_JOB_ID": "1", "SLURM_JOB_END_TIME": str(int(time.time()) + 600), "PBS_JOBID": "2.server",
+           "LSB_JOBID": "3", "JOB_ID": "4", "SGE_JOB_SPOOL_DIR": ".", "_CONDOR_JOB_AD": "job.ad"}
+    outer = started_by(headroom, "pbs_mom" if daemon == "slurmstepd" else "slurmstepd")
+    record = headroom.run("--wait", "true", env=env, prefix=outer + started_by(headroom, daemon)).record
+    assert record["scheduler_job"] == job and bool(record.get("time_ceiling")) == (daemon == "slurmstepd")

@@ -11,6 +11,19 @@ from guest.slurm_support import BIN, User, ask, install_programs
 from harness import MIB, ROOT, events, wait_for
 
 COMMON = Path("/var/lib/gridengine/default/common")
+THREADED = """pe_name threaded
+slots 8
+user_lists NONE
+xuser_lists NONE
+start_proc_args NONE
+stop_proc_args NONE
+allocation_rule $pe_slots
+control_slaves FALSE
+job_is_first_task TRUE
+urgency_slots min
+accounting_summary FALSE
+qsort_args NONE
+"""
 
 
 def configure(option, text, **changes):
@@ -34,9 +47,11 @@ def grid_engine():
     ask("qconf", "-as", "guest")
     configure("-Msconf", ask("qconf", "-ssconf"), schedule_interval="0:0:2")
     subprocess.run(["sge_execd"], check=True, stdout=subprocess.DEVNULL)
+    Path("/tmp/setting").write_text(THREADED)
+    ask("qconf", "-Ap", "/tmp/setting")
     for queue, hooks in ("plain", {}), ("hooked", dict(prolog=BIN / "sge-prolog", epilog=BIN / "sge-epilog")):
         configure("-Aq", ask("qconf", "-sq"), qname=queue, hostlist="guest", slots=8, load_thresholds="NONE",
-                  shell="/bin/sh", pe_list="NONE", **hooks)
+                  shell="/bin/sh", pe_list="threaded", **hooks)
 
 
 def run_job(user, script, *options):
@@ -73,3 +88,23 @@ def test_prefix_signals_ahead_of_the_time_limit():
     [record] = user.records()
     assert (record["status"], record["requested_memory"]) == ("completed", 100 * 1024 * MIB)
     assert events(record, "signal")[0]["t"] < 25
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_qsub_takes_the_advice_and_the_job_fits_in_it(slots):
+    user = User(f"sge-slots{slots}")
+    options = "-q", "plain", *(("-pe", "threaded", slots) if slots > 1 else ())
+    script = "headroom run -- hog -k threads 60 3"
+    advice = re.search("Next time: (.*)", run_job(user, script, *options))[1]
+    (user.home / "job.err").unlink()
+    assert "done in" in run_job(user, script, *options, *advice.split())
+    record = max(user.records(), key=lambda run: run["start"])
+    assert record["status"] == "completed" and record["time_ceiling"] <= 60
+    assert record["requested_memory"] == slots * int(re.search(r"h_vmem=(\d+)M", advice)[1]) * MIB
+
+
+def test_hooks_cover_a_job_that_was_submitted_from_a_slurm_job():
+    user = User("sge-nested")
+    inherited = "SLURM_JOB_ID=7,SLURM_TASK_PID=1,SLURM_NODEID=1,SLURM_MEM_PER_NODE=10"
+    stderr = run_job(user, "hog 40 3", "-q", "hooked", "-v", inherited)
+    assert "Next time: -l h_vmem=" in stderr and "likely" not in stderr

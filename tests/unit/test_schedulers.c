@@ -89,7 +89,7 @@ static void counts_pbs_time_from_the_start_unless_suspended(void **state) {
     tzset();
     assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 700), 2900, 2900);
     assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 7000), 3000, 3000);
-    assert_int_equal(inquiry_read_standing(answer, SYNTAX_PBS, 0).memory_bytes, 2 * GIB);
+    assert_between(inquiry_read_standing(answer, SYNTAX_PBS, 0).memory_bytes, 2 * GIB, 2 * GIB);
 }
 
 int main(void) {
