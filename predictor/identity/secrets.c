@@ -99,14 +99,25 @@ static void mask_inside(const char *word, bool is_oracle, struct hr_text *out) {
     }
 }
 
-/* Whether all the rest of a word is one secret, blanks and all: "TOKEN=a b", "--header=Cookie: a; b". After
- * -c only a header is, since "TOKEN=a b" then runs b. */
-static bool is_secret_pair(const struct reading *reading, const char *word) {
-    for (size_t run;; word += run + 1) {
-        run = strspn(word, NAME_BYTES);
-        if (joint_length(word + run) && names_secret(word, run))
-            return !reading->line_follows || word[run] == ':';
-        if (word[run] != '=')
+/* Passes over any "NAME=" before a secret's name or a URL with a password. NULL if there is neither. */
+static const char *find_leading_secret(const char *at) {
+    for (size_t run;; at += run + 1) {
+        run = strspn(at, NAME_BYTES);
+        if ((joint_length(at + run) && names_secret(at, run)) || hr_userinfo_starts(at))
+            return at;
+        if (at[run] != '=')
+            return NULL;
+    }
+}
+
+/* Whether a word's blanks may be part of a secret: "TOKEN=a b", "--header=Cookie: a; b", "ftp://me:a b@host",
+ * "User Id=me;Password=a b". After -c an assignment's are not, since "TOKEN=a b" then runs b. */
+static bool has_blanks_in_secret(const struct reading *reading, const char *word) {
+    for (;; word++) {
+        const char *secret = find_leading_secret(word);
+        if (secret)
+            return !reading->line_follows || secret[strspn(secret, NAME_BYTES)] != '=';
+        if (word[strspn(word, HR_LETTERS " ")] != '=' || !(word = strchr(word, ';')))
             return false;
     }
 }
@@ -140,7 +151,7 @@ static void mask_word(struct reading *reading, const char *word, struct hr_text 
     } else if (*joined && hr_starts_with(word, joined) && word[strlen(joined)]) {
         hr_text_add(out, joined);
         hr_text_add(out, HR_MASK);
-    } else if (strpbrk(word, " \t\n") && !is_secret_pair(reading, word)) {
+    } else if (strpbrk(word, " \t\n") && !has_blanks_in_secret(reading, word)) {
         mask_line(word, reading->depth + 1, out);
     } else {
         mask_inside(word, reading->is_oracle, out);

@@ -29,10 +29,10 @@ static const char *find(const char *start, const char *end, const char *bytes) {
     return start;
 }
 
-/* A URL ends at a blank or a quote, or where the next one begins. */
+/* A URL ends with its word, with a string of JSON or of code, or where the next one begins. */
 static const char *find_end(const char *start, size_t most_bytes) {
     const char *end = start;
-    while (*end && (size_t)(end - start) < most_bytes && !strchr(" \t\n\"", *end) &&
+    while (*end && (size_t)(end - start) < most_bytes && !(*end == '"' && strchr(",)]}", end[1])) &&
            !(*end == ':' && hr_starts_with(end, "://")))
         end++;
     return end;
@@ -92,7 +92,7 @@ static const char *find_sign(const char *start, bool is_web) {
     if (!first)
         return is_host_and_port(start, colon, last, is_web) ? NULL : last;
     /* A colon after the first "@" starts a port, or else the user is a mail address. */
-    bool ends_at_first = colon < first ? is_surely_host(first + 1) : starts_port(colon);
+    bool ends_at_first = colon < first ? is_web && is_surely_host(first + 1) : starts_port(colon);
     return ends_at_first ? first : last;
 }
 
@@ -120,16 +120,26 @@ static const char *mask_url(const char *word, const char *at, struct hr_text *ou
 /* "user:password@host", but not "host:/a@b", "image:tag@sha256:..." or "B:USR1@60". */
 static const char *mask_address(const char *at, char joint, struct hr_text *out) {
     const char *secret = at + strspn(at, HOST_BYTES) + 1;
-    if (secret == at + 1 || secret[-1] != joint || strchr("/~", *secret) ||
+    if (secret == at + 1 || secret[-1] != joint || strchr("/~:", *secret) ||
         part_is_listed(NAME_PREFIXES, at, secret - 1) || hr_starts_with(at, "jdbc:"))
         return at;
     const char *sign = memrchr(secret, '@', (size_t)(find_end(secret, MAX_ADDRESS_BYTES) - secret));
     if (!sign || sign == secret || !sign[1] || is_digest(sign) ||
         !(strchr(HR_LETTERS, sign[1]) || is_address(sign + 1) || joint == '/'))
         return at;
+    if (memchr(secret, '/', (size_t)(sign - secret)) && !sign[1 + strspn(sign + 1, HR_LETTERS)])
+        return at; /* "host:folder/a@b" */
     hr_text_add_part(out, at, (size_t)(secret - at));
     hr_text_add(out, HR_MASK);
     return sign;
+}
+
+bool hr_userinfo_starts(const char *word) {
+    const char *at = word + strspn(word, HOST_BYTES "+");
+    if (!hr_starts_with(at, "://"))
+        return false;
+    const char *colon = at + strlen("://") + strspn(at + strlen("://"), HOST_BYTES);
+    return *colon == ':' && !starts_port(colon) && strchr(colon, '@');
 }
 
 const char *hr_userinfo_mask(const char *word, const char *at, bool is_oracle, struct hr_text *out) {

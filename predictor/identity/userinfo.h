@@ -11,4 +11,7 @@
  * Those of a URL start at its "://". `is_oracle` also takes "user/password@database". */
 const char *hr_userinfo_mask(const char *word, const char *at, bool is_oracle, struct hr_text *out);
 
+/* Whether a word starts as "scheme://user:password@" does. */
+bool hr_userinfo_starts(const char *word);
+
 #pragma GCC visibility pop

@@ -142,6 +142,8 @@ static void credentials_are_masked_wherever_they_stand(void **state) {
         {"postgres://u:hunter@hunter:hunter@host", "postgres://u:***@host"},
         {"postgres://u:a@hunter/hunter@host", "postgres://u:***@host"},
         {"mysql://u:hunter?hunter#hunter@host", "mysql://u:***@host"},
+        {"postgres://u:a@hunter.org/hunter@host", "postgres://u:***@host"},
+        {"ftp://u:hunter hunter@host", "ftp://u:***@host"},
         {"mysql://u:123/hunter@host", "mysql://u:***@host"},
         {"https://u:123/hunter@host", "https://u:***@host"},
         {"https://me@example.org:hunter/a@host", "https://me@example.org:***@host"},
@@ -170,6 +172,8 @@ static void credentials_are_masked_wherever_they_stand(void **state) {
             assert_string_equal(again, outcome.identity.command);
         }
     }
+    assert_masked("ftp://u:hunter\"hunter@host", "ftp://u:***@host");
+    assert_masked("Driver={a b};User Id=u;PWD={hunter; hunter}", "Driver={a b};User Id=u;PWD=***");
     assert_hidden(identify_line("sqlplus -s scott/hunter@db"));
     assert_hidden(identify_line("smbclient -U me%hunter //host/share"));
 }
@@ -196,6 +200,8 @@ static void other_words_with_an_at_sign_are_kept(void **state) {
                                         "file:///a:b@c",
                                         "hdf5@1.12:1.14%gcc@9",
                                         "a/b@c",
+                                        "host:a/b@c",
+                                        "channel::pkg@x",
                                         "--key=2"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         assert_masked(words[i], words[i]);
