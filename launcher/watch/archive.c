@@ -10,7 +10,8 @@
 
 /* Visits to the history cost milliseconds, so they come at growing gaps. */
 #define FIRST_CHECKPOINT_SEC 0.25
-#define EARLY_GAP_SEC 2.0
+#define EARLY_CHECKPOINT_GAP_SEC 2.0
+#define LEAST_LOOKUP_GAP_SEC 4.0
 #define LONGEST_CHECKPOINT_GAP_SEC 30.0
 #define LONGEST_LOOKUP_GAP_SEC 300.0
 #define SETTLE_SEC 0.3
@@ -206,14 +207,15 @@ void archive_tend(struct archive *archive, const struct record *base) {
         return;
     archive->visit = (struct errand){archive, .looks_up = looks_up};
     if (looks_up)
-        archive->lookup_due_sec = age_sec + MIN(MAX(age_sec, EARLY_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
+        archive->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
         archive->checkpoint_due_bytes = need_bytes + (uint64_t)(archive->watch->terms.memory.value / 8);
         struct record record = *base;
         watch_record(archive->watch, &record);
         archive->visit.record = archive->visit.copy = snapshot(&record);
         archive->checkpoint_due_sec =
-            age_sec + MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
+            age_sec +
+            MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_CHECKPOINT_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
     }
     errand_start(&archive->visit);
 }
@@ -229,7 +231,7 @@ bool archive_collect(struct archive *archive) {
 void archive_consult(struct archive *archive, double patience_sec) {
     if (!archive->visit.is_running) {
         archive->visit = (struct errand){archive, .looks_up = true};
-        archive->lookup_due_sec = EARLY_GAP_SEC;
+        archive->lookup_due_sec = LEAST_LOOKUP_GAP_SEC;
         errand_start(&archive->visit);
     }
     errand_join(&archive->visit, patience_sec);

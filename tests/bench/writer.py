@@ -4,6 +4,7 @@ import os
 import re
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 RUN = f"{os.environ['HEADROOM_BUILD']}/headroom run --quiet"
@@ -12,12 +13,15 @@ SLOW = Path("/sys/fs/cgroup/slow")
 
 def seconds(prefix):
     """The whole command's time, and the writer's own."""
-    line = f"TIMEFORMAT=%R; time (echo 0 >{SLOW}/cgroup.procs; exec {prefix} dd if=/dev/zero of=f bs=1M count=200); rm f"
-    output = subprocess.run(["bash", "-c", line], cwd="/mnt/disk", check=True, stderr=subprocess.PIPE, text=True).stderr
+    began = time.monotonic()
+    output = subprocess.run(f"{prefix} dd if=/dev/zero of=/mnt/disk/f bs=1M count=200".split(), check=True, text=True,
+                            stderr=subprocess.PIPE, preexec_fn=lambda: (SLOW / "cgroup.procs").write_text("0")).stderr
+    whole = time.monotonic() - began
+    os.unlink("/mnt/disk/f")
     (SLOW / "io.max").write_text(f"{disk} wbps=max")
     os.sync()
     (SLOW / "io.max").write_text(f"{disk} wbps={10 << 20}")
-    return float(output.split()[-1]), float(re.search(r"copied, ([\d.]+) s", output)[1])
+    return whole, float(re.search(r"copied, ([\d.]+) s", output)[1])
 
 
 device = os.stat("/dev/vdb").st_rdev
