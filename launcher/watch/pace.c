@@ -19,9 +19,9 @@
 #define YOUNG_SEC 5.0
 #define SMALL_JOB_PROCESSES 8
 
-/* Samples come closer than this only in a job's first moments, or when a kill hangs on them. */
-#define BRISK_SEC 0.25
-#define BRISK_RELAXATION 1.5
+/* Samples come closer than this only in a job's first moments, or when a warning or a kill hangs on them. */
+#define BRISK_SEC 0.4
+#define SAMPLES_TO_CEILING 40
 
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
 static double follow_growth(const struct pace *pace, const struct pace_inputs *now) {
@@ -34,6 +34,12 @@ static double follow_growth(const struct pace *pace, const struct pace_inputs *n
     return !now->kernel_wakes && cache_rate > 0 ? fmin(wait_sec, 256 * MIB / cache_rate) : wait_sec;
 }
 
+static double time_to_ceiling_sec(const struct pace *pace, const struct pace_inputs *now) {
+    double rate =
+        (now->need_bytes - pace->last_need_bytes) / fmax(now->elapsed_sec - pace->last_sec, LEAST_SEC);
+    return rate > 0 && now->ceiling_bytes > 0 ? (now->ceiling_bytes - now->need_bytes) / rate : INFINITY;
+}
+
 static double affordable_share(const struct pace_inputs *now, bool is_urgent) {
     double young_share =
         now->processes <= SMALL_JOB_PROCESSES ? YOUNG_SHARE / fmax(now->elapsed_sec / YOUNG_SEC, 1) : 0;
@@ -43,12 +49,13 @@ static double affordable_share(const struct pace_inputs *now, bool is_urgent) {
 double pace_next_sec(struct pace *pace, const struct pace_inputs *now) {
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - pace->last_sec >= pace->interval_sec * 0.9;
-    double relaxation = pace->interval_sec < BRISK_SEC ? BRISK_RELAXATION : RELAXATION;
-    double wait_sec = fmin(pace->interval_sec * (was_due ? relaxation : 1),
-                           now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
+    double relaxed_sec = fmax(pace->interval_sec * RELAXATION, fmin(pace->interval_sec * 2, BRISK_SEC));
+    double wait_sec =
+        fmin(was_due ? relaxed_sec : pace->interval_sec, now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
     pace->interval_sec = wait_sec = fmax(fmin(wait_sec, follow_growth(pace, now)), LEAST_SEC);
     if (!now->is_only_guard)
-        wait_sec = fmax(wait_sec, fmin(now->elapsed_sec / 2, BRISK_SEC));
+        wait_sec = fmax(wait_sec, fmin(fmin(now->elapsed_sec, BRISK_SEC),
+                                       time_to_ceiling_sec(pace, now) / SAMPLES_TO_CEILING));
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)
         wait_sec = fmin(wait_sec, NEAR_CEILING_SEC);
