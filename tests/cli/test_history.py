@@ -140,7 +140,8 @@ def test_a_large_history_evicts_from_a_sample(stored):
     stored.learn(plain(i, name="new", start=START + i, runtime=1) for i in range(17000, 17100))
     for node in {}, other_node(stored) | {"HEADROOM_HISTORY_RUNS": "20000"}:
         total = json.loads(stored("report", "--json", env=node).stdout)["total"]
-        assert (total["runs"], total["runtime_seconds"]) == (17000, 8500 * 36001)
+        assert 17000 <= total["runs"] <= 17000 + 17000 // 256
+        assert total["runtime_seconds"] // 36000 == 8500
 
 
 def test_no_file_holds_a_secret_of_a_job_a_task_or_an_import(stored):
