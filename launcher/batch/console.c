@@ -91,6 +91,9 @@ static int check_written(int fd) {
 int console_pass(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size) {
     if (file_bytes == 0 && size == 0)
         return 0;
+    /* A closed stdout was replaced by descriptors_reserve_standard, whose /dev/null is close-on-exec. */
+    if (to_fd == STDOUT_FILENO && fcntl(to_fd, F_GETFD) != 0)
+        return -EBADF;
     off_t start = regular_size(to_fd), written_bytes = 0;
     int result = file_bytes > 0 ? copy_file(to_fd, file_fd, file_bytes, &written_bytes) : 0;
     if (result == 0 && size > 0)

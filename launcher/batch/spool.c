@@ -66,7 +66,7 @@ void spool_read(struct spool *spool, const struct console *console) {
         fd_close(&spool->pipe_fd);
 }
 
-static _Noreturn void copy_until_closed(int pipe_fd, int file_fd) {
+static _Noreturn void copy_until_closed(int pipe_fd, int file_fd, const char *path) {
     char bytes[4096];
     sigset_t blocked;
     sigemptyset(&blocked);
@@ -76,6 +76,8 @@ static _Noreturn void copy_until_closed(int pipe_fd, int file_fd) {
     descriptors_keep_only((int[]){pipe_fd, file_fd}, 2);
     for (ssize_t length; (length = read(pipe_fd, bytes, sizeof bytes)) > 0;)
         file_write_all(file_fd, bytes, (size_t)length);
+    if (lseek(file_fd, 0, SEEK_CUR) == 0)
+        unlink(path);
     _exit(0);
 }
 
@@ -84,6 +86,6 @@ int spool_detach(const struct spool *spool, char path[PATH_MAX]) {
     AUTO_CLOSE int file_fd = create_file(path);
     pid_t pid = fork();
     if (pid == 0)
-        copy_until_closed(spool->pipe_fd, file_fd);
+        copy_until_closed(spool->pipe_fd, file_fd, path);
     return pid < 0 ? -errno : file_fd < 0 ? file_fd : 0;
 }

@@ -26,5 +26,6 @@ void spool_read(struct spool *spool, const struct console *console);
 /* Passes on what is held, and returns `failure`. The caller has the console's turn. */
 int spool_flush(struct spool *spool);
 
-/* Leaves a process to copy the pipe to a new file for as long as anyone writes, and gives the file's path. */
+/* Leaves a process to copy the pipe to a new file for as long as anyone writes, and gives the file's path.
+ * The file is removed if it stays empty. */
 int spool_detach(const struct spool *spool, char path[PATH_MAX]);

@@ -115,6 +115,7 @@ static int place(struct supervisor *supervisor, struct error *error) {
     /* With nothing asked, nothing said or done at the start depends on the enclosing limits. */
     wish.may_survey_later = !wish.scheduler && !orders->waits && !orders->skips_doomed &&
                             !orders->limits.request_bytes && !orders->limits.ceiling_bytes;
+    wish.is_task = orders->batch;
     wish.outer = orders->batch ? orders->batch->cgroups : NULL;
     supervisor->launch.argv = orders->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)

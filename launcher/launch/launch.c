@@ -3,8 +3,20 @@
 #include "os/cleanup.h"
 #include "site/confine.h"
 #include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+#define STACK_BYTES (56 << 10)
+
+/* The sanitizer keeps track of each stack, and does not know the child's. */
+#ifdef __SANITIZE_ADDRESS__
+#define CAN_SHARE_MEMORY false
+#else
+#define CAN_SHARE_MEMORY true
+#endif
 
 enum stage { STAGE_ENTER, STAGE_CONFINE, STAGE_EXECUTE };
 
@@ -37,23 +49,56 @@ void launch_finish(const struct launch *launch, int channel) {
     give_up(channel, STAGE_EXECUTE, -errno, errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-int launch_fork(const struct launch *launch, launch_entry *enter, void *context, struct child *child) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+struct start {
+    const struct launch *launch;
+    launch_entry *enter;
+    void *context;
+    int ends[2]; /* the parent's and the child's */
+};
+
+static int become_child(void *argument) {
+    struct start start = *(struct start *)argument;
+    close(start.ends[0]);
+    int result = start.enter ? start.enter(start.launch, start.ends[1], start.context) : 0;
+    if (result < 0)
+        give_up(start.ends[1], STAGE_ENTER, result, EXIT_OWN_FAILURE);
+    launch_finish(start.launch, start.ends[1]);
+}
+
+/* With a `stack`, `start` lies above it, where it outlasts this call. */
+static int start_child(struct start *start, void *stack, struct child *child) {
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, start->ends) < 0)
         return -errno;
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t pid = fork();
+    AUTO_CLOSE int ours = start->ends[0], theirs = start->ends[1];
+    pid_t pid = stack ? clone(become_child, start, CLONE_VM | SIGCHLD, start) : fork();
     if (pid < 0)
         return -errno;
-    if (pid > 0) {
-        *child = (struct child){pid, fd_take(&ours)};
-        return 0;
-    }
-    fd_close(&ours);
-    int result = enter ? enter(launch, theirs, context) : 0;
+    if (pid == 0)
+        become_child(start);
+    *child = (struct child){pid, fd_take(&ours), stack};
+    return 0;
+}
+
+int launch_fork(const struct launch *launch, launch_entry *enter, void *context, struct child *child) {
+    return start_child(&(struct start){launch, enter, context}, NULL, child);
+}
+
+/* Loading a seccomp filter allocates memory, which we would be left with. */
+int launch_vfork(const struct launch *launch, launch_entry *enter, void *context, struct child *child) {
+    bool may_share = CAN_SHARE_MEMORY && !launch->seccomp_profiles;
+    char *stack = may_share ? malloc(STACK_BYTES + sizeof(struct start)) : NULL;
+    if (!stack)
+        return launch_fork(launch, enter, context, child);
+    void *top = memcpy(stack + STACK_BYTES, &(struct start){launch, enter, context}, sizeof(struct start));
+    int result = start_child(top, stack, child);
     if (result < 0)
-        give_up(theirs, STAGE_ENTER, result, EXIT_OWN_FAILURE);
-    launch_finish(launch, theirs);
+        free(stack);
+    return result;
+}
+
+static void free_stack(struct child *child) {
+    free(child->stack);
+    child->stack = NULL;
 }
 
 int launch_await(const struct child *child) {
@@ -61,14 +106,18 @@ int launch_await(const struct child *child) {
     return recv(child->channel, &report, sizeof report, 0) == sizeof report ? report.result : -ECHILD;
 }
 
-void launch_release(const struct child *child) {
+void launch_release(struct child *child) {
     send(child->channel, "", 1, MSG_NOSIGNAL);
+    while (child->stack && poll(&(struct pollfd){child->channel}, 1, -1) != 1)
+        continue;
+    free_stack(child);
 }
 
 void launch_abandon(struct child *child) {
     kill(child->pid, SIGKILL);
     fd_close(&child->channel);
     waitpid(child->pid, NULL, 0);
+    free_stack(child);
 }
 
 int launch_check(const struct launch *launch, const struct child *child, struct error *error) {

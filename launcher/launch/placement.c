@@ -68,13 +68,15 @@ static int enter_nest(const struct launch *launch, int channel, void *nest) {
 static int try_nest(const struct attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     pid_t self = getpid();
-    if (!attempt->wish->outer)
+    if (!attempt->wish->is_task)
         nest_sweep(&placement->outer, false);
     int result = nest_create(&placement->nest, &placement->outer, wanted_controllers(attempt),
                              &(struct pid_list){&self, 1}, error);
     if (result < 0)
         return result;
-    if ((result = launch_fork(attempt->launch, enter_nest, &placement->nest, attempt->child)) == 0) {
+    result = (attempt->wish->is_task ? launch_vfork : launch_fork)(attempt->launch, enter_nest,
+                                                                   &placement->nest, attempt->child);
+    if (result == 0) {
         if ((result = launch_await(attempt->child)) == 0 && (result = measure_nest(attempt)) == 0)
             return 0;
         launch_abandon(attempt->child);

@@ -15,7 +15,8 @@ struct placement_wish {
     const char *scheduler; /* the batch system whose job we are in, or NULL */
     bool limits_cpu, limits_pids;
     bool may_survey_later; /* finding the cgroups is a fifth of a start, and process mode can put it off */
-    const struct cgroup_place *outer; /* the caller's cgroups, if it has found and swept them already */
+    const struct cgroup_place *outer; /* the caller's cgroups, if they are known already */
+    bool is_task;                     /* of a batch, which sweeps for it and whose shell starts at once */
 };
 
 struct placement {

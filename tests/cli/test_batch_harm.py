@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import termios
 from pathlib import Path
@@ -89,6 +90,11 @@ def test_output_that_could_not_be_written_comes_with_the_next_try(headroom, stre
     assert sorted(map(int, printed.split())) == list(range(20))
 
 
+def test_output_is_not_lost_to_a_closed_stdout(headroom):
+    result = headroom("batch", write_tasks(headroom, ["echo a"]), status=1, preexec_fn=lambda: os.close(1))
+    assert "cannot write the output" in result.stderr and outcomes(headroom) == [("lost", False)]
+
+
 def test_half_written_output_is_taken_back(headroom):
     tasks = write_tasks(headroom, ["seq 1 10000", "seq 10001 20000"])
     with open(headroom.folder / "out", "a") as out:
@@ -143,6 +149,14 @@ def test_a_task_inherits_what_it_would_from_xargs(headroom, mode):
         result = headroom("batch", "--shell", "bash", "--mode", mode, write_tasks(headroom, [line]),
                           prefix=["ionice", "-c3"], **popen)
     assert result.stdout == bare.stdout and "idle" in bare.stdout
+
+
+def test_a_task_inherits_nothing_from_the_one_before(headroom):
+    look = "grep flags /proc/self/fdinfo/1; ls /proc/self/fd; grep SigBlk /proc/self/status"
+    spoil = f"{sys.executable} -Sc 'import os; os.set_blocking(1, False)'"
+    printed = headroom("batch", "--jobs", 1, write_tasks(headroom, [look, spoil, "exit 3", look, "sleep 0.1", look]),
+                       status=1).stdout
+    assert printed == printed[:len(printed) // 3] * 3 and "flags" in printed
 
 
 def test_tasks_can_ask_for_a_password_on_the_terminal(headroom):
