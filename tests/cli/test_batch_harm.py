@@ -103,8 +103,8 @@ def test_half_written_output_is_taken_back(headroom):
     assert (headroom.folder / "out").read_text().split() == [str(n) for n in range(1, 20001)]
 
 
-@pytest.mark.parametrize("fault", [{"preexec_fn": limited(resource.RLIMIT_FSIZE, 200_000)}, {"env": {"TMPDIR": "/none"}}],
-                         ids=["full", "missing"])
+@pytest.mark.parametrize("fault", [{"preexec_fn": limited(resource.RLIMIT_FSIZE, 200_000)},
+                                   {"env": {"TMPDIR": "/none"}}], ids=["full", "missing"])
 def test_output_that_the_spool_cannot_hold_is_passed_on_whole(headroom, fault):
     tasks = write_tasks(headroom, [f"yes {letter} | head -n 300000; true" for letter in "abc"])
     printed = headroom("batch", "--jobs", 3, tasks, **fault).stdout
