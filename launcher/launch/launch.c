@@ -69,12 +69,14 @@ static int become_child(void *argument) {
 static int start_child(struct start *start, void *stack, struct child *child) {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, start->ends) < 0)
         return -errno;
-    AUTO_CLOSE int ours = start->ends[0], theirs = start->ends[1];
+    AUTO_CLOSE int ours = start->ends[0];
     pid_t pid = stack ? clone(become_child, start, CLONE_VM | SIGCHLD, start) : fork();
-    if (pid < 0)
-        return -errno;
     if (pid == 0)
         become_child(start);
+    int result = pid < 0 ? -errno : 0;
+    close(start->ends[1]);
+    if (result < 0)
+        return result;
     *child = (struct child){pid, fd_take(&ours), stack};
     return 0;
 }
