@@ -9,8 +9,8 @@ from guest.slurm_support import ask, slurm  # noqa: F401
 from guest.test_slurm import learn
 from harness import MIB, events, wait_for
 
-STAYS = "touch submitted; sleep 50"
-CHILD = "#!/bin/sh\nexec headroom run --signal USR1@1m -- hog 70 8\n"
+STAYS = "touch submitted; sleep 500"
+CHILD = "#!/bin/sh\nexec headroom run --signal USR1@1m -- hog 70 30\n"
 
 
 def setting(job, key):
@@ -26,7 +26,7 @@ def test_a_job_submitted_from_a_job_has_its_own_limits(slurm):  # noqa: F811
     for name, (line, *options) in cases.items():
         (users[name].home / "child.sh").write_text(CHILD)
         script = f'[ "$SLURM_ARRAY_TASK_ID" != 2 ] || exit 0\n{line}; {STAYS}'
-        parents.append(users[name].submit(script, "-t", 1, *options))
+        parents.append(users[name].submit(script, "-t", 10, *options))
     for user in users.values():
         wait_for((user.home / "submitted").exists, 200)
         child = (user.home / "child").read_text().strip()
