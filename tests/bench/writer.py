@@ -13,14 +13,14 @@ SLOW = Path("/sys/fs/cgroup/slow")
 
 def seconds(prefix):
     """The whole command's time, and the writer's own."""
+    (SLOW / "io.max").write_text(f"{disk} wbps={10 << 20}")
     began = time.monotonic()
     output = subprocess.run(f"{prefix} dd if=/dev/zero of=/mnt/disk/f bs=1M count=200".split(), check=True, text=True,
                             stderr=subprocess.PIPE, preexec_fn=lambda: (SLOW / "cgroup.procs").write_text("0")).stderr
     whole = time.monotonic() - began
-    os.unlink("/mnt/disk/f")
     (SLOW / "io.max").write_text(f"{disk} wbps=max")
+    os.unlink("/mnt/disk/f")
     os.sync()
-    (SLOW / "io.max").write_text(f"{disk} wbps={10 << 20}")
     return whole, float(re.search(r"copied, ([\d.]+) s", output)[1])
 
 
@@ -29,7 +29,7 @@ disk = f"{os.major(device)}:{os.minor(device)}"
 (SLOW.parent / "cgroup.subtree_control").write_text("+memory +io")
 SLOW.mkdir()
 prefixes = {"bare": "", "run": f"{RUN} --", "run --memory 32M": f"{RUN} --memory 32M --"}
-rounds = [{name: seconds(prefix) for name, prefix in prefixes.items()} for _ in range(8)][1:]
+rounds = [{name: seconds(prefix) for name, prefix in prefixes.items()} for _ in range(4)][1:]
 medians = {name: [statistics.median(row[name][i] for row in rounds) for i in (0, 1)] for name in prefixes}
 for name, (whole, own) in medians.items():
     print(f"{name:17} whole command {whole:.3f} s, {whole / medians['bare'][0]:.3f} x bare;",
