@@ -7,6 +7,7 @@
 
 #define MAX_LOOSE_FILES 128
 #define ENOUGH_OWN_RUNS 10
+#define BRIEF_DIVISOR 6
 
 /* Each group is the newest few of one index, so the cost does not grow with the history. The last one steps
  * from node type to node type, for their speeds. */
@@ -18,15 +19,15 @@
 static const char first_sql[] =
     "WITH RECURSIVE nodes (type) AS (SELECT '' UNION ALL"
     " SELECT (SELECT min(node) FROM main.runs WHERE node > type) FROM nodes WHERE type IS NOT NULL LIMIT 17) "
-    NEWEST("user IS ?1 AND name IS ?2", 200)
+    NEWEST("user IS ?1 AND name IS ?2", 200 / ?9)
     NEWEST("command_key = ?5", 32)
-    NEWEST("name = ?2", 32)
-    NEWEST("label = ?3", 32)
+    NEWEST("name = ?2", 32 / ?9)
+    NEWEST("label = ?3", 32 / ?9)
     NEWEST("input_key = ?6", 16)
-    NEWEST("request_key = ?7", 32)
-    NEWEST("user IS ?1", 96)
+    NEWEST("request_key = ?7", 32 / ?9)
+    NEWEST("user IS ?1", 96 / ?9)
     "SELECT * FROM (SELECT seq, start FROM nodes CROSS JOIN main.runs WHERE type IS NOT ?4 AND seq IN"
-    " (SELECT seq FROM main.runs WHERE node = type ORDER BY start DESC LIMIT 16) ORDER BY start DESC LIMIT 64)"
+    " (SELECT seq FROM main.runs WHERE node = type ORDER BY start DESC LIMIT 16) ORDER BY start DESC LIMIT 64 / ?9)"
     " ORDER BY start";
 
 static const char later_sql[] =
@@ -47,6 +48,7 @@ struct selection {
     void *context;
     int refusal; /* the visitor's error, which needs no words from us */
     size_t own_count;
+    bool is_brief;
 };
 
 static bool same_text(const char *left, const char *right) {
@@ -89,6 +91,7 @@ static int offer_rows(struct database *database, const struct position *last, st
         return result;
     statement_bind_job(rows, selection->job);
     sqlite3_bind_int64(rows, 8, last->seq);
+    sqlite3_bind_int(rows, 9, selection->is_brief ? BRIEF_DIVISOR : 1);
     while (result >= 0 && (result = statement_step(rows)) > 0)
         result = offer_row(fetch, sqlite3_column_int64(rows, 0), selection);
     return result;
@@ -135,14 +138,15 @@ static int offer_all(struct history *history, const struct position *last, struc
 
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error) {
-    struct selection selection = {job, visit, context};
+    struct selection selection = {job, visit, context, .is_brief = *cursor == HISTORY_BRIEF_CURSOR};
+    *cursor = selection.is_brief ? 0 : *cursor;
     struct position last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
     int result = offer_all(history, &last, &next, &selection);
     if (selection.refusal < 0)
         return error_errno(error, selection.refusal, "cannot learn from the history");
     if (result < 0)
         return store_fail(history, result, error);
-    *cursor = (next.seq & INT32_MAX) << 32 | next.visited_sec;
+    *cursor = selection.is_brief ? 0 : (next.seq & INT32_MAX) << 32 | next.visited_sec;
     return 0;
 }
 

@@ -16,6 +16,7 @@ void history_close(struct history *history);
 /* Visits the ended and running runs that a forecast for `job` should consider: a few hundred at most, at a
  * cost that does not grow with the history. `cursor` starts at 0; a later call visits only what has changed.
  * The records come without their events. */
+#define HISTORY_BRIEF_CURSOR (-1) /* in place of 0: only the newest few now, and all of them next time */
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error);
 

@@ -86,12 +86,19 @@ static int stream_finish(FILE *stream) {
 }
 
 static int put_deflated(FILE *out, const char *bytes, size_t size) {
-    uLongf deflated_size = compressBound(size);
+    uLongf deflated_size = deflateBound(NULL, size);
     AUTO_FREE unsigned char *deflated = malloc(deflated_size);
-    if (!deflated || compress(deflated, &deflated_size, (const unsigned char *)bytes, size) != Z_OK)
+    /* zlib's default tables would take far longer to clear than these few bytes take to compress. */
+    z_stream stream = {(Bytef *)bytes, (uInt)size, .next_out = deflated, .avail_out = (uInt)deflated_size};
+    if (!deflated ||
+        deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 12, 4, Z_DEFAULT_STRATEGY) != Z_OK)
+        return -ENOMEM;
+    bool is_whole = deflate(&stream, Z_FINISH) == Z_STREAM_END;
+    deflateEnd(&stream);
+    if (!is_whole)
         return -ENOMEM;
     put_integer(out, size);
-    fwrite_unlocked(deflated, 1, deflated_size, out);
+    fwrite_unlocked(deflated, 1, stream.total_out, out);
     return 0;
 }
 

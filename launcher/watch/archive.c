@@ -53,6 +53,7 @@ struct archive *archive_create(struct watch *watch, const struct hr_job *job, co
                                 site_folder,
                                 PTHREAD_MUTEX_INITIALIZER,
                                 PTHREAD_MUTEX_INITIALIZER,
+                                .cursor = HISTORY_BRIEF_CURSOR,
                                 .checkpoint_due_sec = FIRST_CHECKPOINT_SEC};
     archive_claim(archive);
     return archive;
@@ -232,6 +233,7 @@ void archive_consult(struct archive *archive, double patience_sec) {
     if (!archive->visit.is_running) {
         archive->visit = (struct errand){archive, .looks_up = true};
         archive->lookup_due_sec = LEAST_LOOKUP_GAP_SEC;
+        archive->cursor = 0;
         errand_start(&archive->visit);
     }
     errand_join(&archive->visit, patience_sec);
