@@ -34,7 +34,7 @@ static const struct wrapper {
     {"apptainer singularity", "exec", "-B -H -W --bind --home --pwd --env --overlay --workdir", 1},
     {"headroom", "run",
      "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --oom --grace --signal "
-     "--before-kill --lead --on-warning --seccomp --interval --pool-memory --json --log"},
+     "--before-kill --lead --on-warning --seccomp --shell --interval --pool-memory --json --log"},
 };
 
 static const struct interpreter {
