@@ -32,7 +32,7 @@ subdir('launcher')
 headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher, install: true)
 
 # The setuid program links nothing but libc, and never a sanitizer, which would take orders from its environment.
-executable('headroom-helper', 'launcher/helper/helper.c', include_directories: launcher_include,
+executable('headroom-helper', 'launcher/privileged/helper.c', include_directories: launcher_include,
   override_options: ['b_sanitize=none', 'b_coverage=false'], install: true, install_dir: helper_dir,
   install_mode: get_option('setuid') ? ['rwsr-xr-x', 0, 0] : 'rwxr-xr-x')
 

@@ -47,8 +47,8 @@ def is_alive(pid):
     return state_of(pid) not in (None, "Z")
 
 
-def guardian_of(process):
-    """The pid of a supervisor's guardian, once it has one."""
+def watchdog_of(process):
+    """The pid of a supervisor's watchdog, once it has one."""
     for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
         if Path(f"/proc/{child}/comm").read_text() == "hr-guardian\n":
             return int(child)

@@ -27,7 +27,7 @@ static _Noreturn void become_supervisor(struct runner_state *runner, int channel
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         close(unwanted[i]);
     attempt_dismiss_supervisor(runner);
-    supervision_serve(channel, runner->orders, &runner->cgroups, runner->report);
+    supervision_serve(channel, runner->config, &runner->cgroups, runner->report);
 }
 
 static int start_supervisor(struct runner_state *runner) {
@@ -169,7 +169,7 @@ static double patience_sec(const struct attempt *attempt) {
     bool was_terminated =
         WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM : WEXITSTATUS(status) == 128 + SIGTERM;
     if (!runner->supervisor && (runner->out.pipe_fd >= 0 || runner->err.pipe_fd >= 0))
-        return runner->orders->keeps_leftovers ? KEPT_LEFTOVERS_OUTPUT_SEC : OPEN_OUTPUT_SEC;
+        return runner->config->keeps_leftovers ? KEPT_LEFTOVERS_OUTPUT_SEC : OPEN_OUTPUT_SEC;
     return was_terminated && !attempt->is_interrupted ? STRAGGLER_WAIT_SEC : 0;
 }
 
@@ -183,8 +183,8 @@ static void await_rest(struct attempt *attempt) {
 }
 
 void attempt_sweep(const struct runner_state *runner) {
-    if (runner->orders->mode != MODE_PROCESS && runner->cgroups.version)
-        nest_sweep(&runner->cgroups, false);
+    if (runner->config->mode != MODE_PROCESS && runner->cgroups.version)
+        child_cgroup_sweep(&runner->cgroups, false);
 }
 
 int attempt_run(struct attempt *attempt) {

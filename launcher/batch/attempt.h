@@ -6,7 +6,7 @@
 
 /* What lasts from one task to the next. */
 struct runner_state {
-    const struct job_orders *orders;
+    const struct job_config *config;
     struct console console;
     int channel, log_fd, signal_fd;
     struct cgroup_place cgroups;

@@ -35,7 +35,7 @@ int batch_begin(struct batch *batch, bool quiet, struct error *error) {
 void batch_release(struct batch *batch) {
     fd_close(&batch->log_fd);
     argv_release(&batch->options);
-    knowledge_release(&batch->knowledge);
+    forecasts_release(&batch->forecasts);
     task_list_release(&batch->list);
 }
 

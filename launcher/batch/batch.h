@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/console.h"
-#include "batch/knowledge.h"
+#include "batch/forecasts.h"
 #include "text/argv.h"
 #include <limits.h>
 #include <poll.h>
@@ -17,7 +17,7 @@ struct caller {
 
 struct batch {
     struct task_list list;
-    struct knowledge knowledge;
+    struct forecasts forecasts;
     struct console console;
     int log_fd;          /* -1 for none */
     struct argv options; /* for each runner and block */

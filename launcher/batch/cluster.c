@@ -1,6 +1,6 @@
 #include "batch/cluster.h"
 
-#include "batch/harvest.h"
+#include "batch/collect.h"
 #include "batch/layout.h"
 #include "os/clock.h"
 #include <errno.h>
@@ -34,7 +34,7 @@ static int replan(struct cluster *cluster, struct error *error) {
     layout_release(&cluster->layout);
     cluster->next_block = cluster->next_task = 0;
     cluster->is_stale = false;
-    int result = layout_create(&cluster->layout, &batch->list, &batch->knowledge, &cluster->settings->cluster,
+    int result = layout_create(&cluster->layout, &batch->list, &batch->forecasts, &cluster->settings->cluster,
                                refuse, batch);
     return result < 0 ? error_errno(error, result, "cannot plan the blocks") : 0;
 }
@@ -121,7 +121,7 @@ static void follow_blocks(struct cluster *cluster) {
     cluster->is_unreachable = is_unreachable;
     for (size_t i = cluster->live; i-- > 0;) {
         struct block *block = &cluster->blocks[i];
-        harvest_block(cluster->batch, block, cluster->folder, &cluster->settings->cluster);
+        collect_block(cluster->batch, block, cluster->folder, &cluster->settings->cluster);
         if (block->is_listed || is_unreachable)
             continue;
         cluster->barren = block->has_progress ? 0 : cluster->barren + 1;

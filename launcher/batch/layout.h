@@ -1,7 +1,7 @@
 /* A batch's waiting tasks, bunched into blocks for a cluster. */
 #pragma once
 
-#include "batch/knowledge.h"
+#include "batch/forecasts.h"
 #include <headroom/packing.h>
 
 /* For a task with neither a forecast nor --time. */
@@ -22,7 +22,7 @@ struct layout {
 /* Called for each task that can never run, with both numbers. */
 typedef void layout_refusal(struct task *task, const char *reason, void *context);
 
-int layout_create(struct layout *layout, const struct task_list *list, const struct knowledge *knowledge,
+int layout_create(struct layout *layout, const struct task_list *list, const struct forecasts *forecasts,
                   const struct hr_cluster *cluster, layout_refusal *refuse, void *context);
 void layout_release(struct layout *layout);
 

@@ -225,7 +225,7 @@ static int enqueue(struct local *local, struct hr_amount room) {
         if (task->state != TASK_WAITING)
             continue;
         if (batch->list.block_sec == 0 &&
-            knowledge_rules_out(&batch->knowledge, task, room, "the pool", &reason))
+            forecasts_rules_out(&batch->forecasts, task, room, "the pool", &reason))
             batch_refuse(batch, task, reason.text);
         else if (hr_queue_add(local->queue, &task->work, i) < 0)
             return -ENOMEM;
@@ -256,7 +256,7 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
         {usable_bytes(local, budget), budget->cpus},
         jobs,
         block_sec > 0 ? local->changed_at + block_sec - HR_BLOCK_OVERHEAD_SEC / 2 : 0};
-    local->queue = hr_queue_create(batch->knowledge.predictor, &settings);
+    local->queue = hr_queue_create(batch->forecasts.predictor, &settings);
     struct hr_amount room = {local->room_bytes, jobs ? INFINITY : budget->cpus};
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)

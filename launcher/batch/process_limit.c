@@ -1,6 +1,6 @@
 #include "batch/process_limit.h"
 
-#include "meter/hierarchy.h"
+#include "os/cgroup.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include <math.h>
@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define OWN_PROCESSES 4  /* the runner, the supervisor, its history thread and its guardian */
+#define OWN_PROCESSES 4  /* the runner, the supervisor, its history thread and its watchdog */
 #define TASK_PROCESSES 4 /* a shell and a pipeline of three */
 
 static double count_own_threads(void) {

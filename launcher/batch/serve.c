@@ -145,8 +145,8 @@ static bool serve_one(struct runner_state *runner) {
            file_write_all(runner->channel, runner->report->record, reply.record_bytes) == 0;
 }
 
-static int set_up(struct runner_state *runner, const char *setup, const struct job_orders *orders) {
-    runner->orders = orders;
+static int set_up(struct runner_state *runner, const char *setup, const struct job_config *config) {
+    runner->config = config;
     runner->supervisor_channel = runner->out.pipe_fd = runner->out.file_fd = runner->err.pipe_fd =
         runner->err.file_fd = -1;
     int has_bar;
@@ -171,9 +171,9 @@ static int set_up(struct runner_state *runner, const char *setup, const struct j
                : 0;
 }
 
-int serve_tasks(const char *setup, const struct job_orders *orders) {
+int serve_tasks(const char *setup, const struct job_config *config) {
     AUTO_FREE struct runner_state *runner = calloc(1, sizeof *runner);
-    int result = runner ? set_up(runner, setup, orders) : -ENOMEM;
+    int result = runner ? set_up(runner, setup, config) : -ENOMEM;
     if (result < 0) {
         message_print("cannot start a batch's runner: %s", strerror(-result));
         return EXIT_FAILURE;

@@ -2,7 +2,7 @@
  * outcome and replies. */
 #pragma once
 
-#include "job/orders.h"
+#include "monitor/job_config.h"
 
 /* `setup` is the value of --runner, and `orders` what all tasks share. Returns the status to exit with. */
-int serve_tasks(const char *setup, const struct job_orders *orders);
+int serve_tasks(const char *setup, const struct job_config *config);

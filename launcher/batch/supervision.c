@@ -1,7 +1,7 @@
 #include "batch/supervision.h"
 
 #include "history/pack.h"
-#include "job/supervisor.h"
+#include "monitor/supervisor.h"
 #include "os/cleanup.h"
 #include <fcntl.h>
 #include <malloc.h>
@@ -28,22 +28,22 @@ static void report_notice(const char *text, void *context) {
     kill(getppid(), SIGCHLD);
 }
 
-static int supervise(const struct task *task, struct job_orders orders, struct job_batch batch) {
+static int supervise(const struct task *task, struct job_config config, struct job_batch batch) {
     batch.asked = task->asked;
-    AUTO_FREE const char **inputs = calloc(orders.hints.input_count + 1, sizeof *inputs);
+    AUTO_FREE const char **inputs = calloc(config.hints.input_count + 1, sizeof *inputs);
     if (!inputs)
         return EXIT_OWN_FAILURE;
-    for (size_t i = 0; i < orders.hints.input_count; i++)
-        inputs[i] = orders.hints.inputs[i];
+    for (size_t i = 0; i < config.hints.input_count; i++)
+        inputs[i] = config.hints.inputs[i];
     if (task->input)
-        inputs[orders.hints.input_count++] = task->input;
-    orders.hints.inputs = inputs;
-    orders.hints.name = task->name;
-    orders.argv = (char *[]){(char *)task->shell, "-c", task->text, NULL};
-    orders.limits = task->work.limits;
-    orders.is_quiet = true;
-    orders.batch = &batch;
-    return job_run(&orders);
+        inputs[config.hints.input_count++] = task->input;
+    config.hints.inputs = inputs;
+    config.hints.name = task->name;
+    config.argv = (char *[]){(char *)task->shell, "-c", task->text, NULL};
+    config.limits = task->work.limits;
+    config.is_quiet = true;
+    config.batch = &batch;
+    return job_run(&config);
 }
 
 /* Also undoes what the last task may have done to the flags of the pipes. */
@@ -59,7 +59,7 @@ static bool has_children(void) {
     return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-void supervision_serve(int channel, const struct job_orders *orders, const struct cgroup_place *cgroups,
+void supervision_serve(int channel, const struct job_config *config, const struct cgroup_place *cgroups,
                        struct supervisor_report *report) {
     struct job_batch batch = {
         .cgroups = cgroups, .take_record = report_record, .take_notice = report_notice, .context = report};
@@ -72,7 +72,7 @@ void supervision_serve(int channel, const struct job_orders *orders, const struc
         if (!texts)
             _exit(EXIT_OWN_FAILURE);
         restore_callers_state(&request.caller);
-        unsigned char status = (unsigned char)supervise(&request.task, *orders, batch);
+        unsigned char status = (unsigned char)supervise(&request.task, *config, batch);
         if (has_children() || write(channel, &status, 1) != 1)
             _exit(status);
     }

@@ -1,9 +1,9 @@
 #include "batch/tasks.h"
 
 #include "batch/task_notes.h"
-#include "describe/inputs.h"
 #include "os/array.h"
 #include "os/cleanup.h"
+#include "probe/inputs.h"
 #include "text/hash.h"
 #include "text/lines.h"
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 #include "history/trace.h"
+#include "monitor/observer.h"
+#include "monitor/target.h"
+#include "monitor/verdict.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "watch/closing.h"
-#include "watch/observer.h"
-#include "watch/target.h"
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -54,7 +54,7 @@ static void watch_to_end(struct observer *observer) {
         observer_turn(observer, &source, 1);
     observer_finish(observer,
                     &(struct outcome){.has_status = observer->absent_since_sec == 0, .status = HR_LOST});
-    closing_tell(&observer->watch, &observer->record);
+    verdict_tell(&observer->watch, &observer->record);
 }
 
 static int observe(const struct attach_options *settings, const struct observer_plan *plan,
@@ -83,12 +83,12 @@ static int observe(const struct attach_options *settings, const struct observer_
 
 static int attach(const struct attach_options *settings, struct error *error) {
     CLEANUP(target_destroy) struct target target = {0};
-    CLEANUP(rulebook_destroy) struct rulebook rulebook = {0};
+    CLEANUP(policy_file_destroy) struct policy_file policy_file = {0};
     struct policy policy;
     int result = settings->cgroup ? target_find_cgroup(&target, settings->cgroup, settings->name, error)
                                   : target_find_process(&target, (pid_t)settings->pid, settings->name, error);
     if (result < 0 ||
-        (result = policy_load(&rulebook, NULL, target.description.job.name, &policy, error)) < 0)
+        (result = policy_load(&policy_file, NULL, target.description.job.name, &policy, error)) < 0)
         return result;
 
     struct observer_plan plan = {target.subject,      target.description.job, target.description.command,

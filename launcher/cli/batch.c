@@ -4,7 +4,7 @@
 #include "batch/serve.h"
 #include "cli/batch_options.h"
 #include "cli/commands.h"
-#include "launch/signals.h"
+#include "exec/signals.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "text/units.h"
@@ -86,7 +86,7 @@ static int run_tasks(struct batch *batch, const struct batch_options *settings, 
         .log_path = settings->log_path,
     };
     batch_options_spell(&batch->options, &settings->job, settings->pool_bytes);
-    if (batch->options.out_of_memory || knowledge_load(&batch->knowledge, &batch->list, site->history) < 0)
+    if (batch->options.out_of_memory || forecasts_load(&batch->forecasts, &batch->list, site->history) < 0)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     int result =
         settings->uses_slurm ? cluster_options_settle(&settings->cluster, NULL, &on_slurm.cluster, error) : 0;
@@ -149,8 +149,8 @@ static int run_runner(struct batch_options *settings) {
     struct error error;
     if (job_options_settle(&settings->job, &error) < 0)
         return options_refuse(&command_batch, "%s", error.text);
-    settings->job.orders.pool_bytes = settings->pool_bytes;
-    return serve_tasks(settings->runner, &settings->job.orders);
+    settings->job.config.pool_bytes = settings->pool_bytes;
+    return serve_tasks(settings->runner, &settings->job.config);
 }
 
 static int batch_main(int argc, char **argv) {

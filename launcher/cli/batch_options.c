@@ -40,7 +40,7 @@ int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *
 
     struct cgroup_place place;
     struct policy policy;
-    int result = policy_load(&site->rulebook, NULL, NULL, &policy, error);
+    int result = policy_load(&site->policy_file, NULL, NULL, &policy, error);
     if (result < 0)
         return result;
 
@@ -53,7 +53,7 @@ int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *
 }
 
 void batch_site_release(struct batch_site *site) {
-    rulebook_destroy(&site->rulebook);
+    policy_file_destroy(&site->policy_file);
 }
 
 const char *batch_options_settle(const struct command *command, struct job_options *options, char **operands,
@@ -65,7 +65,7 @@ const char *batch_options_settle(const struct command *command, struct job_optio
         exit(options_refuse(command, "give one file of tasks"));
     if (!operands[0] && isatty(STDIN_FILENO))
         exit(options_refuse(command, "give a file of tasks, or pipe them in"));
-    *defaults = (struct task_defaults){options->orders.limits, options->orders.hints, options->shell};
+    *defaults = (struct task_defaults){options->config.limits, options->config.hints, options->shell};
     return operands[0] ? operands[0] : "-";
 }
 

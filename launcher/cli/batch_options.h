@@ -21,7 +21,7 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
                            struct hr_cluster *cluster, struct error *error);
 
 struct batch_site {
-    struct rulebook rulebook;
+    struct policy_file policy_file;
     struct budget budget;
     const char *history; /* the site's; NULL if it keeps none */
 };

@@ -1,13 +1,13 @@
 /* Places a process for real, as `run` would, and reports what came of it. */
 #include "cli/commands.h"
+#include "exec/placement.h"
+#include "exec/signals.h"
 #include "history/history.h"
-#include "launch/placement.h"
-#include "launch/signals.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/machine.h"
+#include "policy/helper_table.h"
 #include "scheduler/scheduler.h"
-#include "site/table.h"
 #include "text/json.h"
 #include "text/units.h"
 #include <stdarg.h>
@@ -33,9 +33,9 @@ static __attribute__((format(printf, 3, 4))) void add_finding(json_t *findings, 
 }
 
 static const char *way_name(enum placement_kind kind) {
-    return kind == PLACED_NEST     ? "a child of your cgroup"
-           : kind == PLACED_HELPER ? "the site's helper"
-                                   : "a systemd scope";
+    return kind == PLACED_CHILD_CGROUP ? "a child of your cgroup"
+           : kind == PLACED_HELPER     ? "the site's helper"
+                                       : "a systemd scope";
 }
 
 static void explain_placement(json_t *findings, const struct placement *placement, const char *scheduler) {
@@ -44,7 +44,7 @@ static void explain_placement(json_t *findings, const struct placement *placemen
     if (scheduler)
         add_finding(findings, "why", "this is a %s job, whose own cgroup and limits are left as they are",
                     scheduler);
-    for (enum placement_kind kind = PLACED_NEST; kind < placement->kind; kind++)
+    for (enum placement_kind kind = PLACED_CHILD_CGROUP; kind < placement->kind; kind++)
         if (placement->refusals[kind].text[0])
             add_finding(findings, "why", "not %s: %s", way_name(kind), placement->refusals[kind].text);
     if (placement_has_cgroup(placement))
@@ -52,24 +52,25 @@ static void explain_placement(json_t *findings, const struct placement *placemen
                     hierarchy_name(&placement->place));
 }
 
-static void list_gaps(json_t *findings, const struct meter *meter) {
+static void list_gaps(json_t *findings, const struct probe *probe) {
     static const char *const gaps[] = {
         [CONTROL_MEMORY] = "memory: a ceiling is kept only by sampling, and tmpfs files are not counted",
         [CONTROL_SWAP] = "swap: the kernel does not limit it",
         [CONTROL_CPU] = "CPUs: neither requests nor ceilings",
         [CONTROL_PIDS] = "processes: their number is not limited",
-        [CONTROL_GRANT] = "memory grants: they are forecast and recorded, but the kernel is not told"};
-    for (int i = 0; i <= CONTROL_GRANT; i++)
-        if (meter->control_fds[i] < 0 && (i != CONTROL_SWAP || machine_swap_bytes() > 0))
+        [CONTROL_SOFT_LIMIT] = "memory grants: they are forecast and recorded, but the kernel is not told"};
+    for (int i = 0; i <= CONTROL_SOFT_LIMIT; i++)
+        if (probe->control_fds[i] < 0 && (i != CONTROL_SWAP || machine_swap_bytes() > 0))
             add_finding(findings, "not_enforced", "%s", gaps[i]);
     uint64_t kept_bytes = 0;
-    if (meter_write(meter, CONTROL_GRANT, GIB) == 0 &&
-        file_read_number(meter->memory_fd, control_file(meter->version, CONTROL_GRANT), &kept_bytes) == 0 &&
+    if (probe_write(probe, CONTROL_SOFT_LIMIT, GIB) == 0 &&
+        file_read_number(probe->memory_fd, control_file(probe->version, CONTROL_SOFT_LIMIT), &kept_bytes) ==
+            0 &&
         kept_bytes != GIB)
         add_finding(findings, "not_enforced",
                     "memory grants: this kernel ignores cgroup v1's soft limit; ceilings hold");
-    if (meter->scope == SCOPE_CGROUP && meter->version == 2 &&
-        faccessat(meter->memory_fd, "memory.peak", F_OK, 0) < 0)
+    if (probe->scope == SCOPE_CGROUP && probe->version == 2 &&
+        faccessat(probe->memory_fd, "memory.peak", F_OK, 0) < 0)
         add_finding(findings, "notes",
                     "this kernel has no memory.peak, so a brief spike in several processes can be missed");
 }
@@ -101,43 +102,43 @@ static int examine_placement(json_t *findings, struct error *error) {
     struct launch launch = {(char *[]){"true", NULL}};
     struct placement placement;
     struct child child;
-    CLEANUP(meter_destroy) struct meter meter;
+    CLEANUP(probe_destroy) struct probe probe;
     scheduler_detect(&allocation);
-    meter_init(&meter, getpid(), false);
+    probe_init(&probe, getpid(), false);
     AUTO_CLOSE int signal_fd = signals_take_over(&launch);
     struct placement_wish wish = {MODE_AUTO, allocation.system, true, true};
     if (signal_fd < 0)
         return error_errno(error, signal_fd, "cannot take over signals");
-    int result = placement_start(&placement, &wish, &launch, &child, &meter, error);
+    int result = placement_start(&placement, &wish, &launch, &child, &probe, error);
     if (result < 0)
         return result;
     explain_placement(findings, &placement, allocation.system);
-    list_gaps(findings, &meter);
+    list_gaps(findings, &probe);
     if (placement.kind == PLACED_PROCESS)
         json_object_set_new(findings, "fix", json_string(choose_fix(&placement)));
-    else if (placement.kind == PLACED_SCOPE && meter.control_fds[CONTROL_CPU] < 0)
+    else if (placement.kind == PLACED_SCOPE && probe.control_fds[CONTROL_CPU] < 0)
         json_object_set_new(
             findings, "fix",
             json_string("sudo systemctl edit user@.service    (add Delegate=memory pids cpu)"));
     launch_abandon(&child);
-    meter_destroy(&meter);
+    probe_destroy(&probe);
     placement_end(&placement);
     sigprocmask(SIG_SETMASK, &launch.blocked, NULL);
     return 0;
 }
 
 static void examine_files(json_t *findings) {
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     CLEANUP(history_release) struct history *history = NULL;
     struct table_header header;
     struct error error;
-    if (rulebook_read_site(&book, &error) < 0)
+    if (policy_file_read_site(&book, &error) < 0)
         add_finding(findings, "notes", "no job will start: %s", error.text);
     else if (book.problem_count == 0 && table_read_header(&header) == 0 && !table_is_current(&book))
         add_finding(
             findings, "notes",
             "the policy has changed, and reaches the helper with the next 'sudo headroom setup' or sweep");
-    rulebook_read_user(&book);
+    policy_file_read_user(&book);
     if (book.problem_count > 0)
         add_finding(findings, "notes", "%s (see 'headroom policy check')", book.problems[0].text);
     if (history_open(&history, &error) < 0)

@@ -1,11 +1,11 @@
 /* A hook that fails or lingers drains a node, so all the work is a child's, and the hook only waits a moment.
  */
 #include "cli/commands.h"
-#include "hook/warden.h"
+#include "hooks/warden.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "site/syslog.h"
+#include "text/syslog.h"
 #include <errno.h>
 #include <signal.h>
 #include <string.h>

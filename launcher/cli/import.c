@@ -1,10 +1,10 @@
-#include "history/import/import.h"
+#include "import/import.h"
 #include "cli/commands.h"
-#include "describe/describe.h"
 #include "history/history.h"
 #include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "probe/describe.h"
 #include "report/terminal.h"
 #include <signal.h>
 #include <sys/stat.h>

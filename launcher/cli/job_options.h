@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/options.h"
-#include "job/orders.h"
+#include "monitor/job_config.h"
 
 struct job_options {
-    struct job_orders orders;
+    struct job_config config;
     struct word_list inputs;
     const char *shell;
     const char *signal;  /* SIGNAL[@LEAD] */

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "helper/protocol.h"
-#include "launch/handover.h"
+#include "exec/helper_client.h"
+#include "policy/helper_protocol.h"
 #include "text/message.h"
 #include <errno.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ static int dispatch(int argc, char **argv) {
         return EXIT_OK;
     }
     if (strcmp(argv[1], HELPER_STAGE) == 0)
-        handover_finish();
+        helper_client_finish();
     if (strcmp(argv[1], "--version") == 0) {
         puts("headroom " HEADROOM_VERSION);
         return EXIT_OK;

@@ -123,7 +123,7 @@ static int plan(const struct plan_options *settings, const char *path, const str
                 struct error *error) {
     CLEANUP(batch_site_release) struct batch_site site = {0};
     CLEANUP(task_list_release) struct task_list list = {0};
-    CLEANUP(knowledge_release) struct knowledge knowledge = {0};
+    CLEANUP(forecasts_release) struct forecasts forecasts = {0};
     CLEANUP(layout_release) struct layout layout = {0};
     AUTO_JSON json_t *refused = json_array();
     struct hr_cluster cluster;
@@ -132,8 +132,8 @@ static int plan(const struct plan_options *settings, const char *path, const str
         (result = cluster_options_settle(&settings->cluster, &site.budget.pool, &cluster, error)) < 0 ||
         (result = task_list_read(&list, path, false, defaults, error)) < 0)
         return result;
-    if (knowledge_load(&knowledge, &list, site.history) < 0 ||
-        layout_create(&layout, &list, &knowledge, &cluster, note_refusal, refused) < 0)
+    if (forecasts_load(&forecasts, &list, site.history) < 0 ||
+        layout_create(&layout, &list, &forecasts, &cluster, note_refusal, refused) < 0)
         return error_errno(error, -ENOMEM, "cannot make the plan");
     if (settings->is_json && (result = print_json(&layout, refused)) < 0)
         return error_errno(error, result, "cannot print the plan");

@@ -1,7 +1,7 @@
-#include "site/policy.h"
+#include "policy/policy.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
-#include "site/table.h"
+#include "policy/helper_table.h"
 #include "text/json.h"
 #include <string.h>
 
@@ -24,27 +24,27 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void read_rules(const struct policy_options *settings, struct rulebook *book) {
+static void read_rules(const struct policy_options *settings, struct policy_file *book) {
     struct error error;
     if (settings->path) {
-        if (!(book->has_site_policy = rulebook_read(book, settings->path, TRUST_ANY)))
-            rulebook_add_problem(book, settings->path, 0, "no such file");
+        if (!(book->has_site_policy = policy_file_read(book, settings->path, TRUST_ANY)))
+            policy_file_add_problem(book, settings->path, 0, "no such file");
         return;
     }
-    rulebook_read_site(book, &error);
+    policy_file_read_site(book, &error);
     if (settings->subject.is_caller)
-        rulebook_read_user(book);
+        policy_file_read_user(book);
 }
 
-static int report_problems(const struct rulebook *book) {
+static int report_problems(const struct policy_file *book) {
     for (size_t i = 0; i < book->problem_count; i++)
         message_print("%s", book->problems[i].text);
-    if (book->problem_count == RULEBOOK_MAX_PROBLEMS)
-        message_print("there may be more: only the first %d problems are shown", RULEBOOK_MAX_PROBLEMS);
+    if (book->problem_count == POLICY_FILE_MAX_PROBLEMS)
+        message_print("there may be more: only the first %d problems are shown", POLICY_FILE_MAX_PROBLEMS);
     return book->problem_count ? EXIT_FAILED : EXIT_OK;
 }
 
-static int check(struct rulebook *book) {
+static int check(struct policy_file *book) {
     table_check_names(book);
     if (book->problem_count == 0)
         printf("The policy is sound: %zu setting%s.\n", book->count, book->count == 1 ? "" : "s");
@@ -67,7 +67,7 @@ static json_t *setting_to_json(const struct setting *setting) {
                      rule ? json_text(rule->file) : NULL, "line", rule ? json_integer(rule->line) : NULL);
 }
 
-static int explain(const struct policy_options *settings, const struct rulebook *book) {
+static int explain(const struct policy_options *settings, const struct policy_file *book) {
     AUTO_JSON json_t *object = json_object();
     struct policy policy;
     policy_resolve(book, &settings->subject, &policy);
@@ -83,7 +83,7 @@ static int explain(const struct policy_options *settings, const struct rulebook 
 }
 
 static int policy_main(int argc, char **argv) {
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     struct policy_options settings = {0};
     char **operands = options_parse(&command_policy, argc, argv, &settings);
     bool checks = *operands && strcmp(*operands, "check") == 0;

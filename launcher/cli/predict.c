@@ -1,10 +1,10 @@
 #include "cli/commands.h"
+#include "estimate/answer.h"
 #include "os/cleanup.h"
 #include "os/machine.h"
-#include "predict/answer.h"
+#include "policy/policy.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/slurm_limits.h"
-#include "site/policy.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -148,7 +148,7 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
     return as_json ? answer_print_json(stdout, answer) : answer_print_text(answer);
 }
 
-static void use_site_history(struct history *history, struct rulebook *book) {
+static void use_site_history(struct history *history, struct policy_file *book) {
     struct error error;
     struct policy policy;
     if (policy_load(book, NULL, NULL, &policy, &error) < 0)
@@ -160,7 +160,7 @@ static void use_site_history(struct history *history, struct rulebook *book) {
 static int predict(const struct settings *settings, struct choices *choices, char **argv,
                    struct error *error) {
     CLEANUP(script_clear) struct script script = {0};
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     CLEANUP(history_release) struct history *history = NULL;
     int found = script_read(&script, argv, error), result = found;
     if (result < 0 || (result = history_open_whole(&history, NULL, error)) < 0)

@@ -26,8 +26,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static struct replay_terms terms_of(const struct hr_job *job, void *context) {
-    return trial_terms(((struct review *)context)->trial, job);
+static struct replay_effective_limits effective_limits_of(const struct hr_job *job, void *context) {
+    return trial_effective_limits(((struct review *)context)->trial, job);
 }
 
 static int on_end(const struct replayed *job, void *context) {
@@ -40,7 +40,7 @@ static int on_end(const struct replayed *job, void *context) {
 
 static int replay(const struct workload *workload, const struct settings *settings, struct trial *trial) {
     struct review review = {settings->forecasts, .trial = trial};
-    struct replay_plan plan = {trial ? terms_of : NULL, on_end, &review, settings->no_matching};
+    struct replay_plan plan = {trial ? effective_limits_of : NULL, on_end, &review, settings->no_matching};
     int result = replay_run(workload, &plan);
     if (result < 0) {
         message_print("cannot finish the replay: %s", strerror(-result));

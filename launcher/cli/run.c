@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/job_options.h"
-#include "job/supervisor.h"
+#include "monitor/supervisor.h"
 #include "os/cleanup.h"
 #include "text/argv.h"
 
@@ -15,12 +15,12 @@ static const struct option_spec options[] = {
     {"command", OPTION_TEXT, AT(shell_line), "STRING", "run a shell line; operands become $0, $1 and so on",
      'c'},
     {.type = OPTION_GROUP, .offset = AT(job), .group = job_option_table},
-    {"wait", OPTION_FLAG, AT(job.orders.waits), NULL,
+    {"wait", OPTION_FLAG, AT(job.config.waits), NULL,
      "start only when the job fits beside the others in the pool"},
-    {"pool-memory", OPTION_SIZE, AT(job.orders.pool_bytes), "SIZE", "the memory that concurrent jobs share"},
-    {"json", OPTION_PATH, AT(job.orders.json_path), "FILE", "write the run's record, in the trace format"},
-    {"log", OPTION_PATH, AT(job.orders.log_path), "FILE", "append every message here, and none to stderr"},
-    {"quiet", OPTION_FLAG, AT(job.orders.is_quiet), NULL,
+    {"pool-memory", OPTION_SIZE, AT(job.config.pool_bytes), "SIZE", "the memory that concurrent jobs share"},
+    {"json", OPTION_PATH, AT(job.config.json_path), "FILE", "write the run's record, in the trace format"},
+    {"log", OPTION_PATH, AT(job.config.log_path), "FILE", "append every message here, and none to stderr"},
+    {"quiet", OPTION_FLAG, AT(job.config.is_quiet), NULL,
      "say nothing unless the job is killed or cannot start", 'q'},
     {0},
 };
@@ -41,8 +41,8 @@ static int run_main(int argc, char **argv) {
     }
     if (shell.out_of_memory)
         return options_refuse(&command_run, "out of memory");
-    settings.job.orders.argv = settings.shell_line ? shell.words : operands;
-    return job_run(&settings.job.orders);
+    settings.job.config.argv = settings.shell_line ? shell.words : operands;
+    return job_run(&settings.job.config);
 }
 
 const struct command command_run = {

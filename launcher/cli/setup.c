@@ -1,4 +1,4 @@
-#include "site/setup.h"
+#include "privileged/setup.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
 
@@ -15,9 +15,9 @@ static const struct option_spec options[] = {
 };
 
 static int set_up(struct error *error) {
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     char tree[CGROUP_PATH_MAX];
-    bool has_policy = rulebook_read(&book, SITE_POLICY_PATH, TRUST_ROOT);
+    bool has_policy = policy_file_read(&book, SITE_POLICY_PATH, TRUST_ROOT);
     table_check_names(&book);
     for (size_t i = 0; i < book.problem_count; i++)
         message_print("%s", book.problems[i].text);

@@ -1,14 +1,14 @@
-#include "site/sweep.h"
+#include "privileged/sweep.h"
 #include "cli/commands.h"
-#include "launch/handover.h"
-#include "meter/nest.h"
+#include "exec/helper_client.h"
 #include "os/cleanup.h"
-#include "site/table.h"
+#include "policy/helper_table.h"
+#include "probe/child_cgroup.h"
 
 #include <errno.h>
 
 /* A policy that was edited reaches the helper here, unless it is broken. */
-static int refresh_table(struct rulebook *book) {
+static int refresh_table(struct policy_file *book) {
     struct table_header header;
     struct error error;
     if (table_read_header(&header) < 0)
@@ -22,11 +22,11 @@ static int refresh_table(struct rulebook *book) {
 }
 
 static int sweep_machine(const struct cgroup_place *roots, struct sweep_counts *counts) {
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     struct error error;
-    int result = rulebook_read_site(&book, &error);
+    int result = policy_file_read_site(&book, &error);
     *counts = sweep_site(roots, &book);
-    counts->removed += nest_sweep(roots, true);
+    counts->removed += child_cgroup_sweep(roots, true);
     return result == 0 ? refresh_table(&book) : command_conclude(result, &error);
 }
 
@@ -40,8 +40,8 @@ static int sweep_main(int argc, char **argv) {
     if (geteuid() == 0) {
         status = sweep_machine(&roots, &counts);
     } else if (hierarchy_locate(&roots, getpid(), &own) == 0) {
-        counts.removed = nest_sweep(&own, true);
-        handover_tidy();
+        counts.removed = child_cgroup_sweep(&own, true);
+        helper_client_tidy();
     }
     if (counts.removed || counts.ended)
         printf("Stale cgroups removed: %zu. Overdue jobs ended: %zu.\n", counts.removed, counts.ended);

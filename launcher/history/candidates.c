@@ -105,8 +105,8 @@ static int offer_stored(struct history *history, const struct position *last, st
 
 /* The published files that a local database has not taken in yet. */
 static int offer_loose(struct history *history, const struct position *last, struct selection *selection) {
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
-    int result = history->home.shared ? 0 : shelf_list(&history->home.runs, &list);
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
+    int result = history->home.shared ? 0 : run_folder_list(&history->home.runs, &list);
     for (size_t i = list.count < MAX_LOOSE_FILES ? list.count : MAX_LOOSE_FILES; i-- > 0 && result == 0;) {
         if (list.files[i].published_usec / 1000000 + 1 >= last->visited_sec)
             result = runfile_read(history->home.runs.fd, list.files[i].name.text, offer_packed, selection);

@@ -19,7 +19,7 @@ static int publish_added(struct history *history) {
     char sql[160];
     int result = draft_sync(&history->added.draft);
     if (result == 0)
-        result = shelf_commit(&history->added, clock_epoch_sec(), &name);
+        result = run_folder_commit(&history->added, clock_epoch_sec(), &name);
     runfile_release(&history->added);
     if (result < 0)
         return result;
@@ -118,7 +118,7 @@ int history_flush(struct history *history, struct error *error) {
     int result = history->waiting_count > 0 ? store_waiting(history) : 0, evicted = history->evicted_count;
     history->evicted_count = 0;
     if (result == 0 && history->home.shared)
-        shelf_compact(&history->home.runs, history->home.max_runs);
+        run_folder_compact(&history->home.runs, history->home.max_runs);
     return result < 0 ? store_fail(history, result, error) : evicted;
 }
 
@@ -133,7 +133,7 @@ static int purge_files(struct history *history) {
     AUTO_FINALIZE sqlite3_stmt *lookup = NULL;
     int result = database_prepare(&history->database, "SELECT 1 FROM doomed WHERE id = ?1", &lookup);
     if (result == 0)
-        result = shelf_purge(&history->home.runs, is_doomed, lookup);
+        result = run_folder_purge(&history->home.runs, is_doomed, lookup);
     return result < 0 ? result : home_next_generation(&history->home);
 }
 

@@ -109,7 +109,7 @@ static int bury(const struct record *record, void *context) {
     if (faccessat(tour->folder_fd, tour->name, F_OK, 0) < 0)
         return 0;
     double now_sec = clock_epoch_sec();
-    if (shelf_put(&tour->home->runs, &lost, now_sec) == 0)
+    if (run_folder_put(&tour->home->runs, &lost, now_sec) == 0)
         unlinkat(tour->folder_fd, tour->name, 0);
     CLEANUP(packed_release) struct packed packed = {0};
     int result = record_pack(&lost, now_sec, &packed);

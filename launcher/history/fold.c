@@ -31,30 +31,30 @@ static int index_reset(struct history *history, int64_t generation) {
 }
 
 /* Lists the published files, with those that the index has marked as done. */
-static int list_files(struct history *history, struct shelf_list *list) {
+static int list_files(struct history *history, struct run_folder_list *list) {
     AUTO_FINALIZE sqlite3_stmt *names = NULL;
-    int result = shelf_list(&history->home.runs, list);
+    int result = run_folder_list(&history->home.runs, list);
     history->newer_count = list->newer_count;
     if (result < 0 || !history->home.shared)
         return result;
     result = database_prepare(&history->database, "SELECT name FROM indexed_files", &names);
     while (result >= 0 && (result = statement_step(names)) > 0) {
         const char *name = (const char *)sqlite3_column_text(names, 0);
-        struct shelf_file *file = name ? shelf_list_find(list, name) : NULL;
+        struct run_folder_file *file = name ? run_folder_list_find(list, name) : NULL;
         if (file)
             file->done = true;
     }
     return result;
 }
 
-static int count_waiting(const struct shelf_list *list) {
+static int count_waiting(const struct run_folder_list *list) {
     int count = 0;
     for (size_t i = 0; i < list->count; i++)
         count += !list->files[i].done;
     return count;
 }
 
-static int take_file(struct history *history, struct shelf_file *file, bool *damaged) {
+static int take_file(struct history *history, struct run_folder_file *file, bool *damaged) {
     int result = runfile_read(history->home.runs.fd, file->name.text, rows_put, &history->database);
     *damaged = result == -EBADMSG;
     history->damaged_count += *damaged;
@@ -63,10 +63,10 @@ static int take_file(struct history *history, struct shelf_file *file, bool *dam
 }
 
 /* Newest first, so that a node with no index yet soon knows what matters most. */
-static int take_files(struct history *history, struct shelf_list *list, size_t most_runs) {
+static int take_files(struct history *history, struct run_folder_list *list, size_t most_runs) {
     int result = 0;
     for (size_t i = 0, runs = 0; i < list->count && runs < most_runs && result == 0; i++) {
-        struct shelf_file *file = &list->files[i];
+        struct run_folder_file *file = &list->files[i];
         bool damaged;
         if (file->done)
             continue;
@@ -78,7 +78,7 @@ static int take_files(struct history *history, struct shelf_list *list, size_t m
     return result;
 }
 
-static int remember_files(struct history *history, const struct shelf_list *list) {
+static int remember_files(struct history *history, const struct run_folder_list *list) {
     AUTO_FINALIZE sqlite3_stmt *insert = NULL;
     int result = database_run(&history->database, "DELETE FROM indexed_files");
     if (result == 0)
@@ -91,8 +91,8 @@ static int remember_files(struct history *history, const struct shelf_list *list
     return result;
 }
 
-static void remove_files(struct history *history, const struct shelf_list *list) {
-    for (const struct shelf_file *file = list->files; file < list->files + list->count; file++) {
+static void remove_files(struct history *history, const struct run_folder_list *list) {
+    for (const struct run_folder_file *file = list->files; file < list->files + list->count; file++) {
         if (file->done && file->count == 0)
             runfile_set_aside(history->home.runs.fd, file->name.text);
         else if (file->done)
@@ -100,7 +100,7 @@ static void remove_files(struct history *history, const struct shelf_list *list)
     }
 }
 
-static int fold_batch(struct history *history, struct shelf_list *list) {
+static int fold_batch(struct history *history, struct run_folder_list *list) {
     int result = 0;
     if (history->home.shared) {
         int64_t generation = home_generation(&history->home);
@@ -117,7 +117,7 @@ static int fold_batch(struct history *history, struct shelf_list *list) {
 }
 
 static int has_work(struct history *history) {
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
     int current = history->home.shared ? index_is_current(history, home_generation(&history->home)) : 1;
     if (current <= 0)
         return current < 0 ? current : 1;
@@ -126,7 +126,7 @@ static int has_work(struct history *history) {
 }
 
 int store_fold(struct history *history) {
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
     int result = has_work(history);
     if (result <= 0)
         return result;
@@ -154,7 +154,7 @@ int store_fold_all(struct history *history) {
 }
 
 int store_overlay_files(struct history *history) {
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
     int result = list_files(history, &list);
     return result < 0 ? result : take_files(history, &list, SIZE_MAX);
 }
@@ -168,7 +168,7 @@ static int publish_rows(struct history *history, sqlite3_stmt *rows) {
         result = packed_is_intact(&packed) ? runfile_add(&file, &packed) : 0;
     }
     if (result == 0 && file.count > 0 && (result = draft_sync(&file.draft)) == 0)
-        result = shelf_commit(&file, clock_epoch_sec(), &name);
+        result = run_folder_commit(&file, clock_epoch_sec(), &name);
     return result < 0 ? result : more;
 }
 

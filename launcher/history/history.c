@@ -121,7 +121,7 @@ static int load_home(struct history *history) {
     if ((result = store_fold_all(history)) == -EUCLEAN)
         return result;
     if (history->home.shared)
-        shelf_compact(&history->home.runs, history->home.max_runs);
+        run_folder_compact(&history->home.runs, history->home.max_runs);
     history->is_whole = true;
     result = rows_begin_overlay(&history->database);
     if (result == 0)
@@ -168,12 +168,12 @@ int history_open_writable(struct history **history, struct error *error) {
 }
 
 void store_tidy(struct history *history) {
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
     if (history->home.shared) {
-        shelf_compact(&history->home.runs, history->home.max_runs);
+        run_folder_compact(&history->home.runs, history->home.max_runs);
         return;
     }
-    if (shelf_list(&history->home.runs, &list) < 0 || list.count < STORE_BACKLOG_FILES)
+    if (run_folder_list(&history->home.runs, &list) < 0 || list.count < STORE_BACKLOG_FILES)
         return;
     if (!history->database.handle && store_connect(history, true) < 0) {
         database_close(&history->database);
@@ -185,7 +185,7 @@ void store_tidy(struct history *history) {
 }
 
 static int store_ended(struct history *history, const struct record *record) {
-    int result = shelf_put(&history->home.runs, record, clock_epoch_sec());
+    int result = run_folder_put(&history->home.runs, record, clock_epoch_sec());
     if (result == 0)
         checkpoint_remove(&history->home, &record->run.job);
     return result;

@@ -1,7 +1,7 @@
 /* The folder that holds a user's history, and how it is to be used. */
 #pragma once
 
-#include "history/shelf.h"
+#include "history/run_folder.h"
 #include "text/message.h"
 #include <limits.h>
 
@@ -10,9 +10,9 @@
 
 struct home {
     char path[PATH_MAX], database[PATH_MAX];
-    int fd;            /* -1 if there is no such folder yet */
-    struct shelf runs; /* ended runs: all of them if shared, else those not yet in the database */
-    bool shared;       /* other nodes use it too, so SQLite must stay out of it */
+    int fd;                 /* -1 if there is no such folder yet */
+    struct run_folder runs; /* ended runs: all of them if shared, else those not yet in the database */
+    bool shared;            /* other nodes use it too, so SQLite must stay out of it */
     size_t max_runs;
 };
 

@@ -2,7 +2,7 @@
  * Like the structures it extends, a record owns nothing, and 0 or NULL means "not known". */
 #pragma once
 
-#include "meter/group_oom.h"
+#include "probe/group_oom.h"
 #include <headroom/predictor.h>
 #include <sys/types.h>
 

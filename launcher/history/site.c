@@ -11,15 +11,15 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define SHELF_COUNT 64
-#define SHELF_MAX_RUNS 8192
+#define RUN_FOLDER_COUNT 64
+#define RUN_FOLDER_MAX_RUNS 8192
 #define MAX_CANDIDATES 64
 
-static unsigned shelf_number(const char *name) {
-    return (unsigned)(hash_text(name) >> 32) % SHELF_COUNT;
+static unsigned run_folder_number(const char *name) {
+    return (unsigned)(hash_text(name) >> 32) % RUN_FOLDER_COUNT;
 }
 
-static int open_shelf(int folder_fd, unsigned number, mode_t mode) {
+static int open_run_folder(int folder_fd, unsigned number, mode_t mode) {
     char name[16];
     snprintf(name, sizeof name, "%02u", number);
     return subfolder_open(folder_fd, name, mode);
@@ -57,23 +57,23 @@ int history_publish_site(const char *folder, const struct record *record, struct
     AUTO_CLOSE int folder_fd = open_for_writing(folder, error);
     if (folder_fd < 0)
         return folder_fd;
-    AUTO_CLOSE int fd = open_shelf(folder_fd, shelf_number(record->run.job.name), 0755);
+    AUTO_CLOSE int fd = open_run_folder(folder_fd, run_folder_number(record->run.job.name), 0755);
     struct event events[RECORD_MAX_EVENTS];
     struct record public = without_secrets(record, events);
-    struct shelf shelf = {fd, 0644};
-    int result = fd < 0 ? fd : shelf_put(&shelf, &public, clock_epoch_sec());
+    struct run_folder run_folder = {fd, 0644};
+    int result = fd < 0 ? fd : run_folder_put(&run_folder, &public, clock_epoch_sec());
     if (result < 0)
         return error_errno(error, result, "cannot write to the site history in %s", folder);
-    shelf_compact(&shelf, SHELF_MAX_RUNS);
+    run_folder_compact(&run_folder, RUN_FOLDER_MAX_RUNS);
     return 0;
 }
 
 /* Reads a shelf from its newest file on, until `enough` is set. */
-static int read_shelf(int folder_fd, unsigned number, packed_visitor *visit, void *context,
-                      const bool *enough) {
-    AUTO_CLOSE int fd = open_shelf(folder_fd, number, 0);
-    CLEANUP(shelf_list_release) struct shelf_list list = {0};
-    int result = fd < 0 && fd != -ENOENT ? fd : shelf_list(&(struct shelf){.fd = fd}, &list);
+static int read_run_folder(int folder_fd, unsigned number, packed_visitor *visit, void *context,
+                           const bool *enough) {
+    AUTO_CLOSE int fd = open_run_folder(folder_fd, number, 0);
+    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
+    int result = fd < 0 && fd != -ENOENT ? fd : run_folder_list(&(struct run_folder){.fd = fd}, &list);
     for (size_t i = 0; i < list.count && result == 0 && !*enough; i++) {
         result = runfile_read(fd, list.files[i].name.text, visit, context);
         if (result == -ENOENT || result == -EBADMSG)
@@ -85,8 +85,8 @@ static int read_shelf(int folder_fd, unsigned number, packed_visitor *visit, voi
 int site_each(const char *folder, packed_visitor *visit, void *context) {
     AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int result = folder_fd < 0 ? -errno : 0;
-    for (unsigned number = 0; number < SHELF_COUNT && result == 0; number++)
-        result = read_shelf(folder_fd, number, visit, context, &(bool){false});
+    for (unsigned number = 0; number < RUN_FOLDER_COUNT && result == 0; number++)
+        result = read_run_folder(folder_fd, number, visit, context, &(bool){false});
     return result;
 }
 
@@ -119,7 +119,7 @@ int site_candidates(const char *folder, const struct hr_job *job, record_visitor
     for (size_t i = 0; i < COUNT_OF(names) && folder_fd >= 0 && result == 0; i++) {
         struct search search = {names[i], visit, context};
         if (names[i])
-            result = read_shelf(folder_fd, shelf_number(names[i]), offer, &search, &search.enough);
+            result = read_run_folder(folder_fd, run_folder_number(names[i]), offer, &search, &search.enough);
     }
     return result;
 }

@@ -2,7 +2,7 @@
  * finds the runs of one name among many thousands without an index. */
 #pragma once
 
-#include "history/shelf.h"
+#include "history/run_folder.h"
 
 int site_each(const char *folder, packed_visitor *visit, void *context);
 

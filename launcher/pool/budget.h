@@ -1,10 +1,10 @@
 /* How much memory and how many CPUs the jobs around the caller have to share. */
 #pragma once
 
-#include "meter/hierarchy.h"
+#include "os/cgroup.h"
+#include "policy/policy.h"
 #include "pool/pool.h"
 #include "scheduler/scheduler.h"
-#include "site/policy.h"
 
 /* `pool` points into the structure, which therefore must not be copied. */
 struct budget {

@@ -87,21 +87,21 @@ static void flight_decide(struct flight *flight, double t_sec) {
                              forecast.runtime_sec.p50, forecast.runtime_sec.p90};
     if (job->sampled == 0)
         job->similar_runs = forecast.similar_runs;
-    for (size_t i = 0; job->terms.warns && i < decision.change_count; i++) {
+    for (size_t i = 0; job->effective.warns && i < decision.change_count; i++) {
         double *warning_sec =
             decision.changes[i].resource == HR_MEMORY ? &job->memory_warning_sec : &job->time_warning_sec;
         if (decision.changes[i].action == HR_WARN && *warning_sec < 0)
             *warning_sec = t_sec;
     }
-    if (job->terms.fatal_chance > 0 && job->time_warning_sec >= 0 &&
-        forecast.time_risk.chance >= job->terms.fatal_chance)
+    if (job->effective.fatal_chance > 0 && job->time_warning_sec >= 0 &&
+        forecast.time_risk.chance >= job->effective.fatal_chance)
         flight_cut(flight, FATE_ENDED_EARLY, t_sec);
 }
 
 /* With no sample to show when a job passed its memory ceiling, it is taken to have done so at its end. */
 static void flight_enforce(struct flight *flight) {
     const struct hr_run *run = flight->result.run;
-    const struct hr_limits *limits = &flight->result.terms.limits;
+    const struct hr_limits *limits = &flight->result.effective.limits;
     size_t at = 0;
     while (at < run->curve_count && run->curve[at].need_bytes <= limits->ceiling_bytes)
         at++;
@@ -118,15 +118,16 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         return -ENOMEM;
     struct hr_job job = run->job;
     job.start_sec = job.submit_sec = workload_arrival_sec(run);
-    struct replay_terms terms = {{.ceiling_bytes = job.requested_bytes, .ceiling_sec = job.requested_sec},
-                                 .warns = true,
-                                 .adapts = true};
-    if (engine->plan->terms_of)
-        terms = engine->plan->terms_of(&job, engine->plan->context);
+    struct replay_effective_limits effective = {
+        {.ceiling_bytes = job.requested_bytes, .ceiling_sec = job.requested_sec},
+        .warns = true,
+        .adapts = true};
+    if (engine->plan->effective_limits_of)
+        effective = engine->plan->effective_limits_of(&job, engine->plan->context);
     *flight = (struct flight){
-        .result = {run, terms, .end_sec = run->runtime_sec, .steps = flight->steps, .memory_warning_sec = -1,
-                   .time_warning_sec = -1},
-        .tracker = hr_tracker_create(engine->predictor, &job, &terms.limits),
+        .result = {run, effective, .end_sec = run->runtime_sec, .steps = flight->steps,
+                   .memory_warning_sec = -1, .time_warning_sec = -1},
+        .tracker = hr_tracker_create(engine->predictor, &job, &effective.limits),
         .order = order,
         .checkpoint_sec = FIRST_CHECKPOINT_SEC,
     };
@@ -134,7 +135,7 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         free(flight);
         return -ENOMEM;
     }
-    if (terms.enforces)
+    if (effective.enforces)
         flight_enforce(flight);
     flight_decide(flight, 0);
     flight_schedule(flight);
@@ -151,7 +152,8 @@ static int engine_learn(struct engine *engine, struct flight *flight, bool ended
     if (ended && flight->result.fate != FATE_AS_RECORDED) {
         run.status = flight->result.fate == FATE_OUT_OF_MEMORY ? HR_OOM : HR_TIMEOUT;
         run.runtime_sec = flight->result.end_sec;
-        run.peak_bytes = run.status == HR_OOM ? flight->result.terms.limits.ceiling_bytes : run.peak_bytes;
+        run.peak_bytes =
+            run.status == HR_OOM ? flight->result.effective.limits.ceiling_bytes : run.peak_bytes;
     } else if (ended) {
         run.status = truth->status;
         run.runtime_sec = truth->runtime_sec;

@@ -12,7 +12,7 @@ struct replay_step {
     double runtime_p50_sec, runtime_p90_sec;
 };
 
-struct replay_terms {
+struct replay_effective_limits {
     struct hr_limits limits;
     bool warns, adapts;
     bool enforces;       /* a job that passes a ceiling ends there, whatever the trace says */
@@ -23,7 +23,7 @@ enum replay_fate { FATE_AS_RECORDED, FATE_OUT_OF_MEMORY, FATE_OUT_OF_TIME, FATE_
 
 struct replayed {
     const struct hr_run *run;
-    struct replay_terms terms;
+    struct replay_effective_limits effective;
     enum replay_fate fate;
     double end_sec;
     size_t sampled;                  /* how much of the curve was reached */
@@ -34,7 +34,7 @@ struct replayed {
 
 struct replay_plan {
     /* If NULL, what a job requested is a ceiling to warn about, and it ends as the trace says. */
-    struct replay_terms (*terms_of)(const struct hr_job *job, void *context);
+    struct replay_effective_limits (*effective_limits_of)(const struct hr_job *job, void *context);
     /* Called as each job ends. A negative errno stops the replay and is passed on. */
     int (*on_end)(const struct replayed *job, void *context);
     void *context;

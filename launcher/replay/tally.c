@@ -5,13 +5,13 @@
 /* What a job would otherwise have to itself is its request, or else its ceiling. */
 static void add_memory(struct tally *tally, const struct replayed *job) {
     const struct hr_sample *curve = job->run->curve;
-    const struct hr_limits *limits = &job->terms.limits;
+    const struct hr_limits *limits = &job->effective.limits;
     double reserved_bytes = limits->request_bytes ? limits->request_bytes : limits->ceiling_bytes;
     for (size_t i = 0; i < job->sampled; i++) {
         double seconds = fmax(curve[i].t_sec - (i ? curve[i - 1].t_sec : 0), 0);
-        double grant_bytes = job->terms.adapts ? job->steps[i].grant_bytes : reserved_bytes;
+        double grant_bytes = job->effective.adapts ? job->steps[i].grant_bytes : reserved_bytes;
         double granted = fmax(grant_bytes, curve[i].need_bytes) * seconds;
-        tally->holds += job->terms.adapts && curve[i].need_bytes > grant_bytes;
+        tally->holds += job->effective.adapts && curve[i].need_bytes > grant_bytes;
         tally->used += curve[i].need_bytes * seconds;
         tally->granted += granted;
         tally->reserved += reserved_bytes * seconds;
@@ -23,14 +23,15 @@ static void add_memory(struct tally *tally, const struct replayed *job) {
 static double memory_passed_sec(const struct replayed *job) {
     const struct hr_run *run = job->run;
     for (size_t i = 0; i < run->curve_count; i++)
-        if (run->curve[i].need_bytes > job->terms.limits.ceiling_bytes)
+        if (run->curve[i].need_bytes > job->effective.limits.ceiling_bytes)
             return run->curve[i].t_sec;
-    return run->status == HR_OOM || run->peak_bytes > job->terms.limits.ceiling_bytes ? run->runtime_sec : -1;
+    return run->status == HR_OOM || run->peak_bytes > job->effective.limits.ceiling_bytes ? run->runtime_sec
+                                                                                          : -1;
 }
 
 static double time_passed_sec(const struct replayed *job) {
-    bool passed = job->run->status == HR_TIMEOUT || job->run->runtime_sec > job->terms.limits.ceiling_sec;
-    return passed ? fmin(job->run->runtime_sec, job->terms.limits.ceiling_sec) : -1;
+    bool passed = job->run->status == HR_TIMEOUT || job->run->runtime_sec > job->effective.limits.ceiling_sec;
+    return passed ? fmin(job->run->runtime_sec, job->effective.limits.ceiling_sec) : -1;
 }
 
 static void add_warning(struct warning_tally *tally, const struct hr_run *run, double warned_sec,
@@ -62,9 +63,10 @@ void tally_add(struct tally *tally, const struct replayed *job) {
     tally->with_curves += run->curve_count > 0;
     tally->recognised += job->similar_runs > 0;
     add_memory(tally, job);
-    if (job->terms.limits.ceiling_bytes && (job->fate == FATE_AS_RECORDED || job->fate == FATE_OUT_OF_MEMORY))
+    if (job->effective.limits.ceiling_bytes &&
+        (job->fate == FATE_AS_RECORDED || job->fate == FATE_OUT_OF_MEMORY))
         add_warning(&tally->memory, run, job->memory_warning_sec, memory_passed_sec(job));
-    if (job->terms.limits.ceiling_sec > 0 && job->fate != FATE_OUT_OF_MEMORY)
+    if (job->effective.limits.ceiling_sec > 0 && job->fate != FATE_OUT_OF_MEMORY)
         add_warning(&tally->time, run, job->time_warning_sec, time_passed_sec(job));
     if (run->status == HR_COMPLETED && job->similar_runs > 0) {
         add_accuracy(&tally->peak, run->peak_bytes, job->steps->peak_p50_bytes, job->steps->peak_p90_bytes);

@@ -1,13 +1,13 @@
 #include "replay/trial.h"
-#include "report/verdict.h"
-#include "watch/terms.h"
+#include "monitor/effective_limits.h"
+#include "scheduler/assessment.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 int trial_open(struct trial *trial, const char *path) {
-    bool found = rulebook_read(&trial->book, path, TRUST_ANY);
-    for (size_t i = 0; i < trial->book.problem_count && i < RULEBOOK_MAX_PROBLEMS; i++)
+    bool found = policy_file_read(&trial->book, path, TRUST_ANY);
+    for (size_t i = 0; i < trial->book.problem_count && i < POLICY_FILE_MAX_PROBLEMS; i++)
         message_print("%s", trial->book.problems[i].text);
     if (trial->book.problem_count > 0)
         return -EINVAL;
@@ -19,7 +19,7 @@ int trial_open(struct trial *trial, const char *path) {
 }
 
 void trial_close(struct trial *trial) {
-    rulebook_destroy(&trial->book);
+    policy_file_destroy(&trial->book);
     free(trial->tolls);
 }
 
@@ -29,17 +29,17 @@ static struct policy policy_for(const struct trial *trial, const struct hr_job *
     return policy;
 }
 
-struct replay_terms trial_terms(const struct trial *trial, const struct hr_job *job) {
+struct replay_effective_limits trial_effective_limits(const struct trial *trial, const struct hr_job *job) {
     struct policy policy = policy_for(trial, job);
     struct hr_limits asked = {.request_bytes = job->requested_bytes, .request_sec = job->requested_sec};
-    struct terms terms;
-    terms_resolve_own(&terms, &asked, &policy);
-    return (struct replay_terms){.limits = terms.limits,
-                                 .warns = terms.action >= ACTION_WARN,
-                                 .adapts = terms.action == ACTION_ADAPT,
-                                 .enforces = true,
-                                 .fatal_chance =
-                                     terms.on_overrun == OVERRUN_KILL ? OVERRUN_CERTAIN_CHANCE : 0};
+    struct effective_limits effective;
+    effective_limits_resolve_own(&effective, &asked, &policy);
+    return (struct replay_effective_limits){
+        .limits = effective.limits,
+        .warns = effective.action >= ACTION_WARN,
+        .adapts = effective.action == ACTION_ADAPT,
+        .enforces = true,
+        .fatal_chance = effective.on_overrun == OVERRUN_KILL ? OVERRUN_CERTAIN_CHANCE : 0};
 }
 
 /* A ceiling is either the policy's own figure or the request times max_growth. */
@@ -47,7 +47,8 @@ static const struct rule *rule_behind(const struct trial *trial, const struct re
     struct policy policy = policy_for(trial, &job->run->job);
     bool is_memory = job->fate == FATE_OUT_OF_MEMORY;
     const struct setting *limit = &policy.of[is_memory ? POLICY_MAX_MEMORY : POLICY_MAX_TIME];
-    double ceiling = is_memory ? (double)job->terms.limits.ceiling_bytes : job->terms.limits.ceiling_sec;
+    double ceiling =
+        is_memory ? (double)job->effective.limits.ceiling_bytes : job->effective.limits.ceiling_sec;
     return limit->number == ceiling ? limit->rule : policy.of[POLICY_MAX_GROWTH].rule;
 }
 
@@ -62,7 +63,7 @@ void trial_add(struct trial *trial, const struct replayed *job) {
     toll->warned += warned_sec >= 0 && warned_sec < job->end_sec;
     toll->early += job->fate == FATE_ENDED_EARLY;
     toll->needlessly += job->fate == FATE_ENDED_EARLY && run->status == HR_COMPLETED &&
-                        run->runtime_sec <= job->terms.limits.ceiling_sec;
+                        run->runtime_sec <= job->effective.limits.ceiling_sec;
     toll->completed += run->status == HR_COMPLETED;
     toll->lost_core_sec += job->end_sec * fmax(run->job.cpus, 1);
 }

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "policy/policy_file.h"
 #include "replay/engine.h"
-#include "site/rulebook.h"
 #include <stdio.h>
 
 /* The jobs that one line of the policy would have ended. */
@@ -15,7 +15,7 @@ struct toll {
 };
 
 struct trial {
-    struct rulebook book;
+    struct policy_file book;
     struct toll *tolls; /* one for each rule */
 };
 
@@ -23,6 +23,6 @@ struct trial {
 int trial_open(struct trial *trial, const char *path);
 void trial_close(struct trial *trial);
 
-struct replay_terms trial_terms(const struct trial *trial, const struct hr_job *job);
+struct replay_effective_limits trial_effective_limits(const struct trial *trial, const struct hr_job *job);
 void trial_add(struct trial *trial, const struct replayed *job);
 void trial_print(FILE *stream, const struct trial *trial);

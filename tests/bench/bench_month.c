@@ -1,9 +1,9 @@
 /* bench_month   Supervises a real process through 30 simulated days, with real samples, checkpoints and
  * look-ups in the history that HEADROOM_HISTORY names. Prints the day and the resident size in KiB. */
+#include "monitor/history_worker.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/random.h"
-#include "watch/archive.h"
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,16 +18,16 @@ static void print_size(long day) {
     printf("%ld %" PRIu64 "\n", day, file_field(text, "VmRSS"));
 }
 
-static void live_through_month(struct watch *watch, struct archive *archive) {
+static void live_through_month(struct watch *watch, struct history_worker *worker) {
     for (long second = STEP_SEC; second <= 30L * DAY_SEC; second += STEP_SEC) {
         watch->start_sec -= STEP_SEC;
         watch_step(watch);
-        archive_tend(archive, &(struct record){.mode = "process"});
-        while (archive_fd(archive) >= 0) {
-            archive_release(archive);
-            poll(&(struct pollfd){archive_fd(archive), POLLIN}, 1, -1);
-            archive_claim(archive);
-            archive_collect(archive);
+        history_worker_start_due(worker, &(struct record){.mode = "process"});
+        while (history_worker_fd(worker) >= 0) {
+            history_worker_release(worker);
+            poll(&(struct pollfd){history_worker_fd(worker), POLLIN}, 1, -1);
+            history_worker_claim(worker);
+            history_worker_collect(worker);
         }
         if (second % DAY_SEC == 0)
             print_size(second / DAY_SEC);
@@ -38,18 +38,18 @@ int main(void) {
     struct random_id id = random_id();
     struct hr_job job = {id.text, getenv("LOGNAME"), "sleep", .start_sec = clock_epoch_sec()};
     struct journal journal = {.is_quiet = true, .log_fd = -1, .job = &job};
-    struct meter meter;
+    struct probe probe;
     struct watch watch;
     pid_t sleeper = fork();
     if (sleeper == 0)
         _exit(pause());
     mallopt(M_ARENA_MAX, 1);
-    meter_init(&meter, getpid(), false);
-    struct archive *archive =
-        watch_init(&watch, &job, &(struct terms){.action = ACTION_ADAPT}, &meter, &journal) == 0
-            ? archive_create(&watch, &job, NULL)
+    probe_init(&probe, getpid(), false);
+    struct history_worker *worker =
+        watch_init(&watch, &job, &(struct effective_limits){.action = ACTION_ADAPT}, &probe, &journal) == 0
+            ? history_worker_create(&watch, &job, NULL)
             : NULL;
-    if (sleeper > 0 && archive)
-        live_through_month(&watch, archive);
-    return sleeper < 0 || kill(sleeper, SIGKILL) < 0 || !archive;
+    if (sleeper > 0 && worker)
+        live_through_month(&watch, worker);
+    return sleeper < 0 || kill(sleeper, SIGKILL) < 0 || !worker;
 }

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import HEADROOM, HOG, MIB, events, guardian_of, is_alive, program, state_of, wait_for
+from harness import HEADROOM, HOG, MIB, events, watchdog_of, is_alive, program, state_of, wait_for
 
 MODES = pytest.mark.parametrize("mode", ["auto", "process"])
 SELF_PORTRAIT = """env | sort; ls /proc/self/fd
@@ -101,7 +101,7 @@ def deliveries(process):
 def test_a_signal_arrives_exactly_once(headroom, send, number):
     process = headroom.start("run", "--", program("tally"), int(number), stdin=subprocess.PIPE, start_new_session=True)
     assert process.stdout.readline() == "ready\n"
-    wait_for(lambda: guardian_of(process))
+    wait_for(lambda: watchdog_of(process))
     send(process.pid, number)
     assert process.stdout.readline() == "got\n"
     assert deliveries(process) == 0
@@ -180,7 +180,7 @@ def test_a_job_stopped_and_continued_from_outside_wakes_its_supervisor(headroom)
 
 def test_a_stop_of_the_whole_group_is_not_run_time(headroom):
     process, _ = headroom.start_paused("true", "--interval", "30s", start_new_session=True)
-    wait_for(lambda: guardian_of(process))
+    wait_for(lambda: watchdog_of(process))
     time.sleep(0.3)
     os.killpg(process.pid, signal.SIGSTOP)
     time.sleep(1)

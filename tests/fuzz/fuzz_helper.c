@@ -13,7 +13,7 @@ int helper_main(int argc, char **argv);
 
 #define main helper_main
 #define _exit leave
-#include "helper/helper.c" /* NOLINT(bugprone-suspicious-include): it is one file on purpose */
+#include "privileged/helper.c" /* NOLINT(bugprone-suspicious-include): it is one file on purpose */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct helper_request valid[] = {{HELPER_MAGIC, HELPER_CREATE}, {HELPER_MAGIC, HELPER_TIDY}};

@@ -1,8 +1,8 @@
 /* The readers of /proc and cgroup files, with the input standing for every file. Seeds: tests/fuzz/kernel */
 #include "records.h"
 
-#include "meter/meter.h"
 #include "os/folder.h"
+#include "probe/probe.h"
 #include <string.h>
 
 #define INPUT_FD 900
@@ -35,11 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     hierarchy_parse_membership(text, "", path);
     struct cgroup_place place = make_place();
     for (place.version = 1; place.version <= 2; place.version++) {
-        CLEANUP(meter_destroy) struct meter meter;
-        meter_init(&meter, getpid(), false);
+        CLEANUP(probe_destroy) struct probe probe;
+        probe_init(&probe, getpid(), false);
         hierarchy_read_bounds(&place, bounds);
-        if (meter_use_cgroup(&meter, &place, NULL, SCOPE_CGROUP) == 0)
-            meter_sample(&meter, true);
+        if (probe_use_cgroup(&probe, &place, NULL, SCOPE_CGROUP) == 0)
+            probe_sample(&probe, true);
     }
     return 0;
 }

@@ -30,7 +30,7 @@ from cgroups import (
     limit,
     make_cgroup,
 )
-from harness import HEADROOM, HOG, MIB, advised_bytes, events, guardian_of, is_alive, program, wait_for
+from harness import HEADROOM, HOG, MIB, advised_bytes, events, watchdog_of, is_alive, program, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -204,10 +204,10 @@ def test_a_killed_supervisors_job_is_freed_at_once_and_still_meets_its_ceiling(h
     headroom("run", "--", "true")
 
 
-def test_the_next_run_frees_and_then_sweeps_a_job_whose_guardian_died_too(headroom):
+def test_the_next_run_frees_and_then_sweeps_a_job_whose_watchdog_died_too(headroom):
     process, job = headroom.start_paused("true", "--memory", "32M", "--cpus", "0.5")
     memory, cpu, freezer = cgroup_of(job), cgroup_of(job, CPU), cgroup_of(job, FREEZER)
-    os.kill(wait_for(lambda: guardian_of(process)), signal.SIGKILL)
+    os.kill(wait_for(lambda: watchdog_of(process)), signal.SIGKILL)
     process.kill()
     process.wait()
     (freezer / FREEZE).write_text(FROZEN)

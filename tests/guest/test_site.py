@@ -35,7 +35,7 @@ from cgroups import (
     limit,
     make_cgroup,
 )
-from harness import MIB, events, guardian_of, is_alive, wait_for
+from harness import MIB, events, watchdog_of, is_alive, wait_for
 from sites import HELPER, POLICY, PROGRAM, TABLE, Syslog, become, install, runner_for, write_policy
 
 MAGIC, CREATE, TIDY = 0x48520001, 1, 2
@@ -140,7 +140,7 @@ def test_limits_adapt_and_no_root_process_stays(first):
     process, job = first.start_paused("hog -k huge 120 600 & read go; kill $!", "--memory", "32M")
     folder = cgroup_of(job)
     assert folder == MEMORY / "headroom/user-2001/job-0/run"
-    for pid in process.pid, job, guardian_of(process):
+    for pid in process.pid, job, watchdog_of(process):
         assert "Uid:\t2001\t2001\t2001\t2001\nGid:\t2001\t2001\t2001\t2001" in Path(f"/proc/{pid}/status").read_text()
     print(file=process.stdin, flush=True)
     assert any("memory raised" in line for line in process.stderr)
@@ -152,7 +152,7 @@ def test_limits_adapt_and_no_root_process_stays(first):
 def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling(first):
     set_up("max_memory = 50M\nmax_cpus = 1\nmax_pids = 30\n")
     process, job = first.start_paused("hog -k huge 200 1; echo $?")
-    guardian = wait_for(lambda: guardian_of(process))
+    watchdog = wait_for(lambda: watchdog_of(process))
     process.send_signal(signal.SIGSTOP)
     held = {path: Path(os.readlink(path)) for path in Path(f"/proc/{process.pid}/fd").iterdir()}
     writable = [file for path, file in held.items() if ROOT in file.parents and path.lstat().st_mode & stat.S_IWUSR]
@@ -164,7 +164,7 @@ def test_writing_to_every_descriptor_and_killing_the_supervisor_lifts_no_ceiling
             with contextlib.suppress(OSError):
                 file.write_text(text)
     assert limit(cgroup_of(job)) is None
-    os.kill(guardian, signal.SIGKILL)
+    os.kill(watchdog, signal.SIGKILL)
     process.kill()
     folder = cgroup_of(job)
     assert (
@@ -330,7 +330,7 @@ def test_a_broken_policy_never_widens_a_limit(first):
 
 def test_the_sweep_ends_an_overdue_job_with_no_supervisor_and_takes_in_a_changed_policy(first):
     process, job = first.start_paused("true")
-    os.kill(wait_for(lambda: guardian_of(process)), signal.SIGKILL)
+    os.kill(wait_for(lambda: watchdog_of(process)), signal.SIGKILL)
     process.kill()
     root("sweep")
     assert is_alive(job) and (cgroup_of(job, FREEZER) / FREEZE).read_text().strip() == THAWED

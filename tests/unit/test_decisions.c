@@ -15,10 +15,10 @@ static struct story run_flat(struct simulation *simulation, uint64_t ceiling_byt
 
 static void two_behaviours_are_told_apart_in_any_order(void **state) {
     (void)state;
-    const char *const orders[] = {"gfgfgf", "gggfff", "fffggg", "gf", "ffgg", "ggggff", "ggffffff"};
+    const char *const config[] = {"gfgfgf", "gggfff", "fffggg", "gf", "ffgg", "ggggff", "ggffffff"};
     for (unsigned trial = 0; trial < 70; trial++) {
         struct simulation simulation = {hr_predictor_create(), .seed = trial};
-        for (const char *kind = orders[trial % 7]; *kind; kind++)
+        for (const char *kind = config[trial % 7]; *kind; kind++)
             (*kind == 'g' ? run_grower : run_flat)(&simulation, 0);
         for (unsigned turn = trial; turn < trial + 2; turn++) {
             if (turn % 2) {

@@ -1,7 +1,7 @@
-#include "describe/describe.h"
-#include "describe/node_type.h"
 #include "os/cleanup.h"
 #include "os/folder.h"
+#include "probe/describe.h"
+#include "probe/node_type.h"
 #include "scratch.h"
 #include <errno.h>
 #include <string.h>

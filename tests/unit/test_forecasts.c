@@ -1,5 +1,5 @@
 /* What the predictor learns from runs, and says of the next. */
-#include "report/verdict.h"
+#include "scheduler/assessment.h"
 #include "simulate.h"
 #include <string.h>
 
@@ -18,11 +18,11 @@ static struct hr_forecast foresee(struct simulation *simulation, struct hr_job j
     return forecast_before(simulation->predictor, job, (struct hr_limits){0});
 }
 
-static enum verdict_kind verdict_on(struct simulation *simulation, const char *name,
-                                    struct hr_limits limits) {
+static enum assessment_kind verdict_on(struct simulation *simulation, const char *name,
+                                       struct hr_limits limits) {
     struct hr_forecast forecast =
         forecast_before(simulation->predictor, (struct hr_job){.name = name}, limits);
-    return verdict_judge(&forecast, &limits).kind;
+    return assessment_of(&forecast, &limits).kind;
 }
 
 static void nothing_is_said_with_nothing_to_go_on(void **state) {
@@ -77,7 +77,7 @@ static void memory_unrelated_to_size_gives_a_wide_range(void **state) {
     struct hr_limits limits = {.ceiling_bytes = 100 * MIB};
     struct hr_forecast forecast = forecast_before(((struct simulation *)*state)->predictor, job, limits);
     assert_true(forecast.peak_bytes.p90 > 5 * forecast.peak_bytes.p10);
-    assert_int_equal(verdict_judge(&forecast, &limits).kind, VERDICT_FITS);
+    assert_int_equal(assessment_of(&forecast, &limits).kind, ASSESSMENT_FITS);
 }
 
 static void a_killed_run_is_a_lower_bound(void **state) {
@@ -87,12 +87,12 @@ static void a_killed_run_is_a_lower_bound(void **state) {
     struct hr_forecast forecast = foresee(*state, (struct hr_job){0});
     assert_between(forecast.peak_bytes.p50, 125 * MIB, 300 * MIB);
     assert_between(hr_forecast_advise(&forecast).memory_bytes, 150 * MIB, 500 * MIB);
-    assert_int_equal(verdict_on(*state, "job", scenario.limits), VERDICT_DOOMED);
+    assert_int_equal(verdict_on(*state, "job", scenario.limits), ASSESSMENT_DOOMED);
 }
 
 static void a_run_that_failed_at_once_teaches_little(void **state) {
     learn(*state, (struct hr_run){.status = HR_FAILED, 0.01, MIB});
-    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_bytes = GIB}), VERDICT_UNKNOWN);
+    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_bytes = GIB}), ASSESSMENT_UNKNOWN);
     learn(*state, (struct hr_run){.status = HR_COMPLETED, 600, GIB});
     for (int i = 0; i < 5; i++)
         learn(*state, (struct hr_run){.status = HR_FAILED, 0.01, MIB});
@@ -105,13 +105,17 @@ static void a_run_that_failed_at_once_teaches_little(void **state) {
 static void verdicts_rest_on_similar_runs(void **state) {
     for (int i = 0; i < 5; i++)
         learn(*state, (struct hr_run){.status = HR_COMPLETED, 3600 + i, GIB});
-    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.ceiling_bytes = GIB / 2}), VERDICT_DOOMED);
-    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.ceiling_sec = 1800}), VERDICT_DOOMED);
-    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_bytes = GIB / 2}), VERDICT_FITS);
+    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.ceiling_bytes = GIB / 2}),
+                     ASSESSMENT_DOOMED);
+    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.ceiling_sec = 1800}), ASSESSMENT_DOOMED);
+    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_bytes = GIB / 2}),
+                     ASSESSMENT_FITS);
     assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_bytes = 8 * GIB}),
-                     VERDICT_WASTEFUL);
-    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_sec = 86400}), VERDICT_WASTEFUL);
-    assert_int_equal(verdict_on(*state, "other", (struct hr_limits){.ceiling_bytes = MIB}), VERDICT_UNKNOWN);
+                     ASSESSMENT_WASTEFUL);
+    assert_int_equal(verdict_on(*state, "job", (struct hr_limits){.request_sec = 86400}),
+                     ASSESSMENT_WASTEFUL);
+    assert_int_equal(verdict_on(*state, "other", (struct hr_limits){.ceiling_bytes = MIB}),
+                     ASSESSMENT_UNKNOWN);
 }
 
 static void more_cpus_follow_amdahls_law(void **state) {

@@ -1,9 +1,9 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
 #include "scratch.h"
 
-#include "meter/meter.h"
+#include "monitor/interval.h"
+#include "probe/probe.h"
 #include "text/units.h"
-#include "watch/pace.h"
 #include <fcntl.h>
 #include <string.h>
 
@@ -38,32 +38,32 @@ static void membership_is_found_by_whole_controller_name(void **state) {
 
 static void an_old_kernel_without_peak_or_kernel_counters_still_measures(void **state) {
     struct cgroup_place place = place_in(*state);
-    CLEANUP(meter_destroy) struct meter meter;
+    CLEANUP(probe_destroy) struct probe probe;
     put_file(place.in[0].path, "memory.stat",
              "anon_thp 9\nanon 1000000\nfile 700\nshmem 200\nkernel_stack 30\nslab_unreclaimable 4\n");
-    meter_init(&meter, getpid(), false);
-    assert_int_equal(meter_use_cgroup(&meter, &place, NULL, SCOPE_CGROUP), 0);
-    meter.first = (struct counters){0};
-    const struct reading *reading = meter_sample(&meter, true);
+    probe_init(&probe, getpid(), false);
+    assert_int_equal(probe_use_cgroup(&probe, &place, NULL, SCOPE_CGROUP), 0);
+    probe.first = (struct counters){0};
+    const struct reading *reading = probe_sample(&probe, true);
     assert_int_equal(reading->need_bytes, 1000234);
     assert_int_equal(reading->cache_bytes, 500);
     assert_int_equal(reading->kernel_peak_bytes, 0);
-    meter.tree.reaped_high_bytes = 80 * MIB;
-    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 80 * MIB);
+    probe.tree.reaped_high_bytes = 80 * MIB;
+    assert_int_equal(probe_sample(&probe, true)->peak_bytes, 80 * MIB);
     assert_true(reading->peak_is_estimate);
 }
 
 static void cache_that_came_and_went_is_no_spike(void **state) {
     struct cgroup_place place = place_in(*state);
-    CLEANUP(meter_destroy) struct meter meter;
+    CLEANUP(probe_destroy) struct probe probe;
     put_file(place.in[0].path, "memory.stat", "anon 10485760\n");
-    meter_init(&meter, getpid(), false);
-    assert_int_equal(meter_use_cgroup(&meter, &place, NULL, SCOPE_CGROUP), 0);
+    probe_init(&probe, getpid(), false);
+    assert_int_equal(probe_use_cgroup(&probe, &place, NULL, SCOPE_CGROUP), 0);
     put_file(place.in[0].path, "memory.peak", "115343360\n");
-    meter.tree.reaped_io.disk_bytes = 100 * MIB;
-    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 10 * MIB);
+    probe.tree.reaped_io.disk_bytes = 100 * MIB;
+    assert_int_equal(probe_sample(&probe, true)->peak_bytes, 10 * MIB);
     put_file(place.in[0].path, "memory.peak", "209715200\n");
-    assert_int_equal(meter_sample(&meter, true)->peak_bytes, 200 * MIB);
+    assert_int_equal(probe_sample(&probe, true)->peak_bytes, 200 * MIB);
 }
 
 static uint64_t need_of(const struct scratch *scratch, int version, const char *stat, const char *swap) {
@@ -105,19 +105,19 @@ static void the_tightest_ancestor_binds(void **state) {
 
 static void sampling_is_dense_on_change_and_sparse_when_steady(void **state) {
     (void)state;
-    struct pace pace = {0};
-    struct pace_inputs now = {
+    struct interval interval = {0};
+    struct interval_inputs now = {
         .need_bytes = GIB, .grant_bytes = 2 * GIB, .ceiling_bytes = 8 * GIB, .kernel_wakes = true};
-    double wait_sec = pace_next_sec(&pace, &now);
+    double wait_sec = interval_next_sec(&interval, &now);
     assert_between(wait_sec, 0.01, 0.02);
     while ((now.elapsed_sec += wait_sec) < 300)
-        wait_sec = pace_next_sec(&pace, &now);
+        wait_sec = interval_next_sec(&interval, &now);
     assert_between(wait_sec, 10, 10);
     now.need_bytes = 7.5 * GIB;
-    assert_between(pace_next_sec(&pace, &now), 0.01, 0.5);
+    assert_between(interval_next_sec(&interval, &now), 0.01, 0.5);
     now.processes = 500;
     now.cost_sec = 0.03;
-    assert_between(pace_next_sec(&pace, &now), 3, 30);
+    assert_between(interval_next_sec(&interval, &now), 3, 30);
 }
 
 int main(void) {

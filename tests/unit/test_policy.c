@@ -2,24 +2,24 @@
 
 #include "os/cleanup.h"
 #include "os/file.h"
-#include "site/confine.h"
-#include "site/policy.h"
+#include "policy/policy.h"
+#include "policy/seccomp_filter.h"
 #include "text/units.h"
 #include <string.h>
 #include <sys/mman.h>
 
-static void read_text(struct rulebook *book, const char *text, enum rulebook_trust trust) {
+static void read_text(struct policy_file *book, const char *text, enum policy_file_trust trust) {
     AUTO_CLOSE int fd = memfd_create("policy", MFD_CLOEXEC);
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     assert_int_equal(file_write_all(fd, text, strlen(text)), 0);
-    assert_true(rulebook_read(book, path, trust));
+    assert_true(policy_file_read(book, path, trust));
     assert_int_equal(book->problem_count, 0);
 }
 
 static void a_users_policy_can_only_tighten(void **state) {
     (void)state;
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     struct policy policy;
     read_text(&book, "max_memory=2G\nmax_time=2h\non_oom=kill\naction=warn\nseccomp=site\nnotify=site\n",
               TRUST_ANY);
@@ -40,7 +40,7 @@ static void a_users_policy_can_only_tighten(void **state) {
 
 static void swap_has_one_meaning_on_both_versions(void **state) {
     (void)state;
-    CLEANUP(rulebook_destroy) struct rulebook book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file book = {0};
     struct policy policy;
     uint64_t bounds[BOUND_COUNT];
     read_text(&book, "max_memory=2G\nmax_swap=1G\n", TRUST_ANY);

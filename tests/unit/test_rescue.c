@@ -1,8 +1,8 @@
 /* The bounds on a rescue, on a tree of plain files. tests/guest/test_slurm.py has the real thing. */
 #include "scratch.h"
 
-#include "hook/plea.h"
-#include "hook/rescue.h"
+#include "hooks/plea.h"
+#include "hooks/rescue.h"
 #include "os/file.h"
 #include "text/units.h"
 #include <math.h>
@@ -88,9 +88,9 @@ static void is_off_without_a_grace(void **state) {
 
 static void pleads_only_for_a_job_that_the_grace_can_save(void **state) {
     struct node *node = *state;
-    struct meter meter = {0};
+    struct probe probe = {0};
     struct rescue plea;
-    struct watch watch = {&meter, .terms.memory.value = 100 * MIB,
+    struct watch watch = {&probe, .effective.memory.value = 100 * MIB,
                           .forecast = {5, {500 * MIB, 510 * MIB, 520 * MIB}, .memory_risk.chance = 1}};
     assert_false(pleader_consider(&(struct pleader){&node->policy}, &watch, &plea));
     watch.forecast.peak_bytes = (struct hr_range){104 * MIB, 106 * MIB, 108 * MIB};

@@ -1,0 +1,209 @@
+#include "estimate/answer.h"
+#include "report/grid.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+double answer_chance_within_memory(const struct answer *answer, const struct estimate *estimate) {
+    bool known = answer->survey->request.memory_bytes > 0 && estimate->forecast.peak_bytes.p90 > 0;
+    return known ? 1 - estimate->forecast.memory_risk.chance : NAN;
+}
+
+double answer_chance_within_time(const struct answer *answer, const struct estimate *estimate) {
+    bool known = answer->survey->request.time_sec > 0 && estimate->forecast.runtime_sec.p90 > 0;
+    return known ? 1 - estimate->forecast.time_risk.chance : NAN;
+}
+
+/* Names come from users, so whatever holds one goes through here. */
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    puts(text_make_printable(text));
+}
+
+static const char *plural(double count) {
+    return count == 1 ? "" : "s";
+}
+
+static void print_heading(const struct answer *answer) {
+    const struct survey *survey = answer->survey;
+    const struct hr_request *asked = &survey->request;
+    const struct hr_forecast *forecast = &answer->estimates->forecast;
+    if (answer->script)
+        say("%s asks for %g CPU%s, %s and %s", answer->script->path, asked->cpus, plural(asked->cpus),
+            asked->memory_bytes ? size_format(asked->memory_bytes).text : "the default memory",
+            asked->time_sec ? duration_format(asked->time_sec).text : "the default time");
+    for (size_t i = 0; survey->step_count > 1 && i < survey->step_count; i++)
+        say("  step %zu: %s", i + 1, survey->steps[i].job.name);
+    const struct hr_job *job = &survey->steps->job;
+    char input[96] = "";
+    if (survey->step_count == 1 && job->input_bytes)
+        snprintf(input, sizeof input, " on %s of input", size_format(job->input_bytes).text);
+    if (forecast->similar_runs == 0)
+        say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use "
+            "'headroom import'.",
+            job->name);
+    else
+        say("%s%s: %s%zu similar run%s%s", survey->step_count > 1 ? "each step" : job->name, input,
+            survey->step_count > 1 ? "at least " : "", forecast->similar_runs, plural(forecast->similar_runs),
+            forecast->completed_runs ? ""
+                                     : ", none completed, so the figures are guesses above a lower bound");
+}
+
+static void add_chance(struct grid *grid, double chance) {
+    if (isnan(chance))
+        grid_add_text(grid, NULL);
+    else
+        grid_add(grid, chance < 0.5 ? INK_RED : INK_PLAIN, "%.0f%%", fmin(fmax(100 * chance, 1), 99));
+}
+
+static void add_row(struct grid *grid, const struct answer *answer, const struct estimate *estimate) {
+    const struct hr_range *peak = &estimate->forecast.peak_bytes, *runtime = &estimate->forecast.runtime_sec;
+    struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
+    double core_hours = estimate->cpus * runtime->p50 / 3600;
+    grid_add_text(grid, answer->nodes_were_chosen ? estimate->node : NULL);
+    grid_add(grid, INK_PLAIN, "%g%s", estimate->cpus, estimate->forecast.beyond ? "*" : " ");
+    grid_add_duration(grid, runtime->p50);
+    grid_add_text(grid, duration_range_format(runtime->p10, runtime->p90).text);
+    grid_add_size(grid, peak->p50);
+    grid_add_text(grid, peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : NULL);
+    grid_add(grid, INK_PLAIN, "%.*f", (int)fmin(fmax(2 - floor(log10(core_hours)), 0), 6), core_hours);
+    add_chance(grid, answer_chance_within_time(answer, estimate));
+    add_chance(grid, answer_chance_within_memory(answer, estimate));
+    grid_add_text(grid, answer->count > 1 ? request_format(&answer->form, &request).text : NULL);
+}
+
+static int print_grid(struct grid *grid) {
+    struct terminal terminal = terminal_detect();
+    bool whole = !grid->out_of_memory;
+    putchar('\n');
+    if (whole)
+        grid_print(grid, &terminal);
+    grid_destroy(grid);
+    return whole ? 0 : -ENOMEM;
+}
+
+static int print_allocations(const struct answer *answer) {
+    static const struct grid_column columns[] = {
+        {"NODE", GRID_NAME},
+        {"CPUS", GRID_RIGHT},
+        {"TIME", GRID_RIGHT},
+        {"10-90%", GRID_LEFT, 1},
+        {"MEMORY", GRID_RIGHT},
+        {"10-90%", GRID_LEFT, 1},
+        {"CORE-HOURS", GRID_RIGHT, 2},
+        {"IN TIME", GRID_RIGHT},
+        {"IN MEMORY", GRID_RIGHT},
+        {"REQUEST", GRID_LEFT, 3},
+        {0},
+    };
+    struct grid grid = grid_create(columns);
+    for (size_t i = 0; i < answer->count; i++)
+        add_row(&grid, answer, &answer->estimates[i]);
+    return print_grid(&grid);
+}
+
+static void print_caveats(const struct answer *answer) {
+    unsigned beyond = 0;
+    bool vague_time = true, vague_memory = true;
+    for (size_t i = 0; i < answer->count; i++) {
+        const struct hr_forecast *forecast = &answer->estimates[i].forecast;
+        beyond |= forecast->beyond;
+        vague_time &= range_is_vague(&forecast->runtime_sec);
+        vague_memory &= range_is_vague(&forecast->peak_bytes);
+    }
+    if (beyond)
+        say("* extrapolated to %s%s%s%s%s that no similar run had",
+            beyond & HR_BEYOND_INPUT ? "an input size" : "",
+            beyond & HR_BEYOND_INPUT && beyond & ~HR_BEYOND_INPUT ? " or " : "",
+            beyond & HR_BEYOND_CPUS ? "a CPU count" : "",
+            beyond & HR_BEYOND_CPUS && beyond & HR_BEYOND_NODE ? " or " : "",
+            beyond & HR_BEYOND_NODE ? "a node type" : "");
+    if (vague_time || vague_memory)
+        say("History does not predict this job's %s well: go by the range, not the middle.",
+            !vague_time    ? "memory"
+            : vague_memory ? "time or memory"
+                           : "time");
+}
+
+/* The allocation to recommend: the quickest of those where more CPUs stop paying, or else of all. One that is
+ * likely to die comes after any that is not. */
+static const struct estimate *choose(const struct answer *answer) {
+    const struct estimate *best = answer->estimates;
+    for (const struct estimate *other = best + 1; other < answer->estimates + answer->count; other++) {
+        int gain =
+            2 * ((best->verdict.kind == ASSESSMENT_DOOMED) - (other->verdict.kind == ASSESSMENT_DOOMED)) +
+            other->last_paying - best->last_paying;
+        if (gain > 0 || (gain == 0 && other->forecast.runtime_sec.p50 < best->forecast.runtime_sec.p50))
+            best = other;
+    }
+    return best;
+}
+
+static void print_conclusion(const struct answer *answer, const struct estimate *chosen) {
+    for (const struct estimate *at = answer->estimates; at < answer->estimates + answer->count; at++)
+        if (at->last_paying)
+            say("More than %g CPU%s%s%s stops paying: doubling them would save less than a quarter of the "
+                "time.",
+                at->cpus, plural(at->cpus), answer->nodes_were_chosen ? " on " : "",
+                answer->nodes_were_chosen ? at->node : "");
+    const struct assessment *verdict = &chosen->verdict;
+    if (verdict->judgement[0])
+        say("Verdict: %s%s", verdict->kind == ASSESSMENT_WASTEFUL ? "likely to waste: it " : "",
+            verdict->judgement);
+    else if (!isnan(answer_chance_within_time(answer, chosen)) ||
+             !isnan(answer_chance_within_memory(answer, chosen)))
+        say("Verdict: %s", fmax(chosen->forecast.time_risk.chance, chosen->forecast.memory_risk.chance) > 0.2
+                               ? "may not fit"
+                               : "likely to fit");
+    struct hr_request request = estimate_request(chosen, answer->cpus_were_chosen);
+    if (answer->count > 1 && answer->nodes_were_chosen)
+        say("Node type: %s", chosen->node);
+    struct request_text caveat = request_caveat(&answer->form, &request);
+    if (answer->form.most_sec > 0 && *caveat.text)
+        say("%s.", caveat.text + strlen(". "));
+    printf("Request: %s\n", request_format(&answer->form, &request).text);
+}
+
+static int print_witnesses(const struct estimate *estimate) {
+    static const struct grid_column columns[] = {
+        {"RUN", GRID_LEFT},     {"NAME", GRID_NAME, 1},
+        {"WEIGHT", GRID_RIGHT}, {"STATUS", GRID_LEFT},
+        {"INPUT", GRID_RIGHT},  {"CPUS", GRID_RIGHT},
+        {"NODE", GRID_NAME, 2}, {"TIME", GRID_RIGHT},
+        {"PEAK", GRID_RIGHT},   {0},
+    };
+    struct grid grid = grid_create(columns);
+    for (size_t i = 0; i < estimate->witness_count; i++) {
+        const struct hr_run *run = estimate->witnesses[i].run;
+        grid_add_text(&grid, run->job.id);
+        grid_add_text(&grid, run->job.name);
+        grid_add_share(&grid, estimate->witnesses[i].weight);
+        grid_add_text(&grid, hr_status_name(run->status));
+        grid_add_size(&grid, run->job.input_bytes);
+        grid_add(&grid, INK_PLAIN, run->job.cpus > 0 ? "%g" : "-", run->job.cpus);
+        grid_add_text(&grid, run->job.node);
+        grid_add_duration(&grid, run->runtime_sec);
+        grid_add_size(&grid, run->peak_bytes);
+    }
+    return print_grid(&grid);
+}
+
+int answer_print_text(const struct answer *answer) {
+    print_heading(answer);
+    if (answer->estimates->forecast.similar_runs == 0)
+        return 0;
+    int result = print_allocations(answer);
+    const struct estimate *chosen = choose(answer);
+    putchar('\n');
+    print_caveats(answer);
+    if (answer->survey->by_commands)
+        say("Only the commands that history knows are counted, each of them once.");
+    print_conclusion(answer, chosen);
+    return result == 0 && answer->explain ? print_witnesses(chosen) : result;
+}

@@ -1,0 +1,21 @@
+/* The answer of `predict`, for a person and for a program. */
+#pragma once
+
+#include "estimate/estimate.h"
+#include <stdio.h>
+
+struct answer {
+    const struct survey *survey;
+    const struct script *script; /* may be NULL */
+    const struct estimate *estimates;
+    size_t count;
+    struct request_form form;
+    bool cpus_were_chosen, nodes_were_chosen, explain;
+};
+
+int answer_print_text(const struct answer *answer);
+int answer_print_json(FILE *stream, const struct answer *answer);
+
+/* The chance of staying within the memory or the time asked for; NAN if none was, or nothing is known. */
+double answer_chance_within_memory(const struct answer *answer, const struct estimate *estimate);
+double answer_chance_within_time(const struct answer *answer, const struct estimate *estimate);

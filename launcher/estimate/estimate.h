@@ -1,0 +1,34 @@
+/* The forecast for a job on one allocation, and how allocations compare. */
+#pragma once
+
+#include "estimate/survey.h"
+#include "scheduler/assessment.h"
+
+#define ESTIMATE_MAX_RUNS 12
+
+struct witness {
+    const struct hr_run *run; /* the survey's */
+    double weight;
+};
+
+struct estimate {
+    double cpus;
+    const char *node;            /* may be NULL */
+    struct hr_forecast forecast; /* all zero without similar runs */
+    struct assessment verdict;
+    struct witness witnesses[ESTIMATE_MAX_RUNS]; /* the heaviest first */
+    size_t witness_count;
+    bool last_paying; /* on this node type, the next CPU count is not worth having */
+};
+
+/* Fills in all that follows `node`. */
+int estimate_make(struct estimate *estimate, const struct survey *survey);
+
+/* Marks where more CPUs stop paying, among estimates for one node type in rising order of CPUs. */
+void estimates_compare(struct estimate *estimates, size_t count);
+
+/* Whether a range is too wide to act on. */
+bool range_is_vague(const struct hr_range *range);
+
+/* The request to paste. */
+struct hr_request estimate_request(const struct estimate *estimate, bool cpus_were_chosen);

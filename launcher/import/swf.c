@@ -1,0 +1,123 @@
+/* The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a job, with -1 for unknown, and
+ * comments after ";". Memory is in KiB for each processor. */
+#include "import/import.h"
+#include "text/units.h"
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEPARATORS " \t,"
+#define MAX_NUMBER 1e12
+
+enum {
+    JOB,
+    SUBMIT,
+    WAIT,
+    RUNTIME,
+    PROCESSORS,
+    CPU_TIME_EACH,
+    MEMORY_EACH,
+    ASKED_PROCESSORS,
+    ASKED_TIME,
+    ASKED_MEMORY_EACH,
+    STATUS,
+    USER,
+    GROUP,
+    EXECUTABLE,
+    QUEUE,
+    PARTITION,
+    PRECEDING_JOB,
+    THINK_TIME,
+    FIELD_COUNT,
+};
+
+enum { SWF_FAILED = 0, SWF_FIRST_PARTIAL = 2, SWF_LAST_PARTIAL = 4, SWF_CANCELLED = 5 };
+
+static bool scan_fields(const char *at, double fields[FIELD_COUNT]) {
+    for (int i = 0; i < FIELD_COUNT; i++) {
+        char *end;
+        at += strspn(at, SEPARATORS);
+        fields[i] = strtod(at, &end);
+        if (end == at || !(fabs(fields[i]) <= MAX_NUMBER) || !strchr(SEPARATORS, *end))
+            return false;
+        at = end;
+    }
+    return at[strspn(at, SEPARATORS)] == '\0';
+}
+
+bool swf_is_record(const char *line) {
+    double fields[FIELD_COUNT];
+    return scan_fields(line, fields);
+}
+
+void swf_read_header(const char *line, double *origin_sec) {
+    static const char key[] = "UnixStartTime:";
+    const char *at = strcasestr(line, key);
+    if (at)
+        *origin_sec = fmin((double)strtoull(at + strlen(key), NULL, 10), MAX_NUMBER);
+}
+
+static enum hr_status judge(const double *fields) {
+    if (fields[STATUS] != SWF_FAILED && fields[STATUS] != SWF_CANCELLED)
+        return HR_COMPLETED;
+    if (fields[ASKED_TIME] > 0 && fields[RUNTIME] >= fields[ASKED_TIME])
+        return HR_TIMEOUT;
+    return fields[STATUS] == SWF_FAILED ? HR_FAILED : HR_CANCELLED;
+}
+
+static const char *number_as_name(double number, struct phrase *name) {
+    snprintf(name->text, sizeof name->text, "%.0f", number);
+    return number < 0 ? NULL : name->text;
+}
+
+static uint64_t total_bytes(double each_kib, double cpus) {
+    return (uint64_t)fmin(fmax(each_kib, 0) * KIB * fmax(cpus, 1), 0x1p60);
+}
+
+static int emit_job(struct import *import, const double *fields, double origin_sec) {
+    struct phrase id, user, name, queue;
+    double cpus = fmax(fields[fields[PROCESSORS] > 0 ? PROCESSORS : ASKED_PROCESSORS], 0);
+    double submit_sec = origin_sec + fields[SUBMIT];
+    snprintf(id.text, sizeof id.text, "swf-%.0f-%.0f", fields[JOB], submit_sec);
+    struct hr_job job = {
+        .id = id.text,
+        .user = number_as_name(fields[USER], &user),
+        .name = number_as_name(fields[EXECUTABLE], &name),
+        .queue = number_as_name(fields[QUEUE], &queue),
+        .has_submit = true,
+        .submit_sec = submit_sec,
+        .start_sec = submit_sec + fmax(fields[WAIT], 0),
+        .cpus = cpus,
+        .requested_bytes = total_bytes(fields[ASKED_MEMORY_EACH],
+                                       fields[ASKED_PROCESSORS] > 0 ? fields[ASKED_PROCESSORS] : cpus),
+        .requested_sec = fmax(fields[ASKED_TIME], 0),
+    };
+    struct hr_run run = {job, judge(fields), fields[RUNTIME], total_bytes(fields[MEMORY_EACH], cpus),
+                         fmax(fields[CPU_TIME_EACH], 0) * cpus};
+    return import_emit(import, &(struct record){.run = run});
+}
+
+static int read_job(struct import *import, const char *line, double origin_sec) {
+    double fields[FIELD_COUNT];
+    if (!scan_fields(line, fields))
+        return import_skip(import, NULL, "it is not 18 numbers");
+    if (fields[STATUS] >= SWF_FIRST_PARTIAL && fields[STATUS] <= SWF_LAST_PARTIAL)
+        return import_skip(import, NULL, "it is one part of a job that has its own record");
+    if (fields[RUNTIME] < 0 || (fields[RUNTIME] == 0 && fields[STATUS] == SWF_CANCELLED))
+        return import_skip(import, NULL, "the job never started");
+    if (fields[SUBMIT] < 0)
+        return import_skip(import, NULL, "the job has no submit time");
+    return emit_job(import, fields, origin_sec);
+}
+
+int swf_read(struct import *import, double origin_sec) {
+    int result;
+    for (char *line; (result = lines_next(import->lines, &line, import->error)) > 0;) {
+        if (line[strspn(line, " \t")] == ';')
+            swf_read_header(line, &origin_sec);
+        else if ((result = read_job(import, line, origin_sec)) < 0)
+            break;
+    }
+    return result;
+}

@@ -1,0 +1,54 @@
+/* The work that a batch's task leaves in the background, as in `a & b &`. */
+#include "monitor/supervisor.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <sys/wait.h>
+
+#define NOTICE_AFTER_SEC 10.0
+
+/* Orphans become our children. One that has ended counts until it is reaped, since it may have left orphans
+ * of its own. A daemon is a process that has left the session. Returns 0 if there is none. */
+static pid_t find_worker(const struct supervisor *supervisor, struct process_stat *stat) {
+    const struct pid_list *excluded = &supervisor->probe.tree.excluded;
+    CLEANUP(pid_list_free) struct pid_list children = {0};
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        process_list_children(getpid(), &children);
+    for (size_t i = 0; i < children.count; i++)
+        if (!pid_list_has(excluded, children.pids[i]) && process_stat_read(children.pids[i], stat) == 0 &&
+            stat->session == getsid(0))
+            return children.pids[i];
+    return 0;
+}
+
+static void tell_long_wait(struct supervisor *supervisor, pid_t worker, const char *name) {
+    const struct job_batch *batch = supervisor->config->batch;
+    char text[128];
+    if (supervisor->background.is_told ||
+        clock_monotonic_sec() - supervisor->background.since_sec < NOTICE_AFTER_SEC)
+        return;
+    supervisor->background.is_told = true;
+    snprintf(text, sizeof text, "goes on in the background, so the batch waits for %s (%d)", name, worker);
+    batch->take_notice(text, batch->context);
+}
+
+void supervisor_follow_background(struct supervisor *supervisor) {
+    struct background *background = &supervisor->background;
+    const struct job_config *config = supervisor->config;
+    if (!config->batch || config->keeps_leftovers || (!supervisor->has_ended && background->since_sec == 0))
+        return;
+    struct process_stat stat;
+    bool is_ending = supervisor->was_asked_to_end || supervisor->enforcer.is_ending;
+    pid_t worker = is_ending ? 0 : find_worker(supervisor, &stat);
+    if (worker && background->since_sec == 0)
+        *background =
+            (struct background){clock_monotonic_sec(), supervisor->wait_status, supervisor->enforcer.saw_oom};
+    /* The task's status stays its shell's. */
+    if (background->since_sec > 0)
+        supervisor->wait_status = background->first_status;
+    supervisor->has_ended = !worker;
+    if (!worker)
+        return;
+    supervisor->child.pid = supervisor->enforcer.job = supervisor->journal.job_pid = worker;
+    tell_long_wait(supervisor, worker, stat.name);
+}

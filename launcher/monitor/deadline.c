@@ -1,0 +1,151 @@
+#include "monitor/deadline.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "text/units.h"
+#include <math.h>
+#include <string.h>
+
+/* A job script may run thousands of short commands, which must not each call on the controller. */
+#define FIRST_QUESTION_SEC 2.0
+#define LEAST_GAP_SEC 10.0
+#define MOST_GAP_SEC 3600.0
+#define ANSWER_CHECK_SEC 0.1
+#define PATIENCE_SEC 60.0
+
+/* Answers come in whole seconds, and late. */
+#define NOISE_SEC 3.0
+
+/* The command runs inside the job's cgroup, and must not be what tips it over. */
+#define COMMAND_BYTES (16 * MIB)
+
+#define ADDRESS_SPACE_MARGIN 1.2
+
+void deadline_init(struct deadline *deadline, const struct allocation *allocation) {
+    *deadline = (struct deadline){.allocation = allocation, .asks = inquiry_is_possible(allocation)};
+}
+
+void deadline_destroy(struct deadline *deadline) {
+    inquiry_abandon(&deadline->inquiry);
+}
+
+static void set_memory(struct watch *watch, double bytes) {
+    effective_limits_set_batch_memory(&watch->effective, bytes);
+    hr_tracker_set_limits(watch->tracker, &watch->effective.limits);
+}
+
+void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes) {
+    watch->effective.cgroup_memory_bytes = (double)memory_bytes;
+    set_memory(watch, (double)memory_bytes);
+}
+
+static void lift_deadline(struct watch *watch) {
+    watch->deadline_sec = 0;
+    watch->effective.time = watch->effective.own_time;
+    watch->effective.limits.ceiling_sec = watch->effective.time.value;
+    hr_tracker_set_limits(watch->tracker, &watch->effective.limits);
+}
+
+/* The environment keeps the first deadline after an extension, so one that is past waits for an answer. */
+static void begin(struct deadline *deadline, struct watch *watch) {
+    double left_sec = deadline->allocation->deadline_epoch_sec - clock_epoch_sec();
+    bool is_given = deadline->allocation->deadline_epoch_sec > 0;
+    if (is_given && (left_sec > 0 || !deadline->asks))
+        watch_set_deadline(watch, left_sec);
+    deadline->due_sec = watch->start_sec + (is_given && left_sec > 0 ? fmin(left_sec / 8, FIRST_QUESTION_SEC)
+                                                                     : FIRST_QUESTION_SEC);
+    deadline->has_begun = true;
+}
+
+/* An ended command's number may go to a process of the job, so only the latest stays excluded. */
+static void exclude_asker(struct deadline *deadline, struct pid_list *excluded) {
+    for (size_t i = 0; i < excluded->count; i++)
+        if (excluded->pids[i] == deadline->last_asker)
+            excluded->pids[i] = excluded->pids[--excluded->count];
+    deadline->last_asker = deadline->inquiry.pid;
+    pid_list_add(excluded, deadline->last_asker);
+}
+
+static void ask(struct deadline *deadline, struct watch *watch) {
+    bool has_room =
+        (double)(watch->probe->reading.need_bytes + COMMAND_BYTES) < watch->effective.memory.value;
+    deadline->due_sec = clock_monotonic_sec() + LEAST_GAP_SEC;
+    if ((has_room || watch->probe->scope == SCOPE_CGROUP) &&
+        inquiry_ask_standing(&deadline->inquiry, deadline->allocation, !deadline->has_answer) == 0)
+        exclude_asker(deadline, &watch->probe->tree.excluded);
+}
+
+/* The scheduler's word on memory replaces the environment's, which may be inherited. A cgroup that enforces
+ * a limit knows better still, since a rescue may have raised it. */
+static void take_request(struct watch *watch, const struct standing *standing) {
+    struct effective_limits *effective = &watch->effective;
+    struct request_form *form = &effective->form;
+    double shares = standing->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
+    bool is_enforced =
+        effective->cgroup_memory_bytes > 0 && effective->cgroup_memory_bytes == effective->batch_memory_bytes;
+    if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU)
+        set_memory(watch, standing->memory_bytes * shares);
+    if ((standing->memory_bytes > 0 || standing->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
+        form->basis = standing->basis;
+    form->most_sec = standing->most_sec;
+    memcpy(form->chunks, standing->chunks, sizeof form->chunks);
+}
+
+/* Returns the time to the next question, which shrinks as the deadline nears. */
+static double take_answer(struct deadline *deadline, struct watch *watch) {
+    const struct inquiry *inquiry = &deadline->inquiry;
+    double now_sec = clock_monotonic_sec(), asked_ago_sec = now_sec - inquiry->start_sec;
+    struct standing standing =
+        inquiry_read_standing(inquiry->answer, deadline->allocation->syntax,
+                              clock_epoch_sec() - asked_ago_sec - deadline->allocation->start_epoch_sec);
+    if (!standing.has_time)
+        return LEAST_GAP_SEC * exp2(deadline->failures++);
+    double left_sec = standing.left_sec - asked_ago_sec;
+    deadline->failures = 0;
+    if (!deadline->has_answer)
+        take_request(watch, &standing);
+    deadline->has_answer = true;
+    if (isinf(left_sec))
+        lift_deadline(watch);
+    else if (watch->deadline_sec == 0 ||
+             (standing.left_sec > 0 && fabs(now_sec + left_sec - watch->deadline_sec) > NOISE_SEC))
+        watch_set_deadline(watch, left_sec);
+    return fmax(left_sec > 0 ? left_sec / 3 : now_sec - watch->deadline_sec, LEAST_GAP_SEC);
+}
+
+static double address_space_bytes(pid_t pid) {
+    char status[4096];
+    process_read(pid, "status", status, sizeof status);
+    return (double)file_field(status, "VmPeak") * KIB;
+}
+
+/* Grid Engine adds up the address space of all of a job's processes, and headroom has two among them. */
+static void measure_address_space(struct watch *watch) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    double bytes = 2 * address_space_bytes(getpid());
+    probe_list(watch->probe, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        bytes += address_space_bytes(pids.pids[i]);
+    watch->effective.address_space_bytes =
+        fmax(watch->effective.address_space_bytes, ADDRESS_SPACE_MARGIN * bytes);
+}
+
+double deadline_follow(struct deadline *deadline, struct watch *watch) {
+    struct inquiry *inquiry = &deadline->inquiry;
+    double now_sec = clock_monotonic_sec();
+    if (!deadline->has_begun)
+        begin(deadline, watch);
+    if (deadline->allocation->syntax == SYNTAX_GRID_ENGINE)
+        measure_address_space(watch);
+    if (!deadline->asks)
+        return INFINITY;
+    if (inquiry->pid && (inquiry_collect(inquiry, 0) || now_sec > inquiry->start_sec + PATIENCE_SEC)) {
+        inquiry_abandon(inquiry);
+        deadline->due_sec = now_sec + fmin(take_answer(deadline, watch), MOST_GAP_SEC);
+    } else if (!inquiry->pid && now_sec >= deadline->due_sec) {
+        ask(deadline, watch);
+    }
+    return inquiry->pid ? fmax(ANSWER_CHECK_SEC, (now_sec - inquiry->start_sec) / 8)
+                        : deadline->due_sec - now_sec;
+}

@@ -1,0 +1,25 @@
+/* Follows the scheduler's limits on a job, which can move while the job runs. */
+#pragma once
+
+#include "monitor/watch.h"
+#include "scheduler/inquiry.h"
+
+struct deadline {
+    const struct allocation *allocation;
+    bool has_begun;
+    bool asks; /* clear it after deadline_init to leave the scheduler alone */
+    bool has_answer;
+    unsigned failures;
+    double due_sec; /* of the next question, on the monotonic clock */
+    pid_t last_asker;
+    struct inquiry inquiry;
+};
+
+void deadline_init(struct deadline *deadline, const struct allocation *allocation);
+void deadline_destroy(struct deadline *deadline);
+
+/* Called before each sample; it never blocks. Returns the longest that the next call may be put off. */
+double deadline_follow(struct deadline *deadline, struct watch *watch);
+
+/* The limit on the job's cgroup was raised to this. */
+void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes);

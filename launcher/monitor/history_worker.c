@@ -1,0 +1,253 @@
+#include "monitor/history_worker.h"
+
+#include "history/history.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+/* Visits to the history cost milliseconds, so they come at growing gaps. */
+#define FIRST_CHECKPOINT_SEC 0.25
+#define EARLY_CHECKPOINT_GAP_SEC 2.0
+#define LEAST_LOOKUP_GAP_SEC 4.0
+#define LONGEST_CHECKPOINT_GAP_SEC 30.0
+#define LONGEST_LOOKUP_GAP_SEC 300.0
+#define SETTLE_SEC 0.3
+#define STORE_SEC 5.0
+#define STACK_BYTES ((size_t)1 << 20)
+
+struct task {
+    struct history_worker *worker;
+    pthread_t thread;
+    int done_fd;
+    bool is_running, has_thread;
+    bool looks_up;
+    const struct record *record; /* to publish; may be NULL */
+    struct record *copy;         /* the same, where the task owns it */
+    int result;
+    struct error error;
+};
+
+struct history_worker {
+    struct watch *watch;
+    const struct hr_job *job;
+    const char *site_folder;
+    pthread_mutex_t predictor_lock; /* also guards is_settled */
+    pthread_mutex_t
+        publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
+    bool is_settled, is_final, has_complained, is_idle;
+    int64_t cursor;
+    uint64_t checkpoint_due_bytes;
+    double lookup_due_sec, checkpoint_due_sec;
+    struct task visit, store;
+};
+
+struct history_worker *history_worker_create(struct watch *watch, const struct hr_job *job,
+                                             const char *site_folder) {
+    struct history_worker *worker = malloc(sizeof *worker);
+    if (!worker)
+        return NULL;
+    *worker = (struct history_worker){watch,
+                                      job,
+                                      site_folder,
+                                      PTHREAD_MUTEX_INITIALIZER,
+                                      PTHREAD_MUTEX_INITIALIZER,
+                                      .cursor = HISTORY_BRIEF_CURSOR,
+                                      .checkpoint_due_sec = FIRST_CHECKPOINT_SEC};
+    history_worker_claim(worker);
+    return worker;
+}
+
+bool history_worker_destroy(struct history_worker *worker) {
+    if (!worker)
+        return true;
+    if (worker->visit.is_running || worker->store.is_running)
+        return false;
+    history_worker_release(worker);
+    free(worker);
+    return true;
+}
+
+void history_worker_release(struct history_worker *worker) {
+    pthread_mutex_unlock(&worker->predictor_lock);
+}
+
+void history_worker_claim(struct history_worker *worker) {
+    pthread_mutex_lock(&worker->predictor_lock);
+}
+
+int history_worker_fd(const struct history_worker *worker) {
+    return worker->visit.is_running ? worker->visit.done_fd : -1;
+}
+
+static int learn(const struct record *record, void *context) {
+    struct history_worker *worker = context;
+    if (strcmp(record->run.job.id, worker->job->id) == 0)
+        return 0;
+    history_worker_claim(worker);
+    int result = worker->is_settled ? 0 : hr_predictor_learn(worker->watch->predictor, &record->run);
+    history_worker_release(worker);
+    return result;
+}
+
+static int look_up(struct history_worker *worker, struct error *error) {
+    struct history *history;
+    int result = history_open(&history, error);
+    if (result < 0)
+        return result;
+    if (worker->site_folder)
+        history_use_site(history, worker->site_folder);
+    result = history_candidates(history, worker->job, &worker->cursor, learn, worker, error);
+    history_close(history);
+    return result;
+}
+
+static int publish(struct history_worker *worker, const struct record *record, struct error *error) {
+    pthread_mutex_lock(&worker->publish_lock);
+    int result = worker->is_final ? 0 : history_publish(record, error);
+    /* A checkpoint is soon followed by another, but the final record has no second chance. */
+    if (result < 0 && record->run.status != HR_RUNNING)
+        result = history_publish(record, error);
+    worker->is_final |= record->run.status != HR_RUNNING;
+    pthread_mutex_unlock(&worker->publish_lock);
+    return result;
+}
+
+static void *task_run(void *argument) {
+    struct task *task = argument;
+    struct error later;
+    task->error = (struct error){"the history could not be read: out of memory"};
+    task->result = task->record ? publish(task->worker, task->record, &task->error) : 0;
+    if (task->looks_up) {
+        int result = look_up(task->worker, task->result < 0 ? &later : &task->error);
+        task->result = task->result < 0 ? task->result : result;
+    }
+    eventfd_write(task->done_fd, 1);
+    return NULL;
+}
+
+static void task_start(struct task *task) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    task->is_running = true;
+    task->done_fd = eventfd(0, EFD_CLOEXEC);
+    task->has_thread = task->done_fd >= 0 && pthread_create(&task->thread, &attributes, task_run, task) == 0;
+    pthread_attr_destroy(&attributes);
+    if (task->has_thread)
+        return;
+    history_worker_release(task->worker);
+    task_run(task);
+    history_worker_claim(task->worker);
+}
+
+static void complain(struct history_worker *worker, const char *text) {
+    if (!worker->has_complained)
+        journal_say(worker->watch->journal, VOLUME_NORMAL, "%s", text);
+    worker->has_complained = true;
+}
+
+/* pthread_timedjoin_np goes by the wall clock, which may step, so the task's own descriptor is polled. */
+static bool task_join(struct task *task, double patience_sec) {
+    if (!task->is_running)
+        return false;
+    history_worker_release(task->worker);
+    bool is_done = poll(&(struct pollfd){task->done_fd, POLLIN}, 1, (int)(patience_sec * 1000)) == 1;
+    if (is_done && task->has_thread)
+        pthread_join(task->thread, NULL);
+    history_worker_claim(task->worker);
+    if (!is_done && task->has_thread)
+        return false;
+    task->is_running = false;
+    fd_close(&task->done_fd);
+    free(task->copy);
+    if (task->result < 0)
+        complain(task->worker, task->error.text);
+    return true;
+}
+
+static void *append(char **next, const void *bytes, size_t size) {
+    void *start = *next;
+    *next += size;
+    return size ? memcpy(start, bytes, size) : start;
+}
+
+/* Copies what changes while a job runs, in one allocation. The other strings outlive the archive. */
+static struct record *snapshot(const struct record *record) {
+    size_t curve_size = record->run.curve_count * sizeof *record->run.curve;
+    size_t outlooks_size = record->run.outlook_count * sizeof *record->run.outlooks;
+    size_t events_size = record->event_count * sizeof *record->events, text_size = 0;
+    for (size_t i = 0; i < record->event_count; i++)
+        text_size += strlen(record->events[i].reason) + 1;
+    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i]; i++)
+        text_size += strlen(record->neighbours[i]) + 1;
+    char *next = malloc(sizeof *record + curve_size + outlooks_size + events_size + text_size);
+    if (!next)
+        return NULL;
+    struct record *copy = append(&next, record, sizeof *record);
+    copy->run.curve = append(&next, record->run.curve, curve_size);
+    copy->run.outlooks = append(&next, record->run.outlooks, outlooks_size);
+    struct event *events = append(&next, record->events, events_size);
+    for (size_t i = 0; i < record->event_count; i++)
+        events[i].reason = append(&next, events[i].reason, strlen(events[i].reason) + 1);
+    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i]; i++)
+        copy->neighbours[i] = append(&next, record->neighbours[i], strlen(record->neighbours[i]) + 1);
+    copy->events = events;
+    return copy;
+}
+
+void history_worker_start_due(struct history_worker *worker, const struct record *base) {
+    double age_sec = clock_monotonic_sec() - worker->watch->start_sec;
+    bool looks_up = age_sec >= worker->lookup_due_sec, checkpoints = age_sec >= worker->checkpoint_due_sec;
+    /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
+    uint64_t need_bytes = worker->watch->probe->reading.need_bytes;
+    checkpoints |= worker->watch->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
+    if (worker->is_idle || worker->visit.is_running || !(looks_up || checkpoints))
+        return;
+    worker->visit = (struct task){worker, .looks_up = looks_up};
+    if (looks_up)
+        worker->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
+    if (checkpoints) {
+        worker->checkpoint_due_bytes = need_bytes + (uint64_t)(worker->watch->effective.memory.value / 8);
+        struct record record = *base;
+        watch_record(worker->watch, &record);
+        worker->visit.record = worker->visit.copy = snapshot(&record);
+        worker->checkpoint_due_sec =
+            age_sec +
+            MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_CHECKPOINT_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
+    }
+    task_start(&worker->visit);
+}
+
+void history_worker_disable(struct history_worker *worker) {
+    worker->is_idle = true;
+}
+
+bool history_worker_collect(struct history_worker *worker) {
+    return task_join(&worker->visit, 0) && worker->visit.looks_up;
+}
+
+void history_worker_consult(struct history_worker *worker, double patience_sec) {
+    if (!worker->visit.is_running) {
+        worker->visit = (struct task){worker, .looks_up = true};
+        worker->lookup_due_sec = LEAST_LOOKUP_GAP_SEC;
+        worker->cursor = 0;
+        task_start(&worker->visit);
+    }
+    task_join(&worker->visit, patience_sec);
+}
+
+void history_worker_settle(struct history_worker *worker) {
+    task_join(&worker->visit, SETTLE_SEC);
+    worker->is_settled = true;
+}
+
+void history_worker_store(struct history_worker *worker, const struct record *record) {
+    worker->store = (struct task){worker, .record = record};
+    task_start(&worker->store);
+    if (!task_join(&worker->store, STORE_SEC))
+        complain(worker, "the history's file system does not answer, so this run may not be recorded");
+    task_join(&worker->visit, 0);
+}

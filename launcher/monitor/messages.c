@@ -1,0 +1,93 @@
+#include "monitor/messages.h"
+
+#include "monitor/advice.h"
+#include "text/units.h"
+#include <math.h>
+#include <string.h>
+
+/* Less cache than this is not worth a word. */
+#define NOTABLE_CACHE_BYTES (16 * MIB)
+
+static void add_cause(struct line *line, const struct hr_change *change, const struct watch *watch) {
+    double now_sec = watch->sampled_sec;
+    struct phrase expected = amount_format(change->resource, change->expected);
+    if (change->cause == HR_CAUSE_THROTTLED)
+        TEXT_ADD(line->text, "throttled, with time left to gain");
+    else if (change->cause == HR_CAUSE_UNUSED)
+        TEXT_ADD(line->text, "only %s is expected", expected.text);
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && watch->forecast.completed_runs == 0)
+        TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
+    else if (change->resource == HR_TIME)
+        TEXT_ADD(line->text,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs take %s"
+                                                      : "still running, and may take %s",
+                 expected.text);
+    else if (change->cause == HR_CAUSE_NEED)
+        TEXT_ADD(line->text, "need reached %s", expected.text);
+    else
+        TEXT_ADD(line->text,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs reach %s" : "its growth leads to %s",
+                 expected.text);
+    if (change->resource == HR_MEMORY && change->action == HR_RAISE && change->cause != HR_CAUSE_NEED &&
+        change->at_sec > now_sec)
+        TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
+}
+
+static void add_warning(struct line *line, const struct hr_change *change, const struct watch *watch) {
+    const struct effective_limits *effective = &watch->effective;
+    bool is_memory = change->resource == HR_MEMORY;
+    const char *source = is_memory ? effective->memory.source : effective->time.source;
+    double left_sec = (is_memory ? change->at_sec : change->from) - watch->sampled_sec;
+    TEXT_ADD(line->text, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time",
+             fmin(100 * change->chance, 99));
+    add_cause(line, change, watch);
+    TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
+             source);
+    TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
+             duration_format(left_sec).text);
+    struct hr_request enough = {is_memory ? (uint64_t)change->to : 0, is_memory ? 0 : change->to};
+    struct advice advice = advice_make(watch, &enough);
+    TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
+             advice.options);
+}
+
+struct line message_for_change(const struct hr_change *change, const struct watch *watch) {
+    static const char *const nouns[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "CPUs"};
+    struct line line = {""};
+    struct phrase from = amount_format(change->resource, change->from);
+    if (change->action == HR_WARN) {
+        add_warning(&line, change, watch);
+    } else if (change->action == HR_WITHDRAW) {
+        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", nouns[change->resource],
+                 100 * change->chance, from.text);
+    } else {
+        const char *verb = change->action == HR_LOWER    ? "lowered"
+                           : change->resource == HR_TIME ? "extended"
+                                                         : "raised";
+        TEXT_ADD(line.text, "%s %s %s -> %s (", nouns[change->resource], verb, from.text,
+                 amount_format(change->resource, change->to).text);
+        add_cause(&line, change, watch);
+        TEXT_ADD(line.text, ")");
+    }
+    return line;
+}
+
+struct line message_for_usage(const struct record *record) {
+    const struct hr_run *run = &record->run;
+    struct line line = {""};
+    TEXT_ADD(line.text, "peak %s%s", record->peak_is_estimate ? "about " : "",
+             size_format((double)run->peak_bytes).text);
+    if (record->cache_peak_bytes >= NOTABLE_CACHE_BYTES) {
+        TEXT_ADD(line.text, " (+%s cache", size_format((double)record->cache_peak_bytes).text);
+        if (record->kernel_peak_bytes > run->peak_bytes * 1.25)
+            TEXT_ADD(line.text, ", which the kernel's peak of %s includes",
+                     size_format((double)record->kernel_peak_bytes).text);
+        TEXT_ADD(line.text, ")");
+    }
+    if (run->runtime_sec > 0)
+        TEXT_ADD(line.text, ", %.1f cores", run->cpu_sec / run->runtime_sec);
+    if (record->stopped_sec + record->held_sec >= 1)
+        TEXT_ADD(line.text, ", plus %s stopped or held",
+                 duration_format(record->stopped_sec + record->held_sec).text);
+    return line;
+}

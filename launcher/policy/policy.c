@@ -1,0 +1,141 @@
+#include "policy/policy.h"
+
+#include "os/cleanup.h"
+#include <fnmatch.h>
+#include <grp.h>
+#include <math.h>
+#include <pwd.h>
+#include <string.h>
+
+#define MAX_GROUPS 4096
+
+/* Looked up only if a section asks, since the name service may be slow. */
+struct account {
+    bool is_known;
+    char name[256];
+    gid_t groups[MAX_GROUPS];
+    int group_count;
+    const char *last_group; /* the rules of a section ask for the same one in turn */
+    bool is_in_last;
+};
+
+static void account_load(struct account *account, const struct policy_subject *subject) {
+    const struct passwd *entry = subject->is_caller ? getpwuid(getuid())
+                                 : subject->user    ? getpwnam(subject->user)
+                                                    : NULL;
+    account->is_known = true;
+    account->last_group = NULL;
+    snprintf(account->name, sizeof account->name, "%s",
+             entry           ? entry->pw_name
+             : subject->user ? subject->user
+                             : "");
+    account->group_count = entry ? MAX_GROUPS : 0;
+    if (subject->is_caller) {
+        account->groups[0] = getgid();
+        int others = getgroups(MAX_GROUPS - 1, account->groups + 1);
+        account->group_count = others < 0 ? 1 : others + 1;
+    } else if (entry &&
+               getgrouplist(account->name, entry->pw_gid, account->groups, &account->group_count) < 0) {
+        account->group_count = MAX_GROUPS;
+    }
+}
+
+static bool account_is_in(struct account *account, const char *group) {
+    if (account->last_group && strcmp(account->last_group, group) == 0)
+        return account->is_in_last;
+    const struct group *entry = account->group_count > 0 ? getgrnam(group) : NULL;
+    account->last_group = group;
+    account->is_in_last = false;
+    for (int i = 0; entry && i < account->group_count; i++)
+        account->is_in_last |= account->groups[i] == entry->gr_gid;
+    return account->is_in_last;
+}
+
+static bool applies(const struct rule *rule, const struct policy_subject *subject, struct account *account) {
+    if (rule->section == SECTION_DEFAULTS)
+        return true;
+    if (rule->section >= SECTION_QUEUE) {
+        const char *text = rule->section == SECTION_QUEUE ? subject->queue : subject->name;
+        return text && fnmatch(rule->subject, text, 0) == 0;
+    }
+    if (!account->is_known)
+        account_load(account, subject);
+    return rule->section == SECTION_USER ? strcmp(rule->subject, account->name) == 0
+                                         : account_is_in(account, rule->subject);
+}
+
+static bool tightens(const struct rule *rule, const struct setting *setting) {
+    const struct policy_key_spec *spec = &policy_keys[rule->key];
+    if (spec->type <= TYPE_COUNT)
+        return rule->number < setting->number;
+    if (spec->type == TYPE_PROFILES)
+        return (unsigned)rule->number & ~(unsigned)setting->number;
+    if (rule->key == POLICY_HELPER)
+        return !rule->number;
+    /* What the site leaves open is the user's to choose. */
+    if (!setting->rule || setting->rule->only_tightens)
+        return !spec->site_only;
+    return spec->type == TYPE_CHOICE && rule->number > setting->number;
+}
+
+static void apply(const struct rule *rule, struct setting *setting) {
+    /* Users name their own jobs, so a name cannot be what earns a higher ceiling. */
+    bool is_named_ceiling = rule->section == SECTION_NAME && rule->key <= POLICY_MAX_GROWTH;
+    if ((rule->only_tightens || is_named_ceiling) && !tightens(rule, setting))
+        return;
+    bool adds = rule->only_tightens && policy_keys[rule->key].type == TYPE_PROFILES;
+    double number = adds ? (unsigned)rule->number | (unsigned)setting->number : rule->number;
+    *setting = (struct setting){number, rule->text, rule};
+}
+
+static struct setting default_setting(enum policy_key key) {
+    struct setting setting = {.text = policy_keys[key].fallback};
+    char text[64];
+    struct error never;
+    snprintf(text, sizeof text, "%s", setting.text);
+    policy_value_parse(key, text, &setting.number, &never);
+    return setting;
+}
+
+void policy_resolve(const struct policy_file *book, const struct policy_subject *subject,
+                    struct policy *policy) {
+    struct account account;
+    account.is_known = false;
+    for (int key = 0; key < POLICY_KEY_COUNT; key++)
+        policy->of[key] = default_setting(key);
+    if (!book->has_site_policy)
+        policy->of[POLICY_SYSLOG] = (struct setting){.text = "no"};
+    for (int tightening = 0; tightening <= 1; tightening++)
+        for (enum section_kind section = 0; section < SECTION_COUNT; section++)
+            for (const struct rule *rule = book->rules; rule && rule < book->rules + book->count; rule++)
+                if (rule->only_tightens == tightening && rule->section == section &&
+                    applies(rule, subject, &account))
+                    apply(rule, &policy->of[rule->key]);
+}
+
+int policy_load(struct policy_file *book, const char *queue, const char *name, struct policy *policy,
+                struct error *error) {
+    int result = policy_file_read_site(book, error);
+    if (result < 0)
+        return result;
+    policy_file_read_user(book);
+    policy_resolve(book, &(struct policy_subject){.is_caller = true, .queue = queue, .name = name}, policy);
+    return 0;
+}
+
+const char *policy_site_history(const struct policy *policy) {
+    const char *folder = policy->of[POLICY_SITE_HISTORY].text;
+    return *folder ? folder : NULL;
+}
+
+uint64_t policy_bound(enum control control, double number) {
+    return isinf(number) ? UNLIMITED
+                         : (uint64_t)(control == CONTROL_CPU ? round(number * CPU_PERIOD_USEC) : number);
+}
+
+void policy_bounds(const struct policy *policy, enum policy_key first, uint64_t bounds[BOUND_COUNT]) {
+    for (int i = 0; i < BOUND_COUNT; i++)
+        bounds[i] = policy_bound(i, policy->of[first + i].number);
+    if (bounds[CONTROL_MEMORY] == UNLIMITED && !policy->of[first + CONTROL_SWAP].rule)
+        bounds[CONTROL_SWAP] = UNLIMITED;
+}

@@ -1,0 +1,283 @@
+#include "pool/membership.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+
+#define FASTEST_GROWTH_BYTES (2.0 * GIB) /* a second, of one process touching fresh pages */
+#define SHORTEST_GAP_SEC 0.01
+#define TIGHT_GAP_SEC 0.002 /* for a job that is let into the last of the room */
+#define WATCHED_GAP_SEC 0.5 /* while others wait to see whether this job makes progress */
+#define CALM_GAP_SEC 1.0
+#define LONGEST_GAP_SEC 10.0
+#define USABLE_SHARE 0.97
+#define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
+#define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
+
+struct membership {
+    struct pool *pool;
+    struct hr_amount budget;
+    double limit_bytes, request_cpus;
+    struct hr_member member;
+    enum hr_wait_cause cause;
+    double changed_at, updated_at, survey_at;
+    /* At the last survey: */
+    double surveyed_bytes, used_bytes, others, others_bytes, stalled_sec;
+    bool is_anyone_blocked;
+};
+
+int membership_create(struct membership **created, const struct pool_budget *budget,
+                      const struct hr_limits *limits, struct error *error) {
+    struct membership *membership = calloc(1, sizeof *membership);
+    if (!membership)
+        return error_errno(error, -ENOMEM, "cannot join the pool");
+    int result = pool_open(&membership->pool, budget, error);
+    if (result < 0) {
+        free(membership);
+        return result;
+    }
+    membership->budget = (struct hr_amount){(double)budget->memory_bytes, budget->cpus};
+    membership->limit_bytes = fmax((double)budget->limit_bytes, membership->budget.bytes);
+    membership->request_cpus = limits->request_cpus;
+    membership->member = (struct hr_member){.joined_at = clock_monotonic_sec(),
+                                            .request_bytes = (double)limits->request_bytes};
+    *created = membership;
+    return 0;
+}
+
+void membership_destroy(struct membership *membership) {
+    if (membership)
+        pool_close(membership->pool);
+    free(membership);
+}
+
+static int publish(struct membership *membership, enum hr_member_state state) {
+    membership->member.state = state;
+    return pool_publish(membership->pool, &membership->member, LONGEST_GAP_SEC + GRACE_SEC);
+}
+
+static int survey(struct membership *membership, bool thorough, struct pool_view *view) {
+    int result = pool_survey(membership->pool, thorough, view);
+    membership->used_bytes = membership->surveyed_bytes = membership->member.need_bytes;
+    membership->others = membership->others_bytes = 0;
+    membership->is_anyone_blocked = false;
+    membership->stalled_sec = result == 0 ? hr_pool_stalled_sec(view->members, view->count) : 0;
+    for (size_t i = 0; result == 0 && i < view->count; i++) {
+        const struct hr_member *other = &view->members[i];
+        membership->used_bytes += other->need_bytes;
+        membership->others += other->state != HR_MEMBER_WAITING;
+        membership->others_bytes +=
+            other->need_bytes + (other->state == HR_MEMBER_RUNNING) * other->want_bytes;
+        membership->is_anyone_blocked |= other->state != HR_MEMBER_RUNNING;
+    }
+    return result;
+}
+
+void membership_look(struct membership *membership) {
+    survey(membership, false, &(struct pool_view){0});
+}
+
+double membership_room_bytes(const struct membership *membership) {
+    if (!membership || membership->others == 0)
+        return INFINITY;
+    return fmax(USABLE_SHARE * membership->limit_bytes - membership->others_bytes,
+                membership->member.request_bytes);
+}
+
+static int by_arrival(const void *left, const void *right) {
+    const struct hr_member *a = left, *b = right;
+    return a->joined_at != b->joined_at ? (a->joined_at > b->joined_at) - (a->joined_at < b->joined_at)
+                                        : (a->id > b->id) - (a->id < b->id);
+}
+
+/* Offers the jobs that have waited longer, if `in_turn`, and then this one. */
+static struct hr_wait try_to_start(struct membership *membership, bool in_turn) {
+    struct pool_view view;
+    struct hr_wait wait = {HR_WAIT_NONE};
+    if (survey(membership, true, &view) < 0)
+        return wait;
+    qsort(view.members, view.count, sizeof *view.members, by_arrival);
+    struct hr_round *round =
+        hr_round_create(membership->budget, view.members, view.count, clock_monotonic_sec());
+    for (struct hr_member *other = view.members; round && in_turn && other < view.members + view.count;
+         other++)
+        if (other->state == HR_MEMBER_WAITING && by_arrival(other, &membership->member) < 0)
+            hr_round_offer(round, &other->demand, &other->promise);
+    if (round)
+        wait = hr_round_offer(round, &membership->member.demand, &membership->member.promise);
+    hr_round_destroy(round);
+    return wait;
+}
+
+static void explain_wait(const struct membership *membership, struct hr_wait wait,
+                         struct pool_answer *answer) {
+    char what[160], when[96] = "there is no forecast of how long";
+    const struct hr_demand *demand = &membership->member.demand;
+    if (wait.cause == HR_WAIT_MEMORY)
+        snprintf(what, sizeof what, "%s of memory in a pool of %s, with %s in use",
+                 size_format(hr_demand_peak_bytes(demand)).text, size_format(membership->budget.bytes).text,
+                 size_format(membership->used_bytes).text);
+    else if (wait.cause == HR_WAIT_CPUS)
+        snprintf(what, sizeof what, "%g of the pool's %g CPUs", demand->cpus, membership->budget.cpus);
+    else
+        snprintf(what, sizeof what, "a job that came earlier to start");
+    if (isfinite(wait.start_sec) && !wait.is_guess)
+        snprintf(when, sizeof when, "%s %s", wait.cause == HR_WAIT_TURN ? "at least" : "about",
+                 duration_format(wait.start_sec).text);
+    snprintf(answer->reason, sizeof answer->reason, "waiting for %s: %s", what, when);
+}
+
+static bool can_never_fit(const struct membership *membership, struct pool_answer *answer) {
+    if (membership->member.request_bytes > membership->budget.bytes)
+        snprintf(answer->reason, sizeof answer->reason, "the job asks for %s, but the whole pool is %s",
+                 size_format(membership->member.request_bytes).text,
+                 size_format(membership->budget.bytes).text);
+    else if (membership->request_cpus > membership->budget.cpus)
+        snprintf(answer->reason, sizeof answer->reason, "the job asks for %g CPUs, but the whole pool has %g",
+                 membership->request_cpus, membership->budget.cpus);
+    return answer->reason[0] != '\0';
+}
+
+/* A job says that it runs and then looks again. Of two that take the same room, at least one sees the other.
+ */
+static struct hr_wait claim_room(struct membership *membership) {
+    struct hr_wait wait = {HR_WAIT_NONE};
+    double arrived_at = membership->member.joined_at;
+    if (publish(membership, HR_MEMBER_WAITING) < 0 || (wait = try_to_start(membership, true)).cause)
+        return wait;
+    membership->member.joined_at = membership->member.demand_at = clock_monotonic_sec();
+    if (publish(membership, HR_MEMBER_RUNNING) == 0 && (wait = try_to_start(membership, false)).cause) {
+        membership->member.joined_at = arrived_at;
+        publish(membership, HR_MEMBER_WAITING);
+    }
+    return wait;
+}
+
+struct pool_answer membership_admit(struct membership *membership, struct hr_tracker *tracker) {
+    struct pool_answer answer = {POOL_END, true};
+    if (can_never_fit(membership, &answer))
+        return answer;
+    struct hr_forecast forecast;
+    hr_tracker_forecast(tracker, &forecast);
+
+    membership->member.demand = hr_demand_forecast(tracker, &forecast, membership->budget.bytes);
+    struct hr_wait wait = claim_room(membership);
+    double waited_sec = clock_monotonic_sec() - membership->member.joined_at;
+    double jitter = 1 + (double)(membership->member.id % 64) / 128;
+    answer = (struct pool_answer){wait.cause ? POOL_WAIT : POOL_RUN, wait.cause != membership->cause,
+                                  jitter * fmin(0.05 + waited_sec / 50, 2)};
+    membership->cause = wait.cause;
+    if (wait.cause)
+        explain_wait(membership, wait, &answer);
+    else
+        snprintf(answer.reason, sizeof answer.reason,
+                 "started without room in the pool: the jobs that hold it have made no progress for %s, and "
+                 "may be "
+                 "waiting for this one",
+                 duration_format(membership->stalled_sec).text);
+    answer.is_news &= wait.cause || wait.is_forced;
+    /* Its request was never granted, so it must not take memory back from the others. */
+    if (wait.is_forced)
+        membership->member.request_bytes = 0;
+    return answer;
+}
+
+static enum hr_member_state arbitrate(struct membership *membership, bool thorough) {
+    struct pool_view view;
+    if (survey(membership, thorough, &view) < 0)
+        return HR_MEMBER_RUNNING;
+    view.members[view.count] = membership->member;
+    AUTO_FREE enum hr_member_state *next = calloc(view.count + 1, sizeof *next);
+    if (!next || hr_pool_arbitrate_within(membership->budget.bytes, membership->limit_bytes, view.members,
+                                          view.count + 1, next) < 0)
+        return HR_MEMBER_RUNNING;
+    return next[view.count];
+}
+
+/* A victim says so and then looks again, so that two never end for the same shortfall. */
+static void decide(struct membership *membership) {
+    enum hr_member_state before = membership->member.state,
+                         state = arbitrate(membership, before != HR_MEMBER_RUNNING);
+    if (state != HR_MEMBER_RUNNING && state != before) {
+        if (state == HR_MEMBER_ENDING)
+            publish(membership, state);
+        state = arbitrate(membership, true);
+        if (state == HR_MEMBER_ENDING && membership->member.state != state)
+            state = HR_MEMBER_PAUSED;
+    }
+    if (before == HR_MEMBER_PAUSED && state == HR_MEMBER_RUNNING)
+        hr_member_count_pause(&membership->member, 0, membership->stalled_sec);
+    if (state != membership->member.state)
+        publish(membership, state);
+}
+
+/* Soon enough that the free room cannot be used up in between, but ever more rarely while nothing moves. */
+static double next_gap_sec(const struct membership *membership, double now) {
+    double least_sec = fmax(membership->others * SURVEY_SEC_EACH, SHORTEST_GAP_SEC);
+    if (membership->member.state == HR_MEMBER_PAUSED)
+        return fmax(fmin((now - membership->changed_at) / 50, CALM_GAP_SEC), least_sec);
+    double calm_sec = membership->others ? fmin(membership->member.steady_sec / 50, CALM_GAP_SEC)
+                                         : (now - membership->member.joined_at) / 4;
+    double filling_sec = (membership->budget.bytes - membership->used_bytes) / FASTEST_GROWTH_BYTES;
+    if (membership->member.paused_sec > 0 && membership->member.step_bytes > 0 && filling_sec > 0)
+        return fmin(fmax(filling_sec / 2, TIGHT_GAP_SEC), WATCHED_GAP_SEC);
+    return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)),
+                membership->is_anyone_blocked ? fmax(WATCHED_GAP_SEC, least_sec) : LONGEST_GAP_SEC);
+}
+
+static void explain_order(const struct membership *membership, struct pool_answer *answer) {
+    static const char *const forms[] = {
+        [POOL_RUN] = "the pool has room again: %s of its %s are in use, %s by this job",
+        [POOL_PAUSE] =
+            "the pool is short of memory: %s of its %s are in use, %s by this job, which is growing "
+            "on borrowed memory and loses least by waiting",
+        [POOL_END] = "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
+                     "this job, the borrower that loses least",
+    };
+    const char *form = answer->order == POOL_RUN && membership->stalled_sec >= 1
+                           ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "
+                             "in use, %s by this job"
+                           : forms[answer->order];
+    snprintf(answer->reason, sizeof answer->reason, form, size_format(membership->used_bytes).text,
+             size_format(membership->budget.bytes).text, size_format(membership->member.need_bytes).text);
+}
+
+struct pool_answer membership_update(struct membership *membership, struct hr_tracker *tracker,
+                                     const struct hr_sample *sample, const struct hr_forecast *forecast,
+                                     const struct hr_grant *grant) {
+    struct hr_member *member = &membership->member;
+    if (member->state == HR_MEMBER_WAITING)
+        member->state = HR_MEMBER_RUNNING;
+    enum hr_member_state before = member->state;
+    double now = clock_monotonic_sec();
+    if (before == HR_MEMBER_PAUSED) {
+        member->need_bytes = (double)sample->need_bytes;
+        hr_member_count_pause(member, now - membership->updated_at, 0);
+    } else {
+        hr_member_observe(member, sample, forecast, grant);
+    }
+    membership->updated_at = now;
+    hr_member_foresee(member, tracker, forecast, membership->budget.bytes, now);
+    bool is_due = now >= membership->survey_at - SHORTEST_GAP_SEC / 2 ||
+                  member->need_bytes - membership->surveyed_bytes >
+                      fmax(membership->budget.bytes - membership->used_bytes, 0) / 8;
+    if (publish(membership, before) < 0) {
+        member->state = HR_MEMBER_RUNNING;
+    } else if (is_due && before != HR_MEMBER_ENDING) {
+        decide(membership);
+        membership->changed_at = member->state == before ? membership->changed_at : now;
+        membership->survey_at = now + next_gap_sec(membership, now);
+    }
+    struct pool_answer answer = {
+        .order = member->state == HR_MEMBER_PAUSED   ? POOL_PAUSE
+                 : member->state == HR_MEMBER_ENDING ? POOL_END
+                                                     : POOL_RUN,
+        .is_news = member->state != before,
+        .again_sec = membership->survey_at > now ? membership->survey_at - now : 1,
+    };
+    if (answer.is_news)
+        explain_order(membership, &answer);
+    return answer;
+}

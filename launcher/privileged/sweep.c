@@ -1,0 +1,144 @@
+#include "privileged/sweep.h"
+
+#include "os/array.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/folder.h"
+#include "policy/helper_protocol.h"
+#include "policy/policy.h"
+#include "probe/child_cgroup.h"
+#include "probe/probe.h"
+#include "text/syslog.h"
+#include "text/units.h"
+#include <math.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* A supervisor gets this long, or the ceiling again if that is shorter, to end its job gently. */
+#define GRACE_SEC 60.0
+#define KILL_TRIES 100
+#define MAX_DEPTH 8
+
+struct job_name {
+    unsigned uid;
+    int number;
+};
+
+struct round {
+    int version;
+    const struct policy_file *book;
+    bool is_freezer; /* the hierarchy that has the locks and the start times */
+    int depth;
+    unsigned uid;
+    struct job_name *supervised; /* learnt in the freezer's hierarchy */
+    size_t supervised_count;
+    struct sweep_counts counts;
+};
+
+static bool is_supervised(struct round *round, int run_fd, int number) {
+    if (round->is_freezer) {
+        AUTO_CLOSE int lock_fd =
+            openat(run_fd, control_file(round->version, CONTROL_FREEZE), O_WRONLY | O_CLOEXEC);
+        if (lock_fd >= 0 && flock(lock_fd, LOCK_EX | LOCK_NB) < 0 &&
+            ARRAY_GROW(round->supervised, round->supervised_count))
+            round->supervised[round->supervised_count++] = (struct job_name){round->uid, number};
+    }
+    for (size_t i = 0; i < round->supervised_count; i++)
+        if (round->supervised[i].uid == round->uid && round->supervised[i].number == number)
+            return true;
+    return false;
+}
+
+static double time_ceiling_sec(const struct round *round) {
+    const struct passwd *user = getpwuid(round->uid);
+    char login[256];
+    struct policy policy;
+    snprintf(login, sizeof login, "%s", user ? user->pw_name : "");
+    policy_resolve(round->book, &(struct policy_subject){.user = login}, &policy);
+    return policy.of[POLICY_MAX_TIME].number;
+}
+
+/* On v1 the user can freeze `run` again between our thaws, so the killing is repeated. */
+static bool kill_job(int version, int run_fd) {
+    struct probe probe;
+    probe_init(&probe, 0, false);
+    probe.scope = SCOPE_CGROUP;
+    probe.version = version;
+    probe.memory_fd = fcntl(run_fd, F_DUPFD_CLOEXEC, 0);
+    for (int i = CONTROL_FREEZE; i <= CONTROL_KILL; i++)
+        probe.control_fds[i] = openat(run_fd, control_file(version, i), O_WRONLY | O_CLOEXEC);
+    int tries = 0;
+    for (; tries < KILL_TRIES && probe_signal(&probe, 0) > 0; tries++) {
+        probe_kill(&probe);
+        clock_sleep(0.01);
+    }
+    probe_destroy(&probe);
+    return tries > 0;
+}
+
+static void end_if_overdue(struct round *round, int user_fd, const char *name, int run_fd) {
+    struct stat job;
+    double ceiling_sec = time_ceiling_sec(round);
+    if (fstatat(user_fd, name, &job, 0) < 0)
+        return;
+    double age_sec = clock_boot_sec() - (double)job.st_mtim.tv_sec - (double)job.st_mtim.tv_nsec / 1e9;
+    if (age_sec <= ceiling_sec + fmin(ceiling_sec, GRACE_SEC) || !kill_job(round->version, run_fd))
+        return;
+    round->counts.ended++;
+    syslog_send(true, "kill uid=%u cgroup=%s: running for %s, past the site's ceiling of %s", round->uid,
+                name, duration_format(age_sec).text, duration_format(ceiling_sec).text);
+}
+
+static void sweep_job(int user_fd, const char *name, void *context) {
+    struct round *round = context;
+    int number;
+    char path[64];
+    if (sscanf(name, "job-%9d", &number) != 1)
+        return;
+    snprintf(path, sizeof path, "job-%d/" RUN_FOLDER, number);
+    AUTO_CLOSE int run_fd = folder_open(user_fd, path);
+    if (round->is_freezer)
+        end_if_overdue(round, user_fd, name, run_fd);
+    if (is_supervised(round, run_fd, number))
+        return;
+    child_cgroup_lift(round->version, run_fd);
+    round->counts.removed += child_cgroup_remove_folder(user_fd, name) == 0 && round->is_freezer;
+}
+
+/* Only root's folders are entered: below a delegated one a user could have built a tree that looks like ours.
+ */
+static int open_roots_folder(int parent_fd, const char *name) {
+    struct stat folder;
+    AUTO_CLOSE int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd >= 0 && fstat(fd, &folder) == 0 && folder.st_uid == 0 ? fd_take(&fd) : -1;
+}
+
+static void sweep_user(int tree_fd, const char *name, void *context) {
+    struct round *round = context;
+    AUTO_CLOSE int user_fd = open_roots_folder(tree_fd, name);
+    if (sscanf(name, "user-%10u", &round->uid) == 1)
+        hierarchy_visit_children(user_fd, sweep_job, round);
+}
+
+/* On v1 there is a tree below each cgroup that the helper was called from. */
+static void find_trees(int parent_fd, const char *name, void *context) {
+    struct round *round = context;
+    AUTO_CLOSE int folder_fd = open_roots_folder(parent_fd, name);
+    if (++round->depth <= MAX_DEPTH)
+        hierarchy_visit_children(folder_fd, strcmp(name, SITE_FOLDER) == 0 ? sweep_user : find_trees, round);
+    round->depth--;
+}
+
+struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct policy_file *book) {
+    const char *freezer = roots->in[CONTROLLER_FREEZER].path;
+    struct round round = {roots->version, book, .is_freezer = true};
+    find_trees(AT_FDCWD, freezer, &round);
+    round.is_freezer = false;
+    for (int i = 0; i < CONTROLLER_COUNT; i++)
+        if (strcmp(roots->in[i].path, freezer) != 0)
+            find_trees(AT_FDCWD, roots->in[i].path, &round);
+    free(round.supervised);
+    return round.counts;
+}

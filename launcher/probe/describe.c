@@ -1,0 +1,73 @@
+#include "probe/describe.h"
+
+#include "os/environment.h"
+#include "probe/inputs.h"
+#include "probe/node_type.h"
+#include <errno.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct storage {
+    struct hr_identity identity;
+    char user[64], node[64], folder[PATH_MAX];
+};
+
+/* The environment comes first because a look-up may go over the network. The name grants nothing. */
+void description_find_user(char *user, size_t size) {
+    const char *name = environment_or("LOGNAME", environment_or("USER", NULL));
+    const struct passwd *entry = name ? NULL : getpwuid(getuid());
+    if (entry || name)
+        snprintf(user, size, "%s", entry ? entry->pw_name : name);
+    else
+        snprintf(user, size, "%u", getuid());
+}
+
+static int add_given_inputs(struct inputs *inputs, const struct description_hints *hints,
+                            struct error *error) {
+    int result = 0;
+    for (size_t i = 0; i < hints->input_count; i++) {
+        int added = inputs_add_tree(inputs, hints->inputs[i]);
+        if (added == -E2BIG)
+            result =
+                error_set(error, added, "--input %s: only the first %d files count toward the input size",
+                          hints->inputs[i], INPUTS_MAX_ENTRIES);
+        else if (added < 0)
+            result = error_errno(error, added, "cannot measure --input %s", hints->inputs[i]);
+    }
+    return result;
+}
+
+int description_create(struct description *description, char *const *argv,
+                       const struct description_hints *hints, struct error *error) {
+    struct storage *storage = malloc(sizeof *storage);
+    struct inputs found = {0}, given = {0};
+    *description = (struct description){.job.name = hints->name ? hints->name : "unknown", .command = ""};
+    if (!storage || hr_identify(argv, inputs_add_operand, &found, &storage->identity) < 0) {
+        free(storage);
+        return error_errno(error, -ENOMEM, "cannot recognise the job");
+    }
+    if (!hints->ignore_stdin)
+        inputs_add_stdin(&found);
+    int result = add_given_inputs(&given, hints, error);
+    description_find_user(storage->user, sizeof storage->user);
+    node_type_find(storage->node, sizeof storage->node);
+    description->storage = storage;
+    description->command = storage->identity.command;
+    description->job = (struct hr_job){
+        .user = storage->user,
+        .name = hints->name ? hints->name : storage->identity.name,
+        .arguments = storage->identity.arguments,
+        .folder = getcwd(storage->folder, sizeof storage->folder),
+        .node = *storage->node ? storage->node : NULL,
+        .input_bytes = inputs_bytes(hints->input_count ? &given : &found),
+    };
+    return result;
+}
+
+void description_destroy(struct description *description) {
+    free(description->storage);
+    description->storage = NULL;
+}

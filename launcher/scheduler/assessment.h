@@ -1,0 +1,18 @@
+/* What a forecast says of a job before it runs. `predict` and the first line of `run` both come from here. */
+#pragma once
+
+#include <headroom/predictor.h>
+
+/* A policy may end a job early once it is this likely to pass its time ceiling. */
+#define OVERRUN_CERTAIN_CHANCE 0.95
+
+enum assessment_kind { ASSESSMENT_UNKNOWN, ASSESSMENT_FITS, ASSESSMENT_WASTEFUL, ASSESSMENT_DOOMED };
+
+struct assessment {
+    enum assessment_kind kind;
+    char expectation[160]; /* "12 similar runs: expect 5.1-5.6 GiB and 48-71 min"; empty when unknown */
+    char judgement[256];   /* why it is likely to die or to waste, with both numbers; else empty */
+};
+
+/* Doomed is judged against the ceilings, and wasteful against the requests. */
+struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits);
