@@ -1,5 +1,5 @@
 /* What to ask for, and what to set aside over time. */
-#include "numbers.h"
+#include "model/numbers.h"
 #include "tracker.h"
 
 /* A p90 is passed one time in ten, and a job that passes its request may be killed, so advice goes higher. */
@@ -11,7 +11,7 @@ static const double KILLED_FACTOR = 2;
 static struct hr_request request_for(double peak_bytes, double runtime_sec, double cores) {
     return (struct hr_request){
         .memory_bytes =
-            peak_bytes > 0 ? hr_bytes_of(greater(MEMORY_MARGIN * peak_bytes, LEAST_ADVICE_BYTES)) : 0,
+            peak_bytes > 0 ? bytes_of(greater(MEMORY_MARGIN * peak_bytes, LEAST_ADVICE_BYTES)) : 0,
         .time_sec = TIME_MARGIN * runtime_sec,
         .cpus = cores > 0 ? greater(ceil(cores - 0.2), 1) : 0,
     };
@@ -85,6 +85,6 @@ void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *n
         double need = over ? 0 : need_during(tracker, from_sec, from_sec + step_sec);
         if (!over && need == 0)
             need = tracker->grant.memory_bytes;
-        need_bytes[i] = hr_bytes_of(greater(need, i == 0 ? tracker->need_bytes : 0));
+        need_bytes[i] = bytes_of(greater(need, i == 0 ? tracker->need_bytes : 0));
     }
 }

@@ -2,17 +2,7 @@
  */
 #pragma once
 
-#include <headroom/run.h>
-
-#pragma GCC visibility push(hidden)
-
-#define CURVE_MAX_POINTS 96
-
-/* Samples as they arrive. When it is full, those that say least are merged into the sample after them. */
-struct recording {
-    struct hr_sample samples[CURVE_MAX_POINTS];
-    size_t count;
-};
+#include "model/series.h"
 
 struct point {
     float t_sec;
@@ -29,9 +19,6 @@ struct curve {
     bool has_cpu;
 };
 
-/* Returns whether earlier samples were merged to make room. */
-bool hr_recording_add(struct recording *recording, const struct hr_sample *sample);
-
 /* The curve must have room for the sample. */
 void hr_curve_append(struct curve *curve, const struct hr_sample *sample);
 
@@ -45,5 +32,3 @@ double hr_curve_sharpest_rise(const struct curve *curve, double from_sec, double
 /* When the need first passed a level, or the reading an amount; negative if never. */
 double hr_curve_time_of_need(const struct curve *curve, double bytes);
 double hr_curve_time_of_read(const struct curve *curve, double bytes);
-
-#pragma GCC visibility pop

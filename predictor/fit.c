@@ -1,5 +1,5 @@
 #include "fit.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 enum { ROUNDS = 3, UNKNOWNS = FIT_TERMS + 1 };
 

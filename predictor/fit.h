@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#pragma GCC visibility push(hidden)
-
 #define FIT_TERMS 5
 
 struct observation {
@@ -26,5 +24,3 @@ struct fit {
 
 /* `fit` comes with the prior slopes and noise, and keeps them where the observations say nothing. */
 void hr_fit_solve(struct fit *fit, struct observation *observations, size_t count);
-
-#pragma GCC visibility pop

@@ -1,5 +1,5 @@
 /* From matches to ranges and risks. */
-#include "numbers.h"
+#include "model/numbers.h"
 #include "scaling.h"
 #include "tracker.h"
 

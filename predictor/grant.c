@@ -1,5 +1,5 @@
 /* What a job is entitled to: memory ahead of its need, time before it runs out, and CPUs while they help. */
-#include "numbers.h"
+#include "model/numbers.h"
 #include "tracker.h"
 
 static const double DEFAULT_GRANT_BYTES = 128 * MEBIBYTE;
@@ -45,7 +45,7 @@ static double whole_mebibytes(double bytes) {
 
 struct hr_grant hr_grant_initial(const struct hr_limits *limits) {
     double bytes = limits->request_bytes ? limits->request_bytes : DEFAULT_GRANT_BYTES;
-    return (struct hr_grant){hr_bytes_of(within(bytes, limits->ceiling_bytes)),
+    return (struct hr_grant){bytes_of(within(bytes, limits->ceiling_bytes)),
                              within(limits->request_sec, limits->ceiling_sec),
                              within(limits->request_cpus, limits->ceiling_cpus)};
 }
@@ -106,8 +106,8 @@ static struct demand demand_of(struct hr_tracker *tracker) {
 static void change_memory(struct hr_tracker *tracker, double bytes, const struct demand *demand,
                           struct hr_decision *decision) {
     uint64_t from = tracker->grant.memory_bytes;
-    uint64_t to = hr_bytes_of(
-        within(greater(whole_mebibytes(bytes), tracker->need_bytes), tracker->limits.ceiling_bytes));
+    uint64_t to =
+        bytes_of(within(greater(whole_mebibytes(bytes), tracker->need_bytes), tracker->limits.ceiling_bytes));
     if (to == from)
         return;
     struct memory_state *memory = &tracker->memory;

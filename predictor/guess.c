@@ -1,5 +1,5 @@
 /* What each match, and the job's own course, says of its run time and its peak. All is in logarithms. */
-#include "numbers.h"
+#include "model/numbers.h"
 #include "tracker.h"
 
 /* A job like no other should last about as long again, and steady growth several times as long as it has. */

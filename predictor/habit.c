@@ -1,5 +1,5 @@
 #include "habit.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 /* Weight falls as a power of how many runs have ended since, and of how long ago that was. */
 static const double RANK_POWER = 0.5;

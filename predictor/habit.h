@@ -4,8 +4,6 @@
 
 #include "store.h"
 
-#pragma GCC visibility push(hidden)
-
 struct habit {
     const struct shelf *shelf; /* the user's; may be NULL */
     const struct traits *job;
@@ -17,5 +15,3 @@ struct habit hr_habit_of(const struct hr_predictor *predictor, const struct trai
 
 /* At most 1, for the user's last run if it is just like the job. Candidates are to come latest first. */
 double hr_habit_weigh(struct habit *habit, const struct candidate *candidate);
-
-#pragma GCC visibility pop

@@ -1,6 +1,6 @@
 #include "kin.h"
 #include "habit.h"
-#include "numbers.h"
+#include "model/numbers.h"
 #include "scaling.h"
 #include <stdlib.h>
 #include <string.h>

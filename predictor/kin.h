@@ -3,8 +3,6 @@
 
 #include "store.h"
 
-#pragma GCC visibility push(hidden)
-
 #define KIN_MAX 160
 
 /* Only the same kind of job counts as a similar run. */
@@ -44,5 +42,3 @@ void hr_kin_clear(struct kin *kin);
 
 /* The `wanted`th greatest of some weights, which it reorders. */
 double hr_weights_cutoff(double *weights, size_t count, size_t wanted);
-
-#pragma GCC visibility pop

@@ -1,5 +1,5 @@
 #include "known.h"
-#include "numbers.h"
+#include "model/numbers.h"
 #include "table.h"
 #include <stdlib.h>
 #include <string.h>

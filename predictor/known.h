@@ -3,8 +3,6 @@
 
 #include "curve.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The two things that are forecast alike. */
 enum outcome { RUNTIME, PEAK, OUTCOME_COUNT };
 
@@ -48,5 +46,3 @@ struct traits hr_traits_of(const struct hr_job *job);
 /* Starts with one holder. */
 struct known *hr_known_create(const struct hr_run *run);
 void hr_known_release(struct known *known);
-
-#pragma GCC visibility pop

@@ -1,5 +1,5 @@
 #include "match.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 enum { MOMENTS = 4 };
 

@@ -4,8 +4,6 @@
 #include "kin.h"
 #include "mixture.h"
 
-#pragma GCC visibility push(hidden)
-
 struct match {
     const struct relative *relative;
     double weight;
@@ -28,5 +26,3 @@ void hr_matches_find(struct matches *matches, const struct kin *kin, const struc
 
 /* The weight that a match keeps once it is known that the job has run for `t_sec`. */
 double hr_match_weight_at(const struct match *match, double t_sec);
-
-#pragma GCC visibility pop

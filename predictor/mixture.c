@@ -1,5 +1,5 @@
 #include "mixture.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 /* Student's t with two degrees of freedom: jobs stray far more often than a normal curve allows. */
 double hr_guess_tail(double centre, double width, double value) {

@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#pragma GCC visibility push(hidden)
-
 #define MIXTURE_MAX_GUESSES 64
 
 struct guess {
@@ -33,5 +31,3 @@ double hr_mixture_quantile(const struct mixture *mixture, double share);
 
 /* A weighted quantile of the centres, with no regard to the widths. Sorts the guesses. */
 double hr_guesses_quantile(struct guess *guesses, size_t count, double share);
-
-#pragma GCC visibility pop

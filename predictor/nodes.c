@@ -1,5 +1,5 @@
 #include "nodes.h"
-#include "numbers.h"
+#include "model/numbers.h"
 #include <stdlib.h>
 
 enum { MAX_PAIRS = 1024, MAX_COMPARED = 8 };

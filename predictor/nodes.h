@@ -4,8 +4,6 @@
 #include "known.h"
 #include "table.h"
 
-#pragma GCC visibility push(hidden)
-
 struct node_speeds {
     struct table pairs;
 };
@@ -22,5 +20,3 @@ void hr_node_speeds_clear(struct node_speeds *speeds);
 
 /* What to expect of `run` on the node type `node`. */
 struct slowdown hr_node_slowdown(const struct node_speeds *speeds, const struct known *run, uint64_t node);
-
-#pragma GCC visibility pop

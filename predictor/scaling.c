@@ -1,6 +1,6 @@
 #include "scaling.h"
 #include "fit.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 /* Each term is a run's logarithm less the job's, so the fit is centred on the job. */
 enum term { INPUT, INPUT_BEND, CPUS, CPUS_BEND, REQUEST };

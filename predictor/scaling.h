@@ -3,13 +3,9 @@
 
 #include "kin.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Fills in each relative's shift, doubt and weight, and what `kin` says of them all. */
 void hr_scaling_apply(struct kin *kin, struct relative *relatives, size_t count, const struct traits *job,
                       const struct node_speeds *speeds);
 
 /* How many times faster work runs on `cpus` than on one, by Amdahl's law. */
 double hr_speedup(double parallel_share, double cpus);
-
-#pragma GCC visibility pop

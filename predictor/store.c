@@ -1,5 +1,5 @@
 #include "store.h"
-#include "numbers.h"
+#include "model/numbers.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -7,8 +7,6 @@
 #include "table.h"
 #include <headroom/predictor.h>
 
-#pragma GCC visibility push(hidden)
-
 /* A run stands on one shelf of each kind, with the latest runs that share these traits. */
 enum shelf_kind {
     SHELF_NAME,      /* user and name */
@@ -48,5 +46,3 @@ struct shelf *hr_store_shelf(const struct hr_predictor *predictor, const struct 
 /* Lists each run that shares a shelf with a job once, and returns how many. */
 size_t hr_store_candidates(struct hr_predictor *predictor, const struct traits *traits,
                            struct candidate candidates[STORE_MAX_CANDIDATES]);
-
-#pragma GCC visibility pop

@@ -4,8 +4,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#pragma GCC visibility push(hidden)
-
 struct slot {
     uint64_t key;
     void *value;
@@ -25,5 +23,3 @@ void *hr_table_find(const struct table *table, uint64_t key);
 /* The key must not be there yet. */
 int hr_table_add(struct table *table, uint64_t key, void *value);
 void hr_table_remove(struct table *table, uint64_t key);
-
-#pragma GCC visibility pop

@@ -1,11 +1,7 @@
 #include "tracker.h"
-#include "numbers.h"
+#include "model/numbers.h"
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-
-uint64_t hr_bytes_of(double bytes) {
-    return clamp(bytes, 0, 0x1p62);
-}
 
 struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struct hr_job *job,
                                      const struct hr_limits *limits) {
@@ -27,8 +23,10 @@ struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struc
 }
 
 void hr_tracker_destroy(struct hr_tracker *tracker) {
-    if (tracker)
-        hr_kin_clear(&tracker->kin);
+    if (!tracker)
+        return;
+    hr_kin_clear(&tracker->kin);
+    hr_series_clear(&tracker->series);
     free(tracker);
 }
 
@@ -51,16 +49,11 @@ void hr_tracker_observe(struct hr_tracker *tracker, const struct hr_sample *samp
         tracker->high_bytes = sample->need_bytes;
 }
 
-/* Drops the outlook whose neighbours are closest together, which keeps the rest evenly spread. */
-static void outlooks_thin(struct hr_tracker *tracker) {
-    struct hr_outlook *outlooks = tracker->outlooks;
-    size_t dropped = 1;
-    for (size_t i = 2; i + 1 < tracker->outlook_count; i++)
-        if (outlooks[i + 1].t_sec - outlooks[i - 1].t_sec <
-            outlooks[dropped + 1].t_sec - outlooks[dropped - 1].t_sec)
-            dropped = i;
-    memmove(&outlooks[dropped], &outlooks[dropped + 1],
-            (--tracker->outlook_count - dropped) * sizeof *outlooks);
+int hr_tracker_observe_use(struct hr_tracker *tracker, enum hr_resource resource, uint32_t device,
+                           double value) {
+    if (!hr_resource_describe(resource) || !isfinite(value) || value < 0)
+        return -EINVAL;
+    return hr_series_add(&tracker->series, resource, device, (struct hr_point){tracker->t_sec, value});
 }
 
 static void outlook_add(struct hr_tracker *tracker, const struct hr_forecast *forecast) {
@@ -74,7 +67,7 @@ static void outlook_add(struct hr_tracker *tracker, const struct hr_forecast *fo
         (count && tracker->t_sec <= 1.1 * tracker->outlooks[count - 1].t_sec))
         return;
     if (count == TRACKER_MAX_OUTLOOKS)
-        outlooks_thin(tracker);
+        tracker->outlook_count = hr_outlooks_thin(tracker->outlooks, count, count - 1);
     tracker->outlooks[tracker->outlook_count++] = (struct hr_outlook){
         .t_sec = tracker->t_sec,
         .grant_bytes = tracker->grant.memory_bytes,
@@ -143,5 +136,7 @@ void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run) {
         .curve_count = tracker->recording.count,
         .outlooks = tracker->outlooks,
         .outlook_count = tracker->outlook_count,
+        .series = tracker->series.all,
+        .series_count = tracker->series.count,
     };
 }

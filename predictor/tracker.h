@@ -4,8 +4,6 @@
 #include "match.h"
 #include "trend.h"
 
-#pragma GCC visibility push(hidden)
-
 #define TRACKER_MAX_OUTLOOKS 12
 
 /* The latest forecast worked out in full, and the state of the job then. Until that changes, it stands. */
@@ -40,8 +38,9 @@ struct hr_tracker {
     struct hr_limits limits;
 
     struct recording recording;
-    struct point points[CURVE_MAX_POINTS];
+    struct point points[HR_MAX_SAMPLES];
     struct curve curve;
+    struct series_set series;
     double t_sec, gap_sec;
     uint64_t need_bytes, high_bytes;
 
@@ -80,8 +79,3 @@ void hr_warn(struct hr_tracker *tracker, const struct hr_forecast *forecast, enu
 
 /* The grant before anything has been decided. */
 struct hr_grant hr_grant_initial(const struct hr_limits *limits);
-
-/* Converts without overflow. */
-uint64_t hr_bytes_of(double bytes);
-
-#pragma GCC visibility pop

@@ -1,5 +1,5 @@
 #include "trend.h"
-#include "numbers.h"
+#include "model/numbers.h"
 
 enum { PARTS = 4, LEAST_SAMPLES = 8 };
 

@@ -3,8 +3,6 @@
 
 #include "curve.h"
 
-#pragma GCC visibility push(hidden)
-
 /* All zero unless the growth is steady. */
 struct trend {
     double bytes_per_sec;
@@ -12,5 +10,3 @@ struct trend {
 };
 
 struct trend hr_trend_of(const struct curve *curve);
-
-#pragma GCC visibility pop

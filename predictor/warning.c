@@ -1,5 +1,5 @@
 /* When a risk is worth a warning: once, again only if it gets much worse, and withdrawn if it passes. */
-#include "numbers.h"
+#include "model/numbers.h"
 #include "tracker.h"
 
 /* A running job is judged again and again, and any one of those times can raise a false alarm, so the bar is

@@ -4,6 +4,8 @@
 
 #include <headroom/pool.h>
 
+HR_BEGIN_DECLS
+
 /* Ramp-up after Apache UIMA DUCC: add workers only if work will be left by the time that they are useful. */
 struct hr_ramp {
     size_t workers, most_workers;
@@ -12,6 +14,7 @@ struct hr_ramp {
     double item_sec;  /* 0 until known */
     double delay_sec; /* until a new worker helps: start-up, the time between decisions, and a margin */
     bool has_started; /* the first worker has started properly */
+    HR_RESERVED(2);
 };
 
 size_t hr_ramp_workers(const struct hr_ramp *ramp);
@@ -37,6 +40,7 @@ struct hr_cluster {
     struct hr_amount node;
     double limit_sec; /* the queue's; INFINITY for none */
     size_t nodes;     /* to fill side by side; at least 1 */
+    HR_RESERVED(4);
 };
 
 struct hr_piece {
@@ -45,6 +49,7 @@ struct hr_piece {
     bool is_guess;    /* its length is; its block then asks for all that it may */
     size_t block;     /* set by the plan; HR_NO_BLOCK for one that can never fit */
     double start_sec; /* set by the plan: within its block */
+    HR_RESERVED(2);
 };
 
 #define HR_NO_BLOCK SIZE_MAX
@@ -62,10 +67,13 @@ struct hr_block {
     double allowed_sec; /* what the overallocation and the queue allow */
     double busy_sec;    /* when its last task should end */
     double length_sec;  /* what to ask for, in whole minutes unless the limit is not */
+    HR_RESERVED(4);
 };
 
 /* Bunches pieces into blocks, longest first. `blocks` has room for one a piece. Returns 0 or -ENOMEM. */
 int hr_plan(const struct hr_cluster *cluster, struct hr_piece *pieces, size_t count, struct hr_block *blocks,
             size_t *block_count);
+
+HR_END_DECLS
 
 #endif

@@ -6,6 +6,8 @@
 
 #include <headroom/predictor.h>
 
+HR_BEGIN_DECLS
+
 struct hr_amount {
     double bytes, cpus;
 };
@@ -17,6 +19,7 @@ struct hr_demand {
     double length_sec; /* INFINITY when not known */
     double cpus;
     double bytes[HR_DEMAND_STEPS];
+    HR_RESERVED(4);
 };
 
 struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec);
@@ -57,6 +60,7 @@ struct hr_member {
     double read_bytes, busy_sec;                 /* its progress so far */
     double paused_sec;                           /* in all */
     double stall_sec; /* the longest that the other jobs stood still while it was paused */
+    HR_RESERVED(8);
 };
 
 /* Brings a member up to date with a sample of its job. */
@@ -101,6 +105,7 @@ struct hr_wait {
     double start_sec; /* from now; INFINITY when not known */
     bool is_guess;    /* some running job has no forecast end */
     bool is_forced;   /* it starts although it does not fit, to end a stall */
+    HR_RESERVED(2);
 };
 
 /* One round of admission. Jobs are offered in order of arrival. The first that does not fit gets a
@@ -119,5 +124,7 @@ struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *de
 /* The same for a job that is not to start, even in a stall, unless `least_bytes` are free. */
 struct hr_wait hr_round_offer_needing(struct hr_round *round, const struct hr_demand *demand,
                                       double least_bytes, struct hr_promise *promise);
+
+HR_END_DECLS
 
 #endif

@@ -7,6 +7,8 @@
 
 #include <headroom/run.h>
 
+HR_BEGIN_DECLS
+
 struct hr_predictor;
 struct hr_tracker;
 
@@ -15,6 +17,8 @@ struct hr_limits {
     uint64_t request_bytes, ceiling_bytes;
     double request_sec, ceiling_sec;
     double request_cpus, ceiling_cpus;
+    double further_requests[HR_MAX_FURTHER], further_ceilings[HR_MAX_FURTHER];
+    HR_RESERVED(4);
 };
 
 /* All zero when there is nothing to go on. */
@@ -40,6 +44,9 @@ struct hr_forecast {
     unsigned beyond;                       /* a set of enum hr_beyond */
     size_t completed_runs;                 /* of the similar runs; the rest are only lower bounds */
     bool knows_parallel_share;             /* their CPU time shows what other CPU counts would do */
+    struct hr_range further_peaks[HR_MAX_FURTHER];
+    struct hr_risk further_risks[HR_MAX_FURTHER];
+    HR_RESERVED(16);
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */
@@ -47,9 +54,10 @@ struct hr_grant {
     uint64_t memory_bytes;
     double time_sec;
     double cpus;
+    double further[HR_MAX_FURTHER];
+    HR_RESERVED(2);
 };
 
-enum hr_resource { HR_MEMORY, HR_TIME, HR_CPU };
 enum hr_action { HR_RAISE, HR_LOWER, HR_WARN, HR_WITHDRAW };
 
 enum hr_cause {
@@ -69,26 +77,31 @@ struct hr_change {
     double expected; /* the use that led to the change */
     double at_sec;   /* the run time at which that use, or the ceiling, is expected; 0 when not known */
     double chance;
+    HR_RESERVED(2);
 };
 
-#define HR_MAX_CHANGES 6
+/* A change of grant and a warning for each resource. */
+#define HR_MAX_CHANGES (2 * HR_MAX_RESOURCES)
 
 struct hr_decision {
     struct hr_grant grant;
     struct hr_change changes[HR_MAX_CHANGES];
     size_t change_count;
+    HR_RESERVED(4);
 };
 
 /* What the kernel reports beside a sample. */
 struct hr_pressure {
     bool held;              /* the job met its memory grant since the sample before */
     double throttled_share; /* of the CPU periods since the sample before, 0 to 1 */
+    HR_RESERVED(4);
 };
 
 /* A run behind a forecast. The id lasts until the predictor next learns. */
 struct hr_neighbour {
     const char *id;
     double weight; /* the weights sum to 1 */
+    HR_RESERVED(2);
 };
 
 /* What to ask for next time. */
@@ -96,7 +109,25 @@ struct hr_request {
     uint64_t memory_bytes;
     double time_sec;
     double cpus;
+    double further[HR_MAX_FURTHER];
+    HR_RESERVED(2);
 };
+
+/* These read and set the structures above by resource, in its unit. */
+double hr_limits_request(const struct hr_limits *limits, enum hr_resource resource);
+double hr_limits_ceiling(const struct hr_limits *limits, enum hr_resource resource);
+void hr_limits_set_request(struct hr_limits *limits, enum hr_resource resource, double amount);
+void hr_limits_set_ceiling(struct hr_limits *limits, enum hr_resource resource, double amount);
+double hr_grant_get(const struct hr_grant *grant, enum hr_resource resource);
+void hr_grant_set(struct hr_grant *grant, enum hr_resource resource, double amount);
+double hr_request_get(const struct hr_request *request, enum hr_resource resource);
+void hr_request_set(struct hr_request *request, enum hr_resource resource, double amount);
+
+/* The range is of what hr_run_use will give. CPUs have no risk. */
+struct hr_range hr_forecast_range(const struct hr_forecast *forecast, enum hr_resource resource);
+struct hr_risk hr_forecast_risk(const struct hr_forecast *forecast, enum hr_resource resource);
+void hr_forecast_set(struct hr_forecast *forecast, enum hr_resource resource, struct hr_range range,
+                     struct hr_risk risk);
 
 /* A predictor holds 512 runs unless told otherwise. Past that it forgets those that it learnt first. */
 struct hr_predictor *hr_predictor_create(void);
@@ -118,6 +149,12 @@ void hr_tracker_set_limits(struct hr_tracker *tracker, const struct hr_limits *l
 /* Samples come in order of time, at any spacing. Memory stays bounded however many there are. */
 void hr_tracker_observe(struct hr_tracker *tracker, const struct hr_sample *sample);
 
+/* Adds a point to the series of a resource and device, at the time of the latest sample. A further resource
+ * is forecast and warned of for its fullest device. Returns 0, -EINVAL, -ENOMEM, or -ENOSPC past
+ * HR_MAX_SERIES. */
+int hr_tracker_observe_use(struct hr_tracker *tracker, enum hr_resource resource, uint32_t device,
+                           double value);
+
 /* Both work before the first sample too. The grant starts at the request, where there is one. */
 void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecast);
 void hr_tracker_decide(struct hr_tracker *tracker, const struct hr_forecast *forecast,
@@ -130,14 +167,17 @@ void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *n
 /* The runs behind the latest forecast, nearest first. Returns how many were written. */
 size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbour *neighbours, size_t most);
 
-/* The job so far, as a running run with its bounded curve and outlooks. Valid until the tracker next changes.
+/* The job so far, as a running run with its bounded curve, series and outlooks. Valid until the tracker next
+ * changes.
  */
 void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run);
 
-/* The request for the next job like the one that has just ended as `ended`. */
+/* The request for the next job like the one that has just ended as `ended`; all 0 if a node is missing. */
 struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended);
 
 /* The request that a forecast calls for. Figures that it says nothing of are 0. */
 struct hr_request hr_forecast_advise(const struct hr_forecast *forecast);
+
+HR_END_DECLS
 
 #endif

@@ -6,10 +6,13 @@
 
 #include <headroom/pool.h>
 
+HR_BEGIN_DECLS
+
 struct hr_queue_settings {
     struct hr_amount budget;
     size_t jobs;        /* this many at once, whatever CPU they use; 0 to work it out. 1 keeps the order. */
     double deadline_at; /* start no task that should end after this; 0 for none */
+    HR_RESERVED(8);
 };
 
 /* The job's strings must outlive the queue. */
@@ -17,6 +20,7 @@ struct hr_task {
     struct hr_job job;
     struct hr_limits limits;
     double least_bytes; /* it is known to need this much, whatever is forecast */
+    HR_RESERVED(4);
 };
 
 /* For another try after it was ended for memory at `peak_bytes`: asks for more, which also shields it from
@@ -27,12 +31,14 @@ struct hr_estimate {
     size_t similar_runs;
     double typical_sec; /* the median run time, else the request, else INFINITY */
     struct hr_demand demand;
+    HR_RESERVED(4);
 };
 
 struct hr_queue_status {
     size_t waiting, running;
     struct hr_wait wait; /* of the first waiting task */
     double left_sec;     /* until all are done; INFINITY when not known */
+    HR_RESERVED(4);
 };
 
 struct hr_queue;
@@ -59,5 +65,7 @@ void hr_queue_report(struct hr_queue *queue, size_t tag, const struct hr_member 
 void hr_queue_finish(struct hr_queue *queue, size_t tag, const struct hr_run *run);
 
 struct hr_queue_status hr_queue_status(const struct hr_queue *queue);
+
+HR_END_DECLS
 
 #endif

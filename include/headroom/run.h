@@ -5,13 +5,16 @@
 #ifndef HEADROOM_RUN_H
 #define HEADROOM_RUN_H
 
-#include <stdbool.h>
+#include <headroom/resources.h>
 #include <stddef.h>
-#include <stdint.h>
+
+HR_BEGIN_DECLS
 
 enum hr_status { HR_COMPLETED, HR_FAILED, HR_OOM, HR_TIMEOUT, HR_CANCELLED, HR_RUNNING, HR_LOST };
 
-/* What is known of a job before it starts. */
+struct hr_attribute;
+
+/* What is known of a job before it starts. attributes.h reads and sets all of it by key. */
 struct hr_job {
     const char *id;
     const char *user;
@@ -28,8 +31,12 @@ struct hr_job {
     uint64_t input_bytes;
     uint64_t requested_bytes;
     double requested_sec;
+    struct hr_attribute *extra; /* the attributes that have no field above */
+    uint32_t extra_count, extra_capacity;
+    HR_RESERVED(2);
 };
 
+/* Memory and CPU use at one moment. Every other resource has a series. */
 struct hr_sample {
     double t_sec;        /* since the start, less any time spent stopped or held */
     uint64_t need_bytes; /* the highest need since the sample before */
@@ -45,6 +52,34 @@ struct hr_outlook {
     double runtime_p50_sec, runtime_p90_sec;
 };
 
+/* The highest use since the point before, in the resource's unit. */
+struct hr_point {
+    double t_sec, value;
+};
+
+/* The use of one resource over a run. Where only the peak is known, it has one point. */
+struct hr_series {
+    enum hr_resource resource;
+    uint32_t device; /* tells apart several of one resource, such as GPUs; else 0 */
+    const struct hr_point *points;
+    size_t count;
+    HR_RESERVED(2);
+};
+
+/* One node's share of a run. */
+struct hr_part {
+    const char *host;
+    enum hr_status status;
+    double use[HR_MAX_RESOURCES]; /* as hr_run_use gives it */
+    HR_RESERVED(2);
+};
+
+/* The most that a run from a tracker or a merge holds. */
+#define HR_MAX_SAMPLES 96
+#define HR_MAX_SERIES 32
+#define HR_MAX_POINTS 32
+#define HR_MAX_PARTS 32
+
 /* A job and what became of it. Only a completed run says how much the job needs; the others say "at least".
  */
 struct hr_run {
@@ -57,13 +92,42 @@ struct hr_run {
     size_t curve_count;
     const struct hr_outlook *outlooks;
     size_t outlook_count;
+    const struct hr_series *series;
+    size_t series_count;
+    const char *host; /* where it was measured; for a merged run, the fullest node */
+    /* Only for a merged run. Of many parts it keeps an even spread, from the fullest to the emptiest. */
+    const struct hr_part *parts;
+    size_t part_count;
+    uint32_t node_count;
+    uint32_t missing_count; /* nodes with no part; with any, the run is only a lower bound */
+    HR_RESERVED(6);
 };
 
-/* Points a job's strings at copies in `storage`, unless that is NULL. Returns the size that they take. */
+double hr_series_peak(const struct hr_series *series);
+
+/* The run time, the mean number of cores, or the peak of any other resource on its fullest device. */
+double hr_run_use(const struct hr_run *run, enum hr_resource resource);
+
+/* Makes one run of `count` runs, each measured on one of the job's `node_count` nodes. Resources combine as
+ * the table says, and running out of memory on any node is the job's status. The result is one block for
+ * free(), and borrows its strings and outlooks from the inputs. NULL if memory runs out or `count` is 0. */
+struct hr_run *hr_run_merge(const struct hr_run *nodes, size_t count, size_t node_count);
+
+/* Copies a curve, shortened if need be to `most` samples or HR_MAX_SAMPLES, whichever is less. It keeps its
+ * peak, its steps, its CPU time and its end, and is densest at the start. Returns how many were written. */
+size_t hr_curve_thin(const struct hr_sample *curve, size_t count, struct hr_sample *thinned, size_t most);
+
+/* The same for a series that is shortened in place, to at least 2 points. */
+size_t hr_points_thin(struct hr_point *points, size_t count, size_t most);
+
+/* Points a job's strings and its `extra` array at copies in `storage`, unless that is NULL. Returns the size
+ * that they take. */
 size_t hr_job_copy_strings(struct hr_job *job, char *storage);
 
 /* The word for a status in the trace format, and the way back; false for an unknown word. */
 const char *hr_status_name(enum hr_status status);
 bool hr_status_parse(const char *word, enum hr_status *status);
+
+HR_END_DECLS
 
 #endif

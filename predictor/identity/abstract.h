@@ -3,9 +3,5 @@
 
 #include "words.h"
 
-#pragma GCC visibility push(hidden)
-
 /* `is_path` says that the word, or its value after "=", is known to name a file. */
 void hr_abstract(const char *word, bool is_path, struct hr_text *out);
-
-#pragma GCC visibility pop

@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#pragma GCC visibility push(hidden)
-
 struct hr_word {
     const char *text;
     bool expands;
@@ -30,5 +28,3 @@ bool hr_program_has_subcommands(const char *name);
 
 /* Whether words[at] names something that the program at words[0] writes. */
 bool hr_word_is_output(const struct hr_word *words, size_t count, size_t at);
-
-#pragma GCC visibility pop

@@ -3,8 +3,6 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 enum hr_token_kind {
     HR_TOKEN_END,
     HR_TOKEN_WORD,
@@ -24,5 +22,3 @@ struct hr_token {
 
 /* Reads the first token of `line`; the next starts at its `end`. `word` has room for the line. */
 struct hr_token hr_shell_scan(const char *line, char *word);
-
-#pragma GCC visibility pop

@@ -5,13 +5,9 @@
 
 #define HR_MASK "***"
 
-#pragma GCC visibility push(hidden)
-
 /* If credentials start at `at` in `word`, adds them masked and returns where to go on; else returns `at`.
  * Those of a URL start at its "://". `is_oracle` also takes "user/password@database". */
 const char *hr_userinfo_mask(const char *word, const char *at, bool is_oracle, struct hr_text *out);
 
 /* Whether a word starts as "scheme://user:password@" does. */
 bool hr_userinfo_starts(const char *word);
-
-#pragma GCC visibility pop

@@ -5,8 +5,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#pragma GCC visibility push(hidden)
-
 #define HR_DIGITS "0123456789"
 #define HR_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define HR_LETTERS HR_LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -34,5 +32,3 @@ const char *hr_base_name(const char *path);
 
 /* FNV-1a of all but the `ignored` bytes. */
 uint64_t hr_hash(const char *text, const char *ignored);
-
-#pragma GCC visibility pop

@@ -3,8 +3,6 @@
 
 #include "kinds.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Only so many lines, the oldest, are looked at in a pass. */
 #define HR_BACKLOG_WINDOW 512
 
@@ -35,5 +33,3 @@ size_t hr_backlog_window(struct hr_backlog *backlog, struct hr_line *window[HR_B
 
 /* Earlier waves first. Within one: no forecast first, then the most urgent, then the largest input. */
 void hr_backlog_rank(struct hr_line **window, size_t count);
-
-#pragma GCC visibility pop

@@ -4,8 +4,6 @@
 #include "../table.h"
 #include <headroom/queue.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Tasks with one name and one shape of arguments. */
 struct hr_family {
     size_t running, settled, completed, ended;
@@ -38,5 +36,3 @@ int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double n
 
 /* The estimate, raised to what running relatives use while none of them has completed. */
 struct hr_demand hr_kind_demand(const struct hr_kind *kind);
-
-#pragma GCC visibility pop

@@ -3,8 +3,6 @@
 
 #include <headroom/pool.h>
 
-#pragma GCC visibility push(hidden)
-
 struct hr_moment {
     double t_sec;
     struct hr_amount change;
@@ -30,5 +28,3 @@ enum hr_wait_cause hr_timeline_conflict(struct hr_timeline *timeline, const stru
 
 /* The first moment from which the demand fits; INFINITY if there is none. */
 double hr_timeline_earliest(struct hr_timeline *timeline, const struct hr_demand *demand);
-
-#pragma GCC visibility pop

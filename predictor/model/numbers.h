@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdint.h>
 
 #define MEBIBYTE 1048576.0
 
@@ -30,4 +31,9 @@ static inline double combined(double a, double b) {
 /* Close to ln(a / b) for small differences, and never past 2 either way. */
 static inline double contrast(double a, double b) {
     return 2 * (a - b) / (a + b);
+}
+
+/* Converts without overflow. */
+static inline uint64_t bytes_of(double bytes) {
+    return clamp(bytes, 0, 0x1p62);
 }

@@ -1,0 +1,73 @@
+/* The table of attributes: what is known of a job before it starts, as keys and values.
+ *
+ * To add one, add a row at the end and call hr_job_set where its value is known. The rows up to
+ * "requested_walltime" are stored in fields of struct hr_job. Later rows, and keys that no row lists, are
+ * stored in the job's `extra` array, which whoever builds the job provides:
+ *
+ *     struct hr_attribute extra[8];
+ *     struct hr_job job = {.name = "align", .extra = extra, .extra_capacity = 8};
+ *     hr_job_set(&job, &(struct hr_attribute){"account", "physics"});
+ */
+#ifndef HEADROOM_ATTRIBUTES_H
+#define HEADROOM_ATTRIBUTES_H
+
+#include <headroom/run.h>
+
+HR_BEGIN_DECLS
+
+/* The constant, then the fields of struct hr_attribute_row. */
+#define HR_ATTRIBUTES(ROW)                                                                  \
+    ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
+    ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
+    ROW(HR_ATTR_NAME, "name", "name", HR_UNIT_TEXT, 1)                                      \
+    ROW(HR_ATTR_ARGUMENTS, "arguments", "arguments", HR_UNIT_TEXT, 0.1)                     \
+    ROW(HR_ATTR_FOLDER, "folder", "folder", HR_UNIT_TEXT, 0.5)                              \
+    ROW(HR_ATTR_LABEL, "label", "label", HR_UNIT_TEXT, 0.4)                                 \
+    ROW(HR_ATTR_NODE, "node", "node type", HR_UNIT_TEXT, 1)                                 \
+    ROW(HR_ATTR_QUEUE, "queue", "queue", HR_UNIT_TEXT, 0.5)                                 \
+    ROW(HR_ATTR_SUBMIT, "submit", "submitted", HR_UNIT_DATE, 1)                             \
+    ROW(HR_ATTR_START, "start", "started", HR_UNIT_DATE, 1)                                 \
+    ROW(HR_ATTR_CPUS, "cpus", "CPUs", HR_UNIT_CORES, 1)                                     \
+    ROW(HR_ATTR_INPUT, "input_bytes", "input", HR_UNIT_BYTES, 1)                            \
+    ROW(HR_ATTR_REQUESTED_MEMORY, "requested_memory", "requested memory", HR_UNIT_BYTES, 1) \
+    ROW(HR_ATTR_REQUESTED_TIME, "requested_walltime", "requested time", HR_UNIT_SECONDS, 1) \
+    ROW(HR_ATTR_ACCOUNT, "account", "account", HR_UNIT_TEXT, 1)
+
+enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
+
+struct hr_attribute_row {
+    const char *key;  /* in traces and records */
+    const char *noun; /* in messages */
+    enum hr_unit unit;
+    /* An earlier run's weight is multiplied by this when its value differs from the job's. It is 1 where a
+     * difference says nothing, or where the forecast measures it, as for names, sizes and node types. */
+    double mismatch_factor;
+};
+
+/* The value is `text`, or `number` if that is NULL. */
+struct hr_attribute {
+    const char *key;
+    const char *text;
+    double number;
+};
+
+/* NULL past the end of the table, or for a key that it does not list. */
+const struct hr_attribute_row *hr_attribute_describe(enum hr_attribute_index index);
+const struct hr_attribute_row *hr_attribute_find(const char *key);
+
+/* False if the job has no value for the key. In a field, 0 is no value, except for "submit". */
+bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *attribute);
+
+/* Replaces any value that the key had, and copies no string. Returns 0, -ENOSPC if `extra` is full, or
+ * -EINVAL for text where the row wants a number, or the reverse. */
+int hr_job_set(struct hr_job *job, const struct hr_attribute *attribute);
+
+/* Lists every attribute that has a value, those in fields first:
+ *
+ *     for (size_t cursor = 0; hr_job_next(job, &cursor, &attribute);)
+ */
+bool hr_job_next(const struct hr_job *job, size_t *cursor, struct hr_attribute *attribute);
+
+HR_END_DECLS
+
+#endif
