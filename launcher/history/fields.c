@@ -26,7 +26,7 @@ const struct field record_fields[] = {
     {"arguments", FIELD_TEXT, RECORD(run.job.arguments)},
     {"folder", FIELD_TEXT, RECORD(run.job.folder)},
     {"label", FIELD_TEXT, RECORD(run.job.label)},
-    {"host", FIELD_TEXT, RECORD(host)},
+    {"host", FIELD_TEXT, RECORD(run.host)},
     {"mode", FIELD_TEXT, RECORD(mode)},
     {"placement", FIELD_TEXT, RECORD(placement)},
     {"scheduler_job", FIELD_TEXT, RECORD(scheduler_job)},

@@ -39,7 +39,11 @@ struct progress {
 struct record {
     struct hr_run run;
     const char *command; /* shell-quoted, with secrets left out */
-    const char *host;
+    /* For a job on several nodes, each node stores its own part: the same run.job.id, its run.host, and its
+     * index from 0 among `count` nodes. Readers get one merged run. `count` is 0 for a whole run. */
+    struct {
+        size_t index, count;
+    } part;
     const char *mode;      /* cgroup, process or scheduler */
     const char *placement; /* which way of placing the job applied, such as cgroup-v2 or systemd-scope */
     const char *scheduler_job;

@@ -108,7 +108,7 @@ static void read_resources(struct row *row, struct record *record) {
     job->cpus = row_number(row, CPUS);
     job->requested_bytes = (uint64_t)row_size(row, MEMORY, 1);
     record->run.peak_bytes = (uint64_t)row_size(row, row_text(row, PEAK_RSS) ? PEAK_RSS : RSS, 1);
-    record->host = row_text(row, HOSTNAME);
+    record->run.host = row_text(row, HOSTNAME);
     record->scheduler_job = row_text(row, NATIVE_ID);
     record->read_bytes = (uint64_t)row_size(row, RCHAR, 1);
     record->written_bytes = (uint64_t)row_size(row, WCHAR, 1);

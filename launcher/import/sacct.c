@@ -195,7 +195,7 @@ static void read_description(struct row *row, struct job *job) {
     about->user = keep(job->user, sizeof job->user, user ? user : row->import->own_user);
     about->queue = keep(job->queue, sizeof job->queue, row_text(row, PARTITION));
     about->folder = keep(job->folder, sizeof job->folder, row_text(row, WORK_DIR));
-    job->record.host = keep(job->host, sizeof job->host, row_text(row, NODE_LIST));
+    job->record.run.host = keep(job->host, sizeof job->host, row_text(row, NODE_LIST));
     about->cpus = first_count(row, NCPUS, REQ_CPUS);
     if (about->cpus == 0)
         about->cpus = trackable(row, "cpu=", 1);

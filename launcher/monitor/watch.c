@@ -239,7 +239,7 @@ void watch_record(struct watch *watch, struct record *record) {
     record->run.cpu_sec = reading->cpu_sec;
     if (record->run.job.requested_sec == 0)
         record->run.job.requested_sec = watch->effective.time.value;
-    record->host = watch->host;
+    record->run.host = watch->host;
     record->limits = watch->effective.limits;
     record->limits.ceiling_bytes = watch->effective.memory_is_machine ? 0 : record->limits.ceiling_bytes;
     record->peak_is_estimate = reading->peak_is_estimate;

@@ -103,7 +103,7 @@ static void say_start(struct sentence *line, const struct record *record) {
 }
 
 static void say_place(struct sentence *line, const struct record *record) {
-    add_text(line, "%s", record->host);
+    add_text(line, "%s", record->run.host);
     add_text(line, "node type %s", record->run.job.node);
     add_text(line, "%s", record->placement ? record->placement : record->mode);
     add_text(line, "job %s", record->scheduler_job);

@@ -57,7 +57,7 @@ static int collect(const struct record *record, void *context) {
                         (double)record->limits.ceiling_bytes};
     snprintf(job->id, sizeof job->id, "%s", record->run.job.id);
     snprintf(job->name, sizeof job->name, "%s", record->run.job.name ? record->run.job.name : "");
-    snprintf(job->host, sizeof job->host, "%s", record->host ? record->host : "");
+    snprintf(job->host, sizeof job->host, "%s", record->run.host ? record->run.host : "");
     return 0;
 }
 
