@@ -68,7 +68,6 @@ launcher_sources = files(
   'history/run_folder.c',
   'history/runfile.c',
   'history/site.c',
-  'history/thin.c',
   'history/trace_read.c',
   'history/trace_write.c',
   'history/unpack.c',

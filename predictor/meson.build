@@ -3,8 +3,8 @@ predictor_sources = files(
   'match.c', 'mixture.c', 'nodes.c', 'scaling.c', 'store.c', 'table.c', 'tracker.c', 'trend.c',
   'warning.c',
   'model/attributes.c', 'model/merge.c', 'model/resources.c', 'model/run.c', 'model/series.c',
-  'identity/abstract.c', 'identity/identity.c', 'identity/programs.c', 'identity/secrets.c',
-  'identity/shell.c', 'identity/userinfo.c', 'identity/words.c',
+  'recognise/abstract.c', 'recognise/identity.c', 'recognise/programs.c', 'recognise/secrets.c',
+  'recognise/shell.c', 'recognise/userinfo.c', 'recognise/words.c',
   'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
 )

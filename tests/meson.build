@@ -3,7 +3,7 @@ programs = [
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'packing',
-  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'stalls', 'units',
+  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing',

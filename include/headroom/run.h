@@ -113,7 +113,9 @@ double hr_run_use(const struct hr_run *run, enum hr_resource resource);
  * free(), and borrows its strings and outlooks from the inputs. NULL if memory runs out or `count` is 0. */
 struct hr_run *hr_run_merge(const struct hr_run *nodes, size_t count, size_t node_count);
 
-/* Copies a curve, shortened if need be to `most` samples or HR_MAX_SAMPLES, whichever is less. It keeps its
+#define HR_MAX_THINNED 256
+
+/* Copies a curve, shortened if need be to `most` samples, and never more than HR_MAX_THINNED. It keeps its
  * peak, its steps, its CPU time and its end, and is densest at the start. Returns how many were written. */
 size_t hr_curve_thin(const struct hr_sample *curve, size_t count, struct hr_sample *thinned, size_t most);
 

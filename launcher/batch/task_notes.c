@@ -2,52 +2,24 @@
 
 #include "text/units.h"
 #include <errno.h>
+#include <headroom/shell.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t"
 #define MARK "headroom:"
 
-const char *task_notes_next_unquoted(const char *at) {
-    char quote = *at == '\'' || *at == '"' ? *at++ : 0;
-    while (*at && *at != quote) {
-        at += *at == '\\' && quote != '\'' && at[1] ? 2 : 1;
-        if (!quote)
-            return at;
-    }
-    return *at ? at + 1 : at;
-}
-
-const char *task_notes_split(char *line) {
-    for (char *at = line; *at; at = (char *)task_notes_next_unquoted(at)) {
-        if (*at != '#' || at == line || !strchr(BLANKS, at[-1]))
-            continue;
-        const char *comment = at + 1 + strspn(at + 1, BLANKS);
-        if (strncasecmp(comment, MARK, strlen(MARK)) != 0)
-            continue;
-        while (at > line && strchr(BLANKS, at[-1]))
-            *--at = '\0';
-        return comment + strlen(MARK);
+const char *task_notes_split(char *line, char *storage) {
+    for (struct hr_lexer lexer = {line, storage, HR_SHELL_FLAT}; *lexer.at;) {
+        char *gap = line + (lexer.at - line);
+        const char *start = hr_shell_next(&lexer).start;
+        const char *comment = *start == '#' && start > gap ? start + 1 + strspn(start + 1, BLANKS) : "";
+        if (strncasecmp(comment, MARK, strlen(MARK)) == 0) {
+            *gap = '\0';
+            return comment + strlen(MARK);
+        }
     }
     return "";
-}
-
-/* Unquotes the next word in place, and moves `rest` past it. Gives NULL at the end, or at a further comment.
- */
-static int take_word(char **rest, char **word, struct error *error) {
-    char *from = *rest + strspn(*rest, BLANKS), *to = from, quote = 0;
-    *word = *from && *from != '#' ? from : NULL;
-    for (; *word && *from && (quote || !strchr(BLANKS, *from)); from++) {
-        if (quote ? *from == quote : *from == '\'' || *from == '"')
-            quote = quote ? 0 : *from;
-        else if (*from == '\\' && from[1] && (!quote || (quote == '"' && strchr("\"\\$`", from[1]))))
-            *to++ = *++from;
-        else
-            *to++ = *from;
-    }
-    *rest = *word && *from ? from + 1 : from;
-    *to = '\0';
-    return quote ? error_set(error, -EINVAL, "a %c after \"# headroom:\" is not closed", quote) : 0;
 }
 
 static int parse_cpus(const char *text, double *cpus, struct error *error) {
@@ -80,18 +52,20 @@ static int apply(struct task *task, const char *option, const char *value, struc
     return 0;
 }
 
-int task_notes_apply(struct task *task, char *notes, struct error *error) {
-    int result;
-    for (char *option; (result = take_word(&notes, &option, error)) == 0 && option;) {
+int task_notes_apply(struct task *task, char *storage, struct error *error) {
+    struct hr_lexer lexer = {task->notes, storage, HR_SHELL_WORDS};
+    for (char *option; (option = hr_shell_next(&lexer).word);) {
         char *value = strchr(option, '=');
         if (value)
             *value++ = '\0';
-        else if (take_word(&notes, &value, error) < 0)
-            return -EINVAL;
+        else
+            value = hr_shell_next(&lexer).word;
+        if (lexer.open_quote)
+            return error_set(error, -EINVAL, "a %c after \"# headroom:\" is not closed", lexer.open_quote);
         if (!value || !*value)
             return error_set(error, -EINVAL, "%s needs a value", option);
         if (apply(task, option, value, error) < 0)
             return -EINVAL;
     }
-    return result;
+    return 0;
 }

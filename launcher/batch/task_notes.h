@@ -5,12 +5,10 @@
 
 #include "batch/tasks.h"
 
-/* What follows the character, the escaped character or the whole quoted string at `at`. */
-const char *task_notes_next_unquoted(const char *at);
+/* Cuts the comment off a line, and returns what followed "headroom:", or an empty string. `storage` has room
+ * for the line. */
+const char *task_notes_split(char *line, char *storage);
 
-/* Cuts the comment off a line, and returns what followed "headroom:", or an empty string. */
-const char *task_notes_split(char *line);
-
-/* Sets the task's limits, name and input. The last two point into `notes`, which is cut into words and
- * unquoted as the shell would. Nothing is expanded. */
-int task_notes_apply(struct task *task, char *notes, struct error *error);
+/* Sets the task's limits, name and input from its notes, unquoted as the shell would. Nothing is expanded.
+ * The last two point into `storage`, which has room for the notes. */
+int task_notes_apply(struct task *task, char *storage, struct error *error);

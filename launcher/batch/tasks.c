@@ -7,6 +7,7 @@
 #include "text/hash.h"
 #include "text/lines.h"
 #include <errno.h>
+#include <headroom/shell.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -62,25 +63,25 @@ static int recognise_all(struct task_list *list, const struct task_defaults *def
     return result;
 }
 
+/* Where sh is dash, it refuses bash's operators or, worse, takes `a &> log` for `a &` and then `> log`. */
+static const char *choose_shell(const char *text, char *storage) {
+    struct hr_lexer lexer = {text, storage, HR_SHELL_FLAT};
+    while (*lexer.at)
+        hr_shell_next(&lexer);
+    return lexer.needs_bash && access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
 /* One allocation holds the text, the notes as typed, and the notes cut into words. */
 static int parse(struct task *task, char *line, struct error *error) {
-    const char *notes = task_notes_split(line);
+    AUTO_FREE char *storage = malloc(strlen(line) + 1);
+    const char *notes = storage ? task_notes_split(line, storage) : "";
     size_t text_size = strlen(line) + 1, notes_size = strlen(notes) + 1;
-    if (!(task->text = malloc(text_size + 2 * notes_size)))
+    if (!storage || !(task->text = malloc(text_size + 2 * notes_size)))
         return error_set(error, -ENOMEM, "out of memory");
     memcpy(task->text, line, text_size);
     task->notes = memcpy(task->text + text_size, notes, notes_size);
-    return task_notes_apply(task, memcpy(task->text + text_size + notes_size, notes, notes_size), error);
-}
-
-/* Where sh is dash, it refuses these operators or, worse, takes `a &> log` for `a &` and then `> log`. */
-static const char *choose_shell(const char *text) {
-    static const char *const operators[] = {"&>", "|&", "<(", ">(", "<<<"};
-    for (const char *at = text; *at; at = task_notes_next_unquoted(at))
-        for (size_t i = 0; strchr("&|<>", *at) && i < COUNT_OF(operators); i++)
-            if (strncmp(at, operators[i], strlen(operators[i])) == 0 && access("/bin/bash", X_OK) == 0)
-                return "/bin/bash";
-    return "/bin/sh";
+    task->shell = choose_shell(line, storage);
+    return task_notes_apply(task, task->text + text_size + notes_size, error);
 }
 
 static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
@@ -99,7 +100,7 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         return result;
     if (list->block_sec == 0)
         task->key.hash = hash_text(task->text);
-    task->shell = defaults->shell ? defaults->shell : choose_shell(task->text);
+    task->shell = defaults->shell ? defaults->shell : task->shell;
     task->asked = task->work.limits;
     /* The pool leaves a job alone when it is the only one, so only a ceiling keeps it within the size given.
      */

@@ -1,16 +1,18 @@
 #include "estimate/script.h"
-#include "estimate/words.h"
 #include "os/cleanup.h"
 #include "text/lines.h"
 #include <errno.h>
+#include <headroom/shell.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum { MAX_COMMAND_BYTES = 16384 };
 
 struct reader {
     struct script *script;
-    bool has_syntax, in_body, continues;
+    bool has_syntax, in_body;
+    FILE *body; /* takes the lines from the first command on */
 };
 
 /* What follows the marker, if this is a directive. Both schedulers' lines may stand in one script. */
@@ -26,46 +28,45 @@ static char *directive_of(struct reader *reader, char *line) {
     return rest;
 }
 
-static int add_command(struct reader *reader, char *line) {
-    struct script *script = reader->script;
-    size_t length = strlen(line);
-    bool continued = reader->continues;
-    reader->in_body = true;
-    reader->continues = line[length - 1] == '\\';
-    line[length - reader->continues] = '\0';
-    if (script->command_count == SCRIPT_MAX_COMMANDS)
-        return 0;
-    script->command_count += !continued;
-    char **command = &script->commands[script->command_count - 1], *joined;
-    if (*command && strlen(*command) > MAX_COMMAND_BYTES)
-        return 0;
-    if (asprintf(&joined, "%s%.*s", *command ? *command : "", MAX_COMMAND_BYTES, line) < 0)
+/* Cuts the body where the shell would: a command goes on through quotes, substitutions and here-documents. */
+static int split_commands(struct script *script, const char *body) {
+    AUTO_FREE char *storage = malloc(strlen(body) + 1);
+    if (!storage)
         return -ENOMEM;
-    free(*command);
-    *command = joined;
+    for (struct hr_lexer lexer = {body, storage}; *lexer.at && script->command_count < SCRIPT_MAX_COMMANDS;) {
+        struct hr_token first = hr_shell_next(&lexer), last = first;
+        while (last.kind != HR_TOKEN_LINE_END && last.kind != HR_TOKEN_END)
+            last = hr_shell_next(&lexer);
+        if (first.kind == HR_TOKEN_COMMENT || first.start == last.start)
+            continue;
+        size_t length = MIN((size_t)(last.end - first.start), MAX_COMMAND_BYTES);
+        if (!(script->commands[script->command_count++] = strndup(first.start, length)))
+            return -ENOMEM;
+    }
     return 0;
 }
 
 static int read_line(struct reader *reader, struct lines *lines, char *line, struct error *error) {
     struct script *script = reader->script;
-    char *directive = directive_of(reader, line), first = line[strspn(line, " \t")];
-    if (!directive)
-        return first == '#' || !first || add_command(reader, line) == 0
-                   ? 0
-                   : error_errno(error, -ENOMEM, "cannot read %s", script->path);
-    if (reader->in_body) {
-        script->ignored_line = script->ignored_line ? script->ignored_line : lines_number(lines);
+    char *directive = directive_of(reader, line), *words[SCRIPT_MAX_WORDS + 1];
+    reader->in_body |= !strchr("#", line[strspn(line, " \t")]);
+    if (reader->in_body && directive && !script->ignored_line)
+        script->ignored_line = lines_number(lines);
+    if (reader->in_body)
+        fprintf(reader->body, "%s\n", line);
+    if (reader->in_body || !directive)
         return 0;
-    }
-    struct script_words words;
+    AUTO_FREE char *storage = malloc(strlen(directive) + 1);
+    if (!storage)
+        return error_errno(error, -ENOMEM, "cannot read %s", script->path);
     struct error cause;
-    script_words_split(&words, directive, "");
-    if (directives_read(&script->directives, script->syntax, words.at, &cause) < 0)
+    hr_shell_words(&(struct hr_lexer){directive, storage, HR_SHELL_WORDS}, words, SCRIPT_MAX_WORDS);
+    if (directives_read(&script->directives, script->syntax, words, &cause) < 0)
         return lines_refuse(lines, error, "%s", cause.text);
     return 0;
 }
 
-static int read_file(struct reader *reader, struct error *error) {
+static int read_lines(struct reader *reader, struct error *error) {
     CLEANUP(lines_close) struct lines *lines = NULL;
     int result = lines_open(&lines, reader->script->path, error);
     size_t bytes = 0;
@@ -75,6 +76,17 @@ static int read_file(struct reader *reader, struct error *error) {
                              reader->script->path, SCRIPT_MAX_BYTES >> 20);
         result = read_line(reader, lines, line, error);
     }
+    return result;
+}
+
+static int read_file(struct reader *reader, struct error *error) {
+    AUTO_FREE char *body = NULL;
+    size_t size;
+    reader->body = open_memstream(&body, &size);
+    int result = reader->body ? read_lines(reader, error) : 0;
+    if (!reader->body || fclose(reader->body) != 0 ||
+        (result == 0 && split_commands(reader->script, body) < 0))
+        return error_errno(error, -ENOMEM, "cannot read %s", reader->script->path);
     return result;
 }
 

@@ -4,13 +4,14 @@
 #include "scheduler/directives.h"
 
 #define SCRIPT_MAX_COMMANDS 256
+#define SCRIPT_MAX_WORDS 256 /* of one line; the rest are dropped */
 #define SCRIPT_MAX_BYTES (16 << 20)
 
 struct script {
     const char *path;
     enum request_syntax syntax;
     struct directives directives;
-    char *commands[SCRIPT_MAX_COMMANDS]; /* the first lines, with continuations joined */
+    char *commands[SCRIPT_MAX_COMMANDS]; /* the first logical lines, with their here-documents */
     size_t command_count;
     size_t ignored_line; /* the first directive that comes too late to count; 0 for none */
 };

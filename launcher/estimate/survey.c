@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>
+#include <headroom/shell.h>
 #include <string.h>
 
 enum { WIDE_RUNS = 4000, PREDICTOR_CAPACITY = 50000 };
@@ -69,10 +70,10 @@ static int add_step_if_known(struct survey *survey, char *const *argv, const str
 }
 
 /* The words from "headroom run" on, if the line has them. */
-static char **prefixed_command(struct script_words *words) {
-    for (size_t i = 0; i + 1 < words->count; i++)
-        if (strcmp(basename(words->at[i]), "headroom") == 0 && strcmp(words->at[i + 1], "run") == 0)
-            return &words->at[i];
+static char **prefixed_command(char **words) {
+    for (; words[0] && words[1]; words++)
+        if (strcmp(basename(words[0]), "headroom") == 0 && strcmp(words[1], "run") == 0)
+            return words;
     return NULL;
 }
 
@@ -81,11 +82,11 @@ static int add_line(struct survey *survey, char *line, struct error *error) {
     AUTO_FREE char *copy = strdup(line);
     if (!copy)
         return error_errno(error, -ENOMEM, "cannot read the script");
-    struct script_words words;
+    char *words[SCRIPT_MAX_WORDS + 1];
     const char *inputs[SCRIPT_MAX_WORDS], *value;
     struct description_hints hints = {.inputs = inputs, .ignore_stdin = true};
-    script_words_split(&words, copy, "|&;<>");
-    char **argv = prefixed_command(&words);
+    hr_shell_words(&(struct hr_lexer){line, copy}, words, SCRIPT_MAX_WORDS);
+    char **argv = prefixed_command(words);
     for (size_t at = 2; argv && argv[at] && strcmp(argv[at], "--") != 0; at++) {
         if ((value = script_option(argv, &at, "name", 0)))
             hints.name = value;

@@ -2,7 +2,6 @@
 
 #include "history/fields.h"
 #include "history/pack_layout.h"
-#include "history/thin.h"
 #include "os/cleanup.h"
 #include <endian.h>
 #include <errno.h>
@@ -64,7 +63,7 @@ static uint64_t whole(double number) {
 
 static void put_curve(FILE *out, const struct hr_run *run, size_t most_samples, bool has_read) {
     struct hr_sample curve[PACK_MAX_SAMPLES];
-    size_t count = thin_curve(run->curve, run->curve_count, curve, most_samples);
+    size_t count = hr_curve_thin(run->curve, run->curve_count, curve, most_samples);
     uint64_t bits = UINT64_C(1) << 30, t_ms = 0, need = 0, cpu = 0, read = 0;
     for (size_t i = 0; i < count; i++)
         bits |= curve[i].need_bytes;

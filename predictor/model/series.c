@@ -20,7 +20,7 @@ struct thinner {
 /* Merges the cheapest item until `most` are left. The first and the last `spared` stay. */
 static inline size_t thin(const struct thinner *thinner, void *array, size_t count, size_t most,
                           size_t spared) {
-    double costs[HR_MAX_SAMPLES];
+    double costs[HR_MAX_THINNED];
     char *items = array;
     size_t size = thinner->size, end = count > spared ? count - spared : 0;
     for (size_t i = 1; count > most && i < end; i++)
@@ -83,34 +83,42 @@ static void sample_merge(void *item) {
 
 static const struct thinner sample_thinner = {sizeof(struct hr_sample), sample_cost, sample_merge};
 
-bool hr_recording_add(struct recording *recording, const struct hr_sample *sample) {
-    bool full = recording->count == HR_MAX_SAMPLES;
-    if (full)
-        recording->count = thin(&sample_thinner, recording->samples, HR_MAX_SAMPLES,
-                                HR_MAX_SAMPLES - MERGED_AT_ONCE, SPARED_SAMPLES);
-    struct hr_sample *added = &recording->samples[recording->count];
+/* Returns the new count. */
+static size_t add_sample(struct hr_sample *samples, size_t count, const struct hr_sample *sample) {
+    struct hr_sample *added = &samples[count];
     *added = *sample;
-    added->t_sec =
-        greater(isfinite(sample->t_sec) ? sample->t_sec : 0, recording->count ? added[-1].t_sec : 0);
+    added->t_sec = greater(isfinite(sample->t_sec) ? sample->t_sec : 0, count ? added[-1].t_sec : 0);
     if (!isfinite(added->cpu_cores) || added->cpu_cores < 0)
         added->cpu_cores = NAN;
-    recording->count++;
+    return count + 1;
+}
+
+bool hr_recording_add(struct recording *recording, const struct hr_sample *sample) {
+    size_t count = recording->count;
+    bool full = count == HR_MAX_SAMPLES;
+    if (full)
+        count = thin(&sample_thinner, recording->samples, count, count - MERGED_AT_ONCE, SPARED_SAMPLES);
+    recording->count = add_sample(recording->samples, count, sample);
     return full;
 }
 
 size_t hr_curve_thin(const struct hr_sample *curve, size_t count, struct hr_sample *thinned, size_t most) {
-    struct recording recording;
-    recording.count = 0;
-    for (size_t i = 0; i < count && most > 0; i++)
-        hr_recording_add(&recording, &curve[i]);
-    count = thin(&sample_thinner, recording.samples, recording.count, most, 1);
-    /* Thinning never takes the first sample, so that takes a merge of its own. */
-    bool drops_first = count > most;
+    struct hr_sample samples[HR_MAX_THINNED];
+    size_t kept = 0;
+    if (count == 0 || most == 0)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == HR_MAX_THINNED)
+            kept = thin(&sample_thinner, samples, kept, kept - MERGED_AT_ONCE, 1);
+        kept = add_sample(samples, kept, &curve[i]);
+    }
+    kept = thin(&sample_thinner, samples, kept, most, 1);
+    /* Thinning never takes the first sample, so a curve of one needs a further merge. */
+    bool drops_first = kept > most;
     if (drops_first)
-        merge_over(recording.samples, recording.samples[0].t_sec);
-    if (count > 0)
-        memcpy(thinned, recording.samples + drops_first, (count - drops_first) * sizeof *thinned);
-    return count - drops_first;
+        merge_over(samples, samples[0].t_sec);
+    memcpy(thinned, samples + drops_first, (kept - drops_first) * sizeof *thinned);
+    return kept - drops_first;
 }
 
 static double point_cost(const void *item, const void *last) {
@@ -133,7 +141,7 @@ static const struct thinner point_thinner = {sizeof(struct hr_point), point_cost
 size_t hr_points_thin(struct hr_point *points, size_t count, size_t most) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (kept == HR_MAX_SAMPLES)
+        if (kept == HR_MAX_THINNED)
             kept = thin(&point_thinner, points, kept, kept - MERGED_AT_ONCE, 1);
         points[kept++] = points[i];
     }

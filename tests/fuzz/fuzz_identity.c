@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         argv[count++] = word;
     identify(argv);
     identify((char *[]){"/bin/sh", "-c", text, NULL});
-    AUTO_FREE char *notes = strdup(task_notes_split(text));
-    task_notes_apply(&(struct task){0}, notes, &(struct error){0});
+    AUTO_FREE char *storage = strdup(text);
+    task_notes_apply(&(struct task){.notes = task_notes_split(text, storage)}, storage, &(struct error){""});
     return 0;
 }

@@ -1,6 +1,5 @@
 #include "history/history.h"
 #include "history/pack.h"
-#include "history/thin.h"
 #include "history/trace.h"
 #include "scratch.h"
 #include <errno.h>
@@ -208,7 +207,7 @@ static void a_long_curve_keeps_its_peak_its_end_and_its_cpu_time(void **state) {
     struct hr_sample thinned[PACK_MAX_SAMPLES];
     for (size_t i = 0; i < COUNT; i++)
         curve[i] = (struct hr_sample){(double)i + 1, i == 7777 ? 999 : 10, (double)(i % 2) * 4};
-    assert_int_equal(thin_curve(curve, COUNT, thinned, PACK_MAX_SAMPLES), PACK_MAX_SAMPLES);
+    assert_int_equal(hr_curve_thin(curve, COUNT, thinned, PACK_MAX_SAMPLES), PACK_MAX_SAMPLES);
     double cpu_sec = 0, peak = 0;
     for (size_t i = 0; i < PACK_MAX_SAMPLES; i++) {
         cpu_sec += thinned[i].cpu_cores * (thinned[i].t_sec - (i ? thinned[i - 1].t_sec : 0));
@@ -225,7 +224,7 @@ static void thinning_keeps_the_moment_of_a_step(void **state) {
     struct hr_sample curve[128], thinned[32];
     for (size_t i = 0; i < COUNT_OF(curve); i++)
         curve[i] = (struct hr_sample){(double)i + 1, i < 100 ? 10 : 900, NAN};
-    size_t count = thin_curve(curve, COUNT_OF(curve), thinned, COUNT_OF(thinned)), high = 0;
+    size_t count = hr_curve_thin(curve, COUNT_OF(curve), thinned, COUNT_OF(thinned)), high = 0;
     while (high < count - 1 && thinned[high].need_bytes == 10)
         high++;
     assert_between(thinned[high - 1].t_sec, 100, 100);

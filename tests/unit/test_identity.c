@@ -47,6 +47,8 @@ static void lines_are_named_by_their_real_work(void **state) {
         {"bwa mem r.fa <(cat a.fq) <( (cat b.fq) ) -o o.sam | gzip", "bwa mem | gzip", "*.fa -o *.sam |"},
         {"for i in 1 2; do sim $(cat seed) ; done # twice", "sim", NULL},
         {"python3 - <<EOF\nimport this\nEOF", "python3", "-"},
+        {"cat <<EOF >job.in\nan | odd text\nEOF\nsort job.in", "sort", "*.in"},
+        {"while true\ndo\n  sort b.txt\ndone", "sort", "*.txt"},
         {"python3.11 -c 'print(1 + 1)'", "python", NULL},
         {"sleep 10", "sleep", "##"},
         {"grep needle data", "grep", "needle *"},

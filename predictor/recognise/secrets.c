@@ -1,9 +1,9 @@
 #include "secrets.h"
 
-#include "shell.h"
 #include "userinfo.h"
 #include "words.h"
 #include <headroom/identity.h>
+#include <headroom/shell.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -172,14 +172,14 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
         return;
     }
     struct reading reading = {.depth = depth};
-    for (struct hr_token token; *line; line = token.end) {
-        token = hr_shell_scan(line, scratch);
+    for (struct hr_lexer lexer = {line, scratch, HR_SHELL_FLAT}; *line; line = lexer.at) {
+        struct hr_token token = hr_shell_next(&lexer);
         struct hr_text masked = hr_text_over(scratch + size, size);
         if (token.kind == HR_TOKEN_WORD)
             mask_word(&reading, token.word, &masked);
         else
             reading = (struct reading){.depth = depth};
-        bool changed = strcmp(masked.bytes, token.word) != 0;
+        bool changed = token.word && strcmp(masked.bytes, token.word) != 0;
         hr_text_add_part(out, line, (size_t)((changed ? token.start : token.end) - line));
         if (changed)
             strpbrk(masked.bytes, " \t\n'\"|&;()<>`\\") ? hr_text_add_quoted(out, masked.bytes)

@@ -3,8 +3,8 @@
 #include "abstract.h"
 #include "programs.h"
 #include "secrets.h"
-#include "shell.h"
 #include <errno.h>
+#include <headroom/shell.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,7 +127,6 @@ struct gathering {
     size_t first, count; /* words before `first` are of the command around a <(...) or >(...) */
     size_t open_brackets;
     enum hr_token_kind previous;
-    bool has_document;
 };
 
 static void end_command(struct survey *survey, struct gathering *command, const struct hr_token *token) {
@@ -150,41 +149,39 @@ static bool opens_substitution(const struct hr_token *token) {
 }
 
 static void gather(struct survey *survey, struct gathering *command, const struct hr_token *token) {
-    if (token->kind == HR_TOKEN_WORD && command->previous == HR_TOKEN_READ) {
+    if (token->kind == HR_TOKEN_COMMENT ||
+        (token->kind == HR_TOKEN_KEYWORD && !hr_program_is_minor(token->word)))
+        return;
+    if (token->word && command->previous == HR_TOKEN_READ) {
         offer_input(survey, token->word, token->expands);
-    } else if (token->kind == HR_TOKEN_WORD && command->previous == HR_TOKEN_WRITE) {
+    } else if (token->word && command->previous == HR_TOKEN_WRITE) {
         note_output(survey, token->word);
-    } else if (token->kind == HR_TOKEN_WORD && command->previous != HR_TOKEN_HERE) {
+    } else if (token->word && command->previous != HR_TOKEN_HERE) {
         command->words[command->count++] = (struct hr_word){token->word, token->expands};
     } else if (command->open_brackets == 0 && opens_substitution(token)) {
         command->first = command->count;
         command->open_brackets = 1;
-    } else if (token->kind == HR_TOKEN_PIPE || token->kind == HR_TOKEN_BREAK || token->kind == HR_TOKEN_END) {
+    } else if (token->kind == HR_TOKEN_PIPE || token->kind == HR_TOKEN_BREAK ||
+               token->kind == HR_TOKEN_LINE_END || token->kind == HR_TOKEN_END) {
         end_command(survey, command, token);
     }
-    command->has_document |=
-        token->kind == HR_TOKEN_HERE && token->end[-1] == '<' && token->end - token->start < 3;
     command->previous = token->kind;
 }
 
-/* Reading stops at the text of a here-document, which is not shell. */
 static void survey_line(struct survey *survey, const char *line) {
-    size_t length = strlen(line), most = length / 2 + 1;
-    struct gathering command = {malloc(most * sizeof *command.words + 2 * length + 2)};
+    size_t length = strlen(line), most = length + 1;
+    struct gathering command = {malloc(most * sizeof *command.words + length + 1)};
     if (!command.words) {
         survey->result = -ENOMEM;
         return;
     }
     survey->depth++;
-    char *storage = (char *)(command.words + most);
+    struct hr_lexer lexer = {line, (char *)(command.words + most)};
     struct hr_token token;
     do {
-        token = hr_shell_scan(line, storage);
-        line = *token.start == '#' ? strchrnul(token.start, '\n') : token.end;
-        if (*token.start != '#')
-            gather(survey, &command, &token);
-        storage += *storage ? strlen(storage) + 1 : token.kind == HR_TOKEN_WORD;
-    } while (token.kind != HR_TOKEN_END && !(command.has_document && *token.start == '\n'));
+        token = hr_shell_next(&lexer);
+        gather(survey, &command, &token);
+    } while (token.kind != HR_TOKEN_END);
     survey->depth--;
     free(command.words);
 }

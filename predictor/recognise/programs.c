@@ -13,7 +13,7 @@ static const struct wrapper {
     {"env", NULL, "-u -C --unset --chdir"},
     {"time", NULL, "-f -o --format --output"},
     {"nice ionice", NULL, "-n -c --adjustment --class --classdata"},
-    {"nohup setsid exec command busybox npx prlimit if then else elif while until do ! {", NULL, ""},
+    {"nohup setsid exec command busybox npx prlimit", NULL, ""},
     {"stdbuf", NULL, "-i -o -e"},
     {"timeout", NULL, "-s -k --signal --kill-after", 1},
     {"taskset chrt", NULL, "", 1},
@@ -132,7 +132,7 @@ bool hr_program_is_minor(const char *name) {
            hr_listed(
                "cd pushd popd set export unset source . module ml ulimit umask trap wait exit true false : "
                "echo printf test [ [[ read shift mkdir rm rmdir mv ln touch chmod date hostname pwd sleep "
-               "cat tee head tail for case esac done fi } exec conda",
+               "cat tee head tail for select case esac done fi } exec conda",
                name);
 }
 
