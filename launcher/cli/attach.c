@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "history/trace.h"
-#include "monitor/observer.h"
+#include "monitor/monitor.h"
 #include "monitor/target.h"
 #include "monitor/verdict.h"
 #include "os/cleanup.h"
@@ -47,37 +47,30 @@ static int take_over_signals(void) {
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-static void watch_to_end(struct observer *observer) {
-    AUTO_CLOSE int signal_fd = take_over_signals();
-    struct pollfd source = {signal_fd, POLLIN};
-    while (observer->absent_since_sec == 0 && !source.revents)
-        observer_turn(observer, &source, 1);
-    observer_finish(observer,
-                    &(struct outcome){.has_status = observer->absent_since_sec == 0, .status = HR_LOST});
-    verdict_tell(&observer->watch, &observer->record);
+static bool is_attached(struct monitor_client *client) {
+    const struct monitor *monitor = client->context;
+    return monitor->presence.absent_since_sec == 0 && !client->sources[0].revents;
 }
 
-static int observe(const struct attach_options *settings, const struct observer_plan *plan,
-                   struct error *error) {
-    const char *json_path = settings->json_path, *log_path = settings->log_path;
-    AUTO_CLOSE int log_fd = log_path ? open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
-    if (log_path && log_fd < 0)
-        return error_errno(error, -errno, "cannot write %s", log_path);
-    AUTO_FCLOSE FILE *json = json_path ? fopen(json_path, "we") : NULL;
-    if (json_path && !json)
-        return error_errno(error, -errno, "cannot write %s", json_path);
-    struct observer *observer = observer_create(plan);
-    if (!observer)
+static int follow(const struct attach_options *settings, const struct monitor_plan *plan,
+                  struct error *error) {
+    struct monitor *monitor = monitor_attach(plan);
+    if (!monitor)
         return error_errno(error, -ENOMEM, "cannot watch the job");
-    observer->journal.is_quiet = settings->is_quiet;
-    observer->journal.log_fd = log_fd;
-    observer->journal.commands[0] = settings->warning_command;
-    observer->journal.commands[1] = plan->policy->of[POLICY_NOTIFY].text;
-    watch_to_end(observer);
-    int result = json && (trace_write(json, &observer->record) < 0 || fflush(json) != 0)
-                     ? error_errno(error, -errno, "cannot write %s", json_path)
-                     : 0;
-    observer_destroy(observer, result < 0 ? EXIT_FAILED : EXIT_OK);
+    monitor->journal.is_quiet = settings->is_quiet;
+    monitor->journal.commands[0] = settings->warning_command;
+    monitor->journal.commands[1] = plan->policy->of[POLICY_NOTIFY].text;
+    int result = monitor_open_outputs(monitor, settings->log_path, settings->json_path, error);
+    if (result == 0) {
+        AUTO_CLOSE int signal_fd = take_over_signals();
+        monitor_run(monitor,
+                    &(struct monitor_client){{{signal_fd, POLLIN}}, is_attached, .context = monitor});
+        monitor_judge(monitor, &(struct outcome){.has_status = monitor->presence.absent_since_sec == 0,
+                                                 .status = HR_LOST});
+        result = monitor_store(monitor) < 0 ? error_set(error, -EIO, "the record is not whole") : 0;
+        verdict_tell(&monitor->sampler, &monitor->record);
+    }
+    monitor_destroy(monitor, result < 0 ? EXIT_FAILED : EXIT_OK);
     return result;
 }
 
@@ -91,10 +84,10 @@ static int attach(const struct attach_options *settings, struct error *error) {
         (result = policy_load(&policy_file, NULL, target.description.job.name, &policy, error)) < 0)
         return result;
 
-    struct observer_plan plan = {target.subject,      target.description.job, target.description.command,
-                                 settings->limits,    target.allocation,      &policy,
-                                 .uses_history = true};
-    return observe(settings, &plan, error);
+    struct monitor_plan plan = {target.subject,      target.description.job, target.description.command,
+                                settings->limits,    target.allocation,      &policy,
+                                .uses_history = true};
+    return follow(settings, &plan, error);
 }
 
 static int attach_main(int argc, char **argv) {

@@ -2,9 +2,9 @@
 #include "cli/commands.h"
 #include "history/history.h"
 #include "history/trace.h"
+#include "monitor/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "probe/describe.h"
 #include "report/terminal.h"
 #include <signal.h>
 #include <sys/stat.h>

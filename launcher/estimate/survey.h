@@ -3,7 +3,7 @@
 
 #include "estimate/script.h"
 #include "history/history.h"
-#include "probe/describe.h"
+#include "monitor/describe.h"
 #include "replay/workload.h"
 
 #define SURVEY_MAX_STEPS 32

@@ -1,7 +1,7 @@
 /* What the warden asks of Slurm's controller. Each call waits for its answer, for a bounded time. */
 #pragma once
 
-#include "monitor/observer.h"
+#include "monitor/monitor.h"
 
 struct job_listing {
     char id[64]; /* as scontrol takes it; in an array it differs from the number that a hook gets */

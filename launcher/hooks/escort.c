@@ -4,16 +4,18 @@
 #include "monitor/verdict.h"
 #include "os/cleanup.h"
 #include "os/file.h"
+#include <math.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 struct escort {
-    struct observer *observer;
+    struct monitor *monitor;
     struct pleader pleader;
     pid_t task;
     bool has_output; /* until then stderr is a file in memory, where lines wait */
     off_t delivered;
     uint64_t task_birth;
+    struct outcome outcome;
 };
 
 static uint64_t birth_of(pid_t pid) {
@@ -42,32 +44,36 @@ static void deliver_lines(struct escort *escort) {
 }
 
 /* Without its warden nobody will say how the job ended, so the escort goes by what it sees. */
-static struct outcome accompany(struct escort *escort, int channel) {
-    struct observer *observer = escort->observer;
-    struct pollfd source = {channel, POLLIN};
+static bool hear_warden(struct monitor_client *client) {
+    struct escort *escort = client->context;
+    struct pollfd *source = &client->sources[0];
     struct note note;
-    while (source.fd >= 0 || observer->absent_since_sec == 0) {
-        observer_turn(observer, &source, 1);
-        if (source.revents && !note_receive(channel, &note, 0))
-            source.fd = -1;
-        else if (source.revents && note.kind == NOTE_ENDING)
-            return note.ending;
-        else if (source.revents)
-            pleader_take_ruling(&escort->pleader, &observer->watch, &note.rescue);
-        if (observer->absent_since_sec > 0)
-            continue;
-        note = (struct note){NOTE_RESCUE};
-        if (observer->plan.allocation.syntax == SYNTAX_SLURM &&
-            pleader_consider(&escort->pleader, &observer->watch, &note.rescue))
-            note_send(channel, &note);
+    if (source->revents && !note_receive(source->fd, &note, 0)) {
+        source->events = 0;
+    } else if (source->revents && note.kind == NOTE_ENDING) {
+        escort->outcome = note.ending;
+        return false;
+    } else if (source->revents) {
+        pleader_take_ruling(&escort->pleader, &escort->monitor->sampler, &note.rescue);
         deliver_lines(escort);
     }
-    return (struct outcome){.has_status = !observer->met_deadline, .status = HR_LOST};
+    escort->outcome = (struct outcome){.has_status = !escort->monitor->met_deadline, .status = HR_LOST};
+    return source->events || escort->monitor->presence.absent_since_sec == 0;
 }
 
-_Noreturn void escort_run(const struct observer_plan *given, const struct introduction *introduction,
+static double plead(struct monitor_client *client) {
+    struct escort *escort = client->context;
+    struct note note = {NOTE_RESCUE};
+    if (escort->monitor->plan.allocation.syntax == SYNTAX_SLURM &&
+        pleader_consider(&escort->pleader, &escort->monitor->sampler, &note.rescue))
+        note_send(client->sources[0].fd, &note);
+    deliver_lines(escort);
+    return INFINITY;
+}
+
+_Noreturn void escort_run(const struct monitor_plan *given, const struct introduction *introduction,
                           int channel, bool has_output) {
-    struct observer_plan plan = *given;
+    struct monitor_plan plan = *given;
     introduction_adopt(introduction);
     plan.job.folder = chdir(introduction->folder) == 0 ? introduction->folder : NULL;
     plan.uses_history = introduction->is_first_node;
@@ -75,19 +81,20 @@ _Noreturn void escort_run(const struct observer_plan *given, const struct introd
         AUTO_CLOSE int fd = memfd_create("lines", MFD_CLOEXEC);
         dup2(fd, STDERR_FILENO);
     }
-    struct escort escort = {observer_create(&plan),
+    struct escort escort = {monitor_attach(&plan),
                             {plan.policy},
                             introduction->task,
                             has_output,
                             .task_birth = birth_of(introduction->task)};
-    if (!escort.observer)
+    if (!escort.monitor)
         _exit(1);
-    escort.observer->journal.commands[0] = plan.policy->of[POLICY_NOTIFY].text;
-    escort.observer->deadline.asks &= introduction->is_first_node;
-    struct outcome outcome = accompany(&escort, channel);
-    observer_finish(escort.observer, &outcome);
+    escort.monitor->journal.commands[0] = plan.policy->of[POLICY_NOTIFY].text;
+    escort.monitor->deadline.asks &= introduction->is_first_node;
+    monitor_run(escort.monitor, &(struct monitor_client){{{channel, POLLIN}}, hear_warden, plead, &escort});
+    monitor_judge(escort.monitor, &escort.outcome);
+    monitor_store(escort.monitor);
     if (introduction->is_first_node)
-        verdict_tell(&escort.observer->watch, &escort.observer->record);
-    deadline_destroy(&escort.observer->deadline);
+        verdict_tell(&escort.monitor->sampler, &escort.monitor->record);
+    deadline_destroy(&escort.monitor->deadline);
     _exit(0);
 }

@@ -5,5 +5,5 @@
 #include "hooks/mail.h"
 
 /* Call it as the owner. `channel` leads to the warden. Unless `has_output`, stderr is not yet the job's. */
-_Noreturn void escort_run(const struct observer_plan *given, const struct introduction *introduction,
+_Noreturn void escort_run(const struct monitor_plan *given, const struct introduction *introduction,
                           int channel, bool has_output);

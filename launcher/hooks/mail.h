@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "monitor/observer.h"
+#include "monitor/monitor.h"
 
 struct introduction {
     pid_t task;

@@ -11,9 +11,9 @@ struct pleader {
 };
 
 /* Returns whether there is a plea to send. */
-bool pleader_consider(struct pleader *pleader, const struct watch *watch, struct rescue *plea);
+bool pleader_consider(struct pleader *pleader, const struct sampler *sampler, struct rescue *plea);
 
-void pleader_take_ruling(struct pleader *pleader, struct watch *watch, const struct rescue *ruling);
+void pleader_take_ruling(struct pleader *pleader, struct sampler *sampler, const struct rescue *ruling);
 
 /* Notes a rescue that was granted, and has the watch go by the new limit. `whom` begins the line. */
-void ruling_apply(const struct rescue *ruling, struct watch *watch, const char *whom);
+void ruling_apply(const struct rescue *ruling, struct sampler *sampler, const char *whom);

@@ -1,7 +1,7 @@
 /* What a batch system itself tells a prolog or an epilog about the job, by that system's own contract. */
 #pragma once
 
-#include "monitor/observer.h"
+#include "monitor/monitor.h"
 
 struct ticket {
     const char *system;

@@ -28,7 +28,7 @@ struct warden {
     struct policy policy;
     struct introduction introduction;
     char node[64];
-    struct observer *observer; /* NULL until the job is introduced */
+    struct monitor *monitor; /* NULL until the job is introduced */
     struct rescuer rescuer;
     pid_t escort;
     int mailbox_fd, escort_fd, epilog_fd;
@@ -56,7 +56,7 @@ static void find_cgroup(const struct ticket *ticket, pid_t task, struct cgroup_p
         place->version = 0;
 }
 
-static struct observer_plan make_plan(struct warden *warden) {
+static struct monitor_plan make_plan(struct warden *warden) {
     const struct ticket *ticket = warden->ticket;
     const struct introduction *introduction = &warden->introduction;
     struct allocation *allocation = &warden->introduction.allocation;
@@ -70,15 +70,15 @@ static struct observer_plan make_plan(struct warden *warden) {
                    &warden->policy);
     /* The scheduler's limits are the only ones on a job that headroom did not start. */
     warden->policy.of[POLICY_MAX_MEMORY].number = warden->policy.of[POLICY_MAX_TIME].number = 0;
-    struct observer_plan plan = {.job = {.user = ticket->user,
-                                         .name = name,
-                                         .label = name,
-                                         .node = warden->node,
-                                         .queue = *queue ? queue : NULL,
-                                         .cpus = allocation->cpus,
-                                         .requested_bytes = allocation->memory_bytes},
-                                 .allocation = *allocation,
-                                 .policy = &warden->policy};
+    struct monitor_plan plan = {.job = {.user = ticket->user,
+                                        .name = name,
+                                        .label = name,
+                                        .node = warden->node,
+                                        .queue = *queue ? queue : NULL,
+                                        .cpus = allocation->cpus,
+                                        .requested_bytes = allocation->memory_bytes},
+                                .allocation = *allocation,
+                                .policy = &warden->policy};
     find_cgroup(ticket, introduction->task, &plan.subject.place);
     bool ends_with_task = !ticket->shepherd && (introduction->is_whole_job || !plan.subject.place.version);
     plan.subject.root = ends_with_task || ticket->shepherd ? introduction->task : 0;
@@ -86,7 +86,7 @@ static struct observer_plan make_plan(struct warden *warden) {
     return plan;
 }
 
-static void start_escort(struct warden *warden, const struct observer_plan *plan, gid_t gid) {
+static void start_escort(struct warden *warden, const struct monitor_plan *plan, gid_t gid) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
@@ -105,17 +105,17 @@ static void start_escort(struct warden *warden, const struct observer_plan *plan
 static void meet_job(struct warden *warden, const struct introduction *introduction, gid_t gid) {
     warden->introduction = *introduction;
     introduction_clean(&warden->introduction);
-    struct observer_plan plan = make_plan(warden);
+    struct monitor_plan plan = make_plan(warden);
     start_escort(warden, &plan, gid);
     memcpy(plan.allocation.job_id, warden->ticket->job_id, sizeof plan.allocation.job_id);
-    struct observer *observer = warden->observer = observer_create(&plan);
-    if (!observer)
+    struct monitor *monitor = warden->monitor = monitor_attach(&plan);
+    if (!monitor)
         return;
-    observer->deadline.asks = false;
-    observer->watch.effective.action = ACTION_OBSERVE;
-    observer->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    observer->journal.to_syslog = warden->policy.of[POLICY_SYSLOG].number;
-    warden->rescuer = (struct rescuer){warden->ticket, &warden->policy, &observer->plan.subject.place};
+    monitor->deadline.asks = false;
+    monitor->sampler.effective.action = ACTION_OBSERVE;
+    monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    monitor->journal.to_syslog = warden->policy.of[POLICY_SYSLOG].number;
+    warden->rescuer = (struct rescuer){warden->ticket, &warden->policy, &monitor->plan.subject.place};
 }
 
 static void take_mail(struct warden *warden) {
@@ -128,7 +128,7 @@ static void take_mail(struct warden *warden) {
     if (note.kind == NOTE_ENDING && sender == geteuid()) {
         warden->outcome = note.ending;
         warden->epilog_fd = fd_take(&fd);
-    } else if (note.kind == NOTE_INTRODUCTION && warden->observer) {
+    } else if (note.kind == NOTE_INTRODUCTION && warden->monitor) {
         rescuer_uphold(&warden->rescuer);
     } else if (note.kind == NOTE_INTRODUCTION && sender == warden->ticket->owner && !warden->escort &&
                ticket_read_identity(note.introduction.task, &task_user, &gid) && task_user == sender) {
@@ -147,25 +147,31 @@ static void hear_plea(struct warden *warden) {
     note_send(warden->escort_fd, &note);
     snprintf(whom, sizeof whom, "job %s of %s ", warden->ticket->job_id, warden->ticket->user);
     if (note.rescue.to > note.rescue.from)
-        ruling_apply(&note.rescue, &warden->observer->watch, whom);
+        ruling_apply(&note.rescue, &warden->monitor->sampler, whom);
+}
+
+static bool take_news(struct monitor_client *client) {
+    struct warden *warden = client->context;
+    double absent_since_sec = warden->monitor->presence.absent_since_sec;
+    if (client->sources[1].revents)
+        hear_plea(warden);
+    if (client->sources[0].revents)
+        take_mail(warden);
+    client->sources[1].fd = warden->escort_fd;
+    return warden->epilog_fd < 0 &&
+           (absent_since_sec == 0 || clock_monotonic_sec() < absent_since_sec + ABSENCE_SEC);
 }
 
 /* Returns whether the epilog came. */
 static bool keep_watch(struct warden *warden) {
-    double seen_sec = clock_monotonic_sec();
-    while (warden->epilog_fd < 0 && clock_monotonic_sec() < seen_sec + ABSENCE_SEC) {
-        struct pollfd sources[] = {{warden->mailbox_fd, POLLIN}, {warden->escort_fd, POLLIN}};
-        if (warden->observer)
-            observer_turn(warden->observer, sources, COUNT_OF(sources));
-        else
-            poll(sources, 1, (int)(1000 * ABSENCE_SEC));
-        if (warden->observer && warden->observer->absent_since_sec == 0)
-            seen_sec = clock_monotonic_sec();
-        if (sources[1].revents)
-            hear_plea(warden);
-        if (sources[0].revents)
-            take_mail(warden);
-    }
+    while (!warden->monitor && warden->epilog_fd < 0 &&
+           poll(&(struct pollfd){warden->mailbox_fd, POLLIN}, 1, (int)(1000 * ABSENCE_SEC)) > 0)
+        take_mail(warden);
+    if (warden->monitor)
+        monitor_run(warden->monitor,
+                    &(struct monitor_client){{{warden->mailbox_fd, POLLIN}, {warden->escort_fd, POLLIN}},
+                                             take_news,
+                                             .context = warden});
     return warden->epilog_fd >= 0;
 }
 
@@ -186,13 +192,12 @@ static int close_case(struct warden *warden, struct error *error) {
         fd_close(&warden->epilog_fd); /* Slurm gives no verdict while an epilog runs */
         controller_ask_outcome(warden->ticket->job_id, outcome);
     }
-    observer_finish(warden->observer, outcome);
+    monitor_judge(warden->monitor, outcome);
     int result = site && geteuid() == 0 && warden->introduction.is_first_node
-                     ? history_publish_site(site, &warden->observer->record, error)
+                     ? history_publish_site(site, &warden->monitor->record, error)
                      : 0;
     dismiss_escort(warden);
-    fd_close(&warden->observer->journal.log_fd);
-    observer_destroy(warden->observer, 0);
+    monitor_destroy(warden->monitor, 0);
     return result;
 }
 
@@ -219,7 +224,7 @@ int warden_run(const struct ticket *ticket, const struct mailbox *mailbox, int *
         warden.outcome = (struct outcome){.has_status = true, .status = HR_LOST};
         unlink(mailbox->path);
     }
-    if (warden.observer)
+    if (warden.monitor)
         result = close_case(&warden, error);
     fd_close(&warden.epilog_fd);
     policy_file_destroy(&warden.policy_file);

@@ -34,13 +34,13 @@ static struct resource describe_memory(const struct effective_limits *effective,
     return memory;
 }
 
-static struct resource describe_time(const struct watch *watch, double need_sec) {
-    const struct effective_limits *effective = &watch->effective;
+static struct resource describe_time(const struct sampler *sampler, double need_sec) {
+    const struct effective_limits *effective = &sampler->effective;
     return (struct resource){HR_TIME,
                              need_sec,
                              effective->asked.request_sec,
                              effective->asked.ceiling_sec,
-                             watch->deadline_sec > 0 ? watch->deadline_sec - watch->start_sec : 0,
+                             sampler->deadline_sec > 0 ? sampler->deadline_sec - sampler->start_sec : 0,
                              effective->policy_time,
                              effective->time.value};
 }
@@ -105,10 +105,10 @@ static void add_fixed_limit(struct advice *advice, const struct resource *resour
                  amount_format(resource->kind, resource->fixed.value).text, resource->fixed.source);
 }
 
-struct advice advice_make(const struct watch *watch, const struct hr_request *need) {
-    const struct effective_limits *effective = &watch->effective;
+struct advice advice_make(const struct sampler *sampler, const struct hr_request *need) {
+    const struct effective_limits *effective = &sampler->effective;
     struct resource memory = describe_memory(effective, (double)need->memory_bytes);
-    struct resource time = describe_time(watch, need->time_sec);
+    struct resource time = describe_time(sampler, need->time_sec);
     struct advice advice = {""};
     add_own_options(&advice, effective, &memory);
     add_own_options(&advice, effective, &time);

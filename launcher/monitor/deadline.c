@@ -30,31 +30,32 @@ void deadline_destroy(struct deadline *deadline) {
     inquiry_abandon(&deadline->inquiry);
 }
 
-static void set_memory(struct watch *watch, double bytes) {
-    effective_limits_set_batch_memory(&watch->effective, bytes);
-    hr_tracker_set_limits(watch->tracker, &watch->effective.limits);
+static void set_memory(struct sampler *sampler, double bytes) {
+    effective_limits_set_batch_memory(&sampler->effective, bytes);
+    hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
 }
 
-void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes) {
-    watch->effective.cgroup_memory_bytes = (double)memory_bytes;
-    set_memory(watch, (double)memory_bytes);
+void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes) {
+    sampler->effective.cgroup_memory_bytes = (double)memory_bytes;
+    set_memory(sampler, (double)memory_bytes);
 }
 
-static void lift_deadline(struct watch *watch) {
-    watch->deadline_sec = 0;
-    watch->effective.time = watch->effective.own_time;
-    watch->effective.limits.ceiling_sec = watch->effective.time.value;
-    hr_tracker_set_limits(watch->tracker, &watch->effective.limits);
+static void lift_deadline(struct sampler *sampler) {
+    sampler->deadline_sec = 0;
+    sampler->effective.time = sampler->effective.own_time;
+    sampler->effective.limits.ceiling_sec = sampler->effective.time.value;
+    hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
 }
 
 /* The environment keeps the first deadline after an extension, so one that is past waits for an answer. */
-static void begin(struct deadline *deadline, struct watch *watch) {
+static void begin(struct deadline *deadline, struct sampler *sampler) {
     double left_sec = deadline->allocation->deadline_epoch_sec - clock_epoch_sec();
     bool is_given = deadline->allocation->deadline_epoch_sec > 0;
     if (is_given && (left_sec > 0 || !deadline->asks))
-        watch_set_deadline(watch, left_sec);
-    deadline->due_sec = watch->start_sec + (is_given && left_sec > 0 ? fmin(left_sec / 8, FIRST_QUESTION_SEC)
-                                                                     : FIRST_QUESTION_SEC);
+        sampler_set_deadline(sampler, left_sec);
+    deadline->due_sec =
+        sampler->start_sec +
+        (is_given && left_sec > 0 ? fmin(left_sec / 8, FIRST_QUESTION_SEC) : FIRST_QUESTION_SEC);
     deadline->has_begun = true;
 }
 
@@ -67,25 +68,25 @@ static void exclude_asker(struct deadline *deadline, struct pid_list *excluded) 
     pid_list_add(excluded, deadline->last_asker);
 }
 
-static void ask(struct deadline *deadline, struct watch *watch) {
+static void ask(struct deadline *deadline, struct sampler *sampler) {
     bool has_room =
-        (double)(watch->probe->reading.need_bytes + COMMAND_BYTES) < watch->effective.memory.value;
+        (double)(sampler->probe->reading.need_bytes + COMMAND_BYTES) < sampler->effective.memory.value;
     deadline->due_sec = clock_monotonic_sec() + LEAST_GAP_SEC;
-    if ((has_room || watch->probe->scope == SCOPE_CGROUP) &&
+    if ((has_room || sampler->probe->scope == SCOPE_CGROUP) &&
         inquiry_ask_standing(&deadline->inquiry, deadline->allocation, !deadline->has_answer) == 0)
-        exclude_asker(deadline, &watch->probe->tree.excluded);
+        exclude_asker(deadline, &sampler->probe->tree.excluded);
 }
 
 /* The scheduler's word on memory replaces the environment's, which may be inherited. A cgroup that enforces
  * a limit knows better still, since a rescue may have raised it. */
-static void take_request(struct watch *watch, const struct standing *standing) {
-    struct effective_limits *effective = &watch->effective;
+static void take_request(struct sampler *sampler, const struct standing *standing) {
+    struct effective_limits *effective = &sampler->effective;
     struct request_form *form = &effective->form;
     double shares = standing->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
     bool is_enforced =
         effective->cgroup_memory_bytes > 0 && effective->cgroup_memory_bytes == effective->batch_memory_bytes;
     if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU)
-        set_memory(watch, standing->memory_bytes * shares);
+        set_memory(sampler, standing->memory_bytes * shares);
     if ((standing->memory_bytes > 0 || standing->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
         form->basis = standing->basis;
     form->most_sec = standing->most_sec;
@@ -93,7 +94,7 @@ static void take_request(struct watch *watch, const struct standing *standing) {
 }
 
 /* Returns the time to the next question, which shrinks as the deadline nears. */
-static double take_answer(struct deadline *deadline, struct watch *watch) {
+static double take_answer(struct deadline *deadline, struct sampler *sampler) {
     const struct inquiry *inquiry = &deadline->inquiry;
     double now_sec = clock_monotonic_sec(), asked_ago_sec = now_sec - inquiry->start_sec;
     struct standing standing =
@@ -104,14 +105,14 @@ static double take_answer(struct deadline *deadline, struct watch *watch) {
     double left_sec = standing.left_sec - asked_ago_sec;
     deadline->failures = 0;
     if (!deadline->has_answer)
-        take_request(watch, &standing);
+        take_request(sampler, &standing);
     deadline->has_answer = true;
     if (isinf(left_sec))
-        lift_deadline(watch);
-    else if (watch->deadline_sec == 0 ||
-             (standing.left_sec > 0 && fabs(now_sec + left_sec - watch->deadline_sec) > NOISE_SEC))
-        watch_set_deadline(watch, left_sec);
-    return fmax(left_sec > 0 ? left_sec / 3 : now_sec - watch->deadline_sec, LEAST_GAP_SEC);
+        lift_deadline(sampler);
+    else if (sampler->deadline_sec == 0 ||
+             (standing.left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
+        sampler_set_deadline(sampler, left_sec);
+    return fmax(left_sec > 0 ? left_sec / 3 : now_sec - sampler->deadline_sec, LEAST_GAP_SEC);
 }
 
 static double address_space_bytes(pid_t pid) {
@@ -121,30 +122,30 @@ static double address_space_bytes(pid_t pid) {
 }
 
 /* Grid Engine adds up the address space of all of a job's processes, and headroom has two among them. */
-static void measure_address_space(struct watch *watch) {
+static void measure_address_space(struct sampler *sampler) {
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     double bytes = 2 * address_space_bytes(getpid());
-    probe_list(watch->probe, &pids);
+    probe_list(sampler->probe, &pids);
     for (size_t i = 0; i < pids.count; i++)
         bytes += address_space_bytes(pids.pids[i]);
-    watch->effective.address_space_bytes =
-        fmax(watch->effective.address_space_bytes, ADDRESS_SPACE_MARGIN * bytes);
+    sampler->effective.address_space_bytes =
+        fmax(sampler->effective.address_space_bytes, ADDRESS_SPACE_MARGIN * bytes);
 }
 
-double deadline_follow(struct deadline *deadline, struct watch *watch) {
+double deadline_follow(struct deadline *deadline, struct sampler *sampler) {
     struct inquiry *inquiry = &deadline->inquiry;
     double now_sec = clock_monotonic_sec();
     if (!deadline->has_begun)
-        begin(deadline, watch);
+        begin(deadline, sampler);
     if (deadline->allocation->syntax == SYNTAX_GRID_ENGINE)
-        measure_address_space(watch);
+        measure_address_space(sampler);
     if (!deadline->asks)
         return INFINITY;
     if (inquiry->pid && (inquiry_collect(inquiry, 0) || now_sec > inquiry->start_sec + PATIENCE_SEC)) {
         inquiry_abandon(inquiry);
-        deadline->due_sec = now_sec + fmin(take_answer(deadline, watch), MOST_GAP_SEC);
+        deadline->due_sec = now_sec + fmin(take_answer(deadline, sampler), MOST_GAP_SEC);
     } else if (!inquiry->pid && now_sec >= deadline->due_sec) {
-        ask(deadline, watch);
+        ask(deadline, sampler);
     }
     return inquiry->pid ? fmax(ANSWER_CHECK_SEC, (now_sec - inquiry->start_sec) / 8)
                         : deadline->due_sec - now_sec;

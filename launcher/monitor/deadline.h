@@ -1,7 +1,7 @@
 /* Follows the scheduler's limits on a job, which can move while the job runs. */
 #pragma once
 
-#include "monitor/watch.h"
+#include "monitor/sampler.h"
 #include "scheduler/inquiry.h"
 
 struct deadline {
@@ -19,7 +19,7 @@ void deadline_init(struct deadline *deadline, const struct allocation *allocatio
 void deadline_destroy(struct deadline *deadline);
 
 /* Called before each sample; it never blocks. Returns the longest that the next call may be put off. */
-double deadline_follow(struct deadline *deadline, struct watch *watch);
+double deadline_follow(struct deadline *deadline, struct sampler *sampler);
 
 /* The limit on the job's cgroup was raised to this. */
-void deadline_allow_memory(struct watch *watch, uint64_t memory_bytes);
+void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes);

@@ -1,6 +1,7 @@
 #include "monitor/enforce.h"
 
 #include "monitor/messages.h"
+#include "monitor/verdict.h"
 #include "os/clock.h"
 #include "scheduler/assessment.h"
 #include "text/signal_names.h"
@@ -26,57 +27,37 @@ static void end_after(struct enforcer *enforcer, enum hr_status status, double g
 
 static void enforcer_end(struct enforcer *enforcer, enum hr_status status) {
     end_after(enforcer, status, enforcer_grace_sec(enforcer));
-    probe_signal(enforcer->watch->probe, SIGTERM);
-    probe_pause(enforcer->watch->probe, false);
+    probe_signal(enforcer->sampler->probe, SIGTERM);
+    probe_pause(enforcer->sampler->probe, false);
 }
 
 void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason) {
-    probe_kill(enforcer->watch->probe);
+    probe_kill(enforcer->sampler->probe);
     end_after(enforcer, HR_OOM, 0);
-    enforcer->saw_oom = true;
-    watch_note(enforcer->watch, VOLUME_SILENT, "oom", "%s", reason);
+    enforcer->sampler->saw_oom = true;
+    sampler_note(enforcer->sampler, VOLUME_SILENT, "oom", "%s", reason);
 }
 
+/* When the job ends here, the closing line says all this along with what to ask for. */
 static void tell_oom(struct enforcer *enforcer, bool goes_on) {
-    struct watch *watch = enforcer->watch;
-    const struct reading *reading = &watch->probe->reading;
-    const struct ceiling *ceiling = &watch->effective.memory;
-    struct phrase limit = size_format(ceiling->value);
-    struct line line = {""};
-    /* Under a ceiling of the job's own, only the kernel's counter can have seen a fast climb. */
-    double seen_bytes =
-        (double)(reading->peak_bytes > reading->kernel_peak_bytes ? reading->peak_bytes
-                                                                  : reading->kernel_peak_bytes);
-    enforcer->hit_ceiling |=
-        seen_bytes >= 0.8 * ceiling->value || ceiling->value == watch->effective.own_memory.value;
-    enforcer->saw_oom = true;
-    TEXT_ADD(line.text, "out of memory on %s after %s: ", watch->host,
-             duration_format(watch->sampled_sec).text);
-    if (enforcer->hit_ceiling)
-        TEXT_ADD(line.text, "needed more than the %s of %s", limit.text, ceiling->source);
-    else
-        TEXT_ADD(line.text, "needed more than %s, and others used the rest of the %s of %s",
-                 size_format((double)reading->peak_bytes).text, limit.text, ceiling->source);
-    if (reading->shmem_bytes > reading->peak_bytes / 10)
-        TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
-                 size_format((double)reading->shmem_bytes).text);
-    TEXT_ADD(line.text, goes_on ? ". One process was killed; the job goes on" : "");
-    /* When the job ends here, the closing line says all this along with what to ask for. */
-    watch_note(watch, goes_on ? VOLUME_NORMAL : VOLUME_SILENT, "oom", "%s", line.text);
+    const struct effective_limits *effective = &enforcer->sampler->effective;
+    verdict_note_oom(enforcer->sampler, goes_on ? VOLUME_NORMAL : VOLUME_SILENT,
+                     effective->memory.value == effective->own_memory.value,
+                     goes_on ? ". One process was killed; the job goes on" : "");
 }
 
 static void check_memory(struct enforcer *enforcer) {
-    struct watch *watch = enforcer->watch;
-    const struct reading *reading = &watch->probe->reading;
-    double ceiling_bytes = watch->effective.own_memory.value;
-    bool over = watch->probe->control_fds[CONTROL_MEMORY] < 0 && ceiling_bytes > 0 &&
+    struct sampler *sampler = enforcer->sampler;
+    const struct reading *reading = &sampler->probe->reading;
+    double ceiling_bytes = sampler->effective.own_memory.value;
+    bool over = sampler->probe->control_fds[CONTROL_MEMORY] < 0 && ceiling_bytes > 0 &&
                 (double)reading->need_bytes > ceiling_bytes;
     if ((!over && reading->oom_kills == enforcer->oom_kills_told) ||
-        (enforcer->is_ending && enforcer->saw_oom))
+        (enforcer->is_ending && enforcer->sampler->saw_oom))
         return;
     enforcer->oom_kills_told = reading->oom_kills;
     if (enforcer->kills_on_oom) {
-        probe_kill(watch->probe);
+        probe_kill(sampler->probe);
         end_after(enforcer, HR_OOM, 0);
     } else if (over && reading->largest > 0) {
         kill(reading->largest, SIGKILL);
@@ -85,22 +66,23 @@ static void check_memory(struct enforcer *enforcer) {
 }
 
 static double check_time(struct enforcer *enforcer, double elapsed_sec) {
-    struct watch *watch = enforcer->watch;
-    const struct ceiling *own = &watch->effective.own_time;
+    struct sampler *sampler = enforcer->sampler;
+    const struct ceiling *own = &sampler->effective.own_time;
     if (enforcer->is_ending)
         return INFINITY;
     if (own->value > 0 && elapsed_sec >= own->value) {
         enforcer_end(enforcer, HR_TIMEOUT);
-        watch_note(watch, VOLUME_NORMAL, "timeout", "reached the %s of %s: sent TERM, and KILL follows in %s",
-                   duration_format(own->value).text, own->source,
-                   duration_format(enforcer_grace_sec(enforcer)).text);
-    } else if (watch->effective.on_overrun == OVERRUN_KILL && own->value > 0 &&
-               own->value == watch->effective.time.value && watch->is_warned[HR_TIME] &&
-               watch->forecast.time_risk.chance >= OVERRUN_CERTAIN_CHANCE) {
+        sampler_note(sampler, VOLUME_NORMAL, "timeout",
+                     "reached the %s of %s: sent TERM, and KILL follows in %s",
+                     duration_format(own->value).text, own->source,
+                     duration_format(enforcer_grace_sec(enforcer)).text);
+    } else if (sampler->effective.on_overrun == OVERRUN_KILL && own->value > 0 &&
+               own->value == sampler->effective.time.value && sampler->is_warned[HR_TIME] &&
+               sampler->forecast.time_risk.chance >= OVERRUN_CERTAIN_CHANCE) {
         enforcer_end(enforcer, HR_TIMEOUT);
-        watch_note(watch, VOLUME_ALWAYS, "kill",
-                   "ended early by policy: all but certain to pass the %s of %s",
-                   duration_format(own->value).text, own->source);
+        sampler_note(sampler, VOLUME_ALWAYS, "kill",
+                     "ended early by policy: all but certain to pass the %s of %s",
+                     duration_format(own->value).text, own->source);
     }
     return own->value > 0 && !enforcer->is_ending ? own->value - elapsed_sec : INFINITY;
 }
@@ -115,9 +97,9 @@ static void give_lead(struct enforcer *enforcer, enum hr_resource resource, doub
         TEXT_ADD(line.text, ": sent %s", signal_name(config->lead_signal));
     }
     if (config->lead_command)
-        journal_run_command(enforcer->watch->journal, config->lead_command,
+        journal_run_command(enforcer->sampler->journal, config->lead_command,
                             &(struct event){.kind = "signal", .reason = line.text});
-    watch_note(enforcer->watch, VOLUME_NORMAL, "signal", "%s", line.text);
+    sampler_note(enforcer->sampler, VOLUME_NORMAL, "signal", "%s", line.text);
     enforcer->lead_given[resource] = true;
 }
 
@@ -128,10 +110,10 @@ double enforce_lead_at_sec(const struct job_config *config, double kill_sec) {
 
 static double check_lead(struct enforcer *enforcer, enum hr_resource resource, double elapsed_sec) {
     const struct job_config *config = enforcer->config;
-    const struct watch *watch = enforcer->watch;
-    double kill_sec = resource == HR_TIME           ? watch->effective.time.value
-                      : watch->is_warned[HR_MEMORY] ? watch->forecast.memory_risk.at_sec
-                                                    : 0;
+    const struct sampler *sampler = enforcer->sampler;
+    double kill_sec = resource == HR_TIME             ? sampler->effective.time.value
+                      : sampler->is_warned[HR_MEMORY] ? sampler->forecast.memory_risk.at_sec
+                                                      : 0;
     if (!(config->lead_signal || config->lead_command) || enforcer->lead_given[resource] ||
         enforcer->is_ending || kill_sec == 0)
         return INFINITY;
@@ -146,12 +128,12 @@ static double check_kill(struct enforcer *enforcer) {
     double wait_sec = enforcer->is_ending ? enforcer->kill_due_sec - clock_monotonic_sec() : INFINITY;
     if (wait_sec > 0)
         return wait_sec;
-    probe_kill(enforcer->watch->probe);
+    probe_kill(enforcer->sampler->probe);
     return KILL_RETRY_SEC;
 }
 
 double enforcer_check(struct enforcer *enforcer) {
-    double elapsed_sec = watch_elapsed_sec(enforcer->watch);
+    double elapsed_sec = sampler_elapsed_sec(enforcer->sampler);
     check_memory(enforcer);
     double wait_sec =
         fmin(check_lead(enforcer, HR_MEMORY, elapsed_sec), check_lead(enforcer, HR_TIME, elapsed_sec));
@@ -160,13 +142,13 @@ double enforcer_check(struct enforcer *enforcer) {
 }
 
 void enforcer_review(struct enforcer *enforcer, int wait_status) {
-    const struct probe *probe = enforcer->watch->probe;
+    const struct probe *probe = enforcer->sampler->probe;
     bool was_killed =
         WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL : WEXITSTATUS(wait_status) == EXIT_OOM;
-    bool is_new = probe->scope == SCOPE_TREE ? was_killed && !enforcer->is_ending && !enforcer->saw_oom &&
-                                                   probe_saw_oom_nearby(probe)
+    bool is_new = probe->scope == SCOPE_TREE ? was_killed && !enforcer->is_ending &&
+                                                   !enforcer->sampler->saw_oom && probe_saw_oom_nearby(probe)
                                              : probe->reading.oom_kills > enforcer->oom_kills_told;
-    if (!is_new || (enforcer->is_ending && enforcer->saw_oom))
+    if (!is_new || (enforcer->is_ending && enforcer->sampler->saw_oom))
         return;
     if (enforcer->kills_on_oom)
         end_after(enforcer, HR_OOM, 0);

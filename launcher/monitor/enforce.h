@@ -2,15 +2,14 @@
 #pragma once
 
 #include "monitor/job_config.h"
-#include "monitor/watch.h"
+#include "monitor/sampler.h"
 
 struct enforcer {
-    struct watch *watch;
+    struct sampler *sampler;
     const struct job_config *config;
     pid_t job;
     bool kills_on_oom;
     bool lead_given[2]; /* by enum hr_resource */
-    bool saw_oom, hit_ceiling;
     uint64_t oom_kills_told;
     bool is_ending; /* we have told the job to end, or killed it */
     enum hr_status ending;

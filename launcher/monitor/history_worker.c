@@ -31,7 +31,7 @@ struct task {
 };
 
 struct history_worker {
-    struct watch *watch;
+    struct sampler *sampler;
     const struct hr_job *job;
     const char *site_folder;
     pthread_mutex_t predictor_lock; /* also guards is_settled */
@@ -44,12 +44,12 @@ struct history_worker {
     struct task visit, store;
 };
 
-struct history_worker *history_worker_create(struct watch *watch, const struct hr_job *job,
+struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
                                              const char *site_folder) {
     struct history_worker *worker = malloc(sizeof *worker);
     if (!worker)
         return NULL;
-    *worker = (struct history_worker){watch,
+    *worker = (struct history_worker){sampler,
                                       job,
                                       site_folder,
                                       PTHREAD_MUTEX_INITIALIZER,
@@ -87,7 +87,7 @@ static int learn(const struct record *record, void *context) {
     if (strcmp(record->run.job.id, worker->job->id) == 0)
         return 0;
     history_worker_claim(worker);
-    int result = worker->is_settled ? 0 : hr_predictor_learn(worker->watch->predictor, &record->run);
+    int result = worker->is_settled ? 0 : hr_predictor_learn(worker->sampler->predictor, &record->run);
     history_worker_release(worker);
     return result;
 }
@@ -145,7 +145,7 @@ static void task_start(struct task *task) {
 
 static void complain(struct history_worker *worker, const char *text) {
     if (!worker->has_complained)
-        journal_say(worker->watch->journal, VOLUME_NORMAL, "%s", text);
+        journal_say(worker->sampler->journal, VOLUME_NORMAL, "%s", text);
     worker->has_complained = true;
 }
 
@@ -199,20 +199,20 @@ static struct record *snapshot(const struct record *record) {
 }
 
 void history_worker_start_due(struct history_worker *worker, const struct record *base) {
-    double age_sec = clock_monotonic_sec() - worker->watch->start_sec;
+    double age_sec = clock_monotonic_sec() - worker->sampler->start_sec;
     bool looks_up = age_sec >= worker->lookup_due_sec, checkpoints = age_sec >= worker->checkpoint_due_sec;
     /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
-    uint64_t need_bytes = worker->watch->probe->reading.need_bytes;
-    checkpoints |= worker->watch->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
+    uint64_t need_bytes = worker->sampler->probe->reading.need_bytes;
+    checkpoints |= worker->sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
     if (worker->is_idle || worker->visit.is_running || !(looks_up || checkpoints))
         return;
     worker->visit = (struct task){worker, .looks_up = looks_up};
     if (looks_up)
         worker->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
-        worker->checkpoint_due_bytes = need_bytes + (uint64_t)(worker->watch->effective.memory.value / 8);
+        worker->checkpoint_due_bytes = need_bytes + (uint64_t)(worker->sampler->effective.memory.value / 8);
         struct record record = *base;
-        watch_record(worker->watch, &record);
+        sampler_record(worker->sampler, &record);
         worker->visit.record = worker->visit.copy = snapshot(&record);
         worker->checkpoint_due_sec =
             age_sec +

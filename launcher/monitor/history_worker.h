@@ -4,12 +4,12 @@
  * history_worker_claim. */
 #pragma once
 
-#include "monitor/watch.h"
+#include "monitor/sampler.h"
 
 struct history_worker;
 
 /* `site_folder` may be NULL. The job must outlive the archive. Returns NULL if memory runs out. */
-struct history_worker *history_worker_create(struct watch *watch, const struct hr_job *job,
+struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
                                              const char *site_folder);
 
 /* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.

@@ -3,7 +3,7 @@
 
 #include "exec/placement.h"
 #include "history/record.h"
-#include "probe/describe.h"
+#include "monitor/describe.h"
 #include <headroom/predictor.h>
 
 enum oom_choice { OOM_BY_POLICY, OOM_CHOICE_KILL, OOM_CHOICE_CONTINUE };

@@ -8,14 +8,14 @@
 /* Less cache than this is not worth a word. */
 #define NOTABLE_CACHE_BYTES (16 * MIB)
 
-static void add_cause(struct line *line, const struct hr_change *change, const struct watch *watch) {
-    double now_sec = watch->sampled_sec;
+static void add_cause(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
+    double now_sec = sampler->sampled_sec;
     struct phrase expected = amount_format(change->resource, change->expected);
     if (change->cause == HR_CAUSE_THROTTLED)
         TEXT_ADD(line->text, "throttled, with time left to gain");
     else if (change->cause == HR_CAUSE_UNUSED)
         TEXT_ADD(line->text, "only %s is expected", expected.text);
-    else if (change->cause == HR_CAUSE_NEIGHBOURS && watch->forecast.completed_runs == 0)
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && sampler->forecast.completed_runs == 0)
         TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
     else if (change->resource == HR_TIME)
         TEXT_ADD(line->text,
@@ -33,30 +33,30 @@ static void add_cause(struct line *line, const struct hr_change *change, const s
         TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
 }
 
-static void add_warning(struct line *line, const struct hr_change *change, const struct watch *watch) {
-    const struct effective_limits *effective = &watch->effective;
+static void add_warning(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
+    const struct effective_limits *effective = &sampler->effective;
     bool is_memory = change->resource == HR_MEMORY;
     const char *source = is_memory ? effective->memory.source : effective->time.source;
-    double left_sec = (is_memory ? change->at_sec : change->from) - watch->sampled_sec;
+    double left_sec = (is_memory ? change->at_sec : change->from) - sampler->sampled_sec;
     TEXT_ADD(line->text, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time",
              fmin(100 * change->chance, 99));
-    add_cause(line, change, watch);
+    add_cause(line, change, sampler);
     TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
              source);
     TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
              duration_format(left_sec).text);
     struct hr_request enough = {is_memory ? (uint64_t)change->to : 0, is_memory ? 0 : change->to};
-    struct advice advice = advice_make(watch, &enough);
+    struct advice advice = advice_make(sampler, &enough);
     TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
              advice.options);
 }
 
-struct line message_for_change(const struct hr_change *change, const struct watch *watch) {
+struct line message_for_change(const struct hr_change *change, const struct sampler *sampler) {
     static const char *const nouns[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "CPUs"};
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
     if (change->action == HR_WARN) {
-        add_warning(&line, change, watch);
+        add_warning(&line, change, sampler);
     } else if (change->action == HR_WITHDRAW) {
         TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", nouns[change->resource],
                  100 * change->chance, from.text);
@@ -66,7 +66,7 @@ struct line message_for_change(const struct hr_change *change, const struct watc
                                                          : "raised";
         TEXT_ADD(line.text, "%s %s %s -> %s (", nouns[change->resource], verb, from.text,
                  amount_format(change->resource, change->to).text);
-        add_cause(&line, change, watch);
+        add_cause(&line, change, sampler);
         TEXT_ADD(line.text, ")");
     }
     return line;

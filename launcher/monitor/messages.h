@@ -2,13 +2,13 @@
 #pragma once
 
 #include "history/record.h"
-#include "monitor/watch.h"
+#include "monitor/sampler.h"
 
 struct line {
     char text[800];
 };
 
-struct line message_for_change(const struct hr_change *change, const struct watch *watch);
+struct line message_for_change(const struct hr_change *change, const struct sampler *sampler);
 
 /* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
 struct line message_for_usage(const struct record *record);

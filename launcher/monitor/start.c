@@ -1,4 +1,4 @@
-/* From orders to a running job. */
+/* From a job's options to the running job. */
 #include "monitor/supervisor.h"
 
 #include "exec/signals.h"
@@ -19,50 +19,33 @@
 
 static void open_outputs(struct supervisor *supervisor) {
     const struct job_config *config = supervisor->config;
-    struct journal *journal = &supervisor->journal;
-    bool is_later_rank = supervisor->ranks.rank.is_one_of_many && !supervisor->ranks.rank.is_first;
-    journal->is_quiet = config->is_quiet || is_later_rank;
-    if (is_later_rank)
-        return;
-    if (config->log_path &&
-        (journal->log_fd = open(config->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
-        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; messages go to stderr", config->log_path,
-                    strerror(errno));
-    if (config->json_path && !(supervisor->json = fopen(config->json_path, "we")))
-        journal_say(journal, VOLUME_ALWAYS, "cannot write %s: %s; the job runs without it", config->json_path,
-                    strerror(errno));
-}
-
-static const char *or_null(const char *text) {
-    return *text ? text : NULL;
+    struct monitor *monitor = supervisor->monitor;
+    struct error error;
+    bool is_later_rank = supervisor->rank.is_one_of_many && !supervisor->rank.is_first;
+    monitor->journal.is_quiet = config->is_quiet || is_later_rank;
+    if (!is_later_rank && monitor_open_outputs(monitor, config->log_path, config->json_path, &error) < 0)
+        journal_say(&monitor->journal, VOLUME_ALWAYS, "%s; the job runs without it", error.text);
 }
 
 static void describe(struct supervisor *supervisor) {
     const struct job_config *config = supervisor->config;
-    const struct allocation *allocation = &supervisor->allocation;
-    const struct hr_limits *asked = config->batch ? &config->batch->asked : &config->limits;
+    struct monitor_plan *plan = &supervisor->monitor->plan;
+    struct hr_job *job = &supervisor->description.job;
     struct error error;
     if (description_create(&supervisor->description, config->argv, &config->hints, &error) < 0)
-        journal_say(&supervisor->journal, VOLUME_NORMAL, "%s", error.text);
-    struct hr_job *job = &supervisor->description.job;
-    supervisor->id = random_id();
-    job->id = supervisor->id.text;
-    job->label = or_null(allocation->name);
-    job->queue = or_null(allocation->queue);
-    job->start_sec = clock_epoch_sec();
-    job->cpus = asked->request_cpus   ? asked->request_cpus
-                : asked->ceiling_cpus ? asked->ceiling_cpus
-                : allocation->cpus    ? allocation->cpus
-                                      : machine_cpus();
-    job->requested_bytes = asked->request_bytes   ? asked->request_bytes
-                           : asked->ceiling_bytes ? asked->ceiling_bytes
-                           : config->batch        ? 0
-                                                  : allocation->memory_bytes;
-    job->requested_sec = asked->request_sec ? asked->request_sec : asked->ceiling_sec;
-    supervisor->journal.job = job;
-    if (job->name &&
-        (strcmp(job->name, "docker") == 0 || strncmp(job->name, "docker ", strlen("docker ")) == 0))
-        journal_say(&supervisor->journal, VOLUME_NORMAL,
+        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s", error.text);
+    description_add_requests(job, &plan->allocation, config->batch ? &config->batch->asked : &config->limits);
+    /* The allocation is the batch's, and no request of its tasks. */
+    if (config->batch && !config->batch->asked.request_bytes && !config->batch->asked.ceiling_bytes)
+        job->requested_bytes = 0;
+    plan->job = *job;
+    plan->command = supervisor->description.command;
+    plan->limits = config->limits;
+    plan->policy = &supervisor->policy;
+    plan->uses_history = true;
+    if (job->name && strncmp(job->name, "docker", strlen("docker")) == 0 &&
+        strchr(" ", job->name[strlen("docker")]))
+        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
                     "Docker's daemon starts its containers outside this job, so they are neither measured "
                     "nor limited");
 }
@@ -70,7 +53,7 @@ static void describe(struct supervisor *supervisor) {
 static int read_policy(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     const struct setting *of = supervisor->policy.of;
-    struct journal *journal = &supervisor->journal;
+    struct journal *journal = &supervisor->monitor->journal;
     int result = policy_load(&supervisor->policy_file, job->queue, job->name, &supervisor->policy, error);
     if (result < 0)
         return result;
@@ -92,7 +75,7 @@ static bool choose_oom_kill(const struct supervisor *supervisor) {
     enum oom_choice choice = supervisor->config->on_oom;
     bool is_forced = setting->number == OOM_KILL && setting->rule && !setting->rule->only_tightens;
     if (is_forced && choice == OOM_CHOICE_CONTINUE)
-        journal_say(&supervisor->journal, VOLUME_NORMAL,
+        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
                     "--oom continue has no effect: %s:%d sets on_oom = kill", setting->rule->file,
                     setting->rule->line);
     return is_forced || (choice == OOM_BY_POLICY ? setting->number == OOM_KILL : choice == OOM_CHOICE_KILL);
@@ -108,7 +91,7 @@ static void adopt_orphans(struct probe *probe) {
 static int place(struct supervisor *supervisor, struct error *error) {
     const struct job_config *config = supervisor->config;
     const struct setting *of = supervisor->policy.of;
-    struct placement_wish wish = {config->mode, supervisor->allocation.system,
+    struct placement_wish wish = {config->mode, supervisor->monitor->plan.allocation.system,
                                   config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
                                       isfinite(of[POLICY_MAX_CPUS].number),
                                   isfinite(of[POLICY_MAX_PIDS].number)};
@@ -120,9 +103,9 @@ static int place(struct supervisor *supervisor, struct error *error) {
     supervisor->launch.argv = config->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");
-    adopt_orphans(&supervisor->probe);
+    adopt_orphans(&supervisor->monitor->probe);
     return placement_start(&supervisor->placement, &wish, &supervisor->launch, &supervisor->child,
-                           &supervisor->probe, error);
+                           &supervisor->monitor->probe, error);
 }
 
 static const char *why_no_cgroup(const struct supervisor *supervisor) {
@@ -131,7 +114,7 @@ static const char *why_no_cgroup(const struct supervisor *supervisor) {
         return "the cgroup would not take it";
     if (supervisor->config->mode == MODE_PROCESS)
         return "--mode process";
-    if (supervisor->allocation.system)
+    if (supervisor->monitor->plan.allocation.system)
         return "the job stays in the scheduler's cgroup";
     const char *helper = placement->refusals[PLACED_HELPER].text;
     return *helper && placement->obstacle != OBSTACLE_NOT_INSTALLED
@@ -143,7 +126,7 @@ static void set_bounds(struct supervisor *supervisor, const struct effective_lim
     static const char *const outcomes[BOUND_COUNT] = {
         "the memory ceiling is enforced by sampling, and a fast job can overshoot it", "swap is not limited",
         "the CPU ceiling is not enforced", "the limit on processes is not enforced"};
-    struct probe *probe = &supervisor->probe;
+    struct probe *probe = &supervisor->monitor->probe;
     unsigned failed = probe_set_bounds(probe, effective->bounds);
     if (failed & 1U << CONTROL_MEMORY)
         fd_close(&probe->control_fds[CONTROL_MEMORY]);
@@ -152,7 +135,7 @@ static void set_bounds(struct supervisor *supervisor, const struct effective_lim
         failed &= ~(1U << CONTROL_SWAP);
     for (int i = 0; i < BOUND_COUNT; i++)
         if (failed & 1U << i && effective->bounds[i] < supervisor->placement.enclosing[i])
-            journal_say(&supervisor->journal, VOLUME_NORMAL, "%s (%s)", outcomes[i],
+            journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s (%s)", outcomes[i],
                         why_no_cgroup(supervisor));
 }
 
@@ -162,12 +145,12 @@ static void tell_cut_requests(const struct supervisor *supervisor, const struct 
         asked->request_bytes > asked->ceiling_bytes ? asked->request_bytes : asked->ceiling_bytes;
     double most_sec = fmax(asked->request_sec, asked->ceiling_sec);
     if ((double)most_bytes > effective->memory.value)
-        journal_say(&supervisor->journal, VOLUME_NORMAL,
+        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
                     "%s was asked for, but memory is limited to the %s of %s",
                     size_format((double)most_bytes).text, size_format(effective->memory.value).text,
                     effective->memory.source);
     if (effective->time.value > 0 && most_sec > effective->time.value)
-        journal_say(&supervisor->journal, VOLUME_NORMAL,
+        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
                     "%s was asked for, but time is limited to the %s of %s", duration_format(most_sec).text,
                     duration_format(effective->time.value).text, effective->time.source);
 }
@@ -178,66 +161,59 @@ static void name_pool_ceiling(const struct job_config *config, struct effective_
         effective->memory.source = effective->own_memory.source = "--pool-memory";
 }
 
-static int begin_watch(struct supervisor *supervisor, struct error *error) {
-    const struct hr_job *job = &supervisor->description.job;
-    struct watch *watch = &supervisor->watch;
-    struct effective_limits effective;
-    effective_limits_resolve(&effective, &supervisor->config->limits, &supervisor->policy,
-                             &supervisor->allocation, supervisor->placement.enclosing);
-    name_pool_ceiling(supervisor->config, &effective);
-    tell_cut_requests(supervisor, &effective);
-    set_bounds(supervisor, &effective);
-    if (watch_init(watch, job, &effective, &supervisor->probe, &supervisor->journal) < 0 ||
-        !(supervisor->worker = history_worker_create(watch, job, policy_site_history(&supervisor->policy))))
+static int begin_monitor(struct supervisor *supervisor, struct error *error) {
+    struct monitor *monitor = supervisor->monitor;
+    if (monitor_begin(monitor, supervisor->placement.enclosing) < 0)
         return error_errno(error, -ENOMEM, "cannot watch the job");
-    watch->fixed_interval_sec = supervisor->config->interval_sec;
-    supervisor->journal.job_pid = supervisor->child.pid;
-    supervisor->journal.bystanders = &supervisor->probe.tree.excluded;
-    supervisor->enforcer =
-        (struct enforcer){watch, supervisor->config, supervisor->child.pid, choose_oom_kill(supervisor)};
-    supervisor->record = (struct record){.command = supervisor->description.command,
-                                         .mode = placement_mode(&supervisor->placement),
-                                         .placement = placement_name(&supervisor->placement),
-                                         .scheduler_job = or_null(supervisor->allocation.job_id)};
-    deadline_init(&supervisor->deadline, &supervisor->allocation);
+    name_pool_ceiling(supervisor->config, &monitor->sampler.effective);
+    tell_cut_requests(supervisor, &monitor->sampler.effective);
+    set_bounds(supervisor, &monitor->sampler.effective);
+    monitor->sampler.fixed_interval_sec = supervisor->config->interval_sec;
+    monitor->journal.job_pid = supervisor->child.pid;
+    monitor->record.mode = placement_mode(&supervisor->placement);
+    monitor->record.placement = placement_name(&supervisor->placement);
+    supervisor->enforcer = (struct enforcer){&monitor->sampler, supervisor->config, supervisor->child.pid,
+                                             choose_oom_kill(supervisor)};
     return 0;
 }
 
 static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
     if (!supervisor->config->skips_doomed && !supervisor->config->waits)
         return 0;
-    history_worker_consult(supervisor->worker, CONSULT_SEC);
-    deadline_follow(&supervisor->deadline, &supervisor->watch);
+    history_worker_consult(supervisor->monitor->worker, CONSULT_SEC);
+    deadline_follow(&supervisor->monitor->deadline, &supervisor->monitor->sampler);
     bool skips_doomed = supervisor->config->skips_doomed;
-    if (watch_tell_forecast(&supervisor->watch, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) && skips_doomed)
+    if (sampler_tell_forecast(&supervisor->monitor->sampler, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) &&
+        skips_doomed)
         return error_set(error, -ECANCELED, "the job was not started, as --skip-doomed asks");
     return supervisor->config->waits ? supervisor_wait_for_room(supervisor, error) : 0;
 }
 
 static void release(struct supervisor *supervisor) {
-    struct watch *watch = &supervisor->watch;
+    struct sampler *sampler = &supervisor->monitor->sampler;
     ranks_start(supervisor);
-    /* A brake that no watchdog could lift would stall the job if the supervisor died. A batch's runner can
-     * lift it too, which spares a short task the fork. */
+    /* A soft limit that no watchdog could lift would stall the job if the supervisor died. A batch's runner
+     * can lift it too, which spares a short task the fork. */
     bool has_runner = supervisor->config->batch && supervisor->placement.kind == PLACED_CHILD_CGROUP;
-    if (placement_has_cgroup(&supervisor->placement) && watch->effective.action == ACTION_ADAPT)
-        watch->applies_grants = has_runner || watchdog_start(&supervisor->watchdog, &supervisor->probe) == 0;
-    watch_decide(watch);
-    supervisor->description.job.start_sec = clock_epoch_sec();
-    watch->start_sec = clock_monotonic_sec();
+    if (placement_has_cgroup(&supervisor->placement) && sampler->effective.action == ACTION_ADAPT)
+        sampler->applies_grants =
+            has_runner || watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe) == 0;
+    sampler_decide(sampler);
+    supervisor->monitor->plan.job.start_sec = clock_epoch_sec();
+    sampler->start_sec = clock_monotonic_sec();
     launch_release(&supervisor->child);
 }
 
 int supervisor_start(struct supervisor *supervisor, struct error *error) {
     descriptors_reserve_standard();
-    scheduler_detect(&supervisor->allocation);
-    supervisor->ranks.rank = rank_detect();
+    scheduler_detect(&supervisor->monitor->plan.allocation);
+    supervisor->rank = rank_detect();
     open_outputs(supervisor);
     describe(supervisor);
     int result = read_policy(supervisor, error);
     if (result < 0 || (result = place(supervisor, error)) < 0)
         return result;
-    if ((result = begin_watch(supervisor, error)) < 0 || (result = hold_at_gate(supervisor, error)) < 0)
+    if ((result = begin_monitor(supervisor, error)) < 0 || (result = hold_at_gate(supervisor, error)) < 0)
         launch_abandon(&supervisor->child);
     else
         release(supervisor);

@@ -1,13 +1,11 @@
-/* All that one running job is made of. start.c builds it, supervise.c runs it, and finish.c closes it. */
+/* A job that headroom starts, limits and ends. run.c has its life in order. */
 #pragma once
 
-#include "monitor/deadline.h"
 #include "monitor/enforce.h"
-#include "monitor/history_worker.h"
-#include "monitor/ranks.h"
-#include "os/random.h"
+#include "monitor/monitor.h"
 #include "pool/budget.h"
 #include "pool/membership.h"
+#include "scheduler/ranks.h"
 
 /* A batch's task whose first process has ended while others work on. */
 struct background {
@@ -18,33 +16,24 @@ struct background {
 
 struct supervisor {
     const struct job_config *config;
-    struct random_id id;
+    struct monitor *monitor;
     struct description description;
-    struct allocation allocation;
     struct policy_file policy_file;
     struct policy policy;
     struct launch launch;
     struct placement placement;
     struct child child;
     struct watchdog watchdog;
-    struct probe probe;
-    struct watch watch;
     struct enforcer enforcer;
-    struct deadline deadline;
-    struct ranks ranks;
-    struct history_worker *worker;
     struct budget budget;
     struct membership *membership;
-    struct record record;
-    FILE *json;
-    int signal_fd;
+    struct rank rank;
+    int signal_fd, aggregator_fd;
     bool is_settled; /* the job has lasted long enough to be worth a watchdog, history and the pool */
     bool has_tried_pool, was_asked_to_end, has_ended;
     int wait_status;
     struct background background;
-    double unseen_stop_sec; /* how long the supervisor itself was just stopped for */
-    double deaf_until_sec, reprieve_until_sec;
-    struct journal journal;
+    double unpaused_until_sec;
 };
 
 /* Runs a job to its end. Returns the status to exit with, unless it has to die by the job's signal. */
@@ -66,10 +55,10 @@ int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error)
 void supervisor_look_at_pool(struct supervisor *supervisor);
 
 /* After each sample. Returns the longest that the next call may be put off. */
-double supervisor_share(struct supervisor *supervisor);
+double supervisor_follow_pool(struct supervisor *supervisor);
 
 /* Lets a paused job run for a while, whatever the pool says. */
-void supervisor_reprieve(struct supervisor *supervisor);
+void supervisor_unpause(struct supervisor *supervisor);
 
 /* After supervisor_reap. For a batch's task, makes a background process the job's `child` once the first has
  * ended, so that the job is watched, limited and pooled to its real end. Daemons are not waited for. */
@@ -78,8 +67,11 @@ void supervisor_follow_background(struct supervisor *supervisor);
 /* Ends what the job left behind, or says that it is left running. */
 void supervisor_clear_leftovers(struct supervisor *supervisor);
 
-/* Writes and closes the file of --json, if there is one. */
-void supervisor_write_json(struct supervisor *supervisor, const struct record *record);
+/* Many ranks of one command each have a supervisor. Memory is limited by the node, so the first rank starts
+ * an aggregator that follows all the ranks on its node as one job. Only it prints and keeps a record. Call
+ * this just before the job starts. */
+void ranks_start(struct supervisor *supervisor);
 
-/* Completes the record, tells the verdict and stores the run. */
-void supervisor_finish(struct supervisor *supervisor);
+/* Hands this rank's end to the aggregator, and waits for it. Returns whether the run is told and stored by
+ * another process. */
+bool ranks_finish(struct supervisor *supervisor);

@@ -4,7 +4,6 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "os/machine.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -55,10 +54,7 @@ static void describe(struct target *target, pid_t pid, const char *name) {
     if (!has_moved || fchdir(own_folder_fd) < 0)
         target->description.job.folder = NULL;
     detect_scheduler_of(pid, &target->allocation);
-    struct hr_job *job = &target->description.job;
-    job->label = *target->allocation.name ? target->allocation.name : NULL;
-    job->cpus = target->allocation.cpus > 0 ? target->allocation.cpus : machine_cpus();
-    job->requested_bytes = target->allocation.memory_bytes;
+    description_add_requests(&target->description.job, &target->allocation, &(struct hr_limits){0});
 }
 
 static double age_sec(const struct process_stat *stat) {

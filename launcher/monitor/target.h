@@ -1,8 +1,8 @@
 /* Finds and describes a job that is already running, from its process or its cgroup. */
 #pragma once
 
-#include "monitor/observer.h"
-#include "probe/describe.h"
+#include "monitor/describe.h"
+#include "monitor/monitor.h"
 
 struct target {
     struct subject subject;

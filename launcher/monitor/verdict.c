@@ -1,5 +1,6 @@
 #include "monitor/verdict.h"
 
+#include "exec/launch.h"
 #include "monitor/advice.h"
 #include "monitor/messages.h"
 #include "os/clock.h"
@@ -7,31 +8,69 @@
 #include "text/units.h"
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 /* A scheduler's kill this close to its deadline is taken for the time limit. */
 #define DEADLINE_SLACK_SEC 5.0
 
-void verdict_take_status(struct record *record, int wait_status) {
-    record->has_exit_code = true;
+bool verdict_is_at_deadline(const struct sampler *sampler) {
+    return sampler->deadline_sec > 0 && clock_monotonic_sec() > sampler->deadline_sec - DEADLINE_SLACK_SEC;
+}
+
+void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel) {
+    const struct reading *reading = &sampler->probe->reading;
+    const struct ceiling *ceiling = &sampler->effective.memory;
+    struct line line = {""};
+    /* Only the kernel's counter can have seen a fast climb. */
+    sampler->hit_ceiling |=
+        at_ceiling || (double)MAX(reading->peak_bytes, reading->kernel_peak_bytes) >= 0.8 * ceiling->value;
+    sampler->saw_oom = true;
+    if (!sampler->hit_ceiling)
+        TEXT_ADD(line.text, "%s, and others used the rest of ",
+                 size_format((double)reading->peak_bytes).text);
+    TEXT_ADD(line.text, "the %s of %s", size_format(ceiling->value).text, ceiling->source);
+    if (reading->shmem_bytes > reading->peak_bytes / 10)
+        TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
+                 size_format((double)reading->shmem_bytes).text);
+    sampler_note(sampler, volume, "oom", "out of memory on %s after %s: needed more than %s%s", sampler->host,
+                 duration_format(sampler->sampled_sec).text, line.text, sequel);
+}
+
+static enum hr_status judge(const struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                            const struct record *record) {
+    int signal = record->exit_signal;
+    bool was_ended = outcome->was_asked_to_end || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+                     signal == SIGKILL;
+    bool succeeded = outcome->has_status ? outcome->status == HR_COMPLETED
+                                         : record->has_exit_code && record->exit_code == 0;
+    if (sampler->saw_oom && !succeeded && !outcome->is_enforced)
+        return HR_OOM;
+    if (outcome->has_status)
+        return outcome->status;
+    if (met_deadline && (was_ended || !record->has_exit_code))
+        return HR_TIMEOUT;
+    return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
+}
+
+void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                    struct record *record) {
+    int wait_status = outcome->has_wait_status ? outcome->wait_status : 0;
+    record->has_exit_code = outcome->has_wait_status;
     record->exit_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     record->exit_code = record->exit_signal ? 128 + record->exit_signal : WEXITSTATUS(wait_status);
-}
-
-bool verdict_was_ended(const struct record *record) {
-    int signal = record->exit_signal;
-    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL;
-}
-
-void verdict_raise_peak(struct record *record) {
-    if (record->run.peak_bytes >= record->limits.ceiling_bytes)
-        return;
-    record->run.peak_bytes = record->limits.ceiling_bytes;
-    record->peak_is_estimate = false;
-}
-
-bool verdict_is_at_deadline(const struct watch *watch) {
-    return watch->deadline_sec > 0 && clock_monotonic_sec() > watch->deadline_sec - DEADLINE_SLACK_SEC;
+    enum hr_status status = judge(sampler, outcome, met_deadline, record);
+    if (status == HR_OOM && !sampler->saw_oom)
+        verdict_note_oom(sampler, VOLUME_SILENT, true, "");
+    sampler_record(sampler, record);
+    record->run.status = status;
+    if (outcome->is_enforced)
+        record->exit_code = status == HR_TIMEOUT ? EXIT_TIMEOUT : EXIT_OOM;
+    /* The job reached its ceiling, even if no sample saw it there. */
+    if (status == HR_OOM && sampler->hit_ceiling && record->run.peak_bytes < record->limits.ceiling_bytes) {
+        record->run.peak_bytes = record->limits.ceiling_bytes;
+        record->peak_is_estimate = false;
+    }
 }
 
 static const char *last_reason(const struct record *record, const char *kind) {
@@ -41,8 +80,8 @@ static const char *last_reason(const struct record *record, const char *kind) {
     return "out of memory";
 }
 
-static struct line line_for_verdict(const struct watch *watch, const struct record *record) {
-    const struct ceiling *time = &watch->effective.time;
+static struct line line_for_verdict(const struct sampler *sampler, const struct record *record) {
+    const struct ceiling *time = &sampler->effective.time;
     struct phrase runtime = duration_format(record->run.runtime_sec);
     struct line line = {""};
     if (record->run.status == HR_OOM)
@@ -65,15 +104,15 @@ static struct line line_for_verdict(const struct watch *watch, const struct reco
     return line;
 }
 
-void verdict_tell(struct watch *watch, const struct record *record) {
+void verdict_tell(struct sampler *sampler, const struct record *record) {
     enum hr_status status = record->run.status;
     bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
-    struct line line = line_for_verdict(watch, record);
+    struct line line = line_for_verdict(sampler, record);
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if (hit_limit || status == HR_COMPLETED) {
-        struct hr_request request = hr_tracker_advise(watch->tracker, &record->run);
-        struct advice advice = advice_make(watch, &request);
+        struct hr_request request = hr_tracker_advise(sampler->tracker, &record->run);
+        struct advice advice = advice_make(sampler, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }
-    journal_say(watch->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
+    journal_say(sampler->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
 }

@@ -83,6 +83,12 @@ void probe_list(const struct probe *probe, struct pid_list *pids) {
         tree_list(&probe->tree, pids);
 }
 
+bool probe_has_processes(const struct probe *probe) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    probe_list(probe, &pids);
+    return pids.count > 0;
+}
+
 bool probe_is_runnable(const struct probe *probe) {
     const struct tree_totals *walked = &probe->walked;
     if (walked->is_runnable || walked->threads <= walked->processes || walked->threads > MAX_THREADS_SEEN)

@@ -70,6 +70,7 @@ const struct reading *probe_sample(struct probe *probe, bool thorough);
 
 /* The living processes of the job. */
 void probe_list(const struct probe *probe, struct pid_list *pids);
+bool probe_has_processes(const struct probe *probe);
 
 /* Whether some thread of the job is running, or waiting for a CPU or a disk. */
 bool probe_is_runnable(const struct probe *probe);

@@ -18,10 +18,10 @@ static void print_size(long day) {
     printf("%ld %" PRIu64 "\n", day, file_field(text, "VmRSS"));
 }
 
-static void live_through_month(struct watch *watch, struct history_worker *worker) {
+static void live_through_month(struct sampler *sampler, struct history_worker *worker) {
     for (long second = STEP_SEC; second <= 30L * DAY_SEC; second += STEP_SEC) {
-        watch->start_sec -= STEP_SEC;
-        watch_step(watch);
+        sampler->start_sec -= STEP_SEC;
+        sampler_step(sampler);
         history_worker_start_due(worker, &(struct record){.mode = "process"});
         while (history_worker_fd(worker) >= 0) {
             history_worker_release(worker);
@@ -39,17 +39,18 @@ int main(void) {
     struct hr_job job = {id.text, getenv("LOGNAME"), "sleep", .start_sec = clock_epoch_sec()};
     struct journal journal = {.is_quiet = true, .log_fd = -1, .job = &job};
     struct probe probe;
-    struct watch watch;
+    struct sampler sampler;
     pid_t sleeper = fork();
     if (sleeper == 0)
         _exit(pause());
     mallopt(M_ARENA_MAX, 1);
     probe_init(&probe, getpid(), false);
     struct history_worker *worker =
-        watch_init(&watch, &job, &(struct effective_limits){.action = ACTION_ADAPT}, &probe, &journal) == 0
-            ? history_worker_create(&watch, &job, NULL)
+        sampler_init(&sampler, &job, &(struct effective_limits){.action = ACTION_ADAPT}, &probe, &journal) ==
+                0
+            ? history_worker_create(&sampler, &job, NULL)
             : NULL;
     if (sleeper > 0 && worker)
-        live_through_month(&watch, worker);
+        live_through_month(&sampler, worker);
     return sleeper < 0 || kill(sleeper, SIGKILL) < 0 || !worker;
 }

@@ -1,6 +1,6 @@
+#include "monitor/describe.h"
 #include "os/cleanup.h"
 #include "os/folder.h"
-#include "probe/describe.h"
 #include "probe/node_type.h"
 #include "scratch.h"
 #include <errno.h>

@@ -1,13 +1,11 @@
-/* What can be known of a command before it starts, in the terms by which history recognises it. */
+/* The one place that fills in a job's attributes: what can be known of it before it starts. */
 #pragma once
 
+#include "scheduler/scheduler.h"
 #include "text/message.h"
-#include <headroom/run.h>
 
 struct description {
-    /* Has the user, name, arguments, folder, node and input size. The id, times, CPUs, requests, label and
-     * queue are the caller's to fill in. */
-    struct hr_job job;
+    struct hr_job job;   /* without its id and its times */
     const char *command; /* shell-quoted and bounded, with secrets left out */
     void *storage;
 };
@@ -24,6 +22,10 @@ struct description_hints {
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
 void description_destroy(struct description *description);
+
+/* Adds what the batch system and the user's options say. The allocation must outlive the job. */
+void description_add_requests(struct hr_job *job, const struct allocation *allocation,
+                              const struct hr_limits *asked);
 
 /* The name under which the caller's runs are recorded. */
 void description_find_user(char *user, size_t size);

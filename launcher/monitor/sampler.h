@@ -1,5 +1,4 @@
-/* One job under observation: sample, forecast, decide, apply. It knows nothing of how the job was started,
- * so it serves a job of our own and one that we attach to alike. */
+/* The trip that each sample makes: probe, forecast, decision, and back to the probe and the journal. */
 #pragma once
 
 #include "monitor/effective_limits.h"
@@ -8,7 +7,7 @@
 #include "probe/backoff.h"
 #include "probe/probe.h"
 
-struct watch {
+struct sampler {
     struct probe *probe;
     struct journal *journal;
     struct effective_limits effective;
@@ -17,7 +16,7 @@ struct watch {
     struct hr_forecast forecast;
     struct hr_grant grant;
     bool is_warned[2]; /* by enum hr_resource: memory and time */
-    bool has_told_forecast;
+    bool has_told_forecast, saw_oom, hit_ceiling;
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
     double fixed_interval_sec; /* 0 to adapt the pace */
     double start_sec;          /* on the monotonic clock, like the three below */
@@ -37,41 +36,42 @@ struct watch {
 };
 
 /* Starts the job's clock. The probe and journal must outlive the watch. */
-int watch_init(struct watch *watch, const struct hr_job *job, const struct effective_limits *effective,
-               struct probe *probe, struct journal *journal);
-void watch_destroy(struct watch *watch);
+int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct effective_limits *effective,
+                 struct probe *probe, struct journal *journal);
+void sampler_destroy(struct sampler *sampler);
 
 /* Finds the limits that the supervisor itself is under. `own` is where it is. */
-void watch_find_shared_limits(struct watch *watch, const struct cgroup_place *own);
+void sampler_find_shared_limits(struct sampler *sampler, const struct cgroup_place *own);
 
 /* The run time so far, less any time stopped or held. */
-double watch_elapsed_sec(const struct watch *watch);
+double sampler_elapsed_sec(const struct sampler *sampler);
 
 /* The scheduler will end the job this long from now. */
-void watch_set_deadline(struct watch *watch, double left_sec);
+void sampler_set_deadline(struct sampler *sampler, double left_sec);
 
-/* Whether the sample that is due has to wait, for the reason in wall.h. `due_sec` is then set anew. */
-bool watch_puts_off(struct watch *watch);
+/* Whether the sample that is due has to wait, for the reason in probe/backoff.h. `due_sec` is then set anew.
+ */
+bool sampler_puts_off(struct sampler *sampler);
 
 /* One round, which also sets `due_sec`. */
-void watch_step(struct watch *watch);
+void sampler_step(struct sampler *sampler);
 
 /* Forecasts, decides and applies with no new sample, as before the start. */
-void watch_decide(struct watch *watch);
+void sampler_decide(struct sampler *sampler);
 
 /* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
-bool watch_tell_forecast(struct watch *watch, enum volume if_doomed);
+bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
 
 /* Both of those, after the predictor has learnt. */
-void watch_take_history(struct watch *watch);
+void sampler_take_history(struct sampler *sampler);
 
 /* The last sample, once the job has ended. */
-void watch_finish(struct watch *watch);
+void sampler_finish(struct sampler *sampler);
 
 /* Records an event with the job's present state. */
-void watch_note(struct watch *watch, enum volume volume, const char *kind, const char *format, ...)
+void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
 /* Fills in all that the watch knows, as a running job. Valid until the watch or the predictor next changes.
  */
-void watch_record(struct watch *watch, struct record *record);
+void sampler_record(struct sampler *sampler, struct record *record);

@@ -1,6 +1,7 @@
-#include "probe/describe.h"
+#include "monitor/describe.h"
 
 #include "os/environment.h"
+#include "os/machine.h"
 #include "probe/inputs.h"
 #include "probe/node_type.h"
 #include <errno.h>
@@ -65,6 +66,21 @@ int description_create(struct description *description, char *const *argv,
         .input_bytes = inputs_bytes(hints->input_count ? &given : &found),
     };
     return result;
+}
+
+static double first_given(double request, double ceiling, double otherwise) {
+    return request > 0 ? request : ceiling > 0 ? ceiling : otherwise;
+}
+
+void description_add_requests(struct hr_job *job, const struct allocation *allocation,
+                              const struct hr_limits *asked) {
+    job->label = *allocation->name ? allocation->name : NULL;
+    job->queue = *allocation->queue ? allocation->queue : NULL;
+    job->cpus = first_given(asked->request_cpus, asked->ceiling_cpus,
+                            allocation->cpus ? allocation->cpus : machine_cpus());
+    job->requested_bytes = (uint64_t)first_given((double)asked->request_bytes, (double)asked->ceiling_bytes,
+                                                 (double)allocation->memory_bytes);
+    job->requested_sec = first_given(asked->request_sec, asked->ceiling_sec, 0);
 }
 
 void description_destroy(struct description *description) {

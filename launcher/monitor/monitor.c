@@ -1,0 +1,229 @@
+#include "monitor/monitor.h"
+
+#include "history/trace.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "probe/soft_limits.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* The kernel's counters can lag an event. */
+#define RECHECK_SEC 0.02
+
+/* Cache that streams against a limit makes events that call for nothing. They are then ignored for a while.
+ */
+#define DEAF_SEC 0.25
+
+struct monitor *monitor_create(void) {
+    struct monitor *monitor = calloc(1, sizeof *monitor);
+    if (!monitor)
+        return NULL;
+    monitor->id = random_id();
+    monitor->presence.root_fd = monitor->journal.log_fd = -1;
+    monitor->journal.job = &monitor->plan.job;
+    monitor->journal.bystanders = &monitor->probe.tree.excluded;
+    probe_init(&monitor->probe, getpid(), false);
+    return monitor;
+}
+
+int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]) {
+    struct monitor_plan *plan = &monitor->plan;
+    struct effective_limits effective;
+    double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
+    plan->job.id = monitor->id.text;
+    plan->job.start_sec = clock_epoch_sec() - age_sec;
+    monitor->record.command = plan->command;
+    monitor->record.scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL;
+    deadline_init(&monitor->deadline, &plan->allocation);
+    effective_limits_resolve(&effective, &plan->limits, plan->policy, &plan->allocation, enclosing);
+    if (sampler_init(&monitor->sampler, &plan->job, &effective, &monitor->probe, &monitor->journal) < 0 ||
+        !(monitor->worker =
+              history_worker_create(&monitor->sampler, &plan->job, policy_site_history(plan->policy))))
+        return -ENOMEM;
+    monitor->sampler.start_sec -= age_sec;
+    if (!plan->uses_history)
+        history_worker_disable(monitor->worker);
+    return 0;
+}
+
+struct monitor *monitor_attach(const struct monitor_plan *plan) {
+    struct monitor *monitor = monitor_create();
+    struct cgroup_place place = plan->subject.place;
+    uint64_t enclosing[BOUND_COUNT];
+    if (!monitor)
+        return NULL;
+    monitor->plan = *plan;
+    monitor->journal.job_pid = plan->subject.root;
+    monitor->record.mode = plan->allocation.system ? "scheduler" : place.version ? "cgroup" : "process";
+    monitor->record.placement = "attached";
+    presence_init(&monitor->presence, &monitor->plan.subject, &monitor->probe);
+    if (!place.version)
+        hierarchy_find(plan->subject.root, &place);
+    hierarchy_read_bounds(&place, enclosing);
+    if (monitor_begin(monitor, enclosing) < 0) {
+        monitor_destroy(monitor, 0);
+        return NULL;
+    }
+    struct effective_limits *effective = &monitor->sampler.effective;
+    effective->action = MIN(effective->action, ACTION_WARN);
+    effective->on_overrun = OVERRUN_WARN;
+    hierarchy_find(getpid(), &place);
+    sampler_find_shared_limits(&monitor->sampler, &place);
+    return monitor;
+}
+
+void monitor_destroy(struct monitor *monitor, int status) {
+    deadline_destroy(&monitor->deadline);
+    if (!history_worker_destroy(monitor->worker))
+        _exit(status);
+    sampler_destroy(&monitor->sampler);
+    probe_destroy(&monitor->probe);
+    cleanup_stream(&monitor->json);
+    fd_close(&monitor->journal.log_fd);
+    fd_close(&monitor->presence.root_fd);
+    free(monitor);
+}
+
+int monitor_open_outputs(struct monitor *monitor, const char *log_path, const char *json_path,
+                         struct error *error) {
+    int result = 0;
+    if (log_path &&
+        (monitor->journal.log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
+        result = error_errno(error, -errno, "cannot write %s", log_path);
+    if ((monitor->json_path = json_path) && !(monitor->json = fopen(json_path, "we")))
+        result = error_errno(error, -errno, "cannot write %s", json_path);
+    return result;
+}
+
+/* The raw call says how much of the timeout was left, and so how long we were stopped rather than asleep. */
+static double poll_and_time_stop(struct pollfd *sources, size_t count, double timeout_sec) {
+    long left[2] = {(long)timeout_sec, (long)((timeout_sec - floor(timeout_sec)) * 1e9)};
+    double start_sec = clock_monotonic_sec();
+    syscall(SYS_ppoll, sources, count, left, NULL, 0);
+    double slept_sec = timeout_sec - (double)left[0] - (double)left[1] / 1e9;
+    return fmax(clock_monotonic_sec() - start_sec - slept_sec, 0);
+}
+
+static double prepare_sleep_sec(struct monitor *monitor) {
+    double now_sec = clock_monotonic_sec(), sleep_sec = monitor->sampler.due_sec - now_sec;
+    if (monitor->hears_kernel)
+        sleep_sec = soft_limits_listen(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
+    if (now_sec < monitor->deaf_until_sec)
+        sleep_sec = fmin(sleep_sec, monitor->deaf_until_sec - now_sec);
+    return presence_sleep_sec(&monitor->presence, fmax(now_sec + sleep_sec - clock_monotonic_sec(), 0));
+}
+
+/* Returns whether the kernel has something to report of the job's memory. */
+static bool sleep_until_news(struct monitor *monitor, struct monitor_client *client) {
+    struct probe *probe = &monitor->probe;
+    double sleep_sec = prepare_sleep_sec(monitor);
+    struct pollfd sources[2 + PROBE_EVENT_COUNT + MONITOR_MAX_SOURCES] = {
+        {monitor->presence.root_fd, POLLIN}, {history_worker_fd(monitor->worker), POLLIN}};
+    struct pollfd *events = sources + 2, *clients = events + PROBE_EVENT_COUNT;
+    for (int i = 0; i < PROBE_EVENT_COUNT; i++)
+        events[i] = clock_monotonic_sec() < monitor->deaf_until_sec ? (struct pollfd){-1} : probe->events[i];
+    for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
+        clients[i] = client->sources[i].events ? client->sources[i] : (struct pollfd){-1};
+    history_worker_release(monitor->worker);
+    monitor->unseen_stop_sec = poll_and_time_stop(sources, COUNT_OF(sources), sleep_sec);
+    history_worker_claim(monitor->worker);
+    for (int i = 0; i < PROBE_EVENT_COUNT; i++)
+        probe->events[i].revents = events[i].revents;
+    for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
+        client->sources[i].revents = clients[i].revents;
+    bool heard = soft_limits_hear(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
+    if (!heard && events[PROBE_EVENT_MEMORY].revents && probe->soft_limit_bytes == UNLIMITED &&
+        probe->samples > 0)
+        monitor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
+    /* The end of the job's first process is not put off. */
+    return heard || sources[0].revents;
+}
+
+/* A job of our own has an enforcer to tell of this, which knows what is done about it. */
+static void notice_oom(struct monitor *monitor, enum volume volume) {
+    if (monitor->presence.subject && monitor->probe.reading.oom_kills > 0 && !monitor->sampler.saw_oom)
+        verdict_note_oom(&monitor->sampler, volume, true, "");
+}
+
+static void tell_client(struct monitor *monitor, struct monitor_client *client, double wait_sec) {
+    wait_sec = client->on_sample ? fmin(wait_sec, client->on_sample(client)) : wait_sec;
+    monitor->sampler.due_sec = fmin(monitor->sampler.due_sec, clock_monotonic_sec() + wait_sec);
+}
+
+static void take_sample(struct monitor *monitor, struct monitor_client *client, bool heard) {
+    double wait_sec = deadline_follow(&monitor->deadline, &monitor->sampler);
+    sampler_step(&monitor->sampler);
+    if (heard && monitor->probe.soft_limit_bytes != UNLIMITED && monitor->probe.wake_tries == 0)
+        monitor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
+    notice_oom(monitor, VOLUME_NORMAL);
+    /* v1's threshold comes with counters that are up to date. */
+    tell_client(monitor, client,
+                heard && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
+    history_worker_start_due(monitor->worker, &monitor->record);
+}
+
+static void take_turn(struct monitor *monitor, struct monitor_client *client, bool heard) {
+    if (!presence_check(&monitor->presence, &monitor->probe)) {
+        monitor_stop(monitor);
+        return;
+    }
+    monitor->presence.absent_since_sec = 0;
+    if (heard || clock_monotonic_sec() >= monitor->sampler.due_sec)
+        take_sample(monitor, client, heard);
+}
+
+void monitor_run(struct monitor *monitor, struct monitor_client *client) {
+    for (;;) {
+        bool heard = sleep_until_news(monitor, client);
+        if (!client->on_wake(client))
+            return;
+        bool root_has_news = heard && monitor->presence.subject;
+        bool is_due = heard || monitor->presence.subject || clock_monotonic_sec() >= monitor->sampler.due_sec;
+        if (root_has_news || (is_due && !sampler_puts_off(&monitor->sampler)))
+            take_turn(monitor, client, heard);
+        if (history_worker_collect(monitor->worker) && monitor->presence.absent_since_sec == 0) {
+            sampler_take_history(&monitor->sampler);
+            tell_client(monitor, client, INFINITY);
+        }
+        while (monitor->presence.subject && waitpid(-1, NULL, WNOHANG) > 0)
+            ;
+    }
+}
+
+void monitor_stop(struct monitor *monitor) {
+    if (monitor->presence.absent_since_sec > 0)
+        return;
+    sampler_finish(&monitor->sampler);
+    monitor->presence.absent_since_sec = clock_monotonic_sec();
+    notice_oom(monitor, VOLUME_SILENT);
+    /* The verdict may come long after the end, so the deadline is judged now. */
+    monitor->met_deadline = verdict_is_at_deadline(&monitor->sampler);
+}
+
+void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
+    struct outcome known = *outcome;
+    if (!known.has_wait_status) {
+        known.wait_status = monitor->presence.wait_status;
+        known.has_wait_status = known.wait_status != 0;
+    }
+    monitor_stop(monitor);
+    history_worker_settle(monitor->worker);
+    verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+}
+
+int monitor_store(struct monitor *monitor) {
+    bool failed = monitor->json && trace_write(monitor->json, &monitor->record) < 0;
+    failed |= monitor->json && fclose(monitor->json) != 0;
+    monitor->json = NULL;
+    if (failed)
+        journal_say(&monitor->journal, VOLUME_ALWAYS, "cannot write %s: %s", monitor->json_path,
+                    strerror(errno));
+    if (monitor->plan.uses_history)
+        history_worker_store(monitor->worker, &monitor->record);
+    return failed ? -EIO : 0;
+}

@@ -1,0 +1,268 @@
+#include "monitor/sampler.h"
+
+#include "monitor/messages.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "probe/soft_limits.h"
+#include "scheduler/assessment.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <sys/param.h>
+
+/* CPU time comes in ticks of 10 ms, so over a shorter span it would be noise. */
+#define LEAST_CPU_SPAN_SEC 0.1
+#define WAKE_RETRY_SEC 0.002
+
+int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct effective_limits *effective,
+                 struct probe *probe, struct journal *journal) {
+    *sampler = (struct sampler){
+        .probe = probe, .journal = journal, .effective = *effective, .start_sec = clock_monotonic_sec()};
+    gethostname(sampler->host, sizeof sampler->host - 1);
+    sampler->predictor = hr_predictor_create();
+    sampler->tracker =
+        sampler->predictor ? hr_tracker_create(sampler->predictor, job, &effective->limits) : NULL;
+    return sampler->tracker ? 0 : -ENOMEM;
+}
+
+void sampler_destroy(struct sampler *sampler) {
+    if (sampler->tracker)
+        hr_tracker_destroy(sampler->tracker);
+    if (sampler->predictor)
+        hr_predictor_destroy(sampler->predictor);
+    backoff_close(&sampler->backoff);
+    sampler->tracker = NULL;
+    sampler->predictor = NULL;
+}
+
+void sampler_find_shared_limits(struct sampler *sampler, const struct cgroup_place *own) {
+    backoff_open(&sampler->backoff, own);
+    sampler->group_oom = group_oom_find(own, sampler->oom_cgroup);
+}
+
+double sampler_elapsed_sec(const struct sampler *sampler) {
+    double now_sec = sampler->paused_since_sec > 0 ? sampler->paused_since_sec : clock_monotonic_sec();
+    return MAX(now_sec - sampler->start_sec - sampler->stopped_sec - sampler->probe->reading.held_sec,
+               sampler->sampled_sec);
+}
+
+/* The scheduler's clock does not stop with the job, so in the job's own time its deadline creeps closer. */
+static void follow_deadline(struct sampler *sampler) {
+    struct effective_limits *effective = &sampler->effective;
+    if (sampler->deadline_sec == 0)
+        return;
+    double limit_sec =
+        MAX(sampler_elapsed_sec(sampler) + sampler->deadline_sec - clock_monotonic_sec(), 0.001);
+    bool is_least = effective->own_time.value == 0 || limit_sec < effective->own_time.value;
+    effective->time = is_least ? (struct ceiling){limit_sec, "the batch job"} : effective->own_time;
+    if (fabs(effective->time.value - effective->limits.ceiling_sec) < 0.05)
+        return;
+    effective->limits.ceiling_sec = effective->time.value;
+    hr_tracker_set_limits(sampler->tracker, &effective->limits);
+}
+
+void sampler_set_deadline(struct sampler *sampler, double left_sec) {
+    sampler->deadline_sec = MAX(clock_monotonic_sec() + left_sec, sampler->start_sec);
+    follow_deadline(sampler);
+}
+
+static struct event event_now(const struct sampler *sampler, const char *kind, const char *reason) {
+    return (struct event){.t_sec = sampler_elapsed_sec(sampler),
+                          .kind = kind,
+                          .reason = reason,
+                          .need_bytes = sampler->probe->reading.need_bytes,
+                          .similar_runs = sampler->forecast.similar_runs};
+}
+
+void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...) {
+    char reason[JOURNAL_REASON_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    struct event event = event_now(sampler, kind, reason);
+    journal_add(sampler->journal, volume, &event);
+}
+
+/* A raise is news when it takes the job past what the user asked for, and well past the last one told. */
+static enum volume choose_volume(struct sampler *sampler, const struct hr_change *change) {
+    if (change->action == HR_LOWER)
+        return VOLUME_SILENT;
+    if (change->action != HR_RAISE || change->resource != HR_MEMORY)
+        return VOLUME_NORMAL;
+    double request_bytes = (double)sampler->effective.limits.request_bytes;
+    if (request_bytes == 0 || change->to <= MAX(request_bytes, sampler->told_bytes * 1.2))
+        return VOLUME_SILENT;
+    sampler->told_bytes = change->to;
+    return VOLUME_NORMAL;
+}
+
+static void tell_change(struct sampler *sampler, const struct hr_change *change) {
+
+    static const char *const kinds[] = {
+        [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
+    const struct effective_limits *effective = &sampler->effective;
+    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER,
+         is_memory = change->resource == HR_MEMORY;
+    if (!is_grant)
+        sampler->is_warned[change->resource] = change->action == HR_WARN;
+    if (is_grant && change->resource == HR_TIME && effective->on_overrun != OVERRUN_EXTEND &&
+        effective->action >= ACTION_WARN) {
+        if (change->from == effective->limits.request_sec)
+            sampler_note(sampler, VOLUME_NORMAL, "time_warning",
+                         "likely to pass the %s of --time, which the policy does not extend",
+                         duration_format(change->from).text);
+        return;
+    }
+    if (effective->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
+        return;
+    struct line line = message_for_change(change, sampler);
+    const char *warning = is_memory ? "memory_warning" : "time_warning";
+    struct event event =
+        event_now(sampler, change->action == HR_WARN ? warning : kinds[change->action], line.text);
+    event.resource = resource_names[change->resource];
+    event.from = change->from;
+    event.to = change->to;
+    event.chance = change->chance;
+    journal_add(sampler->journal, choose_volume(sampler, change), &event);
+}
+
+void sampler_decide(struct sampler *sampler) {
+    struct hr_pressure *pressure = &sampler->probe->reading.pressure;
+    struct hr_decision decision;
+    hr_tracker_forecast(sampler->tracker, &sampler->forecast);
+    hr_tracker_decide(sampler->tracker, &sampler->forecast, pressure, &decision);
+    sampler->grant = decision.grant;
+    /* The job may be waiting, so the grant goes to the kernel before a word is said. */
+    if (sampler->applies_grants && sampler->paused_since_sec == 0)
+        soft_limits_apply(sampler->probe, &sampler->grant);
+    if (pressure->held)
+        sampler_note(sampler, VOLUME_SILENT, "hold", "held at %s, all that the other jobs leave free",
+                     size_format((double)sampler->probe->soft_limit_bytes).text);
+    for (size_t i = 0; i < decision.change_count; i++)
+        tell_change(sampler, &decision.changes[i]);
+    *pressure = (struct hr_pressure){0};
+}
+
+bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed) {
+    hr_tracker_forecast(sampler->tracker, &sampler->forecast);
+    struct assessment verdict = assessment_of(&sampler->forecast, &sampler->effective.limits);
+    if (!sampler->has_told_forecast && verdict.kind != ASSESSMENT_UNKNOWN &&
+        sampler->effective.action >= ACTION_WARN)
+        journal_say(sampler->journal, verdict.kind == ASSESSMENT_DOOMED ? if_doomed : VOLUME_NORMAL, "%s%s%s",
+                    verdict.expectation, *verdict.judgement ? "; " : "", verdict.judgement);
+    sampler->has_told_forecast = true;
+    return verdict.kind == ASSESSMENT_DOOMED;
+}
+
+void sampler_take_history(struct sampler *sampler) {
+    sampler_tell_forecast(sampler, VOLUME_NORMAL);
+    if (sampler->paused_since_sec == 0)
+        sampler_decide(sampler);
+}
+
+static double measure_cores(struct sampler *sampler, const struct reading *reading, double now_sec) {
+    double span_sec = now_sec - sampler->cpu_mark_at_sec;
+    if (!reading->cpu_is_fresh || span_sec < LEAST_CPU_SPAN_SEC)
+        return NAN;
+    double cores = MAX(reading->cpu_sec - sampler->cpu_mark_sec, 0) / span_sec;
+    sampler->cores = cores;
+    sampler->cpu_mark_sec = reading->cpu_sec;
+    sampler->cpu_mark_at_sec = now_sec;
+    return cores;
+}
+
+static void observe(struct sampler *sampler, const struct reading *reading, double now_sec,
+                    uint64_t need_bytes) {
+    sampler->cache_peak_bytes = MAX(sampler->cache_peak_bytes, reading->cache_bytes);
+    sampler->last_need_bytes = reading->need_bytes;
+    sampler->sampled_sec = MAX(now_sec, sampler->sampled_sec + 1e-6);
+    hr_tracker_observe(sampler->tracker,
+                       &(struct hr_sample){sampler->sampled_sec, need_bytes,
+                                           measure_cores(sampler, reading, now_sec), reading->io.read_bytes});
+}
+
+static double choose_wait_sec(struct sampler *sampler, const struct reading *reading, double cost_sec) {
+    const struct effective_limits *effective = &sampler->effective;
+    bool has_kernel_limit = sampler->probe->control_fds[CONTROL_MEMORY] >= 0;
+    struct interval_inputs inputs = {
+        .elapsed_sec = sampler->sampled_sec,
+        .need_bytes = (double)reading->need_bytes,
+        .cache_bytes = (double)reading->cache_bytes,
+        .grant_bytes = (double)sampler->grant.memory_bytes,
+        .ceiling_bytes = effective->memory.value,
+        .is_only_guard = !has_kernel_limit && effective->own_memory.value == effective->memory.value,
+        .kernel_wakes = has_kernel_limit,
+        .processes = sampler->probe->scope == SCOPE_TREE ? sampler->probe->walked.processes : 0,
+        .cost_sec = cost_sec};
+    double wait_sec = interval_next_sec(&sampler->interval, &inputs);
+    if (sampler->probe->wake_tries > 0)
+        return WAKE_RETRY_SEC;
+    if (sampler->fixed_interval_sec > 0)
+        return sampler->fixed_interval_sec;
+    /* An extension should come before the time granted is up. */
+    double granted_sec = sampler->grant.time_sec - sampler->sampled_sec;
+    return granted_sec > 0 ? MIN(wait_sec, MAX(granted_sec / 2, 0.05)) : wait_sec;
+}
+
+bool sampler_puts_off(struct sampler *sampler) {
+    double now_sec = clock_monotonic_sec(), delay_sec = backoff_delay_sec(&sampler->backoff, now_sec);
+    if (delay_sec > 0)
+        sampler->due_sec = now_sec + delay_sec;
+    return delay_sec > 0;
+}
+
+void sampler_step(struct sampler *sampler) {
+    double cost_sec = -clock_thread_sec();
+    const struct reading *reading = probe_sample(sampler->probe, false);
+    cost_sec += clock_thread_sec();
+    follow_deadline(sampler);
+    if (sampler->paused_since_sec == 0) {
+        observe(sampler, reading, sampler_elapsed_sec(sampler), reading->recent_peak_bytes);
+        sampler_decide(sampler);
+    }
+    sampler->due_sec = clock_monotonic_sec() + choose_wait_sec(sampler, reading, cost_sec);
+}
+
+void sampler_finish(struct sampler *sampler) {
+    double now_sec = sampler_elapsed_sec(sampler);
+    const struct reading *reading = probe_sample(sampler->probe, true);
+    /* The job's memory is gone by now, which says nothing of what it needed at its end. */
+    observe(sampler, reading, now_sec, MAX(reading->recent_peak_bytes, sampler->last_need_bytes));
+}
+
+void sampler_record(struct sampler *sampler, struct record *record) {
+    const struct reading *reading = &sampler->probe->reading;
+    struct hr_neighbour neighbours[RECORD_MAX_NEIGHBOURS];
+    hr_tracker_run(sampler->tracker, &record->run);
+    record->run.job.start_sec = sampler->journal->job->start_sec;
+    record->run.runtime_sec = sampler->sampled_sec;
+    record->run.peak_bytes = reading->peak_bytes;
+    record->run.cpu_sec = reading->cpu_sec;
+    if (record->run.job.requested_sec == 0)
+        record->run.job.requested_sec = sampler->effective.time.value;
+    record->run.host = sampler->host;
+    record->limits = sampler->effective.limits;
+    record->limits.ceiling_bytes = sampler->effective.memory_is_machine ? 0 : record->limits.ceiling_bytes;
+    record->peak_is_estimate = reading->peak_is_estimate;
+    record->cache_peak_bytes = sampler->cache_peak_bytes;
+    record->kernel_peak_bytes = reading->kernel_peak_bytes;
+    record->read_bytes = reading->io.read_bytes;
+    record->written_bytes = reading->io.written_bytes;
+    record->stopped_sec = sampler->stopped_sec;
+    record->held_sec = reading->held_sec;
+    record->events = sampler->journal->events;
+    record->event_count = sampler->journal->count;
+    size_t count = hr_tracker_neighbours(sampler->tracker, neighbours, COUNT_OF(neighbours));
+    for (size_t i = 0; i < COUNT_OF(neighbours); i++)
+        record->neighbours[i] = i < count ? neighbours[i].id : NULL;
+    group_oom_update(&sampler->group_oom);
+    record->progress = (struct progress){.supervisor = getpid(),
+                                         .updated_sec = clock_epoch_sec(),
+                                         .need_bytes = reading->need_bytes,
+                                         .grant = sampler->grant,
+                                         .forecast = sampler->forecast,
+                                         .paused = sampler->paused_since_sec > 0,
+                                         .group_oom = sampler->group_oom};
+}
