@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/tasks.h"
-#include "cli/job_options.h"
+#include "monitor/job_options.h"
 #include "pool/budget.h"
 #include "text/argv.h"
 #include <headroom/packing.h>

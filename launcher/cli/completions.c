@@ -22,7 +22,7 @@ static void print_operand_words(const struct command *command) {
 
 static void print_bash_command(const struct command *command) {
     struct option_spec specs[OPTIONS_MAX];
-    size_t count = options_flatten(command, specs);
+    size_t count = options_flatten(command->options, specs);
     printf("    %s)\n      case $previous in\n", command->name);
     for (const struct option_spec *spec = specs; spec < specs + count; spec++) {
         if (spec->type == OPTION_FLAG)
@@ -87,7 +87,7 @@ static void print_zsh_option(const struct option_spec *spec) {
 
 static void print_zsh_command(const struct command *command) {
     struct option_spec specs[OPTIONS_MAX];
-    size_t count = options_flatten(command, specs);
+    size_t count = options_flatten(command->options, specs);
     printf("  %s)\n    _arguments -S \\\n", command->name);
     for (size_t i = 0; i < count; i++)
         print_zsh_option(&specs[i]);

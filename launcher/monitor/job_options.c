@@ -1,4 +1,4 @@
-#include "cli/job_options.h"
+#include "monitor/job_options.h"
 
 #include "policy/seccomp_filter.h"
 #include "text/signal_names.h"
@@ -44,6 +44,20 @@ const struct option_spec job_option_table[] = {
     {"shell", OPTION_PATH, AT(shell), "PROGRAM", "the shell for a shell line (default /bin/sh)"},
     {"seccomp", OPTION_TEXT, AT(seccomp), "PROFILES", "filter system calls: contain, offline or site"},
     {"interval", OPTION_DURATION, AT(config.interval_sec), "DURATION", "sample at a fixed pace"},
+    {0},
+};
+
+const struct option_spec run_option_table[] = {
+    {"command", OPTION_TEXT, AT(shell_line), "STRING", "run a shell line; operands become $0, $1 and so on",
+     'c'},
+    {.type = OPTION_GROUP, .group = job_option_table},
+    {"wait", OPTION_FLAG, AT(config.waits), NULL,
+     "start only when the job fits beside the others in the pool"},
+    {"pool-memory", OPTION_SIZE, AT(config.pool_bytes), "SIZE", "the memory that concurrent jobs share"},
+    {"json", OPTION_PATH, AT(config.json_path), "FILE", "write the run's record, in the trace format"},
+    {"log", OPTION_PATH, AT(config.log_path), "FILE", "append every message here, and none to stderr"},
+    {"quiet", OPTION_FLAG, AT(config.is_quiet), NULL, "say nothing unless the job is killed or cannot start",
+     'q'},
     {0},
 };
 

@@ -1,0 +1,145 @@
+#include "text/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_AMOUNT 1e9
+#define FIRST_LONG_CODE 256
+
+static size_t flatten(const struct option_spec *table, size_t base, struct option_spec *flat, size_t count) {
+    for (; table && table->type != OPTION_END && count < OPTIONS_MAX; table++) {
+        if (table->type == OPTION_GROUP) {
+            count = flatten(table->group, base + table->offset, flat, count);
+        } else {
+            flat[count] = *table;
+            flat[count++].offset += base;
+        }
+    }
+    return count;
+}
+
+size_t options_flatten(const struct option_spec *table, struct option_spec flat[OPTIONS_MAX]) {
+    return flatten(table, 0, flat, 0);
+}
+
+struct phrase options_list_choices(const struct option_spec *spec) {
+    struct phrase list = {""};
+    for (const char *const *choice = spec->choices; *choice; choice++)
+        TEXT_ADD(list.text, "%s%s", !*list.text ? "" : choice[1] ? ", " : " or ", *choice);
+    return list;
+}
+
+static int parse_choice(const struct option_spec *spec, const char *text, int *index, struct error *error) {
+    for (int i = 0; *text && spec->choices[i]; i++) {
+        if (strcasecmp(text, spec->choices[i]) == 0) {
+            *index = i;
+            return 0;
+        }
+    }
+    return error_set(error, -EINVAL, "\"%s\" is not one of %s", text, options_list_choices(spec).text);
+}
+
+static int parse_amount(enum option_type type, const char *text, void *field, struct error *error) {
+    char *end;
+    double number = strtod(text, &end);
+    bool whole = type == OPTION_COUNT;
+    if (*end || !(number > 0 && number <= MAX_AMOUNT) || (whole && number != floor(number)))
+        return error_set(error, -EINVAL, "\"%s\" is not a %snumber above 0 and up to %.0f", text,
+                         whole ? "whole " : "", MAX_AMOUNT);
+    if (whole)
+        *(unsigned *)field = (unsigned)number;
+    else
+        *(double *)field = number;
+    return 0;
+}
+
+static int add_word(struct word_list *list, const char *word, struct error *error) {
+    if (list->count == WORD_LIST_MAX)
+        return error_set(error, -E2BIG, "may be given at most %d times", WORD_LIST_MAX);
+    list->words[list->count++] = word;
+    return 0;
+}
+
+static int store(const struct option_spec *spec, const char *text, void *field, struct error *error) {
+    switch (spec->type) {
+    case OPTION_FLAG:
+        *(bool *)field = true;
+        return 0;
+    case OPTION_PATHS:
+        return add_word(field, text, error);
+    case OPTION_SIZE:
+        if (size_parse(text, field, error) < 0)
+            return -EINVAL;
+        return *(uint64_t *)field > 0 ? 0 : error_set(error, -EINVAL, "must be more than 0");
+    case OPTION_DURATION:
+        if (duration_parse(text, field, error) < 0)
+            return -EINVAL;
+        return *(double *)field > 0 ? 0 : error_set(error, -EINVAL, "must be more than 0");
+    case OPTION_NUMBER:
+    case OPTION_COUNT:
+        return parse_amount(spec->type, text, field, error);
+    case OPTION_CHOICE:
+        return parse_choice(spec, text, field, error);
+    default:
+        *(const char **)field = text;
+        return 0;
+    }
+}
+
+struct getopt_tables {
+    struct option longs[OPTIONS_MAX + 2];
+    char letters[2 * OPTIONS_MAX + 4];
+};
+
+static void build_tables(bool takes_command, const struct option_spec *specs, size_t count,
+                         struct getopt_tables *tables) {
+    char *letter = stpcpy(tables->letters, takes_command ? "+:h" : ":h");
+    for (size_t i = 0; i < count; i++) {
+        bool has_value = specs[i].type != OPTION_FLAG;
+        int code = specs[i].letter ? specs[i].letter : FIRST_LONG_CODE + (int)i;
+        tables->longs[i] = (struct option){specs[i].name, has_value, NULL, code};
+        if (specs[i].letter)
+            letter += sprintf(letter, has_value ? "%c:" : "%c", specs[i].letter);
+    }
+    tables->longs[count] = (struct option){"help", no_argument, NULL, 'h'};
+}
+
+/* getopt takes any unique prefix, but a script that relied on one would break when an option is added. */
+static bool is_abbreviated(char **argv, const struct option_spec *spec) {
+    const char *word = argv[optind - (optarg && optarg == argv[optind - 1] ? 2 : 1)];
+    return strcspn(word + 2, "=") != strlen(spec->name);
+}
+
+int options_read(const struct option_spec *table, bool takes_command, char **argv, void *settings,
+                 char ***operands, struct error *error) {
+    struct option_spec specs[OPTIONS_MAX];
+    struct getopt_tables tables = {0};
+    size_t count = options_flatten(table, specs);
+    int argc = 0;
+    while (argv[argc])
+        argc++;
+    build_tables(takes_command, specs, count, &tables);
+    optind = 0;
+    for (int code, matched = -1;
+         (code = getopt_long(argc, argv, tables.letters, tables.longs, &matched)) != -1; matched = -1) {
+        if (code == 'h')
+            return OPTIONS_WANT_HELP;
+        size_t i = 0;
+        while (i < count && tables.longs[i].val != code)
+            i++;
+        if (i == count)
+            return error_set(error, -EINVAL, code == ':' ? "%s needs a value" : "unknown option %s",
+                             argv[optind - 1]);
+        if (matched >= 0 && is_abbreviated(argv, &specs[i]))
+            return error_set(error, -EINVAL, "write --%s in full", specs[i].name);
+        struct error cause;
+        if (store(&specs[i], optarg, (char *)settings + specs[i].offset, &cause) < 0)
+            return error_set(error, -EINVAL, "--%s: %s", specs[i].name, cause.text);
+    }
+    *operands = argv + optind;
+    return 0;
+}

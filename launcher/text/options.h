@@ -1,0 +1,52 @@
+/* Options as tables, and the one reader of them. */
+#pragma once
+
+#include "text/units.h"
+
+/* Each type names the C type of the field that the option fills. Amounts must be above zero. */
+enum option_type {
+    OPTION_END,
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_PATH,     /* const char * */
+    OPTION_PATHS,    /* struct word_list; may be repeated */
+    OPTION_SIZE,     /* uint64_t */
+    OPTION_DURATION, /* double */
+    OPTION_NUMBER,   /* double */
+    OPTION_COUNT,    /* unsigned */
+    OPTION_CHOICE,   /* an enum: the index into `choices` */
+    OPTION_GROUP,    /* a structure, filled by the table `group` */
+};
+
+#define WORD_LIST_MAX 256
+
+struct word_list {
+    const char *words[WORD_LIST_MAX];
+    size_t count;
+};
+
+/* A table ends with {0}. */
+struct option_spec {
+    const char *name;
+    enum option_type type;
+    size_t offset;
+    const char *value_name;
+    const char *help;
+    char letter;
+    const char *const *choices; /* ends with NULL */
+    const struct option_spec *group;
+};
+
+#define OPTIONS_MAX 64
+#define OPTIONS_WANT_HELP 1
+
+/* Fills `settings` from the words after argv[0], and points `operands` at the rest, which end with NULL. With
+ * `takes_command` the options end at the first operand. Returns 0, OPTIONS_WANT_HELP or -EINVAL. */
+int options_read(const struct option_spec *table, bool takes_command, char **argv, void *settings,
+                 char ***operands, struct error *error);
+
+/* Lists a table with its groups opened out. Returns how many options there are. */
+size_t options_flatten(const struct option_spec *table, struct option_spec flat[OPTIONS_MAX]);
+
+/* "a, b or c" */
+struct phrase options_list_choices(const struct option_spec *spec);
