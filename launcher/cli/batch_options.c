@@ -90,7 +90,7 @@ static void spell_option(struct argv *argv, const struct option_spec *spec, cons
 
 void batch_options_spell(struct argv *argv, const struct job_options *options, uint64_t pool_bytes) {
     struct option_spec specs[OPTIONS_MAX];
-    size_t count = options_flatten(&(struct command){.options = job_option_table}, specs);
+    size_t count = options_flatten(job_option_table, specs);
     if (pool_bytes)
         argv_add(argv, "--pool-memory=%" PRIu64 "B", pool_bytes);
     for (size_t i = 0; i < count; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/tasks.h"
+#include "cli/options.h"
 #include "monitor/job_options.h"
 #include "pool/budget.h"
 #include "text/argv.h"

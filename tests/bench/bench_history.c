@@ -64,17 +64,17 @@ static const struct record *invent(struct example *example, long number) {
                          (uint64_t)(peak / 3),
                          1UL << 34,
                          7200};
-    example->record = (struct record){{job, HR_COMPLETED, runtime_sec, (uint64_t)peak, 3 * runtime_sec,
-                                       example->curve, SAMPLES, example->outlooks, OUTLOOKS},
-                                      "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq",
-                                      "node017",
-                                      "cgroup",
-                                      "cgroup-v2",
-                                      "4711001",
-                                      true,
-                                      .events = example->events,
-                                      EVENTS,
-                                      {example->id, example->id, example->id, example->id, example->id}};
+    example->record =
+        (struct record){{job, HR_COMPLETED, runtime_sec, (uint64_t)peak, 3 * runtime_sec, example->curve,
+                         SAMPLES, example->outlooks, OUTLOOKS, .host = "node017"},
+                        .command = "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq",
+                        .mode = "cgroup",
+                        "cgroup-v2",
+                        "4711001",
+                        true,
+                        .events = example->events,
+                        EVENTS,
+                        {example->id, example->id, example->id, example->id, example->id}};
     return &example->record;
 }
 
