@@ -135,6 +135,7 @@ launcher_sources = files(
   'probe/child_cgroup.c',
   'probe/counters.c',
   'monitor/describe.c',
+  'probe/further.c',
   'probe/group_oom.c',
   'probe/inputs.c',
   'probe/node_type.c',

@@ -19,7 +19,7 @@
 
 static bool wants_memory(const struct pleader *pleader, const struct sampler *sampler, struct rescue *plea) {
     const struct hr_forecast *forecast = &sampler->forecast;
-    double limit_bytes = sampler->effective.memory.value;
+    double limit_bytes = sampler->effective.of[HR_MEMORY].least.value;
     double most_bytes = pleader->first_bytes + pleader->policy->of[POLICY_RESCUE_MEMORY].number;
     bool is_known = forecast->similar_runs > 0;
     bool is_near = (double)sampler->probe->reading.need_bytes >= NEAR_SHARE * limit_bytes;
@@ -31,7 +31,7 @@ static bool wants_memory(const struct pleader *pleader, const struct sampler *sa
 
 static bool wants_time(const struct pleader *pleader, const struct sampler *sampler, struct rescue *plea) {
     const struct hr_forecast *forecast = &sampler->forecast;
-    double limit_sec = sampler->effective.time.value,
+    double limit_sec = sampler->effective.of[HR_TIME].least.value,
            grace_sec = pleader->policy->of[POLICY_RESCUE_TIME].number;
     double lead_sec = fmin(fmax(TIME_LEAD_SHARE * limit_sec, LEAST_TIME_LEAD_SEC), limit_sec / 2);
     *plea = (struct rescue){HR_TIME, limit_sec, MARGIN * fmax(forecast->runtime_sec.p90, limit_sec)};
@@ -41,7 +41,7 @@ static bool wants_time(const struct pleader *pleader, const struct sampler *samp
 
 bool pleader_consider(struct pleader *pleader, const struct sampler *sampler, struct rescue *plea) {
     if (pleader->first_bytes == 0)
-        pleader->first_bytes = sampler->effective.memory.value;
+        pleader->first_bytes = sampler->effective.of[HR_MEMORY].least.value;
     bool wants =
         (sampler->sampled_sec >= pleader->due_sec[HR_MEMORY] && wants_memory(pleader, sampler, plea)) ||
         (sampler->sampled_sec >= pleader->due_sec[HR_TIME] && wants_time(pleader, sampler, plea));
@@ -62,7 +62,7 @@ void ruling_apply(const struct rescue *ruling, struct sampler *sampler, const ch
              amount_format(ruling->resource, ruling->to).text, request_format(&form, &request).text);
     journal_add(sampler->journal, VOLUME_ALWAYS,
                 &(struct event){sampler_elapsed_sec(sampler), "rescue", line.text,
-                                resource_names[ruling->resource], ruling->from, ruling->to,
+                                hr_resource_describe(ruling->resource)->name, ruling->from, ruling->to,
                                 .need_bytes = sampler->probe->reading.need_bytes,
                                 .similar_runs = sampler->forecast.similar_runs});
     if (is_memory)
@@ -78,7 +78,7 @@ void pleader_take_ruling(struct pleader *pleader, struct sampler *sampler, const
         ruling_apply(ruling, sampler, "");
     else if (!pleader->was_refused[ruling->resource])
         sampler_note(sampler, VOLUME_NORMAL, "rescue_refused", "no more %s can be given: %s",
-                     resource_names[ruling->resource], ruling->refusal);
+                     hr_resource_describe(ruling->resource)->name, ruling->refusal);
     pleader->was_refused[ruling->resource] |= !is_granted;
     if (is_memory)
         pleader->due_sec[HR_MEMORY] = sampler->sampled_sec + (is_granted ? 0 : RETRY_SEC);

@@ -1,15 +1,14 @@
 #include "monitor/advice.h"
 
-#include "os/machine.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>
 
 /* One resource: what the job needs, and the limits on it. A limit of 0 is none. */
-struct resource {
+struct shortfall {
     enum hr_resource kind;
     double need;
-    double request, max_option; /* --memory and --max-memory, or --time and --max-time */
+    double request, max_option; /* such as --memory and --max-memory */
     double batch_limit;
     struct ceiling fixed; /* the least that no option raises */
     double binding;       /* the least of all */
@@ -19,50 +18,40 @@ static bool exceeds(double need, double limit) {
     return limit > 0 && need > limit;
 }
 
-static struct resource describe_memory(const struct effective_limits *effective, double need_bytes) {
-    struct resource memory = {HR_MEMORY,
-                              need_bytes,
-                              (double)effective->asked.request_bytes,
-                              (double)effective->asked.ceiling_bytes,
-                              effective->batch_memory_bytes,
-                              effective->policy_memory,
-                              effective->memory.value};
-    if (!effective->system) {
-        ceiling_lower(&memory.fixed, effective->cgroup_memory_bytes, "the enclosing cgroup");
-        ceiling_lower(&memory.fixed, machine_memory_bytes(), "this machine");
-    }
-    return memory;
-}
-
-static struct resource describe_time(const struct sampler *sampler, double need_sec) {
-    const struct effective_limits *effective = &sampler->effective;
-    return (struct resource){HR_TIME,
-                             need_sec,
-                             effective->asked.request_sec,
-                             effective->asked.ceiling_sec,
-                             sampler->deadline_sec > 0 ? sampler->deadline_sec - sampler->start_sec : 0,
-                             effective->policy_time,
-                             effective->time.value};
+static struct shortfall describe(const struct effective_limits *effective, enum hr_resource kind,
+                                 double need) {
+    const struct resource_limits *limits = &effective->of[kind];
+    struct ceiling batch = {0}, fixed = limits->policy;
+    ceiling_lower(&batch, limits->batch, NULL);
+    ceiling_lower(effective->system ? &batch : &fixed, limits->cgroup, "the enclosing cgroup");
+    ceiling_lower(&fixed, effective->system ? 0 : limits->machine, "this machine");
+    return (struct shortfall){kind,
+                              need,
+                              hr_limits_request(&effective->asked, kind),
+                              hr_limits_ceiling(&effective->asked, kind),
+                              batch.value,
+                              fixed,
+                              limits->least.value};
 }
 
 /* Whether a ceiling that came from `run`'s options is too low, and raising it would help. */
-static bool needs_own_option(const struct resource *resource, double max_growth) {
+static bool needs_own_option(const struct shortfall *resource, double max_growth) {
     double need = resource->fixed.value > 0 ? fmin(resource->need, resource->fixed.value) : resource->need;
     return exceeds(need, resource->max_option) || exceeds(need, resource->request * max_growth);
 }
 
-static void add_own_option(struct advice *advice, const char *prefix, const struct resource *resource,
+static void add_own_option(struct advice *advice, const char *prefix, const struct shortfall *resource,
                            double most, double ranks) {
     struct request_form form = {SYNTAX_HEADROOM, .most_bytes = most / ranks, .most_sec = most};
-    struct hr_request request = {resource->kind == HR_MEMORY ? (uint64_t)(resource->need / ranks) : 0,
-                                 resource->kind == HR_TIME ? resource->need : 0};
+    struct hr_request request = {0};
+    hr_request_set(&request, resource->kind, resource->need / (resource->kind == HR_TIME ? 1 : ranks));
     TEXT_ADD(advice->options, "%s%s%s", *advice->options ? " " : "", prefix,
              request_format(&form, &request).text + strlen("--"));
 }
 
 /* A ceiling is named only when it has to go up. Otherwise the advice is a request, which kills nothing. */
 static void add_own_options(struct advice *advice, const struct effective_limits *effective,
-                            const struct resource *resource) {
+                            const struct shortfall *resource) {
     struct ceiling most = resource->fixed;
     double ranks = fmax(effective->ranks, 1);
     bool is_raised = needs_own_option(resource, effective->max_growth);
@@ -80,7 +69,7 @@ static void add_own_options(struct advice *advice, const struct effective_limits
 
 /* Beside options of `run`, only the scheduler's limits that are too low as well are worth a word. */
 static void add_batch_options(struct advice *advice, const struct effective_limits *effective,
-                              const struct resource *memory, const struct resource *time) {
+                              const struct shortfall *memory, const struct shortfall *time) {
     bool is_second = *advice->options;
     struct request_form form = effective->form;
     /* Grid Engine's h_vmem limits address space, which can be far more than the need. */
@@ -98,7 +87,7 @@ static void add_batch_options(struct advice *advice, const struct effective_limi
         TEXT_ADD(advice->caveat, "%s", request_caveat(&form, &request).text);
 }
 
-static void add_fixed_limit(struct advice *advice, const struct resource *resource) {
+static void add_fixed_limit(struct advice *advice, const struct shortfall *resource) {
     if (exceeds(resource->need, resource->fixed.value))
         TEXT_ADD(advice->caveat, ". It may need %s, but no option raises the %s of %s",
                  amount_format(resource->kind, resource->need).text,
@@ -107,14 +96,17 @@ static void add_fixed_limit(struct advice *advice, const struct resource *resour
 
 struct advice advice_make(const struct sampler *sampler, const struct hr_request *need) {
     const struct effective_limits *effective = &sampler->effective;
-    struct resource memory = describe_memory(effective, (double)need->memory_bytes);
-    struct resource time = describe_time(sampler, need->time_sec);
+    struct shortfall all[HR_RESOURCE_COUNT];
     struct advice advice = {""};
-    add_own_options(&advice, effective, &memory);
-    add_own_options(&advice, effective, &time);
+    for (enum hr_resource kind = 0; kind < HR_RESOURCE_COUNT; kind++)
+        all[kind] = describe(effective, kind, hr_request_get(need, kind));
+    /* These two are what `run` and every scheduler take. */
+    add_own_options(&advice, effective, &all[HR_MEMORY]);
+    add_own_options(&advice, effective, &all[HR_TIME]);
     if (effective->system)
-        add_batch_options(&advice, effective, &memory, &time);
-    add_fixed_limit(&advice, &memory);
-    add_fixed_limit(&advice, &time);
+        add_batch_options(&advice, effective, &all[HR_MEMORY], &all[HR_TIME]);
+    for (enum hr_resource kind = 0; kind < HR_RESOURCE_COUNT; kind++)
+        if (kind != HR_CPU)
+            add_fixed_limit(&advice, &all[kind]);
     return advice;
 }

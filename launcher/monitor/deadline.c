@@ -30,21 +30,10 @@ void deadline_destroy(struct deadline *deadline) {
     inquiry_abandon(&deadline->inquiry);
 }
 
-static void set_memory(struct sampler *sampler, double bytes) {
-    effective_limits_set_batch_memory(&sampler->effective, bytes);
-    hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
-}
-
 void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes) {
-    sampler->effective.cgroup_memory_bytes = (double)memory_bytes;
-    set_memory(sampler, (double)memory_bytes);
-}
-
-static void lift_deadline(struct sampler *sampler) {
-    sampler->deadline_sec = 0;
-    sampler->effective.time = sampler->effective.own_time;
-    sampler->effective.limits.ceiling_sec = sampler->effective.time.value;
-    hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
+    struct resource_limits *memory = &sampler->effective.of[HR_MEMORY];
+    memory->cgroup = memory->batch = (double)memory_bytes;
+    sampler_update_limit(sampler, HR_MEMORY);
 }
 
 /* The environment keeps the first deadline after an extension, so one that is past waits for an answer. */
@@ -69,8 +58,8 @@ static void exclude_asker(struct deadline *deadline, struct pid_list *excluded) 
 }
 
 static void ask(struct deadline *deadline, struct sampler *sampler) {
-    bool has_room =
-        (double)(sampler->probe->reading.need_bytes + COMMAND_BYTES) < sampler->effective.memory.value;
+    bool has_room = (double)(sampler->probe->reading.need_bytes + COMMAND_BYTES) <
+                    sampler->effective.of[HR_MEMORY].least.value;
     deadline->due_sec = clock_monotonic_sec() + LEAST_GAP_SEC;
     if ((has_room || sampler->probe->scope == SCOPE_CGROUP) &&
         inquiry_ask_standing(&deadline->inquiry, deadline->allocation, !deadline->has_answer) == 0)
@@ -83,10 +72,12 @@ static void take_request(struct sampler *sampler, const struct standing *standin
     struct effective_limits *effective = &sampler->effective;
     struct request_form *form = &effective->form;
     double shares = standing->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
-    bool is_enforced =
-        effective->cgroup_memory_bytes > 0 && effective->cgroup_memory_bytes == effective->batch_memory_bytes;
-    if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU)
-        set_memory(sampler, standing->memory_bytes * shares);
+    struct resource_limits *memory = &effective->of[HR_MEMORY];
+    bool is_enforced = memory->cgroup > 0 && !(memory->batch > 0 && memory->batch < memory->cgroup);
+    if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU) {
+        memory->batch = standing->memory_bytes * shares;
+        sampler_update_limit(sampler, HR_MEMORY);
+    }
     if ((standing->memory_bytes > 0 || standing->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
         form->basis = standing->basis;
     form->most_sec = standing->most_sec;
@@ -107,10 +98,8 @@ static double take_answer(struct deadline *deadline, struct sampler *sampler) {
     if (!deadline->has_answer)
         take_request(sampler, &standing);
     deadline->has_answer = true;
-    if (isinf(left_sec))
-        lift_deadline(sampler);
-    else if (sampler->deadline_sec == 0 ||
-             (standing.left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
+    if (isinf(left_sec) || sampler->deadline_sec == 0 ||
+        (standing.left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
         sampler_set_deadline(sampler, left_sec);
     return fmax(left_sec > 0 ? left_sec / 3 : now_sec - sampler->deadline_sec, LEAST_GAP_SEC);
 }

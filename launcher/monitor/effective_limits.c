@@ -1,5 +1,6 @@
 #include "monitor/effective_limits.h"
 
+#include "os/cleanup.h"
 #include "os/machine.h"
 #include <math.h>
 #include <sys/param.h>
@@ -9,99 +10,81 @@ void ceiling_lower(struct ceiling *ceiling, double value, const char *source) {
         *ceiling = (struct ceiling){value, source};
 }
 
-static struct ceiling policy_ceiling(const struct policy *policy, enum policy_key key) {
-    const struct setting *limit = &policy->of[key];
-    struct ceiling ceiling = {0};
-    ceiling_lower(&ceiling, limit->number,
-                  limit->rule && limit->rule->only_tightens ? "your policy" : "the site's policy");
-    return ceiling;
+/* The resources that an option, the policy or a cgroup can limit. Any other has only its device's size. */
+static const struct limit_source {
+    enum hr_resource resource;
+    const char *option;
+    enum policy_key key;
+    enum control control;
+    double control_units; /* in one of the resource's; 0 if no control limits it */
+} sources[] = {
+    {HR_MEMORY, "--max-memory", POLICY_MAX_MEMORY, CONTROL_MEMORY, 1},
+    {HR_TIME, "--max-time", POLICY_MAX_TIME},
+    {HR_CPU, "--max-cpus", POLICY_MAX_CPUS, CONTROL_CPU, CPU_PERIOD_USEC},
+    {HR_PROCESSES, NULL, POLICY_MAX_PIDS, CONTROL_PIDS, 1},
+};
+
+static const char machine[] = "this machine";
+
+void effective_limits_update(struct effective_limits *effective, enum hr_resource resource) {
+    struct resource_limits *limits = &effective->of[resource];
+    double request = hr_limits_request(&effective->asked, resource);
+    limits->least = limits->own;
+    ceiling_lower(&limits->least, limits->batch, "the batch job");
+    ceiling_lower(&limits->least, limits->cgroup,
+                  effective->system ? "the batch job" : "the enclosing cgroup");
+    if (limits->least.value == 0 || resource == HR_CPU)
+        ceiling_lower(&limits->least, limits->machine, machine);
+    hr_limits_set_ceiling(&effective->limits, resource, limits->least.value);
+    hr_limits_set_request(&effective->limits, resource,
+                          limits->least.value > 0 ? MIN(request, limits->least.value) : request);
 }
 
-static struct ceiling own_ceiling(double asked, const char *option, double request,
-                                  const struct policy *policy, enum policy_key key) {
-    struct ceiling ceiling = {0}, limit = policy_ceiling(policy, key);
-    ceiling_lower(&ceiling, asked, option);
-    ceiling_lower(&ceiling, limit.value, limit.source);
-    ceiling_lower(&ceiling, request * policy->of[POLICY_MAX_GROWTH].number,
-                  "the request times the policy's max_growth");
-    return ceiling;
-}
-
-static double within(double request, struct ceiling ceiling) {
-    return ceiling.value > 0 ? MIN(request, ceiling.value) : request;
-}
-
-static void settle_limits(struct effective_limits *effective, const struct hr_limits *asked) {
-    effective->limits =
-        (struct hr_limits){.request_bytes = (uint64_t)within((double)asked->request_bytes, effective->memory),
-                           .ceiling_bytes = (uint64_t)effective->memory.value,
-                           .request_sec = within(asked->request_sec, effective->time),
-                           .ceiling_sec = effective->time.value,
-                           .request_cpus = within(asked->request_cpus, effective->cpus),
-                           .ceiling_cpus = effective->cpus.value};
+bool effective_limits_is_machine(const struct effective_limits *effective, enum hr_resource resource) {
+    return effective->of[resource].least.source == machine;
 }
 
 void effective_limits_resolve_own(struct effective_limits *effective, const struct hr_limits *asked,
                                   const struct policy *policy) {
     *effective =
-        (struct effective_limits){.action = (enum action_level)policy->of[POLICY_ACTION].number,
+        (struct effective_limits){.asked = *asked,
+                                  .action = (enum action_level)policy->of[POLICY_ACTION].number,
                                   .on_overrun = (enum overrun_response)policy->of[POLICY_ON_OVERRUN].number,
-                                  .asked = *asked,
-                                  .policy_memory = policy_ceiling(policy, POLICY_MAX_MEMORY),
-                                  .policy_time = policy_ceiling(policy, POLICY_MAX_TIME),
                                   .max_growth = policy->of[POLICY_MAX_GROWTH].number};
-    effective->memory = effective->own_memory =
-        own_ceiling((double)asked->ceiling_bytes, "--max-memory", (double)asked->request_bytes, policy,
-                    POLICY_MAX_MEMORY);
-    effective->time = effective->own_time =
-        own_ceiling(asked->ceiling_sec, "--max-time", asked->request_sec, policy, POLICY_MAX_TIME);
-    effective->cpus = effective->own_cpus =
-        own_ceiling(asked->ceiling_cpus, "--max-cpus", asked->request_cpus, policy, POLICY_MAX_CPUS);
-    settle_limits(effective, asked);
+    for (const struct limit_source *source = sources; source < sources + COUNT_OF(sources); source++) {
+        struct resource_limits *limits = &effective->of[source->resource];
+        const struct setting *setting = &policy->of[source->key];
+        ceiling_lower(&limits->policy, setting->number,
+                      setting->rule && setting->rule->only_tightens ? "your policy" : "the site's policy");
+        ceiling_lower(&limits->own, hr_limits_ceiling(asked, source->resource), source->option);
+        ceiling_lower(&limits->own, limits->policy.value, limits->policy.source);
+        ceiling_lower(&limits->own, hr_limits_request(asked, source->resource) * effective->max_growth,
+                      "the request times the policy's max_growth");
+        effective_limits_update(effective, source->resource);
+    }
 }
 
 /* Some runtimes read only their own cgroup's files, so the limits from above are repeated there. */
-static void settle_bounds(struct effective_limits *effective, const struct policy *policy,
-                          const uint64_t enclosing[BOUND_COUNT]) {
-    policy_bounds(policy, POLICY_MAX_MEMORY, effective->bounds);
-    if (effective->own_memory.value > 0) {
-        effective->bounds[CONTROL_MEMORY] = (uint64_t)effective->own_memory.value;
-        effective->bounds[CONTROL_SWAP] = policy_bound(CONTROL_SWAP, policy->of[POLICY_MAX_SWAP].number);
-    }
-    if (effective->own_cpus.value > 0)
-        effective->bounds[CONTROL_CPU] = policy_bound(CONTROL_CPU, effective->own_cpus.value);
-    for (int i = 0; i < BOUND_COUNT; i++)
-        effective->bounds[i] = MIN(effective->bounds[i], enclosing[i]);
-}
-
-void effective_limits_set_batch_memory(struct effective_limits *effective, double bytes) {
-    effective->memory = effective->own_memory;
-    struct ceiling outer = {0};
-    ceiling_lower(&outer, bytes, "the batch job");
-    ceiling_lower(&outer, effective->cgroup_memory_bytes,
-                  effective->system ? "the batch job" : "the enclosing cgroup");
-    effective->batch_memory_bytes = effective->system ? outer.value : 0;
-    ceiling_lower(&effective->memory, outer.value, outer.source);
-    effective->memory_is_machine = effective->memory.value == 0;
-    if (effective->memory_is_machine)
-        ceiling_lower(&effective->memory, machine_memory_bytes(), "this machine");
-    effective->limits.ceiling_bytes = (uint64_t)effective->memory.value;
-}
-
 void effective_limits_resolve(struct effective_limits *effective, const struct hr_limits *asked,
                               const struct policy *policy, const struct allocation *allocation,
                               const uint64_t enclosing[BOUND_COUNT]) {
     effective_limits_resolve_own(effective, asked, policy);
     effective->system = allocation->system;
     effective->form = allocation->form;
-    effective->cgroup_memory_bytes =
-        enclosing[CONTROL_MEMORY] == UNLIMITED ? 0 : (double)enclosing[CONTROL_MEMORY];
-    effective_limits_set_batch_memory(effective, (double)allocation->memory_bytes);
-    if (enclosing[CONTROL_CPU] != UNLIMITED)
-        ceiling_lower(&effective->cpus, (double)enclosing[CONTROL_CPU] / CPU_PERIOD_USEC,
-                      "the enclosing cgroup");
-    if (asked->request_cpus > 0)
-        ceiling_lower(&effective->cpus, MAX(machine_cpus(), asked->request_cpus), "this machine");
-    settle_limits(effective, asked);
-    settle_bounds(effective, policy, enclosing);
+    effective->of[HR_MEMORY].batch = (double)allocation->memory_bytes;
+    effective->of[HR_MEMORY].machine = machine_memory_bytes();
+    effective->of[HR_CPU].machine = asked->request_cpus > 0 ? MAX(machine_cpus(), asked->request_cpus) : 0;
+    policy_bounds(policy, POLICY_MAX_MEMORY, effective->bounds);
+    if (effective->of[HR_MEMORY].own.value > 0)
+        effective->bounds[CONTROL_SWAP] = policy_bound(CONTROL_SWAP, policy->of[POLICY_MAX_SWAP].number);
+    for (const struct limit_source *source = sources; source < sources + COUNT_OF(sources); source++) {
+        struct resource_limits *limits = &effective->of[source->resource];
+        if (source->control_units && limits->own.value > 0)
+            effective->bounds[source->control] = policy_bound(source->control, limits->own.value);
+        if (source->control_units && enclosing[source->control] != UNLIMITED)
+            limits->cgroup = (double)enclosing[source->control] / source->control_units;
+        effective_limits_update(effective, source->resource);
+    }
+    for (int i = 0; i < BOUND_COUNT; i++)
+        effective->bounds[i] = MIN(effective->bounds[i], enclosing[i]);
 }

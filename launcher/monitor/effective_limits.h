@@ -12,20 +12,23 @@ struct ceiling {
 /* Lowers a ceiling to `value`, unless that is 0 or infinite. */
 void ceiling_lower(struct ceiling *ceiling, double value, const char *source);
 
+/* The ceilings on one resource. A figure of 0 is none. */
+struct resource_limits {
+    struct ceiling least;
+    struct ceiling own; /* the least that is headroom's to enforce */
+    /* What those came from, so that advice can name the right option. */
+    struct ceiling policy;
+    double batch, cgroup, machine;
+};
+
 struct effective_limits {
     struct hr_limits limits; /* requests, and the least ceilings */
-    struct ceiling memory, time, cpus;
-    /* The ceilings that are headroom's to enforce. The kernel or the scheduler enforces the others. */
-    struct ceiling own_memory, own_time, own_cpus;
-    bool memory_is_machine; /* nothing limits memory but the size of the machine */
+    struct hr_limits asked;
+    struct resource_limits of[HR_RESOURCE_COUNT];
     uint64_t bounds[BOUND_COUNT];
     enum action_level action;
     enum overrun_response on_overrun;
-    /* What the ceilings came from, so that advice can name the right option. 0 where there is none. */
-    struct hr_limits asked;
-    struct ceiling policy_memory, policy_time;
     double max_growth;
-    double batch_memory_bytes, cgroup_memory_bytes;
     const char *system; /* the scheduler; NULL outside a batch job */
     struct request_form form;
     double address_space_bytes; /* what to allow the job under Grid Engine */
@@ -37,10 +40,12 @@ void effective_limits_resolve(struct effective_limits *effective, const struct h
                               const struct policy *policy, const struct allocation *allocation,
                               const uint64_t enclosing[BOUND_COUNT]);
 
-/* Adds the ceilings of the user and the policy alone, which is all that a past job can be judged by. */
+/* Takes the ceilings of the user and the policy alone, which is all that a past job can be judged by. */
 void effective_limits_resolve_own(struct effective_limits *effective, const struct hr_limits *asked,
                                   const struct policy *policy);
 
-/* The scheduler's limit on memory is now this, or INFINITY for none. A lower one on the cgroup still binds.
- */
-void effective_limits_set_batch_memory(struct effective_limits *effective, double bytes);
+/* Works `least` and `limits` out again, after a change to what they came from. */
+void effective_limits_update(struct effective_limits *effective, enum hr_resource resource);
+
+/* Whether nothing limits a resource but the size of the machine. */
+bool effective_limits_is_machine(const struct effective_limits *effective, enum hr_resource resource);

@@ -42,14 +42,14 @@ void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason) {
 static void tell_oom(struct enforcer *enforcer, bool goes_on) {
     const struct effective_limits *effective = &enforcer->sampler->effective;
     verdict_note_oom(enforcer->sampler, goes_on ? VOLUME_NORMAL : VOLUME_SILENT,
-                     effective->memory.value == effective->own_memory.value,
+                     effective->of[HR_MEMORY].least.value == effective->of[HR_MEMORY].own.value,
                      goes_on ? ". One process was killed; the job goes on" : "");
 }
 
 static void check_memory(struct enforcer *enforcer) {
     struct sampler *sampler = enforcer->sampler;
     const struct reading *reading = &sampler->probe->reading;
-    double ceiling_bytes = sampler->effective.own_memory.value;
+    double ceiling_bytes = sampler->effective.of[HR_MEMORY].own.value;
     bool over = sampler->probe->control_fds[CONTROL_MEMORY] < 0 && ceiling_bytes > 0 &&
                 (double)reading->need_bytes > ceiling_bytes;
     if ((!over && reading->oom_kills == enforcer->oom_kills_told) ||
@@ -67,7 +67,7 @@ static void check_memory(struct enforcer *enforcer) {
 
 static double check_time(struct enforcer *enforcer, double elapsed_sec) {
     struct sampler *sampler = enforcer->sampler;
-    const struct ceiling *own = &sampler->effective.own_time;
+    const struct ceiling *own = &sampler->effective.of[HR_TIME].own;
     if (enforcer->is_ending)
         return INFINITY;
     if (own->value > 0 && elapsed_sec >= own->value) {
@@ -77,7 +77,7 @@ static double check_time(struct enforcer *enforcer, double elapsed_sec) {
                      duration_format(own->value).text, own->source,
                      duration_format(enforcer_grace_sec(enforcer)).text);
     } else if (sampler->effective.on_overrun == OVERRUN_KILL && own->value > 0 &&
-               own->value == sampler->effective.time.value && sampler->is_warned[HR_TIME] &&
+               own->value == sampler->effective.of[HR_TIME].least.value && sampler->is_warned[HR_TIME] &&
                sampler->forecast.time_risk.chance >= OVERRUN_CERTAIN_CHANCE) {
         enforcer_end(enforcer, HR_TIMEOUT);
         sampler_note(sampler, VOLUME_ALWAYS, "kill",
@@ -91,7 +91,7 @@ static void give_lead(struct enforcer *enforcer, enum hr_resource resource, doub
     const struct job_config *config = enforcer->config;
     struct line line = {""};
     TEXT_ADD(line.text, "about %s until the job runs out of %s", duration_format(fmax(left_sec, 0)).text,
-             resource_names[resource]);
+             hr_resource_describe(resource)->noun);
     if (config->lead_signal) {
         kill(enforcer->job, config->lead_signal);
         TEXT_ADD(line.text, ": sent %s", signal_name(config->lead_signal));
@@ -111,9 +111,10 @@ double enforce_lead_at_sec(const struct job_config *config, double kill_sec) {
 static double check_lead(struct enforcer *enforcer, enum hr_resource resource, double elapsed_sec) {
     const struct job_config *config = enforcer->config;
     const struct sampler *sampler = enforcer->sampler;
-    double kill_sec = resource == HR_TIME             ? sampler->effective.time.value
-                      : sampler->is_warned[HR_MEMORY] ? sampler->forecast.memory_risk.at_sec
-                                                      : 0;
+    double forecast_sec =
+        sampler->is_warned[resource] ? hr_forecast_risk(&sampler->forecast, resource).at_sec : 0;
+    /* When time runs out is known; for any other resource it is forecast. */
+    double kill_sec = resource == HR_TIME ? sampler->effective.of[HR_TIME].least.value : forecast_sec;
     if (!(config->lead_signal || config->lead_command) || enforcer->lead_given[resource] ||
         enforcer->is_ending || kill_sec == 0)
         return INFINITY;
@@ -135,8 +136,10 @@ static double check_kill(struct enforcer *enforcer) {
 double enforcer_check(struct enforcer *enforcer) {
     double elapsed_sec = sampler_elapsed_sec(enforcer->sampler);
     check_memory(enforcer);
-    double wait_sec =
-        fmin(check_lead(enforcer, HR_MEMORY, elapsed_sec), check_lead(enforcer, HR_TIME, elapsed_sec));
+    double wait_sec = INFINITY;
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        if (hr_resource_describe(resource)->ceiling_ends_job)
+            wait_sec = fmin(wait_sec, check_lead(enforcer, resource, elapsed_sec));
     wait_sec = fmin(wait_sec, check_time(enforcer, elapsed_sec));
     return fmin(wait_sec, check_kill(enforcer));
 }

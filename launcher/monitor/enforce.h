@@ -9,7 +9,7 @@ struct enforcer {
     const struct job_config *config;
     pid_t job;
     bool kills_on_oom;
-    bool lead_given[2]; /* by enum hr_resource */
+    bool lead_given[HR_RESOURCE_COUNT];
     uint64_t oom_kills_told;
     bool is_ending; /* we have told the job to end, or killed it */
     enum hr_status ending;

@@ -210,7 +210,8 @@ void history_worker_start_due(struct history_worker *worker, const struct record
     if (looks_up)
         worker->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
-        worker->checkpoint_due_bytes = need_bytes + (uint64_t)(worker->sampler->effective.memory.value / 8);
+        worker->checkpoint_due_bytes =
+            need_bytes + (uint64_t)(worker->sampler->effective.of[HR_MEMORY].least.value / 8);
         struct record record = *base;
         sampler_record(worker->sampler, &record);
         worker->visit.record = worker->visit.copy = snapshot(&record);

@@ -4,6 +4,7 @@
 #include "os/spawn.h"
 #include "text/syslog.h"
 #include "text/units.h"
+#include <fnmatch.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <string.h>
@@ -15,12 +16,12 @@ static const int patience_msec[] = {[VOLUME_NORMAL] = 10, [VOLUME_ALWAYS] = 1000
 #define KEPT_FIRST_EVENTS 50
 
 static const char *const routine_kinds[] = {"raise", "lower", "hold", "pause", "resume", NULL};
-static const char *const alarm_kinds[] = {"memory_warning", "time_warning", "oom", "timeout", "kill", NULL};
+static const char *const alarm_kinds[] = {"*_warning", "oom", "timeout", "kill", NULL};
 static const char *const audited_kinds[] = {"raise",   "lower", "pause",     "resume", "oom",
                                             "timeout", "kill",  "leftovers", "rescue", NULL};
 
 static bool is_among(const char *kind, const char *const *kinds) {
-    while (*kinds && strcmp(*kinds, kind) != 0)
+    while (*kinds && fnmatch(*kinds, kind, 0) != 0)
         kinds++;
     return *kinds;
 }

@@ -34,37 +34,37 @@ static void add_cause(struct line *line, const struct hr_change *change, const s
 }
 
 static void add_warning(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
-    const struct effective_limits *effective = &sampler->effective;
-    bool is_memory = change->resource == HR_MEMORY;
-    const char *source = is_memory ? effective->memory.source : effective->time.source;
-    double left_sec = (is_memory ? change->at_sec : change->from) - sampler->sampled_sec;
-    TEXT_ADD(line->text, "likely to %s (%.0f%%): ", is_memory ? "run out of memory" : "run out of time",
+    const char *source = sampler->effective.of[change->resource].least.source;
+    double left_sec = change->at_sec - sampler->sampled_sec;
+    TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
              fmin(100 * change->chance, 99));
     add_cause(line, change, sampler);
     TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
              source);
-    TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
-             duration_format(left_sec).text);
-    struct hr_request enough = {is_memory ? (uint64_t)change->to : 0, is_memory ? 0 : change->to};
+    if (change->at_sec > 0)
+        TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
+                 duration_format(left_sec).text);
+    struct hr_request enough = {0};
+    hr_request_set(&enough, change->resource, change->to);
     struct advice advice = advice_make(sampler, &enough);
     TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
              advice.options);
 }
 
 struct line message_for_change(const struct hr_change *change, const struct sampler *sampler) {
-    static const char *const nouns[] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "CPUs"};
+    const char *noun = hr_resource_describe(change->resource)->noun;
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
     if (change->action == HR_WARN) {
         add_warning(&line, change, sampler);
     } else if (change->action == HR_WITHDRAW) {
-        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", nouns[change->resource],
+        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", noun,
                  100 * change->chance, from.text);
     } else {
         const char *verb = change->action == HR_LOWER    ? "lowered"
                            : change->resource == HR_TIME ? "extended"
                                                          : "raised";
-        TEXT_ADD(line.text, "%s %s %s -> %s (", nouns[change->resource], verb, from.text,
+        TEXT_ADD(line.text, "%s %s %s -> %s (", noun, verb, from.text,
                  amount_format(change->resource, change->to).text);
         add_cause(&line, change, sampler);
         TEXT_ADD(line.text, ")");

@@ -47,23 +47,24 @@ double sampler_elapsed_sec(const struct sampler *sampler) {
                sampler->sampled_sec);
 }
 
+void sampler_update_limit(struct sampler *sampler, enum hr_resource resource) {
+    effective_limits_update(&sampler->effective, resource);
+    hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
+}
+
 /* The scheduler's clock does not stop with the job, so in the job's own time its deadline creeps closer. */
 static void follow_deadline(struct sampler *sampler) {
-    struct effective_limits *effective = &sampler->effective;
-    if (sampler->deadline_sec == 0)
+    double *batch_sec = &sampler->effective.of[HR_TIME].batch;
+    double left_sec = sampler->deadline_sec - clock_monotonic_sec();
+    double limit_sec = sampler->deadline_sec > 0 ? MAX(sampler_elapsed_sec(sampler) + left_sec, 0.001) : 0;
+    if (fabs(limit_sec - *batch_sec) < 0.05 && (limit_sec > 0) == (*batch_sec > 0))
         return;
-    double limit_sec =
-        MAX(sampler_elapsed_sec(sampler) + sampler->deadline_sec - clock_monotonic_sec(), 0.001);
-    bool is_least = effective->own_time.value == 0 || limit_sec < effective->own_time.value;
-    effective->time = is_least ? (struct ceiling){limit_sec, "the batch job"} : effective->own_time;
-    if (fabs(effective->time.value - effective->limits.ceiling_sec) < 0.05)
-        return;
-    effective->limits.ceiling_sec = effective->time.value;
-    hr_tracker_set_limits(sampler->tracker, &effective->limits);
+    *batch_sec = limit_sec;
+    sampler_update_limit(sampler, HR_TIME);
 }
 
 void sampler_set_deadline(struct sampler *sampler, double left_sec) {
-    sampler->deadline_sec = MAX(clock_monotonic_sec() + left_sec, sampler->start_sec);
+    sampler->deadline_sec = isinf(left_sec) ? 0 : MAX(clock_monotonic_sec() + left_sec, sampler->start_sec);
     follow_deadline(sampler);
 }
 
@@ -98,13 +99,14 @@ static enum volume choose_volume(struct sampler *sampler, const struct hr_change
     return VOLUME_NORMAL;
 }
 
-static void tell_change(struct sampler *sampler, const struct hr_change *change) {
+#define WARNING_KIND(constant, name, ...) name "_warning",
 
+static void tell_change(struct sampler *sampler, const struct hr_change *change) {
     static const char *const kinds[] = {
         [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
+    static const char *const warning_kinds[] = {HR_RESOURCES(WARNING_KIND)};
     const struct effective_limits *effective = &sampler->effective;
-    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER,
-         is_memory = change->resource == HR_MEMORY;
+    bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER;
     if (!is_grant)
         sampler->is_warned[change->resource] = change->action == HR_WARN;
     if (is_grant && change->resource == HR_TIME && effective->on_overrun != OVERRUN_EXTEND &&
@@ -118,10 +120,10 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
     if (effective->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
         return;
     struct line line = message_for_change(change, sampler);
-    const char *warning = is_memory ? "memory_warning" : "time_warning";
-    struct event event =
-        event_now(sampler, change->action == HR_WARN ? warning : kinds[change->action], line.text);
-    event.resource = resource_names[change->resource];
+    struct event event = event_now(
+        sampler, change->action == HR_WARN ? warning_kinds[change->resource] : kinds[change->action],
+        line.text);
+    event.resource = hr_resource_describe(change->resource)->name;
     event.from = change->from;
     event.to = change->to;
     event.chance = change->chance;
@@ -181,6 +183,14 @@ static void observe(struct sampler *sampler, const struct reading *reading, doub
     hr_tracker_observe(sampler->tracker,
                        &(struct hr_sample){sampler->sampled_sec, need_bytes,
                                            measure_cores(sampler, reading, now_sec), reading->io.read_bytes});
+    for (const struct use *use = reading->uses; use < reading->uses + reading->use_count; use++) {
+        double *machine = &sampler->effective.of[use->resource].machine;
+        hr_tracker_observe_use(sampler->tracker, use->resource, use->device, use->value);
+        if (use->capacity > 0 && (*machine == 0 || use->capacity < *machine)) {
+            *machine = use->capacity;
+            sampler_update_limit(sampler, use->resource);
+        }
+    }
 }
 
 static double choose_wait_sec(struct sampler *sampler, const struct reading *reading, double cost_sec) {
@@ -191,8 +201,9 @@ static double choose_wait_sec(struct sampler *sampler, const struct reading *rea
         .need_bytes = (double)reading->need_bytes,
         .cache_bytes = (double)reading->cache_bytes,
         .grant_bytes = (double)sampler->grant.memory_bytes,
-        .ceiling_bytes = effective->memory.value,
-        .is_only_guard = !has_kernel_limit && effective->own_memory.value == effective->memory.value,
+        .ceiling_bytes = effective->of[HR_MEMORY].least.value,
+        .is_only_guard =
+            !has_kernel_limit && effective->of[HR_MEMORY].own.value == effective->of[HR_MEMORY].least.value,
         .kernel_wakes = has_kernel_limit,
         .processes = sampler->probe->scope == SCOPE_TREE ? sampler->probe->walked.processes : 0,
         .cost_sec = cost_sec};
@@ -241,10 +252,11 @@ void sampler_record(struct sampler *sampler, struct record *record) {
     record->run.peak_bytes = reading->peak_bytes;
     record->run.cpu_sec = reading->cpu_sec;
     if (record->run.job.requested_sec == 0)
-        record->run.job.requested_sec = sampler->effective.time.value;
+        record->run.job.requested_sec = sampler->effective.of[HR_TIME].least.value;
     record->run.host = sampler->host;
     record->limits = sampler->effective.limits;
-    record->limits.ceiling_bytes = sampler->effective.memory_is_machine ? 0 : record->limits.ceiling_bytes;
+    if (effective_limits_is_machine(&sampler->effective, HR_MEMORY))
+        record->limits.ceiling_bytes = 0;
     record->peak_is_estimate = reading->peak_is_estimate;
     record->cache_peak_bytes = sampler->cache_peak_bytes;
     record->kernel_peak_bytes = reading->kernel_peak_bytes;

@@ -15,7 +15,7 @@ struct sampler {
     struct hr_tracker *tracker;
     struct hr_forecast forecast;
     struct hr_grant grant;
-    bool is_warned[2]; /* by enum hr_resource: memory and time */
+    bool is_warned[HR_RESOURCE_COUNT];
     bool has_told_forecast, saw_oom, hit_ceiling;
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
     double fixed_interval_sec; /* 0 to adapt the pace */
@@ -46,7 +46,10 @@ void sampler_find_shared_limits(struct sampler *sampler, const struct cgroup_pla
 /* The run time so far, less any time stopped or held. */
 double sampler_elapsed_sec(const struct sampler *sampler);
 
-/* The scheduler will end the job this long from now. */
+/* Call this after changing what one of the effective limits comes from. */
+void sampler_update_limit(struct sampler *sampler, enum hr_resource resource);
+
+/* The scheduler will end the job this long from now, which may be INFINITY. */
 void sampler_set_deadline(struct sampler *sampler, double left_sec);
 
 /* Whether the sample that is due has to wait, for the reason in probe/backoff.h. `due_sec` is then set anew.

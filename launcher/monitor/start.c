@@ -140,25 +140,23 @@ static void set_bounds(struct supervisor *supervisor, const struct effective_lim
 }
 
 static void tell_cut_requests(const struct supervisor *supervisor, const struct effective_limits *effective) {
-    const struct hr_limits *asked = &supervisor->config->limits;
-    uint64_t most_bytes =
-        asked->request_bytes > asked->ceiling_bytes ? asked->request_bytes : asked->ceiling_bytes;
-    double most_sec = fmax(asked->request_sec, asked->ceiling_sec);
-    if ((double)most_bytes > effective->memory.value)
-        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
-                    "%s was asked for, but memory is limited to the %s of %s",
-                    size_format((double)most_bytes).text, size_format(effective->memory.value).text,
-                    effective->memory.source);
-    if (effective->time.value > 0 && most_sec > effective->time.value)
-        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
-                    "%s was asked for, but time is limited to the %s of %s", duration_format(most_sec).text,
-                    duration_format(effective->time.value).text, effective->time.source);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        const struct hr_resource_row *row = hr_resource_describe(resource);
+        const struct ceiling *least = &effective->of[resource].least;
+        double most = fmax(hr_limits_request(&effective->asked, resource),
+                           hr_limits_ceiling(&effective->asked, resource));
+        if (row->ceiling_ends_job && least->value > 0 && most > least->value)
+            journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
+                        "%s was asked for, but %s is limited to the %s of %s",
+                        amount_format(resource, most).text, row->noun,
+                        amount_format(resource, least->value).text, least->source);
+    }
 }
 
 static void name_pool_ceiling(const struct job_config *config, struct effective_limits *effective) {
     if (config->batch && config->batch->asked.ceiling_bytes == 0 &&
-        effective->memory.value == (double)config->limits.ceiling_bytes)
-        effective->memory.source = effective->own_memory.source = "--pool-memory";
+        effective->of[HR_MEMORY].least.value == (double)config->limits.ceiling_bytes)
+        effective->of[HR_MEMORY].least.source = effective->of[HR_MEMORY].own.source = "--pool-memory";
 }
 
 static int begin_monitor(struct supervisor *supervisor, struct error *error) {

@@ -20,7 +20,7 @@ bool verdict_is_at_deadline(const struct sampler *sampler) {
 
 void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel) {
     const struct reading *reading = &sampler->probe->reading;
-    const struct ceiling *ceiling = &sampler->effective.memory;
+    const struct ceiling *ceiling = &sampler->effective.of[HR_MEMORY].least;
     struct line line = {""};
     /* Only the kernel's counter can have seen a fast climb. */
     sampler->hit_ceiling |=
@@ -81,7 +81,7 @@ static const char *last_reason(const struct record *record, const char *kind) {
 }
 
 static struct line line_for_verdict(const struct sampler *sampler, const struct record *record) {
-    const struct ceiling *time = &sampler->effective.time;
+    const struct ceiling *time = &sampler->effective.of[HR_TIME].least;
     struct phrase runtime = duration_format(record->run.runtime_sec);
     struct line line = {""};
     if (record->run.status == HR_OOM)

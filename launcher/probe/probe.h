@@ -15,6 +15,14 @@ enum probe_scope {
     SCOPE_CGROUP,    /* the cgroup is the job */
 };
 
+/* The use of a further resource (headroom/resources.h) on one device. */
+struct use {
+    enum hr_resource resource;
+    uint32_t device;
+    double value;
+    double capacity; /* the device's size; 0 if it has none */
+};
+
 /* Times and counts run from the start of the job. */
 struct reading {
     uint64_t need_bytes, shmem_bytes, cache_bytes;
@@ -29,6 +37,8 @@ struct reading {
     struct hr_pressure pressure;
     double held_sec;
     pid_t largest;
+    struct use uses[HR_MAX_SERIES];
+    size_t use_count;
 };
 
 enum { PROBE_EVENT_MEMORY, PROBE_EVENT_THRESHOLD, PROBE_EVENT_COUNT };
@@ -67,6 +77,9 @@ int probe_write(const struct probe *probe, enum control control, uint64_t value)
 
 /* Updates `reading`. `thorough` looks at every process now, whatever that costs. */
 const struct reading *probe_sample(struct probe *probe, bool thorough);
+
+/* The part of that which reads the further resources. */
+void probe_sample_further(struct probe *probe);
 
 /* The living processes of the job. */
 void probe_list(const struct probe *probe, struct pid_list *pids);

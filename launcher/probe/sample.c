@@ -153,5 +153,6 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     reading->io.read_bytes = MAX(reading->io.read_bytes, probe->walked.io.read_bytes);
     reading->io.written_bytes = MAX(reading->io.written_bytes, probe->walked.io.written_bytes);
     reading->io.disk_bytes = probe->walked.io.disk_bytes;
+    probe_sample_further(probe);
     return reading;
 }

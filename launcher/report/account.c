@@ -23,7 +23,7 @@ static struct phrase event_change(const struct event *event) {
     if (!event->resource || event->from <= 0 || event->to <= 0 || event_is_trouble(event))
         return change;
     for (enum hr_resource resource = HR_MEMORY; resource <= HR_CPU; resource++)
-        if (strcmp(event->resource, resource_names[resource]) == 0)
+        if (strcmp(event->resource, hr_resource_describe(resource)->name) == 0)
             TEXT_ADD(change.text, "%s %s -> %s", event->resource, amount_format(resource, event->from).text,
                      amount_format(resource, event->to).text);
     return change;

@@ -209,12 +209,11 @@ struct phrase elapsed_format(double seconds) {
     return phrase;
 }
 
-const char *const resource_names[HR_CPU + 1] = {[HR_MEMORY] = "memory", [HR_TIME] = "time", [HR_CPU] = "cpu"};
-
 struct phrase amount_format(enum hr_resource resource, double amount) {
+    enum hr_unit unit = hr_resource_describe(resource)->unit;
     struct phrase phrase;
-    if (resource != HR_CPU)
-        return resource == HR_MEMORY ? size_format(amount) : duration_format(amount);
-    snprintf(phrase.text, sizeof phrase.text, "%.3g", amount);
+    if (unit == HR_UNIT_BYTES || unit == HR_UNIT_SECONDS)
+        return unit == HR_UNIT_BYTES ? size_format(amount) : duration_format(amount);
+    snprintf(phrase.text, sizeof phrase.text, unit == HR_UNIT_COUNT ? "%.0f" : "%.3g", amount);
     return phrase;
 }

@@ -28,8 +28,5 @@ struct phrase duration_format(double seconds);                /* "1 h 07 min" */
 struct phrase duration_range_format(double low, double high); /* "48-71 min" */
 struct phrase elapsed_format(double seconds);                 /* "9:10", "1:09:10" */
 
-/* "memory", "time" and "cpu", as events name them. */
-extern const char *const resource_names[HR_CPU + 1];
-
-/* A size, a duration or a number of CPUs. */
+/* In the resource's unit. */
 struct phrase amount_format(enum hr_resource resource, double amount);

@@ -90,7 +90,7 @@ static void pleads_only_for_a_job_that_the_grace_can_save(void **state) {
     struct node *node = *state;
     struct probe probe = {0};
     struct rescue plea;
-    struct sampler sampler = {&probe, .effective.memory.value = 100 * MIB,
+    struct sampler sampler = {&probe, .effective.of[HR_MEMORY].least.value = 100 * MIB,
                               .forecast = {5, {500 * MIB, 510 * MIB, 520 * MIB}, .memory_risk.chance = 1}};
     assert_false(pleader_consider(&(struct pleader){&node->policy}, &sampler, &plea));
     sampler.forecast.peak_bytes = (struct hr_range){104 * MIB, 106 * MIB, 108 * MIB};
