@@ -1,4 +1,7 @@
+/* Finds the stored runs that a forecast should consider. */
 #include "history/checkpoint.h"
+#include "history/history.h"
+#include "history/parts.h"
 #include "history/site.h"
 #include "history/store.h"
 #include "os/clock.h"
@@ -37,18 +40,19 @@ static const char later_sql[] =
 /* clang-format on */
 
 /* A cursor holds the last row that was there, and the time of the visit. */
-struct position {
+struct visit_cursor {
     int64_t seq;
     uint32_t visited_sec;
 };
 
-struct selection {
+struct candidate_search {
     const struct hr_job *job;
     record_visitor *visit;
     void *context;
-    int refusal; /* the visitor's error, which needs no words from us */
+    int visit_error;
     size_t own_count;
     bool is_brief;
+    struct merger merger;
 };
 
 static bool same_text(const char *left, const char *right) {
@@ -56,97 +60,124 @@ static bool same_text(const char *left, const char *right) {
 }
 
 static int offer(const struct record *record, void *context) {
-    struct selection *selection = context;
-    if (same_text(record->run.job.id, selection->job->id))
+    struct candidate_search *search = context;
+    if (same_text(record->run.job.id, search->job->id))
         return 0;
-    selection->own_count +=
-        record->run.status == HR_COMPLETED && same_text(record->run.job.name, selection->job->name);
-    int result = selection->visit(record, selection->context);
-    selection->refusal = result < 0 ? result : 0;
+    search->own_count +=
+        record->run.status == HR_COMPLETED && same_text(record->run.job.name, search->job->name);
+    int result = search->visit(record, search->context);
+    search->visit_error = result < 0 ? result : 0;
     return result < 0 ? -ECANCELED : 0;
 }
 
 static int offer_packed(const struct packed *packed, void *context) {
-    int result = packed_visit(packed, false, offer, context);
+    int result = merger_add(packed, &((struct candidate_search *)context)->merger);
     return result == -EBADMSG ? 0 : result;
 }
 
-static int offer_row(sqlite3_stmt *fetch, int64_t seq, struct selection *selection) {
+static int offer_row(sqlite3_stmt *fetch, int64_t seq, struct candidate_search *search) {
     sqlite3_bind_int64(fetch, 1, seq);
     int result = statement_step(fetch);
     if (result > 0) {
         struct packed packed = statement_packed(fetch, 0);
-        result = offer_packed(&packed, selection);
+        result = offer_packed(&packed, search);
     }
     sqlite3_reset(fetch);
     return result;
 }
 
-static int offer_rows(struct database *database, const struct position *last, struct selection *selection) {
+static int offer_rows(struct database *database, const struct visit_cursor *last,
+                      struct candidate_search *search) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
     AUTO_FINALIZE sqlite3_stmt *fetch = NULL;
     int result = database_prepare(database, last->visited_sec ? later_sql : first_sql, &rows);
     if (result < 0 ||
         (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
         return result;
-    statement_bind_job(rows, selection->job);
+    statement_bind_job(rows, search->job);
     sqlite3_bind_int64(rows, 8, last->seq);
-    sqlite3_bind_int(rows, 9, selection->is_brief ? BRIEF_DIVISOR : 1);
+    sqlite3_bind_int(rows, 9, search->is_brief ? BRIEF_DIVISOR : 1);
     while (result >= 0 && (result = statement_step(rows)) > 0)
-        result = offer_row(fetch, sqlite3_column_int64(rows, 0), selection);
+        result = offer_row(fetch, sqlite3_column_int64(rows, 0), search);
     return result;
 }
 
-static int offer_stored(struct history *history, const struct position *last, struct position *next,
-                        struct selection *selection) {
+static int offer_stored(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
+                        struct candidate_search *search) {
     int result = database_number(&history->database, "SELECT max(seq) FROM main.runs", 0, &next->seq);
-    return result < 0 || next->seq == last->seq ? result : offer_rows(&history->database, last, selection);
+    return result < 0 || next->seq == last->seq ? result : offer_rows(&history->database, last, search);
 }
 
-/* The published files that a local database has not taken in yet. */
-static int offer_loose(struct history *history, const struct position *last, struct selection *selection) {
-    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
+/* Reads the run files that a local database has not folded in yet. */
+static int read_loose(struct history *history, double since_sec, packed_visitor *visit, void *context) {
+    CLEANUP(file_list_release) struct file_list list = {0};
     int result = history->home.shared ? 0 : run_folder_list(&history->home.runs, &list);
     for (size_t i = list.count < MAX_LOOSE_FILES ? list.count : MAX_LOOSE_FILES; i-- > 0 && result == 0;) {
-        if (list.files[i].published_usec / 1000000 + 1 >= last->visited_sec)
-            result = runfile_read(history->home.runs.fd, list.files[i].name.text, offer_packed, selection);
-        if (result == -ENOENT || result == -EBADMSG)
-            result = 0;
+        if (list.files[i].published_sec + 1 >= since_sec)
+            result = runfile_read(history->home.runs.fd, list.files[i].name.text, visit, context);
+        result = result == -EBADMSG ? 0 : result;
     }
     return result;
 }
 
-static int offer_all(struct history *history, const struct position *last, struct position *next,
-                     struct selection *selection) {
-    if (!history->is_whole && history->home.shared) {
+static int offer_if_part(const struct packed *packed, void *search) {
+    struct unpacked unpacked;
+    return record_unpack(packed, &unpacked) == 0 && unpacked.record.part.count > 0
+               ? offer_packed(packed, search)
+               : 0;
+}
+
+/* Only some of a run's parts may be among the newest rows, or new since the last visit. */
+static int offer_merged(struct history *history, struct candidate_search *search) {
+    const char *last = "";
+    int result = search->merger.count > 0 ? read_loose(history, 0, offer_if_part, search) : 0;
+    merger_sort(&search->merger);
+    for (size_t i = 0, count = search->merger.count; i < count && result == 0 && history->database.handle;
+         i++) {
+        const char *key = search->merger.parts[i].key;
+        if (strncmp(key, last, part_prefix_length(key)) != 0)
+            result = rows_each_part(&history->database, last = key, offer_packed, search);
+    }
+    return result < 0 ? result : merger_flush(&search->merger);
+}
+
+static int offer_all(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
+                     struct candidate_search *search) {
+    if (!history->has_overlay && history->home.shared) {
         database_run(&history->database,
                      "PRAGMA cache_size = -512"); /* an insert touches a page of each index */
         store_fold(history);
     }
-    if (!history->is_whole)
+    if (!history->has_overlay)
         store_tidy(history);
     /* Running ones come first, so that the outcome of a job that ends meanwhile replaces its checkpoint. */
-    int result = checkpoint_each(&history->home, selection->job, offer_packed, selection);
+    int result = checkpoint_each(&history->home, search->job, offer_packed, search);
     if (result == 0 && history->database.handle)
-        result = offer_stored(history, last, next, selection);
+        result = offer_stored(history, last, next, search);
     if (result == 0)
-        result = offer_loose(history, last, selection);
-    if (result == 0 && history->site && !last->visited_sec && selection->own_count < ENOUGH_OWN_RUNS)
-        site_candidates(history->site, selection->job, offer, selection);
+        result = read_loose(history, last->visited_sec, offer_packed, search);
+    if (result == 0)
+        result = offer_merged(history, search);
+    if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS) {
+        site_candidates(history->site, search->job, offer_packed, search);
+        result = merger_flush(&search->merger);
+    }
     return result;
 }
 
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error) {
-    struct selection selection = {job, visit, context, .is_brief = *cursor == HISTORY_BRIEF_CURSOR};
-    *cursor = selection.is_brief ? 0 : *cursor;
-    struct position last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
-    int result = offer_all(history, &last, &next, &selection);
-    if (selection.refusal < 0)
-        return error_errno(error, selection.refusal, "cannot learn from the history");
+    struct candidate_search search = {
+        job, visit, context, .is_brief = *cursor == HISTORY_BRIEF_CURSOR, {offer, &search}};
+    *cursor = search.is_brief ? 0 : *cursor;
+    struct visit_cursor last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
+    int result = offer_all(history, &last, &next, &search);
+    merger_release(&search.merger);
+    if (search.visit_error < 0)
+        return error_errno(error, search.visit_error, "cannot learn from the history");
     if (result < 0)
         return store_fail(history, result, error);
-    *cursor = selection.is_brief ? 0 : (next.seq & INT32_MAX) << 32 | next.visited_sec;
+    *cursor = search.is_brief ? 0 : (next.seq & INT32_MAX) << 32 | next.visited_sec;
     return 0;
 }
 

@@ -20,10 +20,10 @@
 #define SILENT_FOR_SEC 600
 
 /* The job's name leads, so that siblings are found without opening a file. */
-static struct runfile_name name_of(const struct hr_job *job) {
+static struct runfile_name name_of(const char *job_name, const char *key) {
     struct runfile_name name;
-    snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%016" PRIx64 ".v%d", (uint32_t)hash_text(job->name),
-             hash_text(job->id), HISTORY_FORMAT);
+    snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%016" PRIx64 ".v%d", (uint32_t)hash_text(job_name),
+             hash_text(key), HISTORY_FORMAT);
     return name;
 }
 
@@ -47,34 +47,30 @@ static struct record with_identity(const struct record *record) {
     return stamped;
 }
 
-int checkpoint_write(const struct home *home, const struct record *record, double published_sec) {
-    AUTO_CLOSE int folder_fd = subfolder_open(home->fd, FOLDER, 0700);
-    CLEANUP(packed_release) struct packed packed = {0};
-    CLEANUP(runfile_release) struct runfile file = {0};
-    struct record stamped = with_identity(record);
-    int result = folder_fd < 0 ? folder_fd : record_pack(&stamped, published_sec, &packed);
-    if (result == 0)
-        result = draft_begin(&file.draft, folder_fd, 0600);
-    if (result == 0)
-        result = runfile_add(&file, &packed);
-    return result < 0 ? result : draft_commit(&file.draft, name_of(&record->run.job).text);
-}
-
-static struct runfile_name path_of(const struct hr_job *job) {
+static struct runfile_name path_of(const struct record *record) {
     struct runfile_name path;
-    snprintf(path.text, sizeof path.text, FOLDER "/%s", name_of(job).text);
+    snprintf(path.text, sizeof path.text, FOLDER "/%s",
+             name_of(record->run.job.name, record_key(record).text).text);
     return path;
 }
 
-bool checkpoint_exists(const struct home *home, const struct hr_job *job) {
-    return faccessat(home->fd, path_of(job).text, F_OK, 0) == 0;
+int checkpoint_write(const struct home *home, const struct record *record, double published_sec) {
+    AUTO_CLOSE int folder_fd = subfolder_open(home->fd, FOLDER, 0700);
+    struct record stamped = with_identity(record);
+    return folder_fd < 0 ? folder_fd
+                         : run_folder_put(&(struct run_folder){folder_fd, 0600},
+                                          basename(path_of(record).text), &stamped, published_sec);
 }
 
-void checkpoint_remove(const struct home *home, const struct hr_job *job) {
-    unlinkat(home->fd, path_of(job).text, 0);
+bool checkpoint_exists(const struct home *home, const struct record *record) {
+    return faccessat(home->fd, path_of(record).text, F_OK, 0) == 0;
 }
 
-struct tour {
+void checkpoint_remove(const struct home *home, const struct record *record) {
+    unlinkat(home->fd, path_of(record).text, 0);
+}
+
+struct checkpoint_scan {
     const struct home *home;
     int folder_fd;
     const char *name;
@@ -83,15 +79,15 @@ struct tour {
     void *context;
 };
 
-static bool is_orphan(const struct tour *tour, const struct progress *progress) {
-    if (progress->pid_space != 0 && progress->pid_space == tour->pid_space)
+static bool is_orphan(const struct checkpoint_scan *scan, const struct progress *progress) {
+    if (progress->pid_space != 0 && progress->pid_space == scan->pid_space)
         return process_is_gone(progress->supervisor, progress->supervisor_birth - 1);
     struct stat status;
-    return fstatat(tour->folder_fd, tour->name, &status, 0) == 0 &&
+    return fstatat(scan->folder_fd, scan->name, &status, 0) == 0 &&
            clock_epoch_sec() - (double)status.st_mtime > SILENT_FOR_SEC;
 }
 
-static void judge_orphan(struct record *record, bool is_local) {
+static void set_orphan_status(struct record *record, bool is_local) {
     const struct progress *last = &record->progress;
     uint64_t ceiling_bytes = record->limits.ceiling_bytes;
     bool was_likely = last->need_bytes >= ceiling_bytes / 2 || last->forecast.memory_risk.chance >= 0.5;
@@ -102,28 +98,28 @@ static void judge_orphan(struct record *record, bool is_local) {
 }
 
 /* Should the job have ended properly after all, its own record outranks this one. */
-static int bury(const struct record *record, void *context) {
-    const struct tour *tour = context;
+static int record_lost(const struct record *record, void *context) {
+    const struct checkpoint_scan *scan = context;
     struct record lost = *record;
-    judge_orphan(&lost, record->progress.pid_space == tour->pid_space);
-    if (faccessat(tour->folder_fd, tour->name, F_OK, 0) < 0)
+    set_orphan_status(&lost, record->progress.pid_space == scan->pid_space);
+    if (faccessat(scan->folder_fd, scan->name, F_OK, 0) < 0)
         return 0;
     double now_sec = clock_epoch_sec();
-    if (run_folder_put(&tour->home->runs, &lost, now_sec) == 0)
-        unlinkat(tour->folder_fd, tour->name, 0);
+    if (run_folder_put(&scan->home->runs, NULL, &lost, now_sec) == 0)
+        unlinkat(scan->folder_fd, scan->name, 0);
     CLEANUP(packed_release) struct packed packed = {0};
     int result = record_pack(&lost, now_sec, &packed);
-    return result < 0 ? result : tour->visit(&packed, tour->context);
+    return result < 0 ? result : scan->visit(&packed, scan->context);
 }
 
 static int examine(const struct packed *packed, void *context) {
-    struct tour *tour = context;
+    struct checkpoint_scan *scan = context;
     struct unpacked unpacked;
     int result = record_unpack(packed, &unpacked);
     if (result < 0)
         return result;
-    return is_orphan(tour, &unpacked.record.progress) ? packed_visit(packed, true, bury, tour)
-                                                      : tour->visit(packed, tour->context);
+    return is_orphan(scan, &unpacked.record.progress) ? packed_visit(packed, true, record_lost, scan)
+                                                      : scan->visit(packed, scan->context);
 }
 
 int checkpoint_each(const struct home *home, const struct hr_job *job, packed_visitor *visit, void *context) {
@@ -133,17 +129,17 @@ int checkpoint_each(const struct home *home, const struct hr_job *job, packed_vi
     AUTO_CLOSEDIR DIR *listing = folder_list(folder_fd, ".", 0);
     if (!listing)
         return -errno;
-    struct tour tour = {home, folder_fd, NULL, own_pid_space(), visit, context};
-    struct runfile_name own = job ? name_of(job) : (struct runfile_name){""};
-    for (size_t siblings = 0, others = 0; (tour.name = runfile_next_name(listing, NULL));) {
-        bool is_sibling = strncmp(tour.name, own.text, NAME_HASH_DIGITS) == 0;
-        if (job && (strcmp(tour.name, own.text) == 0 ||
+    struct checkpoint_scan scan = {home, folder_fd, NULL, own_pid_space(), visit, context};
+    struct runfile_name own = job ? name_of(job->name, job->id) : (struct runfile_name){""};
+    for (size_t siblings = 0, others = 0; (scan.name = runfile_next_name(listing, NULL));) {
+        bool is_sibling = strncmp(scan.name, own.text, NAME_HASH_DIGITS) == 0;
+        if (job && (strcmp(scan.name, own.text) == 0 ||
                     (is_sibling ? ++siblings > MAX_SIBLINGS : ++others > MAX_OTHERS)))
             continue;
-        int result = runfile_read(folder_fd, tour.name, examine, &tour);
+        int result = runfile_read(folder_fd, scan.name, examine, &scan);
         if (result == -EBADMSG)
-            runfile_set_aside(folder_fd, tour.name);
-        else if (result < 0 && result != -ENOENT)
+            runfile_set_aside(folder_fd, scan.name);
+        else if (result < 0)
             return result;
     }
     return 0;

@@ -4,8 +4,8 @@
 #include "history/home.h"
 
 int checkpoint_write(const struct home *home, const struct record *record, double published_sec);
-bool checkpoint_exists(const struct home *home, const struct hr_job *job);
-void checkpoint_remove(const struct home *home, const struct hr_job *job);
+bool checkpoint_exists(const struct home *home, const struct record *record);
+void checkpoint_remove(const struct home *home, const struct record *record);
 
 /* Visits every checkpoint or, given a job, a few dozen with its siblings first. One whose supervisor is gone
  * is visited as a lost run, and moved to the ended runs. */

@@ -1,14 +1,29 @@
 #include "history/database.h"
 
 #include "history/home.h"
-#include "history/rows.h"
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 
-#define COMMAND_PATIENCE_MS 3000
+/* Pages of 16 KiB waste less than the default when a row takes one or two. */
+static const char schema[] =
+    "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;"
+    "CREATE TABLE runs " RUN_COLUMNS ";"
+    "CREATE INDEX by_start ON runs (start);"
+    "CREATE INDEX by_name ON runs (name, start);"
+    "CREATE INDEX by_user ON runs (user, start);"
+    "CREATE INDEX by_user_and_name ON runs (user, name, start);"
+    "CREATE INDEX by_label ON runs (label, start) WHERE label IS NOT NULL;"
+    "CREATE INDEX by_node ON runs (node, start) WHERE node IS NOT NULL;"
+    "CREATE INDEX by_command ON runs (command_key, start) WHERE command_key IS NOT NULL;"
+    "CREATE INDEX by_input ON runs (input_key, start) WHERE input_key IS NOT NULL;"
+    "CREATE INDEX by_request ON runs (request_key, start) WHERE request_key IS NOT NULL;"
+    "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
+    "CREATE TABLE generation (number INTEGER);"
+    "PRAGMA user_version = 1; COMMIT";
+_Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
 
 /* Where SQLite's file format puts these. */
 #define HEADER_BYTES 100
@@ -64,6 +79,12 @@ int statement_step(sqlite3_stmt *statement) {
     return code == SQLITE_ROW ? 1 : errno_from(sqlite3_db_handle(statement), code);
 }
 
+int statement_step_once(sqlite3_stmt *statement) {
+    int result = statement_step(statement);
+    sqlite3_reset(statement);
+    return result;
+}
+
 struct packed statement_packed(sqlite3_stmt *statement, int column) {
     unsigned char *bytes = (unsigned char *)sqlite3_column_blob(statement, column);
     return (struct packed){bytes, bytes ? (size_t)sqlite3_column_bytes(statement, column) : 0};
@@ -72,6 +93,26 @@ struct packed statement_packed(sqlite3_stmt *statement, int column) {
 void statement_release(sqlite3_stmt **statement) {
     sqlite3_finalize(*statement);
     *statement = NULL;
+}
+
+int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
+                  void *context) {
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
+    int result = database_prepare(database, sql, &rows);
+    if (result == 0)
+        sqlite3_bind_text(rows, 1, text, -1, SQLITE_STATIC);
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        struct packed packed = statement_packed(rows, 0);
+        result = packed_is_intact(&packed) ? visit(&packed, context) : 0;
+    }
+    return result;
+}
+
+int database_finish(struct database *database, int result) {
+    int committed = result < 0 ? result : database_run(database, "COMMIT");
+    if (committed < 0)
+        database_run(database, "ROLLBACK");
+    return committed < 0 ? committed : result;
 }
 
 int database_number(struct database *database, const char *sql, int64_t argument, int64_t *number) {
@@ -86,7 +127,7 @@ int database_number(struct database *database, const char *sql, int64_t argument
     return result < 0 ? result : 0;
 }
 
-/* The file may be forged, so its schema gets to run nothing. */
+/* The file may be forged, so no trigger or function in its schema may run. */
 static int connect_to(struct database *database, const char *path, int flags) {
     *database = (struct database){0};
     int code = sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
@@ -128,7 +169,7 @@ static int build(const char *path) {
     if (result == 0)
         result = database_run(&database, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     if (result == 0)
-        result = rows_create_tables(&database);
+        result = database_run(&database, schema);
     if (result == 0)
         result = database_run(&database, "PRAGMA journal_mode = WAL");
     database_close(&database);
@@ -183,13 +224,13 @@ int database_open_immutable(struct database *database, const char *path) {
     return result < 0 ? result : check_version(database);
 }
 
-int database_open(struct database *database, const char *path, int patience_ms) {
+int database_open(struct database *database, const char *path, int timeout_ms) {
     int result = connect_to(database, path ? path : "", SQLITE_OPEN_READWRITE);
-    database->is_stand_in = !path;
+    database->is_temporary = !path;
     if (result == 0)
-        sqlite3_busy_timeout(database->handle, patience_ms);
+        sqlite3_busy_timeout(database->handle, timeout_ms);
     if (result == 0)
-        result = path ? check_version(database) : rows_create_tables(database);
+        result = path ? check_version(database) : database_run(database, schema);
     if (!path || result == 0 || result == -EBUSY || result == -EPROTO || result == -EUCLEAN)
         return result;
     /* Even a reader makes two files beside the database, which a full or read-only folder does not allow. */
@@ -204,9 +245,4 @@ void database_close(struct database *database) {
     statement_release(&database->outranked);
     sqlite3_close(database->handle);
     database->handle = NULL;
-}
-
-void database_take_time(struct database *database) {
-    sqlite3_busy_timeout(database->handle, COMMAND_PATIENCE_MS);
-    database_run(database, "PRAGMA cache_size = -16384");
 }

@@ -8,13 +8,19 @@
 #include "text/message.h"
 #include <sqlite3.h>
 
+/* A row is a packed run, beside the few columns by which runs are looked up. `id` is the record's key. */
+#define RUN_COLUMNS                                                                                       \
+    "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \
+    "user TEXT, name TEXT, label TEXT, node TEXT, command_key INTEGER, input_key INTEGER, request_key "   \
+    "INTEGER, data BLOB)"
+
 #define AUTO_FINALIZE CLEANUP(statement_release)
 
 struct database {
     sqlite3 *handle;
     sqlite3_stmt *put, *outranked;
-    bool is_stand_in; /* nothing written to it lasts */
-    int write_error;  /* why it is open for reading alone */
+    bool is_temporary; /* nothing written to it lasts */
+    int write_error;   /* why it is open for reading alone */
 };
 
 /* Looks at the file's header only, in microseconds. A file that is not there is fine. */
@@ -23,21 +29,26 @@ int database_check(const char *path);
 /* Makes an empty database appear whole at `path`, unless there is one. */
 int database_create(const char *path);
 
-/* Opens it for reading alone if it cannot be written. NULL gives an empty stand-in. */
-int database_open(struct database *database, const char *path, int patience_ms);
+/* Opens it for reading alone if it cannot be written. NULL gives an empty temporary one. */
+int database_open(struct database *database, const char *path, int timeout_ms);
 
 /* For a file that nobody writes and that must not be locked. */
 int database_open_immutable(struct database *database, const char *path);
 void database_close(struct database *database);
 
-/* Sets the patience and the cache for a person's command, in place of a supervisor's. */
-void database_take_time(struct database *database);
-
 int database_run(struct database *database, const char *sql);
 int database_prepare(struct database *database, const char *sql, sqlite3_stmt **statement);
 
+/* Runs a query with `text` as its ?1, and visits the packed run in the first column of each row. */
+int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
+                  void *context);
+
+/* Ends a transaction by its outcome so far, and returns the outcome in the end. */
+int database_finish(struct database *database, int result);
+
 /* Returns 1 for a row, and 0 at the end. */
 int statement_step(sqlite3_stmt *statement);
+int statement_step_once(sqlite3_stmt *statement); /* and resets it */
 struct packed statement_packed(sqlite3_stmt *statement, int column);
 void statement_release(sqlite3_stmt **statement);
 

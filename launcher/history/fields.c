@@ -1,6 +1,5 @@
 #include "history/fields.h"
 
-#include "history/record.h"
 #include <limits.h>
 #include <math.h>
 
@@ -43,6 +42,10 @@ const struct field record_fields[] = {
     {"written_bytes", FIELD_BYTES, RECORD(written_bytes), BLANK_MEASURED},
     {"stopped_seconds", FIELD_REAL, RECORD(stopped_sec), BLANK_MEASURED},
     {"held_seconds", FIELD_REAL, RECORD(held_sec), BLANK_MEASURED},
+    {"part", FIELD_COUNT, RECORD(part.index)},
+    {"part_count", FIELD_COUNT, RECORD(part.count)},
+    {"nodes", FIELD_INT, RECORD(run.node_count)},
+    {"missing_nodes", FIELD_INT, RECORD(run.missing_count)},
     {0},
 };
 
@@ -102,12 +105,50 @@ const struct field outlook_fields[] = {
     {0},
 };
 
+#define FIGURES(member) offsetof(struct resource_figures, member)
+const struct field resource_fields[] = {
+    {"request", FIELD_REAL, FIGURES(request)},
+    {"ceiling", FIELD_REAL, FIGURES(ceiling)},
+    {"grant", FIELD_REAL, FIGURES(grant)},
+    {"p10", FIELD_REAL, FIGURES(forecast.p10)},
+    {"p50", FIELD_REAL, FIGURES(forecast.p50)},
+    {"p90", FIELD_REAL, FIGURES(forecast.p90)},
+    {"risk", FIELD_REAL, FIGURES(risk.chance)},
+    {"risk_at", FIELD_REAL, FIGURES(risk.at_sec)},
+    {0},
+};
+
+bool record_get_figures(const struct record *record, enum hr_resource resource,
+                        struct resource_figures *figures) {
+    const struct progress *progress =
+        record->run.status == HR_RUNNING ? &record->progress : &(struct progress){0};
+    *figures = (struct resource_figures){
+        hr_limits_request(&record->limits, resource), hr_limits_ceiling(&record->limits, resource),
+        hr_grant_get(&progress->grant, resource), hr_forecast_range(&progress->forecast, resource),
+        hr_forecast_risk(&progress->forecast, resource)};
+    return figures->request + figures->ceiling + figures->grant + figures->forecast.p90 > 0;
+}
+
+void record_set_figures(struct record *record, enum hr_resource resource,
+                        const struct resource_figures *figures) {
+    hr_limits_set_request(&record->limits, resource, figures->request);
+    hr_limits_set_ceiling(&record->limits, resource, figures->ceiling);
+    hr_grant_set(&record->progress.grant, resource, figures->grant);
+    hr_forecast_set(&record->progress.forecast, resource, figures->forecast, figures->risk);
+}
+
 static double bounded(double number, double most) {
     return isfinite(number) ? fmin(fmax(number, 0), most) : 0;
 }
 
 static bool is_double(const struct field *field) {
     return field->type == FIELD_REAL || field->type == FIELD_ROUGH;
+}
+
+double field_round(double number) {
+    number = bounded(number, FIELD_MAX_NUMBER);
+    double scale = number < 10 ? 1e6 : number < 1e12 ? 1e3 : 1;
+    return round(number * scale) / scale;
 }
 
 double field_get_number(const struct field *field, const void *owner) {
@@ -117,11 +158,8 @@ double field_get_number(const struct field *field, const void *owner) {
                     : field->type == FIELD_COUNT ? (double)*(const size_t *)at
                     : field->type == FIELD_INT   ? *(const int *)at
                                                  : *(const bool *)at;
-    number = bounded(number, FIELD_MAX_NUMBER);
-    double scale = number < 10 ? 1e6 : number < 1e12 ? 1e3 : 1;
-    if (field->type == FIELD_ROUGH)
-        scale = ldexp(1, -(int)fmax(logb(fmax(number, 1)) - 11, 0));
-    return round(number * scale) / scale;
+    double step = field->type == FIELD_ROUGH ? exp2(fmax(logb(fmax(number, 1)) - 11, 0)) : 0;
+    return field_round(step > 0 ? round(number / step) * step : number);
 }
 
 void field_set_number(const struct field *field, void *owner, double number) {

@@ -1,8 +1,8 @@
-/* The plain fields of a record and of its parts, as tables. The trace format and the stored format both
+/* The plain fields of a record and of its lists, as tables. The trace format and the stored format both
  * follow from them, so a new field is one new row. */
 #pragma once
 
-#include <stddef.h>
+#include "history/record.h"
 
 /* Each type names the C type of the field. */
 enum field_type {
@@ -11,7 +11,7 @@ enum field_type {
     FIELD_ROUGH, /* double: a forecast of bytes, of which 12 binary digits are kept */
     FIELD_BYTES, /* uint64_t */
     FIELD_COUNT, /* size_t */
-    FIELD_INT,   /* int */
+    FIELD_INT,   /* int or uint32_t */
     FIELD_FLAG,  /* bool */
 };
 
@@ -31,13 +31,31 @@ struct field {
     enum field_blank blank;
 };
 
-extern const struct field record_fields[], progress_fields[], event_fields[], outlook_fields[];
+extern const struct field record_fields[], progress_fields[], event_fields[], outlook_fields[],
+    resource_fields[];
+
+/* What a record says of one further resource, beside its series. Both formats tag it with the resource's
+ * name. */
+struct resource_figures {
+    double request, ceiling, grant;
+    struct hr_range forecast;
+    struct hr_risk risk;
+};
+
+/* Returns whether the record has any figure for the resource. */
+bool record_get_figures(const struct record *record, enum hr_resource resource,
+                        struct resource_figures *figures);
+void record_set_figures(struct record *record, enum hr_resource resource,
+                        const struct resource_figures *figures);
 
 /* No time, size or count in a record is larger. */
 #define FIELD_MAX_NUMBER 0x1p60
 
-/* A field of any type but text, as a number. One that is not finite reads as 0. Fractions are
- * kept to millionths below 10 and to thousandths above, so that every format holds the same value. */
+/* Keeps fractions to millionths below 10 and to thousandths above, so that every format holds the same value.
+ * A number that is not finite gives 0. */
+double field_round(double number);
+
+/* A field of any type but text, as a rounded number. */
 double field_get_number(const struct field *field, const void *owner);
 void field_set_number(const struct field *field, void *owner, double number);
 

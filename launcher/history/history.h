@@ -1,13 +1,13 @@
-/* The stored runs of one user, in the folder that HEADROOM_HISTORY names or under the XDG state folder. */
+/* The stored runs of one user, in the folder that HEADROOM_HISTORY names or under the XDG state folder.
+ * Every visitor sees the parts of a run as one merged run. */
 #pragma once
 
-#include "history/record.h"
-#include "text/message.h"
+#include "history/site.h"
 
 struct history;
 
-/* Stores a running or ended run under its id, in place of its last checkpoint. This is all that a short job
- * pays for, so it waits for no lock. An error says in one sentence what was lost and what was not. */
+/* Stores a running or ended run, or one part of it, in place of its last checkpoint. This is all that a short
+ * job pays for, so it waits for no lock. An error says in one sentence what was lost and what was not. */
 int history_publish(const struct record *record, struct error *error);
 
 int history_open(struct history **history, struct error *error);
@@ -23,10 +23,6 @@ int history_candidates(struct history *history, const struct hr_job *job, int64_
 /* Has history_candidates add runs from the site's history when the user has too few of their own. The string
  * must outlive the history; NULL means none. */
 void history_use_site(struct history *history, const char *folder);
-
-/* For root's hooks: adds an ended run to the site's history, which everyone may read. The command line,
- * arguments, folder, neighbours and events' reasons are left out. It opens no database and no user's file. */
-int history_publish_site(const char *folder, const struct record *record, struct error *error);
 
 /* The rest is for a person's commands, which may take their time and want every run. */
 
@@ -54,7 +50,7 @@ int history_resolve(struct history *history, const char *word, char **id, struct
 /* Says in one sentence what was passed over as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
 
-/* Visits the running jobs, at little cost and without a database. */
+/* Visits the running jobs, and any that have just proved lost, at little cost and without a database. */
 int history_each_running(record_visitor *visit, void *context, struct error *error);
 
 /* Opens the history for history_add and history_forget. */

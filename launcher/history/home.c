@@ -124,9 +124,7 @@ static int open_home_folder(struct home *home, bool create, struct error *error)
 }
 
 int home_open(struct home *home, bool create, struct error *error) {
-    home->fd = -1;
-    home->runs = (struct run_folder){-1, 0600};
-    home->shared = false;
+    *home = (struct home){.fd = -1, .runs = {-1, 0600}};
     int result = find_path(home->path, error);
     if (result < 0)
         return result;

@@ -1,7 +1,6 @@
 #include "history/pack.h"
 
 #include "history/fields.h"
-#include "history/pack_layout.h"
 #include "os/cleanup.h"
 #include <endian.h>
 #include <errno.h>
@@ -13,7 +12,8 @@
 /* Ten such rows fill a page of the database, which with its indexes makes just under 2 KiB each. */
 #define BUDGET_BYTES 1490
 #define LEAST_SAMPLES 32
-#define SAMPLE_BYTES 16 /* hardly any takes more */
+#define SAMPLES_PER_POINT (PACK_MAX_SAMPLES / HR_MAX_POINTS) /* series are thinned along with the curve */
+#define SAMPLE_BYTES 16                                      /* hardly any takes more */
 
 static void put_integer(FILE *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
@@ -127,6 +127,75 @@ static void put_lists(FILE *out, const struct record *record) {
         put_fields(out, outlook_fields, &record->run.outlooks[i]);
 }
 
+/* An attribute may be any number, so it keeps all its bits. Reversed, those of a round one are a short
+ * integer. */
+static void put_attributes(FILE *out, const struct hr_job *job) {
+    size_t count = MIN(job->extra_count, RECORD_MAX_ATTRIBUTES);
+    put_integer(out, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct hr_attribute *attribute = &job->extra[i];
+        uint64_t bits;
+        memcpy(&bits, &attribute->number, sizeof bits);
+        put_text(out, attribute->key);
+        put_integer(out, attribute->text != NULL);
+        attribute->text ? put_text(out, attribute->text) : put_integer(out, __builtin_bswap64(bits));
+    }
+}
+
+/* The list ends with an empty name. */
+static void put_resources(FILE *out, const struct record *record) {
+    struct resource_figures figures;
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
+        if (record_get_figures(record, resource, &figures)) {
+            put_text(out, hr_resource_describe(resource)->name);
+            put_fields(out, resource_fields, &figures);
+        }
+    }
+    put_text(out, "");
+}
+
+static void put_series(FILE *out, const struct hr_series *series, size_t most_points) {
+    struct hr_point points[HR_MAX_POINTS + 1];
+    size_t count = 0;
+    uint64_t t_ms = 0;
+    for (size_t i = 0; i < series->count; i++) {
+        points[count] = series->points[i];
+        count = hr_points_thin(points, count + 1, most_points);
+    }
+    put_text(out, hr_resource_describe(series->resource)->name);
+    put_integer(out, series->device);
+    put_integer(out, count);
+    for (size_t i = 0; i < count; i++) {
+        put_change(out, &t_ms, whole(points[i].t_sec * 1e3));
+        put_number(out, field_round(points[i].value));
+    }
+}
+
+/* Uses are in the order of the table of resources, which only grows at its end. */
+static void put_part(FILE *out, const struct hr_part *part) {
+    put_text(out, part->host ? part->host : "");
+    put_integer(out, part->status);
+    put_integer(out, HR_RESOURCE_COUNT);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        put_number(out, field_round(part->use[resource]));
+}
+
+static void put_trailer(FILE *out, const struct record *record, size_t most_points) {
+    const struct hr_run *run = &record->run;
+    size_t series_count = MIN(run->series_count, HR_MAX_SERIES),
+           part_count = MIN(run->part_count, HR_MAX_PARTS);
+    long start = ftell(out);
+    put_attributes(out, &run->job);
+    put_resources(out, record);
+    put_integer(out, series_count);
+    for (size_t i = 0; i < series_count; i++)
+        put_series(out, &run->series[i], most_points);
+    put_integer(out, part_count);
+    for (size_t i = 0; i < part_count; i++)
+        put_part(out, &run->parts[i]);
+    fwrite_unlocked(&(uint32_t){htole32((uint32_t)(ftell(out) - start))}, 1, sizeof(uint32_t), out);
+}
+
 static int put_record(FILE *out, const struct record *record, double published_sec, size_t most_samples) {
     const struct hr_run *run = &record->run;
     bool has_read = false;
@@ -135,13 +204,15 @@ static int put_record(FILE *out, const struct record *record, double published_s
     put_integer(out, whole(published_sec * 1e6));
     put_integer(out, run->status);
     put_integer(out, run->job.has_submit * PACK_HAS_SUBMIT | record->has_exit_code * PACK_HAS_EXIT_CODE |
-                         has_read * PACK_HAS_READ);
+                         has_read * PACK_HAS_READ | PACK_HAS_TRAILER);
     put_fields(out, record_fields, record);
     if (run->status == HR_RUNNING)
         put_fields(out, progress_fields, &record->progress);
     put_lists(out, record);
-    put_curve(out, run, most_samples, has_read);
-    return put_events(out, record);
+    put_curve(out, run, MAX(most_samples, LEAST_SAMPLES), has_read);
+    int result = put_events(out, record);
+    put_trailer(out, record, most_samples / SAMPLES_PER_POINT);
+    return result;
 }
 
 static uint32_t checksum(const struct packed *packed) {
@@ -169,12 +240,29 @@ static int pack(const struct record *record, double published_sec, size_t most_s
     return 0;
 }
 
+struct record_key record_key(const struct record *record) {
+    struct record_key key;
+    const char *id = record->run.job.id ? record->run.job.id : "";
+    snprintf(key.text, sizeof key.text, record->part.count ? PART_MARK "%.4000s" PART_MARK "%zu" : "%s", id,
+             record->part.index);
+    return key;
+}
+
 int record_pack(const struct record *record, double published_sec, struct packed *packed) {
-    for (size_t samples = MIN(record->run.curve_count, PACK_MAX_SAMPLES);;) {
-        int result = pack(record, published_sec, samples, packed);
-        if (result < 0 || packed->size <= BUDGET_BYTES || samples <= LEAST_SAMPLES)
+    struct record keyed = *record;
+    struct record_key key = record_key(record);
+    keyed.run.job.id = record->part.count ? key.text : record->run.job.id;
+    /* Below LEAST_SAMPLES only the series shrink, down to two points each. */
+    size_t series_count = record->run.series_count,
+           least = series_count ? 2 * SAMPLES_PER_POINT : LEAST_SAMPLES;
+    for (size_t samples = series_count ? PACK_MAX_SAMPLES
+                                       : MAX(MIN(record->run.curve_count, PACK_MAX_SAMPLES), least);
+         ;) {
+        int result = pack(&keyed, published_sec, samples, packed);
+        if (result < 0 || packed->size <= BUDGET_BYTES || samples <= least)
             return result;
-        samples -= MIN((packed->size - BUDGET_BYTES) / SAMPLE_BYTES + 1, samples - LEAST_SAMPLES);
+        samples -=
+            MIN((packed->size - BUDGET_BYTES) / (SAMPLE_BYTES + 4 * series_count) + 1, samples - least);
         packed_release(packed);
     }
 }

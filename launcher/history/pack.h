@@ -1,4 +1,22 @@
-/* A record as a few hundred bytes with a checksum: the form that it has in files and in the database. */
+/* A record as a few hundred bytes with a checksum: its form in files and in the database. Integers are
+ * LEB128.
+ *
+ *   CRC-32 of the rest (4 bytes, little-endian)
+ *   publishing time in microseconds, status, flags
+ *   the record's fields; the progress's fields, if it is running
+ *   count, and that many neighbours' ids
+ *   count, and that many outlooks
+ *   count, shift, and for each sample the changes in time, need, CPU and bytes read
+ *   count; unless 0, the events' size and the events, deflated
+ *   with PACK_HAS_TRAILER: lists of attributes, further resources, series and nodes; then the lists' size (4
+ * bytes)
+ *
+ * Fields are tags and values up to a tag of 0. A tag is twice the row's number from 1, plus 1 for text. Text
+ * ends with a NUL. A number is four times its digits plus the number of thousands to divide them by; or, plus
+ * 3, an odd number and the places to shift it left.
+ *
+ * Readers skip the tags, flags, resources and final bytes that they do not know, so all of these can be added
+ * to. */
 #pragma once
 
 #include "history/record.h"
@@ -9,12 +27,30 @@
 #define PACK_MAX_OUTLOOKS 64
 #define PACK_MAX_BYTES (4 << 20)
 
+#define PACK_CHECKSUM_BYTES 4
+#define PACK_SHIFTED 3
+#define PACK_SHIFT_BITS 6
+
+enum { PACK_HAS_SUBMIT = 1, PACK_HAS_EXIT_CODE = 2, PACK_HAS_READ = 4, PACK_HAS_TRAILER = 8 };
+
+/* A record is stored under its id, and a part under MARK id MARK index. So a version that knows nothing of
+ * parts keeps them all. No imported id has this byte, since it is not UTF-8. */
+#define PART_MARK "\xff"
+
+struct record_key {
+    char text[PACK_MAX_TEXT_BYTES + 1];
+};
+
+struct record_key record_key(const struct record *record);
+
 struct packed {
     unsigned char *bytes;
     size_t size;
 };
 
-/* The curve is thinned if the record would otherwise take over 2 KiB on disk.
+typedef int packed_visitor(const struct packed *packed, void *context);
+
+/* The curve and series are thinned if the record would otherwise take over 2 KiB on disk.
  * `published_sec` orders two records with one id; see `revision`. */
 int record_pack(const struct record *record, double published_sec, struct packed *packed);
 void packed_release(struct packed *packed);
@@ -23,12 +59,17 @@ bool packed_is_intact(const struct packed *packed);
 /* The record borrows from the packed bytes and from the rest of this structure. */
 struct unpacked {
     struct record record;
-    /* The higher one stands: an outcome above a guess that the run was lost, then the later published. */
+    const char *key; /* as record_key gives it */
+    /* Of two records with one key the higher wins: an outcome over `lost` or `running`, then the later
+     * published. */
     int64_t revision;
     struct hr_sample curve[PACK_MAX_SAMPLES];
     struct hr_outlook outlooks[PACK_MAX_OUTLOOKS];
-    struct event *events;
-    unsigned char *event_bytes;
+    struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
+    struct hr_series series[HR_MAX_SERIES];
+    struct hr_point points[HR_MAX_SERIES][HR_MAX_POINTS];
+    struct hr_part parts[HR_MAX_PARTS];
+    char id[PACK_MAX_TEXT_BYTES]; /* of a part */
 };
 
 /* Leaves out the events, and so allocates nothing. -EBADMSG for damaged bytes. */

@@ -1,4 +1,7 @@
+/* Lists, looks up and deletes the runs that a command selects. */
 #include "history/checkpoint.h"
+#include "history/history.h"
+#include "history/parts.h"
 #include "history/store.h"
 #include <errno.h>
 #include <string.h>
@@ -12,8 +15,8 @@ static const char *const conditions[] = {
     " AND start < ?6",
 };
 
-int store_select(struct history *history, const char *head, const struct history_filter *filter,
-                 const char *tail, sqlite3_stmt **statement) {
+static int prepare_filtered(struct history *history, const char *head, const struct history_filter *filter,
+                            const char *tail, sqlite3_stmt **statement) {
     const char *texts[] = {filter->id, filter->name, filter->user, filter->status};
     double times[] = {filter->since_sec, filter->before_sec};
     char sql[1024], *end = stpcpy(stpcpy(sql, head), " WHERE 1");
@@ -32,11 +35,12 @@ int store_select(struct history *history, const char *head, const struct history
 static int select_runs(struct history *history, const struct history_filter *filter, sqlite3_stmt **rows) {
     char tail[128];
     if (filter->newest == 0)
-        return store_select(history, "SELECT data, start, seq FROM known", filter, " ORDER BY start, seq",
-                            rows);
+        return prepare_filtered(history, "SELECT data, start, seq FROM all_runs", filter,
+                                " ORDER BY start, seq", rows);
     snprintf(tail, sizeof tail, " ORDER BY start DESC, seq DESC LIMIT %u) ORDER BY start, seq",
              filter->newest);
-    return store_select(history, "SELECT data FROM (SELECT data, start, seq FROM known", filter, tail, rows);
+    return prepare_filtered(history, "SELECT data FROM (SELECT data, start, seq FROM all_runs", filter, tail,
+                            rows);
 }
 
 int history_each(struct history *history, const struct history_filter *filter, record_visitor *visit,
@@ -69,9 +73,9 @@ static int find_ids(struct history *history, const char *sql, const char *word, 
 }
 
 int history_resolve(struct history *history, const char *word, char **id, struct error *error) {
-    static const char last[] = "SELECT id, start, seq FROM known ORDER BY start DESC, seq DESC LIMIT 1";
+    static const char last[] = "SELECT id, start, seq FROM all_runs ORDER BY start DESC, seq DESC LIMIT 1";
     static const char prefixed[] =
-        "SELECT id FROM known WHERE id >= ?1 AND id < ?1 || x'ff' ORDER BY id LIMIT 2";
+        "SELECT id FROM all_runs WHERE id >= ?1 AND id < ?1 || x'ff' ORDER BY id LIMIT 2";
     bool wants_last = strcmp(word, "last") == 0;
     char *ids[2] = {0};
     int count = *word ? find_ids(history, wants_last ? last : prefixed, word, ids) : 0, result = 0;
@@ -102,25 +106,58 @@ bool history_has_gaps(const struct history *history, struct error *note) {
     return history->damaged_count + history->newer_count > 0;
 }
 
-struct relay {
-    record_visitor *visit;
-    void *context;
-};
-
-static int relay_running(const struct packed *packed, void *context) {
-    const struct relay *relay = context;
-    struct unpacked unpacked;
-    int result = record_unpack(packed, &unpacked);
-    return result < 0 || unpacked.record.run.status != HR_RUNNING
-               ? result
-               : relay->visit(&unpacked.record, relay->context);
-}
-
 int history_each_running(record_visitor *visit, void *context, struct error *error) {
     CLEANUP(home_close) struct home home;
+    CLEANUP(merger_release) struct merger merger = {visit, context};
     int result = home_open(&home, false, error);
     if (result < 0)
         return result;
-    result = checkpoint_each(&home, NULL, relay_running, &(struct relay){visit, context});
+    result = checkpoint_each(&home, NULL, merger_add, &merger);
+    if (result == 0)
+        result = merger_flush(&merger);
     return result < 0 ? database_explain(error, result, home.path) : 0;
+}
+
+static int is_forgotten(const struct record *record, void *lookup) {
+    sqlite3_bind_text(lookup, 1, record->run.job.id, -1, SQLITE_STATIC);
+    return statement_step_once(lookup);
+}
+
+static int purge_files(struct history *history) {
+    AUTO_FINALIZE sqlite3_stmt *lookup = NULL;
+    int result = database_prepare(&history->database, "SELECT 1 FROM forgotten WHERE id = ?1", &lookup);
+    if (result == 0)
+        result = run_folder_purge(&history->home.runs, is_forgotten, lookup);
+    return result < 0 ? result : home_next_generation(&history->home);
+}
+
+/* Returns how many runs it put in the table `forgotten`. */
+static int mark_forgotten(struct history *history, const struct history_filter *filter) {
+    AUTO_FINALIZE sqlite3_stmt *marking = NULL;
+    int result = history->has_overlay ? 0 : store_begin_overlay(history);
+    if (result == 0)
+        result = database_run(&history->database,
+                              "PRAGMA secure_delete = ON;"
+                              "CREATE TEMP TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY);"
+                              "DELETE FROM forgotten");
+    if (result == 0)
+        result = prepare_filtered(history, "INSERT INTO forgotten SELECT id FROM all_runs", filter,
+                                  " AND status != 'running'", &marking);
+    if (result == 0)
+        result = statement_step(marking);
+    return result < 0 ? result : sqlite3_changes(history->database.handle);
+}
+
+int history_forget(struct history *history, const struct history_filter *filter, struct error *error) {
+    static const char delete[] =
+        "DELETE FROM temp.runs WHERE id IN forgotten;"
+        "DELETE FROM main.runs WHERE id IN forgotten OR id > CAST(x'ff' AS TEXT) AND"
+        " rtrim(id, '0123456789') IN (SELECT x'ff' || id || x'ff' FROM forgotten);" /* their parts */
+        "PRAGMA main.wal_checkpoint(TRUNCATE)";
+    int count = mark_forgotten(history, filter), result = count;
+    if (count > 0 && history->home.shared)
+        result = purge_files(history);
+    if (count > 0 && result >= 0)
+        result = database_run(&history->database, delete);
+    return result < 0 ? store_fail(history, result, error) : count;
 }

@@ -3,19 +3,21 @@
 #pragma once
 
 #include "probe/group_oom.h"
+#include <headroom/attributes.h>
 #include <headroom/predictor.h>
 #include <sys/types.h>
 
 /* A supervisor keeps no more events than this for one run. */
 #define RECORD_MAX_EVENTS 200
 #define RECORD_MAX_NEIGHBOURS 5
+#define RECORD_MAX_ATTRIBUTES 64 /* in run.job.extra */
 
 /* Something that was decided or that happened, with the inputs at that moment. */
 struct event {
     double t_sec;
     const char *kind; /* raise, lower, hold, memory_warning, time_warning, oom, ... */
     const char *reason;
-    const char *resource; /* memory, time or cpu */
+    const char *resource; /* its name in the table of resources */
     double from, to;      /* in the resource's unit */
     double chance;
     uint64_t need_bytes;

@@ -1,37 +1,15 @@
 #include "history/rows.h"
 
 #include "history/eviction.h"
-#include "history/runfile.h"
+#include "history/parts.h"
+#include "os/clock.h"
 #include "os/random.h"
 #include "text/hash.h"
+#include <errno.h>
+#include <string.h>
 
-#define RUN_COLUMNS                                                                                       \
-    "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \
-    "user TEXT, name TEXT, label TEXT, node TEXT, command_key INTEGER, input_key INTEGER, request_key "   \
-    "INTEGER, "                                                                                           \
-    "data BLOB)"
-
-/* Pages of 16 KiB waste less than the default when a row takes one or two. */
-static const char schema[] =
-    "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;"
-    "CREATE TABLE runs " RUN_COLUMNS ";"
-    "CREATE INDEX by_start ON runs (start);"
-    "CREATE INDEX by_name ON runs (name, start);"
-    "CREATE INDEX by_user ON runs (user, start);"
-    "CREATE INDEX by_user_and_name ON runs (user, name, start);"
-    "CREATE INDEX by_label ON runs (label, start) WHERE label IS NOT NULL;"
-    "CREATE INDEX by_node ON runs (node, start) WHERE node IS NOT NULL;"
-    "CREATE INDEX by_command ON runs (command_key, start) WHERE command_key IS NOT NULL;"
-    "CREATE INDEX by_input ON runs (input_key, start) WHERE input_key IS NOT NULL;"
-    "CREATE INDEX by_request ON runs (request_key, start) WHERE request_key IS NOT NULL;"
-    "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
-    "CREATE TABLE generation (number INTEGER);"
-    "PRAGMA user_version = 1; COMMIT";
-_Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
-
-int rows_create_tables(struct database *database) {
-    return database_run(database, schema);
-}
+/* PART_MARK, with which the keys of all parts start. They sort after every id. */
+#define MARK_SQL "CAST(x'ff' AS TEXT)"
 
 static void bind_key(sqlite3_stmt *statement, int position, const struct hr_job *job, bool known,
                      uint64_t first, uint64_t second) {
@@ -54,7 +32,7 @@ void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
 static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
     const struct hr_job *job = &unpacked->record.run.job;
     statement_bind_job(put, job);
-    sqlite3_bind_text(put, 8, job->id, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 8, unpacked->key, -1, SQLITE_STATIC);
     sqlite3_bind_int64(put, 9, unpacked->revision);
     sqlite3_bind_text(put, 10, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
     sqlite3_bind_double(put, 11, job->start_sec);
@@ -77,24 +55,18 @@ static int prepare_put(struct database *database) {
         &database->put);
 }
 
-static int step_once(sqlite3_stmt *statement) {
-    int result = statement_step(statement);
-    sqlite3_reset(statement);
-    return result;
-}
-
 int rows_put(const struct packed *packed, void *context) {
     struct database *database = context;
     struct unpacked unpacked;
     int result = record_unpack(packed, &unpacked);
     if (result < 0 || (result = prepare_put(database)) < 0)
         return result;
-    sqlite3_bind_text(database->outranked, 1, unpacked.record.run.job.id, -1, SQLITE_STATIC);
+    sqlite3_bind_text(database->outranked, 1, unpacked.key, -1, SQLITE_STATIC);
     sqlite3_bind_int64(database->outranked, 2, unpacked.revision);
-    if ((result = step_once(database->outranked)) != 0)
+    if ((result = statement_step_once(database->outranked)) != 0)
         return result < 0 ? result : 0;
     bind_run(database->put, &unpacked, packed);
-    result = step_once(database->put);
+    result = statement_step_once(database->put);
     return result < 0 ? result : 1;
 }
 
@@ -102,14 +74,49 @@ int rows_begin_overlay(struct database *database) {
     statement_release(&database->put);
     statement_release(&database->outranked);
     return database_run(database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
-                                  "CREATE TEMP VIEW known AS SELECT * FROM temp.runs UNION ALL"
-                                  " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
+                                  "CREATE TEMP VIEW all_runs AS SELECT * FROM temp.runs WHERE +id < " MARK_SQL
+                                  " UNION ALL SELECT * FROM main.runs WHERE +id < " MARK_SQL
+                                  " AND id NOT IN (SELECT id FROM temp.runs)");
 }
 
 int rows_end_overlay(struct database *database) {
     statement_release(&database->put);
     statement_release(&database->outranked);
-    return database_run(database, "DROP VIEW known; ALTER TABLE temp.runs RENAME TO added");
+    return database_run(database, "DROP VIEW all_runs; ALTER TABLE temp.runs RENAME TO added");
+}
+
+int rows_put_record(const struct record *record, double published_sec, struct database *database) {
+    CLEANUP(packed_release) struct packed packed = {0};
+    int result = record_pack(record, published_sec, &packed);
+    return result < 0 ? result : rows_put(&packed, database);
+}
+
+int rows_each_part(struct database *database, const char *key, packed_visitor *visit, void *context) {
+    AUTO_FREE char *prefix = strndup(key, part_prefix_length(key));
+    return !prefix ? -ENOMEM
+                   : database_each(database,
+                                   "SELECT data FROM runs WHERE id > ?1 AND id < ?1 || ':' UNION SELECT data "
+                                   "FROM main.runs WHERE id > ?1 AND id < ?1 || ':'",
+                                   prefix, visit, context);
+}
+
+static int put_merged(const struct record *record, void *database) {
+    return rows_put_record(record, clock_epoch_sec(), database);
+}
+
+int rows_merge_parts(struct database *database) {
+    CLEANUP(merger_release) struct merger merger = {put_merged, database, true};
+    AUTO_FINALIZE sqlite3_stmt *keys = NULL;
+    int result = database_prepare(database,
+                                  "SELECT rtrim(id, '0123456789') FROM temp.runs WHERE id > " MARK_SQL
+                                  " UNION SELECT rtrim(id, '0123456789') FROM main.runs WHERE id > " MARK_SQL,
+                                  &keys);
+    while (result >= 0 && (result = statement_step(keys)) > 0) {
+        const char *key = (const char *)sqlite3_column_text(keys, 0);
+        result = key && *key == *PART_MARK ? rows_each_part(database, key, merger_add, &merger) : 0;
+        result = result < 0 && result != -EBADMSG ? result : merger_flush(&merger);
+    }
+    return result;
 }
 
 /* Rows are sampled 64 in a row, which lie on few pages. The inner query reads only an index. */
@@ -139,7 +146,7 @@ static int evict(struct database *database, size_t stored, size_t excess) {
     eviction_choose(&eviction, excess);
     for (size_t i = 0; i < eviction.count && result == 0; i++) {
         sqlite3_bind_int64(delete, 1, eviction.runs[i].place);
-        result = step_once(delete);
+        result = statement_step_once(delete);
     }
     return result < 0 ? result : (int)eviction.count;
 }

@@ -2,54 +2,159 @@
 
 #include "os/array.h"
 #include "os/cleanup.h"
+#include "os/clock.h"
 #include "os/folder.h"
 #include "os/random.h"
+#include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
-int run_folder_commit(struct runfile *file, double published_sec, struct runfile_name *name) {
-    snprintf(name->text, sizeof name->text, "%014" PRIx64 "-%016" PRIx64 "-%zu.v%d",
-             (uint64_t)round(published_sec * 1e6), random_number(), file->count, HISTORY_FORMAT);
-    return draft_commit(&file->draft, name->text);
+#define ABANDONED_AFTER_SEC 86400
+
+int runfile_add(struct runfile *file, const struct packed *packed) {
+    uint32_t size = htole32((uint32_t)packed->size);
+    int result = file->draft.stream ? 0 : draft_begin(&file->draft, file->folder.fd, file->folder.file_mode);
+    if (result < 0)
+        return result;
+    file->count++;
+    return fwrite(&size, sizeof size, 1, file->draft.stream) == 1 &&
+                   fwrite(packed->bytes, packed->size, 1, file->draft.stream) == 1
+               ? 0
+               : -errno;
 }
 
-int run_folder_put(const struct run_folder *run_folder, const struct record *record, double published_sec) {
+static int rename_into_place(struct runfile *file, double published_sec) {
+    if (!file->name.text[0])
+        snprintf(file->name.text, sizeof file->name.text, "%014" PRIx64 "-%016" PRIx64 "-%zu.v%d",
+                 (uint64_t)round(published_sec * 1e6), random_number(), file->count, HISTORY_FORMAT);
+    return draft_commit(&file->draft, file->name.text);
+}
+
+int runfile_commit(struct runfile *file, double published_sec) {
+    int result = file->count > 0 ? draft_sync(&file->draft) : 0;
+    return result < 0 || file->count == 0 ? result : rename_into_place(file, published_sec);
+}
+
+void runfile_release(struct runfile *file) {
+    draft_release(&file->draft);
+    *file = (struct runfile){file->folder};
+}
+
+int run_folder_put(const struct run_folder *folder, const char *name, const struct record *record,
+                   double published_sec) {
     CLEANUP(packed_release) struct packed packed = {0};
-    CLEANUP(runfile_release) struct runfile file = {0};
-    struct runfile_name name;
+    CLEANUP(runfile_release) struct runfile file = {*folder};
+    snprintf(file.name.text, sizeof file.name.text, "%s", name ? name : "");
     int result = record_pack(record, published_sec, &packed);
     if (result == 0)
-        result = draft_begin(&file.draft, run_folder->fd, run_folder->file_mode);
-    if (result == 0)
         result = runfile_add(&file, &packed);
-    return result < 0 ? result : run_folder_commit(&file, published_sec, &name);
+    return result < 0 ? result : rename_into_place(&file, published_sec);
+}
+
+static int read_packed(FILE *stream, off_t *left, struct packed *packed) {
+    uint32_t size;
+    if (fread(&size, sizeof size, 1, stream) != 1)
+        return ferror(stream) ? -errno : -EBADMSG;
+    packed->size = le32toh(size);
+    *left -= (off_t)sizeof size + (off_t)packed->size;
+    if (packed->size == 0 || packed->size > PACK_MAX_BYTES || *left < 0)
+        return -EBADMSG;
+    if (!(packed->bytes = malloc(packed->size)))
+        return -ENOMEM;
+    if (fread(packed->bytes, packed->size, 1, stream) != 1)
+        return ferror(stream) ? -errno : -EBADMSG;
+    return 0;
+}
+
+static int read_all(FILE *stream, off_t left, packed_visitor *visit, void *context) {
+    bool damaged = left == 0;
+    while (left > 0) {
+        CLEANUP(packed_release) struct packed packed = {0};
+        int result = read_packed(stream, &left, &packed);
+        if (result < 0)
+            return result;
+        result = packed_is_intact(&packed) ? visit(&packed, context) : -EBADMSG;
+        if (result < 0 && result != -EBADMSG)
+            return result;
+        damaged |= result < 0;
+    }
+    return damaged ? -EBADMSG : 0;
+}
+
+static int read_named(int folder_fd, const char *name, packed_visitor *visit, void *context) {
+    AUTO_CLOSE int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return errno == ELOOP ? -EBADMSG : -errno;
+    if (!S_ISREG(status.st_mode))
+        return -EBADMSG;
+    AUTO_FCLOSE FILE *stream = fdopen(fd, "r");
+    if (!stream)
+        return -ENOMEM;
+    fd_take(&fd);
+    return read_all(stream, status.st_size, visit, context);
+}
+
+int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *context) {
+    int result = read_named(folder_fd, name, visit, context);
+    return result == -ENOENT || result == -ESTALE ? 0
+                                                  : result; /* NFS says ESTALE if another node deleted it */
+}
+
+void runfile_set_aside(int folder_fd, const char *name) {
+    char damaged[NAME_MAX + 1];
+    snprintf(damaged, sizeof damaged, "%s.damaged", name);
+    renameat(folder_fd, name, folder_fd, damaged);
+}
+
+static void remove_if_abandoned(int folder_fd, const char *name) {
+    struct stat status;
+    if (fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        clock_epoch_sec() - (double)status.st_mtime > ABANDONED_AFTER_SEC)
+        unlinkat(folder_fd, name, 0);
+}
+
+const char *runfile_next_name(DIR *listing, size_t *newer_count) {
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const char *name = entry->d_name, *dot = strrchr(name, '.');
+        long format = dot && dot[1] == 'v' ? strtol(dot + 2, NULL, 10) : 0;
+        if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0)
+            remove_if_abandoned(dirfd(listing), name);
+        else if (format == HISTORY_FORMAT && strlen(name) < sizeof(struct runfile_name))
+            return name;
+        else if (format > HISTORY_FORMAT && newer_count)
+            ++*newer_count;
+    }
+    return NULL;
 }
 
 static int newest_first(const void *left, const void *right) {
-    return strcmp(((const struct run_folder_file *)right)->name.text,
-                  ((const struct run_folder_file *)left)->name.text);
+    return strcmp(((const struct listed_file *)right)->name.text,
+                  ((const struct listed_file *)left)->name.text);
 }
 
-static int list_add(struct run_folder_list *list, const char *name) {
+static int list_add(struct file_list *list, const char *name) {
     const char *dash = strrchr(name, '-');
     if (!dash)
         return 0;
     if (!ARRAY_GROW(list->files, list->count))
         return -ENOMEM;
-    struct run_folder_file *file = &list->files[list->count++];
-    *file = (struct run_folder_file){.published_usec = strtoull(name, NULL, 16),
-                                     .count = strtoul(dash + 1, NULL, 10)};
+    struct listed_file *file = &list->files[list->count++];
+    *file = (struct listed_file){.published_sec = (double)strtoull(name, NULL, 16) / 1e6,
+                                 .count = strtoul(dash + 1, NULL, 10)};
     snprintf(file->name.text, sizeof file->name.text, "%s", name);
     return 0;
 }
 
-int run_folder_list(const struct run_folder *run_folder, struct run_folder_list *list) {
-    *list = (struct run_folder_list){0};
-    if (run_folder->fd < 0)
+int run_folder_list(const struct run_folder *folder, struct file_list *list) {
+    *list = (struct file_list){0};
+    if (folder->fd < 0)
         return 0;
-    AUTO_CLOSEDIR DIR *listing = folder_list(run_folder->fd, ".", 0);
+    AUTO_CLOSEDIR DIR *listing = folder_list(folder->fd, ".", 0);
     if (!listing)
         return -errno;
     for (const char *name; (name = runfile_next_name(listing, &list->newer_count));)
@@ -60,13 +165,13 @@ int run_folder_list(const struct run_folder *run_folder, struct run_folder_list 
     return 0;
 }
 
-void run_folder_list_release(struct run_folder_list *list) {
+void file_list_release(struct file_list *list) {
     free(list->files);
-    *list = (struct run_folder_list){0};
+    *list = (struct file_list){0};
 }
 
-struct run_folder_file *run_folder_list_find(const struct run_folder_list *list, const char *name) {
-    struct run_folder_file key;
+struct listed_file *file_list_find(const struct file_list *list, const char *name) {
+    struct listed_file key;
     snprintf(key.name.text, sizeof key.name.text, "%s", name);
     return list->count > 0 ? bsearch(&key, list->files, list->count, sizeof key, newest_first) : NULL;
 }

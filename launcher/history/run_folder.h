@@ -1,41 +1,80 @@
-/* A folder of run files that any number of nodes add to. A file is named TIME-RANDOM-COUNT.v1.
+/* A folder of run files that any number of nodes add to. A run file holds packed records, each after its
+ * size, and is named TIME-RANDOM-COUNT.v1. It is renamed into place when whole and never changed, so it needs
+ * no lock.
  *
- * A file is deleted only once its runs are safely somewhere else, and reading a run twice does no harm. So
- * whoever is killed at whatever moment, no run is lost. */
+ * A file is deleted only once its runs are stored elsewhere, and reading a run twice does no harm. So a kill
+ * at any moment loses no run. */
 #pragma once
 
-#include "history/runfile.h"
+#include "history/pack.h"
+#include "os/draft.h"
+#include <dirent.h>
+
+/* The version of the stored format. It ends the name of every run file, and is the database's user_version.
+ */
+#define HISTORY_FORMAT 1
+
+/* A file of this many runs is full, and is merged with no other. */
+#define RUNFILE_FULL_RUNS 1024
 
 struct run_folder {
-    int fd;
+    int fd; /* -1 stands for an empty folder */
     mode_t file_mode;
 };
 
-struct run_folder_file {
+struct runfile_name {
+    char text[64];
+};
+
+/* A run file that is being written. It is created with its first record. */
+struct runfile {
+    struct run_folder folder;
+    struct runfile_name name; /* chosen on commit, unless it is set */
+    struct draft draft;
+    size_t count;
+};
+
+int runfile_add(struct runfile *file, const struct packed *packed);
+
+/* Syncs the file to the disk and gives it its name, unless it is empty. */
+int runfile_commit(struct runfile *file, double published_sec);
+
+/* Removes a file that was not committed, and leaves `file` ready for the next. */
+void runfile_release(struct runfile *file);
+
+/* Writes a file of one record, without waiting for the disk. `name` may be NULL. */
+int run_folder_put(const struct run_folder *folder, const char *name, const struct record *record,
+                   double published_sec);
+
+/* Visits every intact record, and then returns -EBADMSG if there was any other. A file that is gone is empty.
+ */
+int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *context);
+
+/* Renames a damaged file, so that it is kept but no longer read. */
+void runfile_set_aside(int folder_fd, const char *name);
+
+/* The next name of this format, or NULL. Deletes what killed writers left, and counts newer formats. */
+const char *runfile_next_name(DIR *listing, size_t *newer_count);
+
+struct listed_file {
     struct runfile_name name;
-    uint64_t published_usec;
+    double published_sec;
     size_t count;
     bool done; /* for the caller's use */
 };
 
-struct run_folder_list {
-    struct run_folder_file *files; /* newest first */
+struct file_list {
+    struct listed_file *files; /* newest first */
     size_t count;
     size_t newer_count; /* files left out because a newer headroom wrote them */
 };
 
-int run_folder_put(const struct run_folder *run_folder, const struct record *record, double published_sec);
-
-/* Commits a file that was begun on this shelf, and gives its name. */
-int run_folder_commit(struct runfile *file, double published_sec, struct runfile_name *name);
-
-/* A shelf whose descriptor is -1 is empty. */
-int run_folder_list(const struct run_folder *run_folder, struct run_folder_list *list);
-void run_folder_list_release(struct run_folder_list *list);
-struct run_folder_file *run_folder_list_find(const struct run_folder_list *list, const char *name);
+int run_folder_list(const struct run_folder *folder, struct file_list *list);
+void file_list_release(struct file_list *list);
+struct listed_file *file_list_find(const struct file_list *list, const char *name);
 
 /* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. Waits for nobody. */
-void run_folder_compact(const struct run_folder *run_folder, size_t most_runs);
+void run_folder_compact(const struct run_folder *folder, size_t most_runs);
 
-/* Rewrites the files without the runs for which `is_doomed` returns 1. */
-int run_folder_purge(const struct run_folder *run_folder, record_visitor *is_doomed, void *context);
+/* Rewrites the files without the runs for which `is_dropped` returns 1. */
+int run_folder_purge(const struct run_folder *folder, record_visitor *is_dropped, void *context);

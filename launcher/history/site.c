@@ -1,6 +1,5 @@
 #include "history/site.h"
 
-#include "history/history.h"
 #include "history/home.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
@@ -38,10 +37,17 @@ static int open_for_writing(const char *folder, struct error *error) {
     return fd_take(&fd);
 }
 
-static struct record without_secrets(const struct record *record, struct event events[RECORD_MAX_EVENTS]) {
+static struct record without_secrets(const struct record *record, struct event events[RECORD_MAX_EVENTS],
+                                     struct hr_attribute listed[HR_ATTRIBUTE_COUNT]) {
     struct record public = *record;
     public.command = public.run.job.arguments = public.run.job.folder = NULL;
     memset(public.neighbours, 0, sizeof public.neighbours);
+    public.run.job.extra = listed;
+    public.run.job.extra_count = 0;
+    public.run.job.extra_capacity = HR_ATTRIBUTE_COUNT;
+    for (size_t i = 0; i < record->run.job.extra_count; i++)
+        if (hr_attribute_find(record->run.job.extra[i].key))
+            hr_job_set(&public.run.job, &record->run.job.extra[i]);
     public.events = events;
     public.event_count = MIN(record->event_count, RECORD_MAX_EVENTS);
     for (size_t i = 0; i < public.event_count; i++) {
@@ -59,25 +65,25 @@ int history_publish_site(const char *folder, const struct record *record, struct
         return folder_fd;
     AUTO_CLOSE int fd = open_run_folder(folder_fd, run_folder_number(record->run.job.name), 0755);
     struct event events[RECORD_MAX_EVENTS];
-    struct record public = without_secrets(record, events);
+    struct hr_attribute listed[HR_ATTRIBUTE_COUNT];
+    struct record public = without_secrets(record, events, listed);
     struct run_folder run_folder = {fd, 0644};
-    int result = fd < 0 ? fd : run_folder_put(&run_folder, &public, clock_epoch_sec());
+    int result = fd < 0 ? fd : run_folder_put(&run_folder, NULL, &public, clock_epoch_sec());
     if (result < 0)
         return error_errno(error, result, "cannot write to the site history in %s", folder);
     run_folder_compact(&run_folder, RUN_FOLDER_MAX_RUNS);
     return 0;
 }
 
-/* Reads a shelf from its newest file on, until `enough` is set. */
+/* Reads a run folder from its newest file on, until `enough` is set. */
 static int read_run_folder(int folder_fd, unsigned number, packed_visitor *visit, void *context,
                            const bool *enough) {
     AUTO_CLOSE int fd = open_run_folder(folder_fd, number, 0);
-    CLEANUP(run_folder_list_release) struct run_folder_list list = {0};
+    CLEANUP(file_list_release) struct file_list list = {0};
     int result = fd < 0 && fd != -ENOENT ? fd : run_folder_list(&(struct run_folder){.fd = fd}, &list);
     for (size_t i = 0; i < list.count && result == 0 && !*enough; i++) {
         result = runfile_read(fd, list.files[i].name.text, visit, context);
-        if (result == -ENOENT || result == -EBADMSG)
-            result = 0;
+        result = result == -EBADMSG ? 0 : result;
     }
     return result;
 }
@@ -90,16 +96,16 @@ int site_each(const char *folder, packed_visitor *visit, void *context) {
     return result;
 }
 
-struct search {
+struct site_search {
     const char *name;
-    record_visitor *visit;
+    packed_visitor *visit;
     void *context;
-    size_t found;
+    size_t found; /* of a run in parts, only the first part counts */
     bool enough;
 };
 
 static int offer(const struct packed *packed, void *context) {
-    struct search *search = context;
+    struct site_search *search = context;
     struct unpacked unpacked;
     if (search->enough || !memmem(packed->bytes, packed->size, search->name, strlen(search->name) + 1) ||
         record_unpack(packed, &unpacked) < 0)
@@ -107,17 +113,18 @@ static int offer(const struct packed *packed, void *context) {
     const char *name = unpacked.record.run.job.name;
     if (!name || strcmp(name, search->name) != 0)
         return 0;
-    search->enough = ++search->found == MAX_CANDIDATES;
-    return search->visit(&unpacked.record, search->context);
+    search->found += unpacked.record.part.index == 0;
+    search->enough = search->found == MAX_CANDIDATES;
+    return search->visit(packed, search->context);
 }
 
-int site_candidates(const char *folder, const struct hr_job *job, record_visitor *visit, void *context) {
+int site_candidates(const char *folder, const struct hr_job *job, packed_visitor *visit, void *context) {
     AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool same = job->name && job->label && strcmp(job->name, job->label) == 0;
     const char *names[] = {job->name, same ? NULL : job->label};
     int result = folder_fd < 0 && errno != ENOENT ? -errno : 0;
     for (size_t i = 0; i < COUNT_OF(names) && folder_fd >= 0 && result == 0; i++) {
-        struct search search = {names[i], visit, context};
+        struct site_search search = {names[i], visit, context};
         if (names[i])
             result = read_run_folder(folder_fd, run_folder_number(names[i]), offer, &search, &search.enough);
     }

@@ -1,49 +1,40 @@
-/* What an open history consists of, for the files that implement history.h. */
+/* An open history: its folder, its database, and how the database takes in ("folds") the folder's run files.
+ */
 #pragma once
 
-#include "history/history.h"
 #include "history/home.h"
 #include "history/rows.h"
-
-/* A visit of a supervisor takes in about this many runs, and a file of added runs holds as many. */
-#define STORE_BATCH_RUNS 1024
-
-/* Fewer published files than this are read where they lie, which spares a job the wait for the disk. */
-#define STORE_BACKLOG_FILES 32
 
 struct history {
     struct home home;
     struct database database;
-    int patience_ms; /* for a lock, when the database is opened or read */
+    int timeout_ms; /* for a lock, when the database is opened or read */
     const char *site;
-    bool is_whole;                     /* it has an overlay, and must not be folded into */
-    size_t damaged_count, newer_count; /* of the runs and files that were passed over */
-    struct runfile added;              /* what history_add has for a shared folder */
+    bool has_overlay;                  /* and so must not be folded into */
+    size_t damaged_count, newer_count; /* of the runs and files that were skipped */
+    struct runfile added;              /* runs on their way into a shared folder */
     size_t waiting_count;              /* of the runs given to history_add and not yet stored */
     int evicted_count;                 /* since the last history_flush */
 };
 
-/* Takes one batch of published files into the database. Returns how many files are left. */
+/* Opens the database again. With `create`, makes it first if there is none. */
+int store_connect(struct history *history, bool create);
+
+/* Folds in the newest files, up to about one full file's runs. Returns how many files are left. */
 int store_fold(struct history *history);
 
-/* Takes in all that the database lacks, waiting for its turn. */
+/* Folds in all that the database lacks, waiting for its lock. */
 int store_fold_all(struct history *history);
 
-/* Puts the files that could not be folded into the overlay. */
-int store_overlay_files(struct history *history);
+/* Fills an overlay with the running jobs, the files that could not be folded, and the runs merged from parts.
+ */
+int store_begin_overlay(struct history *history);
 
-/* Publishes the runs of a database that was made while the folder was local. */
-int store_adopt_database(struct history *history);
+/* Writes run files from a database that was made while the folder was local. */
+int store_convert_database(struct history *history);
 
-/* Ends a transaction by its outcome so far, and returns the outcome in the end. */
-int store_finish(struct history *history, int result);
-
-/* Folds or merges the published files if they have piled up. Waits for nobody, and may do nothing. */
+/* Folds or merges the run files if they have piled up. Waits for nobody, and may do nothing. */
 void store_tidy(struct history *history);
 
-/* Words an error. An index that proves damaged is deleted, since it can be made again. */
+/* Fills in an error's text. An index that proves damaged is deleted, since it can be made again. */
 int store_fail(struct history *history, int code, struct error *error);
-
-/* Prepares `head`, the filter's conditions but for `newest`, and `tail`. */
-int store_select(struct history *history, const char *head, const struct history_filter *filter,
-                 const char *tail, sqlite3_stmt **statement);

@@ -9,18 +9,25 @@
 #define MAX_CONTAINERS 100000
 
 /* One line on its way to being a record, which borrows its strings from the JSON. */
-struct reader {
+struct trace_line {
     struct lines *lines;
     struct error *error;
     struct record record;
-    void *curve, *events, *outlooks;
+    void *curve, *events, *outlooks, *points[HR_MAX_SERIES];
+    struct hr_series series[HR_MAX_SERIES];
+    struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
+    struct hr_part parts[HR_MAX_PARTS];
 };
 
-static void reader_release(struct reader *reader) {
+static void trace_line_release(struct trace_line *reader) {
     free(reader->curve);
     free(reader->events);
     free(reader->outlooks);
+    for (size_t i = 0; i < HR_MAX_SERIES; i++)
+        free(reader->points[i]);
 }
+
+#define REFUSE(reader, ...) lines_refuse((reader)->lines, (reader)->error, __VA_ARGS__)
 
 static json_t *member(const json_t *object, const char *key) {
     json_t *value = json_object_get(object, key);
@@ -38,82 +45,81 @@ static json_t *integer_to_text(json_t *object, const char *key, json_t *value) {
     return json_object_set_new(object, key, text) == 0 ? text : NULL;
 }
 
-static int read_field(struct reader *reader, json_t *object, const struct field *field, void *owner) {
+static int read_field(struct trace_line *reader, json_t *object, const struct field *field, void *owner) {
     json_t *value = member(object, field->key);
     if (!value)
         return 0;
     if (field->type == FIELD_TEXT) {
         value = json_is_integer(value) ? integer_to_text(object, field->key, value) : value;
         if (!json_is_string(value))
-            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a string", field->key);
+            return REFUSE(reader, "\"%s\" is not a string", field->key);
         field_set_text(field, owner, json_string_value(value));
     } else if (field->type == FIELD_FLAG) {
         if (!json_is_boolean(value))
-            return lines_refuse(reader->lines, reader->error, "\"%s\" is not true or false", field->key);
+            return REFUSE(reader, "\"%s\" is not true or false", field->key);
         field_set_number(field, owner, json_is_true(value));
     } else {
         if (!is_amount(value))
-            return lines_refuse(reader->lines, reader->error, "\"%s\" is not a number from 0 to 2^60",
-                                field->key);
+            return REFUSE(reader, "\"%s\" is not a number from 0 to 2^60", field->key);
         field_set_number(field, owner, json_number_value(value));
     }
     return 0;
 }
 
-static int read_object(struct reader *reader, json_t *object, const struct field *fields, void *owner) {
+static int read_object(struct trace_line *reader, json_t *object, const struct field *fields, void *owner) {
     int result = 0;
     for (; object && fields->key && result == 0; fields++)
         result = read_field(reader, object, fields, owner);
     return result;
 }
 
-static int allocate(struct reader *reader, void **items, size_t count, size_t size) {
+static int allocate(struct trace_line *reader, void **items, size_t count, size_t size) {
     *items = count > 0 ? calloc(count, size) : NULL;
     return count == 0 || *items
                ? 0
                : error_errno(reader->error, -ENOMEM, "cannot read %s", lines_path(reader->lines));
 }
 
-static int read_list(struct reader *reader, json_t *object, const char *key, const struct field *fields,
+static int read_list(struct trace_line *reader, json_t *object, const char *key, const struct field *fields,
                      size_t size, void **items, size_t *count) {
     json_t *list = member(object, key);
     if (list && !json_is_array(list))
-        return lines_refuse(reader->lines, reader->error, "\"%s\" is not a list", key);
+        return REFUSE(reader, "\"%s\" is not a list", key);
     *count = json_array_size(list);
     int result = allocate(reader, items, *count, size);
     for (size_t i = 0; i < *count && result == 0; i++) {
         json_t *item = json_array_get(list, i);
-        result = json_is_object(item)
-                     ? read_object(reader, item, fields, (char *)*items + i * size)
-                     : lines_refuse(reader->lines, reader->error, "\"%s\" is not a list of objects", key);
+        result = json_is_object(item) ? read_object(reader, item, fields, (char *)*items + i * size)
+                                      : REFUSE(reader, "\"%s\" is not a list of objects", key);
     }
     return result;
 }
 
-static int check_series(struct reader *reader, const json_t *list, const char *key, size_t count,
-                        bool optional) {
+static int check_numbers(struct trace_line *reader, const json_t *list, const char *key, size_t count,
+                         bool optional) {
     if (!list && (optional || count == 0))
         return 0;
     if (!json_is_array(list) || json_array_size(list) != count)
-        return lines_refuse(reader->lines, reader->error, "\"%s\" is not a list as long as \"t\" (%zu)", key,
-                            count);
+        return REFUSE(reader, "\"%s\" is not a list as long as \"t\" (%zu)", key, count);
     for (size_t i = 0; i < count; i++) {
         const json_t *value = json_array_get(list, i);
         if (!is_amount(value) && !(optional && json_is_null(value)))
-            return lines_refuse(reader->lines, reader->error, "\"%s\"[%zu] is not a number from 0 to 2^60",
-                                key, i);
+            return REFUSE(reader, "\"%s\"[%zu] is not a number from 0 to 2^60", key, i);
+        if (i > 0 && strcmp(key, "t") == 0 &&
+            json_number_value(value) < json_number_value(json_array_get(list, i - 1)))
+            return REFUSE(reader, "\"t\"[%zu] goes back in time", i);
     }
     return 0;
 }
 
-static int read_curve(struct reader *reader, const json_t *object) {
+static int read_curve(struct trace_line *reader, const json_t *object) {
     const json_t *t = member(object, "t"), *memory = member(object, "memory");
     const json_t *cpu = member(object, "cpu"), *read = member(object, "read");
     size_t count = json_array_size(t);
-    if (check_series(reader, t, "t", count, false) < 0 ||
-        check_series(reader, memory, "memory", count, false) < 0 ||
-        check_series(reader, cpu, "cpu", count, true) < 0 ||
-        check_series(reader, read, "read", count, true) < 0)
+    if (check_numbers(reader, t, "t", count, false) < 0 ||
+        check_numbers(reader, memory, "memory", count, false) < 0 ||
+        check_numbers(reader, cpu, "cpu", count, true) < 0 ||
+        check_numbers(reader, read, "read", count, true) < 0)
         return -EINVAL;
     int result = allocate(reader, &reader->curve, count, sizeof(struct hr_sample));
     struct hr_sample *curve = reader->curve;
@@ -123,30 +129,120 @@ static int read_curve(struct reader *reader, const json_t *object) {
                                       .need_bytes = (uint64_t)json_number_value(json_array_get(memory, i)),
                                       .cpu_cores = json_is_number(cores) ? json_number_value(cores) : NAN,
                                       .read_bytes = (uint64_t)json_number_value(json_array_get(read, i))};
-        if (i > 0 && curve[i].t_sec < curve[i - 1].t_sec)
-            result = lines_refuse(reader->lines, reader->error, "\"t\"[%zu] goes back in time", i);
     }
     reader->record.run.curve = curve;
     reader->record.run.curve_count = count;
     return result;
 }
 
-static int read_required(struct reader *reader, const json_t *object) {
-    static const char *const keys[] = {"id", "start", "runtime", "status"};
-    if (!json_is_object(object))
-        return lines_refuse(reader->lines, reader->error, "not a JSON object: a trace has one object a line");
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!member(object, keys[i]))
-            return lines_refuse(reader->lines, reader->error, "\"%s\" is missing", keys[i]);
-    const char *status = json_string_value(member(object, "status"));
-    if (!status || !hr_status_parse(status, &reader->record.run.status))
-        return lines_refuse(reader->lines, reader->error,
-                            "\"status\" is not completed, failed, oom, timeout, cancelled, running or lost");
-    return 0;
+/* A resource that this version does not know is skipped, like an unknown key. */
+static int read_series(struct trace_line *reader, const json_t *object) {
+    const json_t *t = member(object, "t"), *use = member(object, "use"), *device = member(object, "device");
+    const char *name = json_string_value(member(object, "resource"));
+    size_t count = json_array_size(t), at = reader->record.run.series_count;
+    struct hr_series series = {.count = count};
+    if (!name || (device && (!is_amount(device) || json_number_value(device) > INT32_MAX)))
+        return REFUSE(reader, "a series needs the name of a \"resource\", and any \"device\" is a number");
+    if (at == HR_MAX_SERIES)
+        return REFUSE(reader, "a run has at most %d series", HR_MAX_SERIES);
+    if (!hr_resource_parse(name, &series.resource))
+        return 0;
+    if (check_numbers(reader, t, "t", count, false) < 0 ||
+        check_numbers(reader, use, "use", count, false) < 0)
+        return -EINVAL;
+    int result = allocate(reader, &reader->points[at], count, sizeof(struct hr_point));
+    struct hr_point *points = reader->points[at];
+    for (size_t i = 0; i < count && result == 0; i++)
+        points[i] = (struct hr_point){json_number_value(json_array_get(t, i)),
+                                      json_number_value(json_array_get(use, i))};
+    series.points = points;
+    series.device = (uint32_t)json_number_value(device);
+    reader->series[reader->record.run.series_count++] = series;
+    return result;
 }
 
-static int read_record(struct reader *reader, json_t *object) {
+static int read_status(struct trace_line *reader, const json_t *object, enum hr_status *status) {
+    const char *word = json_string_value(member(object, "status"));
+    return word && hr_status_parse(word, status)
+               ? 0
+               : REFUSE(reader,
+                        "\"status\" is not completed, failed, oom, timeout, cancelled, running or lost");
+}
+
+static int read_part(struct trace_line *reader, const json_t *object) {
+    if (reader->record.run.part_count == HR_MAX_PARTS)
+        return REFUSE(reader, "a run lists at most %d parts", HR_MAX_PARTS);
+    struct hr_part *part = &reader->parts[reader->record.run.part_count++];
+    part->host = json_string_value(member(object, "host"));
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        part->use[resource] =
+            field_round(json_number_value(member(object, hr_resource_describe(resource)->name)));
+    return read_status(reader, object, &part->status);
+}
+
+static int read_each(struct trace_line *reader, const json_t *object, const char *key,
+                     int (*read_item)(struct trace_line *, const json_t *)) {
+    const json_t *list = member(object, key);
+    int result = !list || json_is_array(list) ? 0 : REFUSE(reader, "\"%s\" is not a list", key);
+    for (size_t i = 0; i < json_array_size(list) && result == 0; i++)
+        result = read_item(reader, json_array_get(list, i));
+    return result;
+}
+
+static int read_attribute(struct trace_line *reader, json_t *object, const char *key) {
+    const struct hr_attribute_row *row = hr_attribute_find(key);
+    json_t *value = member(object, key);
+    if (row && row->unit == HR_UNIT_TEXT && json_is_integer(value))
+        value = integer_to_text(object, key, value);
+    struct hr_attribute attribute = {key, json_string_value(value), json_number_value(value)};
+    int result = !value                                    ? 0
+                 : attribute.text || json_is_number(value) ? hr_job_set(&reader->record.run.job, &attribute)
+                                                           : -EINVAL;
+    if (result == -ENOSPC)
+        return REFUSE(reader, "a run has at most %d further attributes", RECORD_MAX_ATTRIBUTES);
+    return result < 0 ? REFUSE(reader, "the attribute \"%s\" has a value of the wrong type", key) : 0;
+}
+
+static int read_further(struct trace_line *reader, json_t *object) {
+    json_t *unlisted = member(object, "attributes"), *resources = member(object, "resources");
+    int result = 0;
+    for (size_t i = HR_ATTR_REQUESTED_TIME + 1; i < HR_ATTRIBUTE_COUNT && result == 0; i++)
+        result = read_attribute(reader, object, hr_attribute_describe(i)->key);
+    for (void *at = json_object_iter(unlisted); at && result == 0; at = json_object_iter_next(unlisted, at))
+        result = hr_attribute_find(json_object_iter_key(at))
+                     ? 0
+                     : read_attribute(reader, unlisted, json_object_iter_key(at));
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT && result == 0;
+         resource++) {
+        struct resource_figures figures = {0};
+        result = read_object(reader, member(resources, hr_resource_describe(resource)->name), resource_fields,
+                             &figures);
+        record_set_figures(&reader->record, resource, &figures);
+    }
+    if (result == 0)
+        result = read_each(reader, object, "series", read_series);
+    if (result == 0 && reader->record.part.count > 0 &&
+        reader->record.part.index >= reader->record.part.count)
+        return REFUSE(reader, "\"part\" counts from 0, and must be less than \"part_count\"");
+    return result < 0 ? result : read_each(reader, object, "parts", read_part);
+}
+
+static int read_required(struct trace_line *reader, const json_t *object) {
+    static const char *const keys[] = {"id", "start", "runtime", "status"};
+    if (!json_is_object(object))
+        return REFUSE(reader, "not a JSON object: a trace has one object a line");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!member(object, keys[i]))
+            return REFUSE(reader, "\"%s\" is missing", keys[i]);
+    return read_status(reader, object, &reader->record.run.status);
+}
+
+static int read_record(struct trace_line *reader, json_t *object) {
     struct record *record = &reader->record;
+    record->run =
+        (struct hr_run){.job = {.extra = reader->attributes, .extra_capacity = RECORD_MAX_ATTRIBUTES},
+                        .series = reader->series,
+                        .parts = reader->parts};
     int result = read_required(reader, object);
     if (result == 0)
         result = read_object(reader, object, record_fields, record);
@@ -154,6 +250,8 @@ static int read_record(struct reader *reader, json_t *object) {
         result = read_object(reader, member(object, "progress"), progress_fields, &record->progress);
     if (result == 0)
         result = read_curve(reader, object);
+    if (result == 0)
+        result = read_further(reader, object);
     if (result == 0)
         result = read_list(reader, object, "events", event_fields, sizeof(struct event), &reader->events,
                            &record->event_count);
@@ -186,7 +284,7 @@ static int visit_line(struct lines *lines, char *line, record_visitor *visit, vo
         object = json_loads(text_make_printable(line), 0, &cause);
     if (!object)
         return lines_refuse(lines, error, "not one JSON object on one line: %s", cause.text);
-    CLEANUP(reader_release) struct reader reader = {.lines = lines, .error = error};
+    CLEANUP(trace_line_release) struct trace_line reader = {.lines = lines, .error = error};
     int result = read_record(&reader, object);
     return result < 0 ? result : visit(&reader.record, context);
 }

@@ -4,90 +4,153 @@
 #include <math.h>
 
 /* jansson's setters take a NULL value or container and fail, so one flag gathers every lack of memory. */
-struct writer {
+struct trace_output {
     bool measured;
     int failed;
 };
 
-static void put(struct writer *writer, json_t *object, const char *key, json_t *value) {
-    writer->failed |= json_object_set_new_nocheck(object, key, value);
+static void put(struct trace_output *output, json_t *object, const char *key, json_t *value) {
+    output->failed |= json_object_set_new_nocheck(object, key, value);
 }
 
-static void put_field(struct writer *writer, json_t *object, const struct field *field, const void *owner) {
+static void append(struct trace_output *output, json_t *list, json_t *value) {
+    output->failed |= json_array_append_new(list, value);
+}
+
+static void put_field(struct trace_output *output, json_t *object, const struct field *field,
+                      const void *owner) {
     const char *text = field->type == FIELD_TEXT ? field_get_text(field, owner) : NULL;
     double number = field->type == FIELD_TEXT ? 0 : field_get_number(field, owner);
     if (text)
-        put(writer, object, field->key, json_text(text));
+        put(output, object, field->key, json_text(text));
     else if (number != 0 || field->blank == BLANK_ZERO ||
-             (field->blank == BLANK_MEASURED && writer->measured))
-        put(writer, object, field->key,
+             (field->blank == BLANK_MEASURED && output->measured))
+        put(output, object, field->key,
             field->type == FIELD_FLAG ? json_boolean(number) : json_number(number));
     else if (field->blank == BLANK_NULL)
-        put(writer, object, field->key, json_null());
+        put(output, object, field->key, json_null());
 }
 
-static json_t *object_from(struct writer *writer, const struct field *fields, const void *owner) {
+static json_t *object_from(struct trace_output *output, const struct field *fields, const void *owner) {
     json_t *object = json_object();
     for (; fields->key; fields++)
-        put_field(writer, object, fields, owner);
+        put_field(output, object, fields, owner);
     return object;
 }
 
-static json_t *list_from(struct writer *writer, const struct field *fields, const void *items, size_t count,
-                         size_t size) {
+static json_t *list_from(struct trace_output *output, const struct field *fields, const void *items,
+                         size_t count, size_t size) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        writer->failed |=
-            json_array_append_new(list, object_from(writer, fields, (const char *)items + i * size));
+        append(output, list, object_from(output, fields, (const char *)items + i * size));
     return list;
 }
 
-static void put_curve(struct writer *writer, json_t *object, const struct hr_run *run) {
+static void put_curve(struct trace_output *output, json_t *object, const struct hr_run *run) {
     json_t *t = json_array(), *memory = json_array(), *cpu = json_array(), *read = json_array();
     bool has_read = false;
     for (size_t i = 0; i < run->curve_count; i++) {
         const struct hr_sample *sample = &run->curve[i];
-        writer->failed |= json_array_append_new(t, json_number(round(sample->t_sec * 1e3) / 1e3));
-        writer->failed |= json_array_append_new(memory, json_number((double)sample->need_bytes));
-        writer->failed |= json_array_append_new(cpu, json_number(round(sample->cpu_cores * 1e3) / 1e3));
-        writer->failed |= json_array_append_new(read, json_number((double)sample->read_bytes));
+        append(output, t, json_number(round(sample->t_sec * 1e3) / 1e3));
+        append(output, memory, json_number((double)sample->need_bytes));
+        append(output, cpu, json_number(round(sample->cpu_cores * 1e3) / 1e3));
+        append(output, read, json_number((double)sample->read_bytes));
         has_read |= sample->read_bytes > 0;
     }
-    put(writer, object, "t", t);
-    put(writer, object, "memory", memory);
-    put(writer, object, "cpu", cpu);
+    put(output, object, "t", t);
+    put(output, object, "memory", memory);
+    put(output, object, "cpu", cpu);
     if (has_read)
-        put(writer, object, "read", read);
+        put(output, object, "read", read);
     else
         json_decref(read);
 }
 
-static json_t *neighbours_from(struct writer *writer, const struct record *record) {
+static json_t *neighbours_from(struct trace_output *output, const struct record *record) {
     json_t *list = json_array();
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i]; i++)
-        writer->failed |= json_array_append_new(list, json_text(record->neighbours[i]));
+        append(output, list, json_text(record->neighbours[i]));
+    return list;
+}
+
+/* Those that the table lists are keys of the trace itself. */
+static void put_attributes(struct trace_output *output, json_t *object, const struct hr_job *job) {
+    AUTO_JSON json_t *unlisted = json_object();
+    for (size_t i = 0; i < job->extra_count; i++) {
+        const struct hr_attribute *attribute = &job->extra[i];
+        AUTO_JSON json_t *key = json_text(attribute->key);
+        put(output, hr_attribute_find(attribute->key) ? object : unlisted, json_string_value(key),
+            attribute->text ? json_text(attribute->text) : json_number(attribute->number));
+    }
+    if (json_object_size(unlisted) > 0)
+        put(output, object, "attributes", json_incref(unlisted));
+}
+
+static void put_resources(struct trace_output *output, json_t *object, const struct record *record) {
+    AUTO_JSON json_t *resources = json_object();
+    struct resource_figures figures;
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++)
+        if (record_get_figures(record, resource, &figures))
+            put(output, resources, hr_resource_describe(resource)->name,
+                object_from(output, resource_fields, &figures));
+    if (json_object_size(resources) > 0)
+        put(output, object, "resources", json_incref(resources));
+}
+
+static json_t *series_from(struct trace_output *output, const struct hr_run *run) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < run->series_count; i++) {
+        const struct hr_series *series = &run->series[i];
+        json_t *t = json_array(), *use = json_array();
+        for (size_t j = 0; j < series->count; j++) {
+            append(output, t, json_number(round(series->points[j].t_sec * 1e3) / 1e3));
+            append(output, use, json_number(field_round(series->points[j].value)));
+        }
+        append(output, list,
+               json_pack("{ss si so so}", "resource", hr_resource_describe(series->resource)->name, "device",
+                         (int)series->device, "t", t, "use", use));
+    }
+    return list;
+}
+
+static json_t *parts_from(struct trace_output *output, const struct hr_run *run) {
+    json_t *list = json_array();
+    for (const struct hr_part *part = run->parts; part < run->parts + run->part_count; part++) {
+        json_t *item =
+            json_pack("{so ss}", "host", json_text(part->host), "status", hr_status_name(part->status));
+        for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+            put(output, item, hr_resource_describe(resource)->name,
+                json_number(field_round(part->use[resource])));
+        append(output, list, item);
+    }
     return list;
 }
 
 int trace_write(FILE *stream, const struct record *record) {
     const struct hr_run *run = &record->run;
-    struct writer writer = {.measured = record->mode != NULL};
-    AUTO_JSON json_t *object = object_from(&writer, record_fields, record);
-    put(&writer, object, "status", json_text(hr_status_name(run->status)));
-    put(&writer, object, "submit", run->job.has_submit ? json_number(run->job.submit_sec) : json_null());
+    struct trace_output output = {.measured = record->mode != NULL};
+    AUTO_JSON json_t *object = object_from(&output, record_fields, record);
+    put(&output, object, "status", json_text(hr_status_name(run->status)));
+    put(&output, object, "submit", run->job.has_submit ? json_number(run->job.submit_sec) : json_null());
     if (record->has_exit_code)
-        put(&writer, object, "exit_code", json_integer(record->exit_code));
-    if (run->curve_count > 0 || writer.measured)
-        put_curve(&writer, object, run);
-    if (record->event_count > 0 || writer.measured)
-        put(&writer, object, "events",
-            list_from(&writer, event_fields, record->events, record->event_count, sizeof *record->events));
+        put(&output, object, "exit_code", json_integer(record->exit_code));
+    if (run->curve_count > 0 || output.measured)
+        put_curve(&output, object, run);
+    put_attributes(&output, object, &run->job);
+    put_resources(&output, object, record);
+    if (run->series_count > 0)
+        put(&output, object, "series", series_from(&output, run));
+    if (run->part_count > 0)
+        put(&output, object, "parts", parts_from(&output, run));
+    if (record->event_count > 0 || output.measured)
+        put(&output, object, "events",
+            list_from(&output, event_fields, record->events, record->event_count, sizeof *record->events));
     if (run->outlook_count > 0)
-        put(&writer, object, "outlooks",
-            list_from(&writer, outlook_fields, run->outlooks, run->outlook_count, sizeof *run->outlooks));
+        put(&output, object, "outlooks",
+            list_from(&output, outlook_fields, run->outlooks, run->outlook_count, sizeof *run->outlooks));
     if (record->neighbours[0])
-        put(&writer, object, "neighbours", neighbours_from(&writer, record));
+        put(&output, object, "neighbours", neighbours_from(&output, record));
     if (run->status == HR_RUNNING)
-        put(&writer, object, "progress", object_from(&writer, progress_fields, &record->progress));
-    return json_print_line(stream, writer.failed ? NULL : json_incref(object));
+        put(&output, object, "progress", object_from(&output, progress_fields, &record->progress));
+    return json_print_line(stream, output.failed ? NULL : json_incref(object));
 }

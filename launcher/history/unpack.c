@@ -1,6 +1,5 @@
 #include "history/fields.h"
 #include "history/pack.h"
-#include "history/pack_layout.h"
 #include "os/cleanup.h"
 #include <errno.h>
 #include <math.h>
@@ -9,40 +8,40 @@
 
 #define REVISION_TIME_BITS 60
 
-/* Once damaged, an input gives only zeros, which end every list. */
-struct input {
+/* Once damaged, an input gives only zeros and empty texts, which end every list. */
+struct packed_input {
     const unsigned char *at, *end;
     bool damaged;
 };
 
-static uint64_t give_up(struct input *in) {
+static uint64_t mark_damaged(struct packed_input *in) {
     in->damaged = true;
     in->at = in->end;
     return 0;
 }
 
-static uint64_t take_integer(struct input *in) {
+static uint64_t take_integer(struct packed_input *in) {
     uint64_t number = 0;
     for (int shift = 0; shift < 64 && in->at < in->end; shift += 7) {
         number |= (uint64_t)(*in->at & 0x7f) << shift;
         if (*in->at++ < 0x80)
             return number;
     }
-    return give_up(in);
+    return mark_damaged(in);
 }
 
-static uint64_t take_at_most(struct input *in, uint64_t most) {
+static uint64_t take_at_most(struct packed_input *in, uint64_t most) {
     uint64_t number = take_integer(in);
-    return number <= most ? number : give_up(in);
+    return number <= most ? number : mark_damaged(in);
 }
 
-static uint64_t take_change(struct input *in, uint64_t *last, uint64_t most) {
+static uint64_t take_change(struct packed_input *in, uint64_t *last, uint64_t most) {
     uint64_t change = take_integer(in);
     *last += change % 2 ? ~(change / 2) : change / 2;
-    return *last <= most ? *last : give_up(in);
+    return *last <= most ? *last : mark_damaged(in);
 }
 
-static double take_number(struct input *in) {
+static double take_number(struct packed_input *in) {
     static const double divisors[] = {1, 1e3, 1e6};
     uint64_t code = take_integer(in), digits = code / 4;
     if (code % 4 == PACK_SHIFTED)
@@ -50,17 +49,17 @@ static double take_number(struct input *in) {
     return (double)digits / divisors[code % 4];
 }
 
-static const char *take_text(struct input *in) {
+static const char *take_text(struct packed_input *in) {
     const unsigned char *text = in->at, *nul = memchr(text, '\0', (size_t)(in->end - text));
     if (!nul) {
-        give_up(in);
-        return NULL;
+        mark_damaged(in);
+        return "";
     }
     in->at = nul + 1;
     return (const char *)text;
 }
 
-static void take_fields(struct input *in, const struct field *fields, void *owner) {
+static void take_fields(struct packed_input *in, const struct field *fields, void *owner) {
     size_t rows = 0;
     while (fields[rows].key)
         rows++;
@@ -70,7 +69,7 @@ static void take_fields(struct input *in, const struct field *fields, void *owne
         const char *text = is_text ? take_text(in) : NULL;
         double number = is_text ? 0 : take_number(in);
         if (field && is_text != (field->type == FIELD_TEXT))
-            give_up(in);
+            mark_damaged(in);
         else if (field && is_text)
             field_set_text(field, owner, text);
         else if (field)
@@ -78,7 +77,7 @@ static void take_fields(struct input *in, const struct field *fields, void *owne
     }
 }
 
-static void take_lists(struct input *in, struct unpacked *unpacked) {
+static void take_lists(struct packed_input *in, struct unpacked *unpacked) {
     struct record *record = &unpacked->record;
     for (size_t i = 0, count = take_at_most(in, RECORD_MAX_NEIGHBOURS); i < count; i++)
         record->neighbours[i] = take_text(in);
@@ -90,7 +89,7 @@ static void take_lists(struct input *in, struct unpacked *unpacked) {
     }
 }
 
-static void take_curve(struct input *in, struct unpacked *unpacked, bool has_read) {
+static void take_curve(struct packed_input *in, struct unpacked *unpacked, bool has_read) {
     size_t count = take_at_most(in, PACK_MAX_SAMPLES);
     uint64_t shift = take_at_most(in, 30), most = (uint64_t)FIELD_MAX_NUMBER;
     uint64_t t_ms = 0, need = 0, cpu = 0, read = 0;
@@ -106,41 +105,120 @@ static void take_curve(struct input *in, struct unpacked *unpacked, bool has_rea
     unpacked->record.run.curve_count = count;
 }
 
-static int take_events(struct input *in, struct unpacked *unpacked) {
+static void take_attribute(struct packed_input *in, struct hr_job *job) {
+    struct hr_attribute attribute = {take_text(in)};
+    if (take_integer(in))
+        attribute.text = take_text(in);
+    else
+        memcpy(&attribute.number, &(uint64_t){__builtin_bswap64(take_integer(in))}, sizeof attribute.number);
+    if (isfinite(attribute.number))
+        hr_job_set(job, &attribute);
+}
+
+static void take_resources(struct packed_input *in, struct record *record) {
+    enum hr_resource resource;
+    for (const char *name; *(name = take_text(in));) {
+        struct resource_figures figures = {0};
+        take_fields(in, resource_fields, &figures);
+        if (hr_resource_parse(name, &resource))
+            record_set_figures(record, resource, &figures);
+    }
+}
+
+/* False for a resource that this version does not know. */
+static bool take_series(struct packed_input *in, struct hr_series *series, struct hr_point *points) {
+    uint64_t t_ms = 0;
+    *series = (struct hr_series){.points = points};
+    bool is_known = hr_resource_parse(take_text(in), &series->resource);
+    series->device = (uint32_t)take_at_most(in, INT32_MAX);
+    series->count = take_at_most(in, HR_MAX_POINTS);
+    for (size_t i = 0; i < series->count; i++) {
+        points[i].t_sec = fmax((double)take_change(in, &t_ms, (uint64_t)FIELD_MAX_NUMBER) / 1e3,
+                               i ? points[i - 1].t_sec : 0);
+        points[i].value = field_round(take_number(in));
+    }
+    return is_known;
+}
+
+static void take_part(struct packed_input *in, struct hr_part *part) {
+    const char *host = take_text(in);
+    *part = (struct hr_part){*host ? host : NULL, (enum hr_status)take_at_most(in, HR_LOST)};
+    for (size_t i = 0, count = take_at_most(in, HR_MAX_RESOURCES); i < count; i++)
+        part->use[i] = field_round(take_number(in));
+}
+
+/* Also moves the input's end back to where the trailer starts. */
+static void take_trailer(struct packed_input *in, struct unpacked *unpacked) {
+    struct hr_run *run = &unpacked->record.run;
+    uint32_t size;
+    memcpy(&size, in->end - sizeof size, sizeof size);
+    if ((int64_t)le32toh(size) > in->end - in->at - (int64_t)sizeof size) {
+        mark_damaged(in);
+        return;
+    }
+    struct packed_input trailer = {in->end - sizeof size - le32toh(size), in->end - sizeof size};
+    in->end = trailer.at;
+    run->job.extra = unpacked->attributes;
+    run->job.extra_capacity = RECORD_MAX_ATTRIBUTES;
+    run->series = unpacked->series;
+    run->parts = unpacked->parts;
+    for (size_t left = take_at_most(&trailer, RECORD_MAX_ATTRIBUTES); left > 0; left--)
+        take_attribute(&trailer, &run->job);
+    take_resources(&trailer, &unpacked->record);
+    for (size_t left = take_at_most(&trailer, HR_MAX_SERIES); left > 0; left--)
+        run->series_count +=
+            take_series(&trailer, &unpacked->series[run->series_count], unpacked->points[run->series_count]);
+    run->part_count = take_at_most(&trailer, HR_MAX_PARTS);
+    for (size_t i = 0; i < run->part_count; i++)
+        take_part(&trailer, &unpacked->parts[i]);
+    in->damaged |= trailer.damaged;
+}
+
+/* Gives a part its run's id back. False if the key does not fit the record. */
+static bool restore_id(struct unpacked *unpacked) {
+    struct record *record = &unpacked->record;
+    const char *key = unpacked->key = record->run.job.id;
+    if (!key || *key != *PART_MARK)
+        return key && record->part.count == 0;
+    snprintf(unpacked->id, sizeof unpacked->id, "%.*s", (int)strcspn(key + 1, PART_MARK), key + 1);
+    record->run.job.id = unpacked->id;
+    return record->part.index < record->part.count;
+}
+
+/* `*storage` holds the events and their texts, for free(). */
+static int take_events(struct packed_input *in, struct record *record, void **storage) {
     size_t count = take_at_most(in, RECORD_MAX_EVENTS);
     if (count == 0)
         return 0;
     uLongf size = take_at_most(in, PACK_MAX_BYTES);
-    unpacked->event_bytes = malloc(size + 1);
-    unpacked->events = calloc(count, sizeof *unpacked->events);
-    if (!unpacked->event_bytes || !unpacked->events)
+    struct event *events = *storage = calloc(1, count * sizeof *events + size + 1);
+    if (!events)
         return -ENOMEM;
-    int code = uncompress(unpacked->event_bytes, &size, in->at, (uLong)(in->end - in->at));
+    unsigned char *bytes = (unsigned char *)(events + count);
+    int code = uncompress(bytes, &size, in->at, (uLong)(in->end - in->at));
     if (code != Z_OK)
         return code == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;
-    struct input plain = {unpacked->event_bytes, unpacked->event_bytes + size};
+    struct packed_input plain = {bytes, bytes + size};
     for (size_t i = 0; i < count; i++)
-        take_fields(&plain, event_fields, &unpacked->events[i]);
-    unpacked->record.events = unpacked->events;
-    unpacked->record.event_count = count;
+        take_fields(&plain, event_fields, &events[i]);
+    record->events = events;
+    record->event_count = count;
     return plain.damaged ? -EBADMSG : 0;
 }
 
-static int64_t take_revision(struct input *in, enum hr_status *status) {
+static int64_t take_revision(struct packed_input *in, enum hr_status *status) {
     uint64_t published_usec = take_at_most(in, (UINT64_C(1) << REVISION_TIME_BITS) - 1);
     *status = (enum hr_status)take_at_most(in, HR_LOST);
     uint64_t rank = *status == HR_LOST || *status == HR_RUNNING ? 0 : 1;
     return (int64_t)(rank << REVISION_TIME_BITS | published_usec);
 }
 
-static int unpack(const struct packed *packed, bool with_events, struct unpacked *unpacked) {
+static int unpack(const struct packed *packed, void **events, struct unpacked *unpacked) {
     struct record *record = &unpacked->record;
     *record = (struct record){0};
-    unpacked->events = NULL;
-    unpacked->event_bytes = NULL;
     if (!packed_is_intact(packed))
         return -EBADMSG;
-    struct input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
+    struct packed_input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
     unpacked->revision = take_revision(&in, &record->run.status);
     uint64_t flags = take_integer(&in);
     record->run.job.has_submit = flags & PACK_HAS_SUBMIT;
@@ -150,21 +228,19 @@ static int unpack(const struct packed *packed, bool with_events, struct unpacked
         take_fields(&in, progress_fields, &record->progress);
     take_lists(&in, unpacked);
     take_curve(&in, unpacked, flags & PACK_HAS_READ);
-    int result = with_events ? take_events(&in, unpacked) : 0;
-    return in.damaged || !record->run.job.id ? -EBADMSG : result;
+    if (flags & PACK_HAS_TRAILER)
+        take_trailer(&in, unpacked);
+    int result = events ? take_events(&in, record, events) : 0;
+    return in.damaged || !restore_id(unpacked) ? -EBADMSG : result;
 }
 
 int record_unpack(const struct packed *packed, struct unpacked *unpacked) {
-    return unpack(packed, false, unpacked);
-}
-
-static void unpacked_release(struct unpacked *unpacked) {
-    free(unpacked->events);
-    free(unpacked->event_bytes);
+    return unpack(packed, NULL, unpacked);
 }
 
 int packed_visit(const struct packed *packed, bool with_events, record_visitor *visit, void *context) {
-    CLEANUP(unpacked_release) struct unpacked unpacked;
-    int result = unpack(packed, with_events, &unpacked);
+    AUTO_FREE void *events = NULL;
+    struct unpacked unpacked;
+    int result = unpack(packed, with_events ? &events : NULL, &unpacked);
     return result < 0 ? result : visit(&unpacked.record, context);
 }

@@ -47,6 +47,8 @@ struct jobs {
 
 static int collect(const struct record *record, void *context) {
     struct jobs *jobs = context;
+    if (record->run.status != HR_RUNNING)
+        return 0;
     if (!ARRAY_GROW(jobs->items, jobs->count))
         return -ENOMEM;
     struct job *job = &jobs->items[jobs->count++];

@@ -1,5 +1,5 @@
 /* The decoding of stored runs and their curves, behind a checksum that is always right. */
-#include "history/pack_layout.h"
+#include "history/pack.h"
 #include "records.h"
 #include <endian.h>
 #include <string.h>

@@ -1,4 +1,6 @@
+/* Adds imported runs, many to a transaction. */
 #include "history/checkpoint.h"
+#include "history/history.h"
 #include "history/store.h"
 #include "os/clock.h"
 
@@ -12,30 +14,22 @@
  * evicted at once never cost an insert and a delete there. This bounds its temporary file. */
 #define MOST_WAITING_RUNS 1000000
 
-/* The file is in place before the index says so. Should the index then fail, the next visit reads the file.
- */
+/* The file is in place before the index lists it. Should the index then fail, the next reader folds the file
+ * in. */
 static int publish_added(struct history *history) {
-    struct runfile_name name;
     char sql[160];
-    int result = draft_sync(&history->added.draft);
-    if (result == 0)
-        result = run_folder_commit(&history->added, clock_epoch_sec(), &name);
+    int result = runfile_commit(&history->added, clock_epoch_sec());
+    snprintf(sql, sizeof sql, "INSERT INTO indexed_files VALUES ('%s')", history->added.name.text);
     runfile_release(&history->added);
-    if (result < 0)
-        return result;
-    snprintf(sql, sizeof sql, "INSERT INTO indexed_files VALUES ('%s')", name.text);
-    return database_run(&history->database, sql);
+    return result < 0 ? result : database_run(&history->database, sql);
 }
 
 static int store_added(struct history *history, const struct packed *packed) {
     int result = rows_put(packed, &history->database);
     if (result <= 0 || !history->home.shared)
         return result < 0 ? result : 0;
-    if (!history->added.draft.stream)
-        result = draft_begin(&history->added.draft, history->home.runs.fd, history->home.runs.file_mode);
-    if (result >= 0)
-        result = runfile_add(&history->added, packed);
-    return result == 0 && history->added.count == STORE_BATCH_RUNS ? publish_added(history) : result;
+    result = runfile_add(&history->added, packed);
+    return result == 0 && history->added.count == RUNFILE_FULL_RUNS ? publish_added(history) : result;
 }
 
 /* Stores the next rows in one transaction. Returns 1 if there may be more. */
@@ -47,7 +41,7 @@ static int store_batch(struct history *history, sqlite3_stmt *rows) {
     }
     if (result == 0 && history->added.count > 0)
         result = publish_added(history);
-    result = store_finish(history, result < 0 ? result : more);
+    result = database_finish(&history->database, result < 0 ? result : more);
     runfile_release(&history->added);
     return result;
 }
@@ -62,7 +56,7 @@ static int store_batches(struct history *history) {
 
 /* Evicts and commits. */
 static int trim(struct history *history) {
-    int result = store_finish(history, rows_trim(&history->database, history->home.max_runs));
+    int result = database_finish(&history->database, rows_trim(&history->database, history->home.max_runs));
     history->evicted_count += result > 0 ? result : 0;
     return result < 0 ? result : 0;
 }
@@ -90,19 +84,13 @@ static int begin_waiting(struct history *history) {
 /* A running run is a checkpoint like any other, and counts as lost if nobody keeps it up. */
 static int add_running(struct history *history, const struct record *record) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
-    struct history_filter same = {.id = record->run.job.id};
-    int result = store_select(history, "SELECT 1 FROM known", &same, "", &rows);
-    if (result < 0 || (result = statement_step(rows)) != 0 ||
-        checkpoint_exists(&history->home, &record->run.job))
+    int result = database_prepare(&history->database, "SELECT 1 FROM all_runs WHERE id = ?1", &rows);
+    if (result == 0)
+        sqlite3_bind_text(rows, 1, record->run.job.id, -1, SQLITE_STATIC);
+    if (result < 0 || (result = statement_step(rows)) != 0 || checkpoint_exists(&history->home, record))
         return result < 0 ? result : 0;
     result = checkpoint_write(&history->home, record, NEVER_PUBLISHED);
     return result < 0 ? result : 1;
-}
-
-static int add_ended(struct history *history, const struct record *record) {
-    CLEANUP(packed_release) struct packed packed = {0};
-    int result = record_pack(record, NEVER_PUBLISHED, &packed);
-    return result < 0 ? result : rows_put(&packed, &history->database);
 }
 
 int history_add(struct history *history, const struct record *record, struct error *error) {
@@ -110,8 +98,10 @@ int history_add(struct history *history, const struct record *record, struct err
     if (result == 0 && history->waiting_count++ == 0)
         result = begin_waiting(history);
     if (result == 0)
-        result = record->run.status == HR_RUNNING ? add_running(history, record) : add_ended(history, record);
-    return result < 0 ? store_fail(history, store_finish(history, result), error) : result;
+        result = record->run.status == HR_RUNNING
+                     ? add_running(history, record)
+                     : rows_put_record(record, NEVER_PUBLISHED, &history->database);
+    return result < 0 ? store_fail(history, database_finish(&history->database, result), error) : result;
 }
 
 int history_flush(struct history *history, struct error *error) {
@@ -120,42 +110,4 @@ int history_flush(struct history *history, struct error *error) {
     if (result == 0 && history->home.shared)
         run_folder_compact(&history->home.runs, history->home.max_runs);
     return result < 0 ? store_fail(history, result, error) : evicted;
-}
-
-static int is_doomed(const struct record *record, void *lookup) {
-    sqlite3_bind_text(lookup, 1, record->run.job.id, -1, SQLITE_STATIC);
-    int result = statement_step(lookup);
-    sqlite3_reset(lookup);
-    return result;
-}
-
-static int purge_files(struct history *history) {
-    AUTO_FINALIZE sqlite3_stmt *lookup = NULL;
-    int result = database_prepare(&history->database, "SELECT 1 FROM doomed WHERE id = ?1", &lookup);
-    if (result == 0)
-        result = run_folder_purge(&history->home.runs, is_doomed, lookup);
-    return result < 0 ? result : home_next_generation(&history->home);
-}
-
-static int mark_doomed(struct history *history, const struct history_filter *filter) {
-    AUTO_FINALIZE sqlite3_stmt *marking = NULL;
-    int result =
-        database_run(&history->database, "PRAGMA secure_delete = ON;"
-                                         "CREATE TEMP TABLE IF NOT EXISTS doomed (id TEXT PRIMARY KEY);"
-                                         "DELETE FROM doomed");
-    if (result == 0)
-        result = store_select(history, "INSERT INTO doomed SELECT id FROM runs", filter, "", &marking);
-    if (result == 0)
-        result = statement_step(marking);
-    return result < 0 ? result : sqlite3_changes(history->database.handle);
-}
-
-int history_forget(struct history *history, const struct history_filter *filter, struct error *error) {
-    int count = mark_doomed(history, filter), result = count;
-    if (count > 0 && history->home.shared)
-        result = purge_files(history);
-    if (count > 0 && result >= 0)
-        result = database_run(&history->database,
-                              "DELETE FROM runs WHERE id IN doomed; PRAGMA wal_checkpoint(TRUNCATE)");
-    return result < 0 ? store_fail(history, result, error) : count;
 }
