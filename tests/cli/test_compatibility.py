@@ -76,3 +76,12 @@ def test_a_released_history_opens_whole(headroom, archive, storage):
     assert [{key: run.get(key) for key in expected} for run, expected in zip(old, stored, strict=True)] == stored
     assert new["name"] == "true"
     assert json.loads(headroom("predict", "--json", "--name", "sort").stdout)[0]["similar_runs"] > 0
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.glob("site-*.tar.gz")), ids=lambda path: path.name)
+def test_a_released_site_history_opens_whole(headroom, archive):
+    subprocess.run(["tar", "-xmf", archive, "--no-same-owner", "-C", headroom.folder], check=True)
+    stored = [json.loads(line) for line in (headroom.folder / "runs.jsonl").read_text().splitlines()]
+    read = [json.loads(line) for line in headroom("export", "--site", "site").stdout.splitlines()]
+    assert len(stored) == 43
+    assert [{key: run.get(key) for key in expected} for run, expected in zip(read, stored, strict=True)] == stored
