@@ -106,10 +106,10 @@ static int examine_placement(json_t *findings, struct error *error) {
     scheduler_detect(&allocation);
     probe_init(&probe, getpid(), false);
     AUTO_CLOSE int signal_fd = signals_take_over(&launch);
-    struct placement_wish wish = {MODE_AUTO, allocation.system, true, true};
+    struct placement_options wanted = {MODE_AUTO, allocation.system, true, true};
     if (signal_fd < 0)
         return error_errno(error, signal_fd, "cannot take over signals");
-    int result = placement_start(&placement, &wish, &launch, &child, &probe, error);
+    int result = placement_start(&placement, &wanted, &launch, &child, &probe, error);
     if (result < 0)
         return result;
     explain_placement(findings, &placement, allocation.system);

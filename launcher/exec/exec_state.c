@@ -17,9 +17,9 @@
 #define QUERY_PERSONALITY 0xffffffffUL
 
 /* The strings follow: the seccomp list, the arguments, then the environment. */
-struct label {
+struct exec_header {
     uint32_t magic;
-    int whereabouts[FIRST_FREE_FD]; /* of the job's descriptors with these numbers; -1 if it has none */
+    int moved_fds[FIRST_FREE_FD]; /* of the job's descriptors with these numbers; -1 if it has none */
     sigset_t blocked;
     bool ignores_sigchld;
     unsigned seccomp_profiles;
@@ -36,36 +36,36 @@ static int write_strings(int fd, char *const *strings, size_t *count) {
     return result;
 }
 
-static int write_exec_state(int fd, struct label *label, const struct launch *launch) {
+static int write_exec_state(int fd, struct exec_header *header, const struct launch *launch) {
     const char *calls = launch->seccomp_calls ? launch->seccomp_calls : "";
-    lseek(fd, sizeof *label, SEEK_SET);
+    lseek(fd, sizeof *header, SEEK_SET);
     int result = file_write_all(fd, calls, strlen(calls) + 1);
     if (result == 0)
-        result = write_strings(fd, launch->argv, &label->argument_count);
+        result = write_strings(fd, launch->argv, &header->argument_count);
     if (result == 0)
-        result = write_strings(fd, environ, &label->variable_count);
-    return result == 0 && pwrite(fd, label, sizeof *label, 0) != sizeof *label ? -EIO : result;
+        result = write_strings(fd, environ, &header->variable_count);
+    return result == 0 && pwrite(fd, header, sizeof *header, 0) != sizeof *header ? -EIO : result;
 }
 
 int exec_state_pack(const struct launch *launch, int channel) {
-    struct label label = {
+    struct exec_header header = {
         EXEC_STATE_MAGIC, .blocked = launch->blocked, .ignores_sigchld = launch->ignores_sigchld,
         .seccomp_profiles = launch->seccomp_profiles, .personality = personality(QUERY_PERSONALITY)};
-    getrlimit(RLIMIT_STACK, &label.stack);
-    sched_getaffinity(0, sizeof label.affinity, label.affinity);
+    getrlimit(RLIMIT_STACK, &header.stack);
+    sched_getaffinity(0, sizeof header.affinity, header.affinity);
     for (int fd = 0; fd < FIRST_FREE_FD; fd++) {
         bool is_inherited = fcntl(fd, F_GETFD) == 0;
-        label.whereabouts[fd] = !is_inherited            ? -1
-                                : fd < HELPER_CHANNEL_FD ? fd
-                                                         : fcntl(fd, F_DUPFD, FIRST_FREE_FD);
-        if (is_inherited && label.whereabouts[fd] < 0)
+        header.moved_fds[fd] = !is_inherited            ? -1
+                               : fd < HELPER_CHANNEL_FD ? fd
+                                                        : fcntl(fd, F_DUPFD, FIRST_FREE_FD);
+        if (is_inherited && header.moved_fds[fd] < 0)
             return -errno;
     }
     int exec_state = fcntl(memfd_create("headroom-job", MFD_CLOEXEC), F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     channel = fcntl(channel, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     if (dup2(channel, HELPER_CHANNEL_FD) < 0 || dup2(exec_state, EXEC_STATE_FD) < 0)
         return -errno;
-    return write_exec_state(EXEC_STATE_FD, &label, launch);
+    return write_exec_state(EXEC_STATE_FD, &header, launch);
 }
 
 static char **read_strings(char **next, const char *end, size_t count) {
@@ -77,37 +77,39 @@ static char **read_strings(char **next, const char *end, size_t count) {
     return strings;
 }
 
-static void restore_state(const struct label *label) {
-    cpu_set_t now[COUNT_OF(label->affinity)] = {0};
+static void restore_state(const struct exec_header *header) {
+    cpu_set_t now[COUNT_OF(header->affinity)] = {0};
     for (int fd = 0; fd < FIRST_FREE_FD; fd++) {
-        if (label->whereabouts[fd] < 0) {
+        if (header->moved_fds[fd] < 0) {
             close(fd);
-        } else if (label->whereabouts[fd] != fd) {
-            dup2(label->whereabouts[fd], fd);
-            close(label->whereabouts[fd]);
+        } else if (header->moved_fds[fd] != fd) {
+            dup2(header->moved_fds[fd], fd);
+            close(header->moved_fds[fd]);
         }
     }
-    setrlimit(RLIMIT_STACK, &label->stack);
-    personality((unsigned long)label->personality);
-    if (sched_getaffinity(0, sizeof now, now) == 0 && memcmp(now, label->affinity, sizeof now) != 0)
-        sched_setaffinity(0, sizeof now, label->affinity);
+    setrlimit(RLIMIT_STACK, &header->stack);
+    personality((unsigned long)header->personality);
+    if (sched_getaffinity(0, sizeof now, now) == 0 && memcmp(now, header->affinity, sizeof now) != 0)
+        sched_setaffinity(0, sizeof now, header->affinity);
 }
 
 int exec_state_unpack(struct launch *launch) {
     struct stat file;
-    if (fstat(EXEC_STATE_FD, &file) < 0 || file.st_size <= (off_t)sizeof(struct label))
+    if (fstat(EXEC_STATE_FD, &file) < 0 || file.st_size <= (off_t)sizeof(struct exec_header))
         return -EINVAL;
-    struct label *label =
+    struct exec_header *header =
         mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, EXEC_STATE_FD, 0);
-    if (label == MAP_FAILED || label->magic != EXEC_STATE_MAGIC || ((char *)label)[file.st_size - 1] != '\0')
+    if (header == MAP_FAILED || header->magic != EXEC_STATE_MAGIC ||
+        ((char *)header)[file.st_size - 1] != '\0')
         return -EINVAL;
-    char *calls = (char *)(label + 1), *next = calls + strlen(calls) + 1, *end = (char *)label + file.st_size;
-    *launch = (struct launch){read_strings(&next, end, label->argument_count), label->blocked,
-                              label->ignores_sigchld, label->seccomp_profiles, calls};
-    environ = read_strings(&next, end, label->variable_count);
+    char *calls = (char *)(header + 1), *next = calls + strlen(calls) + 1,
+         *end = (char *)header + file.st_size;
+    *launch = (struct launch){read_strings(&next, end, header->argument_count), header->blocked,
+                              header->ignores_sigchld, header->seccomp_profiles, calls};
+    environ = read_strings(&next, end, header->variable_count);
     int channel = fcntl(HELPER_CHANNEL_FD, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     if (!launch->argv || !launch->argv[0] || !environ || channel < 0)
         return -ENOMEM;
-    restore_state(label);
+    restore_state(header);
     return channel;
 }

@@ -17,19 +17,19 @@
 #define WEIGHT_PER_NICE 1.25
 #define LOWEST_NICE 19
 
-struct attempt {
+struct placement_attempt {
     struct placement *placement;
-    const struct placement_wish *wish;
+    const struct placement_options *options;
     const struct launch *launch;
     struct child *child;
     struct probe *probe;
 };
 
 /* A CPU cgroup changes the job's share of a busy machine, so it gets one only when it needs one. */
-static unsigned wanted_controllers(const struct attempt *attempt) {
+static unsigned wanted_controllers(const struct placement_attempt *attempt) {
     const uint64_t *enclosing = attempt->placement->enclosing;
-    bool cpu = attempt->wish->limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
-    bool pids = attempt->wish->limits_pids || enclosing[CONTROL_PIDS] != UNLIMITED;
+    bool cpu = attempt->options->limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
+    bool pids = attempt->options->limits_pids || enclosing[CONTROL_PIDS] != UNLIMITED;
     return (unsigned)cpu << CONTROLLER_CPU | (unsigned)pids << CONTROLLER_PIDS;
 }
 
@@ -49,7 +49,7 @@ static void carry_nice(const struct placement *placement) {
         file_write(folder_fd, "cpu.idle", "1");
 }
 
-static int measure_child_cgroup(const struct attempt *attempt) {
+static int measure_child_cgroup(const struct placement_attempt *attempt) {
     struct placement *placement = attempt->placement;
     int result =
         probe_use_cgroup(attempt->probe, &placement->child_cgroup.place, &placement->outer, SCOPE_CGROUP);
@@ -66,17 +66,16 @@ static int enter_child_cgroup(const struct launch *launch, int channel, void *ch
     return child_cgroup_enter(child_cgroup, 0);
 }
 
-static int try_child_cgroup(const struct attempt *attempt, struct error *error) {
+static int try_child_cgroup(const struct placement_attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     pid_t self = getpid();
-    if (!attempt->wish->is_task)
+    if (!attempt->options->is_task)
         child_cgroup_sweep(&placement->outer, false);
     int result = child_cgroup_create(&placement->child_cgroup, &placement->outer, wanted_controllers(attempt),
                                      &(struct pid_list){&self, 1}, error);
     if (result < 0)
         return result;
-    result = (attempt->wish->is_task ? launch_vfork : launch_fork)(attempt->launch, enter_child_cgroup,
-                                                                   &placement->child_cgroup, attempt->child);
+    result = launch_fork(attempt->launch, enter_child_cgroup, &placement->child_cgroup, attempt->child);
     if (result == 0) {
         if ((result = launch_await(attempt->child)) == 0 && (result = measure_child_cgroup(attempt)) == 0)
             return 0;
@@ -87,7 +86,7 @@ static int try_child_cgroup(const struct attempt *attempt, struct error *error) 
                        hierarchy_name(&placement->outer));
 }
 
-static int try_helper(const struct attempt *attempt, struct error *error) {
+static int try_helper(const struct placement_attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     struct probe *probe = attempt->probe;
     uint64_t site[BOUND_COUNT];
@@ -109,7 +108,7 @@ static int try_helper(const struct attempt *attempt, struct error *error) {
     return 0;
 }
 
-static int fill_scope(const struct attempt *attempt, struct error *error) {
+static int fill_scope(const struct placement_attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     struct cgroup_place scope;
     pid_t pids[] = {attempt->child->pid, placement->anchor.pid};
@@ -132,7 +131,7 @@ static int fill_scope(const struct attempt *attempt, struct error *error) {
 
 /* The supervisor stays in the caller's session, which then lasts as long as it would have for the job itself.
  */
-static int try_scope(const struct attempt *attempt, struct error *error) {
+static int try_scope(const struct placement_attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;
     int result = scope_check(&placement->outer, error);
     if (result < 0)
@@ -148,8 +147,8 @@ static int try_scope(const struct attempt *attempt, struct error *error) {
     return result;
 }
 
-static bool try_cgroups(const struct attempt *attempt) {
-    static int (*const ways[PLACED_PROCESS])(const struct attempt *, struct error *) = {
+static bool try_cgroups(const struct placement_attempt *attempt) {
+    static int (*const ways[PLACED_PROCESS])(const struct placement_attempt *, struct error *) = {
         [PLACED_CHILD_CGROUP] = try_child_cgroup, [PLACED_HELPER] = try_helper, [PLACED_SCOPE] = try_scope};
     struct placement *placement = attempt->placement;
     if (!placement->outer.version) {
@@ -174,7 +173,7 @@ static int refuse_cgroup_mode(const struct placement *placement, const char *sch
                      why[PLACED_HELPER].text);
 }
 
-static void survey(struct placement *placement, const struct cgroup_place *known) {
+static void find_enclosing(struct placement *placement, const struct cgroup_place *known) {
     if (known)
         hierarchy_locate(known, getpid(), &placement->outer);
     else
@@ -182,37 +181,38 @@ static void survey(struct placement *placement, const struct cgroup_place *known
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
 }
 
-static void stay_put(struct placement *placement, struct probe *probe) {
+static void stay_in_place(struct placement *placement, struct probe *probe) {
     placement->place = placement->outer;
     if (placement->outer.version)
         probe_use_cgroup(probe, &placement->outer, &placement->outer,
                          placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
 }
 
-int placement_start(struct placement *placement, const struct placement_wish *wish,
+int placement_start(struct placement *placement, const struct placement_options *options,
                     const struct launch *launch, struct child *child, struct probe *probe,
                     struct error *error) {
-    *placement = (struct placement){.is_unsurveyed = wish->mode == MODE_PROCESS && wish->may_survey_later,
-                                    .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
-    if (!placement->is_unsurveyed)
-        survey(placement, wish->outer);
-    if (wish->mode != MODE_PROCESS && !wish->scheduler &&
-        try_cgroups(&(struct attempt){placement, wish, launch, child, probe}))
+    *placement =
+        (struct placement){.defers_lookup = options->mode == MODE_PROCESS && options->may_defer_lookup,
+                           .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
+    if (!placement->defers_lookup)
+        find_enclosing(placement, options->outer);
+    if (options->mode != MODE_PROCESS && !options->scheduler &&
+        try_cgroups(&(struct placement_attempt){placement, options, launch, child, probe}))
         return 0;
-    placement->kind = wish->scheduler && wish->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
-    if (wish->mode == MODE_CGROUP)
-        return refuse_cgroup_mode(placement, wish->scheduler, error);
-    stay_put(placement, probe);
+    placement->kind = options->scheduler && options->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
+    if (options->mode == MODE_CGROUP)
+        return refuse_cgroup_mode(placement, options->scheduler, error);
+    stay_in_place(placement, probe);
     int result = launch_fork(launch, NULL, NULL, child);
     return result < 0 ? error_errno(error, result, "cannot start a process") : 0;
 }
 
-bool placement_catch_up(struct placement *placement, struct probe *probe) {
-    if (!placement->is_unsurveyed)
+bool placement_finish_lookup(struct placement *placement, struct probe *probe) {
+    if (!placement->defers_lookup)
         return false;
-    placement->is_unsurveyed = false;
-    survey(placement, NULL);
-    stay_put(placement, probe);
+    placement->defers_lookup = false;
+    find_enclosing(placement, NULL);
+    stay_in_place(placement, probe);
     return true;
 }
 

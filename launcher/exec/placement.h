@@ -10,20 +10,20 @@ enum mode { MODE_AUTO, MODE_CGROUP, MODE_PROCESS };
 /* In the order in which they are tried. */
 enum placement_kind { PLACED_SCHEDULER, PLACED_CHILD_CGROUP, PLACED_HELPER, PLACED_SCOPE, PLACED_PROCESS };
 
-struct placement_wish {
+struct placement_options {
     enum mode mode;
     const char *scheduler; /* the batch system whose job we are in, or NULL */
     bool limits_cpu, limits_pids;
-    bool may_survey_later; /* finding the cgroups is a fifth of a start, and process mode can put it off */
+    bool may_defer_lookup; /* finding the cgroups is a fifth of a start, and process mode can put it off */
     const struct cgroup_place *outer; /* the caller's cgroups, if they are known already */
-    bool is_task;                     /* of a batch, which sweeps for it and whose shell starts at once */
+    bool is_task;                     /* of a batch, which sweeps for it */
 };
 
 struct placement {
     enum placement_kind kind;
     struct cgroup_place outer, place; /* the caller's cgroups, and the job's */
     uint64_t enclosing[BOUND_COUNT];  /* the tightest limits on either */
-    bool is_unsurveyed;
+    bool defers_lookup;
     struct child_cgroup child_cgroup;
     struct watchdog anchor; /* keeps a systemd scope, and so the job's counters, alive after the job */
     struct error refusals[PLACED_PROCESS]; /* why each earlier way was not taken */
@@ -31,12 +31,12 @@ struct placement {
 };
 
 /* Leaves the probe ready to measure the job and, where it may, to limit it. */
-int placement_start(struct placement *placement, const struct placement_wish *wish,
+int placement_start(struct placement *placement, const struct placement_options *options,
                     const struct launch *launch, struct child *child, struct probe *probe,
                     struct error *error);
 
 /* Finds the enclosing cgroups if that was put off, and returns whether it was. */
-bool placement_catch_up(struct placement *placement, struct probe *probe);
+bool placement_finish_lookup(struct placement *placement, struct probe *probe);
 
 /* Removes the job's cgroups if they are empty. Call it after the probe is destroyed. */
 void placement_end(struct placement *placement);

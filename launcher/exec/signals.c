@@ -79,9 +79,9 @@ int signals_take_fatal(int signal_fd, const struct launch *launch) {
 }
 
 void signals_mirror_stop(int signal, pid_t job, const struct watchdog *watchdog) {
-    watchdog_mind_stopped(watchdog, job);
+    watchdog_note_stopped(watchdog, job);
     take_default_action(signal);
-    watchdog_mind_stopped(watchdog, 0);
+    watchdog_note_stopped(watchdog, 0);
 }
 
 void signals_die_by(int signal) {

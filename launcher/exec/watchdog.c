@@ -11,19 +11,19 @@
 #include <sys/wait.h>
 
 /* A scheduler signals a job's processes one by one, so ours may come a moment after the supervisor's. */
-#define WITNESS_WAIT_NSEC 20000000
+#define SIGNAL_WAIT_NSEC 20000000
 #define ANSWER_WAIT_MSEC 2000
 #define STOPPED_CHECK_MSEC 200
 #define HOLD_DEADLINE_MSEC 5000
 
-enum order_kind { ORDER_WITNESS, ORDER_MIND_STOPPED, ORDER_MIND_PAUSED };
+enum request_kind { REQUEST_SIGNAL, REQUEST_STOPPED, REQUEST_PAUSED };
 
-struct order {
-    enum order_kind kind;
+struct watchdog_request {
+    enum request_kind kind;
     int value;
 };
 
-struct duty {
+struct watchdog_state {
     struct probe *probe;
     int channel;
     pid_t supervisor, stopped_job;
@@ -42,24 +42,24 @@ static void take_own_name(void) {
     memcpy(program_invocation_name, name, sizeof name);
 }
 
-static void testify(int channel, int signal) {
+static void report_signal(int channel, int signal) {
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, signal);
     int answer =
-        sigtimedwait(&wanted, NULL, &(struct timespec){0, WITNESS_WAIT_NSEC}) == signal ? signal : -signal;
+        sigtimedwait(&wanted, NULL, &(struct timespec){0, SIGNAL_WAIT_NSEC}) == signal ? signal : -signal;
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
 }
 
-static void obey(struct duty *duty, const struct order *order) {
-    if (order->kind == ORDER_WITNESS)
-        testify(duty->channel, order->value);
-    else if (order->kind == ORDER_MIND_STOPPED)
-        duty->stopped_job = order->value;
-    else if (order->value > 0)
-        pid_list_add(&duty->paused, order->value);
+static void handle(struct watchdog_state *state, const struct watchdog_request *request) {
+    if (request->kind == REQUEST_SIGNAL)
+        report_signal(state->channel, request->value);
+    else if (request->kind == REQUEST_STOPPED)
+        state->stopped_job = request->value;
+    else if (request->value > 0)
+        pid_list_add(&state->paused, request->value);
     else
-        duty->paused.count = 0;
+        state->paused.count = 0;
 }
 
 static bool is_stopped(pid_t pid) {
@@ -67,38 +67,38 @@ static bool is_stopped(pid_t pid) {
     return process_stat_read(pid, &stat) == 0 && stat.state == 'T';
 }
 
-static void look_around(const struct duty *duty) {
-    if (duty->stopped_job && !is_stopped(duty->stopped_job))
-        kill(duty->supervisor, SIGCONT);
-    else if (!duty->stopped_job && is_stopped(duty->supervisor))
-        probe_write(duty->probe, CONTROL_SOFT_LIMIT, UNLIMITED);
+static void check_stopped(const struct watchdog_state *state) {
+    if (state->stopped_job && !is_stopped(state->stopped_job))
+        kill(state->supervisor, SIGCONT);
+    else if (!state->stopped_job && is_stopped(state->supervisor))
+        probe_write(state->probe, CONTROL_SOFT_LIMIT, UNLIMITED);
 }
 
 /* Returns when the supervisor is gone. */
-static void serve(struct duty *duty) {
-    int idle_msec = duty->probe->control_fds[CONTROL_SOFT_LIMIT] < 0 ? -1 : HOLD_DEADLINE_MSEC;
-    for (struct order order;;) {
-        int ready = poll(&(struct pollfd){duty->channel, POLLIN}, 1,
-                         duty->stopped_job ? STOPPED_CHECK_MSEC : idle_msec);
+static void serve(struct watchdog_state *state) {
+    int idle_msec = state->probe->control_fds[CONTROL_SOFT_LIMIT] < 0 ? -1 : HOLD_DEADLINE_MSEC;
+    for (struct watchdog_request request;;) {
+        int ready = poll(&(struct pollfd){state->channel, POLLIN}, 1,
+                         state->stopped_job ? STOPPED_CHECK_MSEC : idle_msec);
         if (ready == 0)
-            look_around(duty);
-        else if (ready > 0 && recv(duty->channel, &order, sizeof order, 0) == sizeof order)
-            obey(duty, &order);
+            check_stopped(state);
+        else if (ready > 0 && recv(state->channel, &request, sizeof request, 0) == sizeof request)
+            handle(state, &request);
         else if (ready > 0)
             return;
     }
 }
 
-static _Noreturn void guard(int channel, pid_t supervisor, struct probe *probe) {
+static _Noreturn void watchdog_main(int channel, pid_t supervisor, struct probe *probe) {
     int kept[CONTROL_COUNT + 1] = {channel};
     memcpy(kept + 1, probe->control_fds, sizeof probe->control_fds);
     descriptors_keep_only(kept, COUNT_OF(kept));
     take_own_name();
-    struct duty duty = {probe, channel, supervisor};
-    serve(&duty);
+    struct watchdog_state state = {probe, channel, supervisor};
+    serve(&state);
     soft_limits_lift(probe);
-    for (size_t i = 0; i < duty.paused.count; i++)
-        kill(duty.paused.pids[i], SIGCONT);
+    for (size_t i = 0; i < state.paused.count; i++)
+        kill(state.paused.pids[i], SIGCONT);
     _exit(0);
 }
 
@@ -114,7 +114,7 @@ int watchdog_start(struct watchdog *watchdog, struct probe *probe) {
         return -errno;
     if (pid == 0) {
         fd_close(&ours);
-        guard(theirs, supervisor, probe);
+        watchdog_main(theirs, supervisor, probe);
     }
     *watchdog = (struct watchdog){pid, fd_take(&ours)};
     pid_list_add(&probe->tree.excluded, pid);
@@ -133,15 +133,15 @@ void watchdog_dismiss(struct watchdog *watchdog) {
     watchdog->pid = 0;
 }
 
-static bool give_order(const struct watchdog *watchdog, enum order_kind kind, int value) {
-    struct order order = {kind, value};
+static bool send_request(const struct watchdog *watchdog, enum request_kind kind, int value) {
+    struct watchdog_request request = {kind, value};
     return watchdog->pid && poll(&(struct pollfd){watchdog->channel, POLLOUT}, 1, ANSWER_WAIT_MSEC) == 1 &&
-           send(watchdog->channel, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+           send(watchdog->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
 bool watchdog_also_got(const struct watchdog *watchdog, int signal) {
     int answer = 0;
-    if (!give_order(watchdog, ORDER_WITNESS, signal))
+    if (!send_request(watchdog, REQUEST_SIGNAL, signal))
         return false;
     while (abs(answer) != signal)
         if (poll(&(struct pollfd){watchdog->channel, POLLIN}, 1, ANSWER_WAIT_MSEC) != 1 ||
@@ -150,10 +150,10 @@ bool watchdog_also_got(const struct watchdog *watchdog, int signal) {
     return answer > 0;
 }
 
-void watchdog_mind_stopped(const struct watchdog *watchdog, pid_t job) {
-    give_order(watchdog, ORDER_MIND_STOPPED, job);
+void watchdog_note_stopped(const struct watchdog *watchdog, pid_t job) {
+    send_request(watchdog, REQUEST_STOPPED, job);
 }
 
-void watchdog_mind_paused(const struct watchdog *watchdog, pid_t pid) {
-    give_order(watchdog, ORDER_MIND_PAUSED, pid);
+void watchdog_note_paused(const struct watchdog *watchdog, pid_t pid) {
+    send_request(watchdog, REQUEST_PAUSED, pid);
 }

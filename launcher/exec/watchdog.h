@@ -20,7 +20,7 @@ void watchdog_dismiss(struct watchdog *watchdog);
 bool watchdog_also_got(const struct watchdog *watchdog, int signal);
 
 /* Call with the job's pid before stopping, and with 0 afterwards. */
-void watchdog_mind_stopped(const struct watchdog *watchdog, pid_t job);
+void watchdog_note_stopped(const struct watchdog *watchdog, pid_t job);
 
 /* Call with each process that is about to be paused by signal, and with 0 once they run again. */
-void watchdog_mind_paused(const struct watchdog *watchdog, pid_t pid);
+void watchdog_note_paused(const struct watchdog *watchdog, pid_t pid);

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct storage {
+struct description_storage {
     struct hr_identity identity;
     char user[64], node[64], folder[PATH_MAX];
 };
@@ -43,7 +43,7 @@ static int add_given_inputs(struct inputs *inputs, const struct description_hint
 
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error) {
-    struct storage *storage = malloc(sizeof *storage);
+    struct description_storage *storage = malloc(sizeof *storage);
     struct inputs found = {0}, given = {0};
     *description = (struct description){.job.name = hints->name ? hints->name : "unknown", .command = ""};
     if (!storage || hr_identify(argv, inputs_add_operand, &found, &storage->identity) < 0) {

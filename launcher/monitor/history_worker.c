@@ -18,7 +18,7 @@
 #define STORE_SEC 5.0
 #define STACK_BYTES ((size_t)1 << 20)
 
-struct task {
+struct history_task {
     struct history_worker *worker;
     pthread_t thread;
     int done_fd;
@@ -37,11 +37,11 @@ struct history_worker {
     pthread_mutex_t predictor_lock; /* also guards is_settled */
     pthread_mutex_t
         publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
-    bool is_settled, is_final, has_complained, is_idle;
+    bool is_settled, is_final, has_reported, is_idle;
     int64_t cursor;
     uint64_t checkpoint_due_bytes;
     double lookup_due_sec, checkpoint_due_sec;
-    struct task visit, store;
+    struct history_task periodic, store;
 };
 
 struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
@@ -63,7 +63,7 @@ struct history_worker *history_worker_create(struct sampler *sampler, const stru
 bool history_worker_destroy(struct history_worker *worker) {
     if (!worker)
         return true;
-    if (worker->visit.is_running || worker->store.is_running)
+    if (worker->periodic.is_running || worker->store.is_running)
         return false;
     history_worker_release(worker);
     free(worker);
@@ -79,7 +79,7 @@ void history_worker_claim(struct history_worker *worker) {
 }
 
 int history_worker_fd(const struct history_worker *worker) {
-    return worker->visit.is_running ? worker->visit.done_fd : -1;
+    return worker->periodic.is_running ? worker->periodic.done_fd : -1;
 }
 
 static int learn(const struct record *record, void *context) {
@@ -116,7 +116,7 @@ static int publish(struct history_worker *worker, const struct record *record, s
 }
 
 static void *task_run(void *argument) {
-    struct task *task = argument;
+    struct history_task *task = argument;
     struct error later;
     task->error = (struct error){"the history could not be read: out of memory"};
     task->result = task->record ? publish(task->worker, task->record, &task->error) : 0;
@@ -128,7 +128,7 @@ static void *task_run(void *argument) {
     return NULL;
 }
 
-static void task_start(struct task *task) {
+static void task_start(struct history_task *task) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -143,14 +143,14 @@ static void task_start(struct task *task) {
     history_worker_claim(task->worker);
 }
 
-static void complain(struct history_worker *worker, const char *text) {
-    if (!worker->has_complained)
+static void report_once(struct history_worker *worker, const char *text) {
+    if (!worker->has_reported)
         journal_say(worker->sampler->journal, VOLUME_NORMAL, "%s", text);
-    worker->has_complained = true;
+    worker->has_reported = true;
 }
 
 /* pthread_timedjoin_np goes by the wall clock, which may step, so the task's own descriptor is polled. */
-static bool task_join(struct task *task, double patience_sec) {
+static bool task_join(struct history_task *task, double patience_sec) {
     if (!task->is_running)
         return false;
     history_worker_release(task->worker);
@@ -164,7 +164,7 @@ static bool task_join(struct task *task, double patience_sec) {
     fd_close(&task->done_fd);
     free(task->copy);
     if (task->result < 0)
-        complain(task->worker, task->error.text);
+        report_once(task->worker, task->error.text);
     return true;
 }
 
@@ -174,7 +174,7 @@ static void *append(char **next, const void *bytes, size_t size) {
     return size ? memcpy(start, bytes, size) : start;
 }
 
-/* Copies what changes while a job runs, in one allocation. The other strings outlive the archive. */
+/* Copies what changes while a job runs, in one allocation. The other strings outlive the worker. */
 static struct record *snapshot(const struct record *record) {
     size_t curve_size = record->run.curve_count * sizeof *record->run.curve;
     size_t outlooks_size = record->run.outlook_count * sizeof *record->run.outlooks;
@@ -204,9 +204,9 @@ void history_worker_start_due(struct history_worker *worker, const struct record
     /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
     uint64_t need_bytes = worker->sampler->probe->reading.need_bytes;
     checkpoints |= worker->sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
-    if (worker->is_idle || worker->visit.is_running || !(looks_up || checkpoints))
+    if (worker->is_idle || worker->periodic.is_running || !(looks_up || checkpoints))
         return;
-    worker->visit = (struct task){worker, .looks_up = looks_up};
+    worker->periodic = (struct history_task){worker, .looks_up = looks_up};
     if (looks_up)
         worker->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
@@ -214,12 +214,12 @@ void history_worker_start_due(struct history_worker *worker, const struct record
             need_bytes + (uint64_t)(worker->sampler->effective.of[HR_MEMORY].least.value / 8);
         struct record record = *base;
         sampler_record(worker->sampler, &record);
-        worker->visit.record = worker->visit.copy = snapshot(&record);
+        worker->periodic.record = worker->periodic.copy = snapshot(&record);
         worker->checkpoint_due_sec =
             age_sec +
             MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_CHECKPOINT_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
     }
-    task_start(&worker->visit);
+    task_start(&worker->periodic);
 }
 
 void history_worker_disable(struct history_worker *worker) {
@@ -227,28 +227,28 @@ void history_worker_disable(struct history_worker *worker) {
 }
 
 bool history_worker_collect(struct history_worker *worker) {
-    return task_join(&worker->visit, 0) && worker->visit.looks_up;
+    return task_join(&worker->periodic, 0) && worker->periodic.looks_up;
 }
 
-void history_worker_consult(struct history_worker *worker, double patience_sec) {
-    if (!worker->visit.is_running) {
-        worker->visit = (struct task){worker, .looks_up = true};
+void history_worker_look_up(struct history_worker *worker, double patience_sec) {
+    if (!worker->periodic.is_running) {
+        worker->periodic = (struct history_task){worker, .looks_up = true};
         worker->lookup_due_sec = LEAST_LOOKUP_GAP_SEC;
         worker->cursor = 0;
-        task_start(&worker->visit);
+        task_start(&worker->periodic);
     }
-    task_join(&worker->visit, patience_sec);
+    task_join(&worker->periodic, patience_sec);
 }
 
 void history_worker_settle(struct history_worker *worker) {
-    task_join(&worker->visit, SETTLE_SEC);
+    task_join(&worker->periodic, SETTLE_SEC);
     worker->is_settled = true;
 }
 
 void history_worker_store(struct history_worker *worker, const struct record *record) {
-    worker->store = (struct task){worker, .record = record};
+    worker->store = (struct history_task){worker, .record = record};
     task_start(&worker->store);
     if (!task_join(&worker->store, STORE_SEC))
-        complain(worker, "the history's file system does not answer, so this run may not be recorded");
-    task_join(&worker->visit, 0);
+        report_once(worker, "the history's file system does not answer, so this run may not be recorded");
+    task_join(&worker->periodic, 0);
 }

@@ -1,6 +1,6 @@
 /* A running job's dealings with history: it loads similar runs, writes checkpoints and stores the final
  * record. All of that happens on another thread, so a slow, locked or dead file system cannot delay a
- * decision. That thread teaches the watch's predictor only between history_worker_release and
+ * decision. That thread teaches the sampler's predictor only between history_worker_release and
  * history_worker_claim. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct history_worker;
 
-/* `site_folder` may be NULL. The job must outlive the archive. Returns NULL if memory runs out. */
+/* `site_folder` may be NULL. The job must outlive the worker. Returns NULL if memory runs out. */
 struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
                                              const char *site_folder);
 
@@ -20,10 +20,10 @@ bool history_worker_destroy(struct history_worker *worker);
 void history_worker_release(struct history_worker *worker);
 void history_worker_claim(struct history_worker *worker);
 
-/* Readable when history_worker_collect has news; -1 while nothing is under way. */
+/* Readable when history_worker_collect has a result; -1 while nothing is under way. */
 int history_worker_fd(const struct history_worker *worker);
 
-/* Starts whatever is due. `base` has the fields of the record that the watch does not know. */
+/* Starts whatever is due. `base` has the fields of the record that the sampler does not know. */
 void history_worker_start_due(struct history_worker *worker, const struct record *base);
 
 /* From now on nothing is ever due, since another process keeps the job's record. */
@@ -33,7 +33,7 @@ void history_worker_disable(struct history_worker *worker);
 bool history_worker_collect(struct history_worker *worker);
 
 /* Loads similar runs now, waiting for at most the time given. */
-void history_worker_consult(struct history_worker *worker, double patience_sec);
+void history_worker_look_up(struct history_worker *worker, double patience_sec);
 
 /* Waits briefly for work under way, and keeps the thread off the predictor from then on. */
 void history_worker_settle(struct history_worker *worker);

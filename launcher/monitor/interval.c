@@ -20,7 +20,10 @@
 #define SMALL_JOB_PROCESSES 8
 
 /* Samples come closer than this only in a job's first moments, or when a warning or a kill hangs on them. */
-#define BRISK_SEC 0.4
+#define BRISK_SEC 0.5
+#define BRISK_TREE_SEC                                                                  \
+    0.15 /* without a cgroup, no kernel mark shows a peak of several processes together \
+          */
 #define SAMPLES_TO_CEILING 40
 
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
@@ -49,21 +52,22 @@ static double affordable_share(const struct interval_inputs *now, bool is_urgent
 double interval_next_sec(struct interval *interval, const struct interval_inputs *now) {
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - interval->last_sec >= interval->interval_sec * 0.9;
+    double brisk_sec = now->processes > 1 ? BRISK_TREE_SEC : BRISK_SEC;
     double relaxed_sec =
-        fmax(interval->interval_sec * RELAXATION, fmin(interval->interval_sec * 2, BRISK_SEC));
+        fmax(interval->interval_sec * RELAXATION, fmin(interval->interval_sec * 3, brisk_sec));
     double wait_sec = fmin(was_due ? relaxed_sec : interval->interval_sec,
                            now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
     interval->interval_sec = wait_sec = fmax(fmin(wait_sec, follow_growth(interval, now)), LEAST_SEC);
-    if (!now->is_only_guard)
-        wait_sec = fmax(wait_sec, fmin(fmin(now->elapsed_sec, BRISK_SEC),
+    if (!now->is_only_limit)
+        wait_sec = fmax(wait_sec, fmin(fmin(2 * now->elapsed_sec, brisk_sec),
                                        time_to_ceiling_sec(interval, now) / SAMPLES_TO_CEILING));
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)
         wait_sec = fmin(wait_sec, NEAR_CEILING_SEC);
-    if (now->is_only_guard)
+    if (now->is_only_limit)
         wait_sec = fmin(wait_sec,
                         fmax((now->ceiling_bytes - now->need_bytes) / FASTEST_BYTES_PER_SEC, 2 * LEAST_SEC));
-    bool is_urgent = now->is_only_guard && (is_near || follow_growth(interval, now) < 1);
+    bool is_urgent = now->is_only_limit && (is_near || follow_growth(interval, now) < 1);
     wait_sec = fmax(wait_sec, fmin(now->cost_sec / affordable_share(now, is_urgent), 3 * MOST_SEC));
     interval->last_sec = now->elapsed_sec;
     interval->last_need_bytes = now->need_bytes;

@@ -13,7 +13,7 @@ struct interval_inputs {
     double elapsed_sec;
     double need_bytes, cache_bytes;
     double grant_bytes, ceiling_bytes;
-    bool is_only_guard; /* nothing but sampling enforces the ceiling */
+    bool is_only_limit; /* nothing but sampling enforces the ceiling */
     bool kernel_wakes;  /* the kernel reports growth between samples */
     size_t processes;   /* that each sample has to look at */
     double cost_sec;    /* the processor time that this sample took */

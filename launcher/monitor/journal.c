@@ -54,8 +54,8 @@ void journal_run_command(const struct journal *journal, const char *command, con
     pid_t pid = spawn_aside(argv, extra, journal->log_fd >= 0 ? journal->log_fd : STDERR_FILENO);
     if (pid < 0)
         journal_say(journal, VOLUME_NORMAL, "cannot run \"%s\": %s", command, strerror(-pid));
-    else if (journal->bystanders)
-        pid_list_add(journal->bystanders, pid);
+    else if (journal->excluded)
+        pid_list_add(journal->excluded, pid);
 }
 
 static void make_room(struct journal *journal) {

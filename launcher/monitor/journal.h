@@ -19,7 +19,7 @@ struct journal {
     const char *commands[2]; /* shell lines to run on a warning or a kill; each may be NULL */
     const struct hr_job *job;
     pid_t job_pid;
-    struct pid_list *bystanders; /* learns of each command started, which is not part of the job */
+    struct pid_list *excluded; /* learns of each command started, which is not part of the job */
     size_t count;
     struct event events[RECORD_MAX_EVENTS];
     char reasons[RECORD_MAX_EVENTS][JOURNAL_REASON_SIZE];

@@ -17,7 +17,7 @@
 
 /* Cache that streams against a limit makes events that call for nothing. They are then ignored for a while.
  */
-#define DEAF_SEC 0.25
+#define IGNORE_EVENTS_SEC 0.25
 
 struct monitor *monitor_create(void) {
     struct monitor *monitor = calloc(1, sizeof *monitor);
@@ -26,7 +26,7 @@ struct monitor *monitor_create(void) {
     monitor->id = random_id();
     monitor->presence.root_fd = monitor->journal.log_fd = -1;
     monitor->journal.job = &monitor->plan.job;
-    monitor->journal.bystanders = &monitor->probe.tree.excluded;
+    monitor->journal.excluded = &monitor->probe.tree.excluded;
     probe_init(&monitor->probe, getpid(), false);
     return monitor;
 }
@@ -111,22 +111,24 @@ static double poll_and_time_stop(struct pollfd *sources, size_t count, double ti
 
 static double prepare_sleep_sec(struct monitor *monitor) {
     double now_sec = clock_monotonic_sec(), sleep_sec = monitor->sampler.due_sec - now_sec;
-    if (monitor->hears_kernel)
-        sleep_sec = soft_limits_listen(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
-    if (now_sec < monitor->deaf_until_sec)
-        sleep_sec = fmin(sleep_sec, monitor->deaf_until_sec - now_sec);
+    if (monitor->polls_cgroup)
+        sleep_sec =
+            soft_limits_prepare_poll(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
+    if (now_sec < monitor->ignore_events_until_sec)
+        sleep_sec = fmin(sleep_sec, monitor->ignore_events_until_sec - now_sec);
     return presence_sleep_sec(&monitor->presence, fmax(now_sec + sleep_sec - clock_monotonic_sec(), 0));
 }
 
 /* Returns whether the kernel has something to report of the job's memory. */
-static bool sleep_until_news(struct monitor *monitor, struct monitor_client *client) {
+static bool sleep_until_woken(struct monitor *monitor, struct monitor_client *client) {
     struct probe *probe = &monitor->probe;
     double sleep_sec = prepare_sleep_sec(monitor);
     struct pollfd sources[2 + PROBE_EVENT_COUNT + MONITOR_MAX_SOURCES] = {
         {monitor->presence.root_fd, POLLIN}, {history_worker_fd(monitor->worker), POLLIN}};
     struct pollfd *events = sources + 2, *clients = events + PROBE_EVENT_COUNT;
     for (int i = 0; i < PROBE_EVENT_COUNT; i++)
-        events[i] = clock_monotonic_sec() < monitor->deaf_until_sec ? (struct pollfd){-1} : probe->events[i];
+        events[i] =
+            clock_monotonic_sec() < monitor->ignore_events_until_sec ? (struct pollfd){-1} : probe->events[i];
     for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
         clients[i] = client->sources[i].events ? client->sources[i] : (struct pollfd){-1};
     history_worker_release(monitor->worker);
@@ -136,12 +138,12 @@ static bool sleep_until_news(struct monitor *monitor, struct monitor_client *cli
         probe->events[i].revents = events[i].revents;
     for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
         client->sources[i].revents = clients[i].revents;
-    bool heard = soft_limits_hear(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
-    if (!heard && events[PROBE_EVENT_MEMORY].revents && probe->soft_limit_bytes == UNLIMITED &&
+    bool has_event = soft_limits_check_events(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
+    if (!has_event && events[PROBE_EVENT_MEMORY].revents && probe->soft_limit_bytes == UNLIMITED &&
         probe->samples > 0)
-        monitor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
+        monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
     /* The end of the job's first process is not put off. */
-    return heard || sources[0].revents;
+    return has_event || sources[0].revents;
 }
 
 /* A job of our own has an enforcer to tell of this, which knows what is done about it. */
@@ -155,37 +157,38 @@ static void tell_client(struct monitor *monitor, struct monitor_client *client, 
     monitor->sampler.due_sec = fmin(monitor->sampler.due_sec, clock_monotonic_sec() + wait_sec);
 }
 
-static void take_sample(struct monitor *monitor, struct monitor_client *client, bool heard) {
+static void take_sample(struct monitor *monitor, struct monitor_client *client, bool has_event) {
     double wait_sec = deadline_follow(&monitor->deadline, &monitor->sampler);
     sampler_step(&monitor->sampler);
-    if (heard && monitor->probe.soft_limit_bytes != UNLIMITED && monitor->probe.wake_tries == 0)
-        monitor->deaf_until_sec = clock_monotonic_sec() + DEAF_SEC;
+    if (has_event && monitor->probe.soft_limit_bytes != UNLIMITED && monitor->probe.wake_tries == 0)
+        monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
     notice_oom(monitor, VOLUME_NORMAL);
     /* v1's threshold comes with counters that are up to date. */
     tell_client(monitor, client,
-                heard && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
+                has_event && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
     history_worker_start_due(monitor->worker, &monitor->record);
 }
 
-static void take_turn(struct monitor *monitor, struct monitor_client *client, bool heard) {
+static void take_turn(struct monitor *monitor, struct monitor_client *client, bool has_event) {
     if (!presence_check(&monitor->presence, &monitor->probe)) {
         monitor_stop(monitor);
         return;
     }
     monitor->presence.absent_since_sec = 0;
-    if (heard || clock_monotonic_sec() >= monitor->sampler.due_sec)
-        take_sample(monitor, client, heard);
+    if (has_event || clock_monotonic_sec() >= monitor->sampler.due_sec)
+        take_sample(monitor, client, has_event);
 }
 
 void monitor_run(struct monitor *monitor, struct monitor_client *client) {
     for (;;) {
-        bool heard = sleep_until_news(monitor, client);
+        bool has_event = sleep_until_woken(monitor, client);
         if (!client->on_wake(client))
             return;
-        bool root_has_news = heard && monitor->presence.subject;
-        bool is_due = heard || monitor->presence.subject || clock_monotonic_sec() >= monitor->sampler.due_sec;
-        if (root_has_news || (is_due && !sampler_puts_off(&monitor->sampler)))
-            take_turn(monitor, client, heard);
+        bool root_has_ended = has_event && monitor->presence.subject;
+        bool is_due =
+            has_event || monitor->presence.subject || clock_monotonic_sec() >= monitor->sampler.due_sec;
+        if (root_has_ended || (is_due && !sampler_puts_off(&monitor->sampler)))
+            take_turn(monitor, client, has_event);
         if (history_worker_collect(monitor->worker) && monitor->presence.absent_since_sec == 0) {
             sampler_take_history(&monitor->sampler);
             tell_client(monitor, client, INFINITY);

@@ -31,9 +31,9 @@ struct monitor {
     struct record record;
     FILE *json;
     const char *json_path;
-    bool hears_kernel; /* it is woken by events in the job's cgroup */
+    bool polls_cgroup; /* it is woken by events in the job's cgroup */
     bool met_deadline;
-    double deaf_until_sec;
+    double ignore_events_until_sec;
     double unseen_stop_sec; /* how long this process was just stopped for */
     struct journal journal;
 };

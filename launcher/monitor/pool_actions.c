@@ -37,7 +37,7 @@ int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error)
             membership_admit(supervisor->membership, supervisor->monitor->sampler.tracker);
         if (answer.order == POOL_END)
             return error_set(error, -ENOSPC, "%s", answer.reason);
-        if (answer.is_news)
+        if (answer.has_changed)
             journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s", answer.reason);
         if (answer.order != POOL_WAIT)
             return 0;
@@ -51,7 +51,7 @@ static void tell_watchdog_of_pause(struct supervisor *supervisor) {
     if (supervisor->monitor->probe.control_fds[CONTROL_FREEZE] < 0)
         probe_list(&supervisor->monitor->probe, &pids);
     for (size_t i = 0; i < pids.count; i++)
-        watchdog_mind_paused(&supervisor->watchdog, pids.pids[i]);
+        watchdog_note_paused(&supervisor->watchdog, pids.pids[i]);
 }
 
 static void pause_job(struct supervisor *supervisor, const char *reason) {
@@ -66,18 +66,18 @@ static void pause_job(struct supervisor *supervisor, const char *reason) {
 static void resume_job(struct supervisor *supervisor, const char *reason) {
     struct sampler *sampler = &supervisor->monitor->sampler;
     probe_pause(&supervisor->monitor->probe, false);
-    watchdog_mind_paused(&supervisor->watchdog, 0);
+    watchdog_note_paused(&supervisor->watchdog, 0);
     sampler->stopped_sec += clock_monotonic_sec() - sampler->paused_since_sec;
     sampler->paused_since_sec = 0;
     if (reason)
         sampler_note(sampler, VOLUME_NORMAL, "resume", "%s", reason);
 }
 
-static void obey(struct supervisor *supervisor, const struct pool_answer *answer) {
+static void act_on(struct supervisor *supervisor, const struct pool_answer *answer) {
     bool is_paused = supervisor->monitor->sampler.paused_since_sec > 0;
     bool may_pause = supervisor->watchdog.pid && clock_monotonic_sec() >= supervisor->unpaused_until_sec;
     if (answer->order == POOL_PAUSE && !is_paused && may_pause) {
-        pause_job(supervisor, answer->is_news ? answer->reason : "paused again: the pool is still full");
+        pause_job(supervisor, answer->has_changed ? answer->reason : "paused again: the pool is still full");
     } else if (answer->order == POOL_RUN && is_paused) {
         resume_job(supervisor, answer->reason);
     } else if (answer->order == POOL_END) {
@@ -120,7 +120,7 @@ double supervisor_follow_pool(struct supervisor *supervisor) {
                                reading->io.read_bytes + reading->io.written_bytes};
     struct pool_answer answer = membership_update(supervisor->membership, sampler->tracker, &sample,
                                                   &sampler->forecast, &sampler->grant);
-    obey(supervisor, &answer);
+    act_on(supervisor, &answer);
     limit_to_room(supervisor);
     return answer.again_sec;
 }

@@ -86,7 +86,7 @@ void sampler_note(struct sampler *sampler, enum volume volume, const char *kind,
     journal_add(sampler->journal, volume, &event);
 }
 
-/* A raise is news when it takes the job past what the user asked for, and well past the last one told. */
+/* A raise is printed when it takes the job past what the user asked for, and well past the last one told. */
 static enum volume choose_volume(struct sampler *sampler, const struct hr_change *change) {
     if (change->action == HR_LOWER)
         return VOLUME_SILENT;
@@ -149,13 +149,14 @@ void sampler_decide(struct sampler *sampler) {
 
 bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed) {
     hr_tracker_forecast(sampler->tracker, &sampler->forecast);
-    struct assessment verdict = assessment_of(&sampler->forecast, &sampler->effective.limits);
-    if (!sampler->has_told_forecast && verdict.kind != ASSESSMENT_UNKNOWN &&
+    struct assessment assessment = assessment_of(&sampler->forecast, &sampler->effective.limits);
+    if (!sampler->has_told_forecast && assessment.kind != ASSESSMENT_UNKNOWN &&
         sampler->effective.action >= ACTION_WARN)
-        journal_say(sampler->journal, verdict.kind == ASSESSMENT_DOOMED ? if_doomed : VOLUME_NORMAL, "%s%s%s",
-                    verdict.expectation, *verdict.judgement ? "; " : "", verdict.judgement);
+        journal_say(sampler->journal, assessment.kind == ASSESSMENT_DOOMED ? if_doomed : VOLUME_NORMAL,
+                    "%s%s%s", assessment.expectation, *assessment.judgement ? "; " : "",
+                    assessment.judgement);
     sampler->has_told_forecast = true;
-    return verdict.kind == ASSESSMENT_DOOMED;
+    return assessment.kind == ASSESSMENT_DOOMED;
 }
 
 void sampler_take_history(struct sampler *sampler) {
@@ -202,7 +203,7 @@ static double choose_wait_sec(struct sampler *sampler, const struct reading *rea
         .cache_bytes = (double)reading->cache_bytes,
         .grant_bytes = (double)sampler->grant.memory_bytes,
         .ceiling_bytes = effective->of[HR_MEMORY].least.value,
-        .is_only_guard =
+        .is_only_limit =
             !has_kernel_limit && effective->of[HR_MEMORY].own.value == effective->of[HR_MEMORY].least.value,
         .kernel_wakes = has_kernel_limit,
         .processes = sampler->probe->scope == SCOPE_TREE ? sampler->probe->walked.processes : 0,

@@ -18,7 +18,7 @@ struct sampler {
     bool is_warned[HR_RESOURCE_COUNT];
     bool has_told_forecast, saw_oom, hit_ceiling;
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
-    double fixed_interval_sec; /* 0 to adapt the pace */
+    double fixed_interval_sec; /* 0 to choose it for each sample */
     double start_sec;          /* on the monotonic clock, like the three below */
     double deadline_sec;       /* the scheduler's; 0 for none */
     double paused_since_sec;   /* 0 while the job runs */
@@ -35,7 +35,7 @@ struct sampler {
     char host[65];
 };
 
-/* Starts the job's clock. The probe and journal must outlive the watch. */
+/* Starts the job's clock. The probe and journal must outlive the sampler. */
 int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct effective_limits *effective,
                  struct probe *probe, struct journal *journal);
 void sampler_destroy(struct sampler *sampler);
@@ -75,6 +75,7 @@ void sampler_finish(struct sampler *sampler);
 void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* Fills in all that the watch knows, as a running job. Valid until the watch or the predictor next changes.
+/* Fills in all that the sampler knows, as a running job. Valid until the sampler or the predictor next
+ * changes.
  */
 void sampler_record(struct sampler *sampler, struct record *record);

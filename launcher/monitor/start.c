@@ -91,20 +91,20 @@ static void adopt_orphans(struct probe *probe) {
 static int place(struct supervisor *supervisor, struct error *error) {
     const struct job_config *config = supervisor->config;
     const struct setting *of = supervisor->policy.of;
-    struct placement_wish wish = {config->mode, supervisor->monitor->plan.allocation.system,
-                                  config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
-                                      isfinite(of[POLICY_MAX_CPUS].number),
-                                  isfinite(of[POLICY_MAX_PIDS].number)};
+    struct placement_options options = {config->mode, supervisor->monitor->plan.allocation.system,
+                                        config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
+                                            isfinite(of[POLICY_MAX_CPUS].number),
+                                        isfinite(of[POLICY_MAX_PIDS].number)};
     /* With nothing asked, nothing said or done at the start depends on the enclosing limits. */
-    wish.may_survey_later = !wish.scheduler && !config->waits && !config->skips_doomed &&
-                            !config->limits.request_bytes && !config->limits.ceiling_bytes;
-    wish.is_task = config->batch;
-    wish.outer = config->batch ? config->batch->cgroups : NULL;
+    options.may_defer_lookup = !options.scheduler && !config->waits && !config->skips_doomed &&
+                               !config->limits.request_bytes && !config->limits.ceiling_bytes;
+    options.is_task = config->batch;
+    options.outer = config->batch ? config->batch->cgroups : NULL;
     supervisor->launch.argv = config->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");
     adopt_orphans(&supervisor->monitor->probe);
-    return placement_start(&supervisor->placement, &wish, &supervisor->launch, &supervisor->child,
+    return placement_start(&supervisor->placement, &options, &supervisor->launch, &supervisor->child,
                            &supervisor->monitor->probe, error);
 }
 
@@ -178,7 +178,7 @@ static int begin_monitor(struct supervisor *supervisor, struct error *error) {
 static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
     if (!supervisor->config->skips_doomed && !supervisor->config->waits)
         return 0;
-    history_worker_consult(supervisor->monitor->worker, CONSULT_SEC);
+    history_worker_look_up(supervisor->monitor->worker, CONSULT_SEC);
     deadline_follow(&supervisor->monitor->deadline, &supervisor->monitor->sampler);
     bool skips_doomed = supervisor->config->skips_doomed;
     if (sampler_tell_forecast(&supervisor->monitor->sampler, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) &&

@@ -27,18 +27,18 @@ static void follow_stop(struct supervisor *supervisor, int signal) {
     sampler->due_sec = 0;
 }
 
-static void take_news_of(struct supervisor *supervisor, siginfo_t *news) {
-    bool is_job = news->si_pid == supervisor->child.pid && !supervisor->has_ended;
-    if (news->si_code == CLD_EXITED || news->si_code == CLD_KILLED || news->si_code == CLD_DUMPED) {
-        int status = tree_reap(&supervisor->monitor->probe.tree, news->si_pid);
+static void handle_child(struct supervisor *supervisor, siginfo_t *info) {
+    bool is_job = info->si_pid == supervisor->child.pid && !supervisor->has_ended;
+    if (info->si_code == CLD_EXITED || info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
+        int status = tree_reap(&supervisor->monitor->probe.tree, info->si_pid);
         supervisor->wait_status = is_job ? status : supervisor->wait_status;
         supervisor->has_ended |= is_job;
         return;
     }
-    waitid(P_PID, (id_t)news->si_pid, news, WSTOPPED | WCONTINUED | WNOHANG);
-    if (is_job && news->si_pid && news->si_code == CLD_STOPPED)
-        follow_stop(supervisor, news->si_status);
-    else if (is_job && news->si_pid &&
+    waitid(P_PID, (id_t)info->si_pid, info, WSTOPPED | WCONTINUED | WNOHANG);
+    if (is_job && info->si_pid && info->si_code == CLD_STOPPED)
+        follow_stop(supervisor, info->si_status);
+    else if (is_job && info->si_pid &&
              sampler_elapsed_sec(&supervisor->monitor->sampler) > supervisor->monitor->unseen_stop_sec)
         supervisor->monitor->sampler.stopped_sec +=
             supervisor->monitor->unseen_stop_sec; /* both were stopped at once */
@@ -47,16 +47,16 @@ static void take_news_of(struct supervisor *supervisor, siginfo_t *news) {
 
 void supervisor_reap(struct supervisor *supervisor) {
     for (;;) {
-        siginfo_t news = {0};
-        if (waitid(P_ALL, 0, &news, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) < 0 || !news.si_pid)
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
             return;
-        take_news_of(supervisor, &news);
+        handle_child(supervisor, &info);
     }
 }
 
 static void settle(struct supervisor *supervisor) {
     struct sampler *sampler = &supervisor->monitor->sampler;
-    if (placement_catch_up(&supervisor->placement, &supervisor->monitor->probe)) {
+    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor->probe)) {
         effective_limits_resolve(&sampler->effective, &supervisor->config->limits, &supervisor->policy,
                                  &supervisor->monitor->plan.allocation, supervisor->placement.enclosing);
         hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
@@ -64,7 +64,7 @@ static void settle(struct supervisor *supervisor) {
     descriptors_drop_inherited();
     sampler_find_shared_limits(sampler, &supervisor->placement.outer);
     watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe);
-    supervisor->is_settled = supervisor->monitor->hears_kernel = true;
+    supervisor->is_settled = supervisor->monitor->polls_cgroup = true;
 }
 
 static bool on_wake(struct monitor_client *client) {
@@ -89,7 +89,7 @@ static double on_sample(struct monitor_client *client) {
 void supervisor_loop(struct supervisor *supervisor) {
     struct monitor *monitor = supervisor->monitor;
     monitor->sampler.due_sec = clock_monotonic_sec() + SETTLE_SEC;
-    monitor->hears_kernel = monitor->sampler.applies_grants;
+    monitor->polls_cgroup = monitor->sampler.applies_grants;
     supervisor_look_at_pool(supervisor);
     monitor_run(monitor,
                 &(struct monitor_client){{{supervisor->signal_fd, POLLIN}}, on_wake, on_sample, supervisor});

@@ -177,7 +177,7 @@ struct pool_answer membership_admit(struct membership *membership, struct hr_tra
                  "may be "
                  "waiting for this one",
                  duration_format(membership->stalled_sec).text);
-    answer.is_news &= wait.cause || wait.is_forced;
+    answer.has_changed &= wait.cause || wait.is_forced;
     /* Its request was never granted, so it must not take memory back from the others. */
     if (wait.is_forced)
         membership->member.request_bytes = 0;
@@ -274,10 +274,10 @@ struct pool_answer membership_update(struct membership *membership, struct hr_tr
         .order = member->state == HR_MEMBER_PAUSED   ? POOL_PAUSE
                  : member->state == HR_MEMBER_ENDING ? POOL_END
                                                      : POOL_RUN,
-        .is_news = member->state != before,
+        .has_changed = member->state != before,
         .again_sec = membership->survey_at > now ? membership->survey_at - now : 1,
     };
-    if (answer.is_news)
+    if (answer.has_changed)
         explain_order(membership, &answer);
     return answer;
 }

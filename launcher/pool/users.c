@@ -10,11 +10,11 @@
 #define CPU_WINDOW_SEC 0.2
 #define PRESENT_BYTES 0x1p20
 
-struct totals {
+struct user_totals {
     double bytes, cpu_sec, users;
 };
 
-static void add_user(int tree_fd, const char *name, struct totals *totals) {
+static void add_user(int tree_fd, const char *name, struct user_totals *totals) {
     char path[NAME_MAX + 32], text[4096];
     snprintf(path, sizeof path, "%s/memory.stat", name);
     file_read(tree_fd, path, text, sizeof text);
@@ -29,8 +29,8 @@ static void add_user(int tree_fd, const char *name, struct totals *totals) {
     totals->users += bytes >= PRESENT_BYTES;
 }
 
-static struct totals add_users(const char *site_tree) {
-    struct totals totals = {0};
+static struct user_totals add_users(const char *site_tree) {
+    struct user_totals totals = {0};
     char own[32];
     snprintf(own, sizeof own, "user-%u", getuid());
     AUTO_CLOSEDIR DIR *tree = opendir(site_tree);
@@ -42,7 +42,7 @@ static struct totals add_users(const char *site_tree) {
 
 bool other_users_measure(struct other_users *others, const char *site_tree, struct hr_amount budget,
                          struct hr_member *member) {
-    struct totals totals = add_users(site_tree);
+    struct user_totals totals = add_users(site_tree);
     double now = clock_monotonic_sec(), share = totals.users / (totals.users + 1);
     if (now - others->read_at >= CPU_WINDOW_SEC) {
         double cpus = others->read_at > 0 ? (totals.cpu_sec - others->cpu_sec) / (now - others->read_at) : 0;

@@ -1,7 +1,7 @@
 /* The memory limit that headroom itself shares with the job, as in a scheduler's cgroup or a container.
  *
  * The kernel can choose a second victim before the first one's pages have come free. Whoever asks for memory
- * at that moment causes a second kill, and opening a file is enough. So headroom keeps still at that limit.
+ * at that moment causes a second kill, and opening a file is enough. So headroom delays its samples there.
  */
 #pragma once
 

@@ -56,7 +56,7 @@ struct probe {
     struct reading reading;
     uint64_t bounds[BOUND_COUNT];
     uint64_t grant_bytes, allowance_bytes, soft_limit_bytes, threshold_bytes, cpu_quota_usec;
-    uint64_t events_heard, samples, threshold_sample;
+    uint64_t event_count, samples, threshold_sample;
     unsigned runnable_samples; /* in a row */
     int wake_tries;            /* left, for a job that may still be asleep after a hold */
 };

@@ -122,7 +122,7 @@ static bool has_passed_threshold(const struct probe *probe) {
            probe->threshold_bytes;
 }
 
-double soft_limits_listen(struct probe *probe, double sleep_sec, double age_sec) {
+double soft_limits_prepare_poll(struct probe *probe, double sleep_sec, double age_sec) {
     struct pollfd *event = &probe->events[PROBE_EVENT_MEMORY];
     if (probe->scope == SCOPE_TREE) {
         fd_close(&event->fd);
@@ -141,24 +141,24 @@ double soft_limits_listen(struct probe *probe, double sleep_sec, double age_sec)
     return probe->version == 1 ? sleep_sec : fmin(sleep_sec, look_sec);
 }
 
-bool soft_limits_hear(struct probe *probe, bool is_early) {
-    bool heard = is_early && probe->threshold_sample == probe->samples && has_passed_threshold(probe);
+bool soft_limits_check_events(struct probe *probe, bool is_early) {
+    bool has_event = is_early && probe->threshold_sample == probe->samples && has_passed_threshold(probe);
     for (struct pollfd *event = probe->events; event < probe->events + PROBE_EVENT_COUNT; event++) {
         char text[512];
         eventfd_t count;
         if (!event->revents)
             continue;
         if (probe->version == 1) {
-            heard |= eventfd_read(event->fd, &count) == 0;
+            has_event |= eventfd_read(event->fd, &count) == 0;
         } else if (file_reread(event->fd, text, sizeof text) < 0) {
             fd_close(&event->fd); /* the cgroup is gone, and would poll as ready for ever */
         } else {
             /* Cache that streams against the ceiling raises "max" a hundred times a second, to no purpose. */
             uint64_t events =
                 file_field(text, "high") + file_field(text, "oom") + file_field(text, "oom_kill");
-            heard |= events != probe->events_heard;
-            probe->events_heard = events;
+            has_event |= events != probe->event_count;
+            probe->event_count = events;
         }
     }
-    return heard;
+    return has_event;
 }

@@ -19,8 +19,8 @@ void soft_limits_lift(struct probe *probe);
 
 /* Makes the probe's `events` ready for a poll, and returns for how much of `sleep_sec` that may last. Arming
  * v1's threshold takes milliseconds, so that waits for a sleep long enough to need it. */
-double soft_limits_listen(struct probe *probe, double sleep_sec, double age_sec);
+double soft_limits_prepare_poll(struct probe *probe, double sleep_sec, double age_sec);
 
 /* Acknowledges the events that a poll found. Returns whether a sample is called for. `is_early` says that
  * none is due anyway. */
-bool soft_limits_hear(struct probe *probe, bool is_early);
+bool soft_limits_check_events(struct probe *probe, bool is_early);
