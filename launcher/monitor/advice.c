@@ -94,8 +94,7 @@ static void add_fixed_limit(struct advice *advice, const struct shortfall *resou
                  amount_format(resource->kind, resource->fixed.value).text, resource->fixed.source);
 }
 
-struct advice advice_make(const struct sampler *sampler, const struct hr_request *need) {
-    const struct effective_limits *effective = &sampler->effective;
+struct advice advice_make(const struct effective_limits *effective, const struct hr_request *need) {
     struct shortfall all[HR_RESOURCE_COUNT];
     struct advice advice = {""};
     for (enum hr_resource kind = 0; kind < HR_RESOURCE_COUNT; kind++)

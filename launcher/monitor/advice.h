@@ -1,7 +1,7 @@
 /* What to ask for next time, as options that work where the job ran: `run`'s own, or its scheduler's. */
 #pragma once
 
-#include "monitor/sampler.h"
+#include "monitor/effective_limits.h"
 
 struct advice {
     char options[400]; /* to paste; empty if no option would help */
@@ -9,4 +9,4 @@ struct advice {
 };
 
 /* Figures that are 0 in `need` are left out. */
-struct advice advice_make(const struct sampler *sampler, const struct hr_request *need);
+struct advice advice_make(const struct effective_limits *effective, const struct hr_request *need);

@@ -8,14 +8,15 @@
 /* Less cache than this is not worth a word. */
 #define NOTABLE_CACHE_BYTES (16 * MIB)
 
-static void add_cause(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
-    double now_sec = sampler->sampled_sec;
+static void add_cause(struct line *line, const struct hr_change *change,
+                      const struct change_context *context) {
+    double now_sec = context->now_sec;
     struct phrase expected = amount_format(change->resource, change->expected);
     if (change->cause == HR_CAUSE_THROTTLED)
         TEXT_ADD(line->text, "throttled, with time left to gain");
     else if (change->cause == HR_CAUSE_UNUSED)
         TEXT_ADD(line->text, "only %s is expected", expected.text);
-    else if (change->cause == HR_CAUSE_NEIGHBOURS && sampler->forecast.completed_runs == 0)
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && context->forecast->completed_runs == 0)
         TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
     else if (change->resource == HR_TIME)
         TEXT_ADD(line->text,
@@ -33,12 +34,13 @@ static void add_cause(struct line *line, const struct hr_change *change, const s
         TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
 }
 
-static void add_warning(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
-    const char *source = sampler->effective.of[change->resource].least.source;
-    double left_sec = change->at_sec - sampler->sampled_sec;
+static void add_warning(struct line *line, const struct hr_change *change,
+                        const struct change_context *context) {
+    const char *source = context->effective->of[change->resource].least.source;
+    double left_sec = change->at_sec - context->now_sec;
     TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
              fmin(100 * change->chance, 99));
-    add_cause(line, change, sampler);
+    add_cause(line, change, context);
     TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
              source);
     if (change->at_sec > 0)
@@ -46,17 +48,17 @@ static void add_warning(struct line *line, const struct hr_change *change, const
                  duration_format(left_sec).text);
     struct hr_request enough = {0};
     hr_request_set(&enough, change->resource, change->to);
-    struct advice advice = advice_make(sampler, &enough);
+    struct advice advice = advice_make(context->effective, &enough);
     TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
              advice.options);
 }
 
-struct line message_for_change(const struct hr_change *change, const struct sampler *sampler) {
+struct line message_for_change(const struct hr_change *change, const struct change_context *context) {
     const char *noun = hr_resource_describe(change->resource)->noun;
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
     if (change->action == HR_WARN) {
-        add_warning(&line, change, sampler);
+        add_warning(&line, change, context);
     } else if (change->action == HR_WITHDRAW) {
         TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", noun,
                  100 * change->chance, from.text);
@@ -66,7 +68,7 @@ struct line message_for_change(const struct hr_change *change, const struct samp
                                                          : "raised";
         TEXT_ADD(line.text, "%s %s %s -> %s (", noun, verb, from.text,
                  amount_format(change->resource, change->to).text);
-        add_cause(&line, change, sampler);
+        add_cause(&line, change, context);
         TEXT_ADD(line.text, ")");
     }
     return line;

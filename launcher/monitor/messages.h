@@ -2,13 +2,20 @@
 #pragma once
 
 #include "history/record.h"
-#include "monitor/sampler.h"
+#include "monitor/effective_limits.h"
 
 struct line {
     char text[800];
 };
 
-struct line message_for_change(const struct hr_change *change, const struct sampler *sampler);
+/* The job's state when a change was decided. */
+struct change_context {
+    const struct effective_limits *effective;
+    const struct hr_forecast *forecast;
+    double now_sec;
+};
+
+struct line message_for_change(const struct hr_change *change, const struct change_context *context);
 
 /* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
 struct line message_for_usage(const struct record *record);

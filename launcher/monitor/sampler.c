@@ -119,7 +119,8 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
     }
     if (effective->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
         return;
-    struct line line = message_for_change(change, sampler);
+    struct line line = message_for_change(
+        change, &(struct change_context){effective, &sampler->forecast, sampler->sampled_sec});
     struct event event = event_now(
         sampler, change->action == HR_WARN ? warning_kinds[change->resource] : kinds[change->action],
         line.text);

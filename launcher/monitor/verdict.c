@@ -111,7 +111,7 @@ void verdict_tell(struct sampler *sampler, const struct record *record) {
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if (hit_limit || status == HR_COMPLETED) {
         struct hr_request request = hr_tracker_advise(sampler->tracker, &record->run);
-        struct advice advice = advice_make(sampler, &request);
+        struct advice advice = advice_make(&sampler->effective, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }
     journal_say(sampler->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
