@@ -1,10 +1,12 @@
 predictor_sources = files(
-  'advice.c', 'curve.c', 'fit.c', 'forecast.c', 'grant.c', 'guess.c', 'habit.c', 'kin.c', 'known.c',
-  'match.c', 'mixture.c', 'nodes.c', 'scaling.c', 'store.c', 'table.c', 'tracker.c', 'trend.c',
-  'warning.c',
-  'model/attributes.c', 'model/merge.c', 'model/resources.c', 'model/run.c', 'model/series.c',
-  'recognise/abstract.c', 'recognise/identity.c', 'recognise/programs.c', 'recognise/secrets.c',
-  'recognise/shell.c', 'recognise/userinfo.c', 'recognise/words.c',
+  'model/attributes.c', 'model/curve.c', 'model/hash_table.c', 'model/merge.c', 'model/resources.c', 'model/run.c',
+  'model/series.c',
+  'recognise/abstract.c', 'recognise/identity.c', 'recognise/programs.c', 'recognise/secrets.c', 'recognise/shell.c',
+  'recognise/userinfo.c', 'recognise/words.c',
+  'forecast/fit.c', 'forecast/forecast.c', 'forecast/guess.c', 'forecast/match.c', 'forecast/mixture.c',
+  'forecast/node_speeds.c', 'forecast/scaling.c', 'forecast/search.c', 'forecast/store.c', 'forecast/stored_run.c',
+  'forecast/submission_prior.c',
+  'decide/advice.c', 'decide/grant.c', 'decide/tracker.c', 'decide/warning.c',
   'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
 )

@@ -1,14 +1,8 @@
 #include "model/series.h"
-#include "model/numbers.h"
+#include "model/tuning.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Merging many at once shares the cost of finding them. The latest samples are spared for the trend. */
-enum { MERGED_AT_ONCE = 16, SPARED_SAMPLES = 12, SPARED_POINTS = 8 };
-
-/* Differences in need matter in proportion to the need, but not below this. */
-static const double NEED_NOISE_BYTES = 4 * MEBIBYTE;
 
 /* How to thin one type of item. Both functions may look at the items on either side. */
 struct thinner {
@@ -58,8 +52,8 @@ static double sample_cost(const void *item, const void *last) {
     double left = at->t_sec - before->t_sec, right = after->t_sec - at->t_sec;
     if (left <= 0 || right <= 0)
         return 0;
-    double area = lost_area(before->need_bytes + NEED_NOISE_BYTES, at->need_bytes + NEED_NOISE_BYTES,
-                            after->need_bytes + NEED_NOISE_BYTES, left, right);
+    double area = lost_area(before->need_bytes + THINNING_NOISE_BYTES, at->need_bytes + THINNING_NOISE_BYTES,
+                            after->need_bytes + THINNING_NOISE_BYTES, left, right);
     if (!isnan(at->cpu_cores + after->cpu_cores))
         area += 0.1 * fabs(contrast(at->cpu_cores + 0.2, after->cpu_cores + 0.2)) * lesser(left, right);
     return area * weight_of_time(after->t_sec, end->t_sec);

@@ -1,12 +1,11 @@
 /* EASY backfilling, with forecast curves in place of fixed requests. */
-#include "stall.h"
-#include "timeline.h"
+#include "model/tuning.h"
+#include "packing/timeline.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 struct hr_round {
-    struct hr_timeline timeline;
+    struct budget_timeline timeline;
     const struct hr_member *members;
     size_t count;
     double now;
@@ -16,7 +15,7 @@ struct hr_round {
 };
 
 /* A job that has outlived its forecast, or has none, is taken to last as long again as it has so far. */
-static int add_member(struct hr_timeline *timeline, const struct hr_member *member, double now) {
+static int add_member(struct budget_timeline *timeline, const struct hr_member *member, double now) {
     struct hr_demand demand = member->demand;
     double start_sec = member->state == HR_MEMBER_RUNNING ? fmin(member->demand_at - now, 0) : 0;
     if (!isfinite(demand.length_sec) || start_sec + demand.length_sec <= 0) {
@@ -31,7 +30,7 @@ static int add_member(struct hr_timeline *timeline, const struct hr_member *memb
     return hr_timeline_add(timeline, &demand, start_sec, member->need_bytes + member->step_bytes);
 }
 
-static int add_members(struct hr_timeline *timeline, const struct hr_round *round, double joined_by) {
+static int add_members(struct budget_timeline *timeline, const struct hr_round *round, double joined_by) {
     for (const struct hr_member *member = round->members; member < round->members + round->count; member++)
         if (member->state != HR_MEMBER_WAITING && member->joined_at <= joined_by &&
             add_member(timeline, member, round->now) < 0)
@@ -58,10 +57,11 @@ void hr_round_destroy(struct hr_round *round) {
     free(round);
 }
 
-static bool is_blocked_by_elders(const struct hr_round *round, const struct hr_demand *demand, double since) {
-    struct hr_timeline elders = {round->timeline.budget};
-    bool blocked = add_members(&elders, round, since) == 0 && hr_timeline_conflict(&elders, demand, 0);
-    hr_timeline_release(&elders);
+static bool is_blocked_by_earlier_jobs(const struct hr_round *round, const struct hr_demand *demand,
+                                       double since) {
+    struct budget_timeline earlier = {round->timeline.budget};
+    bool blocked = add_members(&earlier, round, since) == 0 && hr_timeline_conflict(&earlier, demand, 0);
+    hr_timeline_release(&earlier);
     return blocked;
 }
 
@@ -74,7 +74,7 @@ static void reserve(struct hr_round *round, const struct hr_demand *demand, stru
     round->has_head = true;
     round->head_start_sec = start_sec;
     round->is_closed = round->now >= promise->start_at || !isfinite(promise->start_at);
-    if (round->is_closed && is_blocked_by_elders(round, demand, promise->made_at))
+    if (round->is_closed && is_blocked_by_earlier_jobs(round, demand, promise->made_at))
         round->is_closed = false;
     if (!isfinite(start_sec) || hr_timeline_add(&round->timeline, demand, start_sec, 0) < 0)
         round->is_closed = true;

@@ -1,68 +1,62 @@
-#include "backlog.h"
+#include "packing/backlog.h"
+#include "model/array.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-static struct hr_line *find_line(struct hr_backlog *backlog, struct hr_kind *kind) {
+static struct waiting_list *find_list(struct backlog *backlog, struct task_kind *kind) {
     uint64_t key = hr_key_join((uintptr_t)kind, 1);
-    struct hr_line *line = backlog->keeps_order ? backlog->newest : hr_table_find(&backlog->open, key);
-    if (line && line->kind == kind)
-        return line;
-    line = calloc(1, sizeof *line);
-    if (!line || (!backlog->keeps_order && hr_table_add(&backlog->open, key, line) < 0)) {
-        free(line);
+    struct waiting_list *list = backlog->keeps_order ? backlog->newest : hr_table_find(&backlog->open, key);
+    if (list && list->kind == kind)
+        return list;
+    list = calloc(1, sizeof *list);
+    if (!list || (!backlog->keeps_order && hr_table_add(&backlog->open, key, list) < 0)) {
+        free(list);
         return NULL;
     }
-    *line = (struct hr_line){kind, backlog->wave, backlog->arrivals++};
+    *list = (struct waiting_list){kind, backlog->wave, backlog->arrivals++};
     backlog->wave += backlog->keeps_order;
-    *(backlog->newest ? &backlog->newest->next : &backlog->oldest) = line;
-    return backlog->newest = line;
+    *(backlog->newest ? &backlog->newest->next : &backlog->oldest) = list;
+    return backlog->newest = list;
 }
 
-int hr_backlog_add(struct hr_backlog *backlog, struct hr_kind *kind, size_t tag) {
-    struct hr_line *line = find_line(backlog, kind);
-    if (!line)
+int hr_backlog_add(struct backlog *backlog, struct task_kind *kind, size_t tag) {
+    struct waiting_list *list = find_list(backlog, kind);
+    if (!list || !ARRAY_RESERVE(list->tags, list->capacity, list->count + 1))
         return -ENOMEM;
-    if (line->count == line->capacity) {
-        size_t *tags = realloc(line->tags, (2 * line->capacity + 1) * sizeof *tags);
-        if (!tags)
-            return -ENOMEM;
-        line->tags = tags;
-        line->capacity = 2 * line->capacity + 1;
-    }
-    line->tags[line->count++] = tag;
+    list->tags[list->count++] = tag;
     backlog->waiting++;
     return 0;
 }
 
-size_t hr_backlog_take(struct hr_backlog *backlog, struct hr_line *line) {
+size_t hr_backlog_take(struct backlog *backlog, struct waiting_list *list) {
     backlog->waiting--;
-    line->promise = (struct hr_promise){0};
-    return line->tags[line->first++];
+    list->promise = (struct hr_promise){0};
+    return list->tags[list->first++];
 }
 
-static void remove_line(struct hr_line **link) {
-    struct hr_line *line = *link;
-    *link = line->next;
-    free(line->tags);
-    free(line);
+static void remove_list(struct waiting_list **link) {
+    struct waiting_list *list = *link;
+    *link = list->next;
+    free(list->tags);
+    free(list);
 }
 
-void hr_backlog_release(struct hr_backlog *backlog) {
+void hr_backlog_release(struct backlog *backlog) {
     while (backlog->oldest)
-        remove_line(&backlog->oldest);
+        remove_list(&backlog->oldest);
     free(backlog->open.slots);
 }
 
-size_t hr_backlog_window(struct hr_backlog *backlog, struct hr_line *window[HR_BACKLOG_WINDOW]) {
+size_t hr_backlog_window(struct backlog *backlog, struct waiting_list *window[BACKLOG_WINDOW]) {
     free(backlog->open.slots);
-    backlog->open = (struct table){0};
+    backlog->open = (struct hash_table){0};
     backlog->wave++;
     size_t count = 0;
-    struct hr_line **link = &backlog->oldest;
-    while (*link && count < HR_BACKLOG_WINDOW) {
+    struct waiting_list **link = &backlog->oldest;
+    while (*link && count < BACKLOG_WINDOW) {
         if ((*link)->first == (*link)->count) {
-            remove_line(link);
+            remove_list(link);
         } else {
             window[count++] = *link;
             link = &(*link)->next;
@@ -74,7 +68,8 @@ size_t hr_backlog_window(struct hr_backlog *backlog, struct hr_line *window[HR_B
 }
 
 static int by_rank(const void *left, const void *right) {
-    const struct hr_line *a = *(struct hr_line *const *)left, *b = *(struct hr_line *const *)right;
+    const struct waiting_list *a = *(struct waiting_list *const *)left,
+                              *b = *(struct waiting_list *const *)right;
     if (a->wave != b->wave)
         return a->wave < b->wave ? -1 : 1;
     if (a->kind->urgency != b->kind->urgency)
@@ -84,6 +79,6 @@ static int by_rank(const void *left, const void *right) {
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-void hr_backlog_rank(struct hr_line **window, size_t count) {
-    qsort(window, count, sizeof(struct hr_line *), by_rank);
+void hr_backlog_rank(struct waiting_list **window, size_t count) {
+    qsort(window, count, sizeof(struct waiting_list *), by_rank);
 }

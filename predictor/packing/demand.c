@@ -1,11 +1,7 @@
-#include "../tracker.h"
-#include "stall.h"
+#include "decide/tracker.h"
+#include "model/tuning.h"
 
 #include <headroom/pool.h>
-#include <math.h>
-
-#define UNKNOWN_JOB_BYTES 0x1p25
-#define MEASURABLE_SEC 0.25
 
 struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec) {
     struct hr_demand demand = {length_sec, amount.cpus};
@@ -40,16 +36,16 @@ static double expected_cpus(const struct hr_forecast *forecast, const struct hr_
 
 /* What the similar runs that completed needed in a stretch, on average. The others count as `high_bytes`. */
 static double mean_need(const struct hr_tracker *tracker, double from_sec, double to_sec, double high_bytes) {
-    double total = tracker->matches.novelty * high_bytes, weights = tracker->matches.novelty;
-    for (const struct match *match = tracker->matches.best;
-         match < tracker->matches.best + tracker->matches.count; match++) {
-        const struct known *run = match->relative->run;
-        if (!run->curve.count || run->status != HR_COMPLETED || match->relative->kinship != KIN_SAME)
+    double total = tracker->state.matches.novelty * high_bytes, weights = tracker->state.matches.novelty;
+    for (const struct match *match = tracker->state.matches.best;
+         match < tracker->state.matches.best + tracker->state.matches.count; match++) {
+        const struct stored_run *run = match->neighbour->run;
+        if (!run->curve.count || !is_completed_of_kind(match->neighbour))
             continue;
         double pace = run->runtime_sec / match->runtime_sec,
-               weight = hr_match_weight_at(match, tracker->t_sec);
+               weight = hr_match_weight_at(match, tracker->state.t_sec);
         if (from_sec < match->runtime_sec)
-            total += weight * match->relative->scale[PEAK] *
+            total += weight * match->neighbour->scale[HR_MEMORY] *
                      hr_curve_highest(&run->curve, from_sec * pace, to_sec * pace);
         weights += weight;
     }
@@ -63,7 +59,7 @@ static void follow_curves(struct hr_demand *demand, struct hr_tracker *tracker, 
     double step_sec = demand->length_sec / HR_DEMAND_STEPS, margin = fmin(sqrt(share_of_budget), 1);
     hr_tracker_profile(tracker, step_sec, high, HR_DEMAND_STEPS);
     for (size_t i = 0; i < HR_DEMAND_STEPS; i++) {
-        double from_sec = tracker->t_sec + (double)i * step_sec,
+        double from_sec = tracker->state.t_sec + (double)i * step_sec,
                p90 = high[i] ? (double)high[i] : demand->bytes[i];
         double mean = mean_need(tracker, from_sec, from_sec + step_sec, p90);
         demand->bytes[i] = mean + margin * (p90 - mean);
@@ -72,16 +68,16 @@ static void follow_curves(struct hr_demand *demand, struct hr_tracker *tracker, 
 
 struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                                     double budget_bytes) {
-    const struct hr_limits *limits = &tracker->limits;
+    const struct hr_limits *limits = &tracker->state.limits;
     bool has_time = forecast->similar_runs > 0 && forecast->runtime_sec.p90 > 0;
     bool has_peak = forecast->similar_runs > 0 && forecast->peak_bytes.p90 > 0;
-    double left_sec = (has_time ? forecast->runtime_sec.p90 : limits->request_sec) - tracker->t_sec;
+    double left_sec = (has_time ? forecast->runtime_sec.p90 : limits->request_sec) - tracker->state.t_sec;
     double granted_bytes =
-        tracker->t_sec > 0 ? (double)tracker->grant.memory_bytes : (double)limits->request_bytes;
+        tracker->state.t_sec > 0 ? (double)tracker->grants.grant.memory_bytes : (double)limits->request_bytes;
     struct hr_amount most = {has_peak            ? forecast->peak_bytes.p90
                              : granted_bytes > 0 ? granted_bytes
                                                  : UNKNOWN_JOB_BYTES,
-                             expected_cpus(forecast, limits, tracker->t_sec)};
+                             expected_cpus(forecast, limits, tracker->state.t_sec)};
     struct hr_demand demand = hr_demand_flat(most, left_sec > 0 ? left_sec : INFINITY);
     if (has_time && has_peak && left_sec > 0)
         follow_curves(&demand, tracker, most.bytes / budget_bytes);

@@ -1,32 +1,12 @@
-#include "kinds.h"
+#include "packing/kinds.h"
+#include "model/tuning.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
-#define INPUT_STEPS_PER_DOUBLING 8
-#define RELATIVE_MARGIN 1.1
-#define AT_CEILING_SHARE 0.98
-
-static uint64_t join_number(uint64_t key, double number) {
-    union {
-        double number;
-        uint64_t bits;
-    } value = {number};
-    return hr_key_join(key, (value.bits ^ value.bits >> 32) << 1 | 1);
-}
-
-static void *find_or_add(struct table *table, uint64_t key, size_t size) {
-    void *value = hr_table_find(table, key);
-    if (value || ((value = calloc(1, size)) && hr_table_add(table, key, value) == 0))
-        return value;
-    free(value);
-    return NULL;
-}
-
-struct hr_kind *hr_kinds_find(struct hr_kinds *kinds, const struct hr_task *task) {
+struct task_kind *hr_kinds_find(struct task_kinds *kinds, const struct hr_task *task) {
     const struct hr_limits *limits = &task->limits;
-    uint64_t family =
+    uint64_t group =
         hr_key_join(hr_key_of(task->job.name, SIZE_MAX) | 1, hr_key_of(task->job.arguments, SIZE_MAX) | 1);
     double traits[] = {floor(INPUT_STEPS_PER_DOUBLING * log2(1 + (double)task->job.input_bytes)),
                        (double)limits->request_bytes,
@@ -34,28 +14,21 @@ struct hr_kind *hr_kinds_find(struct hr_kinds *kinds, const struct hr_task *task
                        limits->request_sec,
                        limits->request_cpus,
                        task->least_bytes};
-    uint64_t key = family;
+    uint64_t key = group;
     for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
-        key = join_number(key, traits[i]);
-    struct hr_kind *kind = find_or_add(&kinds->kinds, key, sizeof *kind);
-    if (kind && !kind->family) {
+        key = hr_key_join_number(key, traits[i]);
+    struct task_kind *kind = hr_table_find_or_add(&kinds->kinds, key, sizeof *kind);
+    if (kind && !kind->group) {
         kind->example = *task;
         kind->example.job.id = NULL;
-        kind->family = find_or_add(&kinds->families, family, sizeof *kind->family);
+        kind->group = hr_table_find_or_add(&kinds->groups, group, sizeof *kind->group);
     }
-    return kind && kind->family ? kind : NULL;
+    return kind && kind->group ? kind : NULL;
 }
 
-static void release_table(struct table *table) {
-    for (size_t i = 0; i < table->size; i++)
-        if (table->slots[i].key)
-            free(table->slots[i].value);
-    free(table->slots);
-}
-
-void hr_kinds_release(struct hr_kinds *kinds) {
-    release_table(&kinds->kinds);
-    release_table(&kinds->families);
+void hr_kinds_release(struct task_kinds *kinds) {
+    hr_table_free_values(&kinds->kinds);
+    hr_table_free_values(&kinds->groups);
 }
 
 /* Tasks so large that few fit at once run one after another, which makes each as good as longer. */
@@ -64,9 +37,9 @@ static double urgency(const struct hr_estimate *estimate, double budget_bytes) {
     return estimate->typical_sec * (1 + 1 / at_once);
 }
 
-int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double now, double stale_before) {
+int hr_kind_refresh(const struct task_kinds *kinds, struct task_kind *kind, double now, double stale_before) {
     if (kind->has_estimate && kind->estimated_at >= stale_before &&
-        kind->family->ended <= kind->estimated_after + kind->estimated_after / 4)
+        kind->group->ended <= kind->estimated_after + kind->estimated_after / 4)
         return 0;
 
     struct hr_tracker *tracker =
@@ -83,18 +56,18 @@ int hr_kind_refresh(const struct hr_kinds *kinds, struct hr_kind *kind, double n
                                           is_known ? forecast.runtime_sec.p50 : demand.length_sec, demand};
     kind->urgency = urgency(&kind->estimate, kinds->budget_bytes);
     kind->has_estimate = true;
-    kind->estimated_after = kind->family->ended;
+    kind->estimated_after = kind->group->ended;
     kind->estimated_at = now;
     return 0;
 }
 
-struct hr_demand hr_kind_demand(const struct hr_kind *kind) {
+struct hr_demand hr_kind_demand(const struct task_kind *kind) {
     struct hr_demand demand = kind->estimate.demand;
-    const struct hr_family *family = kind->family;
-    if (family->completed == 0)
-        hr_demand_raise(&demand, RELATIVE_MARGIN * family->high_bytes);
-    if (kind->estimate.similar_runs == 0 && family->cpus > 0 && kind->example.limits.request_cpus == 0)
-        demand.cpus = family->cpus;
+    const struct task_group *group = kind->group;
+    if (group->completed == 0)
+        hr_demand_raise(&demand, GROUP_MARGIN * group->high_bytes);
+    if (kind->estimate.similar_runs == 0 && group->cpus > 0 && kind->example.limits.request_cpus == 0)
+        demand.cpus = group->cpus;
     return demand;
 }
 

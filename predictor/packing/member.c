@@ -1,22 +1,13 @@
-#include "stall.h"
+#include "model/tuning.h"
 
 #include <headroom/pool.h>
-#include <math.h>
-
-#define NOISE_BYTES 0x1p20
-#define RIPPLE_BYTES 0x1p24 /* helpers that come and go are not growth each time */
-#define REACTION_SEC 0.05   /* from growth to the pause that stops it */
-#define SETTLING_SEC 0.25
-/* A loop that polls uses a little CPU and reads a little, so progress is work beyond WAITING_CORES. */
-#define PROGRESS_SEC 0.05
-#define BYTES_PER_CORE_SEC 0x1p23
 
 static void follow_growth(struct hr_member *member, double elapsed_sec) {
     double rise = member->need_bytes - member->mark_bytes;
     member->steady_sec += elapsed_sec;
-    if (rise > fmax(NOISE_BYTES, member->mark_bytes / 100)) {
+    if (rise > fmax(GROWTH_NOISE_BYTES, member->mark_bytes / 100)) {
         member->mark_gap_sec = elapsed_sec;
-        member->rate_bytes = rise / fmax(elapsed_sec, REACTION_SEC / 5);
+        member->rate_bytes = rise / fmax(elapsed_sec, PAUSE_REACTION_SEC / 5);
         member->mark_bytes = member->need_bytes;
         member->steady_sec = 0;
     } else if (-rise > fmax(RIPPLE_BYTES, member->mark_bytes / 10)) {
@@ -44,9 +35,10 @@ void hr_member_observe(struct hr_member *member, const struct hr_sample *sample,
     member->peak_bytes = is_known ? forecast->peak_bytes.p50 : 0;
     follow_growth(member, elapsed_sec);
     follow_progress(member, sample, elapsed_sec);
-    bool is_growing = member->steady_sec <= fmax(SETTLING_SEC, member->mark_gap_sec / 2);
+    bool is_growing = member->steady_sec <= fmax(GROWTH_OVER_SEC, member->mark_gap_sec / 2);
     double spare = fmax((double)grant->memory_bytes - need, 0);
-    member->step_bytes = is_growing ? fmin(fmax(member->rate_bytes * REACTION_SEC, need / 100), need / 8) : 0;
+    member->step_bytes =
+        is_growing ? fmin(fmax(member->rate_bytes * PAUSE_REACTION_SEC, need / 100), need / 8) : 0;
     member->want_bytes = is_growing ? fmax(member->step_bytes, fmin(spare, need / 2)) : 0;
 }
 
@@ -57,7 +49,7 @@ void hr_member_count_pause(struct hr_member *member, double elapsed_sec, double 
 
 void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
                        const struct hr_forecast *forecast, double budget_bytes, double now) {
-    double lifetime_sec = fmax(fmin(member->age_sec, member->demand.length_sec) / 8, REACTION_SEC);
+    double lifetime_sec = fmax(fmin(member->age_sec, member->demand.length_sec) / 8, PAUSE_REACTION_SEC);
     if (member->demand.length_sec > 0 && now - member->demand_at < lifetime_sec)
         return;
     member->demand = hr_demand_forecast(tracker, forecast, budget_bytes);

@@ -1,16 +1,12 @@
 /* Plays the tasks out on a wave of nodes. At first each goes to the fullest node that it fits; after that, a
  * node with room takes the longest task that fits its time left. What is left over makes the next wave. */
+#include "model/tuning.h"
 #include <headroom/packing.h>
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
-#define SHORTEST_BLOCK_SEC 300.0 /* a shorter one is not worth a wait in the queue */
-#define TIME_MARGIN 1.5
-#define MAX_MISSES 64 /* tasks passed over in one search, which keeps planning linear */
-
-struct ending {
+struct piece_end {
     double t_sec;
     const struct hr_piece *piece;
 };
@@ -20,7 +16,7 @@ struct planner {
     struct hr_piece **order; /* longest first */
     size_t *next;            /* toward the first unplaced piece at or after each position */
     size_t count;
-    struct ending *heap;
+    struct piece_end *heap;
     size_t heap_count;
     struct hr_block *blocks;
     struct hr_amount *used; /* of each block, now */
@@ -58,15 +54,15 @@ static size_t first_unplaced(struct planner *planner, size_t at) {
     return at;
 }
 
-static void heap_push(struct planner *planner, struct ending ending) {
+static void heap_push(struct planner *planner, struct piece_end ending) {
     size_t at = planner->heap_count++;
     for (; at > 0 && planner->heap[(at - 1) / 2].t_sec > ending.t_sec; at = (at - 1) / 2)
         planner->heap[at] = planner->heap[(at - 1) / 2];
     planner->heap[at] = ending;
 }
 
-static struct ending heap_pop(struct planner *planner) {
-    struct ending *heap = planner->heap, first = heap[0], last = heap[--planner->heap_count];
+static struct piece_end heap_pop(struct planner *planner) {
+    struct piece_end *heap = planner->heap, first = heap[0], last = heap[--planner->heap_count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < planner->heap_count; at = child) {
         child += child + 1 < planner->heap_count && heap[child + 1].t_sec < heap[child].t_sec;
@@ -93,7 +89,7 @@ static void place(struct planner *planner, size_t at, size_t index, double t_sec
     block->longest_sec = fmax(block->longest_sec, piece->length_sec);
     block->shortest_sec = fmin(block->shortest_sec, piece->length_sec);
     block->busy_sec = fmax(block->busy_sec, t_sec + piece->length_sec);
-    heap_push(planner, (struct ending){t_sec + piece->length_sec, piece});
+    heap_push(planner, (struct piece_end){t_sec + piece->length_sec, piece});
 }
 
 static double whole_minutes(double work_sec, double most_sec) {
@@ -142,7 +138,7 @@ static size_t first_within(const struct planner *planner, double length_sec) {
     return low;
 }
 
-static void refill(struct planner *planner, struct ending ending) {
+static void refill(struct planner *planner, struct piece_end ending) {
     size_t block = ending.piece->block, misses = 0;
     planner->used[block].bytes -= ending.piece->amount.bytes;
     planner->used[block].cpus -= ending.piece->amount.cpus;
@@ -177,8 +173,9 @@ static void plan(struct planner *planner, struct hr_piece *pieces, size_t count)
         for (start_wave(planner); planner->heap_count > 0;)
             refill(planner, heap_pop(planner));
     for (struct hr_block *block = planner->blocks; block < planner->blocks + planner->block_count; block++)
-        block->length_sec = block->guesses ? block->allowed_sec
-                                           : whole_minutes(TIME_MARGIN * block->busy_sec, block->allowed_sec);
+        block->length_sec = block->guesses
+                                ? block->allowed_sec
+                                : whole_minutes(BLOCK_TIME_MARGIN * block->busy_sec, block->allowed_sec);
 }
 
 int hr_plan(const struct hr_cluster *cluster, struct hr_piece *pieces, size_t count, struct hr_block *blocks,

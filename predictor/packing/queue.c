@@ -1,24 +1,14 @@
-#include "backlog.h"
+#include "model/array.h"
+#include "model/tuning.h"
+#include "packing/backlog.h"
 
 #include <errno.h>
 #include <headroom/packing.h>
-#include <math.h>
 #include <stdlib.h>
 
-#define MOST_WORKERS 4096
-#define EPOCH_SEC 0.05
-#define START_UP_SEC 0.02
-#define FIRST_START_SEC 1.0 /* the first task has started properly by now, even if it still grows */
-
-/* A task has shown what it needs once it has stopped growing, or else after a while. */
-#define SETTLED_STEADY_SEC 0.25
-#define SETTLED_AGE_SEC 10.0
-#define LEAST_ROOM_BYTES 0x1p25 /* even in a stall, no task starts in a pool that is fuller than this */
-#define SAFE_FACTOR 8           /* relatives that would fit at this many times the need seen are no risk */
-
-struct worker {
+struct running_task {
     size_t tag;
-    struct hr_kind *kind;
+    struct task_kind *kind;
     struct hr_member member;
     double started_at;
     bool is_settled;
@@ -26,15 +16,15 @@ struct worker {
 
 struct hr_queue {
     struct hr_queue_settings settings;
-    struct hr_kinds kinds;
-    struct hr_backlog backlog;
-    struct worker *workers;
+    struct task_kinds kinds;
+    struct backlog backlog;
+    struct running_task *workers;
     size_t running, capacity;
     size_t allowed, ended;
     double ended_sec, began_at, ramped_at, now;
     bool has_begun, has_started;
     struct hr_wait wait;
-    struct hr_line *window[HR_BACKLOG_WINDOW];
+    struct waiting_list *window[BACKLOG_WINDOW];
     size_t window_count;
 };
 
@@ -43,7 +33,7 @@ struct hr_queue *hr_queue_create(struct hr_predictor *predictor, const struct hr
     if (!queue)
         return NULL;
     queue->settings = *settings;
-    queue->kinds = (struct hr_kinds){predictor, settings->budget.bytes};
+    queue->kinds = (struct task_kinds){predictor, settings->budget.bytes};
     queue->backlog.keeps_order = settings->jobs == 1;
     queue->allowed = settings->jobs ? settings->jobs : 1;
     if (settings->jobs)
@@ -61,13 +51,13 @@ void hr_queue_destroy(struct hr_queue *queue) {
 }
 
 /* Running tasks teach the predictor too, so estimates are renewed, ever more rarely, even if none ends. */
-static int refresh(struct hr_queue *queue, struct hr_kind *kind) {
+static int refresh(struct hr_queue *queue, struct task_kind *kind) {
     double lifetime_sec = fmax((queue->now - queue->began_at) / 5, 1);
     return hr_kind_refresh(&queue->kinds, kind, queue->now, queue->now - lifetime_sec);
 }
 
 int hr_queue_estimate(struct hr_queue *queue, const struct hr_task *task, struct hr_estimate *estimate) {
-    struct hr_kind *kind = hr_kinds_find(&queue->kinds, task);
+    struct task_kind *kind = hr_kinds_find(&queue->kinds, task);
     if (!kind || refresh(queue, kind) < 0)
         return -ENOMEM;
     *estimate = kind->estimate;
@@ -75,60 +65,60 @@ int hr_queue_estimate(struct hr_queue *queue, const struct hr_task *task, struct
 }
 
 int hr_queue_add(struct hr_queue *queue, const struct hr_task *task, size_t tag) {
-    struct hr_kind *kind = hr_kinds_find(&queue->kinds, task);
+    struct task_kind *kind = hr_kinds_find(&queue->kinds, task);
     return kind ? hr_backlog_add(&queue->backlog, kind, tag) : -ENOMEM;
 }
 
-static struct worker *find_worker(struct hr_queue *queue, size_t tag) {
+static struct running_task *find_worker(struct hr_queue *queue, size_t tag) {
     for (size_t i = 0; i < queue->running; i++)
         if (queue->workers[i].tag == tag)
             return &queue->workers[i];
     return NULL;
 }
 
-static void settle(struct hr_queue *queue, struct worker *worker) {
-    worker->kind->family->settled += !worker->is_settled;
+static void settle(struct hr_queue *queue, struct running_task *worker) {
+    worker->kind->group->settled += !worker->is_settled;
     worker->is_settled = queue->has_started = true;
 }
 
 /* Until a task has settled, what was expected of it says more than its own first samples. */
 void hr_queue_report(struct hr_queue *queue, size_t tag, const struct hr_member *member) {
-    struct worker *worker = find_worker(queue, tag);
+    struct running_task *worker = find_worker(queue, tag);
     if (!worker)
         return;
-    struct hr_family *family = worker->kind->family;
+    struct task_group *group = worker->kind->group;
     struct hr_member planned = worker->member;
     worker->member = *member;
     worker->member.joined_at = worker->started_at;
-    family->high_bytes = fmax(family->high_bytes, member->need_bytes);
+    group->high_bytes = fmax(group->high_bytes, member->need_bytes);
     if (member->steady_sec >= SETTLED_STEADY_SEC)
         settle(queue, worker);
     if (worker->is_settled) {
-        family->cpus = fmax(family->cpus, member->demand.cpus);
+        group->cpus = fmax(group->cpus, member->demand.cpus);
         hr_demand_raise(&worker->member.demand, worker->kind->example.least_bytes);
     } else {
         worker->member.demand = planned.demand;
         worker->member.demand_at = planned.demand_at;
     }
-    if (family->completed == 0)
-        hr_demand_raise(&worker->member.demand, family->high_bytes);
+    if (group->completed == 0)
+        hr_demand_raise(&worker->member.demand, group->high_bytes);
 }
 
 void hr_queue_finish(struct hr_queue *queue, size_t tag, const struct hr_run *run) {
-    struct worker *worker = find_worker(queue, tag);
+    struct running_task *worker = find_worker(queue, tag);
     if (!worker)
         return;
-    struct hr_family *family = worker->kind->family;
+    struct task_group *group = worker->kind->group;
     settle(queue, worker);
-    family->running--;
-    family->ended++;
+    group->running--;
+    group->ended++;
     queue->ended++;
     queue->ended_sec += run ? run->runtime_sec : queue->now - worker->started_at;
     *worker = queue->workers[--queue->running];
     if (!run)
         return;
-    family->completed += run->status == HR_COMPLETED;
-    family->high_bytes = fmax(family->high_bytes, (double)run->peak_bytes);
+    group->completed += run->status == HR_COMPLETED;
+    group->high_bytes = fmax(group->high_bytes, (double)run->peak_bytes);
     hr_predictor_learn(queue->kinds.predictor, run);
 }
 
@@ -160,39 +150,39 @@ static void ramp_up(struct hr_queue *queue) {
     queue->ramped_at = queue->now;
 }
 
-/* Until one of a family has completed, its tasks double only as fast as they show what they need. */
-static bool is_learning(const struct hr_queue *queue, const struct hr_kind *kind) {
-    const struct hr_family *family = kind->family;
-    if (family->completed > 0 || family->running == 0 || kind->example.limits.request_bytes > 0)
+/* Until one of a group has completed, its tasks double only as fast as they show what they need. */
+static bool is_learning(const struct hr_queue *queue, const struct task_kind *kind) {
+    const struct task_group *group = kind->group;
+    if (group->completed > 0 || group->running == 0 || kind->example.limits.request_bytes > 0)
         return false;
-    return family->running >= 2 * family->settled &&
-           (family->settled == 0 ||
-            (double)(family->running + 1) * SAFE_FACTOR * family->high_bytes > queue->settings.budget.bytes);
+    return group->running >= 2 * group->settled &&
+           (group->settled == 0 ||
+            (double)(group->running + 1) * SAFE_FACTOR * group->high_bytes > queue->settings.budget.bytes);
 }
 
-static bool is_too_late(const struct hr_queue *queue, const struct hr_kind *kind) {
+static bool is_too_late(const struct hr_queue *queue, const struct task_kind *kind) {
     return queue->settings.deadline_at > 0 && queue->ended > 0 && isfinite(kind->estimate.typical_sec) &&
            queue->now + kind->estimate.typical_sec > queue->settings.deadline_at;
 }
 
-static struct hr_wait offer(struct hr_queue *queue, struct hr_round *round, struct hr_line *line,
+static struct hr_wait offer(struct hr_queue *queue, struct hr_round *round, struct waiting_list *list,
                             const struct hr_demand *demand) {
-    double least_bytes = fmax(line->kind->example.least_bytes, LEAST_ROOM_BYTES);
-    enum hr_wait_cause cause = is_too_late(queue, line->kind)     ? HR_WAIT_DEADLINE
+    double least_bytes = fmax(list->kind->example.least_bytes, LEAST_ROOM_BYTES);
+    enum hr_wait_cause cause = is_too_late(queue, list->kind)     ? HR_WAIT_DEADLINE
                                : queue->running >= queue->allowed ? HR_WAIT_RAMP
-                               : is_learning(queue, line->kind)   ? HR_WAIT_LEARNING
+                               : is_learning(queue, list->kind)   ? HR_WAIT_LEARNING
                                                                   : HR_WAIT_NONE;
     return cause ? (struct hr_wait){cause, INFINITY}
-                 : hr_round_offer_needing(round, demand, least_bytes, &line->promise);
+                 : hr_round_offer_needing(round, demand, least_bytes, &list->promise);
 }
 
-static size_t start(struct hr_queue *queue, struct hr_line *line, const struct hr_demand *demand) {
+static size_t start(struct hr_queue *queue, struct waiting_list *list, const struct hr_demand *demand) {
     struct hr_member member = {
         .state = HR_MEMBER_RUNNING, .joined_at = queue->now, .demand_at = queue->now, .demand = *demand};
-    size_t tag = hr_backlog_take(&queue->backlog, line);
-    queue->workers[queue->running++] = (struct worker){tag, line->kind, member, queue->now};
-    line->kind->family->running++;
-    queue->has_started |= line->kind->estimate.similar_runs > 0;
+    size_t tag = hr_backlog_take(&queue->backlog, list);
+    queue->workers[queue->running++] = (struct running_task){tag, list->kind, member, queue->now};
+    list->kind->group->running++;
+    queue->has_started |= list->kind->estimate.similar_runs > 0;
     return tag;
 }
 
@@ -201,12 +191,12 @@ static size_t start_what_fits(struct hr_queue *queue, struct hr_round *round, si
     size_t started = 0;
     queue->wait = (struct hr_wait){HR_WAIT_NONE};
     for (size_t i = 0; i < queue->window_count && started < most && queue->wait.cause != HR_WAIT_RAMP; i++) {
-        struct hr_line *line = queue->window[i];
-        struct hr_demand demand = hr_kind_demand(line->kind);
+        struct waiting_list *list = queue->window[i];
+        struct hr_demand demand = hr_kind_demand(list->kind);
         struct hr_wait wait = {HR_WAIT_NONE};
-        while (line->first < line->count && started < most &&
-               !(wait = offer(queue, round, line, &demand)).cause)
-            tags[started++] = start(queue, line, &demand);
+        while (list->first < list->count && started < most &&
+               !(wait = offer(queue, round, list, &demand)).cause)
+            tags[started++] = start(queue, list, &demand);
         if (wait.cause &&
             (!queue->wait.cause || queue->wait.cause == HR_WAIT_DEADLINE || wait.cause == HR_WAIT_RAMP))
             queue->wait = wait;
@@ -224,14 +214,7 @@ static int prepare(struct hr_queue *queue, double now, size_t most) {
             return -ENOMEM;
     hr_backlog_rank(queue->window, queue->window_count);
     ramp_up(queue);
-    if (queue->running + most <= queue->capacity)
-        return 0;
-    struct worker *workers = realloc(queue->workers, 2 * (queue->running + most) * sizeof *workers);
-    if (!workers)
-        return -ENOMEM;
-    queue->workers = workers;
-    queue->capacity = 2 * (queue->running + most);
-    return 0;
+    return ARRAY_RESERVE(queue->workers, queue->capacity, queue->running + most) ? 0 : -ENOMEM;
 }
 
 int hr_queue_dispatch(struct hr_queue *queue, double now, const struct hr_member *others, size_t other_count,
@@ -252,7 +235,7 @@ int hr_queue_dispatch(struct hr_queue *queue, double now, const struct hr_member
     return result;
 }
 
-static double typical_sec(const struct hr_kind *kind, double mean_sec) {
+static double typical_sec(const struct task_kind *kind, double mean_sec) {
     return isfinite(kind->estimate.typical_sec) || mean_sec == 0 ? kind->estimate.typical_sec : mean_sec;
 }
 
@@ -260,13 +243,14 @@ struct hr_queue_status hr_queue_status(const struct hr_queue *queue) {
     double mean_sec = mean_task_sec(queue), work_sec = 0, longest_sec = 0;
     size_t seen = 0;
     for (size_t i = 0; i < queue->window_count; i++) {
-        const struct hr_line *line = queue->window[i];
-        seen += line->count - line->first;
-        if (line->count > line->first)
-            work_sec += (double)(line->count - line->first) * typical_sec(line->kind, mean_sec);
+        const struct waiting_list *list = queue->window[i];
+        seen += list->count - list->first;
+        if (list->count > list->first)
+            work_sec += (double)(list->count - list->first) * typical_sec(list->kind, mean_sec);
     }
     work_sec *= seen ? (double)queue->backlog.waiting / (double)seen : 1;
-    for (const struct worker *worker = queue->workers; worker < queue->workers + queue->running; worker++) {
+    for (const struct running_task *worker = queue->workers; worker < queue->workers + queue->running;
+         worker++) {
         double age_sec = queue->now - worker->started_at;
         double left_sec = fmax(typical_sec(worker->kind, mean_sec) - age_sec, age_sec / 10);
         work_sec += left_sec;

@@ -1,4 +1,5 @@
-#include "timeline.h"
+#include "packing/timeline.h"
+#include "model/array.h"
 
 #include <errno.h>
 #include <math.h>
@@ -6,25 +7,13 @@
 
 #define CPU_EPSILON 1e-6
 
-static int reserve(struct hr_timeline *timeline, size_t more) {
-    if (timeline->count + more <= timeline->capacity)
-        return 0;
-    size_t capacity = 2 * (timeline->count + more);
-    struct hr_moment *moments = realloc(timeline->moments, capacity * sizeof *moments);
-    if (!moments)
-        return -ENOMEM;
-    timeline->moments = moments;
-    timeline->capacity = capacity;
-    return 0;
-}
-
 static double step_start_sec(const struct hr_demand *demand, size_t step) {
     return step == 0 ? 0 : demand->length_sec * (double)step / HR_DEMAND_STEPS;
 }
 
-int hr_timeline_add(struct hr_timeline *timeline, const struct hr_demand *demand, double start_sec,
+int hr_timeline_add(struct budget_timeline *timeline, const struct hr_demand *demand, double start_sec,
                     double least_bytes) {
-    if (reserve(timeline, HR_DEMAND_STEPS + 1) < 0)
+    if (!ARRAY_RESERVE(timeline->moments, timeline->capacity, timeline->count + HR_DEMAND_STEPS + 1))
         return -ENOMEM;
     struct hr_amount before = {0};
     for (size_t step = 0; step <= HR_DEMAND_STEPS; step++) {
@@ -34,32 +23,32 @@ int hr_timeline_add(struct hr_timeline *timeline, const struct hr_demand *demand
             after = (struct hr_amount){ceil(fmax(demand->bytes[step], least_bytes)), demand->cpus};
         if (isfinite(t_sec) && (after.bytes != before.bytes || after.cpus != before.cpus))
             timeline->moments[timeline->count++] =
-                (struct hr_moment){t_sec, {after.bytes - before.bytes, after.cpus - before.cpus}};
+                (struct timeline_step){t_sec, {after.bytes - before.bytes, after.cpus - before.cpus}};
         before = after;
     }
     timeline->is_summed = false;
     return 0;
 }
 
-void hr_timeline_release(struct hr_timeline *timeline) {
+void hr_timeline_release(struct budget_timeline *timeline) {
     free(timeline->moments);
 }
 
 static int by_time(const void *left, const void *right) {
-    double a = ((const struct hr_moment *)left)->t_sec, b = ((const struct hr_moment *)right)->t_sec;
+    double a = ((const struct timeline_step *)left)->t_sec, b = ((const struct timeline_step *)right)->t_sec;
     return (a > b) - (a < b);
 }
 
-static void sum(struct hr_timeline *timeline) {
+static void sum(struct budget_timeline *timeline) {
     if (timeline->is_summed || timeline->count == 0)
         return;
-    struct hr_moment *moments = timeline->moments, *last = moments;
+    struct timeline_step *moments = timeline->moments, *last = moments;
     qsort(moments, timeline->count, sizeof *moments, by_time);
     last->used = last->change;
     for (size_t i = 1; i < timeline->count; i++) {
-        struct hr_moment next = moments[i];
+        struct timeline_step next = moments[i];
         if (next.t_sec != last->t_sec) {
-            last[1] = (struct hr_moment){next.t_sec, .used = last->used};
+            last[1] = (struct timeline_step){next.t_sec, .used = last->used};
             last++;
         }
         last->change =
@@ -71,12 +60,12 @@ static void sum(struct hr_timeline *timeline) {
     timeline->is_summed = true;
 }
 
-static enum hr_wait_cause conflict_from(const struct hr_timeline *timeline, size_t first,
+static enum hr_wait_cause conflict_from(const struct budget_timeline *timeline, size_t first,
                                         const struct hr_demand *demand, double start_sec) {
     size_t step = 0;
     for (size_t i = first; i < timeline->count && timeline->moments[i].t_sec < start_sec + demand->length_sec;
          i++) {
-        const struct hr_moment *moment = &timeline->moments[i];
+        const struct timeline_step *moment = &timeline->moments[i];
         double end_sec = i + 1 < timeline->count ? moment[1].t_sec : INFINITY;
         if (end_sec <= start_sec)
             continue;
@@ -94,13 +83,13 @@ static enum hr_wait_cause conflict_from(const struct hr_timeline *timeline, size
     return HR_WAIT_NONE;
 }
 
-enum hr_wait_cause hr_timeline_conflict(struct hr_timeline *timeline, const struct hr_demand *demand,
+enum hr_wait_cause hr_timeline_conflict(struct budget_timeline *timeline, const struct hr_demand *demand,
                                         double start_sec) {
     sum(timeline);
     return conflict_from(timeline, 0, demand, start_sec);
 }
 
-double hr_timeline_earliest(struct hr_timeline *timeline, const struct hr_demand *demand) {
+double hr_timeline_earliest(struct budget_timeline *timeline, const struct hr_demand *demand) {
     if (hr_timeline_conflict(timeline, demand, 0) == HR_WAIT_NONE)
         return 0;
     for (size_t i = 0; i < timeline->count; i++)

@@ -3,28 +3,28 @@
 
 #include <headroom/pool.h>
 
-struct hr_moment {
+struct timeline_step {
     double t_sec;
     struct hr_amount change;
     struct hr_amount used; /* from this moment to the next */
 };
 
 /* Starts as {budget}. */
-struct hr_timeline {
+struct budget_timeline {
     struct hr_amount budget;
-    struct hr_moment *moments;
+    struct timeline_step *moments;
     size_t count, capacity;
     bool is_summed;
 };
 
 /* `start_sec` is negative for a demand that began earlier. Each step counts for at least `least_bytes`. */
-int hr_timeline_add(struct hr_timeline *timeline, const struct hr_demand *demand, double start_sec,
+int hr_timeline_add(struct budget_timeline *timeline, const struct hr_demand *demand, double start_sec,
                     double least_bytes);
-void hr_timeline_release(struct hr_timeline *timeline);
+void hr_timeline_release(struct budget_timeline *timeline);
 
 /* Where nothing else is promised, anything fits: a job larger than the budget runs alone. */
-enum hr_wait_cause hr_timeline_conflict(struct hr_timeline *timeline, const struct hr_demand *demand,
+enum hr_wait_cause hr_timeline_conflict(struct budget_timeline *timeline, const struct hr_demand *demand,
                                         double start_sec);
 
 /* The first moment from which the demand fits; INFINITY if there is none. */
-double hr_timeline_earliest(struct hr_timeline *timeline, const struct hr_demand *demand);
+double hr_timeline_earliest(struct budget_timeline *timeline, const struct hr_demand *demand);

@@ -1,4 +1,4 @@
-#include "abstract.h"
+#include "recognise/abstract.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include <headroom/identity.h>
 
-#include "abstract.h"
-#include "programs.h"
-#include "secrets.h"
+#include "recognise/abstract.h"
+#include "recognise/programs.h"
+#include "recognise/secrets.h"
 #include <errno.h>
 #include <headroom/shell.h>
 #include <stdlib.h>
@@ -12,17 +12,17 @@
 #define MAX_NAMED_COMMANDS 3
 #define MAX_OUTPUTS 64
 
-struct naming {
+struct name_builder {
     struct hr_text name, arguments;
     size_t commands;
     char last_shape[64];
 };
 
-struct survey {
+struct identify_state {
     hr_operand_visitor *visit;
     void *context;
-    struct naming major, minor; /* minor commands name the job only if there is no other */
-    const char *joint;          /* what stands between the command before and this one */
+    struct name_builder major, minor; /* minor commands name the job only if there is no other */
+    const char *joint;                /* what stands between the command before and this one */
     char folder[1024];
     /* What a line writes and then reads is not its input. Only earlier commands' outputs are `settled`. */
     uint64_t outputs[MAX_OUTPUTS];
@@ -30,28 +30,28 @@ struct survey {
     int depth, result;
 };
 
-static void note_output(struct survey *survey, const char *path) {
-    if (survey->output_count < MAX_OUTPUTS)
-        survey->outputs[survey->output_count++] = hr_hash(path, "");
+static void note_output(struct identify_state *scan, const char *path) {
+    if (scan->output_count < MAX_OUTPUTS)
+        scan->outputs[scan->output_count++] = hr_hash(path, "");
 }
 
-static bool offer_input(struct survey *survey, const char *path, bool expands) {
+static bool offer_input(struct identify_state *scan, const char *path, bool expands) {
     uint64_t hash = hr_hash(path, "");
-    for (size_t i = 0; i < survey->settled; i++)
-        if (survey->outputs[i] == hash)
+    for (size_t i = 0; i < scan->settled; i++)
+        if (scan->outputs[i] == hash)
             return true;
-    return *path && survey->visit(&(struct hr_operand){path, survey->folder, expands}, survey->context);
+    return *path && scan->visit(&(struct hr_operand){path, scan->folder, expands}, scan->context);
 }
 
 /* Returns whether words[at] names a file. */
-static bool survey_word(struct survey *survey, const struct hr_word *words, size_t count, size_t at) {
+static bool scan_word(struct identify_state *scan, const struct hr_word *words, size_t count, size_t at) {
     const char *word = words[at].text, *equals = strchr(word, '=');
     const char *path = equals && (word[0] == '-' || hr_is_assignment(word)) ? equals + 1 : word;
     if (hr_word_is_output(words, count, at)) {
-        note_output(survey, path);
+        note_output(scan, path);
         return true;
     }
-    return path[0] != '-' && offer_input(survey, path, words[at].expands);
+    return path[0] != '-' && offer_input(scan, path, words[at].expands);
 }
 
 /* "mem" and "bam2fq", but not "sample2". */
@@ -62,79 +62,80 @@ static bool looks_like_subcommand(const char *word) {
 }
 
 /* Any number of like files in a row have the shape of one. */
-static void add_argument(struct naming *naming, const char *word, bool is_path) {
-    char bytes[sizeof naming->last_shape];
+static void add_argument(struct name_builder *builder, const char *word, bool is_path) {
+    char bytes[sizeof builder->last_shape];
     struct hr_text shape = hr_text_over(bytes, sizeof bytes);
     hr_abstract(word, is_path, &shape);
-    if (!*bytes || (bytes[0] == '*' && strcmp(bytes, naming->last_shape) == 0))
+    if (!*bytes || (bytes[0] == '*' && strcmp(bytes, builder->last_shape) == 0))
         return;
-    hr_text_add(&naming->arguments, naming->arguments.length ? " " : "");
-    hr_text_add(&naming->arguments, bytes);
-    memcpy(naming->last_shape, bytes, shape.length + 1);
+    hr_text_add(&builder->arguments, builder->arguments.length ? " " : "");
+    hr_text_add(&builder->arguments, bytes);
+    memcpy(builder->last_shape, bytes, shape.length + 1);
 }
 
-static void add_to_name(struct naming *naming, const char *joint, const char *word, size_t length) {
-    if (naming->commands > MAX_NAMED_COMMANDS)
+static void add_to_name(struct name_builder *builder, const char *joint, const char *word, size_t length) {
+    if (builder->commands > MAX_NAMED_COMMANDS)
         return;
-    hr_text_add(&naming->name, naming->name.length ? joint : "");
-    hr_text_add_part(&naming->name, word, length);
+    hr_text_add(&builder->name, builder->name.length ? joint : "");
+    hr_text_add_part(&builder->name, word, length);
 }
 
-static struct naming *begin_command(struct survey *survey, const char *name, bool is_inline) {
-    struct naming *naming = hr_program_is_minor(name) ? &survey->minor : &survey->major;
-    if (naming->commands++ > 0)
-        add_argument(naming, strchr(survey->joint, '|') ? "|" : ";", false);
-    add_to_name(naming, survey->joint, name, strcspn(name, is_inline ? HR_DIGITS : "="));
-    return naming;
+static struct name_builder *begin_command(struct identify_state *scan, const char *name, bool is_inline) {
+    struct name_builder *builder = hr_program_is_minor(name) ? &scan->minor : &scan->major;
+    if (builder->commands++ > 0)
+        add_argument(builder, strchr(scan->joint, '|') ? "|" : ";", false);
+    add_to_name(builder, scan->joint, name, strcspn(name, is_inline ? HR_DIGITS : "="));
+    return builder;
 }
 
-static void change_folder(struct survey *survey, const char *path) {
-    size_t kept = strchr("/~$", path[0]) ? 0 : strlen(survey->folder);
-    struct hr_text folder = {survey->folder, sizeof survey->folder, kept};
+static void change_folder(struct identify_state *scan, const char *path) {
+    size_t kept = strchr("/~$", path[0]) ? 0 : strlen(scan->folder);
+    struct hr_text folder = {scan->folder, sizeof scan->folder, kept};
     hr_text_add(&folder, path);
     hr_text_add(&folder, "/");
 }
 
-static void survey_line(struct survey *survey, const char *line);
+static void scan_line(struct identify_state *scan, const char *line);
 
-static void survey_command(struct survey *survey, const struct hr_word *words, size_t count) {
+static void scan_command(struct identify_state *scan, const struct hr_word *words, size_t count) {
     struct hr_target target = hr_target_find(words, count);
-    if (target.line && survey->depth < MAX_DEPTH) {
-        survey_line(survey, target.line);
+    if (target.line && scan->depth < MAX_DEPTH) {
+        scan_line(scan, target.line);
         return;
     }
     const char *name = hr_base_name(words[target.script].text);
-    struct naming *naming = begin_command(survey, name, target.is_inline);
+    struct name_builder *builder = begin_command(scan, name, target.is_inline);
     for (size_t at = target.program + 1; at < target.script; at++)
         if (!hr_listed("-m -jar -u", words[at].text))
-            add_argument(naming, words[at].text, false);
+            add_argument(builder, words[at].text, false);
     words += target.script;
     count -= target.script;
     for (size_t at = 1; at < count; at++) {
-        bool is_path = survey_word(survey, words, count, at);
+        bool is_path = scan_word(scan, words, count, at);
         if (at == 1 && !is_path && looks_like_subcommand(words[1].text) && hr_program_has_subcommands(name))
-            add_to_name(naming, " ", words[1].text, strlen(words[1].text));
+            add_to_name(builder, " ", words[1].text, strlen(words[1].text));
         else
-            add_argument(naming, words[at].text, is_path);
+            add_argument(builder, words[at].text, is_path);
     }
     if (count == 2 && strcmp(name, "cd") == 0)
-        change_folder(survey, words[1].text);
+        change_folder(scan, words[1].text);
 }
 
 /* A simple command of a shell line, as it is gathered. */
-struct gathering {
+struct simple_command {
     struct hr_word *words;
     size_t first, count; /* words before `first` are of the command around a <(...) or >(...) */
     size_t open_brackets;
     enum hr_token_kind previous;
 };
 
-static void end_command(struct survey *survey, struct gathering *command, const struct hr_token *token) {
+static void end_command(struct identify_state *scan, struct simple_command *command,
+                        const struct hr_token *token) {
     if (command->count > command->first) {
-        survey_command(survey, command->words + command->first, command->count - command->first);
-        survey->joint = token->kind == HR_TOKEN_PIPE ? " | " : "; ";
+        scan_command(scan, command->words + command->first, command->count - command->first);
+        scan->joint = token->kind == HR_TOKEN_PIPE ? " | " : "; ";
     }
-    survey->settled = survey->output_count;
+    scan->settled = scan->output_count;
     command->count = command->first;
     if (command->open_brackets == 0 || token->kind != HR_TOKEN_BREAK)
         return;
@@ -148,14 +149,15 @@ static bool opens_substitution(const struct hr_token *token) {
     return token->kind == HR_TOKEN_BREAK && token->end[-1] == '(' && *token->start != '(';
 }
 
-static void gather(struct survey *survey, struct gathering *command, const struct hr_token *token) {
+static void gather(struct identify_state *scan, struct simple_command *command,
+                   const struct hr_token *token) {
     if (token->kind == HR_TOKEN_COMMENT ||
         (token->kind == HR_TOKEN_KEYWORD && !hr_program_is_minor(token->word)))
         return;
     if (token->word && command->previous == HR_TOKEN_READ) {
-        offer_input(survey, token->word, token->expands);
+        offer_input(scan, token->word, token->expands);
     } else if (token->word && command->previous == HR_TOKEN_WRITE) {
-        note_output(survey, token->word);
+        note_output(scan, token->word);
     } else if (token->word && command->previous != HR_TOKEN_HERE) {
         command->words[command->count++] = (struct hr_word){token->word, token->expands};
     } else if (command->open_brackets == 0 && opens_substitution(token)) {
@@ -163,30 +165,30 @@ static void gather(struct survey *survey, struct gathering *command, const struc
         command->open_brackets = 1;
     } else if (token->kind == HR_TOKEN_PIPE || token->kind == HR_TOKEN_BREAK ||
                token->kind == HR_TOKEN_LINE_END || token->kind == HR_TOKEN_END) {
-        end_command(survey, command, token);
+        end_command(scan, command, token);
     }
     command->previous = token->kind;
 }
 
-static void survey_line(struct survey *survey, const char *line) {
+static void scan_line(struct identify_state *scan, const char *line) {
     size_t length = strlen(line), most = length + 1;
-    struct gathering command = {malloc(most * sizeof *command.words + length + 1)};
+    struct simple_command command = {malloc(most * sizeof *command.words + length + 1)};
     if (!command.words) {
-        survey->result = -ENOMEM;
+        scan->result = -ENOMEM;
         return;
     }
-    survey->depth++;
+    scan->depth++;
     struct hr_lexer lexer = {line, (char *)(command.words + most)};
     struct hr_token token;
     do {
         token = hr_shell_next(&lexer);
-        gather(survey, &command, &token);
+        gather(scan, &command, &token);
     } while (token.kind != HR_TOKEN_END);
-    survey->depth--;
+    scan->depth--;
     free(command.words);
 }
 
-static int survey_arguments(struct survey *survey, char *const *argv) {
+static int scan_arguments(struct identify_state *scan, char *const *argv) {
     size_t count = 0;
     while (argv[count])
         count++;
@@ -197,24 +199,24 @@ static int survey_arguments(struct survey *survey, char *const *argv) {
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         words[i].text = argv[i];
-    survey_command(survey, words, count);
-    if (survey->major.commands + survey->minor.commands == 0)
-        begin_command(survey, hr_base_name(argv[0]), false);
+    scan_command(scan, words, count);
+    if (scan->major.commands + scan->minor.commands == 0)
+        begin_command(scan, hr_base_name(argv[0]), false);
     free(words);
-    return survey->result;
+    return scan->result;
 }
 
-static struct naming naming_over(struct hr_identity *identity) {
-    return (struct naming){hr_text_over(identity->name, sizeof identity->name),
-                           hr_text_over(identity->arguments, sizeof identity->arguments)};
+static struct name_builder builder_over(struct hr_identity *identity) {
+    return (struct name_builder){hr_text_over(identity->name, sizeof identity->name),
+                                 hr_text_over(identity->arguments, sizeof identity->arguments)};
 }
 
 int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity) {
     struct hr_identity minor = {0};
-    struct survey survey = {visit, context, naming_over(identity), naming_over(&minor), "; "};
+    struct identify_state scan = {visit, context, builder_over(identity), builder_over(&minor), "; "};
     char **masked = hr_secrets_mask(argv);
-    int result = masked ? survey_arguments(&survey, masked) : -ENOMEM;
-    if (survey.major.commands == 0)
+    int result = masked ? scan_arguments(&scan, masked) : -ENOMEM;
+    if (scan.major.commands == 0)
         *identity = minor;
     struct hr_text command = hr_text_over(identity->command, sizeof identity->command);
     for (size_t i = 0; result == 0 && masked[i] && !command.cut; i++) {

@@ -1,6 +1,6 @@
-#include "programs.h"
+#include "recognise/programs.h"
 
-#include "words.h"
+#include "recognise/words.h"
 #include <string.h>
 #include <strings.h>
 

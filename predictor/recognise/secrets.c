@@ -1,7 +1,7 @@
-#include "secrets.h"
+#include "recognise/secrets.h"
 
-#include "userinfo.h"
-#include "words.h"
+#include "recognise/userinfo.h"
+#include "recognise/words.h"
 #include <headroom/identity.h>
 #include <headroom/shell.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #define MAX_DEPTH 6
 
 /* Programs that take a secret through an option whose name does not give it away. */
-static const struct program {
+static const struct secret_options {
     const char *names, *before_secret, *joined_to_secret;
 } programs[] = {
     {"mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za 7zr rar unrar", "", "-p"},
@@ -26,8 +26,8 @@ static const struct program {
 };
 
 /* What the words so far say of the next one. */
-struct reading {
-    const struct program *program;
+struct mask_state {
+    const struct secret_options *program;
     bool secret_follows, line_follows, is_oracle;
     int depth;
 };
@@ -112,51 +112,50 @@ static const char *find_leading_secret(const char *at) {
 
 /* Whether a word's blanks may be part of a secret: "TOKEN=a b", "--header=Cookie: a; b", "ftp://me:a b@host",
  * "User Id=me;Password=a b". After -c an assignment's are not, since "TOKEN=a b" then runs b. */
-static bool has_blanks_in_secret(const struct reading *reading, const char *word) {
+static bool has_blanks_in_secret(const struct mask_state *state, const char *word) {
     for (;; word++) {
         const char *secret = find_leading_secret(word);
         if (secret)
-            return !reading->line_follows || secret[strspn(secret, NAME_BYTES)] != '=';
+            return !state->line_follows || secret[strspn(secret, NAME_BYTES)] != '=';
         if (word[strspn(word, HR_LETTERS " ")] != '=' || !(word = strchr(word, ';')))
             return false;
     }
 }
 
 /* "--token", "password:" and the "password" of "password = x" all announce a secret. */
-static void note_word(struct reading *reading, const char *word) {
+static void note_word(struct mask_state *state, const char *word) {
     size_t end = strlen(word), start;
     bool announces = word[0] == '-' || (end > 0 && strchr(":=", word[end - 1]));
     end -= announces && strchr(":=", word[end - 1]);
     for (start = end; start > 0 && strchr(NAME_BYTES, word[start - 1]);)
         start--;
     announces = (announces && (start == 0 || word[end])) ||
-                (start == 0 && reading->depth > 0 && !word[end] && hr_listed("password passwd Bearer", word));
-    reading->secret_follows =
-        (announces && names_secret(word + start, end - start)) ||
-        (reading->secret_follows && hr_listed("= Basic basic bearer Token token", word)) ||
-        (reading->program && hr_listed(reading->program->before_secret, word));
-    reading->line_follows = word[0] == '-' && (word[strlen(word) - 1] == 'c' || strcmp(word, "-S") == 0);
-    reading->is_oracle |= hr_listed("sqlplus sqlldr expdp impdp rman", hr_base_name(word));
+                (start == 0 && state->depth > 0 && !word[end] && hr_listed("password passwd Bearer", word));
+    state->secret_follows = (announces && names_secret(word + start, end - start)) ||
+                            (state->secret_follows && hr_listed("= Basic basic bearer Token token", word)) ||
+                            (state->program && hr_listed(state->program->before_secret, word));
+    state->line_follows = word[0] == '-' && (word[strlen(word) - 1] == 'c' || strcmp(word, "-S") == 0);
+    state->is_oracle |= hr_listed("sqlplus sqlldr expdp impdp rman", hr_base_name(word));
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (hr_listed(programs[i].names, hr_base_name(word)))
-            reading->program = &programs[i];
+            state->program = &programs[i];
 }
 
 static void mask_line(const char *line, int depth, struct hr_text *out);
 
-static void mask_word(struct reading *reading, const char *word, struct hr_text *out) {
-    const char *joined = reading->program ? reading->program->joined_to_secret : "";
-    if (reading->secret_follows && !hr_starts_with(word, "--") && strcmp(word, "=") != 0) {
+static void mask_word(struct mask_state *state, const char *word, struct hr_text *out) {
+    const char *joined = state->program ? state->program->joined_to_secret : "";
+    if (state->secret_follows && !hr_starts_with(word, "--") && strcmp(word, "=") != 0) {
         hr_text_add(out, HR_MASK);
     } else if (*joined && hr_starts_with(word, joined) && word[strlen(joined)]) {
         hr_text_add(out, joined);
         hr_text_add(out, HR_MASK);
-    } else if (strpbrk(word, " \t\n") && !has_blanks_in_secret(reading, word)) {
-        mask_line(word, reading->depth + 1, out);
+    } else if (strpbrk(word, " \t\n") && !has_blanks_in_secret(state, word)) {
+        mask_line(word, state->depth + 1, out);
     } else {
-        mask_inside(word, reading->is_oracle, out);
+        mask_inside(word, state->is_oracle, out);
     }
-    note_word(reading, word);
+    note_word(state, word);
 }
 
 static size_t masked_size(const char *word) {
@@ -171,14 +170,14 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
         hr_text_add(out, HR_MASK);
         return;
     }
-    struct reading reading = {.depth = depth};
+    struct mask_state state = {.depth = depth};
     for (struct hr_lexer lexer = {line, scratch, HR_SHELL_FLAT}; *line; line = lexer.at) {
         struct hr_token token = hr_shell_next(&lexer);
         struct hr_text masked = hr_text_over(scratch + size, size);
         if (token.kind == HR_TOKEN_WORD)
-            mask_word(&reading, token.word, &masked);
+            mask_word(&state, token.word, &masked);
         else
-            reading = (struct reading){.depth = depth};
+            state = (struct mask_state){.depth = depth};
         bool changed = token.word && strcmp(masked.bytes, token.word) != 0;
         hr_text_add_part(out, line, (size_t)((changed ? token.start : token.end) - line));
         if (changed)
@@ -206,10 +205,10 @@ char **hr_secrets_mask(char *const *argv) {
     if (!masked)
         return NULL;
     char *next = (char *)(masked + count + 1);
-    struct reading reading = {0};
+    struct mask_state state = {0};
     for (size_t i = 0; i < count; i++) {
         struct hr_text word = hr_text_over(next, masked_size(argv[i]));
-        mask_word(&reading, argv[i], &word);
+        mask_word(&state, argv[i], &word);
         masked[i] = next;
         next += word.length + 1;
     }

@@ -1,6 +1,6 @@
 /* People paste passwords without percent-encoding them, so a URL's grammar cannot say where one ends. Where
  * there are two readings, the longer secret is taken. */
-#include "userinfo.h"
+#include "recognise/userinfo.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Finds the credentials that stand before an "@": in a URL, or in an address with no scheme. */
 #pragma once
 
-#include "words.h"
+#include "recognise/words.h"
 
 #define HR_MASK "***"
 

@@ -1,4 +1,4 @@
-#include "words.h"
+#include "recognise/words.h"
 
 #include <string.h>
 

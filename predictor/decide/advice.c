@@ -1,0 +1,109 @@
+/* What to ask for, and what to set aside over time. */
+#include "decide/tracker.h"
+#include "forecast/forecast.h"
+#include "model/tuning.h"
+
+/* A use of 0 is not known, and gets no advice. */
+static struct hr_request request_for(const double use[HR_RESOURCE_COUNT]) {
+    struct hr_request request = {0};
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        const struct advice_rule *rule = &ADVICE_RULES[hr_resource_describe(resource)->unit];
+        double amount = rule->margin * use[resource];
+        if (use[resource] > 0)
+            hr_request_set(&request, resource,
+                           greater(rule->is_whole ? ceil(amount - rule->slack) : amount, rule->least));
+    }
+    return request;
+}
+
+struct hr_request hr_forecast_advise(const struct hr_forecast *forecast) {
+    double use[HR_RESOURCE_COUNT];
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        use[resource] = hr_forecast_range(forecast, resource).p90;
+    use[HR_CPU] = forecast->cpu_cores.p50; /* too few CPUs only slow a job */
+    return request_for(use);
+}
+
+/* What completed runs of the job's kind that went past `least` came to, or `otherwise` if there are none. */
+static double outcome_beyond(const struct job_state *state, enum hr_resource resource, double least,
+                             double otherwise) {
+    struct guess guesses[MIXTURE_MAX_GUESSES];
+    size_t count = 0;
+    for (size_t i = 0; i < state->matches.count; i++) {
+        const struct neighbour *neighbour = state->matches.best[i].neighbour;
+        double value = neighbour_outcome(neighbour, resource);
+        if (is_completed_of_kind(neighbour) && value > least)
+            guesses[count++] = (struct guess){.centre = value, .weight = state->matches.best[i].weight};
+    }
+    return count ? hr_guesses_quantile(guesses, count, 0.9) : otherwise;
+}
+
+/* After a job was stopped by a ceiling at `used`. */
+static double outcome_past_ceiling(const struct job_state *state, enum hr_resource resource, double used) {
+    const struct advice_rule *rule = &ADVICE_RULES[hr_resource_describe(resource)->unit];
+    return greater(outcome_beyond(state, resource, used, KILLED_FACTOR * used / rule->margin),
+                   rule->killed_factor * used);
+}
+
+/* What the next job like this one is expected to use of anything but CPUs; 0 when that is not known. */
+static double next_outcome(const struct job_state *state, const struct hr_run *ended,
+                           enum hr_resource resource) {
+    double used = hr_run_use(ended, resource), ceiling = hr_limits_ceiling(&state->limits, resource);
+    if (resource != HR_TIME)
+        used = greater(used, state->highest[resource]);
+    /* The last sample may come well before the kill. */
+    if (resource == HR_MEMORY && ended->status == HR_OOM)
+        return outcome_past_ceiling(state, resource, greater(used, ceiling <= 2 * used ? ceiling : 0));
+    bool was_refused = !hr_resource_describe(resource)->ceiling_ends_job && ceiling > 0 && used >= ceiling;
+    if (was_refused || (resource == HR_TIME && ended->status == HR_TIMEOUT))
+        return outcome_past_ceiling(state, resource, used);
+    if (ended->status == HR_COMPLETED)
+        return used * (1 + clamp(state->neighbours.noise[resource], LEAST_ADVICE_NOISE, MOST_ADVICE_NOISE));
+    return outcome_beyond(state, resource, used, ended->status == HR_TIMEOUT ? TIMED_OUT_GROWTH * used : 0);
+}
+
+struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended) {
+    hr_forecast_refresh(&tracker->state);
+    double use[HR_RESOURCE_COUNT] = {0};
+    if (ended->missing_count > 0)
+        return request_for(use);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        use[resource] = next_outcome(&tracker->state, ended, resource);
+    bool ran_its_course =
+        ended->status == HR_COMPLETED || ended->status == HR_OOM || ended->status == HR_TIMEOUT;
+    use[HR_CPU] = ran_its_course ? hr_run_use(ended, HR_CPU) : 0;
+    return request_for(use);
+}
+
+/* Each match's timing is uncertain, so a stretch takes in what it needed somewhat earlier and later. */
+static double need_during(const struct job_state *state, double from_sec, double to_sec) {
+    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
+    double peak = state->cached.forecast.peak_bytes.p90;
+    guesses[0] = (struct guess){.centre = peak, .weight = state->matches.novelty};
+    size_t count = 1;
+    for (size_t i = 0; i < state->matches.count; i++) {
+        const struct match *match = &state->matches.best[i];
+        const struct stored_run *run = match->neighbour->run;
+        double slack = 1 + clamp(2 * match->runtime_width, LEAST_TIMING_SLACK, 1), need = peak;
+        double pace = run->runtime_sec / match->runtime_sec;
+        if (run->curve.count && is_completed_of_kind(match->neighbour))
+            need = match->neighbour->scale[HR_MEMORY] *
+                   hr_curve_highest(&run->curve, from_sec * pace / slack, to_sec * pace * slack);
+        guesses[count++] = (struct guess){.centre = need, .weight = match->surviving_weight};
+    }
+    return hr_guesses_quantile(guesses, count, 0.9);
+}
+
+void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *need_bytes, size_t count) {
+    struct job_state *state = &tracker->state;
+    hr_forecast_refresh(state);
+    double end_sec = state->cached.forecast.runtime_sec.p90;
+    for (size_t i = 0; i < count; i++) {
+        double from_sec = state->t_sec + i * step_sec;
+        bool over = i > 0 && end_sec > 0 && from_sec >= end_sec;
+        double need = over ? 0 : need_during(state, from_sec, from_sec + step_sec);
+        if (!over && need == 0)
+            need = tracker->grants.grant.memory_bytes;
+        need_bytes[i] = bytes_of(greater(need, i == 0 ? state->need_bytes : 0));
+    }
+}

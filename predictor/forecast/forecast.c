@@ -1,0 +1,198 @@
+#include "forecast/forecast.h"
+#include "forecast/guess.h"
+#include "forecast/scaling.h"
+#include "forecast/search.h"
+#include "model/tuning.h"
+
+static struct hr_range range_of(const struct mixture *mixture, double miss_rate) {
+    if (mixture->count == 0)
+        return (struct hr_range){0};
+    double tail = clamp(0.1 * exp(CALIBRATION_GAIN * (0.1 - miss_rate)), LEAST_TAIL, MOST_TAIL);
+    return (struct hr_range){exp(hr_mixture_quantile(mixture, 0.1)), exp(hr_mixture_quantile(mixture, 0.5)),
+                             exp(hr_mixture_quantile(mixture, 1 - tail))};
+}
+
+static struct hr_range cores_range(const struct job_state *state) {
+    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
+    size_t count = 0;
+    double share = state->neighbours.parallel_share, cpus = state->job.cpus;
+    for (size_t i = 0; i < state->matches.count; i++) {
+        const struct match *match = &state->matches.best[i];
+        const struct stored_run *run = match->neighbour->run;
+        if (isnan(run->cores) || match->neighbour->closeness != SAME_KIND)
+            continue;
+        double cores = run->cores;
+        if (!match->neighbour->same_cpus && cpus > 0 && !isnan(share + run->traits.log_cpus))
+            cores =
+                lesser(cores * hr_speedup(share, cpus) / hr_speedup(share, exp(run->traits.log_cpus)), cpus);
+        guesses[count++] = (struct guess){.centre = cores, .weight = match->weight};
+    }
+    if (state->curve.has_cpu && state->t_sec > 0)
+        guesses[count++] =
+            (struct guess){.centre = state->points[state->curve.count - 1].cpu_sec / state->t_sec,
+                           .weight = state->matches.novelty};
+    if (count == 0)
+        return (struct hr_range){0};
+    return (struct hr_range){hr_guesses_quantile(guesses, count, 0.1),
+                             hr_guesses_quantile(guesses, count, 0.5),
+                             hr_guesses_quantile(guesses, count, 0.9)};
+}
+
+/* When the matches that passed the ceiling did so, or else when the job's own trend would. Stored runs keep a
+ * curve only for memory. */
+static double time_of_ceiling(const struct job_state *state, enum hr_resource resource, double ceiling) {
+    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
+    size_t count = 0;
+    double rate = state->cached.own[resource].trend.per_sec;
+    for (size_t i = 0; resource == HR_MEMORY && i < state->matches.count; i++) {
+        const struct match *match = &state->matches.best[i];
+        const struct stored_run *run = match->neighbour->run;
+        double at_sec = run->curve.count ? hr_curve_time_of_need(&run->curve, ceiling / match->scale) : -1;
+        /* A run that a lower ceiling killed would have taken longer to reach this one. */
+        if (at_sec < 0 && run->status == HR_OOM)
+            at_sec = run->runtime_sec * greater(ceiling / match->scale / exp(run->log_outcome[HR_MEMORY]), 1);
+        if (at_sec >= 0 && match->neighbour->closeness != UNRELATED)
+            guesses[count++] = (struct guess){.centre = at_sec / match->pace, .weight = match->weight};
+    }
+    if (rate > 0)
+        guesses[count++] =
+            (struct guess){.centre = state->t_sec + (ceiling - state->highest[resource]) / rate,
+                           .weight = state->matches.novelty};
+    return count ? greater(hr_guesses_quantile(guesses, count, 0.5), state->t_sec) : 0;
+}
+
+static struct hr_risk risk_of(struct job_state *state, const struct mixture *mixture,
+                              enum hr_resource resource, double ceiling) {
+    if (mixture->count == 0)
+        return (struct hr_risk){0};
+    struct hr_risk risk = {hr_mixture_chance_above(mixture, log(ceiling)), ceiling};
+    if (resource != HR_TIME) {
+        /* Where the kernel refuses more, use can reach the ceiling but never pass it. */
+        double highest = state->highest[resource];
+        if (highest > ceiling || (highest == ceiling && !hr_resource_describe(resource)->ceiling_ends_job))
+            risk.chance = 1;
+        risk.at_sec = time_of_ceiling(state, resource, ceiling);
+    }
+    /* Enough for most of the outcomes that pass the ceiling. */
+    if (risk.chance >= 0.5)
+        state->cached.own[resource].enough =
+            exp(hr_mixture_quantile(mixture, 1 - NOT_ENOUGH_SHARE * risk.chance));
+    return risk;
+}
+
+static double weight_within(const struct matches *matches, enum closeness farthest) {
+    double weight = 0;
+    for (size_t i = 0; i < matches->count; i++)
+        weight += matches->best[i].neighbour->closeness <= farthest ? matches->best[i].surviving_weight : 0;
+    return weight;
+}
+
+/* The least that the job's kind came to, where none of it completed; else 0. */
+static double least_bound(const struct neighbours *neighbours, enum hr_resource resource) {
+    double least = INFINITY;
+    for (size_t i = 0; neighbours->completed_count == 0 && i < neighbours->count; i++) {
+        const struct neighbour *neighbour = &neighbours->all[i];
+        if (neighbour->closeness == SAME_KIND && !isnan(neighbour->run->log_outcome[resource]))
+            least = lesser(least, neighbour_outcome(neighbour, resource));
+    }
+    return isinf(least) ? 0 : least;
+}
+
+static struct hr_risk risk_of_related(struct job_state *state, struct mixture *mixture,
+                                      enum hr_resource resource) {
+    double ceiling = hr_limits_ceiling(&state->limits, resource);
+    if (!(ceiling > 0))
+        return (struct hr_risk){0};
+    /* Unrelated jobs may shape a range, but they are no ground for alarm. Nor is a like name, until curves
+     * agree. */
+    enum closeness farthest = state->curve.count ? LIKE_NAME : SAME_KIND;
+    if (weight_within(&state->matches, farthest) < 0.999 * weight_within(&state->matches, UNRELATED))
+        hr_guess_outcome(mixture, state, resource, farthest);
+    return risk_of(state, mixture, resource, ceiling);
+}
+
+static void forecast_outcome(struct job_state *state, enum hr_resource resource) {
+    const struct neighbours *neighbours = &state->neighbours;
+    struct mixture mixture;
+    hr_guess_outcome(&mixture, state, resource, resource < HR_FIRST_FURTHER ? UNRELATED : LIKE_NAME);
+    struct hr_range range =
+        range_of(&mixture, (state->informed ? neighbours->later_miss : neighbours->first_miss)[resource]);
+    range.p10 = clamp(least_bound(neighbours, resource), range.p10, range.p50);
+    hr_forecast_set(&state->cached.forecast, resource, range, risk_of_related(state, &mixture, resource));
+}
+
+static struct own_use use_of_curve(const struct curve *curve, double highest) {
+    return (struct own_use){highest, hr_trend_of(curve), hr_curve_late_growth(curve)};
+}
+
+/* The fullest device's series is read as a curve of need, on a scale at which no growth is too small to
+ * count. */
+static struct own_use use_of_series(const struct series_set *set, enum hr_resource resource, double highest) {
+    struct curve_point points[HR_MAX_POINTS];
+    struct curve curve = {points};
+    double scale = 0x1p30 / highest;
+    for (size_t i = 0; i < set->count && curve.count == 0 && highest > 0; i++) {
+        const struct hr_series *series = &set->all[i];
+        if (series->resource != resource || hr_series_peak(series) < highest)
+            continue;
+        for (const struct hr_point *point = series->points; point < series->points + series->count; point++)
+            hr_curve_append(&curve, &(struct hr_sample){point->t_sec, bytes_of(scale * point->value), NAN});
+    }
+    struct own_use own = use_of_curve(&curve, highest);
+    own.trend.per_sec /= scale;
+    return own;
+}
+
+static void forecast_in_full(struct job_state *state) {
+    const struct neighbours *neighbours = &state->neighbours;
+    hr_matches_find(&state->matches, neighbours, &state->curve);
+    double related = weight_within(&state->matches, LIKE_NAME);
+    state->forecast_count++;
+    state->cached = (struct cached_forecast){
+        .valid = true,
+        .forecast = {.similar_runs = neighbours->similar_count,
+                     .cpu_cores = cores_range(state),
+                     .beyond = neighbours->beyond,
+                     .completed_runs = neighbours->completed_count,
+                     .knows_parallel_share = !isnan(neighbours->parallel_share)},
+        .related_share = related > 0 ? related / (related + state->matches.novelty) : 0,
+        .own = {[HR_MEMORY] = use_of_curve(&state->curve, state->highest[HR_MEMORY]),
+                [HR_TIME] = {state->t_sec}},
+    };
+    forecast_outcome(state, HR_TIME);
+    forecast_outcome(state, HR_MEMORY);
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
+        if (!neighbours->shows[resource] && state->highest[resource] == 0)
+            continue;
+        state->cached.own[resource] = use_of_series(&state->series, resource, state->highest[resource]);
+        forecast_outcome(state, resource);
+    }
+}
+
+void hr_forecast_search(struct job_state *state) {
+    hr_neighbours_find(&state->neighbours, state->predictor, &state->traits, state->job.id);
+    state->generation = state->predictor->generation;
+    state->searched_sec = state->t_sec;
+    state->cached.valid = false;
+}
+
+static bool has_new_runs(const struct job_state *state) {
+    uint64_t count = state->predictor->generation - state->generation;
+    return count > 0 && (count >= NEW_RUNS_SHARE * state->neighbours.count ||
+                         state->t_sec >= NEW_RUNS_AGE * state->searched_sec);
+}
+
+static bool has_outgrown_cache(const struct job_state *state) {
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        if (state->highest[resource] >
+            (resource == HR_TIME ? CACHE_AGE : CACHE_GROWTH) * state->cached.own[resource].highest)
+            return true;
+    return false;
+}
+
+void hr_forecast_refresh(struct job_state *state) {
+    if (has_new_runs(state))
+        hr_forecast_search(state);
+    if (!state->cached.valid || has_outgrown_cache(state))
+        forecast_in_full(state);
+}

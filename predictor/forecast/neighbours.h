@@ -1,0 +1,44 @@
+/* The runs that bear on a job, weighed by what is known before it starts and rescaled to its size. */
+#pragma once
+
+#include "forecast/store.h"
+#include <math.h>
+
+#define MAX_NEIGHBOURS 160
+
+/* Only the same kind of job counts as a similar run. */
+enum closeness { SAME_KIND, LIKE_NAME, UNRELATED };
+
+struct neighbour {
+    struct stored_run *run;
+    enum closeness closeness;
+    double likeness; /* by identity and recency alone */
+    double weight;   /* by size too */
+    /* What to add to the logarithm of the run's outcome to make it this job's, and how unsure that is. */
+    double shift[HR_RESOURCE_COUNT], doubt[HR_RESOURCE_COUNT];
+    double scale[HR_RESOURCE_COUNT]; /* e to the shift */
+    double input_ratio;              /* the job's input over the run's; 1 when not known */
+    bool same_cpus;
+    bool measured; /* it has a curve, or an input size to set beside the job's */
+};
+
+/* The run's outcome at this job's size. */
+static inline double neighbour_outcome(const struct neighbour *neighbour, enum hr_resource resource) {
+    return exp(neighbour->run->log_outcome[resource]) * neighbour->scale[resource];
+}
+
+static inline bool is_completed_of_kind(const struct neighbour *neighbour) {
+    return neighbour->closeness == SAME_KIND && neighbour->run->status == HR_COMPLETED;
+}
+
+struct neighbours {
+    struct neighbour *all; /* the heaviest first; each holds its run */
+    size_t count, similar_count, completed_count;
+
+    bool shows[HR_RESOURCE_COUNT];   /* some have an outcome for the resource */
+    double noise[HR_RESOURCE_COUNT]; /* how far like runs stray from one another, in logarithms */
+    double parallel_share;           /* of the work, as in Amdahl's law; NAN when not known */
+    /* The share of recent p90s that were passed. */
+    double first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
+    unsigned beyond;
+};

@@ -1,0 +1,200 @@
+#include "forecast/store.h"
+#include "model/array.h"
+#include "model/tuning.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* These add up to STORE_MAX_CANDIDATES. */
+static const size_t bucket_lengths[BUCKET_KIND_COUNT] = {
+    [BUCKET_NAME] = 256,   [BUCKET_USER] = 128, [BUCKET_ARGUMENTS] = 32,
+    [BUCKET_REQUEST] = 32, [BUCKET_INPUT] = 16, [BUCKET_PROGRAM] = 16,
+};
+
+static uint64_t key_of_log(double logarithm) {
+    return isnan(logarithm) ? 0 : (uint64_t)llround(logarithm * 1e6);
+}
+
+/* 0 where the traits that a bucket goes by are not known. */
+static uint64_t bucket_key(const struct traits *traits, enum bucket_kind kind) {
+    uint64_t own = hr_key_join(kind + 1, traits->keys[HR_ATTR_USER]);
+    switch (kind) {
+    case BUCKET_NAME:
+        return hr_key_join(own, traits->keys[HR_ATTR_NAME]);
+    case BUCKET_ARGUMENTS:
+        return traits->keys[HR_ATTR_ARGUMENTS] ? hr_key_join(hr_key_join(own, traits->keys[HR_ATTR_NAME]),
+                                                             traits->keys[HR_ATTR_ARGUMENTS])
+                                               : 0;
+    case BUCKET_REQUEST:
+        own = hr_key_join(own, key_of_log(traits->log_cpus));
+        return isnan(traits->log_request[HR_TIME])
+                   ? 0
+                   : hr_key_join(own, key_of_log(traits->log_request[HR_TIME]));
+    case BUCKET_INPUT:
+        return isnan(traits->log_input) ? 0 : hr_key_join(own, key_of_log(traits->log_input));
+    case BUCKET_PROGRAM:
+        return hr_key_join(kind + 1, traits->keys[HR_ATTR_NAME]);
+    default:
+        return own;
+    }
+}
+
+struct bucket *hr_store_bucket(const struct hr_predictor *predictor, const struct traits *traits,
+                               enum bucket_kind kind) {
+    uint64_t key = bucket_key(traits, kind);
+    return key ? hr_table_find(&predictor->buckets, key) : NULL;
+}
+
+static void bucket_take(struct bucket *bucket, size_t at) {
+    memmove(&bucket->runs[at], &bucket->runs[at + 1], (--bucket->count - at) * sizeof(struct stored_run *));
+}
+
+/* Ties go by id, so that the order of learning does not matter. */
+static bool comes_after(const struct stored_run *a, const struct stored_run *b) {
+    if (a->seen_sec != b->seen_sec)
+        return a->seen_sec > b->seen_sec;
+    return strcmp(a->id, b->id) > 0;
+}
+
+static int bucket_put(struct bucket *bucket, struct stored_run *run, size_t length) {
+    if (bucket->count == length) {
+        if (comes_after(bucket->runs[0], run))
+            return 0;
+        bucket_take(bucket, 0);
+    }
+    if (!ARRAY_RESERVE(bucket->runs, bucket->room, bucket->count + 1))
+        return -ENOMEM;
+    size_t at = bucket->count++;
+    for (; at > 0 && comes_after(bucket->runs[at - 1], run); at--)
+        bucket->runs[at] = bucket->runs[at - 1];
+    bucket->runs[at] = run;
+    return 0;
+}
+
+static int bucket_add(struct hr_predictor *predictor, struct stored_run *run, enum bucket_kind kind) {
+    uint64_t key = bucket_key(&run->traits, kind);
+    if (!key)
+        return 0;
+    struct bucket *bucket = hr_table_find_or_add(&predictor->buckets, key, sizeof *bucket);
+    return bucket ? bucket_put(bucket, run, bucket_lengths[kind]) : -ENOMEM;
+}
+
+static void bucket_remove(struct hr_predictor *predictor, const struct stored_run *run,
+                          enum bucket_kind kind) {
+    struct bucket *bucket = hr_store_bucket(predictor, &run->traits, kind);
+    if (!bucket)
+        return;
+    size_t after = bucket->count;
+    while (after > 0 && bucket->runs[after - 1] != run)
+        after--;
+    if (after > 0)
+        bucket_take(bucket, after - 1);
+    if (bucket->count == 0) {
+        hr_table_remove(&predictor->buckets, bucket_key(&run->traits, kind));
+        free(bucket->runs);
+        free(bucket);
+    }
+}
+
+static void queue_add(struct hr_predictor *predictor, struct stored_run *run) {
+    run->older = predictor->newest;
+    run->newer = NULL;
+    *(run->older ? &run->older->newer : &predictor->oldest) = run;
+    predictor->newest = run;
+    predictor->count++;
+}
+
+static void queue_remove(struct hr_predictor *predictor, struct stored_run *run) {
+    *(run->older ? &run->older->newer : &predictor->oldest) = run->newer;
+    *(run->newer ? &run->newer->older : &predictor->newest) = run->older;
+    predictor->count--;
+}
+
+static void forget(struct hr_predictor *predictor, struct stored_run *run) {
+    for (enum bucket_kind kind = 0; kind < BUCKET_KIND_COUNT; kind++)
+        bucket_remove(predictor, run, kind);
+    if (run->id[0])
+        hr_table_remove(&predictor->by_id, hr_key_of(run->id, SIZE_MAX));
+    queue_remove(predictor, run);
+    hr_stored_run_release(run);
+}
+
+/* Runs that a tracker relies on go to the back of the queue, so that a flood of others cannot displace them.
+ */
+static void make_room(struct hr_predictor *predictor) {
+    for (size_t requeues = predictor->count; predictor->oldest && predictor->count >= predictor->capacity;) {
+        struct stored_run *oldest = predictor->oldest;
+        if (oldest->references > 1 && requeues > 0) {
+            requeues--;
+            queue_remove(predictor, oldest);
+            queue_add(predictor, oldest);
+        } else {
+            forget(predictor, oldest);
+        }
+    }
+}
+
+struct hr_predictor *hr_predictor_create(void) {
+    struct hr_predictor *predictor = calloc(1, sizeof *predictor);
+    if (predictor)
+        predictor->capacity = DEFAULT_CAPACITY;
+    return predictor;
+}
+
+void hr_predictor_set_capacity(struct hr_predictor *predictor, size_t runs) {
+    predictor->capacity = runs;
+}
+
+void hr_predictor_destroy(struct hr_predictor *predictor) {
+    if (!predictor)
+        return;
+    while (predictor->newest)
+        forget(predictor, predictor->newest);
+    hr_table_free_values(&predictor->speeds);
+    free(predictor->by_id.slots);
+    free(predictor->buckets.slots);
+    free(predictor);
+}
+
+int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run) {
+    struct stored_run *stored = hr_stored_run_create(run);
+    if (!stored)
+        return -ENOMEM;
+    uint64_t id = hr_key_of(stored->id, SIZE_MAX);
+    struct stored_run *replaced = id ? hr_table_find(&predictor->by_id, id) : NULL;
+    bool is_new = !replaced || replaced->status != HR_COMPLETED;
+    if (replaced)
+        forget(predictor, replaced);
+    make_room(predictor);
+    const struct bucket *alike = hr_store_bucket(predictor, &stored->traits, BUCKET_NAME);
+    if (alike && is_new)
+        hr_node_speeds_learn(&predictor->speeds, stored, alike->runs, alike->count);
+    predictor->generation++;
+    queue_add(predictor, stored);
+    int result = id ? hr_table_add(&predictor->by_id, id, stored) : 0;
+    for (enum bucket_kind kind = 0; result == 0 && kind < BUCKET_KIND_COUNT; kind++)
+        result = bucket_add(predictor, stored, kind);
+    if (result < 0)
+        forget(predictor, stored);
+    return result;
+}
+
+size_t hr_store_candidates(struct hr_predictor *predictor, const struct traits *traits,
+                           struct candidate candidates[STORE_MAX_CANDIDATES]) {
+    size_t count = 0;
+    uint64_t visit = ++predictor->visits;
+    for (enum bucket_kind kind = 0; kind < BUCKET_KIND_COUNT; kind++) {
+        const struct bucket *bucket = hr_store_bucket(predictor, traits, kind);
+        /* What only the narrower buckets still hold has dropped off the user's, so it is at least that old.
+         */
+        size_t rank = kind > BUCKET_USER ? bucket_lengths[BUCKET_USER] : 0;
+        for (size_t left = bucket ? bucket->count : 0; left > 0; left--) {
+            struct stored_run *run = bucket->runs[left - 1];
+            if (run->visit != visit)
+                candidates[count++] = (struct candidate){run, rank};
+            run->visit = visit;
+            rank += run->status != HR_RUNNING;
+        }
+    }
+    return count;
+}

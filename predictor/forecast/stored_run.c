@@ -1,0 +1,107 @@
+#include "forecast/stored_run.h"
+#include "model/hash_table.h"
+#include "model/numbers.h"
+#include <stdlib.h>
+#include <string.h>
+
+/* Logs round run times down to whole seconds, so 0 means brief rather than unknown. */
+static const double BRIEFEST_SEC = 1e-3;
+
+static double log_or_unknown(double value) {
+    return value > 0 && isfinite(value) ? log(value) : NAN;
+}
+
+static uint64_t key_of_attribute(const struct hr_job *job, enum hr_attribute_index index) {
+    const struct hr_attribute_row *row = hr_attribute_describe(index);
+    struct hr_attribute attribute;
+    bool is_compared = row->mismatch_factor != 1 || index == HR_ATTR_NAME || index == HR_ATTR_NODE;
+    if (!is_compared || !hr_job_get(job, row->key, &attribute))
+        return 0;
+    return attribute.text ? hr_key_of(attribute.text, SIZE_MAX) : hr_key_join_number(0, attribute.number);
+}
+
+struct traits hr_traits_of(const struct hr_job *job) {
+    double submit_sec = job->has_submit ? job->submit_sec : job->start_sec;
+    const double requests[HR_RESOURCE_COUNT] = {
+        [HR_MEMORY] = job->requested_bytes, [HR_TIME] = job->requested_sec};
+    struct traits traits = {
+        .first_word = job->name ? hr_key_of(job->name, strcspn(job->name, " -_.:/")) : 0,
+        .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
+        .log_input = log_or_unknown(job->input_bytes),
+        .log_cpus = log_or_unknown(job->cpus),
+    };
+    for (enum hr_attribute_index index = 0; index < HR_ATTRIBUTE_COUNT; index++)
+        traits.keys[index] = key_of_attribute(job, index);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        traits.log_request[resource] = log_or_unknown(requests[resource]);
+    return traits;
+}
+
+static void count_misses(struct stored_run *stored, const struct hr_run *run, enum hr_resource resource) {
+    double truth = exp(stored->log_outcome[resource]), missed = 0, judged = 0;
+    stored->first_miss[resource] = stored->later_miss[resource] = NAN;
+    if (stored->status != HR_COMPLETED || isnan(truth))
+        return;
+    for (size_t i = 0; i < run->outlook_count; i++) {
+        const double p90[HR_RESOURCE_COUNT] = {
+            [HR_MEMORY] = run->outlooks[i].peak_p90_bytes, [HR_TIME] = run->outlooks[i].runtime_p90_sec};
+        if (!(p90[resource] > 0))
+            continue;
+        bool miss = truth > p90[resource] * 1.0001;
+        if (i == 0) {
+            stored->first_miss[resource] = miss;
+        } else {
+            missed += miss;
+            stored->later_miss[resource] = missed / ++judged;
+        }
+    }
+}
+
+static void describe_outcome(struct stored_run *stored, const struct hr_run *run) {
+    struct curve_point last =
+        stored->curve.count ? stored->curve.points[stored->curve.count - 1] : (struct curve_point){0};
+    /* With a node unseen, a run says only "at least", like one whose end was not seen. */
+    stored->status = run->status == HR_COMPLETED && run->missing_count > 0 ? HR_LOST : run->status;
+    stored->runtime_sec = greater(isfinite(run->runtime_sec) ? run->runtime_sec : 0, BRIEFEST_SEC);
+    stored->seen_sec = (isfinite(run->job.start_sec) ? run->job.start_sec : 0) + stored->runtime_sec;
+    stored->log_outcome[HR_TIME] = log(stored->runtime_sec);
+    double peak_bytes = greater(run->peak_bytes, last.high_bytes);
+    /* Accounting often misses the peak of a job that it killed for passing its request. */
+    if (run->status == HR_OOM && peak_bytes == 0)
+        peak_bytes = run->job.requested_bytes;
+    stored->log_outcome[HR_MEMORY] = log_or_unknown(peak_bytes);
+    stored->log_outcome[HR_CPU] = stored->cores = NAN;
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++)
+        stored->log_outcome[resource] = log_or_unknown(hr_run_use(run, resource));
+    if (run->cpu_sec > 0 && isfinite(run->cpu_sec))
+        stored->cores = run->cpu_sec / stored->runtime_sec;
+    else if (stored->curve.has_cpu && last.t_sec > 0)
+        stored->cores = last.cpu_sec / last.t_sec;
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        count_misses(stored, run, resource);
+}
+
+struct stored_run *hr_stored_run_create(const struct hr_run *run) {
+    struct recording recording;
+    recording.count = 0;
+    for (size_t i = 0; i < run->curve_count; i++)
+        hr_recording_add(&recording, &run->curve[i]);
+    const char *id = run->job.id ? run->job.id : "";
+    size_t id_size = strlen(id) + 1;
+    struct stored_run *stored =
+        malloc(sizeof *stored + recording.count * sizeof(struct curve_point) + id_size);
+    if (!stored)
+        return NULL;
+    *stored = (struct stored_run){.traits = hr_traits_of(&run->job), .references = 1};
+    stored->curve.points = (struct curve_point *)(stored + 1);
+    stored->id = memcpy(stored->curve.points + recording.count, id, id_size);
+    for (size_t i = 0; i < recording.count; i++)
+        hr_curve_append(&stored->curve, &recording.samples[i]);
+    describe_outcome(stored, run);
+    return stored;
+}
+
+void hr_stored_run_release(struct stored_run *stored) {
+    if (--stored->references == 0)
+        free(stored);
+}
