@@ -2,7 +2,7 @@ programs = [
   'bomb', 'hog', 'leader', 'probe', 'tally', 'waiter',
 ]
 units = [
-  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'packing',
+  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'model', 'packing',
   'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
 ]
 benchmarks = [
