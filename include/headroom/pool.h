@@ -31,7 +31,7 @@ void hr_demand_raise(struct hr_demand *demand, double least_bytes);
 struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                                     double budget_bytes);
 
-/* The start that a job was first given at the head of the line. Starts as {0}. */
+/* The start that a job was first given at the head of the queue. Starts as {0}. */
 struct hr_promise {
     bool is_made;
     double made_at, start_at;
@@ -95,7 +95,7 @@ enum hr_wait_cause {
     HR_WAIT_TURN, /* it would delay a job that came earlier */
     /* Only in a queue: */
     HR_WAIT_RAMP,     /* as many run as are allowed so far */
-    HR_WAIT_LEARNING, /* the first tasks of its family have yet to show what they need */
+    HR_WAIT_LEARNING, /* the first tasks of its name have yet to show what they need */
     HR_WAIT_DEADLINE,
 };
 

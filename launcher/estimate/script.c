@@ -35,9 +35,10 @@ static int split_commands(struct script *script, const char *body) {
         return -ENOMEM;
     for (struct hr_lexer lexer = {body, storage}; *lexer.at && script->command_count < SCRIPT_MAX_COMMANDS;) {
         struct hr_token first = hr_shell_next(&lexer), last = first;
-        while (last.kind != HR_TOKEN_LINE_END && last.kind != HR_TOKEN_END)
-            last = hr_shell_next(&lexer);
-        if (first.kind == HR_TOKEN_COMMENT || first.start == last.start)
+        bool has_word = false;
+        for (; last.kind != HR_TOKEN_LINE_END && last.kind != HR_TOKEN_END; last = hr_shell_next(&lexer))
+            has_word |= last.kind == HR_TOKEN_WORD;
+        if (!has_word)
             continue;
         size_t length = MIN((size_t)(last.end - first.start), MAX_COMMAND_BYTES);
         if (!(script->commands[script->command_count++] = strndup(first.start, length)))

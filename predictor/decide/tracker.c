@@ -92,7 +92,8 @@ void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecas
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         struct hr_range range = hr_forecast_range(forecast, resource);
         double least = tracker->state.highest[resource];
-        hr_forecast_set(forecast, resource, at_least(range, least), hr_forecast_risk(forecast, resource));
+        if (!(range.p10 >= least && range.p50 >= least && range.p90 >= least))
+            hr_forecast_set(forecast, resource, at_least(range, least), hr_forecast_risk(forecast, resource));
     }
     outlook_add(tracker, forecast);
 }

@@ -52,13 +52,14 @@ static bool is_alarming(const struct warning_state *warning, const struct job_st
 void hr_warn(struct warning_state *warning, const struct job_state *state, const struct hr_forecast *forecast,
              enum hr_resource resource, struct hr_decision *decision) {
     struct hr_risk risk = hr_forecast_risk(forecast, resource);
-    double ceiling = hr_limits_ceiling(&state->limits, resource), enough = state->cached.own[resource].enough;
+    double enough = state->cached.own[resource].enough;
     if (risk.chance >= START_WARN_CHANCE && is_alarming(warning, state, resource, &risk))
         *warning = (struct warning_state){true, warning->count + 1, state->t_sec, risk.at_sec, enough};
     else if (warning->active && risk.chance < WITHDRAW_CHANCE)
         warning->active = false;
     else
         return;
+    double ceiling = hr_limits_ceiling(&state->limits, resource);
     decision->changes[decision->change_count++] = (struct hr_change){
         .action = warning->active ? HR_WARN : HR_WITHDRAW,
         .resource = resource,

@@ -112,12 +112,14 @@ void hr_fit_solve(struct fit *fit, struct observation *observations, size_t coun
         struct equations system = empty;
         double precision = fit->count / sum / square(fit->noise), deviation = 0;
         for (size_t i = 0; i < count; i++) {
-            double strain = round ? residual_of(fit, &observations[i]) / (OUTLIER_NOISES * fit->noise) : 0;
+            double strain = round ? observations[i].residual / (OUTLIER_NOISES * fit->noise) : 0;
             system_add(&system, &observations[i], precision * observations[i].weight / (1 + square(strain)));
         }
         double freedom = greater(fit->count - fit_slopes(fit, &prior, &system), 0);
-        for (size_t i = 0; i < count; i++)
-            deviation += observations[i].weight / sum * fabs(residual_of(fit, &observations[i]));
+        for (size_t i = 0; i < count; i++) {
+            observations[i].residual = residual_of(fit, &observations[i]);
+            deviation += observations[i].weight / sum * fabs(observations[i].residual);
+        }
         fit->noise = (deviation * sqrt(fit->count * freedom) + prior.noise * NOISE_PRIOR_COUNT) /
                      (freedom + NOISE_PRIOR_COUNT);
     }

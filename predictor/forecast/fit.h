@@ -9,6 +9,7 @@
 struct observation {
     double terms[FIT_TERMS];
     double value, weight;
+    double residual; /* set by the fit */
 };
 
 struct slope {

@@ -44,7 +44,8 @@ static double likeness_of_measured(const struct traits *job, const struct candid
 
 /* A run with a curve or an input size will be judged mainly by those. One with neither has only the way in
  * which it was submitted. */
-static struct neighbour neighbour_of(struct submission_prior *prior, const struct candidate *candidate) {
+static void weigh(struct neighbour *neighbour, struct submission_prior *prior,
+                  const struct candidate *candidate) {
     const struct traits *job = prior->job, *run = &candidate->run->traits;
     enum closeness closeness = closeness_of(job, run);
     bool measured = candidate->run->curve.count > 0 || !isnan(run->log_input - job->log_input);
@@ -56,15 +57,14 @@ static struct neighbour neighbour_of(struct submission_prior *prior, const struc
     bool reworded = job->keys[HR_ATTR_ARGUMENTS] && run->keys[HR_ATTR_ARGUMENTS] &&
                     job->keys[HR_ATTR_ARGUMENTS] != run->keys[HR_ATTR_ARGUMENTS] &&
                     isnan(run->log_input - job->log_input);
-    struct neighbour neighbour = {candidate->run, closeness, likeness, .measured = measured};
+    *neighbour = (struct neighbour){candidate->run, closeness, likeness, .measured = measured};
     for (enum hr_resource resource = 0; reworded && resource < HR_RESOURCE_COUNT; resource++)
-        neighbour.doubt[resource] = OTHER_ARGUMENTS_DOUBT;
-    return neighbour;
+        neighbour->doubt[resource] = OTHER_ARGUMENTS_DOUBT;
 }
 
 /* Unrelated jobs say nothing of a further resource, which most jobs do not use at all. */
 static bool any_shows(const struct neighbour *found, size_t count, enum hr_resource resource) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; resource != HR_CPU && i < count; i++)
         if ((resource < HR_FIRST_FURTHER || found[i].closeness != UNRELATED) &&
             !isnan(found[i].run->log_outcome[resource]))
             return true;
@@ -112,10 +112,10 @@ static void keep(struct neighbours *neighbours, const struct neighbour *neighbou
 }
 
 /* Equals keep their order, so that every machine ranks them alike. */
-static int heaviest_first(const void *left, const void *right) {
-    const struct neighbour *a = *(const struct neighbour *const *)left,
-                           *b = *(const struct neighbour *const *)right;
-    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight) : (a > b) - (a < b);
+static void insert_by_weight(const struct neighbour **ranked, size_t count, const struct neighbour *added) {
+    for (; count > 0 && ranked[count - 1]->weight < added->weight; count--)
+        ranked[count] = ranked[count - 1];
+    ranked[count] = added;
 }
 
 static void keep_heaviest(struct neighbours *neighbours, const struct neighbour *found, size_t count,
@@ -128,8 +128,7 @@ static void keep_heaviest(struct neighbours *neighbours, const struct neighbour 
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < MAX_NEIGHBOURS; i++)
         if (found[i].weight >= cutoff)
-            ranked[kept++] = &found[i];
-    qsort(ranked, kept, sizeof(struct neighbour *), heaviest_first);
+            insert_by_weight(ranked, kept++, &found[i]);
     neighbours->all = kept ? malloc(kept * sizeof *neighbours->all) : NULL;
     for (size_t i = 0; neighbours->all && i < kept; i++)
         keep(neighbours, ranked[i], job);
@@ -145,7 +144,7 @@ void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *pred
     size_t candidate_count = hr_store_candidates(predictor, job, candidates), count = 0;
     for (size_t i = 0; i < candidate_count; i++)
         if (candidates[i].run != own)
-            found[count++] = neighbour_of(&prior, &candidates[i]);
+            weigh(&found[count++], &prior, &candidates[i]);
     hr_neighbours_clear(neighbours);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         size_t judged = (neighbours->shows[resource] = any_shows(found, count, resource)) ? count : 0;

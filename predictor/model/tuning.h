@@ -29,7 +29,7 @@ static const double LEAST_GROWTH_SHARE = 0.02;
 /* Its span is then discounted by these powers of its evenness and of its latest pace. */
 static const double EVENNESS_POWER = 3;
 static const double SLOWING_POWER = 2;
-/* This many samples fall on a line by chance about half the time. */
+/* With only this many samples a trend counts for half, since a few can fall on a line by chance. */
 static const double CHANCE_SAMPLES = 8;
 
 /* ---- Stored runs ---- */

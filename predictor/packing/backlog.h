@@ -28,7 +28,7 @@ int hr_backlog_add(struct backlog *backlog, struct task_kind *kind, size_t tag);
 size_t hr_backlog_take(struct backlog *backlog, struct waiting_list *list);
 void hr_backlog_release(struct backlog *backlog);
 
-/* Ends the wave, and lists the oldest lists that are not empty. Returns how many. */
+/* Ends the wave, and gives the oldest lists that are not empty. Returns how many. */
 size_t hr_backlog_window(struct backlog *backlog, struct waiting_list *window[BACKLOG_WINDOW]);
 
 /* Earlier waves first. Within one: no forecast first, then the most urgent, then the largest input. */

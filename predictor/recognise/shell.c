@@ -2,6 +2,7 @@
 #include <headroom/shell.h>
 #include <string.h>
 
+#define MAX_ARITHMETIC_BYTES 256
 #define KEYWORDS "if then elif else fi while until for select do done case esac ! { }"
 
 /* Longer ones come before their prefixes. */
@@ -38,10 +39,22 @@ static const char *skip_blanks(const char *at) {
     }
 }
 
+/* As in bash, "((a) | b)" is a subshell within a subshell. The search is bounded, to keep lexing linear. */
+static bool starts_arithmetic(const char *at) {
+    if (!hr_starts_with(at, "(("))
+        return false;
+    for (size_t i = 2, depth = 1; at[i] && i < MAX_ARITHMETIC_BYTES; i++) {
+        depth += (at[i] == '(') - (at[i] == ')');
+        if (depth == 0)
+            return at[i + 1] == ')';
+    }
+    return false;
+}
+
 /* The quotes and brackets that are open within a word. */
 struct nesting {
     char closers[32]; /* from 1 */
-    size_t depth, brackets;
+    size_t depth;
 };
 
 static bool is_quote(char byte) {
@@ -59,19 +72,16 @@ static char closer_of(const struct hr_lexer *lexer, char byte, char previous, ch
     return byte == '{' && previous == '$' && lexer->syntax == HR_SHELL_SCRIPT ? '}' : 0;
 }
 
-/* Returns whether the byte is part of the word's value. Quotes are, only inside a substitution. */
+/* Returns whether the byte is part of the word's value. Brackets are, and quotes are not. */
 static bool nest(struct nesting *nesting, const struct hr_lexer *lexer, char byte, char previous) {
     char within = nesting->closers[nesting->depth], closer = closer_of(lexer, byte, previous, within);
-    if (byte == within) {
+    if (byte == within)
         nesting->depth--;
-        nesting->brackets -= !is_quote(byte);
-    } else if (closer && nesting->depth + 1 < sizeof nesting->closers) {
+    else if (closer && nesting->depth + 1 < sizeof nesting->closers)
         nesting->closers[++nesting->depth] = closer;
-        nesting->brackets += !is_quote(byte);
-    } else {
+    else
         return true;
-    }
-    return !is_quote(byte) || nesting->brackets > 0;
+    return !is_quote(byte);
 }
 
 static bool ends_word(struct hr_lexer *lexer, const char *at, char previous, char within) {
@@ -89,7 +99,7 @@ static void scan_word(struct hr_lexer *lexer, struct hr_token *token, bool is_ar
     for (char within = 0; *at && !ends_word(lexer, at, previous, within); at++) {
         bool escapes = *at == '\\' && at[1] && within != '\'';
         if (escapes && *++at != '\n') {
-            if (nesting.brackets > 0 || (within == '"' && !strchr("\"\\$`", *at)))
+            if (within == '"' && !strchr("\"\\$`", *at))
                 *to++ = '\\';
             *to++ = *at;
         } else if (!escapes && nest(&nesting, lexer, *at, previous)) {
@@ -144,7 +154,7 @@ static void follow_keywords(struct hr_lexer *lexer, struct hr_token *token) {
 struct hr_token hr_shell_next(struct hr_lexer *lexer) {
     const char *at = skip_blanks(lexer->at);
     struct hr_token token = {HR_TOKEN_END, at, at};
-    bool is_script = lexer->syntax == HR_SHELL_SCRIPT, is_arithmetic = is_script && hr_starts_with(at, "((");
+    bool is_script = lexer->syntax == HR_SHELL_SCRIPT, is_arithmetic = is_script && starts_arithmetic(at);
     bool has_descriptor = *at >= '0' && *at <= '9' && (at[1] == '<' || at[1] == '>');
     const struct shell_operator *found = is_arithmetic ? NULL : find_operator(lexer, at + has_descriptor);
     if (found)

@@ -191,6 +191,13 @@ def test_a_new_script_is_judged_by_its_commands(headroom, learn, tmp_path):
     assert "step 2: xz" in headroom("predict", "job.sh").stdout
 
 
+def test_a_here_document_in_a_script_holds_no_commands(headroom, learn, tmp_path):
+    learn(*[{}, {"name": "xz", "runtime": 1800}, {"name": "sh"}] * 3)
+    script(tmp_path, "#SBATCH -t 70", "cat >next.sh <<'EOF'", "align a", "EOF", "for f in a", "do", "  xz b", "done")
+    [answer] = predict(headroom, "job.sh")
+    assert answer["runtime_p50"] == pytest.approx(1800, rel=0.05)
+
+
 def test_commands_that_ran_inside_a_job_of_that_name_count(headroom, learn, tmp_path):
     learn(*[{"label": "nightly"}] * 3)
     [answer] = predict(headroom, script(tmp_path, "#SBATCH -J nightly --mem=1G", "$COMMAND"))

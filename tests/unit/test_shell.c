@@ -29,7 +29,7 @@ static void quotes_are_removed_as_the_shell_removes_them(void **state) {
 static void a_substitution_stays_whole(void **state) {
     (void)state;
     check(HR_SHELL_SCRIPT, "a \"$(b \"c )\" | d)\" ${e// /_} $((1<<2)); f",
-          "[a][$(b \"c )\" | d)][${e// /_}][$((1<<2))];[f]");
+          "[a][$(b c ) | d)][${e// /_}][$((1<<2))];[f]");
     check(HR_SHELL_SCRIPT, "a \\$(b)", "[a][$];[b];");
 }
 
@@ -38,6 +38,7 @@ static void a_here_document_is_not_shell(void **state) {
     check(HR_SHELL_SCRIPT, "a <<'X' <<-Y | b\nit's\nXX\nX\n\trm\n\tY\nc <<<d\ne",
           "[a]H[X]H[Y]|[b]/[c]H[d]/[e]");
     check(HR_SHELL_SCRIPT, "((x << 2))\ny", "{(x << 2)}/[y]");
+    check(HR_SHELL_SCRIPT, "((a) | b)", ";;[a];|[b];");
     check(HR_SHELL_FLAT, "a <<X # b\nc\nX", "[a]H[X][#][b]/[c]/[X]");
 }
 
