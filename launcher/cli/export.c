@@ -7,7 +7,7 @@ static int print_run(const struct record *record, void *stream) {
 }
 
 static int export_main(int argc, char **argv) {
-    struct selection selection = {0};
+    struct run_selection selection = {0};
     if (*options_parse(&command_export, argc, argv, &selection))
         return options_refuse(&command_export, "export writes to stdout, and takes no operand");
     struct history_filter filter = selection_filter(&selection);

@@ -2,15 +2,15 @@
 #include "cli/selection.h"
 #include "os/cleanup.h"
 
-struct settings {
-    struct selection selection;
+struct forget_options {
+    struct run_selection selection;
     bool all, dry_run;
 };
 
 static const struct option_spec options[] = {
-    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = selection_options},
-    {"all", OPTION_FLAG, offsetof(struct settings, all), NULL, "every run that has ended"},
-    {"dry-run", OPTION_FLAG, offsetof(struct settings, dry_run), NULL, "only count the runs"},
+    {.type = OPTION_GROUP, .offset = offsetof(struct forget_options, selection), .group = selection_options},
+    {"all", OPTION_FLAG, offsetof(struct forget_options, all), NULL, "every run that has ended"},
+    {"dry-run", OPTION_FLAG, offsetof(struct forget_options, dry_run), NULL, "only count the runs"},
     {0},
 };
 
@@ -27,7 +27,7 @@ static int resolve_all(struct history *history, char **words, char **ids, struct
     return result;
 }
 
-static int forget_each(struct history *history, const struct settings *settings, char **ids,
+static int forget_each(struct history *history, const struct forget_options *settings, char **ids,
                        struct error *error) {
     struct history_filter filter = selection_filter(&settings->selection);
     int total = 0;
@@ -43,7 +43,7 @@ static int forget_each(struct history *history, const struct settings *settings,
     return 0;
 }
 
-static int forget(const struct settings *settings, char **words, char **ids) {
+static int forget(const struct forget_options *settings, char **words, char **ids) {
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
     int result = history_open_whole(&history, NULL, &error);
@@ -60,9 +60,9 @@ static int forget(const struct settings *settings, char **words, char **ids) {
 }
 
 static int forget_main(int argc, char **argv) {
-    struct settings settings = {0};
+    struct forget_options settings = {0};
     char **words = options_parse(&command_forget, argc, argv, &settings);
-    const struct selection *by = &settings.selection;
+    const struct run_selection *by = &settings.selection;
     bool selects = *words || by->name || by->user || by->status || by->since_sec > 0 || by->older_sec > 0;
     if (selects == settings.all)
         return options_refuse(&command_forget, "give ids or options that select runs, or else --all");

@@ -1,23 +1,21 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
-#include "report/account.h"
 #include "report/chart.h"
 #include "report/grid.h"
-#include "report/outcome.h"
 
 #define DEFAULT_LIMIT 20
 
-struct settings {
-    struct selection selection;
+struct history_options {
+    struct run_selection selection;
     unsigned limit;
     bool all;
 };
 
 static const struct option_spec options[] = {
-    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = reading_options},
-    {"limit", OPTION_COUNT, offsetof(struct settings, limit), "N", "list the latest N runs (default: 20)",
-     'n'},
-    {"all", OPTION_FLAG, offsetof(struct settings, all), NULL, "list every run"},
+    {.type = OPTION_GROUP, .offset = offsetof(struct history_options, selection), .group = reading_options},
+    {"limit", OPTION_COUNT, offsetof(struct history_options, limit), "N",
+     "list the latest N runs (default: 20)", 'n'},
+    {"all", OPTION_FLAG, offsetof(struct history_options, all), NULL, "list every run"},
     {0},
 };
 
@@ -35,13 +33,13 @@ static const struct grid_column columns[] = {
     {0},
 };
 
-struct listing {
+struct history_table {
     struct terminal terminal;
     struct grid grid;
 };
 
 static int add_run(const struct record *record, void *context) {
-    struct listing *listing = context;
+    struct history_table *listing = context;
     struct grid *grid = &listing->grid;
     const struct hr_run *run = &record->run;
     struct phrase sparkline = chart_sparkline(record, &listing->terminal);
@@ -62,12 +60,12 @@ static int add_run(const struct record *record, void *context) {
 }
 
 static int history_main(int argc, char **argv) {
-    struct settings settings = {.limit = DEFAULT_LIMIT};
+    struct history_options settings = {.limit = DEFAULT_LIMIT};
     char **operands = options_parse(&command_history, argc, argv, &settings);
     if (*operands)
         return options_refuse(&command_history, "to pick a job, write --name %s", *operands);
     struct history_filter filter = selection_filter(&settings.selection);
-    struct listing listing = {terminal_detect(), grid_create(columns)};
+    struct history_table listing = {terminal_detect(), grid_create(columns)};
     filter.with_events = true;
     filter.newest = settings.all ? 0 : settings.limit;
     int status = selection_visit(&settings.selection, &filter, add_run, &listing);

@@ -11,21 +11,21 @@
 
 #define PROGRESS_EVERY_SEC 0.2
 
-struct settings {
+struct import_options {
     const char *name, *user, *node;
     bool print;
 };
 
 static const struct option_spec options[] = {
-    {"name", OPTION_TEXT, offsetof(struct settings, name), "NAME", "give every run this job name"},
-    {"user", OPTION_TEXT, offsetof(struct settings, user), "USER", "give every run this user"},
-    {"node", OPTION_TEXT, offsetof(struct settings, node), "TYPE", "give every run this node type"},
-    {"print", OPTION_FLAG, offsetof(struct settings, print), NULL,
+    {"name", OPTION_TEXT, offsetof(struct import_options, name), "NAME", "give every run this job name"},
+    {"user", OPTION_TEXT, offsetof(struct import_options, user), "USER", "give every run this user"},
+    {"node", OPTION_TEXT, offsetof(struct import_options, node), "TYPE", "give every run this node type"},
+    {"print", OPTION_FLAG, offsetof(struct import_options, print), NULL,
      "write the runs as a trace, and store nothing"},
     {0},
 };
 
-struct intake {
+struct file_import {
     struct import import;
     struct history *history; /* NULL to print */
     size_t run_count, new_count;
@@ -33,36 +33,34 @@ struct intake {
     double next_progress_sec; /* 0 unless on a terminal */
 };
 
-static void show_progress(struct intake *intake) {
-    if (intake->next_progress_sec == 0 || clock_monotonic_sec() < intake->next_progress_sec)
+static void show_progress(struct file_import *file) {
+    if (file->next_progress_sec == 0 || clock_monotonic_sec() < file->next_progress_sec)
         return;
-    intake->next_progress_sec = clock_monotonic_sec() + PROGRESS_EVERY_SEC;
-    double share = lines_share(intake->import.lines);
-    fprintf(stderr, share > 0 ? "\r%zu runs read (%.0f%%)" : "\r%zu runs read", intake->run_count,
-            100 * share);
+    file->next_progress_sec = clock_monotonic_sec() + PROGRESS_EVERY_SEC;
+    double share = lines_share(file->import.lines);
+    fprintf(stderr, share > 0 ? "\r%zu runs read (%.0f%%)" : "\r%zu runs read", file->run_count, 100 * share);
 }
 
 static int take(const struct record *record, void *context) {
-    struct intake *intake = context;
-    int result = intake->history ? history_add(intake->history, record, intake->import.error)
-                                 : trace_write(stdout, record);
+    struct file_import *file = context;
+    int result =
+        file->history ? history_add(file->history, record, file->import.error) : trace_write(stdout, record);
     if (result < 0) {
-        intake->cannot_store = true;
-        return intake->history ? result
-                               : error_errno(intake->import.error, result, "cannot write the output");
+        file->cannot_store = true;
+        return file->history ? result : error_errno(file->import.error, result, "cannot write the output");
     }
-    intake->run_count++;
-    intake->new_count += result > 0;
-    show_progress(intake);
+    file->run_count++;
+    file->new_count += result > 0;
+    show_progress(file);
     return 0;
 }
 
-static void print_tally(const struct intake *intake, const char *path) {
-    const struct import *import = &intake->import;
+static void print_counts(const struct file_import *file, const char *path) {
+    const struct import *import = &file->import;
     const char *format = import->format ? import->format : "empty";
-    size_t count = intake->history ? intake->new_count : intake->run_count, known = intake->run_count - count;
+    size_t count = file->history ? file->new_count : file->run_count, known = file->run_count - count;
     message_print(known > 0 ? "%s (%s): %s %zu run%s, %zu already there" : "%s (%s): %s %zu run%s", path,
-                  format, intake->history ? "added" : "read", count, count == 1 ? "" : "s", known);
+                  format, file->history ? "added" : "read", count, count == 1 ? "" : "s", known);
     for (const struct import_skip *skip = import->skips; skip < import->skips + import->cause_count; skip++)
         message_print(skip->example[0] ? "  skipped %zu row%s: %s (%sline %zu: \"%s\")"
                                        : "  skipped %zu row%s: %s (%sline %zu)",
@@ -70,21 +68,21 @@ static void print_tally(const struct intake *intake, const char *path) {
                       skip->count == 1 ? "" : "first on ", skip->first_line, skip->example);
 }
 
-static bool flush(struct intake *intake) {
+static bool flush(struct file_import *file) {
     struct error error;
-    int dropped = intake->history ? history_flush(intake->history, &error) : 0;
+    int dropped = file->history ? history_flush(file->history, &error) : 0;
     if (dropped < 0)
         message_print("%s", error.text);
     else if (dropped > 0)
         message_print(
             "dropped the %d runs that cost least to learn: raise HEADROOM_HISTORY_RUNS to keep more",
             dropped);
-    intake->cannot_store |= dropped < 0;
+    file->cannot_store |= dropped < 0;
     return dropped >= 0;
 }
 
-static bool import_file(struct intake *intake, const char *path) {
-    struct import *import = &intake->import;
+static bool import_file(struct file_import *file, const char *path) {
+    struct import *import = &file->import;
     CLEANUP(lines_close) struct lines *lines = NULL;
     struct stat status;
     import->written_sec =
@@ -93,18 +91,18 @@ static bool import_file(struct intake *intake, const char *path) {
     import->lines = lines;
     if (result == 0)
         result = import_read(import);
-    if (intake->next_progress_sec > 0)
+    if (file->next_progress_sec > 0)
         fputs("\r\033[K", stderr);
-    bool stored = !intake->cannot_store && flush(intake);
-    if (stored && (result == 0 || intake->run_count > 0))
-        print_tally(intake, lines_path(lines));
+    bool stored = !file->cannot_store && flush(file);
+    if (stored && (result == 0 || file->run_count > 0))
+        print_counts(file, lines_path(lines));
     if (result < 0)
         message_print("%s", import->error->text);
-    return stored && result == 0 && (intake->run_count > 0 || import->cause_count == 0);
+    return stored && result == 0 && (file->run_count > 0 || import->cause_count == 0);
 }
 
 static int import_main(int argc, char **argv) {
-    struct settings settings = {0};
+    struct import_options settings = {0};
     char **paths = options_parse(&command_import, argc, argv, &settings);
     if (!*paths)
         return options_refuse(&command_import, "name a file, or - for stdin");
@@ -117,13 +115,13 @@ static int import_main(int argc, char **argv) {
     char user[64];
     description_find_user(user, sizeof user);
     int status = EXIT_OK;
-    for (struct intake intake = {0}; *paths && !intake.cannot_store; paths++) {
-        intake = (struct intake){.history = history};
-        intake.import =
-            (struct import){NULL, take, &intake, &error, settings.name, settings.user, settings.node, user};
+    for (struct file_import file = {0}; *paths && !file.cannot_store; paths++) {
+        file = (struct file_import){.history = history};
+        file.import =
+            (struct import){NULL, take, &file, &error, settings.name, settings.user, settings.node, user};
         if (terminal_is_capable(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
-            intake.next_progress_sec = clock_monotonic_sec();
-        if (!import_file(&intake, *paths))
+            file.next_progress_sec = clock_monotonic_sec();
+        if (!import_file(&file, *paths))
             status = EXIT_FAILED;
     }
     return status;

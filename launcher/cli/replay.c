@@ -1,60 +1,60 @@
 #include "cli/commands.h"
 #include "os/cleanup.h"
-#include "replay/series.h"
-#include "replay/tally.h"
+#include "replay/output.h"
 #include "replay/trial.h"
 #include <string.h>
 
-struct settings {
+struct replay_options {
     bool forecasts, no_matching;
     const char *policy;
 };
 
-struct review {
+struct replay_results {
     bool prints_jobs;
-    struct tally tally;
+    struct replay_totals totals;
     struct trial *trial; /* NULL without a policy */
 };
 
 static const struct option_spec options[] = {
-    {"forecasts", OPTION_FLAG, offsetof(struct settings, forecasts),
+    {"forecasts", OPTION_FLAG, offsetof(struct replay_options, forecasts),
      .help = "print each job's grants and forecasts as JSON, in place of the summary"},
-    {"policy", OPTION_PATH, offsetof(struct settings, policy), "FILE",
+    {"policy", OPTION_PATH, offsetof(struct replay_options, policy), "FILE",
      "say what this site policy would have done"},
-    {"no-matching", OPTION_FLAG, offsetof(struct settings, no_matching),
+    {"no-matching", OPTION_FLAG, offsetof(struct replay_options, no_matching),
      .help = "do not compare curves, to see what that adds"},
     {0},
 };
 
-static struct replay_effective_limits effective_limits_of(const struct hr_job *job, void *context) {
-    return trial_effective_limits(((struct review *)context)->trial, job);
+static struct replay_limits limits_of(const struct hr_job *job, void *context) {
+    return trial_limits(((struct replay_results *)context)->trial, job);
 }
 
 static int on_end(const struct replayed *job, void *context) {
-    struct review *review = context;
-    tally_add(&review->tally, job);
-    if (review->trial)
-        trial_add(review->trial, job);
-    return review->prints_jobs ? series_write(stdout, job) : 0;
+    struct replay_results *results = context;
+    totals_add(&results->totals, job);
+    if (results->trial)
+        trial_add(results->trial, job);
+    return results->prints_jobs ? replay_write_job(stdout, job) : 0;
 }
 
-static int replay(const struct workload *workload, const struct settings *settings, struct trial *trial) {
-    struct review review = {settings->forecasts, .trial = trial};
-    struct replay_plan plan = {trial ? effective_limits_of : NULL, on_end, &review, settings->no_matching};
+static int replay(const struct workload *workload, const struct replay_options *settings,
+                  struct trial *trial) {
+    struct replay_results results = {settings->forecasts, .trial = trial};
+    struct replay_plan plan = {trial ? limits_of : NULL, on_end, &results, settings->no_matching};
     int result = replay_run(workload, &plan);
     if (result < 0) {
         message_print("cannot finish the replay: %s", strerror(-result));
         return EXIT_FAILED;
     }
     if (!settings->forecasts)
-        tally_print(stdout, &review.tally);
+        totals_print(stdout, &results.totals);
     if (!settings->forecasts && trial)
         trial_print(stdout, trial);
     return EXIT_OK;
 }
 
 static int replay_main(int argc, char **argv) {
-    struct settings settings = {0};
+    struct replay_options settings = {0};
     char **operands = options_parse(&command_replay, argc, argv, &settings);
     if (!operands[0] || operands[1])
         return options_refuse(&command_replay, "give one trace, such as the output of 'headroom export'");

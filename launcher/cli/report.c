@@ -13,25 +13,29 @@
 
 #define DEFAULT_LIMIT 15
 
-struct settings {
-    struct selection selection;
+struct report_options {
+    struct run_selection selection;
     bool html, json, csv, prometheus;
     unsigned limit;
     const char *run;
 };
 
 static const struct option_spec options[] = {
-    {.type = OPTION_GROUP, .offset = offsetof(struct settings, selection), .group = reading_options},
-    {"html", OPTION_FLAG, offsetof(struct settings, html), NULL, "write one self-contained page with charts"},
-    {"json", OPTION_FLAG, offsetof(struct settings, json), NULL, "write every figure as JSON"},
-    {"csv", OPTION_FLAG, offsetof(struct settings, csv), NULL, "write a row for each user and job name"},
-    {"prometheus", OPTION_FLAG, offsetof(struct settings, prometheus), NULL, "write a Prometheus textfile"},
-    {"limit", OPTION_COUNT, offsetof(struct settings, limit), "N", "rows in each table (default: 15)", 'n'},
-    {"run", OPTION_TEXT, offsetof(struct settings, run), "ID", "draw this run on the page"},
+    {.type = OPTION_GROUP, .offset = offsetof(struct report_options, selection), .group = reading_options},
+    {"html", OPTION_FLAG, offsetof(struct report_options, html), NULL,
+     "write one self-contained page with charts"},
+    {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL, "write every figure as JSON"},
+    {"csv", OPTION_FLAG, offsetof(struct report_options, csv), NULL,
+     "write a row for each user and job name"},
+    {"prometheus", OPTION_FLAG, offsetof(struct report_options, prometheus), NULL,
+     "write a Prometheus textfile"},
+    {"limit", OPTION_COUNT, offsetof(struct report_options, limit), "N", "rows in each table (default: 15)",
+     'n'},
+    {"run", OPTION_TEXT, offsetof(struct report_options, run), "ID", "draw this run on the page"},
     {0},
 };
 
-static int print_report(const struct settings *settings, const struct page *page) {
+static int print_report(const struct report_options *settings, const struct page *page) {
     struct terminal terminal = terminal_detect();
     if (page->out != stdout)
         terminal = (struct terminal){.out = page->out, .unicode = terminal.unicode};
@@ -50,7 +54,7 @@ static int print_report(const struct settings *settings, const struct page *page
     return 0;
 }
 
-static int write_in_place(const struct settings *settings, struct page *page, const char *path) {
+static int write_in_place(const struct report_options *settings, struct page *page, const char *path) {
     AUTO_FCLOSE FILE *stream = page->out = fopen(path, "we");
     int result = stream ? print_report(settings, page) : 0;
     return result == 0 && (!stream || fflush(stream) != 0 || ferror(stream))
@@ -65,7 +69,7 @@ static mode_t default_mode(void) {
 }
 
 /* A collector or a web server may read the file at any moment, so a plain file is replaced whole. */
-static int write_report(const struct settings *settings, struct page *page, const char *path) {
+static int write_report(const struct report_options *settings, struct page *page, const char *path) {
     struct stat old;
     bool exists = lstat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
@@ -85,7 +89,7 @@ static int write_report(const struct settings *settings, struct page *page, cons
     return result;
 }
 
-static int report(const struct settings *settings, struct history *history, const char *path,
+static int report(const struct report_options *settings, struct history *history, const char *path,
                   struct error *error) {
     CLEANUP(summary_destroy) struct summary *summary = summary_create();
     AUTO_FREE char *run_id = NULL;
@@ -103,7 +107,7 @@ static int report(const struct settings *settings, struct history *history, cons
 }
 
 static int report_main(int argc, char **argv) {
-    struct settings settings = {.limit = DEFAULT_LIMIT};
+    struct report_options settings = {.limit = DEFAULT_LIMIT};
     char **paths = options_parse(&command_report, argc, argv, &settings);
     if (settings.html + settings.json + settings.csv + settings.prometheus > 1 || (paths[0] && paths[1]))
         return options_refuse(&command_report, "give one format and one file at most");

@@ -7,25 +7,25 @@ static const char *const statuses[] = {"",          "completed", "failed", "oom"
                                        "cancelled", "running",   "lost",   NULL};
 
 const struct option_spec selection_options[] = {
-    {"name", OPTION_TEXT, offsetof(struct selection, name), "PATTERN", "only jobs of this name"},
-    {"user", OPTION_TEXT, offsetof(struct selection, user), "PATTERN", "only this user's runs"},
-    {"status", OPTION_CHOICE, offsetof(struct selection, status), "STATUS", "only these",
+    {"name", OPTION_TEXT, offsetof(struct run_selection, name), "PATTERN", "only jobs of this name"},
+    {"user", OPTION_TEXT, offsetof(struct run_selection, user), "PATTERN", "only this user's runs"},
+    {"status", OPTION_CHOICE, offsetof(struct run_selection, status), "STATUS", "only these",
      .choices = statuses},
-    {"since", OPTION_DURATION, offsetof(struct selection, since_sec), "DURATION",
+    {"since", OPTION_DURATION, offsetof(struct run_selection, since_sec), "DURATION",
      "only runs started within this time"},
-    {"older-than", OPTION_DURATION, offsetof(struct selection, older_sec), "DURATION",
+    {"older-than", OPTION_DURATION, offsetof(struct run_selection, older_sec), "DURATION",
      "only runs started longer ago"},
     {0},
 };
 
 const struct option_spec reading_options[] = {
     {.type = OPTION_GROUP, .group = selection_options},
-    {"site", OPTION_PATH, offsetof(struct selection, site), "FOLDER",
+    {"site", OPTION_PATH, offsetof(struct run_selection, site), "FOLDER",
      "read a site's history in place of your own"},
     {0},
 };
 
-struct history_filter selection_filter(const struct selection *selection) {
+struct history_filter selection_filter(const struct run_selection *selection) {
     double now_sec = clock_epoch_sec();
     return (struct history_filter){
         .name = selection->name,
@@ -44,7 +44,7 @@ int selection_conclude(const struct history *history, int result, const struct e
     return command_conclude(result, error);
 }
 
-int selection_visit(const struct selection *selection, const struct history_filter *filter,
+int selection_visit(const struct run_selection *selection, const struct history_filter *filter,
                     record_visitor *visit, void *context) {
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;

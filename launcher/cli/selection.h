@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "history/history.h"
 
-struct selection {
+struct run_selection {
     const char *name, *user;
     int status; /* 0 for any */
     double since_sec, older_sec;
@@ -16,10 +16,10 @@ extern const struct option_spec selection_options[];
 /* The same and --site, for commands that only read. */
 extern const struct option_spec reading_options[];
 
-struct history_filter selection_filter(const struct selection *selection);
+struct history_filter selection_filter(const struct run_selection *selection);
 
 /* Opens the history, visits the runs, and prints whatever went wrong. Returns an exit status. */
-int selection_visit(const struct selection *selection, const struct history_filter *filter,
+int selection_visit(const struct run_selection *selection, const struct history_filter *filter,
                     record_visitor *visit, void *context);
 
 /* Prints an error, or a note on runs that were passed over, and returns the exit status for `result`. */

@@ -2,31 +2,31 @@
 #include "cli/selection.h"
 #include "history/trace.h"
 #include "os/cleanup.h"
-#include "report/account.h"
+#include "report/chart.h"
 
-struct settings {
+struct show_options {
     bool json;
     const char *site;
 };
 
 static const struct option_spec options[] = {
-    {"json", OPTION_FLAG, offsetof(struct settings, json), NULL, "write the run in the trace format"},
-    {"site", OPTION_PATH, offsetof(struct settings, site), "FOLDER",
+    {"json", OPTION_FLAG, offsetof(struct show_options, json), NULL, "write the run in the trace format"},
+    {"site", OPTION_PATH, offsetof(struct show_options, site), "FOLDER",
      "read a site's history in place of your own"},
     {0},
 };
 
 static int print_run(const struct record *record, void *context) {
-    const struct settings *settings = context;
+    const struct show_options *settings = context;
     if (settings->json)
         return trace_write(stdout, record);
     struct terminal terminal = terminal_detect();
-    account_print(record, &terminal);
+    details_print(record, &terminal);
     return 0;
 }
 
 static int show_main(int argc, char **argv) {
-    struct settings settings = {0};
+    struct show_options settings = {0};
     char **words = options_parse(&command_show, argc, argv, &settings);
     if (!words[0] || words[1])
         return options_refuse(&command_show, "give one id, the start of one, or \"last\"");

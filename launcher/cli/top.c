@@ -12,15 +12,15 @@
 #define ENTER_SCREEN "\033[?1049h\033[?25l"
 #define LEAVE_SCREEN "\033[?25h\033[?1049l"
 
-struct settings {
+struct top_options {
     double interval_sec;
     bool once;
 };
 
 static const struct option_spec options[] = {
-    {"interval", OPTION_DURATION, offsetof(struct settings, interval_sec), "DURATION",
+    {"interval", OPTION_DURATION, offsetof(struct top_options, interval_sec), "DURATION",
      "time between updates (default: 1s)"},
-    {"once", OPTION_FLAG, offsetof(struct settings, once), NULL, "print the table once, as into a pipe"},
+    {"once", OPTION_FLAG, offsetof(struct top_options, once), NULL, "print the table once, as into a pipe"},
     {0},
 };
 
@@ -102,7 +102,7 @@ static int watch(double interval_sec, struct error *error) {
 }
 
 static int top_main(int argc, char **argv) {
-    struct settings settings = {.interval_sec = 1};
+    struct top_options settings = {.interval_sec = 1};
     if (*options_parse(&command_top, argc, argv, &settings))
         return options_refuse(&command_top, "top takes no operand");
     struct terminal terminal = terminal_detect();

@@ -10,4 +10,5 @@ int trace_write(FILE *stream, const struct record *record);
 
 /* Visits each job of a trace file; "-" is stdin. Stops at the first bad line, and names it. */
 int trace_read(const char *path, record_visitor *visit, void *context, struct error *error);
-int trace_read_lines(struct lines *lines, record_visitor *visit, void *context, struct error *error);
+int trace_read_line(struct lines *lines, char *line, record_visitor *visit, void *context,
+                    struct error *error);

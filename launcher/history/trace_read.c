@@ -274,8 +274,8 @@ static bool has_too_many_containers(const char *line) {
     return count > MAX_CONTAINERS;
 }
 
-static int visit_line(struct lines *lines, char *line, record_visitor *visit, void *context,
-                      struct error *error) {
+int trace_read_line(struct lines *lines, char *line, record_visitor *visit, void *context,
+                    struct error *error) {
     json_error_t cause;
     if (has_too_many_containers(line))
         return lines_refuse(lines, error, "a line may hold %d objects and lists", MAX_CONTAINERS);
@@ -289,17 +289,10 @@ static int visit_line(struct lines *lines, char *line, record_visitor *visit, vo
     return result < 0 ? result : visit(&reader.record, context);
 }
 
-int trace_read_lines(struct lines *lines, record_visitor *visit, void *context, struct error *error) {
-    char *line;
-    int result;
-    while ((result = lines_next(lines, &line, error)) > 0)
-        if ((result = visit_line(lines, line, visit, context, error)) < 0)
-            break;
-    return result;
-}
-
 int trace_read(const char *path, record_visitor *visit, void *context, struct error *error) {
     CLEANUP(lines_close) struct lines *lines = NULL;
     int result = lines_open(&lines, path, error);
-    return result < 0 ? result : trace_read_lines(lines, visit, context, error);
+    for (char *line; result >= 0 && (result = lines_next(lines, &line, error)) > 0;)
+        result = trace_read_line(lines, line, visit, context, error);
+    return result;
 }

@@ -25,6 +25,7 @@ struct import {
     double written_sec;             /* when the file was written, for formats without dates */
 
     const char *format;
+    double origin_sec; /* from which an SWF log counts its times */
     struct import_skip skips[IMPORT_MAX_CAUSES];
     size_t cause_count;
 };
@@ -38,8 +39,8 @@ int import_skip(struct import *import, const char *example, const char *format, 
 int import_emit(struct import *import, const struct record *record);
 
 bool pbs_is_record(const char *line);
-int pbs_read(struct import *import);
+int pbs_read_line(struct import *import, char *line);
 
 bool swf_is_record(const char *line);
-void swf_read_header(const char *line, double *origin_sec);
-int swf_read(struct import *import, double origin_sec);
+void swf_read_header(struct import *import, const char *line);
+int swf_read_line(struct import *import, char *line);

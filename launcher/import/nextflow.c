@@ -9,55 +9,15 @@
 #define MS 0.001
 #define EXIT_KILLED 137
 
-enum {
-    TASK_ID,
-    HASH,
-    NATIVE_ID,
-    NAME,
-    PROCESS,
-    STATUS,
-    EXIT,
-    SUBMIT,
-    START,
-    COMPLETE,
-    DURATION,
-    REALTIME,
-    CPU_PERCENT,
-    PCPU,
-    PEAK_RSS,
-    RSS,
-    CPUS,
-    MEMORY,
-    TIME,
-    QUEUE,
-    CPU_MODEL,
-    HOSTNAME,
-    RCHAR,
-    WCHAR,
-    COLUMN_COUNT,
-};
-
-static const char *const columns[COLUMN_COUNT + 1] = {
-    "task_id", "hash",     "native_id", "name",     "process",   "status",   "exit",     "submit",
-    "start",   "complete", "duration",  "realtime", "%cpu",      "pcpu",     "peak_rss", "rss",
-    "cpus",    "memory",   "time",      "queue",    "cpu_model", "hostname", "rchar",    "wchar",
-};
-
-static const char *find_missing(const struct row *header) {
-    static const char *const lists[] = {
-        NULL,
-        "name (or process)",
-        "status (or exit)",
-        "name and status",
-        "realtime (or duration)",
-        "name and realtime",
-        "status and realtime",
-        "name, status and realtime",
-    };
-    const char *const *has = header->cells;
-    return lists[!(has[NAME] || has[PROCESS]) + 2 * !(has[STATUS] || has[EXIT]) +
-                 4 * !(has[REALTIME] || has[DURATION])];
-}
+static const struct column columns[] = {{"task_id"},  {"hash"},           {"native_id"},
+                                        {"name"},     {"process"},        {"status"},
+                                        {"exit"},     {"submit"},         {"start"},
+                                        {"complete"}, {"duration"},       {"realtime"},
+                                        {"%cpu"},     {"pcpu"},           {"peak_rss"},
+                                        {"rss"},      {"cpus", "cpus"},   {"memory", "requested_memory"},
+                                        {"time"},     {"queue", "queue"}, {"cpu_model", "node"},
+                                        {"hostname"}, {"rchar"},          {"wchar"},
+                                        {0}};
 
 /* Nextflow says only that a task failed. Its own retry recipes read 137 as out of memory. */
 static enum hr_status failure_kind(const struct record *record) {
@@ -68,7 +28,7 @@ static enum hr_status failure_kind(const struct record *record) {
 }
 
 static enum hr_status read_status(struct row *row, const struct record *record) {
-    const char *status = row_text(row, STATUS);
+    const char *status = row_text(row, "status");
     if (!status)
         return !record->has_exit_code   ? HR_RUNNING
                : record->exit_code == 0 ? HR_COMPLETED
@@ -81,47 +41,41 @@ static enum hr_status read_status(struct row *row, const struct record *record) 
         return HR_CANCELLED;
     if (strcasecmp(status, "RUNNING") != 0 && strcasecmp(status, "SUBMITTED") != 0 &&
         strcasecmp(status, "NEW") != 0)
-        row_reject(row, STATUS, "a status like COMPLETED");
+        row_reject(row, "status", "a status like COMPLETED");
     return HR_RUNNING;
 }
 
 static void read_times(struct row *row, struct hr_run *run) {
-    double submit = row_moment(row, SUBMIT).epoch_sec, start = row_moment(row, START).epoch_sec;
-    double complete = row_moment(row, COMPLETE).epoch_sec, duration = row_duration(row, DURATION, MS);
-    run->runtime_sec = row_text(row, REALTIME) ? row_duration(row, REALTIME, MS) : duration;
+    double submit = row_moment(row, "submit").epoch_sec, start = row_moment(row, "start").epoch_sec;
+    double complete = row_moment(row, "complete").epoch_sec, duration = row_duration(row, "duration", MS);
+    run->runtime_sec = row_text(row, "realtime") ? row_duration(row, "realtime", MS) : duration;
     run->job.has_submit = submit > 0;
     run->job.submit_sec = submit;
     run->job.start_sec = start > 0      ? start
                          : complete > 0 ? complete - run->runtime_sec
                          : submit > 0   ? submit + fmax(duration - run->runtime_sec, 0)
                                         : row->import->written_sec - run->runtime_sec;
-    run->job.requested_sec = row_duration(row, TIME, MS);
-    run->cpu_sec = row_number(row, row->cells[PCPU] ? PCPU : CPU_PERCENT) / 100 * run->runtime_sec;
+    run->job.requested_sec = row_duration(row, "time", MS);
+    run->cpu_sec = row_number(row, row_cell(row, "pcpu") ? "pcpu" : "%cpu") / 100 * run->runtime_sec;
 }
 
 static void read_resources(struct row *row, struct record *record) {
-    struct hr_job *job = &record->run.job;
-    double exit_code = row_number(row, EXIT);
-    job->user = row->import->own_user;
-    job->queue = row_text(row, QUEUE);
-    job->node = row_text(row, CPU_MODEL);
-    job->cpus = row_number(row, CPUS);
-    job->requested_bytes = (uint64_t)row_size(row, MEMORY, 1);
-    record->run.peak_bytes = (uint64_t)row_size(row, row_text(row, PEAK_RSS) ? PEAK_RSS : RSS, 1);
-    record->run.host = row_text(row, HOSTNAME);
-    record->scheduler_job = row_text(row, NATIVE_ID);
-    record->read_bytes = (uint64_t)row_size(row, RCHAR, 1);
-    record->written_bytes = (uint64_t)row_size(row, WCHAR, 1);
-    record->has_exit_code = row_text(row, EXIT) && exit_code < 256;
+    double exit_code = row_number(row, "exit");
+    record->run.peak_bytes = (uint64_t)row_size(row, row_either(row, "peak_rss", "rss"), 1);
+    record->run.host = row_text(row, "hostname");
+    record->scheduler_job = row_text(row, "native_id");
+    record->read_bytes = (uint64_t)row_size(row, "rchar", 1);
+    record->written_bytes = (uint64_t)row_size(row, "wchar", 1);
+    record->has_exit_code = row_text(row, "exit") && exit_code < 256;
     record->exit_code = record->has_exit_code ? (int)exit_code : 0;
 }
 
 /* A resumed workflow lists a cached task again under the same hash. Without one, the row itself must do. */
 static uint64_t task_key(const struct row *row, const char *process) {
-    if (row_text(row, HASH))
-        return hash_text(row->cells[HASH]) * 31 + hash_text(process);
+    if (row_text(row, "hash"))
+        return hash_text(row_cell(row, "hash")) * 31 + hash_text(process);
     uint64_t key = 0;
-    for (int column = 0; column < COLUMN_COUNT; column++)
+    for (size_t column = 0; columns[column].name; column++)
         key = key * 31 + hash_text(row->cells[column]);
     return key;
 }
@@ -129,21 +83,23 @@ static uint64_t task_key(const struct row *row, const char *process) {
 static int read_row(struct row *row, void *state) {
     (void)state;
     char id[32], process[512];
-    const char *name = row_text(row, PROCESS) ? row->cells[PROCESS] : row_text(row, NAME);
+    const char *name = row_text(row, row_either(row, "process", "name"));
     if (!name)
         return import_skip(row->import, NULL, "the task has no name");
     const char *tag = strstr(name, " (");
     snprintf(process, sizeof process, "%.*s", (int)(tag ? (size_t)(tag - name) : strlen(name)), name);
     snprintf(id, sizeof id, "nextflow-%016" PRIx64, task_key(row, process));
-    struct record record = {.run.job = {.id = id, .name = process}};
+    struct record record = {.run.job = row_job(row)};
+    record.run.job.id = id;
+    record.run.job.name = process;
     read_times(row, &record.run);
     read_resources(row, &record);
     record.run.status = read_status(row, &record);
-    if (row->unreadable >= 0)
+    if (row->bad_column)
         return row_skip_unreadable(row);
     if (record.run.status == HR_RUNNING)
         return import_skip(row->import, NULL, "the task has not ended");
-    if (!row_text(row, REALTIME) && (row->cells[REALTIME] || !row_text(row, DURATION)))
+    if (!row_text(row, "realtime") && (row_cell(row, "realtime") || !row_text(row, "duration")))
         return import_skip(row->import, NULL, "the task has no run time");
     return import_emit(row->import, &record);
 }
@@ -151,7 +107,9 @@ static int read_row(struct row *row, void *state) {
 const struct table_format nextflow_format = {
     .title = "Nextflow trace",
     .columns = columns,
-    .find_missing = find_missing,
+    .required = {{"name", "process", .alternatives = "process"},
+                 {"status", "exit", .alternatives = "exit"},
+                 {"realtime", "duration", .alternatives = "duration"}},
     .how_to_export =
         "export it with 'nextflow log RUN -f hash,name,status,exit,submit,start,realtime,pcpu,peak_rss,"
         "cpus,memory,time' under a line of those names, or add them to trace.fields",

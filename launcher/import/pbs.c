@@ -1,6 +1,5 @@
 /* The accounting logs of PBS and Torque: "DATE TIME;TYPE;JOB;key=value key=value ...". Type E ends a job. */
-#include "import/import.h"
-#include "text/values.h"
+#include "import/row.h"
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,49 +12,24 @@
 enum { KILLED_FOR_VMEM = -26, KILLED_FOR_MEM = -27, KILLED_FOR_CPU_TIME = -28, KILLED_FOR_WALLTIME = -29 };
 enum { SIGNALLED = 256, TERMINATED = SIGNALLED + 15 };
 
-enum {
-    USER,
-    JOB_NAME,
-    QUEUE,
-    CREATED,
-    START,
-    END,
-    EXIT_STATUS,
-    EXEC_HOST,
-    ASKED_CPUS,
-    ASKED_NODES,
-    ASKED_MEMORY,
-    ASKED_MEMORY_EACH,
-    ASKED_WALLTIME,
-    USED_CPU_TIME,
-    USED_MEMORY,
-    USED_WALLTIME,
-    KEY_COUNT,
-};
-
-static const char *const keys[KEY_COUNT] = {
-    "user",
-    "jobname",
-    "queue",
-    "ctime",
-    "start",
-    "end",
-    "Exit_status",
-    "exec_host",
-    "Resource_List.ncpus",
-    "Resource_List.nodes",
-    "Resource_List.mem",
-    "Resource_List.pmem",
-    "Resource_List.walltime",
-    "resources_used.cput",
-    "resources_used.mem",
-    "resources_used.walltime",
-};
-
-struct entry {
-    char *values[KEY_COUNT];
-    int unreadable; /* the first such key, or -1 */
-};
+static const struct column columns[] = {{"user", "user"},
+                                        {"jobname"},
+                                        {"queue", "queue"},
+                                        {"ctime"},
+                                        {"start"},
+                                        {"end"},
+                                        {"Exit_status"},
+                                        {"exec_host"},
+                                        {"Resource_List.ncpus"},
+                                        {"Resource_List.nodes"},
+                                        {"Resource_List.mem"},
+                                        {"Resource_List.pmem"},
+                                        {"Resource_List.walltime"},
+                                        {"resources_used.cput"},
+                                        {"resources_used.mem"},
+                                        {"resources_used.walltime"},
+                                        {"account", "account"},
+                                        {0}};
 
 /* Where the type stands, or NULL. */
 static const char *find_type(const char *line) {
@@ -67,8 +41,7 @@ bool pbs_is_record(const char *line) {
     return find_type(line) != NULL;
 }
 
-static struct entry split_entry(char *at) {
-    struct entry entry = {.unreadable = -1};
+static void split_pairs(char *at, struct row *row) {
     while (*(at += strspn(at, " \t"))) {
         char *key = at, *value = key + strcspn(key, "= \t");
         at = value;
@@ -80,26 +53,18 @@ static struct entry split_entry(char *at) {
         at = value + strcspn(value, ending);
         if (*at)
             *at++ = '\0';
-        for (int i = 0; i < KEY_COUNT; i++)
-            if (*value && strcasecmp(key, keys[i]) == 0)
-                entry.values[i] = value;
+        for (size_t i = 0; columns[i].name; i++)
+            if (*value && strcasecmp(key, columns[i].name) == 0)
+                row->cells[i] = value;
     }
-    return entry;
 }
 
-static double amount_of(struct entry *entry, int key, bool (*parse)(const char *, double, double *)) {
-    double amount = 0;
-    if (entry->values[key] && !parse(entry->values[key], 1, &amount) && entry->unreadable < 0)
-        entry->unreadable = key;
-    return amount;
-}
-
-static double bytes_of(struct entry *entry, int key) {
-    char *last = entry->values[key] ? strchr(entry->values[key], '\0') - 1 : NULL;
+static double bytes_of(struct row *row, const char *key) {
+    char *last = row_cell(row, key) ? strchr(row_cell(row, key), '\0') - 1 : NULL;
     bool in_words = last && (*last == 'w' || *last == 'W');
     if (in_words)
         *last = 'b';
-    return amount_of(entry, key, value_size) * (in_words ? WORD_BYTES : 1);
+    return row_size(row, key, 1) * (in_words ? WORD_BYTES : 1);
 }
 
 /* "a/0+a/1" and "a/0-3,6" list CPUs; "a/0*8" counts them. */
@@ -126,32 +91,32 @@ static double count_asked_cpus(const char *at) {
     return count;
 }
 
-static void read_request(struct entry *entry, struct hr_job *job) {
-    job->user = entry->values[USER];
-    job->name = job->label = entry->values[JOB_NAME];
-    job->queue = entry->values[QUEUE];
-    job->cpus = fmax(count_listed_cpus(entry->values[EXEC_HOST]), amount_of(entry, ASKED_CPUS, value_size));
+static void read_request(struct row *row, struct hr_job *job) {
+    *job = row_job(row);
+    job->user = row_cell(row, "user");
+    job->name = job->label = row_cell(row, "jobname");
+    job->cpus = fmax(count_listed_cpus(row_cell(row, "exec_host")), row_size(row, "Resource_List.ncpus", 1));
     if (job->cpus == 0)
-        job->cpus = count_asked_cpus(entry->values[ASKED_NODES]);
-    double bytes = entry->values[ASKED_MEMORY] ? bytes_of(entry, ASKED_MEMORY)
-                                               : bytes_of(entry, ASKED_MEMORY_EACH) * job->cpus;
+        job->cpus = count_asked_cpus(row_cell(row, "Resource_List.nodes"));
+    double bytes = row_cell(row, "Resource_List.mem") ? bytes_of(row, "Resource_List.mem")
+                                                      : bytes_of(row, "Resource_List.pmem") * job->cpus;
     job->requested_bytes = (uint64_t)fmin(bytes, 0x1p60);
-    job->requested_sec = amount_of(entry, ASKED_WALLTIME, value_duration);
+    job->requested_sec = row_duration(row, "Resource_List.walltime", 1);
 }
 
-static void read_use(struct entry *entry, struct hr_run *run) {
-    run->job.submit_sec = amount_of(entry, CREATED, value_duration);
+static void read_use(struct row *row, struct hr_run *run) {
+    run->job.submit_sec = row_duration(row, "ctime", 1);
     run->job.has_submit = run->job.submit_sec > 0;
-    run->job.start_sec = amount_of(entry, START, value_duration);
-    run->runtime_sec = amount_of(entry, USED_WALLTIME, value_duration);
+    run->job.start_sec = row_duration(row, "start", 1);
+    run->runtime_sec = row_duration(row, "resources_used.walltime", 1);
     if (run->runtime_sec == 0)
-        run->runtime_sec = fmax(amount_of(entry, END, value_duration) - run->job.start_sec, 0);
-    run->cpu_sec = amount_of(entry, USED_CPU_TIME, value_duration);
-    run->peak_bytes = (uint64_t)bytes_of(entry, USED_MEMORY);
+        run->runtime_sec = fmax(row_duration(row, "end", 1) - run->job.start_sec, 0);
+    run->cpu_sec = row_duration(row, "resources_used.cput", 1);
+    run->peak_bytes = (uint64_t)bytes_of(row, "resources_used.mem");
 }
 
 /* Torque and older PBS report a kill for a limit like any other, so the figures have to tell. */
-static enum hr_status judge(long status, const struct hr_run *run) {
+static enum hr_status status_of(long status, const struct hr_run *run) {
     bool killed = status < 0 || status > 128;
     if (status == KILLED_FOR_WALLTIME || status == KILLED_FOR_CPU_TIME ||
         (killed && run->job.requested_sec > 0 && run->runtime_sec >= run->job.requested_sec))
@@ -162,12 +127,12 @@ static enum hr_status judge(long status, const struct hr_run *run) {
     return status == 0 ? HR_COMPLETED : status == TERMINATED ? HR_CANCELLED : HR_FAILED;
 }
 
-static void read_outcome(struct entry *entry, struct record *record) {
+static void read_outcome(struct row *row, struct record *record) {
     char *end;
-    long status = strtol(entry->values[EXIT_STATUS], &end, 10);
-    if (*end && entry->unreadable < 0)
-        entry->unreadable = EXIT_STATUS;
-    record->run.status = judge(status, &record->run);
+    long status = strtol(row_cell(row, "Exit_status"), &end, 10);
+    if (*end)
+        row_reject(row, "Exit_status", "a number");
+    record->run.status = status_of(status, &record->run);
     record->has_exit_code = status >= 0 && status < SIGNALLED + 128;
     record->exit_signal = record->has_exit_code && status > SIGNALLED ? (int)status - SIGNALLED : 0;
     record->exit_code = record->exit_signal     ? 128 + record->exit_signal
@@ -175,36 +140,31 @@ static void read_outcome(struct entry *entry, struct record *record) {
                                                 : 0;
 }
 
-static int read_end(struct import *import, char *job_id) {
+static int read_end(struct row *row, char *job_id) {
+    struct import *import = row->import;
     char id[160], *message = strchr(job_id, ';');
     *message++ = '\0';
-    struct entry entry = split_entry(message);
-    struct record record = {.run.job.id = id, .scheduler_job = job_id};
+    split_pairs(message, row);
+    struct record record = {.scheduler_job = job_id};
     if (strstr(job_id, "[]"))
         return import_skip(import, NULL, "it sums up an array, whose tasks have their own records");
-    if (!entry.values[START] || strcmp(entry.values[START], "0") == 0)
+    if (!row_cell(row, "start") || strcmp(row_cell(row, "start"), "0") == 0)
         return import_skip(import, NULL, "the job never started");
-    if (!entry.values[EXIT_STATUS] || !(entry.values[END] || entry.values[USED_WALLTIME]))
+    if (!row_cell(row, "Exit_status") || !(row_cell(row, "end") || row_cell(row, "resources_used.walltime")))
         return import_skip(import, NULL, "the record lacks Exit_status or end");
-    read_request(&entry, &record.run.job);
-    read_use(&entry, &record.run);
-    read_outcome(&entry, &record);
-    if (entry.unreadable >= 0)
-        return import_skip(import, entry.values[entry.unreadable], "%s is unreadable",
-                           keys[entry.unreadable]);
+    read_request(row, &record.run.job);
+    read_use(row, &record.run);
+    read_outcome(row, &record);
+    if (row->bad_column)
+        return import_skip(import, row_cell(row, row->bad_column), "%s is unreadable", row->bad_column);
+    record.run.job.id = id;
     snprintf(id, sizeof id, "pbs-%.120s-%.0f", job_id, record.run.job.start_sec);
     return import_emit(import, &record);
 }
 
-int pbs_read(struct import *import) {
-    int result;
-    for (char *line; (result = lines_next(import->lines, &line, import->error)) > 0;) {
-        const char *type = find_type(line);
-        result = !type          ? import_skip(import, line, "it is no accounting record")
-                 : *type != 'E' ? import_skip(import, NULL, "it is not the end of a job")
-                                : read_end(import, line + (type - line) + 2);
-        if (result < 0)
-            break;
-    }
-    return result;
+int pbs_read_line(struct import *import, char *line) {
+    const char *type = find_type(line);
+    return !type          ? import_skip(import, line, "it is no accounting record")
+           : *type != 'E' ? import_skip(import, NULL, "it is not the end of a job")
+                          : read_end(&(struct row){import, columns}, line + (type - line) + 2);
 }

@@ -1,46 +1,78 @@
-#include "import/table.h"
+#include "import/row.h"
 
-const char *row_text(const struct row *row, int column) {
-    const char *text = row->cells[column];
+#include <stdlib.h>
+#include <string.h>
+
+const char *row_cell(const struct row *row, const char *column) {
+    for (size_t i = 0; row->columns[i].name; i++)
+        if (*row->columns[i].name == *column && strcmp(row->columns[i].name, column) == 0)
+            return row->cells[i];
+    abort(); /* a format asked for a column that it does not list */
+}
+
+const char *row_text(const struct row *row, const char *column) {
+    const char *text = row_cell(row, column);
     return text && !value_is_blank(text) ? text : NULL;
 }
 
-void row_reject(struct row *row, int column, const char *expected) {
-    if (row->unreadable < 0) {
-        row->unreadable = column;
+const char *row_either(const struct row *row, const char *first, const char *second) {
+    return row_text(row, first) ? first : second;
+}
+
+void row_reject(struct row *row, const char *column, const char *expected) {
+    if (!row->bad_column) {
+        row->bad_column = column;
         row->expected = expected;
     }
 }
 
-double row_number(struct row *row, int column) {
+double row_number(struct row *row, const char *column) {
     double number = 0;
-    if (row_text(row, column) && !value_number(row->cells[column], &number))
+    if (row_text(row, column) && !value_number(row_cell(row, column), &number))
         row_reject(row, column, "a number like 1234.5");
     return number;
 }
 
-double row_size(struct row *row, int column, double bare_bytes) {
+double row_size(struct row *row, const char *column, double bare_bytes) {
     double bytes = 0;
-    if (row_text(row, column) && !value_size(row->cells[column], bare_bytes, &bytes))
+    if (row_text(row, column) && !value_size(row_cell(row, column), bare_bytes, &bytes))
         row_reject(row, column, "a size like 1234.5M");
     return bytes;
 }
 
-double row_duration(struct row *row, int column, double bare_sec) {
+double row_duration(struct row *row, const char *column, double bare_sec) {
     double seconds = 0;
-    if (row_text(row, column) && !value_duration(row->cells[column], bare_sec, &seconds))
+    if (row_text(row, column) && !value_duration(row_cell(row, column), bare_sec, &seconds))
         row_reject(row, column, "a duration like 1:30:00");
     return seconds;
 }
 
-struct moment row_moment(struct row *row, int column) {
+struct moment row_moment(struct row *row, const char *column) {
     struct moment moment = {0};
-    if (row_text(row, column) && !value_moment(row->cells[column], &moment))
+    if (row_text(row, column) && !value_moment(row_cell(row, column), &moment))
         row_reject(row, column, "a date like 2024-12-31T23:59:00");
     return moment;
 }
 
+struct hr_job row_job(struct row *row) {
+    struct hr_job job = {
+        .user = row->import->own_user, .extra = row->extra, .extra_capacity = HR_ATTRIBUTE_COUNT};
+    for (const struct column *column = row->columns; column->name; column++) {
+        if (!column->attribute || !row_text(row, column->name))
+            continue;
+        enum hr_unit unit = hr_attribute_find(column->attribute)->unit;
+        struct hr_attribute attribute = {column->attribute};
+        if (unit == HR_UNIT_TEXT)
+            attribute.text = row_text(row, column->name);
+        else
+            attribute.number =
+                unit == HR_UNIT_BYTES ? row_size(row, column->name, 1) : row_number(row, column->name);
+        hr_job_set(&job, &attribute);
+    }
+    return job;
+}
+
 int row_skip_unreadable(const struct row *row) {
-    return import_skip(row->import, row->cells[row->unreadable], "%s is not %s",
-                       row->format->columns[row->unreadable], row->expected);
+    return import_skip(row->import, row_cell(row, row->bad_column), "%s is not %s", row->bad_column,
+                       row->expected);
 }

@@ -7,30 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    SECONDS,
-    CLOCK,
-    MAX_RSS,
-    MAX_VMS,
-    MAX_USS,
-    MAX_PSS,
-    IO_IN,
-    IO_OUT,
-    MEAN_LOAD,
-    CPU_TIME,
-    RULE_NAME,
-    THREADS,
-    COLUMN_COUNT
-};
-
-static const char *const columns[COLUMN_COUNT + 1] = {
-    "s",     "h:m:s",  "max_rss",   "max_vms",  "max_uss",   "max_pss",
-    "io_in", "io_out", "mean_load", "cpu_time", "rule_name", "threads",
-};
-
-static const char *find_missing(const struct row *header) {
-    return header->cells[SECONDS] || header->cells[CLOCK] ? NULL : "s (or h:m:s)";
-}
+static const struct column columns[] = {
+    {"s"},     {"h:m:s"},  {"max_rss"},   {"max_vms"},  {"max_uss"},           {"max_pss"},
+    {"io_in"}, {"io_out"}, {"mean_load"}, {"cpu_time"}, {"rule_name", "name"}, {"threads", "cpus"},
+    {0}};
 
 /* Only an extended benchmark names its rule. "benchmarks/sort.benchmark.txt" gives "sort". */
 static void name_from_path(const char *path, char *name, size_t size) {
@@ -45,15 +25,15 @@ static void name_from_path(const char *path, char *name, size_t size) {
 }
 
 static struct record read_figures(struct row *row) {
-    struct record record = {.run.job = {.user = row->import->own_user, .cpus = row_number(row, THREADS)}};
+    struct record record = {.run.job = row_job(row)};
     struct hr_run *run = &record.run;
-    run->runtime_sec = row_duration(row, row_text(row, SECONDS) ? SECONDS : CLOCK, 1);
+    run->runtime_sec = row_duration(row, row_either(row, "s", "h:m:s"), 1);
     run->job.start_sec = row->import->written_sec - run->runtime_sec;
-    run->peak_bytes = (uint64_t)row_size(row, MAX_RSS, MIB);
-    run->cpu_sec = row_text(row, CPU_TIME) ? row_number(row, CPU_TIME)
-                                           : row_number(row, MEAN_LOAD) / 100 * run->runtime_sec;
-    record.read_bytes = (uint64_t)row_size(row, IO_IN, MIB);
-    record.written_bytes = (uint64_t)row_size(row, IO_OUT, MIB);
+    run->peak_bytes = (uint64_t)row_size(row, "max_rss", MIB);
+    run->cpu_sec = row_text(row, "cpu_time") ? row_number(row, "cpu_time")
+                                             : row_number(row, "mean_load") / 100 * run->runtime_sec;
+    record.read_bytes = (uint64_t)row_size(row, "io_in", MIB);
+    record.written_bytes = (uint64_t)row_size(row, "io_out", MIB);
     return record;
 }
 
@@ -61,12 +41,12 @@ static int read_row(struct row *row, void *state) {
     (void)state;
     char id[32], name[256], key[512];
     struct record record = read_figures(row);
-    if (row->unreadable >= 0)
+    if (row->bad_column)
         return row_skip_unreadable(row);
-    if (!row_text(row, SECONDS) && !row_text(row, CLOCK))
+    if (!row_text(row, "s") && !row_text(row, "h:m:s"))
         return import_skip(row->import, NULL, "the job has no run time");
     name_from_path(lines_path(row->import->lines), name, sizeof name);
-    record.run.job.name = row_text(row, RULE_NAME) ? row->cells[RULE_NAME] : name;
+    record.run.job.name = record.run.job.name ? record.run.job.name : name;
     snprintf(key, sizeof key, "%.4f %" PRIu64 " %s", record.run.runtime_sec, record.run.peak_bytes,
              row->import->name ? row->import->name : record.run.job.name);
     snprintf(id, sizeof id, "snakemake-%016" PRIx64, hash_text(key));
@@ -77,7 +57,7 @@ static int read_row(struct row *row, void *state) {
 const struct table_format snakemake_format = {
     .title = "Snakemake benchmark",
     .columns = columns,
-    .find_missing = find_missing,
+    .required = {{"s", "h:m:s", .alternatives = "h:m:s"}},
     .how_to_export = "give the file as the rule's 'benchmark:' directive wrote it",
     .read_row = read_row,
 };

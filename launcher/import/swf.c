@@ -51,14 +51,14 @@ bool swf_is_record(const char *line) {
     return scan_fields(line, fields);
 }
 
-void swf_read_header(const char *line, double *origin_sec) {
+void swf_read_header(struct import *import, const char *line) {
     static const char key[] = "UnixStartTime:";
     const char *at = strcasestr(line, key);
     if (at)
-        *origin_sec = fmin((double)strtoull(at + strlen(key), NULL, 10), MAX_NUMBER);
+        import->origin_sec = fmin((double)strtoull(at + strlen(key), NULL, 10), MAX_NUMBER);
 }
 
-static enum hr_status judge(const double *fields) {
+static enum hr_status status_of(const double *fields) {
     if (fields[STATUS] != SWF_FAILED && fields[STATUS] != SWF_CANCELLED)
         return HR_COMPLETED;
     if (fields[ASKED_TIME] > 0 && fields[RUNTIME] >= fields[ASKED_TIME])
@@ -75,10 +75,10 @@ static uint64_t total_bytes(double each_kib, double cpus) {
     return (uint64_t)fmin(fmax(each_kib, 0) * KIB * fmax(cpus, 1), 0x1p60);
 }
 
-static int emit_job(struct import *import, const double *fields, double origin_sec) {
+static int emit_job(struct import *import, const double *fields) {
     struct phrase id, user, name, queue;
     double cpus = fmax(fields[fields[PROCESSORS] > 0 ? PROCESSORS : ASKED_PROCESSORS], 0);
-    double submit_sec = origin_sec + fields[SUBMIT];
+    double submit_sec = import->origin_sec + fields[SUBMIT];
     snprintf(id.text, sizeof id.text, "swf-%.0f-%.0f", fields[JOB], submit_sec);
     struct hr_job job = {
         .id = id.text,
@@ -93,13 +93,17 @@ static int emit_job(struct import *import, const double *fields, double origin_s
                                        fields[ASKED_PROCESSORS] > 0 ? fields[ASKED_PROCESSORS] : cpus),
         .requested_sec = fmax(fields[ASKED_TIME], 0),
     };
-    struct hr_run run = {job, judge(fields), fields[RUNTIME], total_bytes(fields[MEMORY_EACH], cpus),
+    struct hr_run run = {job, status_of(fields), fields[RUNTIME], total_bytes(fields[MEMORY_EACH], cpus),
                          fmax(fields[CPU_TIME_EACH], 0) * cpus};
     return import_emit(import, &(struct record){.run = run});
 }
 
-static int read_job(struct import *import, const char *line, double origin_sec) {
+int swf_read_line(struct import *import, char *line) {
     double fields[FIELD_COUNT];
+    if (line[strspn(line, " \t")] == ';') {
+        swf_read_header(import, line);
+        return 0;
+    }
     if (!scan_fields(line, fields))
         return import_skip(import, NULL, "it is not 18 numbers");
     if (fields[STATUS] >= SWF_FIRST_PARTIAL && fields[STATUS] <= SWF_LAST_PARTIAL)
@@ -108,16 +112,5 @@ static int read_job(struct import *import, const char *line, double origin_sec) 
         return import_skip(import, NULL, "the job never started");
     if (fields[SUBMIT] < 0)
         return import_skip(import, NULL, "the job has no submit time");
-    return emit_job(import, fields, origin_sec);
-}
-
-int swf_read(struct import *import, double origin_sec) {
-    int result;
-    for (char *line; (result = lines_next(import->lines, &line, import->error)) > 0;) {
-        if (line[strspn(line, " \t")] == ';')
-            swf_read_header(line, &origin_sec);
-        else if ((result = read_job(import, line, origin_sec)) < 0)
-            break;
-    }
-    return result;
+    return emit_job(import, fields);
 }

@@ -1,205 +1,232 @@
 #include "replay/engine.h"
+#include "report/outcome.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* Others see a running job at checkpoints that grow further apart as it ages. One with no curve has only its
- * age to tell, so it tells it less often. */
+/* Other jobs see a running job at checkpoints, which grow further apart as it ages. Those of a job with no
+ * curve hold only its age, so they are rarer. */
 static const double FIRST_CHECKPOINT_SEC = 5;
 static const double CHECKPOINT_GROWTH = 1.3;
-static const double BARE_CHECKPOINT_GROWTH = 3;
+static const double CURVELESS_CHECKPOINT_GROWTH = 3;
 
 enum { PREDICTOR_CAPACITY = 200000 };
 
 /* A job that has been submitted and has not ended. */
-struct flight {
+struct active_job {
     struct replayed result;
     struct hr_tracker *tracker;
     size_t order;
     double checkpoint_sec;
-    double due_sec; /* since the epoch */
+    double due_sec;                   /* since the epoch */
+    uint32_t observed[HR_MAX_SERIES]; /* points of each series */
     struct replay_step steps[];
 };
 
 struct engine {
     const struct replay_plan *plan;
     struct hr_predictor *predictor;
-    struct flight **heap; /* the next to be due first */
+    struct active_job **heap; /* the next to be due first */
     size_t count;
 };
 
-static bool is_due_before(const struct flight *a, const struct flight *b) {
+static bool is_due_before(const struct active_job *a, const struct active_job *b) {
     return a->due_sec != b->due_sec ? a->due_sec < b->due_sec : a->order < b->order;
 }
 
-static void heap_add(struct engine *engine, struct flight *flight) {
+static void heap_add(struct engine *engine, struct active_job *active) {
     size_t at = engine->count++;
-    for (; at > 0 && is_due_before(flight, engine->heap[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at > 0 && is_due_before(active, engine->heap[(at - 1) / 2]); at = (at - 1) / 2)
         engine->heap[at] = engine->heap[(at - 1) / 2];
-    engine->heap[at] = flight;
+    engine->heap[at] = active;
 }
 
-static void heap_replace_first(struct engine *engine, struct flight *flight) {
+static void heap_replace_first(struct engine *engine, struct active_job *active) {
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < engine->count; at = child) {
         child += child + 1 < engine->count && is_due_before(engine->heap[child + 1], engine->heap[child]);
-        if (!is_due_before(engine->heap[child], flight))
+        if (!is_due_before(engine->heap[child], active))
             break;
         engine->heap[at] = engine->heap[child];
     }
-    engine->heap[at] = flight;
+    engine->heap[at] = active;
 }
 
-static void flight_destroy(struct flight *flight) {
-    hr_tracker_destroy(flight->tracker);
-    free(flight);
+static void active_destroy(struct active_job *active) {
+    hr_tracker_destroy(active->tracker);
+    free(active);
 }
 
-static void flight_cut(struct flight *flight, enum replay_fate fate, double t_sec) {
-    if (t_sec <= flight->result.end_sec) {
-        flight->result.fate = fate;
-        flight->result.end_sec = t_sec;
+static void job_end_at(struct replayed *job, double t_sec, enum replay_ending ending,
+                       enum hr_resource resource) {
+    if (t_sec >= 0 && t_sec <= job->end_sec) {
+        job->ending = ending;
+        job->ended_for = resource;
+        job->end_sec = t_sec;
     }
 }
 
 static bool has_sample_left(const struct replayed *job) {
     return job->sampled < job->run->curve_count &&
-           (job->fate == FATE_AS_RECORDED || job->run->curve[job->sampled].t_sec < job->end_sec);
+           (job->ending == ENDED_AS_RECORDED || job->run->curve[job->sampled].t_sec < job->end_sec);
 }
 
-static void flight_schedule(struct flight *flight) {
-    const struct replayed *job = &flight->result;
-    double next_sec = job->run->curve_count ? INFINITY : flight->checkpoint_sec;
+static void active_schedule(struct active_job *active) {
+    const struct replayed *job = &active->result;
+    double next_sec = job->run->curve_count ? INFINITY : active->checkpoint_sec;
     if (has_sample_left(job))
         next_sec = job->run->curve[job->sampled].t_sec;
-    flight->due_sec = job->run->job.start_sec + fmin(next_sec, job->end_sec);
+    active->due_sec = job->run->job.start_sec + fmin(next_sec, job->end_sec);
 }
 
 /* Nothing slows a job in a trace, so its need is always seen in full and there is no pressure to report. */
-static void flight_decide(struct flight *flight, double t_sec) {
-    struct replayed *job = &flight->result;
+static void active_decide(struct active_job *active, double t_sec) {
+    struct replayed *job = &active->result;
     struct hr_forecast forecast;
     struct hr_decision decision;
-    hr_tracker_forecast(flight->tracker, &forecast);
-    hr_tracker_decide(flight->tracker, &forecast, &(struct hr_pressure){0}, &decision);
-    flight->steps[job->sampled] =
-        (struct replay_step){decision.grant.memory_bytes, forecast.peak_bytes.p50, forecast.peak_bytes.p90,
-                             forecast.runtime_sec.p50, forecast.runtime_sec.p90};
+    hr_tracker_forecast(active->tracker, &forecast);
+    hr_tracker_decide(active->tracker, &forecast, &(struct hr_pressure){0}, &decision);
+    struct replay_step *step = &active->steps[job->sampled];
+    step->grant_bytes = (double)decision.grant.memory_bytes;
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        struct hr_range range = hr_forecast_range(&forecast, resource);
+        step->p50[resource] = range.p50;
+        step->p90[resource] = range.p90;
+    }
     if (job->sampled == 0)
         job->similar_runs = forecast.similar_runs;
-    for (size_t i = 0; job->effective.warns && i < decision.change_count; i++) {
-        double *warning_sec =
-            decision.changes[i].resource == HR_MEMORY ? &job->memory_warning_sec : &job->time_warning_sec;
-        if (decision.changes[i].action == HR_WARN && *warning_sec < 0)
-            *warning_sec = t_sec;
-    }
-    if (job->effective.fatal_chance > 0 && job->time_warning_sec >= 0 &&
+    for (const struct hr_change *change = decision.changes; change < decision.changes + decision.change_count;
+         change++)
+        if (job->effective.warns && change->action == HR_WARN && job->warning_sec[change->resource] < 0)
+            job->warning_sec[change->resource] = t_sec;
+    if (job->effective.fatal_chance > 0 && job->warning_sec[HR_TIME] >= 0 &&
         forecast.time_risk.chance >= job->effective.fatal_chance)
-        flight_cut(flight, FATE_ENDED_EARLY, t_sec);
+        job_end_at(job, t_sec, ENDED_EARLY, HR_TIME);
 }
 
-/* With no sample to show when a job passed its memory ceiling, it is taken to have done so at its end. */
-static void flight_enforce(struct flight *flight) {
-    const struct hr_run *run = flight->result.run;
-    const struct hr_limits *limits = &flight->result.effective.limits;
-    size_t at = 0;
-    while (at < run->curve_count && run->curve[at].need_bytes <= limits->ceiling_bytes)
-        at++;
-    if (limits->ceiling_bytes && (at < run->curve_count || run->peak_bytes > limits->ceiling_bytes))
-        flight_cut(flight, FATE_OUT_OF_MEMORY,
-                   at < run->curve_count ? fmin(run->curve[at].t_sec, run->runtime_sec) : run->runtime_sec);
-    if (limits->ceiling_sec > 0 && run->runtime_sec > limits->ceiling_sec)
-        flight_cut(flight, FATE_OUT_OF_TIME, limits->ceiling_sec);
+/* Gives the tracker the points of every series up to `t_sec` that it has not had yet. */
+static void active_observe_series(struct active_job *active, double t_sec) {
+    const struct hr_run *run = active->result.run;
+    for (size_t i = 0; i < run->series_count; i++) {
+        const struct hr_series *series = &run->series[i];
+        for (uint32_t *at = &active->observed[i]; *at < series->count && series->points[*at].t_sec <= t_sec;
+             ++*at)
+            hr_tracker_observe_use(active->tracker, series->resource, series->device,
+                                   series->points[*at].value);
+    }
+}
+
+double replay_passed_sec(const struct replayed *job, enum hr_resource resource) {
+    const struct hr_run *run = job->run;
+    double ceiling = hr_limits_ceiling(&job->effective.limits, resource), first_sec = INFINITY;
+    if (ceiling <= 0)
+        return -1;
+    if (resource == HR_TIME)
+        return run->runtime_sec > ceiling ? ceiling : -1;
+    for (size_t i = 0; resource == HR_MEMORY && i < run->curve_count; i++)
+        if ((double)run->curve[i].need_bytes > ceiling)
+            return run->curve[i].t_sec;
+    for (const struct hr_series *series = run->series; series < run->series + run->series_count; series++)
+        for (size_t i = 0; series->resource == resource && i < series->count; i++)
+            first_sec =
+                series->points[i].value >= ceiling ? fmin(series->points[i].t_sec, first_sec) : first_sec;
+    return isfinite(first_sec) ? first_sec : hr_run_use(run, resource) > ceiling ? run->runtime_sec : -1;
 }
 
 static int engine_admit(struct engine *engine, const struct hr_run *run, size_t order) {
-    struct flight *flight = malloc(sizeof *flight + (run->curve_count + 1) * sizeof *flight->steps);
-    if (!flight)
+    struct active_job *active = malloc(sizeof *active + (run->curve_count + 1) * sizeof *active->steps);
+    if (!active)
         return -ENOMEM;
     struct hr_job job = run->job;
     job.start_sec = job.submit_sec = workload_arrival_sec(run);
-    struct replay_effective_limits effective = {
-        {.ceiling_bytes = job.requested_bytes, .ceiling_sec = job.requested_sec},
-        .warns = true,
-        .adapts = true};
-    if (engine->plan->effective_limits_of)
-        effective = engine->plan->effective_limits_of(&job, engine->plan->context);
-    *flight = (struct flight){
-        .result = {run, effective, .end_sec = run->runtime_sec, .steps = flight->steps,
-                   .memory_warning_sec = -1, .time_warning_sec = -1},
+    struct replay_limits effective = {workload_limits(run), .warns = true, .adapts = true};
+    if (engine->plan->limits_of)
+        effective = engine->plan->limits_of(&job, engine->plan->context);
+    *active = (struct active_job){
+        .result = {run, effective, .end_sec = run->runtime_sec, .steps = active->steps},
         .tracker = hr_tracker_create(engine->predictor, &job, &effective.limits),
         .order = order,
         .checkpoint_sec = FIRST_CHECKPOINT_SEC,
     };
-    if (!flight->tracker) {
-        free(flight);
+    if (!active->tracker) {
+        free(active);
         return -ENOMEM;
     }
-    if (effective.enforces)
-        flight_enforce(flight);
-    flight_decide(flight, 0);
-    flight_schedule(flight);
-    heap_add(engine, flight);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        active->result.warning_sec[resource] = -1;
+        if (effective.enforces && hr_resource_describe(resource)->ceiling_ends_job)
+            job_end_at(&active->result, fmin(replay_passed_sec(&active->result, resource), run->runtime_sec),
+                       ENDED_AT_CEILING, resource);
+    }
+    active_decide(active, 0);
+    active_schedule(active);
+    heap_add(engine, active);
     return 0;
 }
 
 /* The predictor learns what a live run would have stored: the tracker's bounded curve, not the trace's. */
-static int engine_learn(struct engine *engine, struct flight *flight, bool ended) {
-    const struct hr_run *truth = flight->result.run;
+static int engine_learn(struct engine *engine, struct active_job *active, bool ended) {
+    const struct hr_run *recorded = active->result.run;
     struct hr_run run;
-    hr_tracker_run(flight->tracker, &run);
-    run.job.start_sec = truth->job.start_sec;
-    if (ended && flight->result.fate != FATE_AS_RECORDED) {
-        run.status = flight->result.fate == FATE_OUT_OF_MEMORY ? HR_OOM : HR_TIMEOUT;
-        run.runtime_sec = flight->result.end_sec;
+    if (ended)
+        active_observe_series(active,
+                              active->result.ending == ENDED_AS_RECORDED ? INFINITY : active->result.end_sec);
+    hr_tracker_run(active->tracker, &run);
+    run.job.start_sec = recorded->job.start_sec;
+    if (ended && active->result.ending != ENDED_AS_RECORDED) {
+        run.status = ceiling_status(active->result.ended_for);
+        run.runtime_sec = active->result.end_sec;
         run.peak_bytes =
-            run.status == HR_OOM ? flight->result.effective.limits.ceiling_bytes : run.peak_bytes;
+            run.status == HR_OOM ? active->result.effective.limits.ceiling_bytes : run.peak_bytes;
     } else if (ended) {
-        run.status = truth->status;
-        run.runtime_sec = truth->runtime_sec;
-        run.peak_bytes = truth->peak_bytes > run.peak_bytes ? truth->peak_bytes : run.peak_bytes;
-        run.cpu_sec = truth->cpu_sec;
-    } else if (truth->curve_count == 0) {
-        run.runtime_sec = flight->checkpoint_sec;
+        run.status = recorded->status;
+        run.runtime_sec = recorded->runtime_sec;
+        run.peak_bytes = recorded->peak_bytes > run.peak_bytes ? recorded->peak_bytes : run.peak_bytes;
+        run.cpu_sec = recorded->cpu_sec;
+        run.node_count = recorded->node_count;
+        run.missing_count = recorded->missing_count;
+    } else if (recorded->curve_count == 0) {
+        run.runtime_sec = active->checkpoint_sec;
     }
     if (engine->plan->forget_curves)
         run.curve_count = 0;
-    double growth = truth->curve_count ? CHECKPOINT_GROWTH : BARE_CHECKPOINT_GROWTH;
-    flight->checkpoint_sec = growth * run.runtime_sec;
+    double growth = recorded->curve_count ? CHECKPOINT_GROWTH : CURVELESS_CHECKPOINT_GROWTH;
+    active->checkpoint_sec = growth * run.runtime_sec;
     return hr_predictor_learn(engine->predictor, &run);
 }
 
 static int engine_end_first(struct engine *engine) {
-    struct flight *flight = engine->heap[0];
+    struct active_job *active = engine->heap[0];
     heap_replace_first(engine, engine->heap[--engine->count]);
-    int result = engine_learn(engine, flight, true);
+    int result = engine_learn(engine, active, true);
     if (result == 0)
-        result = engine->plan->on_end(&flight->result, engine->plan->context);
-    flight_destroy(flight);
+        result = engine->plan->on_end(&active->result, engine->plan->context);
+    active_destroy(active);
     return result;
 }
 
 static int engine_advance(struct engine *engine) {
-    struct flight *flight = engine->heap[0];
-    const struct hr_run *run = flight->result.run;
-    double t_sec = flight->checkpoint_sec;
-    if (has_sample_left(&flight->result)) {
-        const struct hr_sample *sample = &run->curve[flight->result.sampled++];
-        hr_tracker_observe(flight->tracker, sample);
+    struct active_job *active = engine->heap[0];
+    const struct hr_run *run = active->result.run;
+    double t_sec = active->checkpoint_sec;
+    if (has_sample_left(&active->result)) {
+        const struct hr_sample *sample = &run->curve[active->result.sampled++];
+        hr_tracker_observe(active->tracker, sample);
         t_sec = sample->t_sec;
-        flight_decide(flight, t_sec);
-    } else if (run->curve_count > 0 || !(t_sec < flight->result.end_sec)) {
+        active_observe_series(active, t_sec);
+        active_decide(active, t_sec);
+    } else if (run->curve_count > 0 || !(t_sec < active->result.end_sec)) {
         return engine_end_first(engine);
     }
-    int result = t_sec >= flight->checkpoint_sec ? engine_learn(engine, flight, false) : 0;
-    flight_schedule(flight);
-    heap_replace_first(engine, flight);
+    int result = t_sec >= active->checkpoint_sec ? engine_learn(engine, active, false) : 0;
+    active_schedule(active);
+    heap_replace_first(engine, active);
     return result;
 }
 
 int replay_run(const struct workload *workload, const struct replay_plan *plan) {
     struct engine engine = {plan, hr_predictor_create(),
-                            calloc(workload->count + 1, sizeof(struct flight *))};
+                            calloc(workload->count + 1, sizeof(struct active_job *))};
     int result = engine.predictor && engine.heap ? 0 : -ENOMEM;
     if (result == 0)
         hr_predictor_set_capacity(engine.predictor, PREDICTOR_CAPACITY);
@@ -213,7 +240,7 @@ int replay_run(const struct workload *workload, const struct replay_plan *plan) 
         }
     }
     while (engine.count > 0)
-        flight_destroy(engine.heap[--engine.count]);
+        active_destroy(engine.heap[--engine.count]);
     free(engine.heap);
     hr_predictor_destroy(engine.predictor);
     return result;

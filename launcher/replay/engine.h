@@ -5,40 +5,45 @@
 #include "replay/workload.h"
 #include <headroom/predictor.h>
 
-/* What was said of a job at one moment. */
+/* The grant and the forecasts at one moment. */
 struct replay_step {
-    uint64_t grant_bytes;
-    double peak_p50_bytes, peak_p90_bytes;
-    double runtime_p50_sec, runtime_p90_sec;
+    double grant_bytes;
+    double p50[HR_RESOURCE_COUNT], p90[HR_RESOURCE_COUNT];
 };
 
-struct replay_effective_limits {
+struct replay_limits {
     struct hr_limits limits;
     bool warns, adapts;
     bool enforces;       /* a job that passes a ceiling ends there, whatever the trace says */
     double fatal_chance; /* a warned job this likely to pass its time ceiling ends at once; 0 for never */
 };
 
-enum replay_fate { FATE_AS_RECORDED, FATE_OUT_OF_MEMORY, FATE_OUT_OF_TIME, FATE_ENDED_EARLY };
+/* A job ends early when it is all but sure to pass its time ceiling. */
+enum replay_ending { ENDED_AS_RECORDED, ENDED_AT_CEILING, ENDED_EARLY };
 
 struct replayed {
     const struct hr_run *run;
-    struct replay_effective_limits effective;
-    enum replay_fate fate;
+    struct replay_limits effective;
+    enum replay_ending ending;
+    enum hr_resource ended_for; /* unless it ended as recorded */
     double end_sec;
-    size_t sampled;                  /* how much of the curve was reached */
-    const struct replay_step *steps; /* one from before the start, and one for each sample reached */
-    size_t similar_runs;             /* before the start */
-    double memory_warning_sec, time_warning_sec; /* the first of each; negative for none */
+    size_t sampled;                        /* how much of the curve was reached */
+    const struct replay_step *steps;       /* one from before the start, and one for each sample reached */
+    size_t similar_runs;                   /* before the start */
+    double warning_sec[HR_RESOURCE_COUNT]; /* the first of each; negative for none */
 };
 
 struct replay_plan {
     /* If NULL, what a job requested is a ceiling to warn about, and it ends as the trace says. */
-    struct replay_effective_limits (*effective_limits_of)(const struct hr_job *job, void *context);
+    struct replay_limits (*limits_of)(const struct hr_job *job, void *context);
     /* Called as each job ends. A negative errno stops the replay and is passed on. */
     int (*on_end)(const struct replayed *job, void *context);
     void *context;
     bool forget_curves; /* runs are learnt without their curves, so there is nothing to match */
 };
+
+/* When the job, as recorded, went above its ceiling; negative if it did not or had none. With no sample to
+ * show the moment, that is its end. */
+double replay_passed_sec(const struct replayed *job, enum hr_resource resource);
 
 int replay_run(const struct workload *workload, const struct replay_plan *plan);

@@ -1,4 +1,4 @@
-/* A site policy tried on past jobs: the terms that it would have set, and the jobs that it would have ended.
+/* A site policy tried on past jobs: the limits that it would have set, and the jobs that it would have ended.
  */
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* The jobs that one line of the policy would have ended. */
-struct toll {
+struct rule_effect {
     size_t ended, warned;
     size_t early, needlessly; /* ended on a forecast, and of those, how many would have finished in time */
     size_t completed;         /* in the trace */
@@ -15,14 +15,14 @@ struct toll {
 };
 
 struct trial {
-    struct policy_file book;
-    struct toll *tolls; /* one for each rule */
+    struct policy_file policy_file;
+    struct rule_effect *effects; /* one for each rule */
 };
 
 /* Prints the file's problems, if it has any, and fails. */
 int trial_open(struct trial *trial, const char *path);
 void trial_close(struct trial *trial);
 
-struct replay_effective_limits trial_effective_limits(const struct trial *trial, const struct hr_job *job);
+struct replay_limits trial_limits(const struct trial *trial, const struct hr_job *job);
 void trial_add(struct trial *trial, const struct replayed *job);
 void trial_print(FILE *stream, const struct trial *trial);

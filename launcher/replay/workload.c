@@ -1,15 +1,16 @@
 #include "replay/workload.h"
+#include "history/parts.h"
 #include "history/trace.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include <errno.h>
 #include <string.h>
 
-/* A run with its place in the file, followed in the same block by its curve and strings. */
-struct entry {
+/* A run, followed in the same block by its curve, series and strings. */
+struct held_run {
     struct hr_run run;
     size_t line;
-    struct hr_sample curve[];
+    double ceilings[HR_RESOURCE_COUNT];
 };
 
 double workload_arrival_sec(const struct hr_run *run) {
@@ -17,34 +18,62 @@ double workload_arrival_sec(const struct hr_run *run) {
     return job->has_submit && job->submit_sec < job->start_sec ? job->submit_sec : job->start_sec;
 }
 
-static struct entry *entry_create(const struct hr_run *run, size_t line) {
-    struct hr_job job = run->job;
-    size_t curve_size = run->curve_count * sizeof *run->curve;
-    struct entry *entry = malloc(sizeof *entry + curve_size + hr_job_copy_strings(&job, NULL));
-    if (!entry)
+struct hr_limits workload_limits(const struct hr_run *run) {
+    struct hr_limits limits = {.ceiling_bytes = run->job.requested_bytes,
+                               .ceiling_sec = run->job.requested_sec};
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++)
+        hr_limits_set_ceiling(&limits, resource, ((const struct held_run *)run)->ceilings[resource]);
+    return limits;
+}
+
+static void *append(char **end, const void *items, size_t size) {
+    *end += size;
+    return size ? memcpy(*end - size, items, size) : NULL;
+}
+
+static struct held_run *hold(const struct record *record, size_t line) {
+    struct hr_run run = record->run;
+    size_t size = run.curve_count * sizeof *run.curve + run.series_count * sizeof *run.series;
+    for (size_t i = 0; i < run.series_count; i++)
+        size += run.series[i].count * sizeof(struct hr_point);
+    struct held_run *held = malloc(sizeof *held + size + hr_job_copy_strings(&run.job, NULL));
+    if (!held)
         return NULL;
-    hr_job_copy_strings(&job, (char *)entry->curve + curve_size);
-    *entry = (struct entry){*run, line};
-    entry->run.job = job;
-    entry->run.curve = curve_size ? memcpy(entry->curve, run->curve, curve_size) : NULL;
-    entry->run.outlooks = NULL;
-    entry->run.outlook_count = 0;
-    return entry;
+    char *end = (char *)(held + 1);
+    struct hr_series *series = append(&end, run.series, run.series_count * sizeof *series);
+    for (size_t i = 0; series && i < run.series_count; i++)
+        series[i].points = append(&end, series[i].points, series[i].count * sizeof(struct hr_point));
+    run.curve = append(&end, run.curve, run.curve_count * sizeof *run.curve);
+    hr_job_copy_strings(&run.job, end);
+    *held = (struct held_run){{run.job, run.status, run.runtime_sec, run.peak_bytes, run.cpu_sec, run.curve,
+                               run.curve_count, .series = series, run.series_count,
+                               .node_count = run.node_count, run.missing_count},
+                              line};
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        held->ceilings[resource] = hr_limits_ceiling(&record->limits, resource);
+    return held;
 }
 
 int workload_add(const struct record *record, void *context) {
     struct workload *workload = context;
-    if (!ARRAY_GROW(workload->runs, workload->count))
-        return -ENOMEM;
-    struct entry *entry = entry_create(&record->run, workload->count);
-    if (!entry)
-        return -ENOMEM;
-    workload->runs[workload->count++] = &entry->run;
-    return 0;
+    struct held_run *held =
+        ARRAY_GROW(workload->runs, workload->count) ? hold(record, workload->count) : NULL;
+    if (held)
+        workload->runs[workload->count++] = &held->run;
+    return held ? 0 : -ENOMEM;
+}
+
+static int add_or_merge(const struct record *record, void *context) {
+    struct merger *merger = context;
+    CLEANUP(packed_release) struct packed packed = {0};
+    int result =
+        record->part.count > 0 ? record_pack(record, 0, &packed) : workload_add(record, merger->context);
+    return result < 0 || !packed.bytes ? result : merger_add(&packed, merger);
 }
 
 static int by_arrival(const void *left, const void *right) {
-    const struct entry *a = *(const struct entry *const *)left, *b = *(const struct entry *const *)right;
+    const struct held_run *a = *(const struct held_run *const *)left,
+                          *b = *(const struct held_run *const *)right;
     double gap_sec = workload_arrival_sec(&a->run) - workload_arrival_sec(&b->run);
     if (gap_sec != 0)
         return gap_sec < 0 ? -1 : 1;
@@ -52,7 +81,10 @@ static int by_arrival(const void *left, const void *right) {
 }
 
 int workload_read(struct workload *workload, const char *path, struct error *error) {
-    int result = trace_read(path, workload_add, workload, error);
+    CLEANUP(merger_release) struct merger merger = {workload_add, workload};
+    int result = trace_read(path, add_or_merge, &merger, error);
+    if (result >= 0)
+        result = merger_flush(&merger);
     if (result == -ENOMEM)
         return error_errno(error, result, "cannot hold %s after %zu jobs", path, workload->count);
     if (result >= 0 && workload->count > 0)

@@ -17,3 +17,6 @@ void workload_clear(struct workload *workload);
 
 /* When a job was submitted, or else started. */
 double workload_arrival_sec(const struct hr_run *run);
+
+/* For a run of a workload: what it requested, as ceilings, and its recorded ceilings on further resources. */
+struct hr_limits workload_limits(const struct hr_run *run);

@@ -1,9 +1,10 @@
-/* Runs drawn with characters. */
+/* Runs in the terminal. */
 #pragma once
 
-#include "history/record.h"
-#include "report/terminal.h"
-#include "text/units.h"
+#include "report/outcome.h"
+
+/* One run: its facts, its chart, and every decision with its reason. */
+void details_print(const struct record *record, const struct terminal *terminal);
 
 /* Need, grant, forecast and ceiling over time, with the events marked below. Nothing without a curve. */
 void chart_print(const struct record *record, const struct terminal *terminal);

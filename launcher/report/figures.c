@@ -8,41 +8,39 @@
 
 #define FIGURE_COUNT 18
 
-static const char *const quantities[] = {"peak", "runtime"}, *const stages[] = {"start", "halfway"};
-static const char *const resources[] = {"memory", "time"};
+static const char *const stages[] = {"start", "halfway"}, *const outcomes[] = {"right", "unfounded",
+                                                                               "missed"};
 
-/* A key in JSON, a column in CSV, and a metric. NAN when not known. */
-struct figure {
-    const char *key, *help;
-    double value;
-};
-
+/* Each is a key in JSON, a column in CSV, and a metric. Its value is NAN when not known. */
 struct figures {
-    struct figure at[FIGURE_COUNT];
+    struct {
+        const char *key, *help;
+        double value;
+    } at[FIGURE_COUNT];
 };
 
 static struct figures figures_of(const struct usage *usage) {
     return (struct figures){{
-        {"runs", "Runs that have ended", (double)usage->runs},
-        {"completed_runs", "Runs that completed", (double)usage->by_status[HR_COMPLETED]},
-        {"failed_runs", "Runs that failed", (double)usage->by_status[HR_FAILED]},
-        {"oom_runs", "Runs that ran out of memory", (double)usage->by_status[HR_OOM]},
-        {"timeout_runs", "Runs that ran out of time", (double)usage->by_status[HR_TIMEOUT]},
-        {"cancelled_runs", "Runs that were cancelled", (double)usage->by_status[HR_CANCELLED]},
-        {"lost_runs", "Runs whose end is not known", (double)usage->by_status[HR_LOST]},
-        {"runtime_seconds", "Run time of all runs", usage->runtime_sec},
-        {"cpu_seconds", "CPU time of all runs", usage->cpu_sec},
-        {"allotted_cpu_seconds", "CPUs times run time", usage->cpu_core_sec.requested},
+        {"runs", "Runs that have ended", usage->totals[TOTAL_RUNS]},
+        {"completed_runs", "Runs that completed", usage->totals[HR_COMPLETED]},
+        {"failed_runs", "Runs that failed", usage->totals[HR_FAILED]},
+        {"oom_runs", "Runs that ran out of memory", usage->totals[HR_OOM]},
+        {"timeout_runs", "Runs that ran out of time", usage->totals[HR_TIMEOUT]},
+        {"cancelled_runs", "Runs that were cancelled", usage->totals[HR_CANCELLED]},
+        {"lost_runs", "Runs whose end is not known", usage->totals[HR_LOST]},
+        {"runtime_seconds", "Run time of all runs", usage->totals[TOTAL_RUNTIME_SEC]},
+        {"cpu_seconds", "CPU time of all runs", usage->totals[TOTAL_CPU_SEC]},
+        {"allotted_cpu_seconds", "CPUs times run time", usage->totals[ASKED_CORE_SEC]},
         {"peak_bytes", "Highest peak memory", usage->peak_bytes > 0 ? usage->peak_bytes : NAN},
-        {"requested_byte_seconds", "Memory request times run time", round(usage->memory_byte_sec.requested)},
+        {"requested_byte_seconds", "Memory request times run time", round(usage->totals[ASKED_BYTE_SEC])},
         {"unused_byte_seconds", "Memory request above the peak, times run time",
          round(usage_unused_byte_sec(usage))},
-        {"requested_seconds", "Time requested by completed runs", usage->time_sec.requested},
+        {"requested_seconds", "Time requested by completed runs", usage->totals[ASKED_SEC]},
         {"memory_efficiency", "Share of the requested memory that the peaks used",
-         pair_share(usage->memory_byte_sec)},
-        {"cpu_efficiency", "Share of the allotted CPUs used", pair_share(usage->cpu_core_sec)},
-        {"time_efficiency", "Share of the requested time used", pair_share(usage->time_sec)},
-        {"evicted_runs", "Runs that the pool ended to make room", (double)usage->evicted},
+         usage_share(usage, USED_BYTE_SEC)},
+        {"cpu_efficiency", "Share of the allotted CPUs used", usage_share(usage, USED_CORE_SEC)},
+        {"time_efficiency", "Share of the requested time used", usage_share(usage, USED_SEC)},
+        {"evicted_runs", "Runs that the pool ended to make room", usage->totals[TOTAL_EVICTED]},
     }};
 }
 
@@ -96,19 +94,19 @@ static json_t *jump_to_json(const struct group *job) {
 
 static json_t *forecasts_to_json(const struct summary *summary) {
     json_t *list = json_array();
-    for (int i = 0; i < QUANTITY_COUNT * STAGE_COUNT; i++) {
-        const struct score *score = &summary->scores[i / STAGE_COUNT][i % STAGE_COUNT];
-        list = with_item(list, json_pack("{ss ss so so so}", "quantity", quantities[i / STAGE_COUNT], "stage",
-                                         stages[i % STAGE_COUNT], "runs", json_number((double)score->runs),
-                                         "median_error", json_number(score_median_error(score)), "p90_cover",
-                                         json_number(score_cover(score))));
+    for (const struct score *score = summary->scores; score < summary->scores + SCORE_COUNT; score++) {
+        list = with_item(list,
+                         json_pack("{ss ss so so so}", "quantity", quantity_of(score->resource).key, "stage",
+                                   stages[score->is_halfway], "runs", json_number((double)score->runs),
+                                   "median_error", json_number(score_median_error(score)), "p90_cover",
+                                   json_number(score_cover(score))));
     }
     return list;
 }
 
-static json_t *warnings_to_json(const struct warnings *warnings) {
-    return json_pack("{sI sI sI}", "right", (json_int_t)warnings->right, "unfounded",
-                     (json_int_t)warnings->unfounded, "missed", (json_int_t)warnings->missed);
+static json_t *warnings_to_json(const size_t *counts) {
+    return json_pack("{sI sI sI}", outcomes[0], (json_int_t)counts[0], outcomes[1], (json_int_t)counts[1],
+                     outcomes[2], (json_int_t)counts[2]);
 }
 
 /* Takes over `value`. Errors of the stream are left for whoever closes it. */
@@ -142,9 +140,8 @@ int summary_print_json(const struct summary *summary, FILE *out) {
         !put_json_list(out, "jumps", &summary->jobs, jump_to_json) ||
         !put_json(out, ",\"forecasts\":", forecasts_to_json(summary)) ||
         !put_json(out, ",\"warnings\":",
-                  json_pack("{so so}", resources[QUANTITY_PEAK],
-                            warnings_to_json(&summary->warnings[QUANTITY_PEAK]), resources[QUANTITY_RUNTIME],
-                            warnings_to_json(&summary->warnings[QUANTITY_RUNTIME]))))
+                  json_pack("{so so}", "memory", warnings_to_json(summary->warnings[HR_MEMORY]), "time",
+                            warnings_to_json(summary->warnings[HR_TIME]))))
         return -ENOMEM;
     fputs("}\n", out);
     return 0;
@@ -200,23 +197,11 @@ static void put_job_metric(FILE *out, const char *key, const struct group *job, 
 static void put_scores(FILE *out, const struct summary *summary, const char *key, const char *help,
                        double (*measure)(const struct score *)) {
     put_family(out, key, help);
-    for (int i = 0; i < QUANTITY_COUNT * STAGE_COUNT; i++) {
-        double value = measure(&summary->scores[i / STAGE_COUNT][i % STAGE_COUNT]);
+    for (const struct score *score = summary->scores; score < summary->scores + SCORE_COUNT; score++) {
+        double value = measure(score);
         if (!isnan(value))
             fprintf(out, "headroom_%s{quantity=\"%s\",stage=\"%s\"} %.15g\n", key,
-                    quantities[i / STAGE_COUNT], stages[i % STAGE_COUNT], value);
-    }
-}
-
-static void put_warnings(FILE *out, const struct summary *summary) {
-    static const char *const outcomes[] = {"right", "unfounded", "missed"};
-    put_family(out, "warnings", "Runs by how their warning, or the lack of one, turned out");
-    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
-        const struct warnings *warnings = &summary->warnings[quantity];
-        size_t counts[] = {warnings->right, warnings->unfounded, warnings->missed};
-        for (size_t i = 0; i < COUNT_OF(outcomes); i++)
-            fprintf(out, "headroom_warnings{resource=\"%s\",outcome=\"%s\"} %zu\n", resources[quantity],
-                    outcomes[i], counts[i]);
+                    quantity_of(score->resource).key, stages[score->is_halfway], value);
     }
 }
 
@@ -231,8 +216,12 @@ void summary_print_prometheus(const struct summary *summary, FILE *out) {
     put_family(out, "jump_ratio", "Peak memory after a recent jump, over that before it");
     for (size_t row = 0; row < summary->jobs.count; row++)
         put_job_metric(out, "jump_ratio", jobs[row],
-                       pair_share((struct pair){jobs[row]->jump.after_bytes, jobs[row]->jump.before_bytes}));
+                       share_of(jobs[row]->jump.after_bytes, jobs[row]->jump.before_bytes));
     put_scores(out, summary, "forecast_median_error", "Median relative error of the p50", score_median_error);
     put_scores(out, summary, "forecast_p90_cover", "Share of runs within the p90", score_cover);
-    put_warnings(out, summary);
+    put_family(out, "warnings", "Runs by how their warning, or the lack of one, turned out");
+    for (enum hr_resource resource = 0; resource < SCORED_RESOURCES; resource++)
+        for (size_t i = 0; i < WARNING_OUTCOME_COUNT; i++)
+            fprintf(out, "headroom_warnings{resource=\"%s\",outcome=\"%s\"} %zu\n",
+                    hr_resource_describe(resource)->name, outcomes[i], summary->warnings[resource][i]);
 }

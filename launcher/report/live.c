@@ -32,44 +32,54 @@ static const struct grid_column columns[] = {
     {0},
 };
 
-struct job {
+struct live_row {
     char id[64], name[256], host[64];
     struct phrase sparkline;
     struct progress progress;
     double start_sec, runtime_sec, ceiling_bytes;
 };
 
-struct jobs {
+struct live_rows {
     const struct terminal *terminal;
-    struct job *items;
+    struct live_row *items;
     size_t count;
 };
 
 static int collect(const struct record *record, void *context) {
-    struct jobs *jobs = context;
+    struct live_rows *jobs = context;
     if (record->run.status != HR_RUNNING)
         return 0;
     if (!ARRAY_GROW(jobs->items, jobs->count))
         return -ENOMEM;
-    struct job *job = &jobs->items[jobs->count++];
-    *job = (struct job){.sparkline = chart_sparkline(record, jobs->terminal),
-                        record->progress,
-                        record->run.job.start_sec,
-                        record->run.runtime_sec,
-                        (double)record->limits.ceiling_bytes};
+    struct live_row *job = &jobs->items[jobs->count++];
+    *job = (struct live_row){.sparkline = chart_sparkline(record, jobs->terminal),
+                             record->progress,
+                             record->run.job.start_sec,
+                             record->run.runtime_sec,
+                             (double)record->limits.ceiling_bytes};
     snprintf(job->id, sizeof job->id, "%s", record->run.job.id);
     snprintf(job->name, sizeof job->name, "%s", record->run.job.name ? record->run.job.name : "");
     snprintf(job->host, sizeof job->host, "%s", record->run.host ? record->run.host : "");
     return 0;
 }
 
-static double chance_of(const struct job *job) {
-    return fmin(fmax(job->progress.forecast.memory_risk.chance, job->progress.forecast.time_risk.chance), 1);
+/* The resource whose ceiling the job is most likely to pass. */
+static enum hr_resource riskiest(const struct hr_forecast *forecast) {
+    enum hr_resource found = 0;
+    for (enum hr_resource resource = 1; resource < HR_RESOURCE_COUNT; resource++)
+        found = hr_forecast_risk(forecast, resource).chance > hr_forecast_risk(forecast, found).chance
+                    ? resource
+                    : found;
+    return found;
+}
+
+static double chance_of(const struct live_row *job) {
+    return fmin(hr_forecast_risk(&job->progress.forecast, riskiest(&job->progress.forecast)).chance, 1);
 }
 
 /* In coarse steps, so that rows do not swap at every refresh. */
 static int compare_jobs(const void *left, const void *right) {
-    const struct job *a = left, *b = right;
+    const struct live_row *a = left, *b = right;
     int by_risk = (chance_of(b) >= NOTABLE_CHANCE) + (chance_of(b) >= LIKELY_CHANCE) -
                   (chance_of(a) >= NOTABLE_CHANCE) - (chance_of(a) >= LIKELY_CHANCE);
     return by_risk                        ? by_risk
@@ -78,7 +88,7 @@ static int compare_jobs(const void *left, const void *right) {
 }
 
 /* The need, then the rest of the grant, then the rest of the ceiling. */
-static void add_bar(struct grid *grid, const struct job *job, const struct terminal *terminal) {
+static void add_bar(struct grid *grid, const struct live_row *job, const struct terminal *terminal) {
     static const char *const glyphs[][3] = {{"#", "-", "."}, {"█", "▒", "·"}};
     double need = (double)job->progress.need_bytes, grant = (double)job->progress.grant.memory_bytes;
     double whole = job->ceiling_bytes > 0 ? job->ceiling_bytes : grant;
@@ -91,7 +101,7 @@ static void add_bar(struct grid *grid, const struct job *job, const struct termi
     grid_add(grid, INK_BLUE, "%s", bar.text);
 }
 
-static void add_end(struct grid *grid, const struct job *job, double elapsed_sec) {
+static void add_end(struct grid *grid, const struct live_row *job, double elapsed_sec) {
     const struct hr_range *runtime = &job->progress.forecast.runtime_sec;
     if (job->progress.paused)
         grid_add(grid, INK_YELLOW, "paused");
@@ -103,17 +113,18 @@ static void add_end(struct grid *grid, const struct job *job, double elapsed_sec
             duration_range_format(fmax(runtime->p50 - elapsed_sec, 0), runtime->p90 - elapsed_sec).text);
 }
 
-static void add_risk(struct grid *grid, const struct job *job) {
+static void add_risk(struct grid *grid, const struct live_row *job) {
     const struct hr_forecast *forecast = &job->progress.forecast;
     double chance = chance_of(job);
     if (chance < NOTABLE_CHANCE)
         grid_add(grid, INK_DIM, forecast->peak_bytes.p90 > 0 ? "low" : "?");
     else
         grid_add(grid, chance >= LIKELY_CHANCE ? INK_RED : INK_YELLOW, "%s %.0f%%",
-                 forecast->memory_risk.chance >= forecast->time_risk.chance ? "OOM" : "time", 100 * chance);
+                 riskiest(forecast) == HR_MEMORY ? "OOM" : hr_resource_describe(riskiest(forecast))->noun,
+                 100 * chance);
 }
 
-static void add_job(struct grid *grid, const struct job *job, const struct terminal *terminal) {
+static void add_job(struct grid *grid, const struct live_row *job, const struct terminal *terminal) {
     const struct progress *progress = &job->progress;
     double age_sec = progress->updated_sec > 0 ? fmax(clock_epoch_sec() - progress->updated_sec, 0) : 0;
     bool silent = age_sec > SILENT_AFTER_SEC;
@@ -138,7 +149,7 @@ static void add_job(struct grid *grid, const struct job *job, const struct termi
         grid_add(grid, INK_DIM, "%2.0f s ago", age_sec);
 }
 
-static void print_totals(const struct jobs *jobs, size_t shown, const struct terminal *terminal) {
+static void print_totals(const struct live_rows *jobs, size_t shown, const struct terminal *terminal) {
     double need = 0, grant = 0;
     char line[160] = "";
     for (size_t i = 0; i < jobs->count; i++) {
@@ -157,9 +168,9 @@ static void print_totals(const struct jobs *jobs, size_t shown, const struct ter
 }
 
 int live_print(const struct terminal *terminal, int most_lines, struct error *error) {
-    struct jobs jobs = {terminal};
+    struct live_rows jobs = {terminal};
     int result = history_each_running(collect, &jobs, error);
-    AUTO_FREE struct job *items = jobs.items;
+    AUTO_FREE struct live_row *items = jobs.items;
     CLEANUP(grid_destroy) struct grid grid = grid_create(columns);
     if (result < 0)
         return result;

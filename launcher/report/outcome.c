@@ -1,14 +1,20 @@
 #include "report/outcome.h"
 
+#include "os/cleanup.h"
+#include <ctype.h>
 #include <string.h>
+#include <time.h>
 
 /* Records from before there was an `evict` event have only this to tell them by. */
 #define POOL_REASON "the pool ran out of memory"
 
+bool text_is(const char *text, const char *word) {
+    return text && strcmp(text, word) == 0;
+}
+
 static bool is_eviction(const struct event *event) {
-    const char *kind = event->kind ? event->kind : "", *reason = event->reason ? event->reason : "";
-    return strcmp(kind, "evict") == 0 ||
-           (strcmp(kind, "oom") == 0 && strncmp(reason, POOL_REASON, strlen(POOL_REASON)) == 0);
+    return text_is(event->kind, "evict") || (text_is(event->kind, "oom") && event->reason &&
+                                             strncmp(event->reason, POOL_REASON, strlen(POOL_REASON)) == 0);
 }
 
 bool outcome_is_eviction(const struct record *record) {
@@ -28,4 +34,64 @@ double outcome_requested_bytes(const struct record *record) {
     uint64_t bytes = record->run.job.requested_bytes;
     bool is_ceiling = record->mode && record->limits.request_bytes == 0 && record->limits.ceiling_bytes > 0;
     return is_ceiling && !record->scheduler_job ? 0 : (double)bytes;
+}
+
+enum hr_status ceiling_status(enum hr_resource resource) {
+    static const enum hr_status statuses[] = {[HR_MEMORY] = HR_OOM, [HR_TIME] = HR_TIMEOUT};
+    return resource < HR_CPU ? statuses[resource] : HR_FAILED;
+}
+
+struct quantity quantity_of(enum hr_resource resource) {
+    static const struct quantity named[] = {
+        [HR_MEMORY] = {"peak", "peak", "Peak memory"}, [HR_TIME] = {"runtime", "run time", "Run time"}};
+    const struct hr_resource_row *row = hr_resource_describe(resource);
+    return resource < HR_CPU ? named[resource] : (struct quantity){row->name, row->noun, row->noun};
+}
+
+struct phrase resource_title(enum hr_resource resource) {
+    struct phrase title = {""};
+    const char *noun = hr_resource_describe(resource)->noun;
+    TEXT_ADD(title.text, "%c%s", toupper(*noun), noun + 1);
+    return title;
+}
+
+struct phrase date_format(double epoch_sec) {
+    struct phrase date = {"?"};
+    struct tm parts;
+    if (localtime_r(&(time_t){(time_t)epoch_sec}, &parts))
+        strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M", &parts);
+    return date;
+}
+
+enum ink status_ink(enum hr_status status) {
+    return status == HR_COMPLETED                        ? INK_PLAIN
+           : status == HR_RUNNING                        ? INK_GREEN
+           : status == HR_CANCELLED || status == HR_LOST ? INK_YELLOW
+                                                         : INK_RED;
+}
+
+static bool outcome_is_lower_bound(const struct hr_run *run) {
+    return run->status != HR_RUNNING &&
+           (run->missing_count > 0 || (run->status != HR_COMPLETED && run->status != HR_FAILED));
+}
+
+struct phrase peak_format(const struct record *record) {
+    struct phrase peak = {"-"};
+    const char *mark = outcome_is_lower_bound(&record->run) ? ">" : record->peak_is_estimate ? "~" : "";
+    if (record->run.peak_bytes > 0)
+        snprintf(peak.text, sizeof peak.text, "%s%s", mark, size_format((double)record->run.peak_bytes).text);
+    return peak;
+}
+
+char event_letter(const struct event *event) {
+    static const char *const letters[][2] = {{"raise", "^"}, {"lower", "v"}, {"hold", "h"},
+                                             {"oom", "X"},   {"evict", "X"}, {"timeout", "X"}};
+    for (size_t i = 0; i < COUNT_OF(letters); i++)
+        if (text_is(event->kind, letters[i][0]))
+            return *letters[i][1];
+    return event->kind && strstr(event->kind, "warning") ? '!' : '*';
+}
+
+bool event_is_trouble(const struct event *event) {
+    return event_letter(event) == '!' || event_letter(event) == 'X';
 }

@@ -1,13 +1,43 @@
-/* What a record means to a reader, where its status and figures alone would mislead. */
+/* A run's outcome, events and figures in the words that every view uses. */
 #pragma once
 
 #include "history/record.h"
+#include "report/terminal.h"
+#include "text/units.h"
 
 /* Whether the pool ended the run to make room for others. Its status is `oom`, but it met no limit. */
 bool outcome_is_eviction(const struct record *record);
+
+/* The status of a run that was ended at a resource's ceiling. */
+enum hr_status ceiling_status(enum hr_resource resource);
+
+/* What is forecast of a resource: its name in JSON, in a table and in a heading. */
+struct quantity {
+    const char *key, *noun, *title;
+};
+
+struct quantity quantity_of(enum hr_resource resource);
+
+/* The resource's noun with a capital. */
+struct phrase resource_title(enum hr_resource resource);
 
 /* The status, or "evicted". */
 const char *outcome_name(const struct record *record);
 
 /* The memory that was asked for, or 0. */
 double outcome_requested_bytes(const struct record *record);
+
+/* "2024-12-31 23:59", in the local time zone. */
+struct phrase date_format(double epoch_sec);
+
+enum ink status_ink(enum hr_status status);
+
+/* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
+struct phrase peak_format(const struct record *record);
+
+/* Whether a text that may be NULL is this word. */
+bool text_is(const char *text, const char *word);
+
+/* One letter for the kind of an event, and whether the event tells of trouble. */
+char event_letter(const struct event *event);
+bool event_is_trouble(const struct event *event);

@@ -1,7 +1,6 @@
 #include "report/page.h"
 
 #include "os/cleanup.h"
-#include "report/account.h"
 #include "report/sections.h"
 #include "report/svg.h"
 #include "report/timeline.h"
@@ -53,12 +52,11 @@ static void put_tile(FILE *out, const char *title, double share) {
 static void put_overview(FILE *out, const struct summary *summary) {
     const struct usage *total = &summary->total;
     fprintf(out, "<p>%s</p>\n<div class='tiles'>", summary_headline(summary).text);
-    put_tile(out, "of runs completed",
-             pair_share((struct pair){(double)total->by_status[HR_COMPLETED], (double)total->runs}));
-    put_tile(out, "of requested memory used", pair_share(total->memory_byte_sec));
-    put_tile(out, "of allotted CPUs used", pair_share(total->cpu_core_sec));
-    put_tile(out, "of requested time used", pair_share(total->time_sec));
-    put_tile(out, "of peaks within the p90", score_cover(&summary->scores[QUANTITY_PEAK][STAGE_START]));
+    put_tile(out, "of runs completed", share_of(total->totals[HR_COMPLETED], total->totals[TOTAL_RUNS]));
+    put_tile(out, "of requested memory used", usage_share(total, USED_BYTE_SEC));
+    put_tile(out, "of allotted CPUs used", usage_share(total, USED_CORE_SEC));
+    put_tile(out, "of requested time used", usage_share(total, USED_SEC));
+    put_tile(out, "of peaks within the p90", score_cover(&summary->scores[0]));
     fputs("</div>\n", out);
 }
 
@@ -86,34 +84,33 @@ static void put_bars(FILE *out, const struct groups *jobs) {
     for (size_t i = 0; i < jobs->count && count < MOST_BARS; i++) {
         if (group_enough_bytes(jobs->items[i]) > 0) {
             shown[count++] = jobs->items[i];
-            widest = fmax(widest, jobs->items[i]->usage.memory_byte_sec.requested);
+            widest = fmax(widest, jobs->items[i]->usage.totals[ASKED_BYTE_SEC]);
         }
     }
     fputs("<p>Memory requested over time, with the part that the peaks used in colour.</p><div class='bars'>",
           out);
     for (size_t i = 0; i < count; i++) {
-        struct pair memory = shown[i]->usage.memory_byte_sec;
+        double share = 100 * usage_share(&shown[i]->usage, USED_BYTE_SEC);
         fputs("<span class='name'>", out);
         markup_put_text(out, *shown[i]->name ? shown[i]->name : shown[i]->user);
         fprintf(out,
                 "</span><i style='width:%.1f%%'><i style='width:%.1f%%'></i></i><span "
                 "class='figure'>%.0f%%</span>\n",
-                100 * memory.requested / widest, 100 * pair_share(memory), 100 * pair_share(memory));
+                100 * shown[i]->usage.totals[ASKED_BYTE_SEC] / widest, share, share);
     }
     fputs("</div>\n", out);
 }
 
 static void put_scatters(FILE *out, const struct summary *summary) {
     fputs("<div class='charts'>", out);
-    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
-        const struct score *score = &summary->scores[quantity][STAGE_START];
-        if (score->runs == 0)
+    for (const struct score *score = summary->scores; score < summary->scores + SCORE_COUNT; score++) {
+        if (score->runs == 0 || score->is_halfway)
             continue;
         fprintf(out,
                 "<figure><figcaption><b>%s</b><small>outcome (up) against the forecast at the start "
                 "(across)</small></figcaption>",
-                quantity == QUANTITY_PEAK ? "Peak memory" : "Run time");
-        svg_put_scatter(out, score, quantity);
+                quantity_of(score->resource).title);
+        svg_put_scatter(out, score);
         fputs("</figure>\n", out);
     }
     fputs("</div>\n", out);
@@ -226,7 +223,8 @@ int page_print(const struct page *page) {
     fputs(head, page->out);
     put_overview(page->out, page->summary);
     int result = put_runs(page);
-    for (enum section_kind kind = 0; kind < SECTION_COUNT && page->summary->total.runs > 0; kind++)
+    for (enum section_kind kind = 0; kind < SECTION_COUNT && page->summary->total.totals[TOTAL_RUNS] > 0;
+         kind++)
         put_section(page, kind);
     fputs("</body></html>\n", page->out);
     return result;

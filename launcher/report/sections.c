@@ -1,7 +1,6 @@
 #include "report/sections.h"
 
 #include "os/cleanup.h"
-#include "report/account.h"
 #include <math.h>
 
 /* clang-format off */
@@ -41,116 +40,94 @@ static const struct grid_column warning_columns[] = {
     {0},
 };
 
+static void add_usage(struct grid *grid, const char *key, const struct usage *usage) {
+    const double *totals = usage->totals;
+    grid_add_text(grid, key);
+    grid_add(grid, INK_PLAIN, "%.0f", totals[TOTAL_RUNS]);
+    grid_add(grid, totals[HR_OOM] > 0 ? INK_RED : INK_PLAIN, "%.0f", totals[HR_OOM]);
+    grid_add(grid, totals[HR_TIMEOUT] > 0 ? INK_RED : INK_PLAIN, "%.0f", totals[HR_TIMEOUT]);
+    grid_add_duration(grid, totals[TOTAL_RUNTIME_SEC]);
+    grid_add_size(grid, usage->peak_bytes);
+    grid_add_share(grid, usage_share(usage, USED_BYTE_SEC));
+    grid_add_share(grid, usage_share(usage, USED_CORE_SEC));
+    grid_add_share(grid, usage_share(usage, USED_SEC));
+}
+
+static void add_waste(struct grid *grid, const struct group *job) {
+    double unused = usage_unused_byte_sec(&job->usage) / GIB / 3600;
+    grid_add_text(grid, job->name);
+    grid_add_text(grid, job->user);
+    grid_add(grid, INK_PLAIN, "%.0f", job->usage.totals[TOTAL_RUNS]);
+    grid_add_size(grid, job->last_request_bytes);
+    grid_add_size(grid, job->usage.peak_bytes);
+    grid_add(grid, INK_GREEN, "%s", size_format(group_enough_bytes(job)).text);
+    grid_add(grid, INK_PLAIN, "%.*f", unused < 10 ? 2 : 0, unused);
+}
+
+static void add_jump(struct grid *grid, const struct group *job) {
+    grid_add_text(grid, job->name);
+    grid_add_text(grid, job->user);
+    grid_add_size(grid, job->jump.before_bytes);
+    grid_add(grid, INK_YELLOW, "%s", size_format(job->jump.after_bytes).text);
+    grid_add_text(grid, date_format(job->jump.since_sec).text);
+    grid_add(grid, INK_PLAIN, "%zu", job->jump.runs);
+    grid_add(grid, INK_PLAIN, isnan(job->jump.input_ratio) ? "-" : "x%.1f", job->jump.input_ratio);
+}
+
+static void add_score(struct grid *grid, const struct score *score) {
+    grid_add(grid, INK_PLAIN, "%s, %s", quantity_of(score->resource).noun,
+             score->is_halfway ? "halfway" : "at the start");
+    grid_add(grid, INK_PLAIN, "%zu", score->runs);
+    grid_add_share(grid, score_median_error(score));
+    grid_add_share(grid, score_cover(score));
+}
+
+static void add_warnings(struct grid *grid, enum hr_resource resource, const size_t *counts) {
+    if (counts[WARNING_RIGHT] + counts[WARNING_UNFOUNDED] + counts[WARNING_MISSED] == 0)
+        return;
+    grid_add_text(grid, hr_resource_describe(resource)->noun);
+    for (size_t i = 0; i < WARNING_OUTCOME_COUNT; i++)
+        grid_add(grid, INK_PLAIN, "%zu", counts[i]);
+}
+
 static bool has_room(struct section *section, size_t most_rows) {
     bool room = grid_row_count(&section->grid) < most_rows;
     section->left_out += !room;
     return room;
 }
 
-static void add_usage(struct section *section, const struct groups *groups, bool by_name, size_t most_rows) {
-    struct grid *grid = &section->grid;
+static void add_rows(struct section *section, const struct summary *summary, enum section_kind kind,
+                     size_t most_rows) {
+    const struct groups *groups = kind == SECTION_NAMES   ? &summary->names
+                                  : kind == SECTION_USERS ? &summary->users
+                                                          : &summary->jobs;
     for (size_t i = 0; i < groups->count; i++) {
         const struct group *group = groups->items[i];
-        const struct usage *usage = &group->usage;
-        if (!has_room(section, most_rows))
-            continue;
-        grid_add_text(grid, by_name ? group->name : group->user);
-        grid_add(grid, INK_PLAIN, "%zu", usage->runs);
-        grid_add(grid, usage->by_status[HR_OOM] ? INK_RED : INK_PLAIN, "%zu", usage->by_status[HR_OOM]);
-        grid_add(grid, usage->by_status[HR_TIMEOUT] ? INK_RED : INK_PLAIN, "%zu",
-                 usage->by_status[HR_TIMEOUT]);
-        grid_add_duration(grid, usage->runtime_sec);
-        grid_add_size(grid, usage->peak_bytes);
-        grid_add_share(grid, pair_share(usage->memory_byte_sec));
-        grid_add_share(grid, pair_share(usage->cpu_core_sec));
-        grid_add_share(grid, pair_share(usage->time_sec));
+        if (kind <= SECTION_USERS && has_room(section, most_rows))
+            add_usage(&section->grid, kind == SECTION_NAMES ? group->name : group->user, &group->usage);
+        if (kind == SECTION_WASTE && group_enough_bytes(group) > 0 && has_room(section, most_rows))
+            add_waste(&section->grid, group);
+        if (kind == SECTION_JUMPS && group->jump.runs > 0 && has_room(section, most_rows))
+            add_jump(&section->grid, group);
     }
-}
-
-static void fill_names(struct section *section, const struct summary *summary, size_t most_rows) {
-    add_usage(section, &summary->names, true, most_rows);
-}
-
-static void fill_users(struct section *section, const struct summary *summary, size_t most_rows) {
-    add_usage(section, &summary->users, false, most_rows);
-}
-
-static void fill_waste(struct section *section, const struct summary *summary, size_t most_rows) {
-    struct grid *grid = &section->grid;
-    for (size_t i = 0; i < summary->jobs.count; i++) {
-        const struct group *job = summary->jobs.items[i];
-        double unused = usage_unused_byte_sec(&job->usage) / GIB / 3600;
-        if (group_enough_bytes(job) == 0 || !has_room(section, most_rows))
-            continue;
-        grid_add_text(grid, job->name);
-        grid_add_text(grid, job->user);
-        grid_add(grid, INK_PLAIN, "%zu", job->usage.runs);
-        grid_add_size(grid, job->last_request_bytes);
-        grid_add_size(grid, job->usage.peak_bytes);
-        grid_add(grid, INK_GREEN, "%s", size_format(group_enough_bytes(job)).text);
-        grid_add(grid, INK_PLAIN, "%.*f", unused < 10 ? 2 : 0, unused);
-    }
-}
-
-static void fill_jumps(struct section *section, const struct summary *summary, size_t most_rows) {
-    struct grid *grid = &section->grid;
-    for (size_t i = 0; i < summary->jobs.count; i++) {
-        const struct group *job = summary->jobs.items[i];
-        if (job->jump.runs == 0 || !has_room(section, most_rows))
-            continue;
-        grid_add_text(grid, job->name);
-        grid_add_text(grid, job->user);
-        grid_add_size(grid, job->jump.before_bytes);
-        grid_add(grid, INK_YELLOW, "%s", size_format(job->jump.after_bytes).text);
-        grid_add_text(grid, date_format(job->jump.since_sec).text);
-        grid_add(grid, INK_PLAIN, "%zu", job->jump.runs);
-        grid_add(grid, INK_PLAIN, isnan(job->jump.input_ratio) ? "-" : "x%.1f", job->jump.input_ratio);
-    }
-}
-
-static void fill_forecasts(struct section *section, const struct summary *summary, size_t most_rows) {
-    (void)most_rows;
-    for (int i = 0; i < QUANTITY_COUNT * STAGE_COUNT; i++) {
-        const struct score *score = &summary->scores[i / STAGE_COUNT][i % STAGE_COUNT];
-        if (score->runs == 0)
-            continue;
-        grid_add(&section->grid, INK_PLAIN, "%s, %s", i / STAGE_COUNT == QUANTITY_PEAK ? "peak" : "run time",
-                 i % STAGE_COUNT == STAGE_START ? "at the start" : "halfway");
-        grid_add(&section->grid, INK_PLAIN, "%zu", score->runs);
-        grid_add_share(&section->grid, score_median_error(score));
-        grid_add_share(&section->grid, score_cover(score));
-    }
-}
-
-static void fill_warnings(struct section *section, const struct summary *summary, size_t most_rows) {
-    (void)most_rows;
-    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
-        const struct warnings *warnings = &summary->warnings[quantity];
-        if (warnings->right + warnings->unfounded + warnings->missed == 0)
-            continue;
-        grid_add_text(&section->grid, quantity == QUANTITY_PEAK ? "memory" : "time");
-        grid_add(&section->grid, INK_PLAIN, "%zu", warnings->right);
-        grid_add(&section->grid, INK_PLAIN, "%zu", warnings->unfounded);
-        grid_add(&section->grid, INK_PLAIN, "%zu", warnings->missed);
-    }
+    for (int i = 0; kind == SECTION_FORECASTS && i < SCORE_COUNT; i++)
+        if (summary->scores[i].runs > 0)
+            add_score(&section->grid, &summary->scores[i]);
+    for (enum hr_resource resource = 0; kind == SECTION_WARNINGS && resource < SCORED_RESOURCES; resource++)
+        add_warnings(&section->grid, resource, summary->warnings[resource]);
 }
 
 struct section section_create(const struct summary *summary, enum section_kind kind, size_t most_rows) {
-    static const struct {
-        const char *title, *if_empty;
-        const struct grid_column *columns;
-        void (*fill)(struct section *section, const struct summary *summary, size_t most_rows);
-    } kinds[SECTION_COUNT] = {
-        {"Share of the request used, by job name", "No runs.", name_columns, fill_names},
-        {"Share of the request used, by user", "No runs.", user_columns, fill_users},
-        {"Worst over-requesters of memory", "No job asks for more than twice its peak.", waste_columns,
-         fill_waste},
-        {"Jobs whose need has jumped", "None.", jump_columns, fill_jumps},
-        {"How well the forecasts held", "No completed run had a forecast.", forecast_columns, fill_forecasts},
-        {"Warnings", "None was given or missed.", warning_columns, fill_warnings},
-    };
-    struct section section = {kinds[kind].title, kinds[kind].if_empty, grid_create(kinds[kind].columns)};
-    kinds[kind].fill(&section, summary, most_rows);
+    struct section section = (struct section[SECTION_COUNT]){
+        {"Share of the request used, by job name", "No runs.", grid_create(name_columns)},
+        {"Share of the request used, by user", "No runs.", grid_create(user_columns)},
+        {"Worst over-requesters of memory", "No job asks for more than twice its peak.",
+         grid_create(waste_columns)},
+        {"Jobs whose need has jumped", "None.", grid_create(jump_columns)},
+        {"How well the forecasts held", "No completed run had a forecast.", grid_create(forecast_columns)},
+        {"Warnings", "None was given or missed.", grid_create(warning_columns)},
+    }[kind];
+    add_rows(&section, summary, kind, most_rows);
     return section;
 }
 
@@ -160,26 +137,25 @@ void section_destroy(struct section *section) {
 
 struct headline summary_headline(const struct summary *summary) {
     struct headline line = {"No runs have ended."};
-    const struct usage *total = &summary->total;
-    if (total->runs == 0)
-        return line;
-    snprintf(line.text, sizeof line.text, "%zu run%s from %s to %s", total->runs, total->runs == 1 ? "" : "s",
-             date_format(summary->first_sec).text, date_format(summary->last_sec).text);
+    const double *totals = summary->total.totals;
     const char *joint = ":";
-    for (enum hr_status status = 0; status <= HR_LOST; status++) {
-        if (total->by_status[status] > 0) {
-            TEXT_ADD(line.text, "%s %zu %s", joint, total->by_status[status], hr_status_name(status));
+    if (totals[TOTAL_RUNS] > 0)
+        snprintf(line.text, sizeof line.text, "%.0f run%s from %s to %s", totals[TOTAL_RUNS],
+                 totals[TOTAL_RUNS] == 1 ? "" : "s", date_format(summary->first_sec).text,
+                 date_format(summary->last_sec).text);
+    for (int status = 0; status <= TOTAL_EVICTED; status++) {
+        if (totals[status] > 0) {
+            TEXT_ADD(line.text, "%s %.0f %s", joint, totals[status],
+                     status == TOTAL_EVICTED ? "evicted" : hr_status_name(status));
             joint = ",";
         }
     }
-    if (total->evicted > 0)
-        TEXT_ADD(line.text, "%s %zu evicted", joint, total->evicted);
     return line;
 }
 
 void summary_print_text(const struct summary *summary, size_t most_rows, const struct terminal *terminal) {
     terminal_put_wrapped(terminal, summary_headline(summary).text, 0);
-    for (enum section_kind kind = 0; kind < SECTION_COUNT && summary->total.runs > 0; kind++) {
+    for (enum section_kind kind = 0; kind < SECTION_COUNT && summary->total.totals[TOTAL_RUNS] > 0; kind++) {
         CLEANUP(section_destroy) struct section section = section_create(summary, kind, most_rows);
         fprintf(terminal->out, "\n%s", terminal_ink(terminal, INK_MAGENTA));
         terminal_put_wrapped(terminal, section.title, 0);

@@ -2,7 +2,6 @@
 
 #include "os/array.h"
 #include "os/cleanup.h"
-#include "report/outcome.h"
 #include "report/timeline.h"
 #include "text/units.h"
 #include <errno.h>
@@ -19,7 +18,10 @@
 #define REQUEST_MARGIN 1.2
 
 struct summary *summary_create(void) {
-    return calloc(1, sizeof(struct summary));
+    struct summary *summary = calloc(1, sizeof *summary);
+    for (int i = 0; summary && i < SCORE_COUNT; i++)
+        summary->scores[i] = (struct score){i / 2, i % 2};
+    return summary;
 }
 
 static void group_free(void *item) {
@@ -78,40 +80,35 @@ static struct group *job_find(struct summary *summary, const char *user, const c
     return found ? *found : job_create(summary, &key);
 }
 
-static void pair_add(struct pair *pair, double used, double requested) {
-    if (used > 0 && requested > 0)
-        *pair = (struct pair){pair->used + used, pair->requested + requested};
+static void usage_set_pair(struct usage *usage, enum total total, double used, double asked) {
+    usage->totals[total] = used > 0 && asked > 0 ? used : 0;
+    usage->totals[total + 1] = used > 0 && asked > 0 ? asked : 0;
 }
 
-static void usage_add(struct usage *usage, const struct record *record) {
+static bool is_measured_whole(const struct hr_run *run) {
+    return run->status == HR_COMPLETED && run->missing_count == 0;
+}
+
+static struct usage usage_of(const struct record *record) {
     const struct hr_run *run = &record->run;
-    usage->runs++;
-    if (outcome_is_eviction(record))
-        usage->evicted++;
-    else
-        usage->by_status[run->status]++;
-    usage->runtime_sec += run->runtime_sec;
-    usage->cpu_sec += run->cpu_sec;
-    usage->peak_bytes = fmax(usage->peak_bytes, (double)run->peak_bytes);
-    pair_add(&usage->cpu_core_sec, run->cpu_sec, run->job.cpus * run->runtime_sec);
-    if (run->status != HR_COMPLETED)
-        return;
-    pair_add(&usage->memory_byte_sec, (double)run->peak_bytes * run->runtime_sec,
-             outcome_requested_bytes(record) * run->runtime_sec);
-    pair_add(&usage->time_sec, run->runtime_sec, run->job.requested_sec);
+    struct usage usage = {
+        {[TOTAL_RUNS] = 1, [TOTAL_RUNTIME_SEC] = run->runtime_sec, [TOTAL_CPU_SEC] = run->cpu_sec},
+        (double)run->peak_bytes};
+    usage.totals[outcome_is_eviction(record) ? TOTAL_EVICTED : (int)run->status] = 1;
+    if (run->missing_count == 0)
+        usage_set_pair(&usage, USED_CORE_SEC, run->cpu_sec, run->job.cpus * run->runtime_sec);
+    if (is_measured_whole(run)) {
+        usage_set_pair(&usage, USED_BYTE_SEC, usage.peak_bytes * run->runtime_sec,
+                       outcome_requested_bytes(record) * run->runtime_sec);
+        usage_set_pair(&usage, USED_SEC, run->runtime_sec, run->job.requested_sec);
+    }
+    return usage;
 }
 
-static void usage_merge(struct usage *sum, const struct usage *part) {
-    sum->runs += part->runs;
-    sum->evicted += part->evicted;
-    for (size_t i = 0; i < COUNT_OF(sum->by_status); i++)
-        sum->by_status[i] += part->by_status[i];
-    sum->runtime_sec += part->runtime_sec;
-    sum->cpu_sec += part->cpu_sec;
-    sum->peak_bytes = fmax(sum->peak_bytes, part->peak_bytes);
-    pair_add(&sum->cpu_core_sec, part->cpu_core_sec.used, part->cpu_core_sec.requested);
-    pair_add(&sum->memory_byte_sec, part->memory_byte_sec.used, part->memory_byte_sec.requested);
-    pair_add(&sum->time_sec, part->time_sec.used, part->time_sec.requested);
+static void usage_add(struct usage *sum, const struct usage *usage) {
+    for (size_t i = 0; i < TOTAL_COUNT; i++)
+        sum->totals[i] += usage->totals[i];
+    sum->peak_bytes = fmax(sum->peak_bytes, usage->peak_bytes);
 }
 
 static int job_add(struct group *job, const struct record *record) {
@@ -124,7 +121,7 @@ static int job_add(struct group *job, const struct record *record) {
         if (!(job->drawable_id = strdup(run->job.id)))
             return -ENOMEM;
     }
-    if (run->peak_bytes == 0 || (run->status != HR_COMPLETED && run->status != HR_OOM) ||
+    if (run->peak_bytes == 0 || (!is_measured_whole(run) && run->status != HR_OOM) ||
         outcome_is_eviction(record))
         return 0;
     if (job->recent_count == SUMMARY_RECENT_RUNS)
@@ -136,7 +133,13 @@ static int job_add(struct group *job, const struct record *record) {
     return 0;
 }
 
-static void score_add(struct score *score, double p50, double p90, double actual) {
+static void score_add(struct score *score, const struct hr_run *run) {
+    struct hr_outlook seen =
+        score->is_halfway ? timeline_outlook(run, run->runtime_sec / 2) : run->outlooks[0];
+    const double ranges[SCORED_RESOURCES][2] = {{seen.peak_p50_bytes, seen.peak_p90_bytes},
+                                                {seen.runtime_p50_sec, seen.runtime_p90_sec}};
+    double p50 = ranges[score->resource][0], p90 = ranges[score->resource][1],
+           actual = hr_run_use(run, score->resource);
     if (p50 <= 0 || actual <= 0)
         return;
     score->points[score->runs % SUMMARY_POINTS].forecast = p50;
@@ -145,29 +148,15 @@ static void score_add(struct score *score, double p50, double p90, double actual
     score->errors[(size_t)fmin(round(100 * fabs(p50 - actual) / actual), SUMMARY_ERROR_BINS - 1)]++;
 }
 
-static void warnings_add(struct warnings *warnings, const struct record *record, const char *kind,
-                         enum hr_status death) {
-    bool warned = false, died = record->run.status == death && !outcome_is_eviction(record);
+static void warnings_add(size_t *counts, const struct record *record, enum hr_resource resource) {
+    char kind[64];
+    snprintf(kind, sizeof kind, "%s_warning", hr_resource_describe(resource)->name);
+    bool warned = false, hit = record->run.status == ceiling_status(resource) && !outcome_is_eviction(record);
     for (size_t i = 0; i < record->event_count; i++)
-        warned |= record->events[i].kind && strcmp(record->events[i].kind, kind) == 0;
-    warnings->right += warned && died;
-    warnings->unfounded += warned && record->run.status == HR_COMPLETED;
-    warnings->missed += !warned && died && record->mode;
-}
-
-static void forecasts_add(struct summary *summary, const struct record *record) {
-    const struct hr_run *run = &record->run;
-    warnings_add(&summary->warnings[QUANTITY_PEAK], record, "memory_warning", HR_OOM);
-    warnings_add(&summary->warnings[QUANTITY_RUNTIME], record, "time_warning", HR_TIMEOUT);
-    for (enum stage stage = 0; stage < STAGE_COUNT && run->status == HR_COMPLETED && run->outlook_count > 0;
-         stage++) {
-        struct hr_outlook seen =
-            stage == STAGE_START ? run->outlooks[0] : timeline_outlook(run, run->runtime_sec / 2);
-        score_add(&summary->scores[QUANTITY_PEAK][stage], seen.peak_p50_bytes, seen.peak_p90_bytes,
-                  (double)run->peak_bytes);
-        score_add(&summary->scores[QUANTITY_RUNTIME][stage], seen.runtime_p50_sec, seen.runtime_p90_sec,
-                  run->runtime_sec);
-    }
+        warned |= text_is(record->events[i].kind, kind);
+    counts[WARNING_RIGHT] += warned && hit;
+    counts[WARNING_UNFOUNDED] += warned && record->run.status == HR_COMPLETED;
+    counts[WARNING_MISSED] += !warned && hit && record->mode;
 }
 
 int summary_add(const struct record *record, void *context) {
@@ -178,12 +167,16 @@ int summary_add(const struct record *record, void *context) {
     struct group *job = job_find(summary, run->job.user, run->job.name);
     if (!job)
         return -ENOMEM;
-    if (summary->total.runs == 0)
+    if (summary->total.totals[TOTAL_RUNS] == 0)
         summary->first_sec = run->job.start_sec;
     summary->last_sec = run->job.start_sec;
-    usage_add(&summary->total, record);
-    usage_add(&job->usage, record);
-    forecasts_add(summary, record);
+    struct usage usage = usage_of(record);
+    usage_add(&summary->total, &usage);
+    usage_add(&job->usage, &usage);
+    for (enum hr_resource resource = 0; resource < SCORED_RESOURCES; resource++)
+        warnings_add(summary->warnings[resource], record, resource);
+    for (int i = 0; i < SCORE_COUNT && is_measured_whole(run) && run->outlook_count > 0; i++)
+        score_add(&summary->scores[i], run);
     return job_add(job, record);
 }
 
@@ -223,7 +216,7 @@ static struct jump find_jump(const struct recent_run *runs, size_t count) {
 
 static int by_runtime(const void *left, const void *right) {
     const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-    int order = compare_numbers(&b->usage.runtime_sec, &a->usage.runtime_sec);
+    int order = compare_numbers(&b->usage.totals[TOTAL_RUNTIME_SEC], &a->usage.totals[TOTAL_RUNTIME_SEC]);
     return order ? order : compare_keys(a, b);
 }
 
@@ -247,7 +240,7 @@ static struct group *sum_of(struct group *const *jobs, size_t count) {
     if (sum)
         *sum = (struct group){jobs[0]->user, jobs[0]->name, .is_sum = true};
     for (size_t i = 0; sum && i < count; i++)
-        usage_merge(&sum->usage, &jobs[i]->usage);
+        usage_add(&sum->usage, &jobs[i]->usage);
     return sum;
 }
 
@@ -269,7 +262,7 @@ static int group_jobs(struct groups *jobs, comparison_fn_t compare, struct group
 }
 
 int summary_finish(struct summary *summary) {
-    if (summary->total.runs == 0)
+    if (summary->total.totals[TOTAL_RUNS] == 0)
         return 0;
     if (group_jobs(&summary->jobs, by_name, &summary->names) < 0 ||
         group_jobs(&summary->jobs, by_user, &summary->users) < 0)
@@ -283,12 +276,16 @@ int summary_finish(struct summary *summary) {
     return 0;
 }
 
-double pair_share(struct pair pair) {
-    return pair.requested > 0 ? pair.used / pair.requested : NAN;
+double share_of(double part, double whole) {
+    return whole > 0 ? part / whole : NAN;
+}
+
+double usage_share(const struct usage *usage, enum total used) {
+    return share_of(usage->totals[used], usage->totals[used + 1]);
 }
 
 double score_cover(const struct score *score) {
-    return pair_share((struct pair){(double)score->covered, (double)score->runs});
+    return share_of((double)score->covered, (double)score->runs);
 }
 
 double score_median_error(const struct score *score) {
@@ -299,12 +296,12 @@ double score_median_error(const struct score *score) {
 }
 
 double usage_unused_byte_sec(const struct usage *usage) {
-    return fmax(usage->memory_byte_sec.requested - usage->memory_byte_sec.used, 0);
+    return fmax(usage->totals[ASKED_BYTE_SEC] - usage->totals[USED_BYTE_SEC], 0);
 }
 
 double group_enough_bytes(const struct group *job) {
     /* After an OOM the true peak is not known. */
-    bool wasteful = job->usage.by_status[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
+    bool wasteful = job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
                     job->last_request_bytes > 2 * job->usage.peak_bytes;
     return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.peak_bytes) : 0;
 }

@@ -1,23 +1,30 @@
 /* What many runs add up to: use against request, needs that have jumped, and how well the forecasts held. */
 #pragma once
 
-#include "history/record.h"
+#include "report/outcome.h"
 
 #define SUMMARY_RECENT_RUNS 24
 #define SUMMARY_ERROR_BINS 1000 /* of one percent each */
 #define SUMMARY_POINTS 400
 
-/* Two totals over the runs for which both are known. */
-struct pair {
-    double used, requested;
+/* What is added up over runs. A USED total and the ASKED one after it cover the runs for which both are
+ * known. */
+enum total {
+    TOTAL_EVICTED = HR_LOST + 1, /* after the count of runs with each status, which leaves these out */
+    TOTAL_RUNS,
+    TOTAL_RUNTIME_SEC,
+    TOTAL_CPU_SEC,
+    USED_CORE_SEC,
+    ASKED_CORE_SEC,
+    USED_BYTE_SEC, /* this and the rest are of completed runs, with memory held at its peak throughout */
+    ASKED_BYTE_SEC,
+    USED_SEC,
+    ASKED_SEC,
+    TOTAL_COUNT
 };
 
 struct usage {
-    size_t runs, by_status[HR_LOST + 1];
-    size_t evicted; /* these are not in by_status */
-    double runtime_sec, cpu_sec;
-    struct pair cpu_core_sec;
-    struct pair memory_byte_sec, time_sec; /* of completed runs, with memory held at its peak throughout */
+    double totals[TOTAL_COUNT];
     double peak_bytes;
 };
 
@@ -52,10 +59,13 @@ struct groups {
     size_t count;
 };
 
-enum quantity { QUANTITY_PEAK, QUANTITY_RUNTIME, QUANTITY_COUNT };
-enum stage { STAGE_START, STAGE_HALFWAY, STAGE_COUNT };
+/* A run keeps its earlier forecasts for the first two resources. Each is scored at the start and halfway. */
+#define SCORED_RESOURCES (HR_TIME + 1)
+#define SCORE_COUNT (2 * SCORED_RESOURCES)
 
 struct score {
+    enum hr_resource resource;
+    bool is_halfway;
     size_t runs, covered; /* by the p90 */
     size_t errors[SUMMARY_ERROR_BINS];
     struct {
@@ -63,17 +73,15 @@ struct score {
     } points[SUMMARY_POINTS]; /* the latest, in a ring */
 };
 
-struct warnings {
-    size_t right, unfounded, missed;
-};
+enum warning_outcome { WARNING_RIGHT, WARNING_UNFOUNDED, WARNING_MISSED, WARNING_OUTCOME_COUNT };
 
 struct summary {
     struct usage total;
     double first_sec, last_sec;
     struct groups names, users, jobs;
     void *job_tree; /* owns the jobs */
-    struct score scores[QUANTITY_COUNT][STAGE_COUNT];
-    struct warnings warnings[QUANTITY_COUNT];
+    struct score scores[SCORE_COUNT];
+    size_t warnings[SCORED_RESOURCES][WARNING_OUTCOME_COUNT];
 };
 
 struct summary *summary_create(void);
@@ -87,7 +95,8 @@ int summary_add(const struct record *record, void *context);
 int summary_finish(struct summary *summary);
 
 /* These give NAN where nothing is known. */
-double pair_share(struct pair pair);
+double share_of(double part, double whole);
+double usage_share(const struct usage *usage, enum total used);
 double score_cover(const struct score *score);
 double score_median_error(const struct score *score);
 

@@ -116,8 +116,7 @@ void svg_put_run(const struct plot *plot, const struct record *record) {
     fputs("</svg>", plot->out);
 }
 
-void svg_put_scatter(FILE *out, const struct score *score, enum quantity quantity) {
-    struct phrase (*format)(double) = quantity == QUANTITY_PEAK ? size_format : duration_format;
+void svg_put_scatter(FILE *out, const struct score *score) {
     size_t count = score->runs < SUMMARY_POINTS ? score->runs : SUMMARY_POINTS;
     double low = INFINITY, high = 0;
     for (size_t i = 0; i < count; i++) {
@@ -126,7 +125,7 @@ void svg_put_scatter(FILE *out, const struct score *score, enum quantity quantit
     }
     struct phrase ticks[TICKS + 1];
     for (int i = 0; i <= TICKS; i++)
-        ticks[i] = format(low * pow(high / low, (double)i / TICKS));
+        ticks[i] = amount_format(score->resource, low * pow(high / low, (double)i / TICKS));
     put_frame(out, "Outcome against forecast", ticks, ticks);
     fprintf(out, "<path class='neighbour' d='M%d %dL%d %d'/>", LEFT, BOTTOM, RIGHT, TOP);
     for (size_t i = 0; i < count; i++)

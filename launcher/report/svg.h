@@ -18,4 +18,4 @@ void svg_put_neighbour(const struct plot *plot, const struct record *record);
 void svg_put_run(const struct plot *plot, const struct record *record);
 
 /* Each run's forecast against its outcome. */
-void svg_put_scatter(FILE *out, const struct score *score, enum quantity quantity);
+void svg_put_scatter(FILE *out, const struct score *score);

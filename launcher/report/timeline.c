@@ -2,7 +2,6 @@
 
 #include "os/cleanup.h"
 #include <math.h>
-#include <string.h>
 
 #define FAR_ABOVE 4
 
@@ -31,16 +30,13 @@ struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec) {
     return outlook;
 }
 
-static bool is(const char *text, const char *word) {
-    return text && strcmp(text, word) == 0;
-}
-
 double timeline_grant(const struct record *record, double t_sec) {
     struct hr_outlook outlook = timeline_outlook(&record->run, t_sec);
     double grant = (double)outlook.grant_bytes;
     for (size_t i = 0; i < record->event_count; i++) {
         const struct event *event = &record->events[i];
-        if (!is(event->resource, "memory") || !(is(event->kind, "raise") || is(event->kind, "lower")))
+        if (!text_is(event->resource, "memory") ||
+            !(text_is(event->kind, "raise") || text_is(event->kind, "lower")))
             continue;
         if (event->t_sec > t_sec)
             return grant > 0 ? grant : event->from;
@@ -73,18 +69,4 @@ double timeline_top_bytes(const struct record *record) {
             top = levels[j] <= FAR_ABOVE * need ? fmax(top, levels[j]) : top;
     }
     return size_round_up(top);
-}
-
-char event_letter(const struct event *event) {
-    const char *kind = event->kind ? event->kind : "";
-    return is(kind, "raise")                                             ? '^'
-           : is(kind, "lower")                                           ? 'v'
-           : is(kind, "hold")                                            ? 'h'
-           : strstr(kind, "warning")                                     ? '!'
-           : is(kind, "oom") || is(kind, "evict") || is(kind, "timeout") ? 'X'
-                                                                         : '*';
-}
-
-bool event_is_trouble(const struct event *event) {
-    return event_letter(event) == '!' || event_letter(event) == 'X';
 }

@@ -1,7 +1,7 @@
 /* A run's figures at any moment, for the charts in the terminal and on the page. */
 #pragma once
 
-#include "history/record.h"
+#include "report/outcome.h"
 
 double timeline_end_sec(const struct record *record);
 
@@ -19,7 +19,3 @@ double timeline_top_bytes(const struct record *record);
 
 /* The least round size that is at least `bytes`. Its half and its quarters are round too. */
 double size_round_up(double bytes);
-
-/* One letter for the kind of an event, and whether the event tells of trouble. */
-char event_letter(const struct event *event);
-bool event_is_trouble(const struct event *event);

@@ -5,7 +5,7 @@
 #include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/file.h"
-#include "report/account.h"
+#include "report/chart.h"
 #include <sys/mman.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -38,7 +38,7 @@ static inline int record_show(const struct record *record, void *context) {
     if (trace_read(file.path, record_accept, context, &(struct error){""}) < 0)
         abort();
     close(file.fd);
-    account_print(record, &(struct terminal){.out = out, .columns = 24});
+    details_print(record, &(struct terminal){.out = out, .columns = 24});
     return fclose(out);
 }
 

@@ -1,28 +1,31 @@
-/* What a replay adds up to, for a site admin: memory saved, warnings right and wrong, and how early. */
+/* What a replay prints: each job's grants and forecasts, or the totals for a site admin. */
 #pragma once
 
 #include "replay/engine.h"
 #include <stdio.h>
 
-struct warning_tally {
+/* Writes one line of JSON. */
+int replay_write_job(FILE *stream, const struct replayed *job);
+
+struct warning_totals {
     size_t limited, passed;     /* jobs with a ceiling, and those that reached it */
     size_t right, early, wrong; /* early is by half-way to the end */
-    size_t open;                /* warned, but ended in a way that neither bears it out nor refutes it */
+    size_t open;                /* warned, but ended for another reason first */
     double lead_sec;            /* summed over the right */
 };
 
 /* Of the forecasts made before the start of completed jobs. */
-struct accuracy_tally {
+struct accuracy_totals {
     size_t judged, covered, within_quarter;
 };
 
-struct tally {
+struct replay_totals {
     size_t jobs, with_curves, recognised, holds;
     /* In byte-seconds, over the jobs with curves; `reserved` and `granted_of_reserved` need a limit too. */
     double used, granted, reserved, granted_of_reserved;
-    struct warning_tally memory, time;
-    struct accuracy_tally peak, runtime;
+    struct warning_totals warnings[HR_RESOURCE_COUNT];
+    struct accuracy_totals accuracy[HR_RESOURCE_COUNT];
 };
 
-void tally_add(struct tally *tally, const struct replayed *job);
-void tally_print(FILE *stream, const struct tally *tally);
+void totals_add(struct replay_totals *totals, const struct replayed *job);
+void totals_print(FILE *stream, const struct replay_totals *totals);

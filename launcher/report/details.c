@@ -1,53 +1,9 @@
-#include "report/account.h"
-
-#include "os/cleanup.h"
+/* The text of `headroom show`. */
 #include "report/chart.h"
-#include "report/outcome.h"
-#include "report/timeline.h"
 #include <stdarg.h>
 #include <string.h>
-#include <time.h>
 
 #define LABEL_WIDTH 10
-
-struct phrase date_format(double epoch_sec) {
-    struct phrase date = {"?"};
-    struct tm parts;
-    if (localtime_r(&(time_t){(time_t)epoch_sec}, &parts))
-        strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M", &parts);
-    return date;
-}
-
-static struct phrase event_change(const struct event *event) {
-    struct phrase change = {""};
-    if (!event->resource || event->from <= 0 || event->to <= 0 || event_is_trouble(event))
-        return change;
-    for (enum hr_resource resource = HR_MEMORY; resource <= HR_CPU; resource++)
-        if (strcmp(event->resource, hr_resource_describe(resource)->name) == 0)
-            TEXT_ADD(change.text, "%s %s -> %s", event->resource, amount_format(resource, event->from).text,
-                     amount_format(resource, event->to).text);
-    return change;
-}
-
-enum ink status_ink(enum hr_status status) {
-    return status == HR_COMPLETED                        ? INK_PLAIN
-           : status == HR_RUNNING                        ? INK_GREEN
-           : status == HR_CANCELLED || status == HR_LOST ? INK_YELLOW
-                                                         : INK_RED;
-}
-
-struct phrase peak_format(const struct record *record) {
-    struct phrase peak = {"-"};
-    enum hr_status status = record->run.status;
-    bool cut_short = status != HR_COMPLETED && status != HR_FAILED && status != HR_RUNNING;
-    if (record->run.peak_bytes > 0)
-        snprintf(peak.text, sizeof peak.text, "%s%s",
-                 cut_short                  ? ">"
-                 : record->peak_is_estimate ? "~"
-                                            : "",
-                 size_format((double)record->run.peak_bytes).text);
-    return peak;
-}
 
 /* A line of clauses with commas between. */
 struct sentence {
@@ -78,69 +34,94 @@ static void add_duration(struct sentence *sentence, const char *format, double s
     add_if(sentence, seconds >= 0.005, format, duration_format(seconds).text);
 }
 
-static void say_run(struct sentence *line, const struct record *record) {
-    add_text(line, "%s", record->run.job.id);
-    add_text(line, "%s", record->run.job.name);
+static void add_amount(struct sentence *sentence, const char *format, enum hr_resource resource,
+                       double amount) {
+    add_if(sentence, amount > 0, format, amount_format(resource, amount).text);
 }
 
-static void say_command(struct sentence *line, const struct record *record) {
+/* Prints the line unless it is empty, and empties it for the next. */
+static void put_line(const struct terminal *terminal, const char *label, struct sentence *line) {
+    if (!line->text[0])
+        return;
+    fprintf(terminal->out, "%s%-*s %s", terminal_ink(terminal, INK_BOLD), LABEL_WIDTH - 1, label,
+            terminal_ink(terminal, INK_PLAIN));
+    terminal_put_wrapped(terminal, line->text, LABEL_WIDTH);
+    line->text[0] = '\0';
+}
+
+static void print_job(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+    const struct hr_job *job = &record->run.job;
+    add_text(line, "%s", job->id);
+    add_text(line, "%s", job->name);
+    put_line(terminal, "Run", line);
     add_text(line, "%s", record->command);
-}
-
-static void say_outcome(struct sentence *line, const struct record *record) {
+    put_line(terminal, "Command", line);
     add_text(line, "%s", outcome_name(record));
     add_if(line, record->run.status == HR_LOST, "with no word of its end");
     add_if(line, record->has_exit_code, "exit status %d", record->exit_code);
     add_if(line, record->exit_signal > 0, "signal %d", record->exit_signal);
-}
-
-static void say_start(struct sentence *line, const struct record *record) {
-    const struct hr_job *job = &record->run.job;
+    put_line(terminal, "Outcome", line);
     add_text(line, "%s", date_format(job->start_sec).text);
     add_text(line, "by %s", job->user);
     add_text(line, "in %s", job->folder);
     add_duration(line, "after %s in the queue", job->has_submit ? job->start_sec - job->submit_sec : 0);
+    put_line(terminal, "Started", line);
 }
 
-static void say_place(struct sentence *line, const struct record *record) {
-    add_text(line, "%s", record->run.host);
-    add_text(line, "node type %s", record->run.job.node);
+static void print_place(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+    const struct hr_run *run = &record->run;
+    add_text(line, "%s", run->host);
+    add_if(line, run->node_count > 1, "the fullest of %u nodes", run->node_count);
+    add_if(line, run->missing_count > 0, "%u of them not recorded", run->missing_count);
+    add_text(line, "node type %s", run->job.node);
     add_text(line, "%s", record->placement ? record->placement : record->mode);
     add_text(line, "job %s", record->scheduler_job);
-    add_text(line, "queue %s", record->run.job.queue);
+    add_text(line, "queue %s", run->job.queue);
+    put_line(terminal, "Where", line);
+    for (size_t i = 0; i < run->job.extra_count; i++) {
+        const struct hr_attribute *attribute = &run->job.extra[i];
+        const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
+        const char *noun = row ? row->noun : attribute->key;
+        attribute->text ? add_if(line, true, "%s %s", noun, attribute->text)
+                        : add_if(line, true, "%s %g", noun, attribute->number);
+    }
+    put_line(terminal, "With", line);
 }
 
-static void say_time(struct sentence *line, const struct record *record) {
-    add_text(line, "%s", duration_format(record->run.runtime_sec).text);
+static void print_use(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+    const struct hr_run *run = &record->run;
+    add_text(line, "%s", duration_format(run->runtime_sec).text);
     add_duration(line, "plus %s stopped", record->stopped_sec);
     add_duration(line, "plus %s held", record->held_sec);
-    add_duration(line, "requested %s", record->run.job.requested_sec);
+    add_duration(line, "requested %s", run->job.requested_sec);
     add_duration(line, "ceiling %s", record->limits.ceiling_sec);
-}
-
-static void say_memory(struct sentence *line, const struct record *record) {
-    add_if(line, record->run.peak_bytes > 0, "peak %s", peak_format(record).text);
+    put_line(terminal, "Time", line);
+    add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
     add_size(line, "cache %s", record->cache_peak_bytes);
     add_size(line, "kernel's peak %s", record->kernel_peak_bytes);
     add_size(line, "requested %s", (uint64_t)outcome_requested_bytes(record));
     add_size(line, "ceiling %s", record->limits.ceiling_bytes);
-}
-
-static void say_cpu(struct sentence *line, const struct record *record) {
-    const struct hr_run *run = &record->run;
-    if (run->cpu_sec > 0 && run->runtime_sec > 0)
-        add_if(line, true, "%.1f cores used", run->cpu_sec / run->runtime_sec);
+    put_line(terminal, "Memory", line);
+    add_if(line, hr_run_use(run, HR_CPU) > 0 && run->cpu_sec > 0, "%.1f cores used", hr_run_use(run, HR_CPU));
     add_if(line, run->job.cpus > 0, "%g allotted", run->job.cpus);
     add_if(line, record->limits.ceiling_cpus > 0, "ceiling %g", record->limits.ceiling_cpus);
-}
-
-static void say_data(struct sentence *line, const struct record *record) {
-    add_size(line, "input %s", record->run.job.input_bytes);
+    put_line(terminal, "CPU", line);
+    for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
+        add_amount(line, "peak %s", resource, hr_run_use(run, resource));
+        add_amount(line, "requested %s", resource, hr_limits_request(&record->limits, resource));
+        add_amount(line, "ceiling %s", resource, hr_limits_ceiling(&record->limits, resource));
+        add_amount(line, "forecast up to %s", resource,
+                   hr_forecast_range(&record->progress.forecast, resource).p90);
+        put_line(terminal, resource_title(resource).text, line);
+    }
+    add_size(line, "input %s", run->job.input_bytes);
     add_size(line, "read %s", record->read_bytes);
     add_size(line, "written %s", record->written_bytes);
+    put_line(terminal, "Data", line);
 }
 
-static void say_forecast(struct sentence *line, const struct record *record) {
+static void print_forecast(const struct record *record, const struct terminal *terminal,
+                           struct sentence *line) {
     struct hr_outlook first =
         record->run.outlook_count > 0 ? record->run.outlooks[0] : (struct hr_outlook){0};
     add_if(line, first.peak_p90_bytes > 0, "%s",
@@ -148,31 +129,20 @@ static void say_forecast(struct sentence *line, const struct record *record) {
     add_if(line, first.runtime_p90_sec > 0, "%s",
            duration_range_format(first.runtime_p50_sec, first.runtime_p90_sec).text);
     add_if(line, line->text[0], "as of %s", elapsed_format(first.t_sec).text);
-}
-
-static void say_neighbours(struct sentence *line, const struct record *record) {
+    put_line(terminal, "Forecast", line);
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS; i++)
         add_text(line, "%s", record->neighbours[i]);
+    put_line(terminal, "Matched", line);
 }
 
-static void print_facts(const struct record *record, const struct terminal *terminal) {
-    static const struct {
-        const char *label;
-        void (*say)(struct sentence *line, const struct record *record);
-    } facts[] = {
-        {"Run", say_run},     {"Command", say_command},   {"Outcome", say_outcome},    {"Started", say_start},
-        {"Where", say_place}, {"Time", say_time},         {"Memory", say_memory},      {"CPU", say_cpu},
-        {"Data", say_data},   {"Forecast", say_forecast}, {"Matched", say_neighbours},
-    };
-    for (size_t i = 0; i < COUNT_OF(facts); i++) {
-        struct sentence line = {""};
-        facts[i].say(&line, record);
-        if (!line.text[0])
-            continue;
-        fprintf(terminal->out, "%s%-*s%s", terminal_ink(terminal, INK_BOLD), LABEL_WIDTH, facts[i].label,
-                terminal_ink(terminal, INK_PLAIN));
-        terminal_put_wrapped(terminal, line.text, LABEL_WIDTH);
-    }
+static struct phrase event_change(const struct event *event) {
+    struct phrase change = {""};
+    enum hr_resource resource;
+    if (event->resource && event->from > 0 && event->to > 0 && !event_is_trouble(event) &&
+        hr_resource_parse(event->resource, &resource))
+        TEXT_ADD(change.text, "%s %s -> %s", event->resource, amount_format(resource, event->from).text,
+                 amount_format(resource, event->to).text);
+    return change;
 }
 
 /* The kind and the change are left out where the reason states the change itself. */
@@ -199,8 +169,12 @@ static void print_event(const struct event *event, const struct terminal *termin
     terminal_put_wrapped(terminal, line.text, LABEL_WIDTH);
 }
 
-void account_print(const struct record *record, const struct terminal *terminal) {
-    print_facts(record, terminal);
+void details_print(const struct record *record, const struct terminal *terminal) {
+    struct sentence line = {""};
+    print_job(record, terminal, &line);
+    print_place(record, terminal, &line);
+    print_use(record, terminal, &line);
+    print_forecast(record, terminal, &line);
     chart_print(record, terminal);
     if (record->event_count > 0)
         fputc('\n', terminal->out);

@@ -1,0 +1,121 @@
+#include "replay/output.h"
+#include "report/outcome.h"
+#include "text/units.h"
+#include <math.h>
+
+/* What a job would otherwise have to itself is its request, or else its ceiling. */
+static void add_memory(struct replay_totals *totals, const struct replayed *job) {
+    const struct hr_sample *curve = job->run->curve;
+    const struct hr_limits *limits = &job->effective.limits;
+    double reserved_bytes = limits->request_bytes ? limits->request_bytes : limits->ceiling_bytes;
+    for (size_t i = 0; i < job->sampled; i++) {
+        double seconds = fmax(curve[i].t_sec - (i ? curve[i - 1].t_sec : 0), 0);
+        double grant_bytes = job->effective.adapts ? job->steps[i].grant_bytes : reserved_bytes;
+        double granted = fmax(grant_bytes, curve[i].need_bytes) * seconds;
+        totals->holds += job->effective.adapts && curve[i].need_bytes > grant_bytes;
+        totals->used += curve[i].need_bytes * seconds;
+        totals->granted += granted;
+        totals->reserved += reserved_bytes * seconds;
+        totals->granted_of_reserved += reserved_bytes ? granted : 0;
+    }
+}
+
+static void add_warning(struct warning_totals *totals, const struct replayed *job,
+                        enum hr_resource resource) {
+    const struct hr_run *run = job->run;
+    double warned_sec = job->warning_sec[resource], passed_sec = replay_passed_sec(job, resource);
+    if (resource == HR_CPU || hr_limits_ceiling(&job->effective.limits, resource) <= 0 ||
+        (job->ending != ENDED_AS_RECORDED && job->ended_for != resource))
+        return;
+    if (passed_sec < 0 && resource < HR_CPU && run->status == ceiling_status(resource))
+        passed_sec = run->runtime_sec;
+    totals->limited++;
+    totals->passed += passed_sec >= 0;
+    if (warned_sec < 0)
+        return;
+    if (passed_sec < 0) {
+        *(run->status == HR_COMPLETED ? &totals->wrong : &totals->open) += 1;
+    } else if (warned_sec < passed_sec) {
+        totals->right++;
+        totals->early += warned_sec <= passed_sec / 2;
+        totals->lead_sec += passed_sec - warned_sec;
+    }
+}
+
+static void add_accuracy(struct accuracy_totals *totals, double actual, double p50, double p90) {
+    if (actual <= 0 || p50 <= 0)
+        return;
+    totals->judged++;
+    totals->covered += actual <= p90;
+    totals->within_quarter += fabs(p50 - actual) <= actual / 4;
+}
+
+void totals_add(struct replay_totals *totals, const struct replayed *job) {
+    const struct hr_run *run = job->run;
+    totals->jobs++;
+    totals->with_curves += run->curve_count > 0;
+    totals->recognised += job->similar_runs > 0;
+    add_memory(totals, job);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        add_warning(&totals->warnings[resource], job, resource);
+        if (run->status == HR_COMPLETED && !run->missing_count && job->similar_runs > 0 && resource != HR_CPU)
+            add_accuracy(&totals->accuracy[resource], hr_run_use(run, resource), job->steps->p50[resource],
+                         job->steps->p90[resource]);
+    }
+}
+
+static double gibibyte_hours(double byte_seconds) {
+    return byte_seconds / GIB / 3600;
+}
+
+static void print_memory(FILE *stream, const struct replay_totals *totals) {
+    if (totals->with_curves == 0) {
+        fputs("\nMemory\n  no job has a curve, so grants cannot be followed\n", stream);
+        return;
+    }
+    fprintf(stream, "\nMemory\n  used      %.2f GiB-hours\n  granted   %.2f GiB-hours\n",
+            gibibyte_hours(totals->used), gibibyte_hours(totals->granted));
+    if (totals->reserved > 0)
+        fprintf(stream, "  saved     %.2f of the %.2f GiB-hours that fixed limits reserve (%.0f%%)\n",
+                gibibyte_hours(totals->reserved - totals->granted_of_reserved),
+                gibibyte_hours(totals->reserved), 100 * (1 - totals->granted_of_reserved / totals->reserved));
+    fprintf(stream, "  holds     %zu, or %.1f in 100 jobs\n", totals->holds,
+            100.0 * totals->holds / totals->with_curves);
+}
+
+static void print_warnings(FILE *stream, const char *title, const struct warning_totals *totals) {
+    if (totals->limited == 0) {
+        fprintf(stream, "\n%s warnings\n  no job has a limit\n", title);
+        return;
+    }
+    fprintf(stream, "\n%s warnings\n  at limit  %zu of %zu jobs\n  right     %zu", title, totals->passed,
+            totals->limited, totals->right);
+    if (totals->right)
+        fprintf(stream, ", %zu of them by half-way; %s ahead on average", totals->early,
+                duration_format(totals->lead_sec / totals->right).text);
+    fprintf(stream, "\n  missed    %zu\n  wrong     %zu\n", totals->passed - totals->right, totals->wrong);
+    if (totals->open)
+        fprintf(stream, "  unknown   %zu, as the job ended early for another reason\n", totals->open);
+}
+
+static void print_accuracy(FILE *stream, const char *title, const struct accuracy_totals *totals) {
+    if (totals->judged)
+        fprintf(stream, "  %-9s p50 within 25%% for %.0f%% of %zu jobs; p90 held for %.0f%%\n", title,
+                100.0 * totals->within_quarter / totals->judged, totals->judged,
+                100.0 * totals->covered / totals->judged);
+}
+
+void totals_print(FILE *stream, const struct replay_totals *totals) {
+    fprintf(stream,
+            "Jobs\n  replayed  %zu, %zu of them with a curve\n  known     %zu had similar runs before they "
+            "started\n",
+            totals->jobs, totals->with_curves, totals->recognised);
+    print_memory(stream, totals);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        if (resource < HR_CPU || totals->warnings[resource].limited > 0)
+            print_warnings(stream, resource_title(resource).text, &totals->warnings[resource]);
+    if (totals->accuracy[HR_TIME].judged)
+        fputs("\nForecasts before the start\n", stream);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        print_accuracy(stream, quantity_of(resource).noun, &totals->accuracy[resource]);
+}
