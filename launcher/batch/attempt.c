@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 
 /* A scheduler signals every process of a job, and may reach the task a moment before its runner. */
-#define STRAGGLER_WAIT_SEC 0.3
+#define SIGNAL_DELAY_SEC 0.3
 
-/* How long a daemon that has the task's stdout or stderr open may take to show that it is none. */
+/* How long to wait for a leftover process to close the task's stdout and stderr. */
 #define OPEN_OUTPUT_SEC 3.0
 #define KEPT_LEFTOVERS_OUTPUT_SEC 0.5
 
@@ -26,8 +26,8 @@ static _Noreturn void become_supervisor(struct runner_state *runner, int channel
     dup2(err_fd, STDERR_FILENO);
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         close(unwanted[i]);
-    attempt_dismiss_supervisor(runner);
-    supervision_serve(channel, runner->config, &runner->cgroups, runner->report);
+    attempt_end_supervisor(runner);
+    task_supervisor_main(channel, runner->config, &runner->cgroups, runner->report);
 }
 
 static int start_supervisor(struct runner_state *runner) {
@@ -49,7 +49,7 @@ static int start_supervisor(struct runner_state *runner) {
     return 0;
 }
 
-void attempt_dismiss_supervisor(struct runner_state *runner) {
+void attempt_end_supervisor(struct runner_state *runner) {
     fd_close(&runner->supervisor_channel);
     spool_close(&runner->out);
     spool_close(&runner->err);
@@ -66,7 +66,7 @@ static void kill_job(pid_t supervisor) {
         kill(children.pids[i], SIGKILL);
 }
 
-static void interrupt(struct attempt *attempt, bool force) {
+static void interrupt(struct task_attempt *attempt, bool force) {
     attempt->is_interrupted = true;
     if (attempt->has_ended)
         return;
@@ -81,9 +81,9 @@ static bool pass_terminal(pid_t from, pid_t to) {
     return fd >= 0 && tcgetpgrp(fd) == from && tcsetpgrp(fd, to) == 0;
 }
 
-/* The kernel stops a task that reads the terminal, as for a password. It gets the terminal once the batch has
- * it, which a batch that is gone never will. */
-static void lend_terminal(struct attempt *attempt) {
+/* The kernel stops a task that reads the terminal, as for a password. It gets the terminal once the batch is
+ * in the foreground, and is ended if the batch is gone. */
+static void give_terminal(struct task_attempt *attempt) {
     const struct caller *caller = &attempt->request.caller;
     if (getppid() != caller->batch)
         interrupt(attempt, false);
@@ -94,7 +94,7 @@ static void lend_terminal(struct attempt *attempt) {
 }
 
 /* Ctrl-C and Ctrl-Z reached only the task that had the terminal, but were meant for the batch. */
-static void return_terminal(struct attempt *attempt, int status) {
+static void return_terminal(struct task_attempt *attempt, int status) {
     pid_t group = attempt->request.caller.group;
     attempt->has_terminal = false;
     if (!pass_terminal(attempt->runner->supervisor, group))
@@ -108,7 +108,7 @@ static void return_terminal(struct attempt *attempt, int status) {
     }
 }
 
-static void take_status(struct attempt *attempt, int status) {
+static void take_status(struct task_attempt *attempt, int status) {
     if (attempt->has_terminal)
         return_terminal(attempt, status);
     attempt->wants_terminal =
@@ -117,7 +117,7 @@ static void take_status(struct attempt *attempt, int status) {
     attempt->has_ended = !WIFSTOPPED(status);
 }
 
-static void take_signals(struct attempt *attempt) {
+static void take_signals(struct task_attempt *attempt) {
     struct supervisor_report *report = attempt->runner->report;
     const struct task *task = &attempt->request.task;
     int status;
@@ -131,11 +131,11 @@ static void take_signals(struct attempt *attempt) {
         }
     if (!attempt->runner->out.is_direct && !attempt->runner->err.is_direct &&
         __atomic_exchange_n(&report->has_notice, false, __ATOMIC_ACQUIRE))
-        console_say(&attempt->runner->console, "line %zu (%s) %s", task->line, task->work.job.name,
-                    report->notice);
+        console_print(&attempt->runner->console, "line %zu (%s) %s", task->line, task->work.job.name,
+                      report->notice);
 }
 
-static void hear_supervisor(struct attempt *attempt) {
+static void read_status(struct task_attempt *attempt) {
     unsigned char status;
     if (read(attempt->runner->supervisor_channel, &status, 1) == 1)
         take_status(attempt, W_EXITCODE(status, 0));
@@ -144,7 +144,7 @@ static void hear_supervisor(struct attempt *attempt) {
 }
 
 /* Returns whether there were any. */
-static bool await_events(struct attempt *attempt, double timeout_sec) {
+static bool await_events(struct task_attempt *attempt, double timeout_sec) {
     struct runner_state *runner = attempt->runner;
     enum { OUT, ERR, SUPERVISOR, SIGNALS };
     struct pollfd sources[] = {[OUT] = {runner->out.pipe_fd, POLLIN},
@@ -157,28 +157,28 @@ static bool await_events(struct attempt *attempt, double timeout_sec) {
     if (sources[ERR].revents)
         spool_read(&runner->err, &runner->console);
     if (sources[SUPERVISOR].revents)
-        hear_supervisor(attempt);
+        read_status(attempt);
     if (sources[SIGNALS].revents)
         take_signals(attempt);
     return ready > 0;
 }
 
-static double patience_sec(const struct attempt *attempt) {
+static double linger_sec(const struct task_attempt *attempt) {
     const struct runner_state *runner = attempt->runner;
     int status = attempt->wait_status;
     bool was_terminated =
         WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM : WEXITSTATUS(status) == 128 + SIGTERM;
     if (!runner->supervisor && (runner->out.pipe_fd >= 0 || runner->err.pipe_fd >= 0))
         return runner->config->keeps_leftovers ? KEPT_LEFTOVERS_OUTPUT_SEC : OPEN_OUTPUT_SEC;
-    return was_terminated && !attempt->is_interrupted ? STRAGGLER_WAIT_SEC : 0;
+    return was_terminated && !attempt->is_interrupted ? SIGNAL_DELAY_SEC : 0;
 }
 
 /* A supervisor that stays has no children, so all of the output is in the pipes by now. */
-static void await_rest(struct attempt *attempt) {
+static void await_rest(struct task_attempt *attempt) {
     while (attempt->runner->supervisor && await_events(attempt, 0))
         continue;
     double ended_at = clock_monotonic_sec();
-    for (double left_sec; (left_sec = ended_at + patience_sec(attempt) - clock_monotonic_sec()) > 0;)
+    for (double left_sec; (left_sec = ended_at + linger_sec(attempt) - clock_monotonic_sec()) > 0;)
         await_events(attempt, left_sec);
 }
 
@@ -187,11 +187,11 @@ void attempt_sweep(const struct runner_state *runner) {
         child_cgroup_sweep(&runner->cgroups, false);
 }
 
-int attempt_run(struct attempt *attempt) {
+int attempt_run(struct task_attempt *attempt) {
     struct runner_state *runner = attempt->runner;
     runner->report->record_bytes = 0;
     if (runner->supervisor && runner_request_send(runner->supervisor_channel, attempt->request) < 0)
-        attempt_dismiss_supervisor(runner);
+        attempt_end_supervisor(runner);
     int result = 0;
     if (!runner->supervisor &&
         ((result = start_supervisor(runner)) < 0 ||
@@ -200,7 +200,7 @@ int attempt_run(struct attempt *attempt) {
     while (!attempt->has_ended) {
         await_events(attempt, attempt->wants_terminal ? TERMINAL_RETRY_SEC : INFINITY);
         if (attempt->wants_terminal)
-            lend_terminal(attempt);
+            give_terminal(attempt);
     }
     if (WIFSIGNALED(attempt->wait_status))
         attempt_sweep(attempt->runner);

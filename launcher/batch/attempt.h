@@ -1,8 +1,8 @@
-/* One try at a task, within a runner: from handing it to the supervisor until that is done with it. */
+/* One try at a task: the runner sends it to its supervisor, and collects output and signals until it ends. */
 #pragma once
 
 #include "batch/spool.h"
-#include "batch/supervision.h"
+#include "batch/task_supervisor.h"
 
 /* What lasts from one task to the next. */
 struct runner_state {
@@ -16,7 +16,7 @@ struct runner_state {
     struct spool out, err; /* their pipes last as long as the supervisor */
 };
 
-struct attempt {
+struct task_attempt {
     struct runner_state *runner;
     struct runner_request request;
     int wait_status;
@@ -24,10 +24,10 @@ struct attempt {
 };
 
 /* Ends the supervisor, which must be idle or gone, and closes its pipes. */
-void attempt_dismiss_supervisor(struct runner_state *runner);
+void attempt_end_supervisor(struct runner_state *runner);
 
 /* Lifts the soft limits of the jobs whose supervisors have died, and removes their cgroups if empty. */
 void attempt_sweep(const struct runner_state *runner);
 
 /* Fails if the supervisor could not be started. */
-int attempt_run(struct attempt *attempt);
+int attempt_run(struct task_attempt *attempt);

@@ -39,10 +39,6 @@ void batch_release(struct batch *batch) {
     task_list_release(&batch->list);
 }
 
-void batch_sleep(struct batch *batch, double duration_sec) {
-    batch_poll(batch, &(struct pollfd){0}, 1, duration_sec);
-}
-
 void batch_poll(struct batch *batch, struct pollfd *sources, size_t count, double duration_sec) {
     struct signalfd_siginfo received;
     sources[0] = (struct pollfd){batch->signal_fd, POLLIN};
@@ -58,8 +54,8 @@ void batch_refuse(struct batch *batch, struct task *task, const char *reason) {
     log_append(batch->log_fd, entry);
     task_set_state(&batch->list, task, TASK_FAILED);
     if (++batch->refusals <= MAX_REFUSALS_SHOWN)
-        console_say(&batch->console, "line %zu (%s) can never run: %s", task->line, task->work.job.name,
-                    reason);
+        console_print(&batch->console, "line %zu (%s) can never run: %s", task->line, task->work.job.name,
+                      reason);
     else if (batch->refusals == MAX_REFUSALS_SHOWN + 1)
-        console_say(&batch->console, "more tasks can never run; the log has them all");
+        console_print(&batch->console, "more tasks can never run; the log has them all");
 }

@@ -1,8 +1,10 @@
-/* A batch under way, as both ways of running one see it: here (local.h) and on Slurm (cluster.h). */
+/* A batch under way, and the two ways of running its waiting tasks: on this machine, and on Slurm. */
 #pragma once
 
 #include "batch/console.h"
 #include "batch/forecasts.h"
+#include "pool/pool.h"
+#include "scheduler/slurm.h"
 #include "text/argv.h"
 #include <limits.h>
 #include <poll.h>
@@ -34,11 +36,26 @@ struct batch {
 int batch_begin(struct batch *batch, bool quiet, struct error *error);
 void batch_release(struct batch *batch);
 
-/* Returns early when a child ends or the batch is asked to stop. */
-void batch_sleep(struct batch *batch, double duration_sec);
-
-/* The same, and also when one of `sources` is ready. The first of them is filled in here. */
+/* Waits until a child ends, the batch is asked to stop, or one of `sources` is ready. It fills in the first.
+ */
 void batch_poll(struct batch *batch, struct pollfd *sources, size_t count, double duration_sec);
 
-/* Fails a task without running it. It is not finished, so a resumed batch weighs it again. */
+/* Fails a task without running it. It is not finished, so a resumed batch considers it again. */
 void batch_refuse(struct batch *batch, struct task *task, const char *reason);
+
+/* Runs them through the pool. `jobs` is 0 to work out how many run at once. Returns when none runs and no
+ * more can start. */
+int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jobs, struct error *error);
+
+#define CLUSTER_MAX_BLOCKS 1024
+
+struct cluster_settings {
+    struct hr_cluster cluster;
+    size_t most_blocks; /* in the queue at once */
+    struct slurm_target target;
+    const char *log_path; /* the blocks' files go in a folder beside it */
+};
+
+/* Runs them in Slurm allocations, with a pool inside each. Returns when every task has ended or, after a
+ * signal, when its blocks have been cancelled. */
+int cluster_run(struct batch *batch, const struct cluster_settings *settings, struct error *error);

@@ -1,27 +1,36 @@
 #include "batch/block.h"
 
+#include "batch/log.h"
 #include "os/random.h"
+#include "text/units.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 
-struct block_path block_path(const char *folder, const struct block *block, const char *extension) {
+#define MAX_CUTS 8
+
+struct block_path {
+    char text[PATH_MAX + 48];
+};
+
+static struct block_path block_path(const struct block *block, const char *extension) {
     struct block_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s.%s", folder, block->name, extension);
+    snprintf(path.text, sizeof path.text, "%s/%s.%s", block->folder, block->name, extension);
     return path;
 }
 
-static void remove_files(const struct block *block, const char *folder) {
+static void remove_files(const struct block *block) {
     static const char *const extensions[] = {"out", "err", "log", "tasks"};
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        unlink(block_path(folder, block, extensions[i]).text);
+        unlink(block_path(block, extensions[i]).text);
 }
 
 /* The log is made here, since a network file system may go on reporting a file that was looked for as
  * missing. */
-static int write_files(const struct block *block, const char *folder, double length_sec) {
-    AUTO_CLOSE int log_fd = open(block_path(folder, block, "log").text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    FILE *stream = log_fd < 0 ? NULL : fopen(block_path(folder, block, "tasks").text, "wxe");
+static int write_files(const struct block *block, double length_sec) {
+    AUTO_CLOSE int log_fd = open(block_path(block, "log").text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    FILE *stream = log_fd < 0 ? NULL : fopen(block_path(block, "tasks").text, "wxe");
     if (!stream)
         return -errno;
     fprintf(stream, "%.0f\n", length_sec);
@@ -31,32 +40,33 @@ static int write_files(const struct block *block, const char *folder, double len
     return fclose(stream) != 0 || failed ? -errno : 0;
 }
 
-int block_create(struct block *block, const char *folder, struct task_list *list, struct task *const *tasks,
-                 size_t count, double length_sec, struct error *error) {
-    *block = (struct block){.tasks = calloc(count, sizeof(struct task *)), .count = count};
+int block_create(struct block *block, struct task *const *tasks, size_t count, double length_sec,
+                 struct error *error) {
+    block->tasks = calloc(block->count = count, sizeof(struct task *));
     int result = block->tasks ? 0 : -ENOMEM;
     snprintf(block->name, sizeof block->name, "headroom-%s", random_id().text);
     if (result == 0) {
         memcpy(block->tasks, tasks, count * sizeof(struct task *));
-        result = write_files(block, folder, length_sec);
+        result = write_files(block, length_sec);
     }
     if (result < 0) {
-        remove_files(block, folder);
+        remove_files(block);
         free(block->tasks);
-        return error_errno(error, result, "cannot write a block in %s", folder);
+        return error_errno(error, result, "cannot write a block in %s", block->folder);
     }
     for (size_t i = 0; i < count; i++)
-        task_set_state(list, tasks[i], TASK_ACTIVE);
+        task_set_state(&block->batch->list, tasks[i], TASK_ACTIVE);
     return 0;
 }
 
-int block_adopt(struct block *block, const char *folder, const char *file, struct task_list *list) {
+int block_adopt(struct block *block, const char *file) {
+    struct task_list *list = &block->batch->list;
     const char *dot = strrchr(file, '.');
     if (!dot || strcmp(dot, ".tasks") != 0 || (size_t)(dot - file) >= sizeof block->name)
         return 0;
-    *block = (struct block){.has_progress = true};
+    block->has_progress = true;
     memcpy(block->name, file, (size_t)(dot - file));
-    AUTO_FCLOSE FILE *stream = fopen(block_path(folder, block, "tasks").text, "re");
+    AUTO_FCLOSE FILE *stream = fopen(block_path(block, "tasks").text, "re");
     if (!stream || !(block->tasks = calloc(list->count + 1, sizeof(struct task *))))
         return -errno;
     AUTO_FREE char *line = NULL;
@@ -75,47 +85,107 @@ static void print_quoted(FILE *stream, const char *before, const char *word) {
     fputc('\'', stream);
 }
 
-char *block_command(const struct block *block, const char *folder, const struct batch *batch) {
+char *block_command(const struct block *block) {
+    const struct batch *batch = block->batch;
     char *line = NULL;
     size_t size;
     FILE *stream = open_memstream(&line, &size);
     if (!stream)
         return NULL;
-    print_quoted(stream, "exec >", block_path(folder, block, "out").text);
-    print_quoted(stream, " 2>", block_path(folder, block, "err").text);
+    print_quoted(stream, "exec >", block_path(block, "out").text);
+    print_quoted(stream, " 2>", block_path(block, "err").text);
     print_quoted(stream, "; exec ", batch->program);
-    print_quoted(stream, " batch --quiet --block --log ", block_path(folder, block, "log").text);
+    print_quoted(stream, " batch --quiet --block --log ", block_path(block, "log").text);
     for (size_t i = 0; i < batch->options.count; i++)
         print_quoted(stream, " ", batch->options.words[i]);
-    print_quoted(stream, " -- ", block_path(folder, block, "tasks").text);
+    print_quoted(stream, " -- ", block_path(block, "tasks").text);
     fclose(stream);
     return line;
 }
 
 /* The file goes once it has been passed on, so that a resumed batch passes on only what is left. */
-static int pass_file(const struct block *block, const char *folder, const char *extension, int to_fd,
-                     const struct console *console) {
-    struct block_path path = block_path(folder, block, extension);
+static int pass_file(const struct block *block, const char *extension, int to_fd) {
+    const struct console *console = &block->batch->console;
+    struct block_path path = block_path(block, extension);
     AUTO_CLOSE int fd = open(path.text, O_RDONLY | O_CLOEXEC);
     int result = fd < 0 && errno != ENOENT ? -errno : 0;
-    console_take(console);
+    console_lock(console);
     if (fd >= 0)
-        result = console_pass(to_fd, fd, lseek(fd, 0, SEEK_END), NULL, 0);
+        result = console_copy(to_fd, fd, lseek(fd, 0, SEEK_END), NULL, 0);
     if (result < 0)
         message_print("cannot write the output, which is kept in %s: %s", path.text, strerror(-result));
     else
         unlink(path.text);
-    console_release(console);
+    console_unlock(console);
     return result;
 }
 
-void block_retire(struct block *block, const char *folder, struct batch *batch) {
-    int result = pass_file(block, folder, "out", STDOUT_FILENO, &batch->console);
-    if (result == 0 && (result = pass_file(block, folder, "err", STDERR_FILENO, &batch->console)) == 0)
-        remove_files(block, folder);
+void block_finish(struct block *block) {
+    struct batch *batch = block->batch;
+    int result = pass_file(block, "out", STDOUT_FILENO);
+    if (result == 0 && (result = pass_file(block, "err", STDERR_FILENO)) == 0)
+        remove_files(block);
     batch->is_broken |= result < 0;
     for (size_t i = 0; i < block->count; i++)
         if (block->tasks[i]->state == TASK_ACTIVE)
             task_set_state(&batch->list, block->tasks[i], TASK_WAITING);
     free(block->tasks);
+}
+
+static double number_at(const json_t *entry, const char *key) {
+    return json_number_value(json_object_get(entry, key));
+}
+
+static struct hr_run run_of(const struct task *task, const json_t *entry) {
+    const char *status = json_string_value(json_object_get(entry, "status"));
+    struct hr_run run = {task->work.job, HR_LOST, number_at(entry, "runtime"),
+                         (uint64_t)fmin(fmax(number_at(entry, "peak_memory"), 0), 0x1p60),
+                         number_at(entry, "cpu_seconds")};
+    run.job.id = json_string_value(json_object_get(entry, "id"));
+    run.job.start_sec = number_at(entry, "start");
+    run.job.node = NULL;
+    hr_status_parse(status ? status : "", &run.status);
+    return run;
+}
+
+/* Gives a task that was cut short more time. One that had the longest block to itself can never finish. */
+static void lengthen(struct block *block, struct task *task, double runtime_sec) {
+    double limit_sec = block->cluster->limit_sec, longest_sec = limit_sec - HR_BLOCK_OVERHEAD_SEC;
+    task->least_sec = fmax(task->least_sec, 2 * runtime_sec);
+    if (block->batch->stop_signal || (++task->cuts < MAX_CUTS && runtime_sec < longest_sec))
+        return;
+    char reason[256];
+    if (runtime_sec >= longest_sec)
+        snprintf(reason, sizeof reason, "it had not finished after %s, and the queue allows %s",
+                 duration_format(runtime_sec).text, duration_format(limit_sec).text);
+    else
+        snprintf(reason, sizeof reason, "%d blocks have ended without finishing it", MAX_CUTS);
+    batch_refuse(block->batch, task, reason);
+}
+
+static void take_entry(json_t *entry, void *context) {
+    struct block *block = context;
+    struct batch *batch = block->batch;
+    struct task *task = task_list_find(&batch->list, json_string_value(json_object_get(entry, "key")));
+    if (!task || task->state != TASK_ACTIVE)
+        return;
+    struct hr_run run = run_of(task, entry);
+    if (run.job.id)
+        hr_predictor_learn(batch->forecasts.predictor, &run);
+    if (run.status == HR_OOM &&
+        hr_task_enlarge(&task->work, (double)run.peak_bytes, block->cluster->node.bytes))
+        json_object_set_new(entry, "finished", json_false());
+    int result = log_append(batch->log_fd, entry);
+    if (result < 0 && !batch->is_broken)
+        console_print(&batch->console, "cannot write the log: %s", strerror(-result));
+    batch->is_broken |= result < 0;
+    block->has_progress = true;
+    if (log_entry_state(entry) != TASK_WAITING)
+        task_set_state(&batch->list, task, log_entry_state(entry));
+    else if (run.status != HR_OOM)
+        lengthen(block, task, run.runtime_sec);
+}
+
+void block_collect(struct block *block) {
+    log_read(block_path(block, "log").text, &block->log_offset, take_entry, block);
 }

@@ -1,6 +1,6 @@
-#include "batch/cluster.h"
+#include "batch/batch.h"
 
-#include "batch/collect.h"
+#include "batch/block.h"
 #include "batch/layout.h"
 #include "os/clock.h"
 #include <errno.h>
@@ -8,17 +8,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define MAX_BARREN_BLOCKS 3
+#define MAX_EMPTY_BLOCKS 3
 #define SHORTEST_POLL_SEC 1.0
 #define LONGEST_POLL_SEC 30.0
-#define CANCEL_PATIENCE_SEC 90 /* Slurm kills 30 s after it signals, by default */
+#define CANCEL_TIMEOUT_SEC 90 /* Slurm kills 30 s after it signals, by default */
 
-struct cluster {
+struct cluster_batch {
     struct batch *batch;
     const struct cluster_settings *settings;
     char folder[PATH_MAX];
     struct block blocks[CLUSTER_MAX_BLOCKS];
-    size_t live, allowed, barren;
+    size_t live, allowed;
+    size_t empty_count; /* blocks in a row that ran no task */
     struct layout layout;
     size_t next_block, next_task; /* the first of the layout's that are not submitted */
     bool is_stale, is_unreachable;
@@ -29,7 +30,7 @@ static void refuse(struct task *task, const char *reason, void *batch) {
     batch_refuse(batch, task, reason);
 }
 
-static int replan(struct cluster *cluster, struct error *error) {
+static int replan(struct cluster_batch *cluster, struct error *error) {
     struct batch *batch = cluster->batch;
     layout_release(&cluster->layout);
     cluster->next_block = cluster->next_task = 0;
@@ -39,25 +40,30 @@ static int replan(struct cluster *cluster, struct error *error) {
     return result < 0 ? error_errno(error, result, "cannot plan the blocks") : 0;
 }
 
-static int submit_next(struct cluster *cluster, struct error *error) {
+static struct block *next_free(struct cluster_batch *cluster) {
+    cluster->blocks[cluster->live] =
+        (struct block){cluster->batch, cluster->folder, &cluster->settings->cluster};
+    return &cluster->blocks[cluster->live];
+}
+
+static int submit_next(struct cluster_batch *cluster, struct error *error) {
     const struct hr_block *planned = &cluster->layout.blocks[cluster->next_block++];
     struct hr_request request = layout_request(&cluster->layout, planned);
-    struct block *block = &cluster->blocks[cluster->live];
-    int result =
-        block_create(block, cluster->folder, &cluster->batch->list,
-                     cluster->layout.tasks + cluster->next_task, planned->pieces, request.time_sec, error);
+    struct block *block = next_free(cluster);
+    int result = block_create(block, cluster->layout.tasks + cluster->next_task, planned->pieces,
+                              request.time_sec, error);
     if (result < 0)
         return result;
     cluster->next_task += planned->pieces;
     cluster->changed_at = clock_monotonic_sec();
     cluster->live++;
     block->busy_sec = planned->busy_sec;
-    AUTO_FREE char *line = block_command(block, cluster->folder, cluster->batch);
+    AUTO_FREE char *line = block_command(block);
     return line ? slurm_submit(&cluster->settings->target, block->name, &request, line, error)
                 : error_errno(error, -ENOMEM, "cannot submit a block");
 }
 
-static double work_left_sec(const struct cluster *cluster, size_t *pending) {
+static double work_left_sec(const struct cluster_batch *cluster, size_t *pending) {
     double work_sec = 0, now = clock_monotonic_sec();
     for (size_t i = cluster->next_block; i < cluster->layout.block_count; i++)
         work_sec += cluster->layout.blocks[i].busy_sec;
@@ -68,9 +74,9 @@ static double work_left_sec(const struct cluster *cluster, size_t *pending) {
     return work_sec;
 }
 
-/* Blocks are the workers and also the items. More are added only once none is waiting in the queue, and only
- * as many as would start before the others had done the work. */
-static void ramp_up(struct cluster *cluster) {
+/* Allows more blocks at once, but only when none is waiting in the queue, and only as many as would start
+ * before the others had done the work. */
+static void ramp_up(struct cluster_batch *cluster) {
     size_t pending = 0, items = cluster->live + cluster->layout.block_count - cluster->next_block;
     double work_sec = work_left_sec(cluster, &pending);
     if (pending > 0 || cluster->live < cluster->allowed || items == cluster->live ||
@@ -79,17 +85,13 @@ static void ramp_up(struct cluster *cluster) {
     struct hr_request request =
         layout_request(&cluster->layout, &cluster->layout.blocks[cluster->next_block]);
     double delay_sec = slurm_expected_wait_sec(&cluster->settings->target, &request) + HR_BLOCK_OVERHEAD_SEC;
-    struct hr_ramp ramp = {cluster->allowed,
-                           cluster->settings->most_blocks,
-                           1,
-                           items,
-                           work_sec / (double)items + HR_BLOCK_OVERHEAD_SEC,
-                           delay_sec,
-                           true};
+    double each_sec = work_sec / (double)items + HR_BLOCK_OVERHEAD_SEC;
+    struct hr_ramp ramp = {
+        cluster->allowed, cluster->settings->most_blocks, 1, items, each_sec, delay_sec, true};
     cluster->allowed = hr_ramp_workers(&ramp);
 }
 
-static int submit_blocks(struct cluster *cluster, struct error *error) {
+static int submit_blocks(struct cluster_batch *cluster, struct error *error) {
     int result = cluster->is_stale ? replan(cluster, error) : 0;
     if (result == 0)
         ramp_up(cluster);
@@ -100,7 +102,7 @@ static int submit_blocks(struct cluster *cluster, struct error *error) {
 }
 
 static void note_listed(const char *name, bool has_started, void *context) {
-    struct cluster *cluster = context;
+    struct cluster_batch *cluster = context;
     for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->live; block++) {
         if (strcmp(block->name, name) != 0)
             continue;
@@ -111,28 +113,28 @@ static void note_listed(const char *name, bool has_started, void *context) {
 }
 
 /* The queue is read before the logs, so a block that has left it has logged all that it will. */
-static void follow_blocks(struct cluster *cluster) {
+static void follow_blocks(struct cluster_batch *cluster) {
     struct error error;
     for (size_t i = 0; i < cluster->live; i++)
         cluster->blocks[i].is_listed = false;
     bool is_unreachable = cluster->live > 0 && slurm_list(note_listed, cluster, &error) < 0;
     if (is_unreachable && !cluster->is_unreachable)
-        console_say(&cluster->batch->console, "%s; trying again", error.text);
+        console_print(&cluster->batch->console, "%s; trying again", error.text);
     cluster->is_unreachable = is_unreachable;
     for (size_t i = cluster->live; i-- > 0;) {
         struct block *block = &cluster->blocks[i];
-        collect_block(cluster->batch, block, cluster->folder, &cluster->settings->cluster);
+        block_collect(block);
         if (block->is_listed || is_unreachable)
             continue;
-        cluster->barren = block->has_progress ? 0 : cluster->barren + 1;
-        block_retire(block, cluster->folder, cluster->batch);
+        cluster->empty_count = block->has_progress ? 0 : cluster->empty_count + 1;
+        block_finish(block);
         *block = cluster->blocks[--cluster->live];
         cluster->is_stale = true;
         cluster->changed_at = clock_monotonic_sec();
     }
 }
 
-static void draw(struct cluster *cluster) {
+static void draw(struct cluster_batch *cluster) {
     size_t pending = 0;
     double work_sec = work_left_sec(cluster, &pending);
     char doing[96];
@@ -142,43 +144,47 @@ static void draw(struct cluster *cluster) {
                  cluster->live > pending ? work_sec / (double)(cluster->live - pending) : INFINITY, doing);
 }
 
-static int work(struct cluster *cluster, struct error *error) {
+/* Slurm's commands leave SIGCHLDs, which are taken first so that they do not cut the sleep short. */
+static void sleep_between_polls(struct batch *batch, double duration_sec) {
+    unsigned stop_requests = batch->stop_requests;
+    batch_poll(batch, &(struct pollfd){0}, 1, 0);
+    batch_poll(batch, &(struct pollfd){0}, 1, batch->stop_requests > stop_requests ? 0 : duration_sec);
+}
+
+static int run_blocks(struct cluster_batch *cluster, struct error *error) {
     struct batch *batch = cluster->batch;
     for (follow_blocks(cluster); !batch->stop_signal && !batch->is_broken; follow_blocks(cluster)) {
-        if (cluster->barren >= MAX_BARREN_BLOCKS)
+        if (cluster->empty_count >= MAX_EMPTY_BLOCKS)
             return error_set(
                 error, -EIO,
                 "%d blocks in a row ended without running a task: can the nodes reach %s and %s?",
-                MAX_BARREN_BLOCKS, batch->program, cluster->folder);
+                MAX_EMPTY_BLOCKS, batch->program, cluster->folder);
         int result = cluster->is_unreachable ? 0 : submit_blocks(cluster, error);
         if (result < 0 || cluster->live == 0)
             return result;
         draw(cluster);
-        batch_sleep(batch, 0); /* takes the SIGCHLDs of Slurm's commands, which would cut the sleep short */
-        double calm_sec = clock_monotonic_sec() - cluster->changed_at;
-        batch_sleep(batch,
-                    batch->stop_signal ? 0 : fmin(fmax(calm_sec / 10, SHORTEST_POLL_SEC), LONGEST_POLL_SEC));
+        double unchanged_sec = clock_monotonic_sec() - cluster->changed_at;
+        sleep_between_polls(batch, fmin(fmax(unchanged_sec / 10, SHORTEST_POLL_SEC), LONGEST_POLL_SEC));
     }
     return 0;
 }
 
 /* Waits for the blocks to go, since they log their last tasks as they do. */
-static void cancel_blocks(struct cluster *cluster) {
+static void cancel_blocks(struct cluster_batch *cluster) {
     struct batch *batch = cluster->batch;
     struct error error;
     for (size_t i = 0; i < cluster->live; i++)
         if (slurm_cancel(cluster->blocks[i].name, &error) < 0)
-            console_say(&batch->console, "%s", error.text);
-    double until = clock_monotonic_sec() + CANCEL_PATIENCE_SEC;
+            console_print(&batch->console, "%s", error.text);
+    double until = clock_monotonic_sec() + CANCEL_TIMEOUT_SEC;
     for (follow_blocks(cluster);
          cluster->live > 0 && batch->stop_requests < 2 && clock_monotonic_sec() < until;
          follow_blocks(cluster)) {
-        batch_sleep(batch, 0);
-        batch_sleep(batch, SHORTEST_POLL_SEC);
+        sleep_between_polls(batch, SHORTEST_POLL_SEC);
     }
 }
 
-static int adopt_blocks(struct cluster *cluster, struct error *error) {
+static int adopt_blocks(struct cluster_batch *cluster, struct error *error) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s.blocks", cluster->settings->log_path);
     mkdir(path, 0700);
@@ -186,8 +192,7 @@ static int adopt_blocks(struct cluster *cluster, struct error *error) {
     if (!folder)
         return error_errno(error, -errno, "cannot make %s", path);
     for (struct dirent *file; cluster->live < CLUSTER_MAX_BLOCKS && (file = readdir(folder));) {
-        int result = block_adopt(&cluster->blocks[cluster->live], cluster->folder, file->d_name,
-                                 &cluster->batch->list);
+        int result = block_adopt(next_free(cluster), file->d_name);
         if (result < 0)
             return error_errno(error, result, "cannot read %s/%s", path, file->d_name);
         cluster->live += (size_t)result;
@@ -196,7 +201,7 @@ static int adopt_blocks(struct cluster *cluster, struct error *error) {
 }
 
 int cluster_run(struct batch *batch, const struct cluster_settings *settings, struct error *error) {
-    AUTO_FREE struct cluster *cluster = calloc(1, sizeof *cluster);
+    AUTO_FREE struct cluster_batch *cluster = calloc(1, sizeof *cluster);
     if (!cluster)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     cluster->batch = batch;
@@ -206,7 +211,7 @@ int cluster_run(struct batch *batch, const struct cluster_settings *settings, st
     cluster->changed_at = clock_monotonic_sec();
     int result = adopt_blocks(cluster, error);
     if (result == 0) {
-        result = work(cluster, error);
+        result = run_blocks(cluster, error);
         cancel_blocks(cluster);
         rmdir(cluster->folder);
     }

@@ -26,30 +26,30 @@ int console_open(struct console *console, bool quiet) {
 }
 
 void console_close(struct console *console) {
-    console_take(console);
+    console_lock(console);
     console->has_bar = false;
     fd_close(&console->lock_fd);
 }
 
-void console_take(const struct console *console) {
+void console_lock(const struct console *console) {
     fcntl(console->lock_fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK});
     if (console->has_bar)
         file_write_all(STDERR_FILENO, CLEAR_LINE, strlen(CLEAR_LINE));
 }
 
-void console_release(const struct console *console) {
+void console_unlock(const struct console *console) {
     fcntl(console->lock_fd, F_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
-void console_say(const struct console *console, const char *format, ...) {
+void console_print(const struct console *console, const char *format, ...) {
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    console_take(console);
+    console_lock(console);
     message_print("%s", text);
-    console_release(console);
+    console_unlock(console);
 }
 
 /* The caller's stdout may be non-blocking. */
@@ -88,7 +88,7 @@ static int check_written(int fd) {
     return copy >= 0 && close(copy) < 0 ? -errno : 0;
 }
 
-int console_pass(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size) {
+int console_copy(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size) {
     if (file_bytes == 0 && size == 0)
         return 0;
     /* A closed stdout was replaced by descriptors_reserve_standard, whose /dev/null is close-on-exec. */
@@ -129,5 +129,5 @@ void console_draw(struct console *console, const struct task_list *list, double 
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     dprintf(STDERR_FILENO, CLEAR_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
     console->drawn_at = now;
-    console_release(console);
+    console_unlock(console);
 }

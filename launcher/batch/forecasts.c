@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define MAX_FAMILIES 256
+#define MAX_KINDS 256
 #define CAPACITY_RUNS 16384
 
 static struct phrase peak_key(uint64_t command_hash, const struct hr_job *job) {
@@ -25,25 +25,25 @@ static int learn(const struct record *record, void *context) {
     return hr_predictor_learn(forecasts->predictor, run);
 }
 
-static bool is_new_family(uint64_t *seen, size_t *count, const struct hr_job *job) {
-    uint64_t family = hash_text(job->name) * 31 + hash_text(job->arguments);
+static bool is_new_kind(uint64_t *seen, size_t *count, const struct hr_job *job) {
+    uint64_t kind = hash_text(job->name) * 31 + hash_text(job->arguments);
     for (size_t i = 0; i < *count; i++)
-        if (seen[i] == family)
+        if (seen[i] == kind)
             return false;
-    seen[(*count)++] = family;
+    seen[(*count)++] = kind;
     return true;
 }
 
-static int learn_families(struct forecasts *forecasts, const struct task_list *list, const char *site_history,
-                          struct error *error) {
+static int learn_kinds(struct forecasts *forecasts, const struct task_list *list, const char *site_history,
+                       struct error *error) {
     CLEANUP(history_release) struct history *history = NULL;
     int result = history_open(&history, error);
     if (result == 0)
         history_use_site(history, site_history);
-    uint64_t seen[MAX_FAMILIES];
-    for (size_t i = 0, families = 0; result == 0 && i < list->count && families < MAX_FAMILIES; i++) {
+    uint64_t seen[MAX_KINDS];
+    for (size_t i = 0, kinds = 0; result == 0 && i < list->count && kinds < MAX_KINDS; i++) {
         const struct hr_job *job = &list->tasks[i].work.job;
-        if (list->tasks[i].state == TASK_WAITING && is_new_family(seen, &families, job))
+        if (list->tasks[i].state == TASK_WAITING && is_new_kind(seen, &kinds, job))
             result = history_candidates(history, job, &(int64_t){0}, learn, forecasts, error);
     }
     return result;
@@ -55,7 +55,7 @@ int forecasts_load(struct forecasts *forecasts, const struct task_list *list, co
     if (!forecasts->predictor || !forecasts->peaks)
         return -ENOMEM;
     hr_predictor_set_capacity(forecasts->predictor, CAPACITY_RUNS);
-    if (learn_families(forecasts, list, site_history, &error) < 0)
+    if (learn_kinds(forecasts, list, site_history, &error) < 0)
         message_print("%s", error.text);
     return 0;
 }

@@ -6,7 +6,7 @@
 
 struct forecasts {
     struct hr_predictor *predictor;
-    json_t *peaks; /* of the latest completed run of each very command, folder and input size */
+    json_t *peaks; /* of the latest completed run of each exact command, folder and input size */
 };
 
 /* Without a history the predictor starts empty, and one line says so. Fails only for lack of memory. */
@@ -14,6 +14,6 @@ int forecasts_load(struct forecasts *forecasts, const struct task_list *list, co
 void forecasts_release(struct forecasts *forecasts);
 
 /* Whether a task can never run in `room`, which the reason calls `place`. It goes by the task's requests and
- * by earlier runs of the very same command, never by a forecast from other commands. */
+ * by earlier runs of exactly the same command, never by a forecast from other commands. */
 bool forecasts_rules_out(const struct forecasts *forecasts, const struct task *task, struct hr_amount room,
                          const char *place, struct error *reason);

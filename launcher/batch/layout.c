@@ -41,13 +41,13 @@ static int add_piece(struct layout *layout, struct hr_queue *queue, struct task 
     return 0;
 }
 
-struct placed {
+struct placed_task {
     struct hr_piece piece;
     struct task *task;
 };
 
 static int by_block_and_start(const void *left, const void *right) {
-    const struct placed *a = left, *b = right;
+    const struct placed_task *a = left, *b = right;
     if (a->piece.block != b->piece.block)
         return a->piece.block < b->piece.block ? -1 : 1;
     if (a->piece.start_sec != b->piece.start_sec)
@@ -56,12 +56,12 @@ static int by_block_and_start(const void *left, const void *right) {
 }
 
 static int place_pieces(struct layout *layout) {
-    AUTO_FREE struct placed *placed = calloc(layout->count + 1, sizeof *placed);
+    AUTO_FREE struct placed_task *placed = calloc(layout->count + 1, sizeof *placed);
     if (!placed ||
         hr_plan(&layout->cluster, layout->pieces, layout->count, layout->blocks, &layout->block_count) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < layout->count; i++)
-        placed[i] = (struct placed){layout->pieces[i], layout->tasks[i]};
+        placed[i] = (struct placed_task){layout->pieces[i], layout->tasks[i]};
     qsort(placed, layout->count, sizeof *placed, by_block_and_start);
     for (size_t i = 0; i < layout->count; i++) {
         layout->pieces[i] = placed[i].piece;

@@ -1,4 +1,4 @@
-/* A batch's waiting tasks, bunched into blocks for a cluster. */
+/* A batch's waiting tasks, grouped into blocks for a cluster. */
 #pragma once
 
 #include "batch/forecasts.h"

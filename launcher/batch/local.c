@@ -1,4 +1,4 @@
-#include "batch/local.h"
+#include "batch/batch.h"
 
 #include "batch/process_limit.h"
 #include "batch/runner.h"
@@ -15,7 +15,7 @@
 #define CGROUP_USABLE_SHARE 0.95 /* the batch and its supervisors are under that limit too */
 #define SPARE_DESCRIPTORS 32
 
-struct local {
+struct local_batch {
     struct batch *batch;
     struct hr_queue *queue;
     struct pool *pool;
@@ -28,11 +28,11 @@ struct local {
     struct task *ended;
 };
 
-static size_t tag_of(const struct local *local, const struct task *task) {
+static size_t tag_of(const struct local_batch *local, const struct task *task) {
     return (size_t)(task - local->batch->list.tasks);
 }
 
-static struct runner *find_runner(struct local *local, pid_t pid) {
+static struct runner *find_runner(struct local_batch *local, pid_t pid) {
     for (size_t i = 0; i < local->runner_count; i++)
         if (local->runners[i].pid == pid && local->runners[i].task)
             return &local->runners[i];
@@ -40,7 +40,7 @@ static struct runner *find_runner(struct local *local, pid_t pid) {
 }
 
 /* Tells the queue of its own tasks, and returns the pool's other members. */
-static struct pool_view survey(struct local *local) {
+static struct pool_view read_pool(struct local_batch *local) {
     struct pool_view view = {0};
     if (local->pool)
         pool_survey(local->pool, true, &view);
@@ -56,12 +56,12 @@ static struct pool_view survey(struct local *local) {
     return view;
 }
 
-static void dismiss(struct local *local, struct runner *runner) {
-    runner_dismiss(runner);
+static void remove_runner(struct local_batch *local, struct runner *runner) {
+    runner_wait(runner);
     *runner = local->runners[--local->runner_count];
 }
 
-static int assign(struct local *local, struct task *task) {
+static int assign(struct local_batch *local, struct task *task) {
     struct runner *runner = local->runners;
     while (runner < local->runners + local->runner_count && runner->task)
         runner++;
@@ -75,11 +75,11 @@ static int assign(struct local *local, struct task *task) {
                                      .may_retry_fork = local->has_few_processes && local->most_running > 1};
     int result = runner_assign(runner, local->batch, task, request);
     if (result < 0)
-        dismiss(local, runner);
+        remove_runner(local, runner);
     return result;
 }
 
-static void start_task(struct local *local, size_t tag) {
+static void start_task(struct local_batch *local, size_t tag) {
     struct batch *batch = local->batch;
     struct task *task = &batch->list.tasks[tag];
     int result = assign(local, task);
@@ -89,18 +89,18 @@ static void start_task(struct local *local, size_t tag) {
         task_set_state(&batch->list, task, TASK_ACTIVE);
         return;
     }
-    /* Out of processes or descriptors: make do with as many as run now. */
+    /* Out of processes or descriptors: go on with only as many as run now. */
     hr_queue_finish(local->queue, tag, NULL);
     local->most_running = local->running;
     if (local->running == 0 || hr_queue_add(local->queue, &task->work, tag) < 0) {
-        console_say(&batch->console, "cannot start line %zu: %s", task->line, strerror(-result));
+        console_print(&batch->console, "cannot start line %zu: %s", task->line, strerror(-result));
         batch->is_broken = true;
     }
 }
 
-static int start_tasks(struct local *local) {
+static int start_tasks(struct local_batch *local) {
     size_t tags[64], room = local->most_running > local->running ? local->most_running - local->running : 0;
-    struct pool_view others = survey(local);
+    struct pool_view others = read_pool(local);
     int count = hr_queue_dispatch(local->queue, clock_monotonic_sec(), others.members, others.count, tags,
                                   room < COUNT_OF(tags) ? room : COUNT_OF(tags));
     for (int i = 0; i < count; i++)
@@ -109,13 +109,13 @@ static int start_tasks(struct local *local) {
 }
 
 static int learn(const struct record *record, void *context) {
-    struct local *local = context;
+    struct local_batch *local = context;
     hr_queue_finish(local->queue, tag_of(local, local->ended), &record->run);
     runner_plans_retry(&local->ended->work, record, local->room_bytes);
     return 0;
 }
 
-static void finish_task(struct local *local, struct task *task, const struct runner_reply *reply) {
+static void finish_task(struct local_batch *local, struct task *task, const struct runner_reply *reply) {
     struct batch *batch = local->batch;
     enum runner_outcome outcome = reply->outcome;
     if (outcome == RUNNER_RETRY_FORK)
@@ -132,31 +132,31 @@ static void finish_task(struct local *local, struct task *task, const struct run
     local->changed_at = clock_monotonic_sec();
 }
 
-static void hear_from(struct local *local, struct runner *runner) {
+static void read_reply(struct local_batch *local, struct runner *runner) {
     struct runner_reply reply;
     local->ended = runner->task;
     bool is_gone = !runner->task || runner_collect(runner, &reply, learn, local) < 0;
     if (is_gone && runner->task && !local->batch->stop_signal)
-        console_say(&local->batch->console, "line %zu (%s) was lost: its runner was ended",
-                    runner->task->line, runner->task->work.job.name);
+        console_print(&local->batch->console, "line %zu (%s) was lost: its runner was ended",
+                      runner->task->line, runner->task->work.job.name);
     if (runner->task)
         finish_task(local, runner->task, is_gone ? &(struct runner_reply){RUNNER_UNFINISHED} : &reply);
     runner->task = NULL;
     if (is_gone || local->runner_count > local->most_running)
-        dismiss(local, runner);
+        remove_runner(local, runner);
 }
 
-/* Backwards, since the last runner takes the place of one that is dismissed. */
-static void await_runners(struct local *local, double duration_sec) {
+/* Backwards, since the last runner takes the place of one that is removed. */
+static void await_runners(struct local_batch *local, double duration_sec) {
     for (size_t i = 0; i < local->runner_count; i++)
         local->sources[1 + i] = (struct pollfd){local->runners[i].channel, POLLIN};
     batch_poll(local->batch, local->sources, 1 + local->runner_count, duration_sec);
     for (size_t i = local->runner_count; i-- > 0;)
         if (local->sources[1 + i].revents)
-            hear_from(local, &local->runners[i]);
+            read_reply(local, &local->runners[i]);
 }
 
-static void stop_tasks(struct local *local) {
+static void stop_tasks(struct local_batch *local) {
     double now = clock_monotonic_sec();
     bool is_first = local->stopped_at == 0;
     local->stopped_at = is_first ? now : local->stopped_at;
@@ -165,7 +165,7 @@ static void stop_tasks(struct local *local) {
             runner_stop(&local->runners[i], !is_first);
 }
 
-static void draw(struct local *local) {
+static void draw(struct local_batch *local) {
     static const char *const causes[HR_WAIT_DEADLINE + 1] = {
         [HR_WAIT_MEMORY] = ", waiting for memory",
         [HR_WAIT_CPUS] = ", waiting for CPUs",
@@ -183,19 +183,19 @@ static void draw(struct local *local) {
                  local->stopped_at > 0 ? INFINITY : status.left_sec, doing);
 }
 
-static bool has_more_to_start(const struct local *local) {
+static bool has_more_to_start(const struct local_batch *local) {
     struct hr_queue_status status = hr_queue_status(local->queue);
     return status.waiting > 0 && status.wait.cause != HR_WAIT_DEADLINE;
 }
 
-static void work(struct local *local) {
+static void run_tasks(struct local_batch *local) {
     struct batch *batch = local->batch;
     for (;;) {
         bool may_start = !batch->stop_signal && !batch->is_broken;
         if (batch->stop_signal)
             stop_tasks(local);
         if (may_start && start_tasks(local) < 0) {
-            console_say(&batch->console, "out of memory: no more tasks will start");
+            console_print(&batch->console, "out of memory: no more tasks will start");
             batch->is_broken = true;
         }
         if (local->running == 0 && !(may_start && has_more_to_start(local)))
@@ -206,18 +206,18 @@ static void work(struct local *local) {
 }
 
 /* Programs outside the pool hold memory too, so a batch on the machine's budget plans with what is free. */
-static double usable_bytes(struct local *local, const struct pool_budget *budget) {
+static double usable_bytes(struct local_batch *local, const struct pool_budget *budget) {
     double bytes = machine_meminfo_bytes("MemAvailable");
     if (budget->scope || bytes == 0)
         return (budget->scope && *budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
-    struct pool_view view = survey(local);
+    struct pool_view view = read_pool(local);
     for (size_t i = 0; i < view.count; i++)
         bytes += view.members[i].need_bytes;
     return fmin(bytes, (double)budget->memory_bytes);
 }
 
 /* A block is sized by forecast, so it may be smaller than its tasks' requests. It refuses none. */
-static int enqueue(struct local *local, struct hr_amount room) {
+static int enqueue(struct local_batch *local, struct hr_amount room) {
     struct batch *batch = local->batch;
     for (size_t i = 0; i < batch->list.count; i++) {
         struct task *task = &batch->list.tasks[i];
@@ -240,7 +240,7 @@ static size_t most_under_descriptor_limit(void) {
 }
 
 int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jobs, struct error *error) {
-    AUTO_FREE struct local *local = calloc(1, sizeof *local);
+    AUTO_FREE struct local_batch *local = calloc(1, sizeof *local);
     if (!local)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     local->batch = batch;
@@ -250,7 +250,7 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
     local->most_running = MIN(local->most_running, most_under_descriptor_limit());
     local->changed_at = clock_monotonic_sec();
     if (pool_open(&local->pool, budget, error) < 0)
-        console_say(&batch->console, "%s; going by forecasts alone", error->text);
+        console_print(&batch->console, "%s; going by forecasts alone", error->text);
     double block_sec = batch->list.block_sec;
     struct hr_queue_settings settings = {
         {usable_bytes(local, budget), budget->cpus},
@@ -260,9 +260,9 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
     struct hr_amount room = {local->room_bytes, jobs ? INFINITY : budget->cpus};
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)
-        work(local);
+        run_tasks(local);
     while (local->runner_count > 0)
-        dismiss(local, local->runners);
+        remove_runner(local, local->runners);
     hr_queue_destroy(local->queue);
     pool_close(local->pool);
     return result < 0 ? error_errno(error, result, "cannot start the batch") : 0;

@@ -84,25 +84,25 @@ enum task_state log_entry_state(const json_t *entry) {
     return strcmp(status, hr_status_name(HR_COMPLETED)) == 0 ? TASK_COMPLETED : TASK_FAILED;
 }
 
-static void forget(struct task_list *list, enum task_state state) {
+static void reset_state(struct task_list *list, enum task_state state) {
     for (size_t i = 0; list->in_state[state] > 0; i++)
         if (list->tasks[i].state == state)
             task_set_state(list, &list->tasks[i], TASK_WAITING);
 }
 
-static void recall(json_t *entry, void *list) {
+static void restore(json_t *entry, void *list) {
     struct task *task = task_list_find(list, json_string_value(json_object_get(entry, "key")));
     if (task)
         task_set_state(list, task, log_entry_state(entry));
     if (json_object_get(entry, START_KEY)) {
-        forget(list, TASK_COMPLETED);
-        forget(list, TASK_FAILED);
+        reset_state(list, TASK_COMPLETED);
+        reset_state(list, TASK_FAILED);
     }
 }
 
-int log_recall(const char *path, struct task_list *list, bool retry_failed, struct error *error) {
-    int result = log_read(path, &(off_t){0}, recall, list);
+int log_restore(const char *path, struct task_list *list, bool retry_failed, struct error *error) {
+    int result = log_read(path, &(off_t){0}, restore, list);
     if (retry_failed)
-        forget(list, TASK_FAILED);
+        reset_state(list, TASK_FAILED);
     return result < 0 ? error_errno(error, result, "cannot read the log %s", path) : 0;
 }

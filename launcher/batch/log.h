@@ -28,4 +28,4 @@ int log_read(const char *path, off_t *offset, log_visitor *visit, void *context)
 enum task_state log_entry_state(const json_t *entry);
 
 /* Sets the state of the tasks that the log shows as finished. */
-int log_recall(const char *path, struct task_list *list, bool retry_failed, struct error *error);
+int log_restore(const char *path, struct task_list *list, bool retry_failed, struct error *error);

@@ -23,7 +23,7 @@ static _Noreturn void become_runner(const struct batch *batch, int channel) {
     argv_add_all(&argv, (const char *const *)batch->options.words);
     if (!argv.out_of_memory)
         execv(batch->program, argv.words);
-    console_say(&batch->console, "cannot run %s: %s", batch->program, strerror(errno));
+    console_print(&batch->console, "cannot run %s: %s", batch->program, strerror(errno));
     _exit(EXIT_FAILURE);
 }
 
@@ -41,7 +41,7 @@ int runner_start(struct runner *runner, const struct batch *batch) {
     return 0;
 }
 
-void runner_dismiss(struct runner *runner) {
+void runner_wait(struct runner *runner) {
     shutdown(runner->channel, SHUT_RDWR);
     fd_close(&runner->channel);
     waitpid(runner->pid, NULL, 0);

@@ -1,4 +1,4 @@
-/* The batch's side of a runner: a small process that takes one task after another (serve.h).
+/* A runner: a small process that takes one task after another from the batch.
  *
  *     batch -+- runner - supervisor - task
  *            +- runner - supervisor - task
@@ -9,7 +9,7 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "history/record.h"
+#include "monitor/job_config.h"
 
 #define RUNNER_FORCE_SIGNAL SIGRTMIN
 
@@ -51,7 +51,7 @@ struct runner {
 int runner_start(struct runner *runner, const struct batch *batch);
 
 /* Waits for an idle or dead runner to exit. */
-void runner_dismiss(struct runner *runner);
+void runner_wait(struct runner *runner);
 
 /* `request` needs only `room_bytes` and `may_retry_fork`. */
 int runner_assign(struct runner *runner, const struct batch *batch, struct task *task,
@@ -67,3 +67,7 @@ void runner_stop(const struct runner *runner, bool force);
 
 /* Whether a task is to run again with more memory, which it is then given. */
 bool runner_plans_retry(struct hr_task *work, const struct record *record, double room_bytes);
+
+/* The runner itself. `setup` is the value of --runner, and `config` what all tasks share. Returns its exit
+ * status. */
+int runner_main(const char *setup, const struct job_config *config);

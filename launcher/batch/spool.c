@@ -29,7 +29,7 @@ static int create_file(char path[PATH_MAX]) {
     return fd < 0 ? -errno : fd;
 }
 
-static bool spill(struct spool *spool) {
+static bool move_to_file(struct spool *spool) {
     char path[PATH_MAX];
     if (spool->file_fd < 0 && (spool->file_fd = create_file(path)) >= 0)
         unlink(path);
@@ -43,18 +43,18 @@ static bool spill(struct spool *spool) {
 int spool_flush(struct spool *spool) {
     if (spool->failure == 0)
         spool->failure =
-            console_pass(spool->to_fd, spool->file_fd, spool->file_bytes, spool->bytes, spool->held_bytes);
+            console_copy(spool->to_fd, spool->file_fd, spool->file_bytes, spool->bytes, spool->held_bytes);
     fd_close(&spool->file_fd);
     spool->file_bytes = 0;
     spool->held_bytes = 0;
     return spool->failure;
 }
 
-/* Once it is direct, the task keeps the console's turn to its end, so that its output stays in one piece. */
+/* Once it is direct, the task keeps the console's lock to its end, so that its output stays in one piece. */
 void spool_read(struct spool *spool, const struct console *console) {
-    if (spool->held_bytes == sizeof spool->bytes && (spool->is_direct || !spill(spool))) {
+    if (spool->held_bytes == sizeof spool->bytes && (spool->is_direct || !move_to_file(spool))) {
         if (!spool->is_direct)
-            console_take(console);
+            console_lock(console);
         spool->is_direct = true;
         spool_flush(spool);
     }

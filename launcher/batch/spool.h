@@ -23,7 +23,7 @@ void spool_close(struct spool *spool);
 /* Call when the pipe is readable. */
 void spool_read(struct spool *spool, const struct console *console);
 
-/* Passes on what is held, and returns `failure`. The caller has the console's turn. */
+/* Passes on what is held, and returns `failure`. The caller has the console's lock. */
 int spool_flush(struct spool *spool);
 
 /* Leaves a process to copy the pipe to a new file for as long as anyone writes, and gives the file's path.

@@ -1,6 +1,5 @@
 #include "batch/tasks.h"
 
-#include "batch/task_notes.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "probe/inputs.h"
@@ -25,7 +24,7 @@ static struct task_key key_parse(const char *text, char **end) {
 
 void task_write(FILE *stream, const struct task *task) {
     fprintf(stream, "%s %zu %.0f %s # headroom:%s\n", task_key_format(task->key).text, task->line,
-            task->work.least_bytes, task->text, task->notes);
+            task->work.least_bytes, task->text, task->options);
 }
 
 static char *read_block_fields(struct task *task, char *line) {
@@ -35,7 +34,7 @@ static char *read_block_fields(struct task *task, char *line) {
     return line + strspn(line, " ");
 }
 
-/* As its supervisor will see it, so that the forecast here is the forecast there. */
+/* Describes the task as its supervisor will, so that both make the same forecast. */
 static int recognise(const struct task_list *list, struct task *task, const struct task_defaults *defaults) {
     struct hr_identity identity;
     struct inputs found = {0}, given = {0};
@@ -56,13 +55,6 @@ static int recognise(const struct task_list *list, struct task *task, const stru
     return job->name && job->arguments ? 0 : -ENOMEM;
 }
 
-static int recognise_all(struct task_list *list, const struct task_defaults *defaults) {
-    int result = 0;
-    for (size_t i = 0; i < list->count && result == 0; i++)
-        result = recognise(list, &list->tasks[i], defaults);
-    return result;
-}
-
 /* Where sh is dash, it refuses bash's operators or, worse, takes `a &> log` for `a &` and then `> log`. */
 static const char *choose_shell(const char *text, char *storage) {
     struct hr_lexer lexer = {text, storage, HR_SHELL_FLAT};
@@ -71,17 +63,17 @@ static const char *choose_shell(const char *text, char *storage) {
     return lexer.needs_bash && access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
-/* One allocation holds the text, the notes as typed, and the notes cut into words. */
+/* One allocation holds the text, the options as typed, and the options cut into words. */
 static int parse(struct task *task, char *line, struct error *error) {
     AUTO_FREE char *storage = malloc(strlen(line) + 1);
-    const char *notes = storage ? task_notes_split(line, storage) : "";
-    size_t text_size = strlen(line) + 1, notes_size = strlen(notes) + 1;
-    if (!storage || !(task->text = malloc(text_size + 2 * notes_size)))
+    const char *options = storage ? task_options_split(line, storage) : "";
+    size_t text_size = strlen(line) + 1, options_size = strlen(options) + 1;
+    if (!storage || !(task->text = malloc(text_size + 2 * options_size)))
         return error_set(error, -ENOMEM, "out of memory");
     memcpy(task->text, line, text_size);
-    task->notes = memcpy(task->text + text_size, notes, notes_size);
+    task->options = memcpy(task->text + text_size, options, options_size);
     task->shell = choose_shell(line, storage);
-    return task_notes_apply(task, task->text + text_size + notes_size, error);
+    return task_options_apply(task, task->text + text_size + options_size, error);
 }
 
 static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
@@ -195,9 +187,12 @@ int task_list_read(struct task_list *list, const char *path, bool is_block,
     if (result == 0)
         result = read_tasks(list, lines, is_block, defaults, error);
     /* Recognising is the slow part, so it waits until the file is known to be sound. */
-    if (result == 0 && (recognise_all(list, defaults) < 0 || index_keys(list, is_block) < 0))
-        result = error_errno(error, -ENOMEM, "cannot read %s", path);
-    return result;
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        result = recognise(list, &list->tasks[i], defaults);
+    return result < 0 || index_keys(list, is_block) < 0 ? error_errno(error, -ENOMEM, "cannot read %s", path)
+                                                        : 0;
 }
 
 void task_list_release(struct task_list *list) {

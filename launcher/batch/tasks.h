@@ -9,7 +9,8 @@
 #define TASKS_MAX_BYTES (1 << 30)
 #define TASK_MAX_BYTES 100000 /* the kernel passes no argument above 128 KiB */
 
-/* A task is known by its text and by how many like it came before, so that its file may be edited. */
+/* A task is identified by its text and by how many equal lines came before, so that its file may be edited.
+ */
 struct task_key {
     uint64_t hash;
     unsigned repeat;
@@ -19,8 +20,8 @@ enum task_state { TASK_WAITING, TASK_ACTIVE, TASK_COMPLETED, TASK_FAILED, TASK_S
 
 struct task {
     char *text;
-    const char *notes; /* the options after "# headroom:", as typed; empty if there are none */
-    const char *name;  /* as given by the user; else NULL */
+    const char *options; /* what follows "# headroom:", as typed; empty if there are none */
+    const char *name;    /* as given by the user; else NULL */
     const char *input;
     const char *shell;
     size_t line;
@@ -29,7 +30,7 @@ struct task {
     struct hr_limits asked; /* by the user; `work` also has the pool's ceiling and a retry's request */
     struct hr_task work;
     double least_sec; /* it is known to take this long, whatever is forecast */
-    unsigned cuts;    /* how often a block ended under it */
+    unsigned cuts;    /* how many blocks have ended while it ran */
     enum task_state state;
 };
 
@@ -65,3 +66,11 @@ struct task_key_text task_key_format(struct task_key key);
 
 /* A block's file is its length in seconds on one line, and then its tasks, each starting with its key. */
 void task_write(FILE *stream, const struct task *task);
+
+/* Cuts the comment off a line, and returns what followed "headroom:", or an empty string. `storage` has room
+ * for the line. */
+const char *task_options_split(char *line, char *storage);
+
+/* Sets the task's limits, name and input from its options, unquoted as the shell would. Nothing is expanded.
+ * The last two point into `storage`, which has room for the options. */
+int task_options_apply(struct task *task, char *storage, struct error *error);

@@ -1,7 +1,6 @@
-#include "batch/cluster.h"
-#include "batch/local.h"
+#include "batch/batch.h"
 #include "batch/log.h"
-#include "batch/serve.h"
+#include "batch/runner.h"
 #include "cli/batch_options.h"
 #include "cli/commands.h"
 #include "exec/signals.h"
@@ -73,7 +72,7 @@ static int open_log(struct batch *batch, const struct batch_options *settings, b
     }
     batch->log_fd = fd;
     if (settings->resumes)
-        return log_recall(settings->log_path, &batch->list, settings->retries_failed, error);
+        return log_restore(settings->log_path, &batch->list, settings->retries_failed, error);
     int result = log_mark_start(fd);
     return result < 0 ? error_errno(error, result, "cannot write the log %s", settings->log_path) : 0;
 }
@@ -85,7 +84,7 @@ static int run_tasks(struct batch *batch, const struct batch_options *settings, 
         .target = {settings->cluster.partition, settings->sbatch.words, settings->sbatch.count},
         .log_path = settings->log_path,
     };
-    batch_options_spell(&batch->options, &settings->job, settings->pool_bytes);
+    batch_options_to_words(&batch->options, &settings->job, settings->pool_bytes);
     if (batch->options.out_of_memory || forecasts_load(&batch->forecasts, &batch->list, site->history) < 0)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     int result =
@@ -150,7 +149,7 @@ static int run_runner(struct batch_options *settings) {
     if (job_options_settle(&settings->job, &error) < 0)
         return options_refuse(&command_batch, "%s", error.text);
     settings->job.config.pool_bytes = settings->pool_bytes;
-    return serve_tasks(settings->runner, &settings->job.config);
+    return runner_main(settings->runner, &settings->job.config);
 }
 
 static int batch_main(int argc, char **argv) {

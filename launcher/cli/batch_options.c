@@ -1,7 +1,5 @@
 #include "cli/batch_options.h"
 
-#include "batch/cluster.h"
-
 #include <errno.h>
 #include <math.h>
 
@@ -37,7 +35,6 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
 }
 
 int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *error) {
-
     struct cgroup_place place;
     struct policy policy;
     int result = policy_load(&site->policy_file, NULL, NULL, &policy, error);
@@ -69,7 +66,7 @@ const char *batch_options_settle(const struct command *command, struct job_optio
     return operands[0] ? operands[0] : "-";
 }
 
-static void spell_option(struct argv *argv, const struct option_spec *spec, const void *field) {
+static void add_option_words(struct argv *argv, const struct option_spec *spec, const void *field) {
     const char *name = spec->name;
     const struct word_list *list = field;
     if (spec->type == OPTION_FLAG && *(const bool *)field)
@@ -88,11 +85,11 @@ static void spell_option(struct argv *argv, const struct option_spec *spec, cons
         argv_add(argv, "--%s=%s", name, list->words[i]);
 }
 
-void batch_options_spell(struct argv *argv, const struct job_options *options, uint64_t pool_bytes) {
+void batch_options_to_words(struct argv *argv, const struct job_options *options, uint64_t pool_bytes) {
     struct option_spec specs[OPTIONS_MAX];
     size_t count = options_flatten(job_option_table, specs);
     if (pool_bytes)
         argv_add(argv, "--pool-memory=%" PRIu64 "B", pool_bytes);
     for (size_t i = 0; i < count; i++)
-        spell_option(argv, &specs[i], (const char *)options + specs[i].offset);
+        add_option_words(argv, &specs[i], (const char *)options + specs[i].offset);
 }

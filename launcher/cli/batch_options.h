@@ -1,12 +1,10 @@
 /* What `batch` and `plan` share: the options for tasks and for a cluster, and what the site says. */
 #pragma once
 
-#include "batch/tasks.h"
+#include "batch/batch.h"
 #include "cli/options.h"
 #include "monitor/job_options.h"
 #include "pool/budget.h"
-#include "text/argv.h"
-#include <headroom/packing.h>
 
 struct cluster_options {
     const char *partition;
@@ -35,4 +33,4 @@ const char *batch_options_settle(const struct command *command, struct job_optio
                                  struct task_defaults *defaults);
 
 /* Adds the options that were given, as words that parse to the same. */
-void batch_options_spell(struct argv *argv, const struct job_options *options, uint64_t pool_bytes);
+void batch_options_to_words(struct argv *argv, const struct job_options *options, uint64_t pool_bytes);

@@ -19,14 +19,6 @@ static int count_ended(const struct record *record, void *count) {
     return 0;
 }
 
-/* Every id is checked before any run is deleted. */
-static int resolve_all(struct history *history, char **words, char **ids, struct error *error) {
-    int result = 0;
-    for (size_t i = 0; words[i] && result == 0; i++)
-        result = history_resolve(history, words[i], &ids[i], error);
-    return result;
-}
-
 static int forget_each(struct history *history, const struct forget_options *settings, char **ids,
                        struct error *error) {
     struct history_filter filter = selection_filter(&settings->selection);
@@ -47,13 +39,9 @@ static int forget(const struct forget_options *settings, char **words, char **id
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
     int result = history_open_whole(&history, NULL, &error);
-    if (result == 0)
-        result = resolve_all(history, words, ids, &error);
-    if (result == 0 && !settings->dry_run) {
-        history_close(history);
-        history = NULL;
-        result = history_open_writable(&history, &error);
-    }
+    /* Every id is checked before any run is deleted. */
+    for (size_t i = 0; words[i] && result == 0; i++)
+        result = history_resolve(history, words[i], &ids[i], &error);
     if (result == 0)
         result = forget_each(history, settings, ids, &error);
     return selection_conclude(history, result, &error);

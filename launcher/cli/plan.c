@@ -21,27 +21,33 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void note_refusal(struct task *task, const char *reason, void *refused) {
-    json_array_append_new(refused, json_pack("{sI so so}", "line", (json_int_t)task->line, "name",
-                                             json_text(task->work.job.name), "reason", json_text(reason)));
+struct refusals {
+    json_t *list;
+    bool is_printed;
+};
+
+static void note_refusal(struct task *task, const char *reason, void *context) {
+    struct refusals *refused = context;
+    if (refused->is_printed)
+        message_print("line %zu (%s) can never run: %s", task->line, task->work.job.name, reason);
+    json_array_append_new(refused->list,
+                          json_pack("{sI so so}", "line", (json_int_t)task->line, "name",
+                                    json_text(task->work.job.name), "reason", json_text(reason)));
 }
 
-struct why {
+struct plan_text {
     char text[128];
 };
 
-static struct why explain_length(const struct layout *layout, const struct hr_block *block) {
-    struct why why;
+static struct phrase explain_length(const struct layout *layout, const struct hr_block *block) {
+    struct phrase why = {""};
     if (block->length_sec >= layout->cluster.limit_sec)
-        snprintf(why.text, sizeof why.text, "the queue's limit");
-    else if (block->length_sec < block->allowed_sec)
-        snprintf(why.text, sizeof why.text, "its work, with a margin");
-    else if (block->length_sec >
-             hr_block_sec(HR_OVERALLOCATION, block->longest_sec) + 60 + HR_BLOCK_OVERHEAD_SEC)
-        snprintf(why.text, sizeof why.text, "the shortest worth queueing for");
-    else
-        snprintf(why.text, sizeof why.text, "%.1f times its longest task",
-                 block->length_sec / block->longest_sec);
+        return (struct phrase){"the queue's limit"};
+    if (block->length_sec < block->allowed_sec)
+        return (struct phrase){"its work, with a margin"};
+    if (block->length_sec > hr_block_sec(HR_OVERALLOCATION, block->longest_sec) + 60 + HR_BLOCK_OVERHEAD_SEC)
+        return (struct phrase){"the shortest worth queueing for"};
+    TEXT_ADD(why.text, "%.1f times its longest task", block->length_sec / block->longest_sec);
     return why;
 }
 
@@ -67,9 +73,9 @@ static int print_json(const struct layout *layout, json_t *refused) {
     return json_print_line(stdout, json_pack("{so sO}", "blocks", blocks, "refused", refused));
 }
 
-static struct why format_row(const struct layout *layout, const struct hr_block *block) {
+static struct plan_text format_row(const struct layout *layout, const struct hr_block *block) {
     struct hr_request request = layout_request(layout, block);
-    struct why row;
+    struct plan_text row;
     snprintf(row.text, sizeof row.text, "%6zu  %-13s %4g %9s  %-11s %-11s %s", block->pieces,
              duration_range_format(block->shortest_sec, block->longest_sec).text, request.cpus,
              size_format((double)request.memory_bytes).text, duration_format(block->busy_sec).text,
@@ -82,7 +88,7 @@ static void print_rows(const struct layout *layout) {
     printf("\n%-11s %6s  %-13s %4s %9s  %-11s %-11s %s\n", "BLOCKS", "TASKS", "EACH TAKES", "CPUS", "MEMORY",
            "BUSY FOR", "ASKS FOR", "WHY");
     for (size_t first = 0, end; first < layout->block_count; first = end) {
-        struct why row = format_row(layout, &layout->blocks[first]);
+        struct plan_text row = format_row(layout, &layout->blocks[first]);
         char numbers[48];
         for (end = first + 1; end < layout->block_count &&
                               strcmp(row.text, format_row(layout, &layout->blocks[end]).text) == 0;)
@@ -107,17 +113,6 @@ static void print_table(const struct layout *layout) {
         print_rows(layout);
 }
 
-static void print_refusals(json_t *refused) {
-    size_t index;
-    json_t *refusal;
-    fflush(stdout);
-    json_array_foreach (refused, index, refusal)
-        message_print("line %lld (%s) can never run: %s",
-                      json_integer_value(json_object_get(refusal, "line")),
-                      json_string_value(json_object_get(refusal, "name")),
-                      json_string_value(json_object_get(refusal, "reason")));
-}
-
 /* Returns how many tasks can never run. */
 static int plan(const struct plan_options *settings, const char *path, const struct task_defaults *defaults,
                 struct error *error) {
@@ -133,14 +128,13 @@ static int plan(const struct plan_options *settings, const char *path, const str
         (result = task_list_read(&list, path, false, defaults, error)) < 0)
         return result;
     if (forecasts_load(&forecasts, &list, site.history) < 0 ||
-        layout_create(&layout, &list, &forecasts, &cluster, note_refusal, refused) < 0)
+        layout_create(&layout, &list, &forecasts, &cluster, note_refusal,
+                      &(struct refusals){refused, !settings->is_json}) < 0)
         return error_errno(error, -ENOMEM, "cannot make the plan");
     if (settings->is_json && (result = print_json(&layout, refused)) < 0)
         return error_errno(error, result, "cannot print the plan");
-    if (!settings->is_json) {
+    if (!settings->is_json)
         print_table(&layout);
-        print_refusals(refused);
-    }
     return (int)json_array_size(refused);
 }
 

@@ -1,6 +1,10 @@
 #include "cli/commands.h"
+#include "history/history.h"
+#include "os/array.h"
 #include "os/cleanup.h"
-#include "report/live.h"
+#include "os/clock.h"
+#include "report/chart.h"
+#include "report/grid.h"
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
@@ -11,6 +15,182 @@
 
 #define ENTER_SCREEN "\033[?1049h\033[?25l"
 #define LEAVE_SCREEN "\033[?25h\033[?1049l"
+
+/* Three checkpoints missed. */
+#define SILENT_AFTER_SEC 90
+#define BAR_COLUMNS 10
+#define NOTABLE_CHANCE 0.05
+#define LIKELY_CHANCE 0.5
+
+static const struct grid_column columns[] = {
+    {"ID", GRID_LEFT, 6},
+    {"NAME", GRID_NAME},
+    {"HOST", GRID_NAME, 9},
+    {"ELAPSED", GRID_RIGHT, 5},
+    {"NEED", GRID_RIGHT},
+    {"GRANT", GRID_RIGHT, 1},
+    {"CEILING", GRID_RIGHT, 4},
+    {"USE", GRID_LEFT, 8},
+    {"TREND", GRID_LEFT, 3},
+    {"ENDS IN", GRID_RIGHT, 2},
+    {"RISK", GRID_LEFT},
+    {"AS OF", GRID_RIGHT, 7},
+    {0},
+};
+
+struct live_row {
+    char id[64], name[256], host[64];
+    struct phrase sparkline;
+    struct progress progress;
+    double start_sec, runtime_sec, ceiling_bytes;
+};
+
+struct live_rows {
+    const struct terminal *terminal;
+    struct live_row *items;
+    size_t count;
+};
+
+static int collect(const struct record *record, void *context) {
+    struct live_rows *jobs = context;
+    if (record->run.status != HR_RUNNING)
+        return 0;
+    if (!ARRAY_GROW(jobs->items, jobs->count))
+        return -ENOMEM;
+    struct live_row *job = &jobs->items[jobs->count++];
+    *job = (struct live_row){.sparkline = chart_sparkline(record, jobs->terminal),
+                             record->progress,
+                             record->run.job.start_sec,
+                             record->run.runtime_sec,
+                             (double)record->limits.ceiling_bytes};
+    snprintf(job->id, sizeof job->id, "%s", record->run.job.id);
+    snprintf(job->name, sizeof job->name, "%s", record->run.job.name ? record->run.job.name : "");
+    snprintf(job->host, sizeof job->host, "%s", record->run.host ? record->run.host : "");
+    return 0;
+}
+
+/* The resource whose ceiling the job is most likely to pass. */
+static enum hr_resource riskiest(const struct hr_forecast *forecast) {
+    enum hr_resource found = 0;
+    for (enum hr_resource resource = 1; resource < HR_RESOURCE_COUNT; resource++)
+        found = hr_forecast_risk(forecast, resource).chance > hr_forecast_risk(forecast, found).chance
+                    ? resource
+                    : found;
+    return found;
+}
+
+static double chance_of(const struct live_row *job) {
+    return fmin(hr_forecast_risk(&job->progress.forecast, riskiest(&job->progress.forecast)).chance, 1);
+}
+
+/* In coarse steps, so that rows do not swap at every refresh. */
+static int compare_jobs(const void *left, const void *right) {
+    const struct live_row *a = left, *b = right;
+    int by_risk = (chance_of(b) >= NOTABLE_CHANCE) + (chance_of(b) >= LIKELY_CHANCE) -
+                  (chance_of(a) >= NOTABLE_CHANCE) - (chance_of(a) >= LIKELY_CHANCE);
+    return by_risk                        ? by_risk
+           : a->start_sec != b->start_sec ? (a->start_sec > b->start_sec ? 1 : -1)
+                                          : strcmp(a->id, b->id);
+}
+
+/* The need, then the rest of the grant, then the rest of the ceiling. */
+static void add_bar(struct grid *grid, const struct live_row *job, const struct terminal *terminal) {
+    static const char *const glyphs[][3] = {{"#", "-", "."}, {"█", "▒", "·"}};
+    double need = (double)job->progress.need_bytes, grant = (double)job->progress.grant.memory_bytes;
+    double whole = job->ceiling_bytes > 0 ? job->ceiling_bytes : grant;
+    struct phrase bar = {"-"};
+    char *end = bar.text;
+    for (int i = 0; i < BAR_COLUMNS && whole > 0; i++) {
+        double level = whole * (i + 0.5) / BAR_COLUMNS;
+        end = stpcpy(end, glyphs[terminal->unicode][level <= need ? 0 : level <= grant ? 1 : 2]);
+    }
+    grid_add(grid, INK_BLUE, "%s", bar.text);
+}
+
+static void add_end(struct grid *grid, const struct live_row *job, double elapsed_sec) {
+    const struct hr_range *runtime = &job->progress.forecast.runtime_sec;
+    if (job->progress.paused)
+        grid_add(grid, INK_YELLOW, "paused");
+    else if (runtime->p90 <= elapsed_sec)
+        grid_add_text(grid, runtime->p90 > 0 ? "overdue" : "?");
+    else
+        grid_add_text(
+            grid,
+            duration_range_format(fmax(runtime->p50 - elapsed_sec, 0), runtime->p90 - elapsed_sec).text);
+}
+
+static void add_risk(struct grid *grid, const struct live_row *job) {
+    const struct hr_forecast *forecast = &job->progress.forecast;
+    double chance = chance_of(job);
+    if (chance < NOTABLE_CHANCE)
+        grid_add(grid, INK_DIM, forecast->peak_bytes.p90 > 0 ? "low" : "?");
+    else
+        grid_add(grid, chance >= LIKELY_CHANCE ? INK_RED : INK_YELLOW, "%s %.0f%%",
+                 riskiest(forecast) == HR_MEMORY ? "OOM" : hr_resource_describe(riskiest(forecast))->noun,
+                 100 * chance);
+}
+
+static void add_job(struct grid *grid, const struct live_row *job, const struct terminal *terminal) {
+    const struct progress *progress = &job->progress;
+    double age_sec = progress->updated_sec > 0 ? fmax(clock_epoch_sec() - progress->updated_sec, 0) : 0;
+    bool silent = age_sec > SILENT_AFTER_SEC;
+    double elapsed_sec = job->runtime_sec + (progress->paused || silent ? 0 : age_sec);
+    grid_add_text(grid, job->id);
+    grid_add_text(grid, job->name);
+    grid_add_text(grid, job->host);
+    grid_add_text(grid, elapsed_format(elapsed_sec).text);
+    grid_add_size(grid, (double)progress->need_bytes);
+    grid_add_size(grid, (double)progress->grant.memory_bytes);
+    grid_add_size(grid, job->ceiling_bytes);
+    add_bar(grid, job, terminal);
+    grid_add(grid, INK_BLUE, "%s", job->sparkline.text[0] ? job->sparkline.text : "-");
+    add_end(grid, job, elapsed_sec);
+    if (silent && !progress->paused)
+        grid_add(grid, INK_YELLOW, "silent");
+    else
+        add_risk(grid, job);
+    if (silent)
+        grid_add(grid, INK_YELLOW, "%s ago", duration_format(age_sec).text);
+    else
+        grid_add(grid, INK_DIM, "%2.0f s ago", age_sec);
+}
+
+static void print_totals(const struct live_rows *jobs, size_t shown, const struct terminal *terminal) {
+    double need = 0, grant = 0;
+    char line[160] = "";
+    for (size_t i = 0; i < jobs->count; i++) {
+        need += (double)jobs->items[i].progress.need_bytes;
+        grant += (double)jobs->items[i].progress.grant.memory_bytes;
+    }
+    TEXT_ADD(line, jobs->count ? "%zu running: need %s, granted %s" : "no job is running", jobs->count,
+             size_format(need).text, size_format(grant).text);
+    if (shown < jobs->count)
+        TEXT_ADD(line, " (%zu not shown)", jobs->count - shown);
+    int length = (int)strlen(line);
+    terminal_put_fitted(terminal, line,
+                        terminal->columns > 0 && length > terminal->columns ? terminal->columns : length,
+                        false);
+    fputc('\n', terminal->out);
+}
+
+/* Prints the running jobs, those most at risk first, in at most `most_lines` lines; 0 is no limit. */
+static int live_print(const struct terminal *terminal, int most_lines, struct error *error) {
+    struct live_rows jobs = {terminal};
+    int result = history_each_running(collect, &jobs, error);
+    AUTO_FREE struct live_row *items = jobs.items;
+    CLEANUP(grid_destroy) struct grid grid = grid_create(columns);
+    if (result < 0)
+        return result;
+    size_t shown = most_lines > 0 ? (size_t)fmin(fmax(most_lines - 2, 0), (double)jobs.count) : jobs.count;
+    print_totals(&jobs, shown, terminal);
+    if (!items)
+        return 0;
+    qsort(items, jobs.count, sizeof *items, compare_jobs);
+    for (size_t i = 0; i < shown; i++)
+        add_job(&grid, &items[i], terminal);
+    grid_print(&grid, terminal);
+    return 0;
+}
 
 struct top_options {
     double interval_sec;

@@ -47,13 +47,16 @@ int history_each(struct history *history, const struct history_filter *filter, r
 /* The id that `word` stands for: itself, the only one that starts so, or the latest for "last". */
 int history_resolve(struct history *history, const char *word, char **id, struct error *error);
 
+/* Deletes the ended runs that the filter selects, and returns how many. */
+int history_forget(struct history *history, const struct history_filter *filter, struct error *error);
+
 /* Says in one sentence what was passed over as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
 
 /* Visits the running jobs, and any that have just proved lost, at little cost and without a database. */
 int history_each_running(record_visitor *visit, void *context, struct error *error);
 
-/* Opens the history for history_add and history_forget. */
+/* Opens the history for history_add. */
 int history_open_writable(struct history **history, struct error *error);
 
 /* Returns 1 if the run is new, and 0 if it was there. Only history_flush is sure to store it. */
@@ -61,9 +64,6 @@ int history_add(struct history *history, const struct record *record, struct err
 
 /* Returns how many runs were evicted to keep the history within its limit. */
 int history_flush(struct history *history, struct error *error);
-
-/* Deletes the ended runs that the filter selects, and returns how many. */
-int history_forget(struct history *history, const struct history_filter *filter, struct error *error);
 
 static inline void history_release(struct history **history) {
     history_close(*history);

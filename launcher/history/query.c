@@ -128,18 +128,16 @@ static int purge_files(struct history *history) {
     int result = database_prepare(&history->database, "SELECT 1 FROM forgotten WHERE id = ?1", &lookup);
     if (result == 0)
         result = run_folder_purge(&history->home.runs, is_forgotten, lookup);
-    return result < 0 ? result : home_next_generation(&history->home);
+    return result < 0 || !history->home.shared ? result : home_next_generation(&history->home);
 }
 
 /* Returns how many runs it put in the table `forgotten`. */
 static int mark_forgotten(struct history *history, const struct history_filter *filter) {
     AUTO_FINALIZE sqlite3_stmt *marking = NULL;
-    int result = history->has_overlay ? 0 : store_begin_overlay(history);
-    if (result == 0)
-        result = database_run(&history->database,
-                              "PRAGMA secure_delete = ON;"
-                              "CREATE TEMP TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY);"
-                              "DELETE FROM forgotten");
+    int result =
+        database_run(&history->database, "PRAGMA secure_delete = ON;"
+                                         "CREATE TEMP TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY);"
+                                         "DELETE FROM forgotten");
     if (result == 0)
         result = prepare_filtered(history, "INSERT INTO forgotten SELECT id FROM all_runs", filter,
                                   " AND status != 'running'", &marking);
@@ -155,7 +153,7 @@ int history_forget(struct history *history, const struct history_filter *filter,
         " rtrim(id, '0123456789') IN (SELECT x'ff' || id || x'ff' FROM forgotten);" /* their parts */
         "PRAGMA main.wal_checkpoint(TRUNCATE)";
     int count = mark_forgotten(history, filter), result = count;
-    if (count > 0 && history->home.shared)
+    if (count > 0 && history->home.runs.fd >= 0)
         result = purge_files(history);
     if (count > 0 && result >= 0)
         result = database_run(&history->database, delete);

@@ -1,6 +1,6 @@
 /* Command lines, with NUL between the arguments, and the first of them as a shell line and as a task's line.
  */
-#include "batch/task_notes.h"
+#include "batch/tasks.h"
 #include "os/cleanup.h"
 #include <headroom/identity.h>
 #include <string.h>
@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     identify(argv);
     identify((char *[]){"/bin/sh", "-c", text, NULL});
     AUTO_FREE char *storage = strdup(text);
-    task_notes_apply(&(struct task){.notes = task_notes_split(text, storage)}, storage, &(struct error){""});
+    task_options_apply(&(struct task){.options = task_options_split(text, storage)}, storage,
+                       &(struct error){""});
     return 0;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "batch/runner.h"
-#include "monitor/job_config.h"
 
 /* Memory that a runner shares with its supervisor. */
 struct supervisor_report {
@@ -14,6 +13,6 @@ struct supervisor_report {
 };
 
 /* Runs each request from `channel`. After a task it sends the status as one byte, or else ends as the task
- * did. `orders` is what all tasks share, and `cgroups` the caller's. */
-_Noreturn void supervision_serve(int channel, const struct job_config *config,
-                                 const struct cgroup_place *cgroups, struct supervisor_report *report);
+ * did. `config` is what all tasks share, and `cgroups` the caller's. */
+_Noreturn void task_supervisor_main(int channel, const struct job_config *config,
+                                    const struct cgroup_place *cgroups, struct supervisor_report *report);

@@ -1,4 +1,6 @@
-#include "batch/serve.h"
+/* A runner's own process: it runs each task that it is sent, passes the output on whole, logs the outcome and
+ * replies. */
+#include "batch/runner.h"
 
 #include "batch/attempt.h"
 #include "batch/log.h"
@@ -12,7 +14,7 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
-static enum runner_outcome judge(struct attempt *attempt, const struct record *record) {
+static enum runner_outcome outcome_of(struct task_attempt *attempt, const struct record *record) {
     struct runner_request *request = &attempt->request;
     if (record && record->run.status == HR_COMPLETED)
         return RUNNER_COMPLETED;
@@ -60,7 +62,7 @@ static void detach_if_open(const struct task *task, const struct spool *spool) {
 }
 
 /* The output of a try that is to be repeated is dropped, so that each task's appears once. */
-static int pass_output(const struct attempt *attempt, enum runner_outcome outcome) {
+static int pass_output(const struct task_attempt *attempt, enum runner_outcome outcome) {
     bool is_last = outcome == RUNNER_COMPLETED || outcome == RUNNER_FAILED;
     int out = is_last ? spool_flush(&attempt->runner->out) : attempt->runner->out.failure;
     int err = is_last || outcome == RUNNER_UNFINISHED ? spool_flush(&attempt->runner->err)
@@ -72,8 +74,8 @@ static int pass_output(const struct attempt *attempt, enum runner_outcome outcom
     return out < 0 ? out : err;
 }
 
-static int log_try(const struct attempt *attempt, enum runner_outcome outcome, const struct record *record,
-                   int written) {
+static int log_try(const struct task_attempt *attempt, enum runner_outcome outcome,
+                   const struct record *record, int written) {
     enum hr_status status = written < 0 || (!record && outcome != RUNNER_UNFINISHED) ? HR_LOST
                             : outcome == RUNNER_UNFINISHED                           ? HR_CANCELLED
                                                                                      : record->run.status;
@@ -87,10 +89,10 @@ static int log_try(const struct attempt *attempt, enum runner_outcome outcome, c
 }
 
 /* The log comes after the output, so a kill between the two repeats a task's output and never loses it. */
-static struct runner_reply conclude(struct attempt *attempt, const struct record *record) {
+static struct runner_reply finish_attempt(struct task_attempt *attempt, const struct record *record) {
     const struct task *task = &attempt->request.task;
-    enum runner_outcome outcome = judge(attempt, record);
-    console_take(&attempt->runner->console);
+    enum runner_outcome outcome = outcome_of(attempt, record);
+    console_lock(&attempt->runner->console);
     int written = pass_output(attempt, outcome);
     outcome = written < 0 ? RUNNER_UNFINISHED : outcome;
     int logged = log_try(attempt, outcome, record, written);
@@ -99,25 +101,25 @@ static struct runner_reply conclude(struct attempt *attempt, const struct record
     if ((written < 0 && written != -EPIPE) || logged < 0)
         message_print("cannot write the %s of line %zu: %s", logged < 0 ? "log" : "output", task->line,
                       strerror(logged < 0 ? -logged : -written));
-    console_release(&attempt->runner->console);
+    console_unlock(&attempt->runner->console);
     return (struct runner_reply){logged < 0 ? RUNNER_UNFINISHED : outcome, written < 0 || logged < 0,
                                  record ? attempt->runner->report->record_bytes : 0};
 }
 
-static struct runner_reply see_through(struct attempt *attempt) {
+static struct runner_reply run_attempt(struct task_attempt *attempt) {
     struct supervisor_report *report = attempt->runner->report;
     struct unpacked unpacked;
     int result = attempt_run(attempt);
     if (result == -EAGAIN && attempt->request.may_retry_fork)
         return (struct runner_reply){RUNNER_RETRY_FORK};
     if (result < 0) {
-        console_say(&attempt->runner->console, "cannot start line %zu: %s", attempt->request.task.line,
-                    strerror(-result));
+        console_print(&attempt->runner->console, "cannot start line %zu: %s", attempt->request.task.line,
+                      strerror(-result));
         return (struct runner_reply){RUNNER_UNFINISHED, true};
     }
     bool has_record = report->record_bytes > 0 &&
                       record_unpack(&(struct packed){report->record, report->record_bytes}, &unpacked) == 0;
-    return conclude(attempt, has_record ? &unpacked.record : NULL);
+    return finish_attempt(attempt, has_record ? &unpacked.record : NULL);
 }
 
 /* Returns false if a signal asks the idle runner to end. */
@@ -131,16 +133,16 @@ static bool await_request(const struct runner_state *runner) {
     return true;
 }
 
-static bool serve_one(struct runner_state *runner) {
-    struct attempt attempt = {runner};
+static bool run_next(struct runner_state *runner) {
+    struct task_attempt attempt = {runner};
     AUTO_FREE char *texts =
         await_request(runner) ? runner_request_receive(runner->channel, &attempt.request) : NULL;
     if (!texts)
         return false;
-    struct runner_reply reply = see_through(&attempt);
+    struct runner_reply reply = run_attempt(&attempt);
     runner->out.is_direct = runner->err.is_direct = false;
     if (!runner->supervisor || (reply.outcome != RUNNER_COMPLETED && reply.outcome != RUNNER_FAILED))
-        attempt_dismiss_supervisor(runner);
+        attempt_end_supervisor(runner);
     return file_write_all(runner->channel, &reply, sizeof reply) == 0 &&
            file_write_all(runner->channel, runner->report->record, reply.record_bytes) == 0;
 }
@@ -171,15 +173,15 @@ static int set_up(struct runner_state *runner, const char *setup, const struct j
                : 0;
 }
 
-int serve_tasks(const char *setup, const struct job_config *config) {
+int runner_main(const char *setup, const struct job_config *config) {
     AUTO_FREE struct runner_state *runner = calloc(1, sizeof *runner);
     int result = runner ? set_up(runner, setup, config) : -ENOMEM;
     if (result < 0) {
         message_print("cannot start a batch's runner: %s", strerror(-result));
         return EXIT_FAILURE;
     }
-    while (serve_one(runner))
+    while (run_next(runner))
         continue;
-    attempt_dismiss_supervisor(runner);
+    attempt_end_supervisor(runner);
     return EXIT_SUCCESS;
 }

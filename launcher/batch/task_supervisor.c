@@ -1,4 +1,4 @@
-#include "batch/supervision.h"
+#include "batch/task_supervisor.h"
 
 #include "history/pack.h"
 #include "monitor/supervisor.h"
@@ -59,8 +59,8 @@ static bool has_children(void) {
     return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-void supervision_serve(int channel, const struct job_config *config, const struct cgroup_place *cgroups,
-                       struct supervisor_report *report) {
+void task_supervisor_main(int channel, const struct job_config *config, const struct cgroup_place *cgroups,
+                          struct supervisor_report *report) {
     struct job_batch batch = {
         .cgroups = cgroups, .take_record = report_record, .take_notice = report_notice, .context = report};
     /* Large blocks are mostly left untouched. On the heap, each task would clear them and each fork copy
