@@ -127,8 +127,8 @@ def test_a_thousand_parts_merge_into_a_bounded_run(headroom):
 
 
 def test_replay_merges_parts_and_follows_further_resources(headroom):
-    jobs = [part(0, 2), part(1, 2)] + [watched(i, start=START + 1000 * i, **FURTHER) for i in range(1, 8)]
-    jobs.append(watched("last", start=START + 9000, **FURTHER | {"resources": {"processes": {"ceiling": 8}}}))
+    jobs = [part(0, 2), part(1, 2)] + [watched(i, start=START + 1000 * i, submit=None, **FURTHER) for i in range(1, 8)]
+    jobs.append(watched("last", start=START + 9000, submit=None, **FURTHER | {"resources": {"processes": {"ceiling": 8}}}))
     trace = "".join(json.dumps(job) + "\n" for job in jobs)
     lines = [json.loads(line) for line in headroom("replay", "--forecasts", "-", input=trace).stdout.splitlines()]
     assert len(lines) == 9
