@@ -1,11 +1,9 @@
+#include "report/report.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "os/cleanup.h"
 #include "os/draft.h"
 #include "os/folder.h"
-#include "report/figures.h"
-#include "report/page.h"
-#include "report/sections.h"
 #include <errno.h>
 #include <limits.h>
 #include <string.h>

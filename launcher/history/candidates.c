@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MAX_LOOSE_FILES 128
+#define MAX_PARTS_READ 4096 /* in one visit; the runs past that are left out */
 #define ENOUGH_OWN_RUNS 10
 #define BRIEF_DIVISOR 6
 
@@ -75,17 +76,7 @@ static int offer_packed(const struct packed *packed, void *context) {
     return result == -EBADMSG ? 0 : result;
 }
 
-static int offer_row(sqlite3_stmt *fetch, int64_t seq, struct candidate_search *search) {
-    sqlite3_bind_int64(fetch, 1, seq);
-    int result = statement_step(fetch);
-    if (result > 0) {
-        struct packed packed = statement_packed(fetch, 0);
-        result = offer_packed(&packed, search);
-    }
-    sqlite3_reset(fetch);
-    return result;
-}
-
+/* The rows are chosen without their data, which would make them slow to sort. */
 static int offer_rows(struct database *database, const struct visit_cursor *last,
                       struct candidate_search *search) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
@@ -97,15 +88,11 @@ static int offer_rows(struct database *database, const struct visit_cursor *last
     statement_bind_job(rows, search->job);
     sqlite3_bind_int64(rows, 8, last->seq);
     sqlite3_bind_int(rows, 9, search->is_brief ? BRIEF_DIVISOR : 1);
-    while (result >= 0 && (result = statement_step(rows)) > 0)
-        result = offer_row(fetch, sqlite3_column_int64(rows, 0), search);
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        sqlite3_bind_int64(fetch, 1, sqlite3_column_int64(rows, 0));
+        result = statement_each(fetch, offer_packed, search);
+    }
     return result;
-}
-
-static int offer_stored(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
-                        struct candidate_search *search) {
-    int result = database_number(&history->database, "SELECT max(seq) FROM main.runs", 0, &next->seq);
-    return result < 0 || next->seq == last->seq ? result : offer_rows(&history->database, last, search);
 }
 
 /* Reads the run files that a local database has not folded in yet. */
@@ -127,25 +114,33 @@ static int offer_if_part(const struct packed *packed, void *search) {
                : 0;
 }
 
-/* Only some of a run's parts may be among the newest rows, or new since the last visit. */
+/* Only some of a run's parts may be among the newest rows, or new since the last visit. So this fetches the
+ * rest, one run at a time. */
 static int offer_merged(struct history *history, struct candidate_search *search) {
-    const char *last = "";
-    int result = search->merger.count > 0 ? read_loose(history, 0, offer_if_part, search) : 0;
-    merger_sort(&search->merger);
-    for (size_t i = 0, count = search->merger.count; i < count && result == 0 && history->database.handle;
-         i++) {
-        const char *key = search->merger.parts[i].key;
-        if (strncmp(key, last, part_prefix_length(key)) != 0)
-            result = rows_each_part(&history->database, last = key, offer_packed, search);
+    struct merger *found = &search->merger;
+    CLEANUP(merger_release) struct merger run = {offer, search};
+    int result = found->count > 0 ? read_loose(history, 0, offer_if_part, search) : 0;
+    merger_sort(found);
+    for (size_t i = 0, read = 0; i < found->count && read < MAX_PARTS_READ && result == 0; i++) {
+        const char *key = found->parts[i].key;
+        result = merger_add(&found->parts[i].packed, &run);
+        if (result < 0 ||
+            (i + 1 < found->count && strncmp(key, found->parts[i + 1].key, part_prefix_length(key)) == 0))
+            continue;
+        if (history->database.handle)
+            result = rows_each_part(&history->database, key, merger_add, &run);
+        read += run.count;
+        result = result < 0 ? result : merger_flush(&run);
     }
-    return result < 0 ? result : merger_flush(&search->merger);
+    merger_release(found);
+    return result;
 }
 
 static int offer_all(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
                      struct candidate_search *search) {
     if (!history->has_overlay && history->home.shared) {
-        database_run(&history->database,
-                     "PRAGMA cache_size = -512"); /* an insert touches a page of each index */
+        /* An insert touches a page of each index. */
+        database_run(&history->database, "PRAGMA cache_size = -512");
         store_fold(history);
     }
     if (!history->has_overlay)
@@ -153,7 +148,9 @@ static int offer_all(struct history *history, const struct visit_cursor *last, s
     /* Running ones come first, so that the outcome of a job that ends meanwhile replaces its checkpoint. */
     int result = checkpoint_each(&history->home, search->job, offer_packed, search);
     if (result == 0 && history->database.handle)
-        result = offer_stored(history, last, next, search);
+        result = database_number(&history->database, "SELECT max(seq) FROM main.runs", 0, &next->seq);
+    if (result == 0 && history->database.handle && next->seq != last->seq)
+        result = offer_rows(&history->database, last, search);
     if (result == 0)
         result = read_loose(history, last->visited_sec, offer_packed, search);
     if (result == 0)

@@ -95,17 +95,24 @@ void statement_release(sqlite3_stmt **statement) {
     *statement = NULL;
 }
 
+int statement_each(sqlite3_stmt *rows, packed_visitor *visit, void *context) {
+    int result = 0;
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        struct packed packed = statement_packed(rows, 0);
+        result = visit(&packed, context);
+        result = result == -EBADMSG ? 0 : result;
+    }
+    sqlite3_reset(rows);
+    return result;
+}
+
 int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
                   void *context) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
     int result = database_prepare(database, sql, &rows);
     if (result == 0)
         sqlite3_bind_text(rows, 1, text, -1, SQLITE_STATIC);
-    while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct packed packed = statement_packed(rows, 0);
-        result = packed_is_intact(&packed) ? visit(&packed, context) : 0;
-    }
-    return result;
+    return result < 0 ? result : statement_each(rows, visit, context);
 }
 
 int database_finish(struct database *database, int result) {

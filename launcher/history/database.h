@@ -39,7 +39,10 @@ void database_close(struct database *database);
 int database_run(struct database *database, const char *sql);
 int database_prepare(struct database *database, const char *sql, sqlite3_stmt **statement);
 
-/* Runs a query with `text` as its ?1, and visits the packed run in the first column of each row. */
+/* Visits the packed run in the first column of each row, going on after -EBADMSG. */
+int statement_each(sqlite3_stmt *rows, packed_visitor *visit, void *context);
+
+/* The same for a query with `text` as its ?1. */
 int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
                   void *context);
 

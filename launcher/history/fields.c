@@ -105,6 +105,14 @@ const struct field outlook_fields[] = {
     {0},
 };
 
+#define PART(member) offsetof(struct hr_part, member)
+#define USE_FIELD(resource, name, ...) {name, FIELD_REAL, PART(use[resource]), BLANK_ZERO},
+const struct field part_fields[] = {
+    {"host", FIELD_TEXT, PART(host), BLANK_NULL},
+    {"status", FIELD_STATUS, PART(status)},
+    HR_RESOURCES(USE_FIELD){0},
+};
+
 #define FIGURES(member) offsetof(struct resource_figures, member)
 const struct field resource_fields[] = {
     {"request", FIELD_REAL, FIGURES(request)},
@@ -157,7 +165,7 @@ double field_get_number(const struct field *field, const void *owner) {
                     : field->type == FIELD_BYTES ? (double)*(const uint64_t *)at
                     : field->type == FIELD_COUNT ? (double)*(const size_t *)at
                     : field->type == FIELD_INT   ? *(const int *)at
-                                                 : *(const bool *)at;
+                                                 : field->type == FIELD_FLAG && *(const bool *)at;
     double step = field->type == FIELD_ROUGH ? exp2(fmax(logb(fmax(number, 1)) - 11, 0)) : 0;
     return field_round(step > 0 ? round(number / step) * step : number);
 }
@@ -177,9 +185,15 @@ void field_set_number(const struct field *field, void *owner, double number) {
 }
 
 const char *field_get_text(const struct field *field, const void *owner) {
-    return *(const char *const *)((const char *)owner + field->offset);
+    const void *at = (const char *)owner + field->offset;
+    return field->type == FIELD_TEXT     ? *(const char *const *)at
+           : field->type == FIELD_STATUS ? hr_status_name(*(const enum hr_status *)at)
+                                         : NULL;
 }
 
-void field_set_text(const struct field *field, void *owner, const char *text) {
-    *(const char **)((char *)owner + field->offset) = text;
+bool field_set_text(const struct field *field, void *owner, const char *text) {
+    void *at = (char *)owner + field->offset;
+    if (field->type == FIELD_TEXT)
+        *(const char **)at = text;
+    return field->type == FIELD_TEXT || (field->type == FIELD_STATUS && hr_status_parse(text, at));
 }

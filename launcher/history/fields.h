@@ -4,15 +4,16 @@
 
 #include "history/record.h"
 
-/* Each type names the C type of the field. */
+/* Each type names the C type of the field. Those before FIELD_REAL are text. */
 enum field_type {
-    FIELD_TEXT,  /* const char * */
-    FIELD_REAL,  /* double */
-    FIELD_ROUGH, /* double: a forecast of bytes, of which 12 binary digits are kept */
-    FIELD_BYTES, /* uint64_t */
-    FIELD_COUNT, /* size_t */
-    FIELD_INT,   /* int or uint32_t */
-    FIELD_FLAG,  /* bool */
+    FIELD_TEXT,   /* const char * */
+    FIELD_STATUS, /* enum hr_status, as its word */
+    FIELD_REAL,   /* double */
+    FIELD_ROUGH,  /* double: a forecast of bytes, of which 12 binary digits are kept */
+    FIELD_BYTES,  /* uint64_t */
+    FIELD_COUNT,  /* size_t */
+    FIELD_INT,    /* int or uint32_t */
+    FIELD_FLAG,   /* bool */
 };
 
 /* How the trace format writes a field that is 0 or NULL. */
@@ -31,7 +32,7 @@ struct field {
     enum field_blank blank;
 };
 
-extern const struct field record_fields[], progress_fields[], event_fields[], outlook_fields[],
+extern const struct field record_fields[], progress_fields[], event_fields[], outlook_fields[], part_fields[],
     resource_fields[];
 
 /* What a record says of one further resource, beside its series. Both formats tag it with the resource's
@@ -55,9 +56,12 @@ void record_set_figures(struct record *record, enum hr_resource resource,
  * A number that is not finite gives 0. */
 double field_round(double number);
 
-/* A field of any type but text, as a rounded number. */
+/* A field as a rounded number; 0 for text. */
 double field_get_number(const struct field *field, const void *owner);
 void field_set_number(const struct field *field, void *owner, double number);
 
+/* NULL for a number. */
 const char *field_get_text(const struct field *field, const void *owner);
-void field_set_text(const struct field *field, void *owner, const char *text);
+
+/* False if the field does not take this text. */
+bool field_set_text(const struct field *field, void *owner, const char *text);

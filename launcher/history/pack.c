@@ -44,8 +44,8 @@ static void put_text(FILE *out, const char *text) {
 
 static void put_fields(FILE *out, const struct field *fields, const void *owner) {
     for (size_t row = 1; fields->key; fields++, row++) {
-        const char *text = fields->type == FIELD_TEXT ? field_get_text(fields, owner) : NULL;
-        double number = fields->type == FIELD_TEXT ? 0 : field_get_number(fields, owner);
+        const char *text = field_get_text(fields, owner);
+        double number = field_get_number(fields, owner);
         if (text) {
             put_integer(out, row * 2 + 1);
             put_text(out, text);
@@ -55,6 +55,12 @@ static void put_fields(FILE *out, const struct field *fields, const void *owner)
         }
     }
     put_integer(out, 0);
+}
+
+static void put_list(FILE *out, const struct field *fields, const void *items, size_t count, size_t size) {
+    put_integer(out, count);
+    for (size_t i = 0; i < count; i++)
+        put_fields(out, fields, (const char *)items + i * size);
 }
 
 static uint64_t whole(double number) {
@@ -122,9 +128,7 @@ static void put_lists(FILE *out, const struct record *record) {
     put_integer(out, neighbours);
     for (size_t i = 0; i < neighbours; i++)
         put_text(out, record->neighbours[i]);
-    put_integer(out, outlooks);
-    for (size_t i = 0; i < outlooks; i++)
-        put_fields(out, outlook_fields, &record->run.outlooks[i]);
+    put_list(out, outlook_fields, record->run.outlooks, outlooks, sizeof(struct hr_outlook));
 }
 
 /* An attribute may be any number, so it keeps all its bits. Reversed, those of a round one are a short
@@ -171,15 +175,6 @@ static void put_series(FILE *out, const struct hr_series *series, size_t most_po
     }
 }
 
-/* Uses are in the order of the table of resources, which only grows at its end. */
-static void put_part(FILE *out, const struct hr_part *part) {
-    put_text(out, part->host ? part->host : "");
-    put_integer(out, part->status);
-    put_integer(out, HR_RESOURCE_COUNT);
-    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        put_number(out, field_round(part->use[resource]));
-}
-
 static void put_trailer(FILE *out, const struct record *record, size_t most_points) {
     const struct hr_run *run = &record->run;
     size_t series_count = MIN(run->series_count, HR_MAX_SERIES),
@@ -190,9 +185,7 @@ static void put_trailer(FILE *out, const struct record *record, size_t most_poin
     put_integer(out, series_count);
     for (size_t i = 0; i < series_count; i++)
         put_series(out, &run->series[i], most_points);
-    put_integer(out, part_count);
-    for (size_t i = 0; i < part_count; i++)
-        put_part(out, &run->parts[i]);
+    put_list(out, part_fields, run->parts, part_count, sizeof *run->parts);
     fwrite_unlocked(&(uint32_t){htole32((uint32_t)(ftell(out) - start))}, 1, sizeof(uint32_t), out);
 }
 

@@ -35,7 +35,8 @@ static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const s
     sqlite3_bind_text(put, 8, unpacked->key, -1, SQLITE_STATIC);
     sqlite3_bind_int64(put, 9, unpacked->revision);
     sqlite3_bind_text(put, 10, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
-    sqlite3_bind_double(put, 11, job->start_sec);
+    /* Only its first part counts among the newest rows, so that a run of many parts crowds out no others. */
+    sqlite3_bind_double(put, 11, unpacked->record.part.index == 0 ? job->start_sec : 0);
     sqlite3_bind_blob64(put, 12, packed->bytes, packed->size, SQLITE_STATIC);
 }
 
@@ -114,7 +115,7 @@ int rows_merge_parts(struct database *database) {
     while (result >= 0 && (result = statement_step(keys)) > 0) {
         const char *key = (const char *)sqlite3_column_text(keys, 0);
         result = key && *key == *PART_MARK ? rows_each_part(database, key, merger_add, &merger) : 0;
-        result = result < 0 && result != -EBADMSG ? result : merger_flush(&merger);
+        result = result < 0 ? result : merger_flush(&merger);
     }
     return result;
 }

@@ -194,7 +194,7 @@ static int commit_file(struct history *history) {
 
 static int add_to_file(const struct packed *packed, void *context) {
     struct history *history = context;
-    int result = runfile_add(&history->added, packed);
+    int result = packed_is_intact(packed) ? runfile_add(&history->added, packed) : 0;
     return result == 0 && history->added.count == RUNFILE_FULL_RUNS ? commit_file(history) : result;
 }
 

@@ -8,21 +8,23 @@
 /* Parsed, an empty object takes eighty times its size. */
 #define MAX_CONTAINERS 100000
 
+#define NO_STATUS "\"status\" is not completed, failed, oom, timeout, cancelled, running or lost"
+
 /* One line on its way to being a record, which borrows its strings from the JSON. */
 struct trace_line {
     struct lines *lines;
     struct error *error;
     struct record record;
-    void *curve, *events, *outlooks, *points[HR_MAX_SERIES];
+    void *curve, *events, *outlooks, *parts, *points[HR_MAX_SERIES];
     struct hr_series series[HR_MAX_SERIES];
     struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
-    struct hr_part parts[HR_MAX_PARTS];
 };
 
 static void trace_line_release(struct trace_line *reader) {
     free(reader->curve);
     free(reader->events);
     free(reader->outlooks);
+    free(reader->parts);
     for (size_t i = 0; i < HR_MAX_SERIES; i++)
         free(reader->points[i]);
 }
@@ -49,11 +51,12 @@ static int read_field(struct trace_line *reader, json_t *object, const struct fi
     json_t *value = member(object, field->key);
     if (!value)
         return 0;
-    if (field->type == FIELD_TEXT) {
+    if (field->type < FIELD_REAL) {
         value = json_is_integer(value) ? integer_to_text(object, field->key, value) : value;
         if (!json_is_string(value))
             return REFUSE(reader, "\"%s\" is not a string", field->key);
-        field_set_text(field, owner, json_string_value(value));
+        if (!field_set_text(field, owner, json_string_value(value)))
+            return REFUSE(reader, NO_STATUS);
     } else if (field->type == FIELD_FLAG) {
         if (!json_is_boolean(value))
             return REFUSE(reader, "\"%s\" is not true or false", field->key);
@@ -161,34 +164,6 @@ static int read_series(struct trace_line *reader, const json_t *object) {
     return result;
 }
 
-static int read_status(struct trace_line *reader, const json_t *object, enum hr_status *status) {
-    const char *word = json_string_value(member(object, "status"));
-    return word && hr_status_parse(word, status)
-               ? 0
-               : REFUSE(reader,
-                        "\"status\" is not completed, failed, oom, timeout, cancelled, running or lost");
-}
-
-static int read_part(struct trace_line *reader, const json_t *object) {
-    if (reader->record.run.part_count == HR_MAX_PARTS)
-        return REFUSE(reader, "a run lists at most %d parts", HR_MAX_PARTS);
-    struct hr_part *part = &reader->parts[reader->record.run.part_count++];
-    part->host = json_string_value(member(object, "host"));
-    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        part->use[resource] =
-            field_round(json_number_value(member(object, hr_resource_describe(resource)->name)));
-    return read_status(reader, object, &part->status);
-}
-
-static int read_each(struct trace_line *reader, const json_t *object, const char *key,
-                     int (*read_item)(struct trace_line *, const json_t *)) {
-    const json_t *list = member(object, key);
-    int result = !list || json_is_array(list) ? 0 : REFUSE(reader, "\"%s\" is not a list", key);
-    for (size_t i = 0; i < json_array_size(list) && result == 0; i++)
-        result = read_item(reader, json_array_get(list, i));
-    return result;
-}
-
 static int read_attribute(struct trace_line *reader, json_t *object, const char *key) {
     const struct hr_attribute_row *row = hr_attribute_find(key);
     json_t *value = member(object, key);
@@ -204,7 +179,8 @@ static int read_attribute(struct trace_line *reader, json_t *object, const char 
 }
 
 static int read_further(struct trace_line *reader, json_t *object) {
-    json_t *unlisted = member(object, "attributes"), *resources = member(object, "resources");
+    json_t *unlisted = member(object, "attributes"), *resources = member(object, "resources"),
+           *series = member(object, "series");
     int result = 0;
     for (size_t i = HR_ATTR_REQUESTED_TIME + 1; i < HR_ATTRIBUTE_COUNT && result == 0; i++)
         result = read_attribute(reader, object, hr_attribute_describe(i)->key);
@@ -219,12 +195,16 @@ static int read_further(struct trace_line *reader, json_t *object) {
                              &figures);
         record_set_figures(&reader->record, resource, &figures);
     }
-    if (result == 0)
-        result = read_each(reader, object, "series", read_series);
+    if (result == 0 && series && !json_is_array(series))
+        return REFUSE(reader, "\"series\" is not a list");
+    for (size_t i = 0; i < json_array_size(series) && result == 0; i++)
+        result = read_series(reader, json_array_get(series, i));
     if (result == 0 && reader->record.part.count > 0 &&
         reader->record.part.index >= reader->record.part.count)
         return REFUSE(reader, "\"part\" counts from 0, and must be less than \"part_count\"");
-    return result < 0 ? result : read_each(reader, object, "parts", read_part);
+    return result < 0 ? result
+                      : read_list(reader, object, "parts", part_fields, sizeof(struct hr_part),
+                                  &reader->parts, &reader->record.run.part_count);
 }
 
 static int read_required(struct trace_line *reader, const json_t *object) {
@@ -234,15 +214,15 @@ static int read_required(struct trace_line *reader, const json_t *object) {
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (!member(object, keys[i]))
             return REFUSE(reader, "\"%s\" is missing", keys[i]);
-    return read_status(reader, object, &reader->record.run.status);
+    const char *status = json_string_value(member(object, "status"));
+    return status && hr_status_parse(status, &reader->record.run.status) ? 0 : REFUSE(reader, NO_STATUS);
 }
 
 static int read_record(struct trace_line *reader, json_t *object) {
     struct record *record = &reader->record;
     record->run =
         (struct hr_run){.job = {.extra = reader->attributes, .extra_capacity = RECORD_MAX_ATTRIBUTES},
-                        .series = reader->series,
-                        .parts = reader->parts};
+                        .series = reader->series};
     int result = read_required(reader, object);
     if (result == 0)
         result = read_object(reader, object, record_fields, record);
@@ -259,6 +239,7 @@ static int read_record(struct trace_line *reader, json_t *object) {
         result = read_list(reader, object, "outlooks", outlook_fields, sizeof(struct hr_outlook),
                            &reader->outlooks, &record->run.outlook_count);
     record->events = reader->events;
+    record->run.parts = reader->parts;
     record->run.outlooks = reader->outlooks;
     record->run.job.has_submit = member(object, "submit") != NULL;
     record->has_exit_code = member(object, "exit_code") != NULL;

@@ -19,8 +19,8 @@ static void append(struct trace_output *output, json_t *list, json_t *value) {
 
 static void put_field(struct trace_output *output, json_t *object, const struct field *field,
                       const void *owner) {
-    const char *text = field->type == FIELD_TEXT ? field_get_text(field, owner) : NULL;
-    double number = field->type == FIELD_TEXT ? 0 : field_get_number(field, owner);
+    const char *text = field_get_text(field, owner);
+    double number = field_get_number(field, owner);
     if (text)
         put(output, object, field->key, json_text(text));
     else if (number != 0 || field->blank == BLANK_ZERO ||
@@ -113,19 +113,6 @@ static json_t *series_from(struct trace_output *output, const struct hr_run *run
     return list;
 }
 
-static json_t *parts_from(struct trace_output *output, const struct hr_run *run) {
-    json_t *list = json_array();
-    for (const struct hr_part *part = run->parts; part < run->parts + run->part_count; part++) {
-        json_t *item =
-            json_pack("{so ss}", "host", json_text(part->host), "status", hr_status_name(part->status));
-        for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-            put(output, item, hr_resource_describe(resource)->name,
-                json_number(field_round(part->use[resource])));
-        append(output, list, item);
-    }
-    return list;
-}
-
 int trace_write(FILE *stream, const struct record *record) {
     const struct hr_run *run = &record->run;
     struct trace_output output = {.measured = record->mode != NULL};
@@ -141,7 +128,8 @@ int trace_write(FILE *stream, const struct record *record) {
     if (run->series_count > 0)
         put(&output, object, "series", series_from(&output, run));
     if (run->part_count > 0)
-        put(&output, object, "parts", parts_from(&output, run));
+        put(&output, object, "parts",
+            list_from(&output, part_fields, run->parts, run->part_count, sizeof *run->parts));
     if (record->event_count > 0 || output.measured)
         put(&output, object, "events",
             list_from(&output, event_fields, record->events, record->event_count, sizeof *record->events));

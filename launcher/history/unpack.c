@@ -68,13 +68,20 @@ static void take_fields(struct packed_input *in, const struct field *fields, voi
         bool is_text = tag % 2;
         const char *text = is_text ? take_text(in) : NULL;
         double number = is_text ? 0 : take_number(in);
-        if (field && is_text != (field->type == FIELD_TEXT))
+        if (field && (is_text ? !field_set_text(field, owner, text) : field->type < FIELD_REAL))
             mark_damaged(in);
-        else if (field && is_text)
-            field_set_text(field, owner, text);
-        else if (field)
+        else if (field && !is_text)
             field_set_number(field, owner, number);
     }
+}
+
+static size_t take_list(struct packed_input *in, const struct field *fields, void *items, size_t most,
+                        size_t size) {
+    size_t count = take_at_most(in, most);
+    memset(items, 0, count * size);
+    for (size_t i = 0; i < count; i++)
+        take_fields(in, fields, (char *)items + i * size);
+    return count;
 }
 
 static void take_lists(struct packed_input *in, struct unpacked *unpacked) {
@@ -82,11 +89,8 @@ static void take_lists(struct packed_input *in, struct unpacked *unpacked) {
     for (size_t i = 0, count = take_at_most(in, RECORD_MAX_NEIGHBOURS); i < count; i++)
         record->neighbours[i] = take_text(in);
     record->run.outlooks = unpacked->outlooks;
-    record->run.outlook_count = take_at_most(in, PACK_MAX_OUTLOOKS);
-    for (size_t i = 0; i < record->run.outlook_count; i++) {
-        unpacked->outlooks[i] = (struct hr_outlook){0};
-        take_fields(in, outlook_fields, &unpacked->outlooks[i]);
-    }
+    record->run.outlook_count =
+        take_list(in, outlook_fields, unpacked->outlooks, PACK_MAX_OUTLOOKS, sizeof(struct hr_outlook));
 }
 
 static void take_curve(struct packed_input *in, struct unpacked *unpacked, bool has_read) {
@@ -140,13 +144,6 @@ static bool take_series(struct packed_input *in, struct hr_series *series, struc
     return is_known;
 }
 
-static void take_part(struct packed_input *in, struct hr_part *part) {
-    const char *host = take_text(in);
-    *part = (struct hr_part){*host ? host : NULL, (enum hr_status)take_at_most(in, HR_LOST)};
-    for (size_t i = 0, count = take_at_most(in, HR_MAX_RESOURCES); i < count; i++)
-        part->use[i] = field_round(take_number(in));
-}
-
 /* Also moves the input's end back to where the trailer starts. */
 static void take_trailer(struct packed_input *in, struct unpacked *unpacked) {
     struct hr_run *run = &unpacked->record.run;
@@ -168,9 +165,7 @@ static void take_trailer(struct packed_input *in, struct unpacked *unpacked) {
     for (size_t left = take_at_most(&trailer, HR_MAX_SERIES); left > 0; left--)
         run->series_count +=
             take_series(&trailer, &unpacked->series[run->series_count], unpacked->points[run->series_count]);
-    run->part_count = take_at_most(&trailer, HR_MAX_PARTS);
-    for (size_t i = 0; i < run->part_count; i++)
-        take_part(&trailer, &unpacked->parts[i]);
+    run->part_count = take_list(&trailer, part_fields, unpacked->parts, HR_MAX_PARTS, sizeof *run->parts);
     in->damaged |= trailer.damaged;
 }
 

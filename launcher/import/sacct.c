@@ -1,11 +1,11 @@
 /* Slurm's accounting. A job's row has its request and outcome, and the rows of its steps, which follow it,
  * have its memory. */
 #include "import/table.h"
-#include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "text/units.h"
 #include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 

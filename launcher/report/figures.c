@@ -1,4 +1,4 @@
-#include "report/figures.h"
+#include "report/report.h"
 
 #include "text/json.h"
 #include <csv.h>

@@ -1,7 +1,6 @@
-#include "report/page.h"
 
 #include "os/cleanup.h"
-#include "report/sections.h"
+#include "report/report.h"
 #include "report/svg.h"
 #include "report/timeline.h"
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "report/sections.h"
+#include "report/report.h"
 
 #include "os/cleanup.h"
 #include <math.h>

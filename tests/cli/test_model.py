@@ -53,7 +53,7 @@ def test_an_unknown_resource_is_skipped(headroom):
     ({"account": [1]}, "wrong type"),
     ({"series": [{"resource": "processes", "t": [2, 1], "use": [1, 1]}]}, "goes back"),
     ({"series": [{"resource": "processes", "t": [1], "use": []}]}, "as long as"),
-    ({"parts": [{"host": "n0"}]}, "status"),
+    ({"parts": [{"host": "n0", "status": "fine"}]}, "status"),
 ])
 def test_bad_further_keys_are_refused(headroom, keys, message):
     assert message in headroom("import", "-", input=json.dumps(plain(1, **keys)), status=1).stderr
@@ -124,6 +124,11 @@ def test_a_thousand_parts_merge_into_a_bounded_run(headroom):
     (run,) = headroom.export()
     assert (run["nodes"], len(run["parts"]), run["peak_memory"]) == (1000, 32, 100_000 * MIB)
     assert predicted(headroom)["peak_p50"] == pytest.approx(100_000 * MIB, rel=0.2)
+
+
+def test_a_run_of_many_parts_hides_no_other_from_a_forecast(headroom):
+    headroom.learn([watched(i, start=START - i) for i in range(1, 6)] + [part(i, 400) for i in range(400)])
+    assert predicted(headroom)["similar_runs"] == 6
 
 
 def test_replay_merges_parts_and_follows_further_resources(headroom):
