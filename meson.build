@@ -17,6 +17,7 @@ program_path = get_option('prefix') / get_option('bindir') / 'headroom'
 foreach name, path : {
   'PROGRAM_PATH': program_path,
   'HELPER_PATH': helper_dir / 'headroom-helper',
+  'HOOK_PATH': helper_dir / 'headroom-hook',
   'POLICY_DIR': get_option('policy_dir'),
   'STATE_DIR': get_option('state_dir'),
 }
@@ -35,6 +36,13 @@ headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher,
 executable('headroom-helper', 'launcher/privileged/helper.c', include_directories: launcher_include,
   override_options: ['b_sanitize=none', 'b_coverage=false'], install: true, install_dir: helper_dir,
   install_mode: get_option('setuid') ? ['rwsr-xr-x', 0, 0] : 'rwxr-xr-x')
+
+# What a prolog leaves running as root. docs/security.md lists these files, and a test keeps that list true.
+hook_sources = files('launcher/privileged/hook_protocol.c', 'launcher/privileged/hook_requests.c',
+  'launcher/privileged/hook_search.c', 'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/file.c',
+  'launcher/os/folder.c')
+executable('headroom-hook', 'launcher/privileged/hook.c', hook_sources, dependencies: libm,
+  include_directories: [launcher_include, public_include], install: true, install_dir: helper_dir)
 
 foreach shell, place : {'bash': ['headroom', 'bash-completion/completions'], 'zsh': ['_headroom', 'zsh/site-functions']}
   completions = custom_target(output: 'completions.' + shell, command: [headroom, 'completions', shell],

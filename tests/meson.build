@@ -26,7 +26,7 @@ foreach name : benchmarks
 endforeach
 
 # fuzz/run links these with libFuzzer. They are compiled here too, so that they cannot fall behind unseen.
-foreach name : ['helper', 'identity', 'import', 'kernel', 'policy', 'trace', 'units', 'unpack']
+foreach name : ['helper', 'hook', 'identity', 'import', 'kernel', 'policy', 'trace', 'units', 'unpack']
   static_library('fuzz_' + name, 'fuzz/fuzz_' + name + '.c', dependencies: launcher.partial_dependency(includes: true),
     include_directories: public_include)
 endforeach

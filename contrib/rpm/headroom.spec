@@ -51,6 +51,7 @@ if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 %{_bindir}/headroom
 %dir %{_libexecdir}/headroom
 %attr(4755, root, root) %{_libexecdir}/headroom/headroom-helper
+%{_libexecdir}/headroom/headroom-hook
 %{_libdir}/libheadroom.so.*
 %{_unitdir}/headroom*
 %{_datadir}/headroom

@@ -19,7 +19,7 @@ writable by no one else.
 Sections apply in this order, wherever they stand; within one kind, the last
 line wins: *[defaults]*, *[group* _NAME_*]*, *[user* _NAME_*]*,
 *[queue* _PATTERN_*]*, *[name* _PATTERN_*]*. Patterns are shell patterns. A
-*[name]* section can lower a ceiling but not raise it, since users name their
+*[name]* section can only tighten a ceiling, a grace or a filter, since users name their
 own jobs. A user's own policy applies last and can only tighten.
 
 Sizes and durations are written as for *headroom*(1), and _unlimited_ lifts a

@@ -4,7 +4,7 @@
 #include "batch/console.h"
 #include "batch/forecasts.h"
 #include "pool/pool.h"
-#include "scheduler/slurm.h"
+#include "scheduler/sbatch.h"
 #include "text/argv.h"
 #include <limits.h>
 #include <poll.h>

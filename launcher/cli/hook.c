@@ -1,134 +1,80 @@
-/* A hook that fails or lingers drains a node, so all the work is a child's, and the hook only waits a moment.
- */
+/* A hook that fails or lingers drains a node, so a child does the work, and the hook waits only a moment. */
 #include "cli/commands.h"
-#include "hooks/warden.h"
+#include "hooks/site_monitor.h"
+#include "hooks/stages.h"
+#include "hooks/user_monitor.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
-#include "os/file.h"
 #include "text/syslog.h"
-#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#define PATIENCE_SEC 0.7
-#define DEFAULT_FOLDER "/run/headroom-hooks"
-#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-
-struct hook_options {
-    const char *folder;
-};
 
 static const struct option_spec options[] = {
-    {"folder", OPTION_PATH, offsetof(struct hook_options, folder), "PATH",
-     "where the hooks of one job meet (default " DEFAULT_FOLDER ")"},
+    {"folder", OPTION_PATH, 0, "PATH", "where the hooks of one job meet (default " HOOK_FOLDER ")"},
     {0},
 };
 
-struct hook {
-    struct ticket ticket;
-    struct mailbox mailbox;
-    int ready_fd; /* the hook returns when this is closed */
-};
-
-/* A scheduler waits for its hook's output to close. Grid Engine's stderr is the job's, and is kept for it. */
-static void let_go_of_output(bool keeps_stderr) {
-    AUTO_CLOSE int fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO - keeps_stderr; standard++)
-        dup2(fd, standard);
-}
-
-static int run_prolog(struct hook *hook, struct error *error) {
-    umask(022);
-    setenv("PATH", DEFAULT_PATH, false);
-    if (!hook->ticket.shepherd && chdir("/") < 0)
-        return error_errno(error, -errno, "cannot leave the present folder");
-    return warden_run(&hook->ticket, &hook->mailbox, &hook->ready_fd, error);
-}
-
-static int run_task_prolog(struct hook *hook, struct error *error) {
-    struct note note = {NOTE_INTRODUCTION};
-    const char *task = getenv("SLURM_TASK_PID"), *local_id = getenv("SLURM_LOCALID");
-    if (!task)
-        return error_set(error, -EINVAL, "SLURM_TASK_PID is not set, so this is no TaskProlog");
-    if (local_id && strcmp(local_id, "0") != 0)
-        return 0;
-    introduction_write(&note.introduction, (pid_t)strtol(task, NULL, 10));
-    int result = mailbox_deliver(&hook->mailbox, &note, PATIENCE_SEC);
-    return result < 0 ? error_errno(error, result, "job %s is not watched: no prolog listens at %s",
-                                    hook->ticket.job_id, hook->mailbox.path)
-                      : 0;
-}
-
-/* An epilog also runs on nodes where the job never started anything, and so had no prolog. */
-static int run_epilog(struct hook *hook, struct error *error) {
-    int result = mailbox_deliver(&hook->mailbox, &(struct note){NOTE_ENDING, .ending = hook->ticket.outcome},
-                                 PATIENCE_SEC);
-    unlink(hook->mailbox.path);
-    return result < 0 && result != -ENOENT
-               ? error_errno(error, result, "job %s lost its watcher", hook->ticket.job_id)
-               : 0;
-}
-
-static const struct stage {
+static const struct {
     const char *name;
-    int (*run)(struct hook *, struct error *);
-} stages[] = {{"prolog", run_prolog}, {"task-prolog", run_task_prolog}, {"epilog", run_epilog}};
+    int (*run)(const struct hook_context *, struct error *);
+} stages[] = {{"prolog", hook_prolog}, {"task-prolog", hook_task_prolog}, {"epilog", hook_epilog}};
 
-static const struct stage *find_stage(const char *name) {
-    for (size_t i = 0; name && i < COUNT_OF(stages); i++)
-        if (strcmp(name, stages[i].name) == 0)
-            return &stages[i];
-    return NULL;
-}
-
-static int prepare(struct hook *hook, const char *folder, char *const *operands, struct error *error) {
-    int result = ticket_read(&hook->ticket, operands, error);
-    if (result < 0)
-        return result;
-    /* Grid Engine gives each job a temporary folder that lasts from its prolog to its epilog. */
-    if (!folder && hook->ticket.shepherd)
-        folder = getenv("TMPDIR");
-    return mailbox_name(&hook->mailbox, folder ? folder : DEFAULT_FOLDER, hook->ticket.job_id, error);
-}
-
-static void work(int argc, char **argv, int ready_fd) {
-    struct hook_options settings = {0};
-    struct hook hook = {.ready_fd = ready_fd};
+/* A scheduler waits for its hook's output to close. An owner's hook has the job's stderr, and keeps it. */
+static void run_stage(int argc, char **argv) {
+    const char *folder = NULL;
+    char **operands = options_parse(&command_hook, argc, argv, &folder);
+    struct hook_context context;
     struct error error;
-    char **operands = options_parse(&command_hook, argc, argv, &settings);
-    const struct stage *stage = find_stage(*operands);
-    if (!stage) {
+    size_t i = 0;
+    while (i < COUNT_OF(stages) && !(*operands && strcmp(*operands, stages[i].name) == 0))
+        i++;
+    if (i == COUNT_OF(stages)) {
         options_refuse(&command_hook, "name the stage: prolog, task-prolog or epilog");
         return;
     }
-    int result = prepare(&hook, settings.folder, operands + 1, &error);
+    int result = hook_read_context(&context, stages[i].run == hook_task_prolog, folder, operands + 1, &error);
     if (result < 0) {
-        message_print("hook %s: %s", stage->name, error.text);
+        message_print("hook %s: %s", stages[i].name, error.text);
     } else {
-        let_go_of_output(hook.ticket.shepherd);
-        result = stage->run(&hook, &error);
+        dup2(HOOK_PROGRAM_FD, STDOUT_FILENO);
+        if (!schedulers[context.scheduler]->hooks_run_as_owner)
+            dup2(open("/dev/null", O_RDWR | O_CLOEXEC), STDERR_FILENO);
+        result = stages[i].run(&context, &error);
     }
     if (result < 0)
-        syslog_send(true, "hook %s: %s", stage->name, error.text);
+        syslog_send(true, "hook %s: %s", stages[i].name, error.text);
+}
+
+/* headroom-hook starts these, without privilege. A thread of theirs may be stuck, so they do not clean up. */
+static _Noreturn void run_monitor(int (*run)(struct job_plan *, struct error *)) {
+    struct job_plan job = {0};
+    struct error error;
+    if (job_plan_read(&job, &error) < 0 || run(&job, &error) < 0)
+        syslog_send(true, "hook: %s", error.text);
+    _exit(EXIT_OK);
 }
 
 static int hook_main(int argc, char **argv) {
     int ends[2];
+    if (argc == 2 && strcmp(argv[1], HOOK_SITE_STAGE) == 0)
+        run_monitor(site_monitor_run);
+    if (argc == 2 && strcmp(argv[1], HOOK_USER_STAGE) == 0)
+        run_monitor(user_monitor_run);
     descriptors_reserve_standard();
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe(ends) < 0)
         return EXIT_OK;
     if (fork() == 0) {
         setsid();
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
-        descriptors_keep_only((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends[1]}, 4);
-        work(argc, argv, ends[1]);
+        dup2(ends[1], HOOK_PROGRAM_FD); /* the hook returns once every copy of this is closed */
+        descriptors_keep_only((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, HOOK_PROGRAM_FD}, 4);
+        run_stage(argc, argv);
         return EXIT_OK;
     }
     close(ends[1]);
-    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * PATIENCE_SEC));
-    close(ends[0]);
+    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
     return EXIT_OK;
 }
 

@@ -24,31 +24,43 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void read_rules(const struct policy_options *settings, struct policy_file *book) {
+static void read_rules(const struct policy_options *settings, struct policy_file *config) {
     struct error error;
     if (settings->path) {
-        if (!(book->has_site_policy = policy_file_read(book, settings->path, TRUST_ANY)))
-            policy_file_add_problem(book, settings->path, 0, "no such file");
+        if (!(config->has_site_policy = policy_file_read(config, settings->path, TRUST_ANY)))
+            policy_file_add_problem(config, settings->path, 0, "no such file");
         return;
     }
-    policy_file_read_site(book, &error);
+    policy_file_read_site(config, &error);
     if (settings->subject.is_caller)
-        policy_file_read_user(book);
+        policy_file_read_user(config);
 }
 
-static int report_problems(const struct policy_file *book) {
-    for (size_t i = 0; i < book->problem_count; i++)
-        message_print("%s", book->problems[i].text);
-    if (book->problem_count == POLICY_FILE_MAX_PROBLEMS)
+static int report_problems(const struct policy_file *config) {
+    for (size_t i = 0; i < config->problem_count; i++)
+        message_print("%s", config->problems[i].text);
+    if (config->problem_count == POLICY_FILE_MAX_PROBLEMS)
         message_print("there may be more: only the first %d problems are shown", POLICY_FILE_MAX_PROBLEMS);
-    return book->problem_count ? EXIT_FAILED : EXIT_OK;
+    return config->problem_count ? EXIT_FAILED : EXIT_OK;
 }
 
-static int check(struct policy_file *book) {
-    table_check_names(book);
-    if (book->problem_count == 0)
-        printf("The policy is sound: %zu setting%s.\n", book->count, book->count == 1 ? "" : "s");
-    return report_problems(book);
+/* Such a line is no fault: it may still lower what a queue, a group or a user is given. */
+static void note_raising_names(const struct policy_file *config) {
+    struct policy defaults;
+    policy_resolve(config, &(struct policy_subject){0}, &defaults);
+    for (const struct rule *rule = config->rules; rule && rule < config->rules + config->count; rule++)
+        if (rule->section == SECTION_NAME && policy_keys[rule->key].type <= TYPE_COUNT &&
+            rule->number > defaults.of[rule->key].number)
+            message_print("%s:%d: a [name] section cannot raise %s above %s, since users name their own jobs",
+                          rule->file, rule->line, policy_keys[rule->key].name, defaults.of[rule->key].text);
+}
+
+static int check(struct policy_file *config) {
+    table_check_names(config);
+    note_raising_names(config);
+    if (config->problem_count == 0)
+        printf("The policy is sound: %zu setting%s.\n", config->count, config->count == 1 ? "" : "s");
+    return report_problems(config);
 }
 
 static void print_setting(const char *key, const struct setting *setting) {
@@ -67,10 +79,10 @@ static json_t *setting_to_json(const struct setting *setting) {
                      rule ? json_text(rule->file) : NULL, "line", rule ? json_integer(rule->line) : NULL);
 }
 
-static int explain(const struct policy_options *settings, const struct policy_file *book) {
+static int explain(const struct policy_options *settings, const struct policy_file *config) {
     AUTO_JSON json_t *object = json_object();
     struct policy policy;
-    policy_resolve(book, &settings->subject, &policy);
+    policy_resolve(config, &settings->subject, &policy);
     for (int key = 0; key < POLICY_KEY_COUNT; key++) {
         if (settings->json)
             json_object_set_new(object, policy_keys[key].name, setting_to_json(&policy.of[key]));
@@ -79,11 +91,11 @@ static int explain(const struct policy_options *settings, const struct policy_fi
     }
     if (settings->json)
         json_print_line(stdout, json_incref(object));
-    return report_problems(book);
+    return report_problems(config);
 }
 
 static int policy_main(int argc, char **argv) {
-    CLEANUP(policy_file_destroy) struct policy_file book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
     struct policy_options settings = {0};
     char **operands = options_parse(&command_policy, argc, argv, &settings);
     bool checks = *operands && strcmp(*operands, "check") == 0;
@@ -92,8 +104,8 @@ static int policy_main(int argc, char **argv) {
         return options_refuse(&command_policy, "say check or explain, and name at most one file");
     settings.path = operands[1] ? operands[1] : settings.path;
     settings.subject.is_caller = !settings.subject.user;
-    read_rules(&settings, &book);
-    return checks ? check(&book) : explain(&settings, &book);
+    read_rules(&settings, &config);
+    return checks ? check(&config) : explain(&settings, &config);
 }
 
 const struct command command_policy = {"policy", "check|explain [FILE]",

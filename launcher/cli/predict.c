@@ -3,15 +3,15 @@
 #include "os/cleanup.h"
 #include "os/machine.h"
 #include "policy/policy.h"
+#include "scheduler/inquiry.h"
 #include "scheduler/scheduler.h"
-#include "scheduler/slurm_limits.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 
-enum { MAX_LISTED = 32, MAX_CPUS = 1000000, SYNTAX_NOT_CHOSEN = SYNTAX_HEADROOM + 1 };
+enum { MAX_LISTED = 32, MAX_CPUS = 1000000, SCHEDULER_WAIT_SEC = 5, SYNTAX_NOT_CHOSEN = SYNTAX_HEADROOM + 1 };
 
-struct settings {
+struct predict_options {
     bool json, explain;
     const char *name, *cpus, *nodes;
     struct word_list inputs;
@@ -20,7 +20,7 @@ struct settings {
     enum request_syntax syntax;
 };
 
-#define AT(field) offsetof(struct settings, field)
+#define AT(field) offsetof(struct predict_options, field)
 
 static const struct option_spec options[] = {
     {"cpus", OPTION_TEXT, AT(cpus), "N,...", "the CPU counts to compare"},
@@ -76,49 +76,58 @@ static bool parse_nodes(struct choices *choices, const char *text) {
 }
 
 /* The job is taken to be submitted as its script says, or else run here and now. Options overrule both. */
-static void set_scene(struct survey *survey, const struct script *script, const struct settings *settings,
-                      const struct allocation *allocation) {
+static void describe_submission(struct lookup *lookup, const struct script *script,
+                                const struct predict_options *settings, const struct allocation *allocation) {
     const char *label = script ? script->directives.name : allocation->name;
     const char *queue = script ? script->directives.queue : allocation->queue;
-    survey->label = *label ? label : NULL;
-    survey->queue = *queue ? queue : NULL;
-    survey->request.cpus = allocation->cpus > 0 ? allocation->cpus : machine_cpus();
+    lookup->label = *label ? label : NULL;
+    lookup->queue = *queue ? queue : NULL;
+    lookup->request.cpus = allocation->cpus > 0 ? allocation->cpus : machine_cpus();
     if (script)
-        survey->request = survey->submitted = directives_request(&script->directives);
+        lookup->request = lookup->submitted = directives_request(&script->directives);
     if (settings->memory_bytes)
-        survey->request.memory_bytes = settings->memory_bytes;
+        lookup->request.memory_bytes = settings->memory_bytes;
     if (settings->time_sec > 0)
-        survey->request.time_sec = settings->time_sec;
+        lookup->request.time_sec = settings->time_sec;
 }
 
-/* With no script and no enclosing job, the request is for `run`, unless this is a login node of Slurm's. */
-static struct request_form choose_form(const struct script *script, const struct settings *settings,
+static bool is_configured(enum request_syntax syntax) {
+    return syntax < SCHEDULER_COUNT && schedulers[syntax]->is_configured &&
+           schedulers[syntax]->is_configured();
+}
+
+/* With no script and no enclosing job, the request is for `run`, unless this is a scheduler's login node. */
+static struct request_form choose_form(const struct script *script, const struct predict_options *settings,
                                        const struct allocation *allocation) {
-    bool has_slurm = slurm_is_configured();
-    struct request_form form = script ? directives_form(&script->directives, script->syntax)
-                               : allocation->system
-                                   ? allocation->form
-                                   : (struct request_form){has_slurm ? SYNTAX_SLURM : SYNTAX_HEADROOM};
+    struct request_form form = script ? directives_form(&script->directives) : allocation->form;
+    struct job_status status = {0};
+    while (!script && !allocation->scheduler && form.syntax < SYNTAX_HEADROOM && !is_configured(form.syntax))
+        form.syntax++;
     if ((int)settings->syntax != SYNTAX_NOT_CHOSEN && settings->syntax != form.syntax)
         form = (struct request_form){settings->syntax};
-    const char *queue = script ? script->directives.queue : allocation->queue;
-    if (form.syntax == SYNTAX_SLURM && has_slurm)
-        form.most_sec = slurm_limits_ask_sec(queue, script ? script->directives.qos : "");
+    if (!is_configured(form.syntax))
+        return form;
+    struct inquiry inquiry = {
+        {schedulers[form.syntax]}, script ? script->directives.qos : NULL, SCHEDULER_WAIT_SEC};
+    TEXT_SET(inquiry.job.queue, "%s", script ? script->directives.queue : allocation->queue);
+    inquiry_advance(&inquiry, TOPIC_SITE_LIMIT, &status);
+    inquiry_reset(&inquiry);
+    form.most_sec = status.most_sec;
     return form;
 }
 
-static int consult(struct survey *survey, const struct script *script, const struct settings *settings,
-                   char **argv, struct error *error) {
+static int look_up_history(struct lookup *lookup, const struct script *script,
+                           const struct predict_options *settings, char **argv, struct error *error) {
     struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count,
                                       .ignore_stdin = script};
     int result =
-        script ? survey_script(survey, script, &hints, error) : survey_command(survey, argv, &hints, error);
+        script ? lookup_script(lookup, script, &hints, error) : lookup_command(lookup, argv, &hints, error);
     if (result >= 0 && settings->nodes)
-        result = survey_widen(survey, error);
-    for (size_t i = 0; settings->input_bytes && i < survey->step_count; i++)
-        survey->steps[i].job.input_bytes = settings->input_bytes;
+        result = lookup_widen(lookup, error);
+    for (size_t i = 0; settings->input_bytes && i < lookup->step_count; i++)
+        lookup->steps[i].job.input_bytes = settings->input_bytes;
     struct error note;
-    if (result >= 0 && history_has_gaps(survey->history, &note))
+    if (result >= 0 && history_has_gaps(lookup->history, &note))
         message_print("%s", note.text);
     if (result >= 0 && script && script->ignored_line)
         message_print("%s:%zu: this line comes after the first command, so the scheduler ignores it",
@@ -128,16 +137,16 @@ static int consult(struct survey *survey, const struct script *script, const str
 
 static int compare(struct answer *answer, struct choices *choices, bool as_json) {
     if (choices->cpus_count == 0)
-        choices->cpus[choices->cpus_count++] = answer->survey->request.cpus;
+        choices->cpus[choices->cpus_count++] = answer->lookup->request.cpus;
     /* A script will run on a node that the scheduler picks, not on this one. */
     if (choices->node_count == 0)
-        choices->nodes[choices->node_count++] = answer->script ? NULL : answer->survey->steps->job.node;
+        choices->nodes[choices->node_count++] = answer->script ? NULL : answer->lookup->steps->job.node;
     answer->count = choices->cpus_count * choices->node_count;
     AUTO_FREE struct estimate *estimates = calloc(answer->count, sizeof *estimates);
     for (size_t i = 0; estimates && i < answer->count; i++) {
         estimates[i] = (struct estimate){choices->cpus[i % choices->cpus_count],
                                          choices->nodes[i / choices->cpus_count]};
-        if (estimate_make(&estimates[i], answer->survey) < 0)
+        if (estimate_make(&estimates[i], answer->lookup) < 0)
             return -ENOMEM;
     }
     if (!estimates)
@@ -148,39 +157,39 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
     return as_json ? answer_print_json(stdout, answer) : answer_print_text(answer);
 }
 
-static void use_site_history(struct history *history, struct policy_file *book) {
+static void use_site_history(struct history *history, struct policy_file *config) {
     struct error error;
     struct policy policy;
-    if (policy_load(book, NULL, NULL, &policy, &error) < 0)
+    if (policy_load(config, NULL, NULL, &policy, &error) < 0)
         message_print("%s", error.text);
     else
         history_use_site(history, policy_site_history(&policy));
 }
 
-static int predict(const struct settings *settings, struct choices *choices, char **argv,
+static int predict(const struct predict_options *settings, struct choices *choices, char **argv,
                    struct error *error) {
     CLEANUP(script_clear) struct script script = {0};
-    CLEANUP(policy_file_destroy) struct policy_file book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
     CLEANUP(history_release) struct history *history = NULL;
     int found = script_read(&script, argv, error), result = found;
     if (result < 0 || (result = history_open_whole(&history, NULL, error)) < 0)
         return result;
-    use_site_history(history, &book);
-    CLEANUP(survey_clear) struct survey survey = {history};
-    struct answer answer = {&survey, found ? &script : NULL, .cpus_were_chosen = settings->cpus || found,
+    use_site_history(history, &config);
+    CLEANUP(lookup_clear) struct lookup lookup = {history};
+    struct answer answer = {&lookup, found ? &script : NULL, .cpus_were_chosen = settings->cpus || found,
                             .nodes_were_chosen = settings->nodes, .explain = settings->explain};
     struct allocation allocation;
     scheduler_detect(&allocation);
-    set_scene(&survey, answer.script, settings, &allocation);
+    describe_submission(&lookup, answer.script, settings, &allocation);
     answer.form = choose_form(answer.script, settings, &allocation);
-    if ((result = consult(&survey, answer.script, settings, argv, error)) < 0)
+    if ((result = look_up_history(&lookup, answer.script, settings, argv, error)) < 0)
         return result;
     result = compare(&answer, choices, settings->json);
     return result < 0 ? error_errno(error, result, "cannot give the forecast") : 0;
 }
 
 static int predict_main(int argc, char **argv) {
-    struct settings settings = {.syntax = (enum request_syntax)SYNTAX_NOT_CHOSEN};
+    struct predict_options settings = {.syntax = (enum request_syntax)SYNTAX_NOT_CHOSEN};
     struct choices choices = {0};
     char **operands = options_parse(&command_predict, argc, argv, &settings);
     if (!operands[0] && !settings.name)

@@ -15,15 +15,15 @@ static const struct option_spec options[] = {
 };
 
 static int set_up(struct error *error) {
-    CLEANUP(policy_file_destroy) struct policy_file book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
     char tree[CGROUP_PATH_MAX];
-    bool has_policy = policy_file_read(&book, SITE_POLICY_PATH, TRUST_ROOT);
-    table_check_names(&book);
-    for (size_t i = 0; i < book.problem_count; i++)
-        message_print("%s", book.problems[i].text);
-    if (book.problem_count > 0)
+    bool has_policy = policy_file_read(&config, SITE_POLICY_PATH, TRUST_ROOT);
+    table_check_names(&config);
+    for (size_t i = 0; i < config.problem_count; i++)
+        message_print("%s", config.problems[i].text);
+    if (config.problem_count > 0)
         return error_set(error, -EINVAL, "nothing was changed: mend the policy, and run set-up again");
-    int result = setup_site(&book, tree, error);
+    int result = setup_site(&config, tree, error);
     if (result < 0)
         return result;
     printf("Users' jobs now run in the cgroup %s, %s " SITE_POLICY_PATH ".\n", tree,

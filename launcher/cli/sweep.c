@@ -8,26 +8,26 @@
 #include <errno.h>
 
 /* A policy that was edited reaches the helper here, unless it is broken. */
-static int refresh_table(struct policy_file *book) {
+static int refresh_table(struct policy_file *config) {
     struct table_header header;
     struct error error;
     if (table_read_header(&header) < 0)
         return EXIT_OK;
-    table_check_names(book);
+    table_check_names(config);
     int result =
-        book->problem_count > 0
-            ? error_set(&error, -EINVAL, "the last sound policy still applies: %s", book->problems[0].text)
-            : table_install(&header, book, &error);
+        config->problem_count > 0
+            ? error_set(&error, -EINVAL, "the last sound policy still applies: %s", config->problems[0].text)
+            : table_install(&header, config, &error);
     return command_conclude(result, &error);
 }
 
 static int sweep_machine(const struct cgroup_place *roots, struct sweep_counts *counts) {
-    CLEANUP(policy_file_destroy) struct policy_file book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
     struct error error;
-    int result = policy_file_read_site(&book, &error);
-    *counts = sweep_site(roots, &book);
+    int result = policy_file_read_site(&config, &error);
+    *counts = sweep_site(roots, &config);
     counts->removed += child_cgroup_sweep(roots, true);
-    return result == 0 ? refresh_table(&book) : command_conclude(result, &error);
+    return result == 0 ? refresh_table(&config) : command_conclude(result, &error);
 }
 
 static int sweep_main(int argc, char **argv) {

@@ -6,14 +6,12 @@
 #include <stdarg.h>
 #include <string.h>
 
-double answer_chance_within_memory(const struct answer *answer, const struct estimate *estimate) {
-    bool known = answer->survey->request.memory_bytes > 0 && estimate->forecast.peak_bytes.p90 > 0;
-    return known ? 1 - estimate->forecast.memory_risk.chance : NAN;
-}
-
-double answer_chance_within_time(const struct answer *answer, const struct estimate *estimate) {
-    bool known = answer->survey->request.time_sec > 0 && estimate->forecast.runtime_sec.p90 > 0;
-    return known ? 1 - estimate->forecast.time_risk.chance : NAN;
+double answer_chance_within(const struct answer *answer, const struct estimate *estimate,
+                            enum hr_resource resource) {
+    bool is_known = hr_resource_describe(resource)->ceiling_ends_job &&
+                    hr_request_get(&answer->lookup->request, resource) > 0 &&
+                    hr_forecast_range(&estimate->forecast, resource).p90 > 0;
+    return is_known ? 1 - hr_forecast_risk(&estimate->forecast, resource).chance : NAN;
 }
 
 /* Names come from users, so whatever holds one goes through here. */
@@ -31,26 +29,26 @@ static const char *plural(double count) {
 }
 
 static void print_heading(const struct answer *answer) {
-    const struct survey *survey = answer->survey;
-    const struct hr_request *asked = &survey->request;
+    const struct lookup *lookup = answer->lookup;
+    const struct hr_request *asked = &lookup->request;
     const struct hr_forecast *forecast = &answer->estimates->forecast;
     if (answer->script)
         say("%s asks for %g CPU%s, %s and %s", answer->script->path, asked->cpus, plural(asked->cpus),
             asked->memory_bytes ? size_format(asked->memory_bytes).text : "the default memory",
             asked->time_sec ? duration_format(asked->time_sec).text : "the default time");
-    for (size_t i = 0; survey->step_count > 1 && i < survey->step_count; i++)
-        say("  step %zu: %s", i + 1, survey->steps[i].job.name);
-    const struct hr_job *job = &survey->steps->job;
+    for (size_t i = 0; lookup->step_count > 1 && i < lookup->step_count; i++)
+        say("  step %zu: %s", i + 1, lookup->steps[i].job.name);
+    const struct hr_job *job = &lookup->steps->job;
     char input[96] = "";
-    if (survey->step_count == 1 && job->input_bytes)
+    if (lookup->step_count == 1 && job->input_bytes)
         snprintf(input, sizeof input, " on %s of input", size_format(job->input_bytes).text);
     if (forecast->similar_runs == 0)
         say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use "
             "'headroom import'.",
             job->name);
     else
-        say("%s%s: %s%zu similar run%s%s", survey->step_count > 1 ? "each step" : job->name, input,
-            survey->step_count > 1 ? "at least " : "", forecast->similar_runs, plural(forecast->similar_runs),
+        say("%s%s: %s%zu similar run%s%s", lookup->step_count > 1 ? "each step" : job->name, input,
+            lookup->step_count > 1 ? "at least " : "", forecast->similar_runs, plural(forecast->similar_runs),
             forecast->completed_runs ? ""
                                      : ", none completed, so the figures are guesses above a lower bound");
 }
@@ -73,8 +71,8 @@ static void add_row(struct grid *grid, const struct answer *answer, const struct
     grid_add_size(grid, peak->p50);
     grid_add_text(grid, peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : NULL);
     grid_add(grid, INK_PLAIN, "%.*f", (int)fmin(fmax(2 - floor(log10(core_hours)), 0), 6), core_hours);
-    add_chance(grid, answer_chance_within_time(answer, estimate));
-    add_chance(grid, answer_chance_within_memory(answer, estimate));
+    add_chance(grid, answer_chance_within(answer, estimate, HR_TIME));
+    add_chance(grid, answer_chance_within(answer, estimate, HR_MEMORY));
     grid_add_text(grid, answer->count > 1 ? request_format(&answer->form, &request).text : NULL);
 }
 
@@ -153,14 +151,14 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
                 at->cpus, plural(at->cpus), answer->nodes_were_chosen ? " on " : "",
                 answer->nodes_were_chosen ? at->node : "");
     const struct assessment *verdict = &chosen->verdict;
+    double least_chance = NAN;
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        least_chance = fmin(least_chance, answer_chance_within(answer, chosen, i));
     if (verdict->judgement[0])
         say("Verdict: %s%s", verdict->kind == ASSESSMENT_WASTEFUL ? "likely to waste: it " : "",
             verdict->judgement);
-    else if (!isnan(answer_chance_within_time(answer, chosen)) ||
-             !isnan(answer_chance_within_memory(answer, chosen)))
-        say("Verdict: %s", fmax(chosen->forecast.time_risk.chance, chosen->forecast.memory_risk.chance) > 0.2
-                               ? "may not fit"
-                               : "likely to fit");
+    else if (!isnan(least_chance))
+        say("Verdict: %s", least_chance < 0.8 ? "may not fit" : "likely to fit");
     struct hr_request request = estimate_request(chosen, answer->cpus_were_chosen);
     if (answer->count > 1 && answer->nodes_were_chosen)
         say("Node type: %s", chosen->node);
@@ -170,7 +168,7 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
     printf("Request: %s\n", request_format(&answer->form, &request).text);
 }
 
-static int print_witnesses(const struct estimate *estimate) {
+static int print_neighbours(const struct estimate *estimate) {
     static const struct grid_column columns[] = {
         {"RUN", GRID_LEFT},     {"NAME", GRID_NAME, 1},
         {"WEIGHT", GRID_RIGHT}, {"STATUS", GRID_LEFT},
@@ -179,11 +177,11 @@ static int print_witnesses(const struct estimate *estimate) {
         {"PEAK", GRID_RIGHT},   {0},
     };
     struct grid grid = grid_create(columns);
-    for (size_t i = 0; i < estimate->witness_count; i++) {
-        const struct hr_run *run = estimate->witnesses[i].run;
+    for (size_t i = 0; i < estimate->neighbour_count; i++) {
+        const struct hr_run *run = estimate->neighbours[i].run;
         grid_add_text(&grid, run->job.id);
         grid_add_text(&grid, run->job.name);
-        grid_add_share(&grid, estimate->witnesses[i].weight);
+        grid_add_share(&grid, estimate->neighbours[i].weight);
         grid_add_text(&grid, hr_status_name(run->status));
         grid_add_size(&grid, run->job.input_bytes);
         grid_add(&grid, INK_PLAIN, run->job.cpus > 0 ? "%g" : "-", run->job.cpus);
@@ -202,8 +200,8 @@ int answer_print_text(const struct answer *answer) {
     const struct estimate *chosen = choose(answer);
     putchar('\n');
     print_caveats(answer);
-    if (answer->survey->by_commands)
+    if (answer->lookup->by_commands)
         say("Only the commands that history knows are counted, each of them once.");
     print_conclusion(answer, chosen);
-    return result == 0 && answer->explain ? print_witnesses(chosen) : result;
+    return result == 0 && answer->explain ? print_neighbours(chosen) : result;
 }

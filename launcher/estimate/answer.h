@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 struct answer {
-    const struct survey *survey;
+    const struct lookup *lookup;
     const struct script *script; /* may be NULL */
     const struct estimate *estimates;
     size_t count;
@@ -16,6 +16,6 @@ struct answer {
 int answer_print_text(const struct answer *answer);
 int answer_print_json(FILE *stream, const struct answer *answer);
 
-/* The chance of staying within the memory or the time asked for; NAN if none was, or nothing is known. */
-double answer_chance_within_memory(const struct answer *answer, const struct estimate *estimate);
-double answer_chance_within_time(const struct answer *answer, const struct estimate *estimate);
+/* The chance of staying within what was asked for; NAN if nothing was, or nothing is known. */
+double answer_chance_within(const struct answer *answer, const struct estimate *estimate,
+                            enum hr_resource resource);

@@ -28,13 +28,13 @@ static json_t *extrapolations(unsigned beyond) {
     return list;
 }
 
-static json_t *witnesses(const struct estimate *estimate) {
+static json_t *neighbours(const struct estimate *estimate) {
     json_t *list = json_array();
-    for (size_t i = 0; i < estimate->witness_count; i++) {
-        const struct hr_run *run = estimate->witnesses[i].run;
+    for (size_t i = 0; i < estimate->neighbour_count; i++) {
+        const struct hr_run *run = estimate->neighbours[i].run;
         json_array_append_new(
             list, json_pack("{so so so ss so so so so so}", "id", json_text(run->job.id), "name",
-                            json_text(run->job.name), "weight", rounded(estimate->witnesses[i].weight),
+                            json_text(run->job.name), "weight", rounded(estimate->neighbours[i].weight),
                             "status", hr_status_name(run->status), "input_bytes", known(run->job.input_bytes),
                             "cpus", known(run->job.cpus), "node", json_text(run->job.node), "runtime",
                             json_number(run->runtime_sec), "peak_memory", known(run->peak_bytes)));
@@ -61,9 +61,12 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     set_range(object, "runtime", &forecast->runtime_sec, 1000);
     set_range(object, "cores", &forecast->cpu_cores, 100);
     json_object_set_new(object, "core_hours", known(estimate->cpus * forecast->runtime_sec.p50 / 3600));
-    json_object_set_new(object, "chance_within_memory",
-                        rounded(answer_chance_within_memory(answer, estimate)));
-    json_object_set_new(object, "chance_within_time", rounded(answer_chance_within_time(answer, estimate)));
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++) {
+        char key[64];
+        TEXT_SET(key, "chance_within_%s", hr_resource_describe(i)->name);
+        if (hr_resource_describe(i)->ceiling_ends_job)
+            json_object_set_new(object, key, rounded(answer_chance_within(answer, estimate, i)));
+    }
     json_object_set_new(object, "extrapolated", extrapolations(forecast->beyond));
     json_object_set_new(object, "last_paying", json_boolean(estimate->last_paying));
     json_object_set_new(object, "verdict", json_string(verdict_words[estimate->verdict.kind]));
@@ -72,7 +75,7 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "site_time_limit",
                         known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));
     if (answer->explain)
-        json_object_set_new(object, "runs", witnesses(estimate));
+        json_object_set_new(object, "runs", neighbours(estimate));
     return object;
 }
 

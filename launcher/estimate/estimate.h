@@ -1,13 +1,13 @@
 /* The forecast for a job on one allocation, and how allocations compare. */
 #pragma once
 
-#include "estimate/survey.h"
+#include "estimate/lookup.h"
 #include "scheduler/assessment.h"
 
 #define ESTIMATE_MAX_RUNS 12
 
-struct witness {
-    const struct hr_run *run; /* the survey's */
+struct weighted_run {
+    const struct hr_run *run; /* the lookup's */
     double weight;
 };
 
@@ -16,13 +16,13 @@ struct estimate {
     const char *node;            /* may be NULL */
     struct hr_forecast forecast; /* all zero without similar runs */
     struct assessment verdict;
-    struct witness witnesses[ESTIMATE_MAX_RUNS]; /* the heaviest first */
-    size_t witness_count;
+    struct weighted_run neighbours[ESTIMATE_MAX_RUNS]; /* the heaviest first */
+    size_t neighbour_count;
     bool last_paying; /* on this node type, the next CPU count is not worth having */
 };
 
 /* Fills in all that follows `node`. */
-int estimate_make(struct estimate *estimate, const struct survey *survey);
+int estimate_make(struct estimate *estimate, const struct lookup *lookup);
 
 /* Marks where more CPUs stop paying, among estimates for one node type in rising order of CPUs. */
 void estimates_compare(struct estimate *estimates, size_t count);

@@ -9,23 +9,23 @@
 
 enum { MAX_COMMAND_BYTES = 16384 };
 
-struct reader {
+struct script_reader {
     struct script *script;
-    bool has_syntax, in_body;
+    bool in_body;
     FILE *body; /* takes the lines from the first command on */
 };
 
-/* What follows the marker, if this is a directive. Both schedulers' lines may stand in one script. */
-static char *directive_of(struct reader *reader, char *line) {
-    bool is_slurm = strncmp(line, "#SBATCH", 7) == 0, is_pbs = strncmp(line, "#PBS", 4) == 0;
-    char *rest = is_slurm ? line + 7 : line + 4;
-    enum request_syntax syntax = is_slurm ? SYNTAX_SLURM : SYNTAX_PBS;
-    if (!(is_slurm || is_pbs) || !strchr(" \t", *rest) ||
-        (reader->has_syntax && syntax != reader->script->syntax))
-        return NULL;
-    reader->has_syntax = true;
-    reader->script->syntax = syntax;
-    return rest;
+/* What follows the marker, if this is a directive. Several schedulers' lines may stand in one script. */
+static char *directive_of(struct directives *directives, char *line) {
+    for (size_t i = 0; i < SCHEDULER_COUNT; i++) {
+        const char *marker = schedulers[i]->directive_marker;
+        if (marker && strncmp(line, marker, strlen(marker)) == 0 && strchr(" \t", line[strlen(marker)]) &&
+            (!directives->scheduler || directives->scheduler == schedulers[i])) {
+            directives->scheduler = schedulers[i];
+            return line + strlen(marker);
+        }
+    }
+    return NULL;
 }
 
 /* Cuts the body where the shell would: a command goes on through quotes, substitutions and here-documents. */
@@ -47,9 +47,9 @@ static int split_commands(struct script *script, const char *body) {
     return 0;
 }
 
-static int read_line(struct reader *reader, struct lines *lines, char *line, struct error *error) {
+static int read_line(struct script_reader *reader, struct lines *lines, char *line, struct error *error) {
     struct script *script = reader->script;
-    char *directive = directive_of(reader, line), *words[SCRIPT_MAX_WORDS + 1];
+    char *directive = directive_of(&script->directives, line), *words[SCRIPT_MAX_WORDS + 1];
     reader->in_body |= !strchr("#", line[strspn(line, " \t")]);
     if (reader->in_body && directive && !script->ignored_line)
         script->ignored_line = lines_number(lines);
@@ -62,12 +62,12 @@ static int read_line(struct reader *reader, struct lines *lines, char *line, str
         return error_errno(error, -ENOMEM, "cannot read %s", script->path);
     struct error cause;
     hr_shell_words(&(struct hr_lexer){directive, storage, HR_SHELL_WORDS}, words, SCRIPT_MAX_WORDS);
-    if (directives_read(&script->directives, script->syntax, words, &cause) < 0)
+    if (directives_read(&script->directives, words, &cause) < 0)
         return lines_refuse(lines, error, "%s", cause.text);
     return 0;
 }
 
-static int read_lines(struct reader *reader, struct error *error) {
+static int read_lines(struct script_reader *reader, struct error *error) {
     CLEANUP(lines_close) struct lines *lines = NULL;
     int result = lines_open(&lines, reader->script->path, error);
     size_t bytes = 0;
@@ -80,7 +80,7 @@ static int read_lines(struct reader *reader, struct error *error) {
     return result;
 }
 
-static int read_file(struct reader *reader, struct error *error) {
+static int read_file(struct script_reader *reader, struct error *error) {
     AUTO_FREE char *body = NULL;
     size_t size;
     reader->body = open_memstream(&body, &size);
@@ -98,7 +98,7 @@ static bool is_file(const char *path) {
 
 /* The script is the first file that is not the value of an option for files. Options before it win over its
  * own. */
-static int read_submission(struct reader *reader, char **argv, struct error *error) {
+static int read_submission(struct script_reader *reader, char **argv, struct error *error) {
     size_t at = 1;
     while (argv[at] && (!is_file(argv[at]) || (strlen(argv[at - 1]) == 2 && argv[at - 1][0] == '-' &&
                                                strchr("oeiF", argv[at - 1][1]))))
@@ -110,24 +110,25 @@ static int read_submission(struct reader *reader, char **argv, struct error *err
     char *path = argv[at];
     argv[at] = NULL;
     if (result == 0)
-        result = directives_read(&reader->script->directives, reader->script->syntax, argv + 1, error);
+        result = directives_read(&reader->script->directives, argv + 1, error);
     argv[at] = path;
     return result < 0 ? result : 1;
 }
 
 int script_read(struct script *script, char **argv, struct error *error) {
-    const char *program = basename(argv[0]);
-    bool is_qsub = strcmp(program, "qsub") == 0;
-    *script = (struct script){.path = argv[0], .syntax = is_qsub ? SYNTAX_PBS : SYNTAX_SLURM};
-    struct reader reader = {script, .has_syntax = is_qsub || strcmp(program, "sbatch") == 0};
+    *script = (struct script){.path = argv[0]};
+    struct script_reader reader = {script};
+    for (size_t i = 0; i < SCHEDULER_COUNT && !script->directives.scheduler; i++)
+        if (schedulers[i]->submit_command && strcmp(basename(argv[0]), schedulers[i]->submit_command) == 0)
+            script->directives.scheduler = schedulers[i];
     int result = 0;
-    if (reader.has_syntax) {
+    if (script->directives.scheduler) {
         result = read_submission(&reader, argv, error);
     } else if (is_file(argv[0])) {
         result = read_file(&reader, error);
         /* A program that cannot be read as text is an ordinary command. */
-        if (result == 0 || (!reader.has_syntax && access(argv[0], X_OK) == 0))
-            result = reader.has_syntax;
+        if (result == 0 || (!script->directives.scheduler && access(argv[0], X_OK) == 0))
+            result = script->directives.scheduler != NULL;
     }
     if (result > 0 && !script->directives.name[0])
         snprintf(script->directives.name, sizeof script->directives.name, "%s", basename(script->path));

@@ -9,7 +9,6 @@
 
 struct script {
     const char *path;
-    enum request_syntax syntax;
     struct directives directives;
     char *commands[SCRIPT_MAX_COMMANDS]; /* the first logical lines, with their here-documents */
     size_t command_count;

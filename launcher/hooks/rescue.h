@@ -1,18 +1,27 @@
-/* The warden's side of a rescue. The owner's forecast may ask for one, but the policy and the node decide. */
+/* When a forecast is worth asking for a higher limit, and what follows from the reply. Root sets the bounds.
+ */
 #pragma once
 
-#include "hooks/mail.h"
-#include "hooks/ticket.h"
+#include "monitor/sampler.h"
+#include "privileged/hook_protocol.h"
 
-struct rescuer {
-    const struct ticket *ticket;
+/* Set `policy`, and leave the rest 0. */
+struct rescue {
     const struct policy *policy;
-    const struct cgroup_place *place;
-    uint64_t first_bytes, raised_bytes; /* the job's memory limit; 0 until a rescue */
-    bool has_tried_time;
+    struct {
+        double first_limit; /* before any rescue */
+        double due_sec;     /* the run time before which nothing is asked */
+        bool was_refused;
+    } of[HR_RESOURCE_COUNT];
 };
 
-struct rescue rescuer_rule(struct rescuer *rescuer, const struct rescue *plea);
+/* The most that the policy adds to a limit; 0 for a resource that has no rescue. */
+double rescue_grace(const struct policy *policy, enum hr_resource resource);
 
-/* Slurm writes the job's first limit again whenever it starts a step. */
-void rescuer_uphold(const struct rescuer *rescuer);
+/* Returns whether there is a request to send. */
+bool rescue_consider(struct rescue *rescue, const struct sampler *sampler, struct hook_message *request);
+
+void rescue_take_reply(struct rescue *rescue, struct sampler *sampler, const struct hook_message *reply);
+
+/* Notes a rescue that was granted, and has the sampler go by the new limit. `whom` begins the line. */
+void rescue_apply(struct sampler *sampler, const struct hook_message *reply, const char *whom);

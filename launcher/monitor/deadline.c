@@ -12,7 +12,6 @@
 #define LEAST_GAP_SEC 10.0
 #define MOST_GAP_SEC 3600.0
 #define ANSWER_CHECK_SEC 0.1
-#define PATIENCE_SEC 60.0
 
 /* Answers come in whole seconds, and late. */
 #define NOISE_SEC 3.0
@@ -23,11 +22,12 @@
 #define ADDRESS_SPACE_MARGIN 1.2
 
 void deadline_init(struct deadline *deadline, const struct allocation *allocation) {
-    *deadline = (struct deadline){.allocation = allocation, .asks = inquiry_is_possible(allocation)};
+    *deadline = (struct deadline){
+        .allocation = allocation, .asks = inquiry_is_possible(allocation), .inquiry.job = *allocation};
 }
 
 void deadline_destroy(struct deadline *deadline) {
-    inquiry_abandon(&deadline->inquiry);
+    inquiry_reset(&deadline->inquiry);
 }
 
 void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes) {
@@ -57,51 +57,58 @@ static void exclude_asker(struct deadline *deadline, struct pid_list *excluded) 
     pid_list_add(excluded, deadline->last_asker);
 }
 
-static void ask(struct deadline *deadline, struct sampler *sampler) {
-    bool has_room = (double)(sampler->probe->reading.need_bytes + COMMAND_BYTES) <
-                    sampler->effective.of[HR_MEMORY].least.value;
-    deadline->due_sec = clock_monotonic_sec() + LEAST_GAP_SEC;
-    if ((has_room || sampler->probe->scope == SCOPE_CGROUP) &&
-        inquiry_ask_standing(&deadline->inquiry, deadline->allocation, !deadline->has_answer) == 0)
-        exclude_asker(deadline, &sampler->probe->tree.excluded);
+static bool has_room_to_ask(const struct sampler *sampler) {
+    return sampler->probe->scope == SCOPE_CGROUP ||
+           (double)(sampler->probe->reading.need_bytes + COMMAND_BYTES) <
+               sampler->effective.of[HR_MEMORY].least.value;
 }
 
 /* The scheduler's word on memory replaces the environment's, which may be inherited. A cgroup that enforces
  * a limit knows better still, since a rescue may have raised it. */
-static void take_request(struct sampler *sampler, const struct standing *standing) {
+static void take_request(struct sampler *sampler, const struct job_status *status) {
     struct effective_limits *effective = &sampler->effective;
     struct request_form *form = &effective->form;
-    double shares = standing->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
+    double shares = status->basis == MEMORY_PER_CPU ? fmax(form->cpus, 1) : 1;
     struct resource_limits *memory = &effective->of[HR_MEMORY];
     bool is_enforced = memory->cgroup > 0 && !(memory->batch > 0 && memory->batch < memory->cgroup);
-    if (standing->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU) {
-        memory->batch = standing->memory_bytes * shares;
+    if (status->memory_bytes > 0 && !is_enforced && form->basis != MEMORY_PER_GPU) {
+        memory->batch = status->memory_bytes * shares;
         sampler_update_limit(sampler, HR_MEMORY);
     }
-    if ((standing->memory_bytes > 0 || standing->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
-        form->basis = standing->basis;
-    form->most_sec = standing->most_sec;
-    memcpy(form->chunks, standing->chunks, sizeof form->chunks);
+    if ((status->memory_bytes > 0 || status->basis == MEMORY_PER_CPU) && form->basis != MEMORY_PER_GPU)
+        form->basis = status->basis;
+    form->most_sec = status->most_sec;
+    memcpy(form->chunks, status->chunks, sizeof form->chunks);
 }
 
 /* Returns the time to the next question, which shrinks as the deadline nears. */
-static double take_answer(struct deadline *deadline, struct sampler *sampler) {
+static double take_answer(struct deadline *deadline, struct sampler *sampler,
+                          const struct job_status *status) {
     const struct inquiry *inquiry = &deadline->inquiry;
     double now_sec = clock_monotonic_sec(), asked_ago_sec = now_sec - inquiry->start_sec;
-    struct standing standing =
-        inquiry_read_standing(inquiry->answer, deadline->allocation->syntax,
-                              clock_epoch_sec() - asked_ago_sec - deadline->allocation->start_epoch_sec);
-    if (!standing.has_time)
+    if (!status->has_time)
         return LEAST_GAP_SEC * exp2(deadline->failures++);
-    double left_sec = standing.left_sec - asked_ago_sec;
+    double left_sec = status->left_sec - asked_ago_sec;
     deadline->failures = 0;
     if (!deadline->has_answer)
-        take_request(sampler, &standing);
+        take_request(sampler, status);
     deadline->has_answer = true;
     if (isinf(left_sec) || sampler->deadline_sec == 0 ||
-        (standing.left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
+        (status->left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
         sampler_set_deadline(sampler, left_sec);
     return fmax(left_sec > 0 ? left_sec / 3 : now_sec - sampler->deadline_sec, LEAST_GAP_SEC);
+}
+
+/* What does not change is asked for only until it has been answered. */
+static void ask(struct deadline *deadline, struct sampler *sampler) {
+    struct job_status status = {0};
+    unsigned topics = TOPIC_TIME_LEFT | (deadline->has_answer ? 0 : TOPIC_REQUEST | TOPIC_SITE_LIMIT);
+    if (!inquiry_advance(&deadline->inquiry, topics, &status)) {
+        exclude_asker(deadline, &sampler->probe->tree.excluded);
+        return;
+    }
+    deadline->due_sec = clock_monotonic_sec() + fmin(take_answer(deadline, sampler, &status), MOST_GAP_SEC);
+    inquiry_reset(&deadline->inquiry);
 }
 
 static double address_space_bytes(pid_t pid) {
@@ -126,16 +133,14 @@ double deadline_follow(struct deadline *deadline, struct sampler *sampler) {
     double now_sec = clock_monotonic_sec();
     if (!deadline->has_begun)
         begin(deadline, sampler);
-    if (deadline->allocation->syntax == SYNTAX_GRID_ENGINE)
+    if (deadline->allocation->scheduler && deadline->allocation->scheduler->limits_address_space)
         measure_address_space(sampler);
     if (!deadline->asks)
         return INFINITY;
-    if (inquiry->pid && (inquiry_collect(inquiry, 0) || now_sec > inquiry->start_sec + PATIENCE_SEC)) {
-        inquiry_abandon(inquiry);
-        deadline->due_sec = now_sec + fmin(take_answer(deadline, sampler), MOST_GAP_SEC);
-    } else if (!inquiry->pid && now_sec >= deadline->due_sec) {
+    if (inquiry->pid || (now_sec >= deadline->due_sec && has_room_to_ask(sampler)))
         ask(deadline, sampler);
-    }
+    else if (now_sec >= deadline->due_sec)
+        deadline->due_sec = now_sec + LEAST_GAP_SEC;
     return inquiry->pid ? fmax(ANSWER_CHECK_SEC, (now_sec - inquiry->start_sec) / 8)
                         : deadline->due_sec - now_sec;
 }

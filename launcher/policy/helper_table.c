@@ -44,12 +44,12 @@ static bool find_id(const struct rule *rule, uint32_t *id) {
     return user || group || (rule->section != SECTION_USER && rule->section != SECTION_GROUP);
 }
 
-void table_check_names(struct policy_file *book) {
+void table_check_names(struct policy_file *config) {
     uint32_t id;
-    for (size_t i = 0; i < book->count; i++) {
-        const struct rule *rule = &book->rules[i];
+    for (size_t i = 0; i < config->count; i++) {
+        const struct rule *rule = &config->rules[i];
         if ((i == 0 || strcmp(rule->subject, rule[-1].subject) != 0) && !find_id(rule, &id))
-            policy_file_add_problem(book, rule->file, rule->line, "there is no %s \"%s\"",
+            policy_file_add_problem(config, rule->file, rule->line, "there is no %s \"%s\"",
                                     section_names[rule->section], rule->subject);
     }
 }
@@ -64,7 +64,7 @@ static void write_rule(FILE *stream, enum table_scope scope, uint32_t id, enum t
 }
 
 /* Queue and name sections are left out: a user chooses both, so they cannot decide what binds the user. */
-static void write_table(FILE *stream, const struct table_header *header, const struct policy_file *book) {
+static void write_table(FILE *stream, const struct table_header *header, const struct policy_file *config) {
     static const enum table_scope scopes[] = {
         [SECTION_DEFAULTS] = TABLE_EVERYONE, [SECTION_GROUP] = TABLE_GROUP, [SECTION_USER] = TABLE_USER};
     struct policy defaults;
@@ -74,8 +74,8 @@ static void write_table(FILE *stream, const struct table_header *header, const s
         write_rule(stream, TABLE_EVERYONE, 0, value, defaults.of[table_keys[value]].number,
                    defaults.of[table_keys[value]].text);
     for (enum section_kind section = SECTION_DEFAULTS; section <= SECTION_USER; section++) {
-        for (size_t i = 0; i < book->count; i++) {
-            const struct rule *rule = &book->rules[i];
+        for (size_t i = 0; i < config->count; i++) {
+            const struct rule *rule = &config->rules[i];
             uint32_t id;
             for (int value = 0; rule->section == section && value < TABLE_VALUE_COUNT; value++)
                 if (table_keys[value] == rule->key && find_id(rule, &id))
@@ -84,11 +84,11 @@ static void write_table(FILE *stream, const struct table_header *header, const s
     }
 }
 
-static void write_policy(FILE *stream, const struct table_header *header, const struct policy_file *book) {
+static void write_policy(FILE *stream, const struct table_header *header, const struct policy_file *config) {
     (void)header;
     fputs("; The last sound policy, which applies while the policy itself is broken. Do not edit.\n", stream);
-    for (size_t i = 0; i < book->count; i++) {
-        const struct rule *rule = &book->rules[i];
+    for (size_t i = 0; i < config->count; i++) {
+        const struct rule *rule = &config->rules[i];
         fprintf(stream, "[%s%s%s]\n%s=%s\n", section_names[rule->section], *rule->subject ? " " : "",
                 rule->subject, policy_keys[rule->key].name, rule->text);
     }
@@ -103,14 +103,15 @@ static void contents_free(struct contents *contents) {
     free(contents->bytes);
 }
 
-typedef void contents_writer(FILE *stream, const struct table_header *header, const struct policy_file *book);
+typedef void contents_writer(FILE *stream, const struct table_header *header,
+                             const struct policy_file *config);
 
 static int compose(contents_writer *write_contents, const struct table_header *header,
-                   const struct policy_file *book, struct contents *contents) {
+                   const struct policy_file *config, struct contents *contents) {
     FILE *stream = open_memstream(&contents->bytes, &contents->size);
     if (!stream)
         return -ENOMEM;
-    write_contents(stream, header, book);
+    write_contents(stream, header, config);
     bool failed = ferror(stream);
     return fclose(stream) == 0 && !failed ? 0 : -ENOMEM;
 }
@@ -133,27 +134,27 @@ static int replace_file(const char *path, const struct contents *contents) {
 }
 
 static int install(const char *path, contents_writer *write_contents, const struct table_header *header,
-                   const struct policy_file *book, struct error *error) {
+                   const struct policy_file *config, struct error *error) {
     CLEANUP(contents_free) struct contents contents = {0};
     struct stat file;
-    int result = compose(write_contents, header, book, &contents);
+    int result = compose(write_contents, header, config, &contents);
     bool is_safe = stat(path, &file) == 0 && file.st_uid == 0 && (file.st_mode & ALLPERMS) == 0644;
     if (result == 0 && !(is_safe && file_holds(path, &contents)))
         result = replace_file(path, &contents);
     return result < 0 ? error_errno(error, result, "cannot write %s", path) : 0;
 }
 
-int table_install(const struct table_header *header, const struct policy_file *book, struct error *error) {
+int table_install(const struct table_header *header, const struct policy_file *config, struct error *error) {
     int result = folder_create(HEADROOM_STATE_DIR, 0755);
     if (result < 0)
         return error_errno(error, result, "cannot create " HEADROOM_STATE_DIR);
-    result = install(LAST_GOOD_POLICY_PATH, write_policy, header, book, error);
-    return result < 0 ? result : install(HELPER_TABLE_PATH, write_table, header, book, error);
+    result = install(LAST_GOOD_POLICY_PATH, write_policy, header, config, error);
+    return result < 0 ? result : install(HELPER_TABLE_PATH, write_table, header, config, error);
 }
 
-bool table_is_current(const struct policy_file *book) {
+bool table_is_current(const struct policy_file *config) {
     CLEANUP(contents_free) struct contents contents = {0};
     struct table_header header;
-    return table_read_header(&header) == 0 && compose(write_table, &header, book, &contents) == 0 &&
+    return table_read_header(&header) == 0 && compose(write_table, &header, config, &contents) == 0 &&
            file_holds(HELPER_TABLE_PATH, &contents);
 }

@@ -10,7 +10,7 @@
 #define MAX_GROUPS 4096
 
 /* Looked up only if a section asks, since the name service may be slow. */
-struct account {
+struct policy_user {
     bool is_known;
     char name[256];
     gid_t groups[MAX_GROUPS];
@@ -19,7 +19,7 @@ struct account {
     bool is_in_last;
 };
 
-static void account_load(struct account *account, const struct policy_subject *subject) {
+static void account_load(struct policy_user *account, const struct policy_subject *subject) {
     const struct passwd *entry = subject->is_caller ? getpwuid(getuid())
                                  : subject->user    ? getpwnam(subject->user)
                                                     : NULL;
@@ -40,7 +40,7 @@ static void account_load(struct account *account, const struct policy_subject *s
     }
 }
 
-static bool account_is_in(struct account *account, const char *group) {
+static bool account_is_in(struct policy_user *account, const char *group) {
     if (account->last_group && strcmp(account->last_group, group) == 0)
         return account->is_in_last;
     const struct group *entry = account->group_count > 0 ? getgrnam(group) : NULL;
@@ -51,7 +51,8 @@ static bool account_is_in(struct account *account, const char *group) {
     return account->is_in_last;
 }
 
-static bool applies(const struct rule *rule, const struct policy_subject *subject, struct account *account) {
+static bool applies(const struct rule *rule, const struct policy_subject *subject,
+                    struct policy_user *account) {
     if (rule->section == SECTION_DEFAULTS)
         return true;
     if (rule->section >= SECTION_QUEUE) {
@@ -79,11 +80,13 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
 }
 
 static void apply(const struct rule *rule, struct setting *setting) {
-    /* Users name their own jobs, so a name cannot be what earns a higher ceiling. */
-    bool is_named_ceiling = rule->section == SECTION_NAME && rule->key <= POLICY_MAX_GROWTH;
-    if ((rule->only_tightens || is_named_ceiling) && !tightens(rule, setting))
+    /* Users name their own jobs, so a name cannot be what earns more of anything, or a weaker filter. */
+    enum policy_type type = policy_keys[rule->key].type;
+    bool is_bound = type <= TYPE_COUNT || type == TYPE_PROFILES || (type == TYPE_CALLS && setting->rule);
+    bool only_tightens = rule->only_tightens || (rule->section == SECTION_NAME && is_bound);
+    if (only_tightens && !tightens(rule, setting))
         return;
-    bool adds = rule->only_tightens && policy_keys[rule->key].type == TYPE_PROFILES;
+    bool adds = only_tightens && type == TYPE_PROFILES;
     double number = adds ? (unsigned)rule->number | (unsigned)setting->number : rule->number;
     *setting = (struct setting){number, rule->text, rule};
 }
@@ -97,29 +100,30 @@ static struct setting default_setting(enum policy_key key) {
     return setting;
 }
 
-void policy_resolve(const struct policy_file *book, const struct policy_subject *subject,
+void policy_resolve(const struct policy_file *config, const struct policy_subject *subject,
                     struct policy *policy) {
-    struct account account;
+    struct policy_user account;
     account.is_known = false;
     for (int key = 0; key < POLICY_KEY_COUNT; key++)
         policy->of[key] = default_setting(key);
-    if (!book->has_site_policy)
+    if (!config->has_site_policy)
         policy->of[POLICY_SYSLOG] = (struct setting){.text = "no"};
     for (int tightening = 0; tightening <= 1; tightening++)
         for (enum section_kind section = 0; section < SECTION_COUNT; section++)
-            for (const struct rule *rule = book->rules; rule && rule < book->rules + book->count; rule++)
+            for (const struct rule *rule = config->rules; rule && rule < config->rules + config->count;
+                 rule++)
                 if (rule->only_tightens == tightening && rule->section == section &&
                     applies(rule, subject, &account))
                     apply(rule, &policy->of[rule->key]);
 }
 
-int policy_load(struct policy_file *book, const char *queue, const char *name, struct policy *policy,
+int policy_load(struct policy_file *config, const char *queue, const char *name, struct policy *policy,
                 struct error *error) {
-    int result = policy_file_read_site(book, error);
+    int result = policy_file_read_site(config, error);
     if (result < 0)
         return result;
-    policy_file_read_user(book);
-    policy_resolve(book, &(struct policy_subject){.is_caller = true, .queue = queue, .name = name}, policy);
+    policy_file_read_user(config);
+    policy_resolve(config, &(struct policy_subject){.is_caller = true, .queue = queue, .name = name}, policy);
     return 0;
 }
 

@@ -23,12 +23,12 @@ struct policy {
     struct setting of[POLICY_KEY_COUNT];
 };
 
-void policy_resolve(const struct policy_file *book, const struct policy_subject *subject,
+void policy_resolve(const struct policy_file *config, const struct policy_subject *subject,
                     struct policy *policy);
 
-/* Reads the site's policy and the caller's own into `book`, and resolves them for a job of the caller's. The
- * queue and the name may be NULL. */
-int policy_load(struct policy_file *book, const char *queue, const char *name, struct policy *policy,
+/* Reads the site's policy and the caller's own into `config`, and resolves them for a job of the caller's.
+ * The queue and the name may be NULL. */
+int policy_load(struct policy_file *config, const char *queue, const char *name, struct policy *policy,
                 struct error *error);
 
 /* The folder of the site's history, or NULL if it keeps none. */

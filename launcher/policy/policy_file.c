@@ -19,23 +19,24 @@
 
 const char *const section_names[SECTION_COUNT] = {"defaults", "group", "user", "queue", "name"};
 
-struct reader {
-    struct policy_file *book;
+struct policy_reader {
+    struct policy_file *config;
     FILE *stream;
     const char *path;
     int line;
     bool only_tightens;
 };
 
-void policy_file_add_problem(struct policy_file *book, const char *file, int line, const char *format, ...) {
-    if (book->problem_count == POLICY_FILE_MAX_PROBLEMS)
+void policy_file_add_problem(struct policy_file *config, const char *file, int line, const char *format,
+                             ...) {
+    if (config->problem_count == POLICY_FILE_MAX_PROBLEMS)
         return;
     struct error what;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(what.text, sizeof what.text, format, arguments);
     va_end(arguments);
-    struct error *problem = &book->problems[book->problem_count++];
+    struct error *problem = &config->problems[config->problem_count++];
     if (line > 0)
         error_set(problem, 0, "%s:%d: %s", file, line, what.text);
     else
@@ -45,7 +46,7 @@ void policy_file_add_problem(struct policy_file *book, const char *file, int lin
 /* Counts lines for inih, and unindents them, since it would take an indented key for more of the value above.
  */
 static char *next_line(char *line, int size, void *context) {
-    struct reader *reader = context;
+    struct policy_reader *reader = context;
     AUTO_FREE char *text = NULL;
     size_t capacity = 0;
     ssize_t length = getline(&text, &capacity, reader->stream);
@@ -53,25 +54,25 @@ static char *next_line(char *line, int size, void *context) {
         return NULL;
     reader->line++;
     if (strlen(text) != (size_t)length) {
-        policy_file_add_problem(reader->book, reader->path, reader->line,
+        policy_file_add_problem(reader->config, reader->path, reader->line,
                                 "not UTF-8 text: save the file as UTF-8");
         return NULL;
     }
     const char *return_at = strchr(text, '\r');
     if (return_at && return_at[strspn(return_at, "\r\n")] != '\0') {
-        policy_file_add_problem(reader->book, reader->path, reader->line,
+        policy_file_add_problem(reader->config, reader->path, reader->line,
                                 "lines end in CR alone: save it with LF");
         return NULL;
     }
     const char *start = text + strspn(text, " \t");
     line[0] = '\0';
     if (*start == '[' && strcspn(start + 1, "]\n") > MAX_SECTION_LENGTH)
-        policy_file_add_problem(reader->book, reader->path, reader->line,
+        policy_file_add_problem(reader->config, reader->path, reader->line,
                                 "a section name may have %d characters", MAX_SECTION_LENGTH);
     if (strlen(start) < (size_t)size - 1)
         snprintf(line, (size_t)size, "%s", start);
     else if (*start != '#' && *start != ';')
-        policy_file_add_problem(reader->book, reader->path, reader->line, "a line may have %d characters",
+        policy_file_add_problem(reader->config, reader->path, reader->line, "a line may have %d characters",
                                 size - 3);
     return line;
 }
@@ -120,22 +121,23 @@ static int parse_rule(const char *section, const char *key, const char *value, s
     return policy_value_parse(rule->key, rule->text, &rule->number, error);
 }
 
-static int append_rule(struct policy_file *book, const struct rule *rule, struct error *error) {
-    if (book->count == POLICY_FILE_MAX_RULES)
+static int append_rule(struct policy_file *config, const struct rule *rule, struct error *error) {
+    if (config->count == POLICY_FILE_MAX_RULES)
         return error_set(error, -E2BIG, "a policy may have %d settings", POLICY_FILE_MAX_RULES);
-    if (!ARRAY_GROW(book->rules, book->count))
+    if (!ARRAY_GROW(config->rules, config->count))
         return error_errno(error, -ENOMEM, "cannot keep the setting");
-    book->rules[book->count++] = *rule;
+    config->rules[config->count++] = *rule;
     return 0;
 }
 
 static int take_setting(void *context, const char *section, const char *key, const char *value) {
-    struct reader *reader = context;
+    struct policy_reader *reader = context;
     struct rule rule = {
         .file = strdup(reader->path), .line = reader->line, .only_tightens = reader->only_tightens};
     struct error error;
-    if (parse_rule(section, key, value, &rule, &error) < 0 || append_rule(reader->book, &rule, &error) < 0) {
-        policy_file_add_problem(reader->book, reader->path, reader->line, "%s", error.text);
+    if (parse_rule(section, key, value, &rule, &error) < 0 ||
+        append_rule(reader->config, &rule, &error) < 0) {
+        policy_file_add_problem(reader->config, reader->path, reader->line, "%s", error.text);
         rule_destroy(&rule);
     }
     return 1;
@@ -158,7 +160,7 @@ static const char *find_fault(int fd, const char *path, enum policy_file_trust t
     return NULL;
 }
 
-static bool read_file(struct policy_file *book, const char *path, enum policy_file_trust trust) {
+static bool read_file(struct policy_file *config, const char *path, enum policy_file_trust trust) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     /* A home that cannot be entered, as after su, holds no policy of this user's. */
     if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || (errno == EACCES && trust == TRUST_TIGHTEN)))
@@ -166,19 +168,19 @@ static bool read_file(struct policy_file *book, const char *path, enum policy_fi
     const char *fault = find_fault(fd, path, trust);
     AUTO_FCLOSE FILE *stream = fault ? NULL : fdopen(fd, "r");
     if (!stream) {
-        policy_file_add_problem(book, path, 0, "%s", fault ? fault : strerror(errno));
+        policy_file_add_problem(config, path, 0, "%s", fault ? fault : strerror(errno));
         return true;
     }
     fd_take(&fd);
-    struct reader reader = {book, stream, path, 0, trust == TRUST_TIGHTEN};
+    struct policy_reader reader = {config, stream, path, 0, trust == TRUST_TIGHTEN};
     int bad_line = ini_parse_stream(next_line, &reader, take_setting, &reader);
     if (bad_line != 0 || !feof(stream))
-        policy_file_add_problem(book, path, bad_line, "expected [SECTION] or KEY = VALUE");
+        policy_file_add_problem(config, path, bad_line, "expected [SECTION] or KEY = VALUE");
     return true;
 }
 
-bool policy_file_read(struct policy_file *book, const char *path, enum policy_file_trust trust) {
-    bool found = read_file(book, path, trust);
+bool policy_file_read(struct policy_file *config, const char *path, enum policy_file_trust trust) {
+    bool found = read_file(config, path, trust);
     const char *suffix = strrchr(path, '.');
     if (!suffix || strcmp(suffix, ".conf") != 0)
         return found;
@@ -187,42 +189,42 @@ bool policy_file_read(struct policy_file *book, const char *path, enum policy_fi
     snprintf(pattern, sizeof pattern, "%.*s.d/*.conf", (int)(suffix - path), path);
     int result = glob(pattern, GLOB_ERR, NULL, &drop_ins);
     if (result != 0 && result != GLOB_NOMATCH && errno != ENOENT && trust != TRUST_TIGHTEN)
-        policy_file_add_problem(book, pattern, 0, "%s", strerror(errno));
+        policy_file_add_problem(config, pattern, 0, "%s", strerror(errno));
     for (size_t i = 0; result == 0 && i < drop_ins.gl_pathc; i++)
-        found |= read_file(book, drop_ins.gl_pathv[i], trust);
+        found |= read_file(config, drop_ins.gl_pathv[i], trust);
     globfree(&drop_ins);
     return found;
 }
 
-int policy_file_read_site(struct policy_file *book, struct error *error) {
-    book->has_site_policy = policy_file_read(book, SITE_POLICY_PATH, TRUST_ROOT);
-    size_t problems = book->problem_count;
+int policy_file_read_site(struct policy_file *config, struct error *error) {
+    config->has_site_policy = policy_file_read(config, SITE_POLICY_PATH, TRUST_ROOT);
+    size_t problems = config->problem_count;
     if (problems == 0)
         return 0;
-    for (size_t i = 0; i < book->count; i++)
-        book->rules[i].only_tightens = true;
-    if (read_file(book, LAST_GOOD_POLICY_PATH, TRUST_ROOT) && book->problem_count == problems)
+    for (size_t i = 0; i < config->count; i++)
+        config->rules[i].only_tightens = true;
+    if (read_file(config, LAST_GOOD_POLICY_PATH, TRUST_ROOT) && config->problem_count == problems)
         return 0;
     return error_set(error, -EINVAL, "the site's policy is broken, and no good copy is kept: %s",
-                     book->problems[0].text);
+                     config->problems[0].text);
 }
 
-void policy_file_read_user(struct policy_file *book) {
-    const char *config = environment_text("XDG_CONFIG_HOME"), *home = getenv("HOME");
+void policy_file_read_user(struct policy_file *config) {
+    const char *folder = environment_text("XDG_CONFIG_HOME"), *home = getenv("HOME");
     char path[PATH_MAX];
-    if (*config == '/')
-        snprintf(path, sizeof path, "%s/headroom/policy.conf", config);
+    if (*folder == '/')
+        snprintf(path, sizeof path, "%s/headroom/policy.conf", folder);
     else if (home)
         snprintf(path, sizeof path, "%s/.config/headroom/policy.conf", home);
     else
         return;
-    policy_file_read(book, path, TRUST_TIGHTEN);
+    policy_file_read(config, path, TRUST_TIGHTEN);
 }
 
-void policy_file_destroy(struct policy_file *book) {
-    for (size_t i = 0; i < book->count; i++)
-        rule_destroy(&book->rules[i]);
-    free(book->rules);
-    book->rules = NULL;
-    book->count = 0;
+void policy_file_destroy(struct policy_file *config) {
+    for (size_t i = 0; i < config->count; i++)
+        rule_destroy(&config->rules[i]);
+    free(config->rules);
+    config->rules = NULL;
+    config->count = 0;
 }

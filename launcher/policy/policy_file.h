@@ -5,6 +5,8 @@
 
 #define SITE_POLICY_PATH HEADROOM_POLICY_DIR "/policy.conf"
 #define LAST_GOOD_POLICY_PATH HEADROOM_STATE_DIR "/policy.conf"
+#define SITE_RUNTIME_FOLDER "/run/headroom"
+#define SITE_POOL_FOLDER SITE_RUNTIME_FOLDER "/pool"
 
 #define POLICY_FILE_MAX_RULES 100000
 #define POLICY_FILE_MAX_PROBLEMS 20
@@ -48,16 +50,16 @@ enum policy_file_trust {
 
 /* Adds PATH and then PATH's drop-ins (for policy.conf, the .conf files in policy.d). Returns whether any file
  * was there. */
-bool policy_file_read(struct policy_file *book, const char *path, enum policy_file_trust trust);
+bool policy_file_read(struct policy_file *config, const char *path, enum policy_file_trust trust);
 
 /* Adds the site's policy. If that has problems, the last good one applies, tightened by the lines that are
  * sound; with no last good one this fails, since running without the policy would widen its limits. */
-int policy_file_read_site(struct policy_file *book, struct error *error);
+int policy_file_read_site(struct policy_file *config, struct error *error);
 
 /* Adds the calling user's own policy. */
-void policy_file_read_user(struct policy_file *book);
+void policy_file_read_user(struct policy_file *config);
 
-void policy_file_add_problem(struct policy_file *book, const char *file, int line, const char *format, ...)
+void policy_file_add_problem(struct policy_file *config, const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-void policy_file_destroy(struct policy_file *book);
+void policy_file_destroy(struct policy_file *config);

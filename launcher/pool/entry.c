@@ -4,7 +4,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
-#include "privileged/setup.h"
+#include "policy/policy_file.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>

@@ -117,15 +117,15 @@ static int build_cgroup(const struct cgroup_place *roots, const char *name,
                              code ? cgroup_strerror(code) : "libcgroup did nothing");
 }
 
-struct builder {
+struct tree_builder {
     const struct cgroup_place *roots;
-    const struct policy_file *book;
+    const struct policy_file *config;
     const char *tree;
     int result;
     struct error *error;
 };
 
-static void build_user(struct builder *builder, const struct passwd *user) {
+static void build_user(struct tree_builder *builder, const struct passwd *user) {
     char name[CGROUP_PATH_MAX], login[256];
     struct policy policy;
     uint64_t bounds[BOUND_COUNT];
@@ -133,7 +133,7 @@ static void build_user(struct builder *builder, const struct passwd *user) {
         return;
     snprintf(name, sizeof name, "%s/user-%u", builder->tree, user->pw_uid);
     snprintf(login, sizeof login, "%s", user->pw_name);
-    policy_resolve(builder->book, &(struct policy_subject){.user = login}, &policy);
+    policy_resolve(builder->config, &(struct policy_subject){.user = login}, &policy);
     policy_bounds(&policy, POLICY_USER_MAX_MEMORY, bounds);
     builder->result = build_cgroup(builder->roots, name, bounds, builder->error);
 }
@@ -146,24 +146,24 @@ static void rebuild_user(int folder_fd, const char *name, void *builder) {
 }
 
 /* The helper makes the cgroups of users whom the policy does not name, when they first run a job. */
-static int build_tree(const struct cgroup_place *roots, const char *tree, const struct policy_file *book,
+static int build_tree(const struct cgroup_place *roots, const char *tree, const struct policy_file *config,
                       struct error *error) {
     const char *mount = roots->in[CONTROLLER_MEMORY].path;
-    struct builder builder = {roots, book, tree, .error = error};
+    struct tree_builder builder = {roots, config, tree, .error = error};
     builder.result =
         build_cgroup(roots, tree, (uint64_t[]){UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}, error);
     if (builder.result == 0 && roots->version == 2 && (builder.result = enable_controllers(mount, tree)) < 0)
         error_errno(error, builder.result, "cannot enable the memory controller in %s", tree);
     AUTO_CLOSE int tree_fd = open_below(mount, tree);
     hierarchy_visit_children(tree_fd, rebuild_user, &builder);
-    for (size_t i = 0; i < book->count; i++)
-        if (book->rules[i].section == SECTION_USER &&
-            (i == 0 || strcmp(book->rules[i].subject, book->rules[i - 1].subject) != 0))
-            build_user(&builder, getpwnam(book->rules[i].subject));
+    for (size_t i = 0; i < config->count; i++)
+        if (config->rules[i].section == SECTION_USER &&
+            (i == 0 || strcmp(config->rules[i].subject, config->rules[i - 1].subject) != 0))
+            build_user(&builder, getpwnam(config->rules[i].subject));
     return builder.result;
 }
 
-int setup_site(const struct policy_file *book, char tree[CGROUP_PATH_MAX], struct error *error) {
+int setup_site(const struct policy_file *config, char tree[CGROUP_PATH_MAX], struct error *error) {
     struct cgroup_place roots;
     struct table_header header;
     umask(022);
@@ -172,11 +172,11 @@ int setup_site(const struct policy_file *book, char tree[CGROUP_PATH_MAX], struc
     if (result < 0)
         return result;
     snprintf(tree, CGROUP_PATH_MAX, "%s/" SITE_FOLDER, header.base);
-    if ((result = build_tree(&roots, tree, book, error)) < 0)
+    if ((result = build_tree(&roots, tree, config, error)) < 0)
         return result;
     if ((result = folder_create(SITE_POOL_FOLDER, 0755)) < 0 || chmod(SITE_POOL_FOLDER, 01777) < 0)
         return error_errno(error, result < 0 ? result : -errno, "cannot create " SITE_POOL_FOLDER);
-    return table_install(&header, book, error);
+    return table_install(&header, config, error);
 }
 
 static void stop_keeper(const char *mount) {

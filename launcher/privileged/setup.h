@@ -3,12 +3,9 @@
 
 #include "policy/helper_table.h"
 
-#define SITE_RUNTIME_FOLDER "/run/headroom"
-#define SITE_POOL_FOLDER SITE_RUNTIME_FOLDER "/pool"
-
 /* Builds whatever is missing, and tightens the per-user ceilings to the policy file's. `tree` gets the tree's
  * name. */
-int setup_site(const struct policy_file *book, char tree[CGROUP_PATH_MAX], struct error *error);
+int setup_site(const struct policy_file *config, char tree[CGROUP_PATH_MAX], struct error *error);
 
 /* Removes all of that, unless a job is still running in the tree. */
 int setup_undo(struct error *error);

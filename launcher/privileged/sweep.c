@@ -26,9 +26,9 @@ struct job_name {
     int number;
 };
 
-struct round {
+struct site_sweep {
     int version;
-    const struct policy_file *book;
+    const struct policy_file *config;
     bool is_freezer; /* the hierarchy that has the locks and the start times */
     int depth;
     unsigned uid;
@@ -37,26 +37,26 @@ struct round {
     struct sweep_counts counts;
 };
 
-static bool is_supervised(struct round *round, int run_fd, int number) {
-    if (round->is_freezer) {
+static bool is_supervised(struct site_sweep *sweep, int run_fd, int number) {
+    if (sweep->is_freezer) {
         AUTO_CLOSE int lock_fd =
-            openat(run_fd, control_file(round->version, CONTROL_FREEZE), O_WRONLY | O_CLOEXEC);
+            openat(run_fd, control_file(sweep->version, CONTROL_FREEZE), O_WRONLY | O_CLOEXEC);
         if (lock_fd >= 0 && flock(lock_fd, LOCK_EX | LOCK_NB) < 0 &&
-            ARRAY_GROW(round->supervised, round->supervised_count))
-            round->supervised[round->supervised_count++] = (struct job_name){round->uid, number};
+            ARRAY_GROW(sweep->supervised, sweep->supervised_count))
+            sweep->supervised[sweep->supervised_count++] = (struct job_name){sweep->uid, number};
     }
-    for (size_t i = 0; i < round->supervised_count; i++)
-        if (round->supervised[i].uid == round->uid && round->supervised[i].number == number)
+    for (size_t i = 0; i < sweep->supervised_count; i++)
+        if (sweep->supervised[i].uid == sweep->uid && sweep->supervised[i].number == number)
             return true;
     return false;
 }
 
-static double time_ceiling_sec(const struct round *round) {
-    const struct passwd *user = getpwuid(round->uid);
+static double time_ceiling_sec(const struct site_sweep *sweep) {
+    const struct passwd *user = getpwuid(sweep->uid);
     char login[256];
     struct policy policy;
     snprintf(login, sizeof login, "%s", user ? user->pw_name : "");
-    policy_resolve(round->book, &(struct policy_subject){.user = login}, &policy);
+    policy_resolve(sweep->config, &(struct policy_subject){.user = login}, &policy);
     return policy.of[POLICY_MAX_TIME].number;
 }
 
@@ -78,33 +78,33 @@ static bool kill_job(int version, int run_fd) {
     return tries > 0;
 }
 
-static void end_if_overdue(struct round *round, int user_fd, const char *name, int run_fd) {
+static void end_if_overdue(struct site_sweep *sweep, int user_fd, const char *name, int run_fd) {
     struct stat job;
-    double ceiling_sec = time_ceiling_sec(round);
+    double ceiling_sec = time_ceiling_sec(sweep);
     if (fstatat(user_fd, name, &job, 0) < 0)
         return;
     double age_sec = clock_boot_sec() - (double)job.st_mtim.tv_sec - (double)job.st_mtim.tv_nsec / 1e9;
-    if (age_sec <= ceiling_sec + fmin(ceiling_sec, GRACE_SEC) || !kill_job(round->version, run_fd))
+    if (age_sec <= ceiling_sec + fmin(ceiling_sec, GRACE_SEC) || !kill_job(sweep->version, run_fd))
         return;
-    round->counts.ended++;
-    syslog_send(true, "kill uid=%u cgroup=%s: running for %s, past the site's ceiling of %s", round->uid,
+    sweep->counts.ended++;
+    syslog_send(true, "kill uid=%u cgroup=%s: running for %s, past the site's ceiling of %s", sweep->uid,
                 name, duration_format(age_sec).text, duration_format(ceiling_sec).text);
 }
 
 static void sweep_job(int user_fd, const char *name, void *context) {
-    struct round *round = context;
+    struct site_sweep *sweep = context;
     int number;
     char path[64];
     if (sscanf(name, "job-%9d", &number) != 1)
         return;
     snprintf(path, sizeof path, "job-%d/" RUN_FOLDER, number);
     AUTO_CLOSE int run_fd = folder_open(user_fd, path);
-    if (round->is_freezer)
-        end_if_overdue(round, user_fd, name, run_fd);
-    if (is_supervised(round, run_fd, number))
+    if (sweep->is_freezer)
+        end_if_overdue(sweep, user_fd, name, run_fd);
+    if (is_supervised(sweep, run_fd, number))
         return;
-    child_cgroup_lift(round->version, run_fd);
-    round->counts.removed += child_cgroup_remove_folder(user_fd, name) == 0 && round->is_freezer;
+    child_cgroup_lift(sweep->version, run_fd);
+    sweep->counts.removed += child_cgroup_remove_folder(user_fd, name) == 0 && sweep->is_freezer;
 }
 
 /* Only root's folders are entered: below a delegated one a user could have built a tree that looks like ours.
@@ -116,29 +116,29 @@ static int open_roots_folder(int parent_fd, const char *name) {
 }
 
 static void sweep_user(int tree_fd, const char *name, void *context) {
-    struct round *round = context;
+    struct site_sweep *sweep = context;
     AUTO_CLOSE int user_fd = open_roots_folder(tree_fd, name);
-    if (sscanf(name, "user-%10u", &round->uid) == 1)
-        hierarchy_visit_children(user_fd, sweep_job, round);
+    if (sscanf(name, "user-%10u", &sweep->uid) == 1)
+        hierarchy_visit_children(user_fd, sweep_job, sweep);
 }
 
 /* On v1 there is a tree below each cgroup that the helper was called from. */
 static void find_trees(int parent_fd, const char *name, void *context) {
-    struct round *round = context;
+    struct site_sweep *sweep = context;
     AUTO_CLOSE int folder_fd = open_roots_folder(parent_fd, name);
-    if (++round->depth <= MAX_DEPTH)
-        hierarchy_visit_children(folder_fd, strcmp(name, SITE_FOLDER) == 0 ? sweep_user : find_trees, round);
-    round->depth--;
+    if (++sweep->depth <= MAX_DEPTH)
+        hierarchy_visit_children(folder_fd, strcmp(name, SITE_FOLDER) == 0 ? sweep_user : find_trees, sweep);
+    sweep->depth--;
 }
 
-struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct policy_file *book) {
+struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct policy_file *config) {
     const char *freezer = roots->in[CONTROLLER_FREEZER].path;
-    struct round round = {roots->version, book, .is_freezer = true};
-    find_trees(AT_FDCWD, freezer, &round);
-    round.is_freezer = false;
+    struct site_sweep sweep = {roots->version, config, .is_freezer = true};
+    find_trees(AT_FDCWD, freezer, &sweep);
+    sweep.is_freezer = false;
     for (int i = 0; i < CONTROLLER_COUNT; i++)
         if (strcmp(roots->in[i].path, freezer) != 0)
-            find_trees(AT_FDCWD, roots->in[i].path, &round);
-    free(round.supervised);
-    return round.counts;
+            find_trees(AT_FDCWD, roots->in[i].path, &sweep);
+    free(sweep.supervised);
+    return sweep.counts;
 }

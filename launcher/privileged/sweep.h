@@ -1,4 +1,4 @@
-/* Root's round of the helper's cgroups, for whatever their supervisors did not or would not do. */
+/* Root's check of the helper's cgroups, for whatever their supervisors did not or would not do. */
 #pragma once
 
 #include "os/cgroup.h"
@@ -10,4 +10,4 @@ struct sweep_counts {
 
 /* Ends the jobs that are past the site's time ceiling, frees those of dead supervisors from their grants, and
  * removes their cgroups once empty. */
-struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct policy_file *book);
+struct sweep_counts sweep_site(const struct cgroup_place *roots, const struct policy_file *config);

@@ -7,8 +7,8 @@ static const double DOOMED_CHANCE = 0.8;
 
 /* A request is wasteful when it is this many times the p90, and by enough to matter, over enough runs. */
 static const double WASTEFUL_FACTOR = 3;
-static const double WASTEFUL_BYTES = 256 * MIB;
-static const double WASTEFUL_SEC = 600;
+static const double WASTEFUL_EXCESS[HR_UNIT_COUNT + 1] = {
+    [HR_UNIT_BYTES] = 256 * MIB, [HR_UNIT_SECONDS] = 600};
 enum { WASTEFUL_RUNS = 3 };
 
 static void describe_expectation(struct assessment *verdict, const struct hr_forecast *forecast) {
@@ -20,43 +20,33 @@ static void describe_expectation(struct assessment *verdict, const struct hr_for
              forecast->beyond ? " (extrapolated)" : "");
 }
 
-static int percent_of(double chance) {
-    return chance > 0.99 ? 99 : (int)(100 * chance + 0.5);
+static const char *verb_for(enum hr_resource resource) {
+    return hr_resource_describe(resource)->unit == HR_UNIT_SECONDS ? "take" : "need";
 }
 
-static bool judge_doom(struct assessment *verdict, const struct hr_forecast *forecast,
-                       const struct hr_limits *limits) {
-    if (limits->ceiling_bytes && forecast->memory_risk.chance >= DOOMED_CHANCE)
+static void judge_doom(struct assessment *verdict, const struct hr_forecast *forecast,
+                       enum hr_resource resource, double ceiling) {
+    double chance = hr_forecast_risk(forecast, resource).chance;
+    if (ceiling > 0 && chance >= DOOMED_CHANCE && verdict->kind != ASSESSMENT_DOOMED) {
+        verdict->kind = ASSESSMENT_DOOMED;
         snprintf(verdict->judgement, sizeof verdict->judgement,
-                 "likely to run out of memory (%d%%): it should need about %s, and the limit is %s",
-                 percent_of(forecast->memory_risk.chance), size_format(forecast->peak_bytes.p50).text,
-                 size_format(limits->ceiling_bytes).text);
-    else if (limits->ceiling_sec > 0 && forecast->time_risk.chance >= DOOMED_CHANCE)
-        snprintf(verdict->judgement, sizeof verdict->judgement,
-                 "likely to run out of time (%d%%): it should take about %s, and the limit is %s",
-                 percent_of(forecast->time_risk.chance), duration_format(forecast->runtime_sec.p50).text,
-                 duration_format(limits->ceiling_sec).text);
-    return verdict->judgement[0] != '\0';
+                 "likely to run out of %s (%d%%): it should %s about %s, and the limit is %s",
+                 hr_resource_describe(resource)->noun, chance > 0.99 ? 99 : (int)(100 * chance + 0.5),
+                 verb_for(resource), amount_format(resource, hr_forecast_range(forecast, resource).p50).text,
+                 amount_format(resource, ceiling).text);
+    }
 }
 
-static bool is_excessive(double request, double p90, double least_excess) {
-    return p90 > 0 && request > WASTEFUL_FACTOR * p90 && request - p90 > least_excess;
-}
-
-static bool judge_waste(struct assessment *verdict, const struct hr_forecast *forecast,
-                        const struct hr_limits *limits) {
-    char memory[120] = "", time[120] = "";
-    if (forecast->similar_runs < WASTEFUL_RUNS)
-        return false;
-    if (is_excessive(limits->request_bytes, forecast->peak_bytes.p90, WASTEFUL_BYTES))
-        snprintf(memory, sizeof memory, "asks for %s but should need at most %s",
-                 size_format(limits->request_bytes).text, size_format(forecast->peak_bytes.p90).text);
-    if (is_excessive(limits->request_sec, forecast->runtime_sec.p90, WASTEFUL_SEC))
-        snprintf(time, sizeof time, "asks for %s but should take at most %s",
-                 duration_format(limits->request_sec).text, duration_format(forecast->runtime_sec.p90).text);
-    snprintf(verdict->judgement, sizeof verdict->judgement, "%s%s%s", memory,
-             memory[0] && time[0] ? "; " : "", time);
-    return verdict->judgement[0] != '\0';
+static void judge_waste(struct assessment *verdict, const struct hr_forecast *forecast,
+                        enum hr_resource resource, double request) {
+    double p90 = hr_forecast_range(forecast, resource).p90;
+    if (verdict->kind == ASSESSMENT_DOOMED || forecast->similar_runs < WASTEFUL_RUNS || p90 <= 0 ||
+        request <= WASTEFUL_FACTOR * p90 ||
+        request - p90 <= WASTEFUL_EXCESS[hr_resource_describe(resource)->unit])
+        return;
+    verdict->kind = ASSESSMENT_WASTEFUL;
+    TEXT_ADD(verdict->judgement, "%sasks for %s but should %s at most %s", *verdict->judgement ? "; " : "",
+             amount_format(resource, request).text, verb_for(resource), amount_format(resource, p90).text);
 }
 
 struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits) {
@@ -64,9 +54,11 @@ struct assessment assessment_of(const struct hr_forecast *forecast, const struct
     if (forecast->similar_runs == 0 || forecast->runtime_sec.p90 <= 0)
         return verdict;
     describe_expectation(&verdict, forecast);
-    if (judge_doom(&verdict, forecast, limits))
-        verdict.kind = ASSESSMENT_DOOMED;
-    else
-        verdict.kind = judge_waste(&verdict, forecast, limits) ? ASSESSMENT_WASTEFUL : ASSESSMENT_FITS;
+    verdict.kind = ASSESSMENT_FITS;
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        if (hr_resource_describe(i)->ceiling_ends_job) {
+            judge_doom(&verdict, forecast, i, hr_limits_ceiling(limits, i));
+            judge_waste(&verdict, forecast, i, hr_limits_request(limits, i));
+        }
     return verdict;
 }

@@ -1,41 +1,39 @@
-/* Questions to a batch system, put through its own commands and answered in the background. */
+/* Questions to a batch system, put through its own commands. */
 #pragma once
 
-#include "scheduler/scheduler.h"
+#include "scheduler/table.h"
 #include <sys/types.h>
 
+/* Set the fields before `start_sec`, and leave the rest 0. */
 struct inquiry {
-    pid_t pid; /* 0 while none is under way; it is the caller's to reap */
-    int fd;
-    double start_sec; /* on the monotonic clock */
-    size_t length;
-    char answer[16384]; /* any more is dropped */
+    struct allocation job; /* without an id, it stands for a job that is yet to be submitted */
+    const char *qos;       /* of such a job; may be NULL */
+    double wait_sec;       /* for each command. With 0 nothing waits, and the caller reaps the commands. */
+    /* If set, runs a command in our place. Returns its output for free(), or NULL if it failed. */
+    char *(*relay)(void *context, unsigned command, const char *argument);
+    void *context;
+    double start_sec, start_epoch_sec; /* of the first question; the former is monotonic */
+    pid_t pid;                         /* of the command under way, or 0 */
+    int fd, wait_status;
+    bool has_given_up;
+    char **answers;
+    size_t count, next, length;
 };
 
-/* What a system says of a running job. */
-struct standing {
-    bool has_time;
-    double left_sec; /* INFINITY without a limit */
-    /* The rest is 0 or empty where it does not say. */
-    double memory_bytes; /* INFINITY for all of the node's */
-    enum memory_basis basis;
-    double most_sec; /* the longest that the site would allow it; INFINITY without a limit */
-    char chunks[REQUEST_CHUNKS_SIZE];
-};
-
-/* Runs a command of at most 12 words from PATH, with its errors discarded. */
-int inquiry_start(struct inquiry *inquiry, const char *const *words);
-
-/* Returns whether the answer is whole, waiting for at most the time given. */
-bool inquiry_collect(struct inquiry *inquiry, double patience_sec);
-
-void inquiry_abandon(struct inquiry *inquiry);
-
-/* Whether this job's standing has to be asked for, or can change. */
+/* Whether a running job's status has to be asked for, or can change. */
 bool inquiry_is_possible(const struct allocation *allocation);
 
-/* With `in_full`, Slurm is also asked what does not change: the job's memory and the site's time limits. */
-int inquiry_ask_standing(struct inquiry *inquiry, const struct allocation *allocation, bool in_full);
+/* Asks about a set of enum topic, and returns whether `status` is complete. Without `wait_sec`, call it again
+ * with the same topics until it is. */
+bool inquiry_advance(struct inquiry *inquiry, unsigned topics, struct job_status *status);
 
-/* `now_sec` counts from the allocation's `start_epoch_sec`. */
-struct standing inquiry_read_standing(const char *answer, enum request_syntax syntax, double now_sec);
+/* Ends any command under way, and makes the inquiry ready for new questions. */
+void inquiry_reset(struct inquiry *inquiry);
+
+/* For a row's `ask`: the output of one of the row's commands, or NULL if there is none yet. `ask` is run anew
+ * as each answer comes, and is given the earlier answers again in the same order. */
+const char *inquiry_ask(struct inquiry *inquiry, unsigned command, const char *argument);
+
+/* Runs any command of a system to its end, and sets `output` to both of its streams, for free(). The command
+ * has a session of its own, so Ctrl-C cannot cut a submission in half. */
+int inquiry_run(const struct scheduler *scheduler, char *const *words, char **output, struct error *error);

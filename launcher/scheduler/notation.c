@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include "os/environment.h"
+#include "os/file.h"
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +11,14 @@
 #define MOST_AMOUNT 1e12
 #define MOST_BYTES 1e18
 #define PBS_WORD_BYTES 8
+#define MAX_FILE_BYTES (256 * KIB)
+
+char *notation_read_file(const char *path, struct stat *status) {
+    char *text = stat(path, status) == 0 && S_ISREG(status->st_mode) ? malloc(MAX_FILE_BYTES) : NULL;
+    if (text)
+        file_read(AT_FDCWD, path, text, MAX_FILE_BYTES);
+    return text;
+}
 
 const char *notation_find(const char *text, const char *key) {
     for (const char *line = text; line && *line; line = strchrnul(line, '\n')) {
@@ -21,6 +30,18 @@ const char *notation_find(const char *text, const char *key) {
             return sign + 1 + strspn(sign + 1, " ");
     }
     return "";
+}
+
+struct request_text notation_line(const char *text, const char *key) {
+    struct request_text line;
+    const char *value = notation_find(text, key);
+    TEXT_SET(line.text, "%.*s", (int)strcspn(value, "\n"), value);
+    return line;
+}
+
+void notation_lower(double *limit, double other) {
+    if (other > 0 && (*limit == 0 || other < *limit))
+        *limit = other;
 }
 
 static double within(double value, double most) {
@@ -53,13 +74,13 @@ uint64_t notation_bytes(double bytes) {
     return (uint64_t)within(bytes, MOST_BYTES);
 }
 
-uint64_t notation_size(const char *text, enum request_syntax syntax) {
+uint64_t notation_size(const char *text, bool small_is_decimal) {
     static const char prefixes[] = "kmgtp";
     char *end;
     double bytes = strtod(text, &end);
     const char *prefix = *end ? strchr(prefixes, tolower((unsigned char)*end)) : NULL;
     if (prefix) {
-        bool is_decimal = syntax == SYNTAX_GRID_ENGINE && *end == *prefix;
+        bool is_decimal = small_is_decimal && *end == *prefix;
         bytes *= pow(is_decimal ? 1000 : 1024, (double)(prefix - prefixes + 1));
         end++;
     }

@@ -2,10 +2,16 @@
  * figure does, and gives 0 for what is absent, unlimited or absurd. */
 #pragma once
 
-#include "scheduler/request.h"
+#include "scheduler/table.h"
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* The start of a regular file, for free(), or NULL. A pipe in its place cannot hold up the job. */
+char *notation_read_file(const char *path, struct stat *status);
 
 /* What follows "KEY=" or "KEY = " at the start of a line, or "". The text may be NULL. */
 const char *notation_find(const char *text, const char *key);
+struct request_text notation_line(const char *text, const char *key); /* the same, to the end of its line */
 
 double notation_amount(const char *text);
 double notation_variable(const char *name); /* the amount in an environment variable */
@@ -13,8 +19,11 @@ double notation_variable(const char *name); /* the amount in an environment vari
 /* [DAYS-][[HOURS:]MINUTES:]SECONDS */
 double notation_clock_sec(const char *text);
 
-/* Bytes with an optional suffix, such as PBS's "4gb" and Grid Engine's decimal "4g". */
-uint64_t notation_size(const char *text, enum request_syntax syntax);
+/* Bytes with an optional suffix, such as "4gb". In Grid Engine's sizes, a small letter is decimal. */
+uint64_t notation_size(const char *text, bool small_is_decimal);
+
+/* Lowers a limit to another. Either may be 0 for none. */
+void notation_lower(double *limit, double other);
 
 uint64_t notation_bytes(double bytes);
 

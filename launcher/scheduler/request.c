@@ -1,46 +1,13 @@
 #include "scheduler/request.h"
 
-#include "os/cleanup.h"
-#include "text/units.h"
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-const char *const request_syntax_names[] = {"slurm",    "pbs",       "lsf",      "sge", "htcondor",
-                                            "nextflow", "snakemake", "headroom", NULL};
-
-enum clock_style { CLOCK_DAYS, CLOCK_HOURS, CLOCK_HOURS_MINUTES, CLOCK_MINUTES, CLOCK_SECONDS, CLOCK_WORDS };
-
-/* In each pattern, %s stands for the figure. */
-static const struct dialect {
-    const char *memory[MEMORY_PER_GPU + 1]; /* by basis */
-    const char *time, *cpus, *joint;
-    const char *small_unit, *large_unit; /* without the second, sizes are all in the first */
-    enum clock_style clock;
-    bool is_decimal; /* the small unit is a million bytes, not a MiB */
-} dialects[] = {
-    [SYNTAX_SLURM] = {{"--mem=%s", "--mem-per-cpu=%s", "--mem-per-gpu=%s"},
-                      "--time=%s",
-                      "--cpus-per-task=%s",
-                      " ",
-                      "M",
-                      "G",
-                      CLOCK_DAYS},
-    [SYNTAX_PBS] =
-        {{"-l mem=%s", "-l pmem=%s"}, "-l walltime=%s", "-l ncpus=%s", " ", "mb", "gb", CLOCK_HOURS},
-    [SYNTAX_LSF] = {{"-M %s"}, "-W %s", "-n %s", " ", "MB", "GB", CLOCK_HOURS_MINUTES},
-    [SYNTAX_GRID_ENGINE] = {{NULL, "-l h_vmem=%s"}, "-l h_rt=%s", "-pe %s", " ", "M", "G", CLOCK_HOURS},
-    [SYNTAX_HTCONDOR] = {{"request_memory=%s"},
-                         "allowed_execute_duration=%s",
-                         "request_cpus=%s",
-                         " ",
-                         "MB",
-                         "GB",
-                         CLOCK_SECONDS},
-    [SYNTAX_NEXTFLOW] = {{"memory = %s"}, "time = %s.m", "cpus = %s", "; ", ".MB", ".GB", CLOCK_MINUTES},
-    [SYNTAX_SNAKEMAKE] =
-        {{"mem_mb=%s"}, "runtime=%s", "cpus_per_task=%s", ", ", "", NULL, CLOCK_MINUTES, true},
-    [SYNTAX_HEADROOM] = {{"--memory %s"}, "--time %s", "--cpus %s", " ", "M", "G", CLOCK_WORDS},
+static const struct dialect other_dialects[] = {
+    [SYNTAX_NEXTFLOW -
+     SCHEDULER_COUNT] = {{"memory = %s", "time = %s.m", "cpus = %s"}, "; ", ".MB", ".GB", CLOCK_MINUTES},
+    {{"mem_mb=%s", "runtime=%s", "cpus_per_task=%s"}, ", ", "", NULL, CLOCK_MINUTES, .is_decimal = true},
+    {{"--memory %s", "--time %s", "--cpus %s"}, " ", "M", "G", CLOCK_WORDS},
 };
 
 static double round_up(double value, double step) {
@@ -90,92 +57,55 @@ static struct phrase time_figure(enum clock_style style, double seconds, double 
     return phrase;
 }
 
-static void add_part(struct request_text *request, const char *joint, const char *pattern,
-                     const char *figure) {
-    if (!*figure)
-        return;
-    TEXT_ADD(request->text, "%s", *request->text ? joint : "");
-    TEXT_ADD(request->text, pattern, figure);
-}
-
-/* Sets KEY=VALUE in the first kind of chunk, which runs the script, and keeps all else. */
-static void set_in_chunk(struct request_text *chunks, const char *key, const char *value) {
-    if (!*value)
-        return;
-    const struct request_text old = *chunks;
-    const char *end = strchrnul(old.text, '+'), *part = strchr(old.text, '=');
-    /* A part follows a colon, or "select=" itself where the count of chunks is left out. */
-    while (part < end && strncasecmp(part + 1, key, strlen(key)) != 0)
-        part += 1 + strcspn(part + 1, ":+");
-    const char *rest = part < end ? part + 1 + strcspn(part + 1, ":+") : end;
-    snprintf(chunks->text, sizeof chunks->text, "%.*s%c%s%s", (int)(part - old.text), old.text,
-             part < end ? *part : ':', key, value);
-    TEXT_ADD(chunks->text, "%s", rest);
-}
-
-/* PBS refuses mem and ncpus beside select, and Torque's ppn takes the place of ncpus. Empties the figures
- * that it has used. */
-static void add_chunks(struct request_text *text, const char *asked, struct phrase *memory,
-                       struct phrase *cpus) {
-    bool is_select = strncasecmp(asked, "select=", strlen("select=")) == 0;
-    struct request_text chunks = {""};
-    if (!strchr(asked, '=') || !(*cpus->text || (is_select && *memory->text)))
-        return;
-    /* Part of a line must not pass for the whole. */
-    if (strlen(asked) == REQUEST_CHUNKS_SIZE - 1)
-        TEXT_ADD(chunks.text, "%.*s...", (int)strcspn(asked, "=") + 1, asked);
-    else
-        TEXT_ADD(chunks.text, "%s", asked);
-    set_in_chunk(&chunks, is_select ? "ncpus=" : "ppn=", cpus->text);
-    *cpus->text = '\0';
-    if (is_select) {
-        set_in_chunk(&chunks, "mem=", memory->text);
-        *memory->text = '\0';
-    }
-    add_part(text, "", "-l %s", text_make_printable(chunks.text));
-}
-
-/* Grid Engine runs a job of one slot in no parallel environment, and a site need not have any. */
-static struct phrase cpus_figure(const struct request_form *form, double cpus) {
+static struct phrase figure(const struct dialect *dialect, const struct request_form *form, enum hr_unit unit,
+                            double amount) {
     struct phrase phrase = {""};
-    if (form->syntax != SYNTAX_GRID_ENGINE && cpus > 0)
-        TEXT_ADD(phrase.text, "%.0f", cpus);
-    else if (cpus > 1)
-        TEXT_ADD(phrase.text, "%s %.0f", *form->parallel_environment ? form->parallel_environment : "smp",
-                 cpus);
+    if (amount > 0 && unit == HR_UNIT_BYTES)
+        return memory_figure(dialect, amount, form->most_bytes);
+    if (amount > 0 && unit == HR_UNIT_SECONDS)
+        return time_figure(dialect->clock, amount, form->most_sec);
+    if (amount > 0)
+        TEXT_SET(phrase.text, "%.0f", ceil(amount));
     return phrase;
 }
 
-static enum memory_basis choose_basis(const struct request_form *form) {
-    if (form->syntax == SYNTAX_GRID_ENGINE)
-        return MEMORY_PER_CPU;
-    bool is_in_chunk = strncasecmp(form->chunks, "select=", strlen("select=")) == 0;
-    return dialects[form->syntax].memory[form->basis] && !is_in_chunk ? form->basis : MEMORY_PER_NODE;
+/* Divides the request as the job asks: CPUs for each task, and memory for each node, CPU or GPU. */
+static struct hr_request divide(struct hr_request request, const struct request_form *form,
+                                struct dialect *dialect) {
+    const char *whole = dialect->node_chunks, *option = dialect->memory_options[form->basis];
+    bool keeps_basis = option && !(whole && strncasecmp(form->chunks, whole, strlen(whole)) == 0);
+    double tasks = fmax(form->tasks, 1);
+    request.cpus = ceil(request.cpus / tasks);
+    const double shares[] = {1, request.cpus > 0 ? request.cpus * tasks : form->cpus, form->gpus};
+    double share = fmax(shares[keeps_basis ? form->basis : dialect->usual_basis], 1);
+    request.memory_bytes = (uint64_t)ceil((double)request.memory_bytes / share);
+    if (keeps_basis)
+        dialect->options[HR_MEMORY] = option;
+    return request;
 }
 
-struct request_text request_format(const struct request_form *form, const struct hr_request *request) {
-    const struct dialect *dialect = &dialects[form->syntax];
-    enum memory_basis basis = choose_basis(form);
-    double tasks = fmax(form->tasks, 1), task_cpus = ceil(request->cpus / tasks);
-    const double shares[] = {1, task_cpus > 0 ? task_cpus * tasks : form->cpus, form->gpus};
-    struct phrase memory = {""}, time = {""}, cpus = cpus_figure(form, task_cpus);
-    if (request->memory_bytes > 0)
-        memory =
-            memory_figure(dialect, (double)request->memory_bytes / fmax(shares[basis], 1), form->most_bytes);
-    if (request->time_sec > 0)
-        time = time_figure(dialect->clock, request->time_sec, form->most_sec);
+struct request_text request_format(const struct request_form *form, const struct hr_request *whole) {
+    struct dialect dialect = form->syntax < SCHEDULER_COUNT ? schedulers[form->syntax]->dialect
+                                                            : other_dialects[form->syntax - SCHEDULER_COUNT];
+    struct hr_request request = divide(*whole, form, &dialect);
+    struct phrase figures[HR_RESOURCE_COUNT];
     struct request_text text = {""};
-    if (form->syntax == SYNTAX_PBS)
-        add_chunks(&text, form->chunks, &memory, &cpus);
-    add_part(&text, dialect->joint, dialect->memory[basis], memory.text);
-    add_part(&text, dialect->joint, dialect->time, time.text);
-    add_part(&text, dialect->joint, dialect->cpus, cpus.text);
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        figures[i] = figure(&dialect, form, hr_resource_describe(i)->unit, hr_request_get(&request, i));
+    if (dialect.adjust)
+        dialect.adjust(form, figures, &text);
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        if (dialect.options[i] && *figures[i].text) {
+            TEXT_ADD(text.text, "%s", *text.text ? dialect.separator : "");
+            TEXT_ADD(text.text, dialect.options[i], figures[i].text);
+        }
     return text;
 }
 
 struct request_text request_caveat(const struct request_form *form, const struct hr_request *request) {
     struct request_text caveat = {""};
-    if (form->syntax != SYNTAX_SLURM || request->time_sec == 0)
+    if (form->syntax >= SCHEDULER_COUNT || !(schedulers[form->syntax]->topics & TOPIC_SITE_LIMIT) ||
+        request->time_sec == 0)
         return caveat;
     if (form->most_sec == 0)
         TEXT_ADD(caveat.text, ". It may need %s, and the partition's MaxTime is not known",

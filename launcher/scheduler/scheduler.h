@@ -5,18 +5,6 @@
 #include "scheduler/request.h"
 #include <sys/types.h>
 
-struct allocation {
-    const char *system;         /* such as "Slurm"; NULL outside any batch job */
-    enum request_syntax syntax; /* also tells the systems apart */
-    char job_id[64];            /* as the system's own commands take it, with the index in an array */
-    char name[128], queue[64];
-    uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
-    double cpus;
-    struct request_form form; /* its syntax is the one above */
-    double deadline_epoch_sec;
-    double start_epoch_sec; /* only under Grid Engine, which tells a limit but not what is left of it */
-};
-
 /* Starts no program and asks no server: scheduler/inquiry.h does that. */
 void scheduler_detect(struct allocation *allocation);
 
@@ -27,5 +15,11 @@ void scheduler_detect_process(struct allocation *allocation, pid_t pid);
  * variables it has inherited from the place where it was submitted. */
 bool scheduler_started_script(pid_t pid);
 
+/* Finds the nearest of a process and its ancestors that is a system's daemon. Returns NULL if none is. */
+const struct scheduler *scheduler_find_daemon(pid_t *pid);
+
 /* Returns how much of a cgroup's path names a whole batch job, and says whose; 0 if the path is in no job. */
 size_t scheduler_find_in_cgroup(const char *path, enum request_syntax *syntax);
+
+/* The value of one of a row's variables, or "". The name may be NULL. */
+const char *scheduler_variable(const char *name);

@@ -1,140 +1,335 @@
-#include "scheduler/slurm.h"
-
+/* Slurm. */
 #include "os/cleanup.h"
-#include "os/clock.h"
-#include "os/spawn.h"
+#include "os/environment.h"
+#include "scheduler/directives.h"
+#include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
-#include "text/argv.h"
-#include "text/units.h"
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <time.h>
 
-#define NOT_FOUND_STATUS 127
+/* What Slurm reports in place of a wait status after an OOM kill. */
+#define OUT_OF_MEMORY_STATUS 253
 
-/* These variables filter or reword what the commands print, and a hidden block would be taken for ended. */
-static const char wrapper[] =
-    "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES "
-    "SQUEUE_FORMAT2 SINFO_PARTITION SCANCEL_ACCOUNT SCANCEL_INTERACTIVE SCANCEL_PARTITION SCANCEL_QOS "
-    "SCANCEL_STATE SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX; exec 2>&1; exec \"$@\"";
+enum command {
+    TIME_LEFT,
+    JOB,
+    OWNERSHIP,
+    PARTITION,
+    QOS,
+    ASSOCIATIONS,
+    LISTING,
+    NAME,
+    RESERVATIONS,
+    ON_NODES
+};
 
-/* Returns the wait status, or -1. The command has a session of its own, so Ctrl-C cannot cut a submission in
- * half. */
-static int capture(char *const *argv, char **output) {
-    int ends[2], status = -1;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    pid_t pid = spawn_aside(argv, NULL, ends[1]);
-    close(ends[1]);
-    FILE *stream = fdopen(ends[0], "r");
-    if (!stream || getdelim(output, &(size_t){0}, '\0', stream) < 0) {
-        free(*output);
-        *output = strdup("");
+/* sbatch passes on its caller's variables, and Slurm sets only those that apply to the new job. Of several
+ * figures the one nearest to the cgroup's limit is the job's own. Without a limit the largest is taken, which
+ * gives no false warning, until the controller has answered. */
+static void read_memory(struct allocation *allocation) {
+    static const char *const names[] = {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"};
+    const double shares[] = {1, allocation->form.cpus, allocation->form.gpus};
+    double limit_bytes = (double)allocation->memory_bytes, best_bytes = 0;
+    for (enum memory_basis basis = 0; basis < COUNT_OF(names); basis++) {
+        double bytes = notation_variable(names[basis]) * shares[basis] * MIB;
+        bool is_better = limit_bytes > 0 && best_bytes > 0
+                             ? fabs(bytes - limit_bytes) < fabs(best_bytes - limit_bytes)
+                             : bytes > best_bytes;
+        if (bytes > 0 && is_better) {
+            best_bytes = bytes;
+            allocation->form.basis = basis;
+        }
     }
-    stream ? fclose(stream) : close(ends[0]);
-    return pid < 0 || waitpid(pid, &status, 0) < 0 || !*output ? -1 : status;
+    /* AllowedRAMSpace puts the limit a little above the request. Far above, the request is another job's. */
+    if (limit_bytes > 2 * best_bytes)
+        allocation->form.basis = MEMORY_PER_NODE;
+    else
+        allocation->memory_bytes = notation_bytes(best_bytes);
 }
 
-/* Sets `output` to all that the command printed, on either stream, for free(). */
-static int ask(const char *const *words, char **output, struct error *error) {
-    CLEANUP(argv_release) struct argv argv = {0};
-    argv_add_all(&argv, (const char *[]){"/bin/sh", "-c", wrapper, "sh", NULL});
-    argv_add_all(&argv, words);
-    int status = argv.out_of_memory ? -1 : capture(argv.words, output);
-    if (status < 0)
-        return error_errno(error, -EAGAIN, "cannot run %s", words[0]);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)
-        return error_set(error, -ENOENT, "cannot run %s: is Slurm installed here?", words[0]);
-    for (char *newline = *output; status != 0 && (newline = strchr(newline, '\n'));)
-        *newline = newline[1] ? ' ' : '\0';
-    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", words[0], *output);
+static void read_job(struct allocation *allocation) {
+    /* The array's variables may be inherited, so a job goes by its own number. One task has the array's
+     * number, which commands take for all of the tasks; there the variables are surely its own. */
+    if (strcmp(environment_text("SLURM_ARRAY_JOB_ID"), allocation->job_id) == 0 &&
+        *environment_text("SLURM_ARRAY_TASK_ID"))
+        TEXT_ADD(allocation->job_id, "_%s", environment_text("SLURM_ARRAY_TASK_ID"));
+    /* In a step the CPUs are the step's alone, and the memory is still the whole job's. */
+    if (notation_variable("SLURM_NODEID") == 0)
+        allocation->form.cpus = fmax(allocation->cpus, notation_variable("SLURM_JOB_CPUS_PER_NODE"));
+    allocation->form.gpus = notation_variable("SLURM_GPUS_ON_NODE");
+    read_memory(allocation);
 }
 
-int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error) {
-    AUTO_FREE char *output = NULL;
-    int result =
-        ask((const char *[]){"sinfo", "--noheader", "--exact", "--all", "--format=%D %c %m %l %P", NULL},
-            &output, error);
-    double most_nodes = 0;
-    for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
-        double nodes = strtod(line, &line), cpus = strtod(line, &line), mib = strtod(line, &line);
-        char limit[32], name[128];
-        if (nodes <= most_nodes || sscanf(line, "%31s %127s", limit, name) != 2)
+static bool has_settings(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+static bool is_configured(void) {
+    if (*environment_text("SLURM_CONF"))
+        return has_settings(environment_text("SLURM_CONF"));
+    return has_settings("/etc/slurm/slurm.conf") || has_settings("/run/slurm/conf/slurm.conf") ||
+           has_settings("/etc/slurm-llnl/slurm.conf") || has_settings("/usr/local/etc/slurm.conf");
+}
+
+static const char *next_line(const char *line) {
+    line = line ? strchr(line, '\n') : NULL;
+    return line && line[1] ? line + 1 : NULL;
+}
+
+/* The value of " KEY=" on one line of scontrol's, or "". An association's user ends before its "(uid)". */
+static struct request_text field(const char *line, const char *key) {
+    struct request_text value = {""};
+    for (const char *at = line; at && *at && *at != '\n' && !*value.text;
+         at += strcspn(at, " \n"), at += *at == ' ')
+        if (strncmp(at, key, strlen(key)) == 0 && at[strlen(key)] == '=')
+            TEXT_SET(value.text, "%.*s", (int)strcspn(at + strlen(key) + 1, "( \n"), at + strlen(key) + 1);
+    return value;
+}
+
+static bool is_set(const char *name) {
+    return name && *name && strcmp(name, "N/A") != 0 && strcmp(name, "(null)") != 0;
+}
+
+/* Slurm calls the time left INVALID once it is negative. */
+static void ask_time_left(struct inquiry *inquiry, struct job_status *status) {
+    const char *answer = inquiry_ask(inquiry, TIME_LEFT, "");
+    bool is_endless = answer && strncmp(answer, "UNLIMITED", strlen("UNLIMITED")) == 0;
+    status->has_time = answer && (is_endless || strncmp(answer, "INVALID", strlen("INVALID")) == 0 ||
+                                  strspn(answer, "0123456789") > 0);
+    status->left_sec = is_endless ? INFINITY : answer ? notation_clock_sec(answer) : 0;
+}
+
+static void ask_request(struct inquiry *inquiry, struct job_status *status) {
+    const char *answer = inquiry_ask(inquiry, JOB, ""),
+               *memory = answer ? strstr(answer, " MinMemory") : NULL;
+    if (!memory || !strchr(memory, '='))
+        return;
+    double bytes = (double)notation_size(strchr(memory, '=') + 1, false);
+    status->memory_bytes = bytes > 0 ? bytes : INFINITY;
+    status->basis = *field(memory, "MinMemoryCPU").text ? MEMORY_PER_CPU : MEMORY_PER_NODE;
+}
+
+static double ask_qos_minutes(struct inquiry *inquiry, const char *qos) {
+    const char *answer = is_set(qos) ? inquiry_ask(inquiry, QOS, qos) : NULL;
+    return notation_amount(field(answer ? strstr(answer, "MaxWallPJ=") : NULL, "MaxWallPJ").text);
+}
+
+static double ask_association_minutes(struct inquiry *inquiry, const char *user, const char *account,
+                                      const char *queue) {
+    double minutes = 0;
+    for (const char *line = is_set(account) ? inquiry_ask(inquiry, ASSOCIATIONS, user) : NULL;
+         line && minutes == 0; line = next_line(line))
+        if (strcmp(field(line, "UserName").text, user) == 0 &&
+            strcmp(field(line, "Account").text, account) == 0 &&
+            (!*field(line, "Partition").text || strcmp(field(line, "Partition").text, queue) == 0))
+            minutes = notation_amount(field(line, "MaxWallPJ").text);
+    return minutes;
+}
+
+/* As in Slurm, the first MaxWall that is set counts: the partition's QOS, the job's, or the association's. */
+static void ask_site_limit(struct inquiry *inquiry, struct job_status *status) {
+    char queue[64], qos[64], user[64] = "", account[64] = "";
+    TEXT_SET(queue, "%s", inquiry->job.queue);
+    TEXT_SET(qos, "%s", inquiry->qos ? inquiry->qos : "");
+    const char *line = *inquiry->job.job_id ? inquiry_ask(inquiry, OWNERSHIP, "") : "";
+    if (!line || (sscanf(line, "%63s %63s %63s %63s", queue, qos, user, account) < 1 && *inquiry->job.job_id))
+        return;
+    line = inquiry_ask(inquiry, PARTITION, queue);
+    while (line && !*queue && strcmp(field(line, "Default").text, "YES") != 0)
+        line = next_line(line);
+    if (!*field(line, "MaxTime").text)
+        return;
+    double minutes[] = {ask_qos_minutes(inquiry, field(line, "QoS").text), 0, 0};
+    minutes[1] = ask_qos_minutes(inquiry, qos);
+    minutes[2] = ask_association_minutes(inquiry, user, account, queue);
+    status->most_sec = INFINITY;
+    notation_lower(&status->most_sec, notation_clock_sec(field(line, "MaxTime").text));
+    notation_lower(&status->most_sec, 60 * (minutes[0] ? minutes[0] : minutes[1] ? minutes[1] : minutes[2]));
+}
+
+struct slurm_listing {
+    char state[32], reservation[128];
+    double start_epoch_sec;
+};
+
+/* The number of one task in an array lists all of the tasks. That task gets its index added to its id, so
+ * that later commands mean it alone. The listing holds no text of the owner's, which could pass for a line.
+ */
+static bool ask_listing(struct inquiry *inquiry, struct job_status *status, struct slurm_listing *listing) {
+    char number[64], id[64], limit[32], node[256], start[32], resources[256], *own = inquiry->job.job_id;
+    for (const char *line = inquiry_ask(inquiry, LISTING, ""); line; line = next_line(line)) {
+        if (sscanf(line, "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]", number, id,
+                   listing->state, limit, node, start, resources, listing->reservation) < 7 ||
+            (strcmp(number, own) != 0 && strcmp(id, own) != 0))
             continue;
-        bool is_default = name[strlen(name) - 1] == '*';
-        name[strlen(name) - is_default] = '\0';
-        if (partition ? strcmp(name, partition) != 0 : !is_default)
-            continue;
-        most_nodes = nodes;
-        double limit_sec = notation_clock_sec(limit);
-        *cluster =
-            (struct hr_cluster){{mib * MIB, cpus}, limit_sec > 0 ? limit_sec : INFINITY, cluster->nodes};
+        if (strncmp(id, number, strlen(number)) == 0 && id[strlen(number)] == '_')
+            TEXT_SET(inquiry->job.job_id, "%s", id);
+        for (char *comma = resources; (comma = strchr(comma, ','));)
+            *comma = ' ';
+        double nodes = fmax(notation_amount(field(resources, "node").text), 1);
+        status->cpus = notation_amount(field(resources, "cpu").text) / nodes;
+        status->memory_bytes = (double)notation_size(field(resources, "mem").text, false) / nodes;
+        status->limit_sec = notation_clock_sec(limit);
+        status->is_other_node = is_set(node) && strcmp(node, "n/a") != 0 &&
+                                strcmp(node, environment_or("SLURMD_NODENAME", node)) != 0;
+        listing->start_epoch_sec = notation_amount(start);
+        return true;
     }
-    if (result == 0 && most_nodes == 0)
-        return partition ? error_set(error, -EINVAL, "Slurm has no partition \"%s\"", partition)
-                         : error_set(error, -EINVAL, "Slurm has no default partition: give --partition");
-    return result;
+    return false;
 }
 
-/* The user's options come first, so that they cannot change what the block relies on. */
-static int sbatch(const struct slurm_target *target, const struct hr_request *request,
-                  const char *const *last, char **output, struct error *error) {
-    CLEANUP(argv_release) struct argv argv = {0};
-    argv_add(&argv, "sbatch");
-    for (size_t i = 0; i < target->option_count; i++)
-        argv_add(&argv, "%s", target->options[i]);
-    argv_add_all(&argv,
-                 (const char *[]){"--nodes=1", "--ntasks=1", "--no-requeue", "--output=/dev/null", NULL});
-    argv_add(&argv, "--cpus-per-task=%.0f", request->cpus);
-    argv_add(&argv, "--mem=%.0fM", ceil((double)request->memory_bytes / MIB));
-    argv_add(&argv, "--time=%.0f", ceil(request->time_sec / 60));
-    if (target->partition)
-        argv_add(&argv, "--partition=%s", target->partition);
-    argv_add_all(&argv, last);
-    return argv.out_of_memory ? error_errno(error, -ENOMEM, "cannot run sbatch")
-                              : ask((const char *const *)argv.words, output, error);
-}
-
-int slurm_submit(const struct slurm_target *target, const char *name, const struct hr_request *request,
-                 const char *line, struct error *error) {
-    AUTO_FREE char *output = NULL;
-    return sbatch(target, request, (const char *[]){"--job-name", name, "--wrap", line, NULL}, &output,
-                  error);
-}
-
-double slurm_expected_wait_sec(const struct slurm_target *target, const struct hr_request *request) {
-    AUTO_FREE char *output = NULL;
-    struct error ignored;
-    struct tm start = {.tm_isdst = -1};
-    if (sbatch(target, request, (const char *[]){"--test-only", "--wrap", "true", NULL}, &output, &ignored) <
-        0)
-        return 0;
-    const char *said = output ? strstr(output, "to start at ") : NULL;
-    return said && strptime(said, "to start at %Y-%m-%dT%H:%M:%S", &start)
-               ? fmax((double)mktime(&start) - clock_epoch_sec(), 0)
-               : 0;
-}
-
-int slurm_list(slurm_visitor *visit, void *context, struct error *error) {
-    AUTO_FREE char *output = NULL;
-    char user[32];
-    snprintf(user, sizeof user, "--user=%u", getuid());
-    int result =
-        ask((const char *[]){"squeue", "--noheader", "--all", user, "--format=%t %j", NULL}, &output, error);
-    for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
-        const char *state = strsep(&line, " ");
-        if (line)
-            visit(line, strcmp(state, "PD") != 0, context);
+/* A job may last to the end of its own reservation, and to the start of any later one that has one of its
+ * nodes. One that began before the job did has already let it in. */
+static void ask_extension(struct inquiry *inquiry, struct job_status *status) {
+    struct slurm_listing job = {0};
+    const char *line = ask_listing(inquiry, status, &job) ? inquiry_ask(inquiry, RESERVATIONS, "") : NULL;
+    status->free_sec = line && job.start_epoch_sec > 0 ? INFINITY : 0;
+    for (; line && status->free_sec > 0; line = next_line(line)) {
+        double start_sec = notation_amount(field(line, "StartTime").text) - job.start_epoch_sec;
+        struct request_text nodes = field(line, "Nodes");
+        if (is_set(job.reservation) && strcmp(field(line, "ReservationName").text, job.reservation) == 0) {
+            notation_lower(&status->free_sec,
+                           notation_amount(field(line, "EndTime").text) - job.start_epoch_sec);
+        } else if (start_sec > 0 && *nodes.text) {
+            /* If in doubt, as with a list that was cut short, the nodes count as shared. */
+            const char *shared =
+                strlen(nodes.text) + 1 < sizeof nodes ? inquiry_ask(inquiry, ON_NODES, nodes.text) : NULL;
+            notation_lower(&status->free_sec, !shared || *shared ? start_sec : 0);
+        }
     }
-    return result;
 }
 
-int slurm_cancel(const char *name, struct error *error) {
-    AUTO_FREE char *output = NULL;
-    char user[32];
-    snprintf(user, sizeof user, "--user=%u", getuid());
-    return ask((const char *[]){"scancel", user, "--name", name, NULL}, &output, error);
+/* Only the controller can tell a timeout from a cancellation. A job that is pending again was requeued. */
+static void ask_end(struct inquiry *inquiry, struct job_status *status) {
+    struct slurm_listing job;
+    enum hr_status state;
+    if (!ask_listing(inquiry, status, &job) || status->is_other_node)
+        return;
+    if (!notation_slurm_state(strcmp(job.state, "PENDING") == 0 ? "REQUEUED" : job.state, &state))
+        state = HR_RUNNING;
+    status->is_ending = strcmp(job.state, "COMPLETING") == 0;
+    if (state != HR_RUNNING && !status->has_status) {
+        status->has_status = true;
+        status->status = state;
+    }
+    /* The epilog of a job that Slurm ended is told 0, whatever the job's own status was. */
+    status->has_wait_status &= status->is_ending || status->wait_status != 0 || state == HR_COMPLETED;
 }
+
+static void ask(struct inquiry *inquiry, unsigned topics, struct job_status *status) {
+    if (topics & TOPIC_TIME_LEFT)
+        ask_time_left(inquiry, status);
+    /* Without a partition, the job's variables are not from a real Slurm. */
+    if (topics & TOPIC_TIME_LEFT && !(status->has_time && *inquiry->job.queue))
+        return;
+    if (topics & TOPIC_REQUEST)
+        ask_request(inquiry, status);
+    if (topics & TOPIC_EXTENSION)
+        ask_extension(inquiry, status);
+    if (topics & TOPIC_SITE_LIMIT)
+        ask_site_limit(inquiry, status);
+    if (topics & TOPIC_END)
+        ask_end(inquiry, status);
+    const char *name = topics & TOPIC_NAME ? inquiry_ask(inquiry, NAME, "") : NULL;
+    if (name)
+        TEXT_SET(status->name, "%.*s", (int)strcspn(name, "\n"), name);
+}
+
+/* "2", "a100:2", or among generic resources "gpu" or "gpu:a100:2". Only the count is of use here. */
+static const char *read_gpus(struct directives *directives, void *gpus, const char *text) {
+    const char *gpu = strstr(text, "gpu"), *start = gpu ? gpu : text, *end = strchrnul(start, ',');
+    const char *colon = memrchr(start, ':', (size_t)(end - start));
+    (void)directives;
+    *(double *)gpus = fmin(fmax(strtod(colon ? colon + 1 : start, NULL), 1), 1000);
+    return NULL;
+}
+
+static const struct directive options[] = {
+    {"job-name", 'J', directive_name, DIRECTIVE(name)},
+    {"partition", 'p', directive_name, DIRECTIVE(queue)},
+    {"qos", 'q', directive_name, DIRECTIVE(qos)},
+    {"time", 't', directive_time, DIRECTIVE(time_sec)},
+    {"mem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_NODE])},
+    {"mem-per-cpu", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
+    {"mem-per-gpu", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_GPU])},
+    {"gres", 0, read_gpus, DIRECTIVE(gpus)},
+    {"gpus", 'G', read_gpus, DIRECTIVE(gpus)},
+    {"gpus-per-node", 0, read_gpus, DIRECTIVE(gpus)},
+    {"cpus-per-task", 'c', directive_count, DIRECTIVE(task_cpus)},
+    {"ntasks", 'n', directive_count, DIRECTIVE(tasks)},
+    {"ntasks-per-node", 0, directive_count, DIRECTIVE(node_tasks)},
+    {"tasks-per-node", 0, directive_count, DIRECTIVE(node_tasks)},
+    {"nodes", 'N', directive_count, DIRECTIVE(nodes)},
+    {0},
+};
+
+static bool read_hook(struct hook_context *context, char *const *operands) {
+    TEXT_SET(context->job_id, "%s", environment_text("SLURM_JOB_ID"));
+    TEXT_SET(context->user, "%s", environment_text("SLURM_JOB_USER"));
+    TEXT_SET(context->uid, "%s", environment_text("SLURM_JOB_UID"));
+    TEXT_SET(context->gid, "%s", environment_text("SLURM_JOB_GID"));
+    TEXT_SET(context->queue, "%s", environment_text("SLURM_JOB_PARTITION"));
+    TEXT_SET(context->account, "%s", environment_text("SLURM_JOB_ACCOUNT"));
+    TEXT_SET(context->ending, "status=%s", environment_text("SLURM_JOB_EXIT_CODE"));
+    return !*operands && *context->job_id;
+}
+
+static void read_ending(const char *ending, struct job_status *status) {
+    status->wait_status = (int)strtol(notation_find(ending, "status"), NULL, 10);
+    status->has_status = status->wait_status == OUT_OF_MEMORY_STATUS;
+    status->has_wait_status = *notation_find(ending, "status") && !status->has_status;
+    status->status = HR_OOM;
+}
+
+const struct scheduler scheduler_slurm = {
+    "Slurm",
+    SYNTAX_SLURM,
+    {{"--mem=%s", "--time=%s", "--cpus-per-task=%s"},
+     " ",
+     "M",
+     "G",
+     CLOCK_DAYS,
+     {NULL, "--mem-per-cpu=%s", "--mem-per-gpu=%s"}},
+    .daemon = "slurmstepd",
+    .cgroups = "slurm*/uid_[0-9]*/job_$J *slurmstepd*.scope/job_$J *slurmstepd*.scope/s[0-9A-Z]????????????",
+    .read_job = read_job,
+    .id_variable = "SLURM_JOB_ID",
+    .end_variable = "SLURM_JOB_END_TIME",
+    .name_variable = "SLURM_JOB_NAME",
+    .queue_variable = "SLURM_JOB_PARTITION",
+    .account_variable = "SLURM_JOB_ACCOUNT",
+    .cpus_variable = "SLURM_CPUS_ON_NODE",
+    .node_variable = "SLURM_NODEID",
+    .script_parent = "slurmstepd: *.batch*",
+    .is_configured = is_configured,
+    .commands = {[TIME_LEFT] = "squeue -h -j $J -o %L",
+                 [JOB] = "scontrol show job $J",
+                 [OWNERSHIP] = "squeue -h -j $J -o '%P %q %u %a'",
+                 [PARTITION] = "scontrol -ao show partition $A",
+                 [QOS] = "scontrol -o show assoc_mgr flags=qos qos=$A",
+                 [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
+                 [LISTING] =
+                     "env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
+                     "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|",
+                 [NAME] = "squeue -h -t all -j $J -o %j",
+                 [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
+                 [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},
+    .ignored_variables =
+        "SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES "
+        "SQUEUE_USERS SQUEUE_FORMAT2 SINFO_PARTITION SCANCEL_ACCOUNT SCANCEL_INTERACTIVE "
+        "SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX",
+    .ask = ask,
+    .topics = TOPIC_TIME_LEFT | TOPIC_REQUEST | TOPIC_SITE_LIMIT | TOPIC_EXTENSION | TOPIC_END | TOPIC_NAME,
+    .submit_command = "sbatch",
+    .directive_marker = "#SBATCH",
+    .directives = options,
+    .bare_bytes = MIB,
+    .bare_sec = 60,
+    .read_hook = read_hook,
+    .read_ending = read_ending,
+    .task_variable = "SLURM_TASK_PID",
+    .local_rank_variable = "SLURM_LOCALID",
+    .task_parent = "'slurmstepd: ?$J.*'",
+    .extend_command = "scontrol update JobId=$J TimeLimit=+$A",
+};

@@ -33,7 +33,7 @@ def test_the_helper_is_the_one_setuid_file_and_links_libc_alone(staged):
     )
 
 
-@pytest.mark.parametrize("name", ["bin/headroom", "libexec/headroom/headroom-helper"])
+@pytest.mark.parametrize("name", ["bin/headroom", "libexec/headroom/headroom-helper", "libexec/headroom/headroom-hook"])
 def test_the_programs_are_hardened(staged, name):
     facts = output("readelf", "--wide", "--dynamic", "--program-headers", "--dyn-syms", staged / name)
     for pattern in "NOW PIE", "GNU_RELRO", r"GNU_STACK.* RW ", "__stack_chk_fail":

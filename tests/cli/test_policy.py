@@ -38,6 +38,16 @@ def test_sections_apply_from_defaults_to_name_whatever_their_order(headroom):
     assert f"policy.conf:7 [user {ME}]" in headroom("policy", "explain", "policy.conf").stdout
 
 
+def test_a_name_raises_nothing_and_check_says_so(headroom):
+    text = ("rescue_memory = 1G\nrescue_time = 1h\nseccomp = contain\nseccomp_deny = ptrace\n[name big*]\n"
+            "rescue_memory = 100G\nrescue_time = 1m\nseccomp = none\nseccomp_deny = acct\n")
+    found = explain(headroom, text, "--name", "big")
+    assert [found[key]["value"] for key in ("rescue_memory", "rescue_time", "seccomp", "seccomp_deny")] == [
+        "1G", "1m", "contain", "ptrace"]
+    said = headroom("policy", "check", "policy.conf").stderr
+    assert "policy.conf:6: a [name] section cannot raise rescue_memory above 1G" in said and "rescue_time" not in said
+
+
 def test_drop_ins_follow_in_order(headroom, tmp_path):
     (tmp_path / "policy.d").mkdir()
     for name, size in ("20-b.conf", "6G"), ("10-a.conf", "5G"), ("30-c.conf~", "7G"):

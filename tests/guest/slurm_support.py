@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HEADROOM, HOG, ROOT
+from harness import BUILD, HEADROOM, HOG, ROOT
 
 BIN = Path("/usr/local/bin")
 HOOKS = {"Prolog": "prolog", "TaskProlog": "task-prolog", "Epilog": "epilog"}
@@ -21,7 +21,7 @@ HOOKS = {"Prolog": "prolog", "TaskProlog": "task-prolog", "Epilog": "epilog"}
 
 def install_programs():
     """An ordinary user may not be able to enter the checkout."""
-    for program in HEADROOM, HOG:
+    for program in HEADROOM, BUILD / "headroom-hook", HOG:
         if not (BIN / Path(program).name).exists():
             shutil.copy(program, BIN)
 

@@ -80,11 +80,18 @@ def submit_all(users):
     yield submit("ranks", "srun headroom run -- hog 30 5", "-n", 3, "--mem=160")
 
 
+def user_monitor_of(user):
+    return wait_for(lambda: [pid for pid, uid, words in processes() if uid == user.uid and "user-monitor" in words])[0]
+
+
+def hooks_have_ended():
+    return not any("hook" in words or words[0].endswith("-hook") for _, _, words in processes())
+
+
 def kill_supervisors(user):
-    """The job's warden, its escort and the prefix's supervisor."""
-    escort = wait_for(lambda: [pid for pid, uid, words in processes() if uid == user.uid and "hook" in words
-                               and "prolog" in words])[0]
-    for pid in parent_of(escort), escort, int((user.home / "started").read_text()):
+    """The hooks' root process, their user monitor and the prefix's supervisor."""
+    monitor = user_monitor_of(user)
+    for pid in parent_of(monitor), monitor, int((user.home / "started").read_text()):
         os.kill(pid, signal.SIGKILL)
 
 
@@ -95,6 +102,7 @@ def cluster(slurm):  # noqa: F811
     Path("/proc/sys/net/unix/max_dgram_qlen").write_text("4096")
     log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
     log.bind("/dev/log")
+    os.chmod("/dev/log", 0o666)  # as a syslog daemon leaves it
     users = {name: slurm.user(name) for name in "late unrescued timeout extended oom greedy saved plain cancelled "
              "killed broken array ranks newcomer direct".split()}
     jobs = dict(submit_all(users))
@@ -112,7 +120,7 @@ def cluster(slurm):  # noqa: F811
     slurm.wait(*(job for name, job in jobs.items() if name not in ("late", "unrescued", "timeout", "extended")))
     records = {name: users[name].records() for name in ("oom", "plain", "ranks", "saved")}
     states = dict(zip(jobs, slurm.wait(*jobs.values())))
-    wait_for(lambda: not any("hook" in words for _, _, words in processes()))
+    wait_for(hooks_have_ended)
     yield SimpleNamespace(users=users, jobs=jobs, states=states, log=log, slurm=slurm,
                           output=lambda name: users[name].output(jobs[name]),
                           records=lambda name: records.get(name) or users[name].records())

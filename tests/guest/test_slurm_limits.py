@@ -10,7 +10,7 @@ from guest.test_slurm import learn
 from harness import MIB, events, wait_for
 
 STAYS = "touch submitted; sleep 500"
-CHILD = "#!/bin/sh\nexec headroom run --signal USR1@1m -- hog 70 30\n"
+CHILD = "#!/bin/sh\nexec headroom run --signal USR1@1m -- hog 70 12\n"
 
 
 def setting(job, key):
@@ -41,7 +41,7 @@ def test_a_job_submitted_from_a_job_has_its_own_limits(slurm):  # noqa: F811
 @pytest.mark.parametrize("asked, key", [("--mem=60", "MinMemoryNode"), ("--mem-per-cpu=30", "MinMemoryCPU")])
 def test_advice_after_an_oom_lets_the_job_finish(slurm, asked, key):  # noqa: F811
     user = slurm.user(key.lower())
-    script = "#SBATCH -c 2 {}\nheadroom run -- hog +75 30 75 1"
+    script = "#SBATCH -c 2 {}\nheadroom run -- hog +75 6 75 1"
     job = user.submit(script.format(asked))
     assert slurm.wait(job) != ["COMPLETED"]
     advice = re.search("Next time: (.*)", user.output(job))[1]

@@ -1,22 +1,23 @@
-/* The bounds on a rescue, on a tree of plain files. tests/guest/test_slurm.py has the real thing. */
+/* The bounds on what root does for the hooks, on a tree of plain files. tests/guest/test_slurm.py has the
+ * real thing. */
 #include "scratch.h"
 
-#include "hooks/plea.h"
 #include "hooks/rescue.h"
 #include "os/file.h"
+#include "privileged/hook_requests.h"
 #include "text/units.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct node {
     void *scratch;
     const char *folder;
-    struct cgroup_place place;
-    struct ticket ticket;
+    struct hook_context context;
     struct policy policy;
-    struct rescuer rescuer;
+    struct hook_service service;
 };
 
 static void put(const struct node *node, const char *cgroup, const char *file, uint64_t number) {
@@ -36,12 +37,15 @@ static uint64_t limit_of(const struct node *node, const char *cgroup) {
 
 static int set_up(void **state) {
     struct node *node = *state = calloc(1, sizeof *node);
-    *node = (struct node){.place.version = 2, .ticket.syntax = SYNTAX_SLURM};
+    *node = (struct node){
+        .context = {.job_id = "1", .commands = {"echo job=$J $A"}, .extend_command = "echo $J +$A"}};
     use_local(&node->scratch);
     node->folder = ((struct scratch *)node->scratch)->root;
-    snprintf(node->place.in[CONTROLLER_MEMORY].path, CGROUP_PATH_MAX, "%s/job_1", node->folder);
+    node->service =
+        (struct hook_service){&node->context, 2, .answer_fd = memfd_create("answer", 0), .site_user = 65534};
+    TEXT_SET(node->service.cgroup, "%s/job_1", node->folder);
     node->policy.of[POLICY_RESCUE_MEMORY].number = 20 * MIB;
-    node->rescuer = (struct rescuer){&node->ticket, &node->policy, &node->place};
+    hook_serve(&node->service, &(struct hook_message){HOOK_SETTINGS, .graces[HR_MEMORY] = 20 * MIB});
     put(node, "job_1", "memory.max", 100 * MIB);
     put(node, "job_1/step_batch/user", "memory.max", 100 * MIB);
     put(node, "job_1/step_0/user", "memory.max", 50 * MIB);
@@ -53,20 +57,29 @@ static int tear_down(void **state) {
     return remove_scratch(&node->scratch);
 }
 
-static struct rescue plead(struct node *node, double bytes) {
-    return rescuer_rule(&node->rescuer, &(struct rescue){HR_MEMORY, .to = bytes});
+static struct hook_message ask_for(struct node *node, double bytes) {
+    return hook_serve(&node->service, &(struct hook_message){HOOK_RAISE, HR_MEMORY, .to = bytes});
+}
+
+static void assert_reply(struct node *node, struct hook_message request, const char *refusal,
+                         const char *printed) {
+    char text[64];
+    assert_int_equal(ftruncate(node->service.answer_fd, 0), 0);
+    assert_string_equal(hook_serve(&node->service, &request).text, refusal);
+    file_reread(node->service.answer_fd, text, sizeof text);
+    assert_string_equal(text, printed);
 }
 
 static void never_passes_the_grace_however_often_asked(void **state) {
     struct node *node = *state;
-    assert_between(plead(node, 110 * MIB).to, 110 * MIB, 110 * MIB);
-    assert_between(plead(node, INFINITY).to, 120 * MIB, 120 * MIB);
-    assert_string_equal(plead(node, NAN).refusal, "the site allows no more");
-    assert_string_equal(plead(node, -1).refusal, "the site allows no more");
+    assert_between(ask_for(node, 110 * MIB).to, 110 * MIB, 110 * MIB);
+    assert_between(ask_for(node, INFINITY).to, 120 * MIB, 120 * MIB);
+    assert_string_equal(ask_for(node, NAN).text, "the site allows no more");
+    assert_string_equal(ask_for(node, -1).text, "the site allows no more");
     assert_int_equal(limit_of(node, "job_1/step_batch/user"), 120 * MIB);
     assert_int_equal(limit_of(node, "job_1/step_0/user"), 50 * MIB);
     put(node, "job_1", "memory.max", 100 * MIB);
-    rescuer_uphold(&node->rescuer);
+    hook_restore_limit(&node->service);
     assert_int_equal(limit_of(node, "job_1"), 120 * MIB);
 }
 
@@ -74,40 +87,97 @@ static void lends_nothing_that_is_promised_to_others(void **state) {
     struct node *node = *state;
     put(node, "job_2", "memory.max", 1000000 * GIB);
     put(node, "job_2", "memory.stat", 0);
-    assert_string_equal(plead(node, 110 * MIB).refusal, "the node has no memory to spare");
+    assert_string_equal(ask_for(node, 110 * MIB).text, "the node has no memory to spare");
     assert_int_equal(limit_of(node, "job_1"), 100 * MIB);
 }
 
 static void is_off_without_a_grace(void **state) {
     struct node *node = *state;
-    node->policy.of[POLICY_RESCUE_MEMORY].number = 0;
-    assert_string_equal(plead(node, 110 * MIB).refusal, "the site allows no more");
-    assert_string_equal(rescuer_rule(&node->rescuer, &(struct rescue){HR_TIME, 60, 90}).refusal,
-                        "the site allows no more");
+    node->service.settings.graces[HR_MEMORY] = 0;
+    assert_string_equal(ask_for(node, 110 * MIB).text, "the site allows no more");
+    assert_string_equal(
+        hook_serve(&node->service, &(struct hook_message){HOOK_RAISE, HR_TIME, 60, 90, "1"}).text,
+        "the site allows no more");
 }
 
-static void pleads_only_for_a_job_that_the_grace_can_save(void **state) {
+static void asks_only_for_a_job_that_the_grace_can_save(void **state) {
     struct node *node = *state;
     struct probe probe = {0};
-    struct rescue plea;
+    struct hook_message request;
     struct sampler sampler = {&probe, .effective.of[HR_MEMORY].least.value = 100 * MIB,
                               .forecast = {5, {500 * MIB, 510 * MIB, 520 * MIB}, .memory_risk.chance = 1}};
-    assert_false(pleader_consider(&(struct pleader){&node->policy}, &sampler, &plea));
+    assert_false(rescue_consider(&(struct rescue){&node->policy}, &sampler, &request));
     sampler.forecast.peak_bytes = (struct hr_range){104 * MIB, 106 * MIB, 108 * MIB};
-    assert_true(pleader_consider(&(struct pleader){&node->policy}, &sampler, &plea));
-    assert_between(plea.to, 108 * MIB, 120 * MIB);
+    assert_true(rescue_consider(&(struct rescue){&node->policy}, &sampler, &request));
+    assert_between(request.to, 108 * MIB, 120 * MIB);
 }
 
-static void any_bytes_make_a_readable_introduction(void **state) {
+static void extends_once_and_within_the_grace_whatever_is_claimed(void **state) {
+    struct node *node = *state;
+    node->service.settings.graces[HR_TIME] = 150;
+    assert_reply(node, (struct hook_message){HOOK_RAISE, HR_TIME, 1e6, 1e18, "1_7"}, "", "1_7 +2\n");
+    assert_reply(node, (struct hook_message){HOOK_RAISE, HR_TIME, 60, 120, "1_7"}, "the site allows no more",
+                 "");
+}
+
+static void runs_only_the_fixed_commands_and_only_for_this_job(void **state) {
+    static const char *const jobs[] = {"2", "12", "1_", "1_2x", "1,2", "1 2", ""};
+    static const char *const arguments[] = {"--all", "a b", "a;b", "x=y", "../x", "$(id)", "a\nb"};
+    assert_reply(*state, (struct hook_message){HOOK_ASK, .job = "1", "n[1-2]"}, "", "job=1 n[1-2]\n");
+    assert_reply(*state, (struct hook_message){HOOK_ASK, 1, .job = "1", "id"},
+                 "that is no command of the scheduler's", "");
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        struct hook_message other = {HOOK_ASK}, odd = {HOOK_ASK, .job = "1"};
+        TEXT_SET(other.job, "%s", jobs[i]);
+        TEXT_SET(odd.text, "%s", arguments[i]);
+        assert_reply(*state, other, "that is another job", "");
+        assert_reply(*state, odd, "that is no command of the scheduler's", "");
+    }
+}
+
+static void refuses_what_is_out_of_turn(void **state) {
+    struct node *node = *state;
+    const char *cannot = "that cannot be raised under this scheduler";
+    assert_reply(node, (struct hook_message){HOOK_SETTINGS, .graces = {INFINITY}},
+                 "settings come first, and once", "");
+    assert_between(ask_for(node, 1e18).to, 120 * MIB, 120 * MIB);
+    assert_reply(node, (struct hook_message){HOOK_END}, "that is no request", "");
+    assert_reply(node, (struct hook_message){HOOK_RAISE, HR_CPU, 1, 2}, cannot, "");
+    node->context.extend_command[0] = '\0';
+    assert_string_equal(ask_for(node, 110 * MIB).text, cannot);
+    node->service.settings.kind = 0;
+    assert_string_equal(ask_for(node, 110 * MIB).text, "settings come first, and once");
+}
+
+static void shares_no_folder_that_others_can_change(void **state) {
+    struct node *node = *state;
+    assert_reply(node, (struct hook_message){HOOK_SHARE}, "the site history's folder cannot be made", "");
+    TEXT_SET(node->service.settings.text, "%s/job_1", node->folder);
+    assert_int_equal(chmod(node->service.settings.text, 0777), 0);
+    assert_reply(node, (struct hook_message){HOOK_SHARE}, "the site history's folder is not root's alone",
+                 "");
+}
+
+static void each_bad_message_is_refused(void **state) {
     (void)state;
-    struct introduction introduction;
-    memset(&introduction, 0xff, sizeof introduction);
-    introduction_clean(&introduction);
-    assert_true(introduction.is_whole_job);
-    assert_int_equal(strspn(introduction.allocation.name, "?"), sizeof introduction.allocation.name - 1);
-    assert_null(introduction.allocation.system);
-    assert_between(introduction.allocation.cpus + introduction.allocation.deadline_epoch_sec, 0, 0);
-    assert_int_equal(introduction.allocation.memory_bytes, 0);
+    struct hook_message good = {HOOK_RAISE, HR_TIME, 1, 2}, bad[] = {{0},
+                                                                     {HOOK_END + 1},
+                                                                     {HOOK_RAISE, HR_RESOURCE_COUNT},
+                                                                     {HOOK_ASK, HOOK_MAX_COMMANDS},
+                                                                     {HOOK_RAISE, .from = -1},
+                                                                     {HOOK_RAISE, .from = NAN},
+                                                                     {HOOK_RAISE, .to = -1},
+                                                                     {HOOK_RAISE, .to = INFINITY},
+                                                                     {HOOK_SETTINGS, .graces = {0, NAN}},
+                                                                     good,
+                                                                     good};
+    memset(bad[COUNT_OF(bad) - 2].job, '1', sizeof good.job);
+    memset(bad[COUNT_OF(bad) - 1].text, 'x', sizeof good.text);
+    assert_true(hook_message_is_valid(&good, sizeof good));
+    assert_false(hook_message_is_valid(&good, sizeof good - 1) ||
+                 hook_message_is_valid(&good, sizeof good + 1));
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(hook_message_is_valid(&bad[i], sizeof good));
 }
 
 int main(void) {
@@ -115,8 +185,14 @@ int main(void) {
         cmocka_unit_test_setup_teardown(never_passes_the_grace_however_often_asked, set_up, tear_down),
         cmocka_unit_test_setup_teardown(lends_nothing_that_is_promised_to_others, set_up, tear_down),
         cmocka_unit_test_setup_teardown(is_off_without_a_grace, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(pleads_only_for_a_job_that_the_grace_can_save, set_up, tear_down),
-        cmocka_unit_test(any_bytes_make_a_readable_introduction),
+        cmocka_unit_test_setup_teardown(asks_only_for_a_job_that_the_grace_can_save, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(extends_once_and_within_the_grace_whatever_is_claimed, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(runs_only_the_fixed_commands_and_only_for_this_job, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(refuses_what_is_out_of_turn, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(shares_no_folder_that_others_can_change, set_up, tear_down),
+        cmocka_unit_test(each_bad_message_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

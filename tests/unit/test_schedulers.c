@@ -3,7 +3,7 @@
 #include "os/cleanup.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
-#include "text/units.h"
+#include "scheduler/scheduler.h"
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -52,19 +52,35 @@ static void reads_each_notation(void **state) {
     assert_between(notation_clock_sec("100:00:00"), 360000, 360000);
     assert_between(notation_clock_sec("0:53"), 53, 53);
     assert_between(notation_clock_sec("INFINITY"), 0, 0);
-    assert_int_equal(notation_size("4gb", SYNTAX_PBS), 4 * GIB);
-    assert_int_equal(notation_size("2mw", SYNTAX_PBS), 16 * MIB);
-    assert_int_equal(notation_size("2g", SYNTAX_GRID_ENGINE), 2000000000);
-    assert_int_equal(notation_size("1.5G", SYNTAX_GRID_ENGINE), 1536 * MIB);
-    assert_int_equal(notation_size("INFINITY", SYNTAX_GRID_ENGINE), 0);
-    assert_int_equal(notation_size("-5", SYNTAX_PBS), 0);
+    assert_int_equal(notation_size("4gb", false), 4 * GIB);
+    assert_int_equal(notation_size("2mw", false), 16 * MIB);
+    assert_int_equal(notation_size("2g", true), 2000000000);
+    assert_int_equal(notation_size("1.5G", true), 1536 * MIB);
+    assert_int_equal(notation_size("INFINITY", true), 0);
+    assert_int_equal(notation_size("-5", false), 0);
     assert_string_equal(notation_find("MemoryUsage = 1\nMemory = 2", "Memory"), "2");
     assert_string_equal(notation_find("RequestMemory = 1\n\n", "Memory"), "");
 }
 
+/* What a system makes of answers that have all arrived. */
+static struct job_status read_answers(struct inquiry inquiry, unsigned topics, const char *const *answers) {
+    struct job_status status = {0};
+    inquiry.answers = (char **)answers;
+    inquiry.has_given_up = true;
+    while (answers[inquiry.count])
+        inquiry.count++;
+    inquiry_advance(&inquiry, topics, &status);
+    return status;
+}
+
+static struct job_status read_status(const char *answer, enum request_syntax syntax, double now_sec) {
+    return read_answers((struct inquiry){{schedulers[syntax]}, .start_epoch_sec = now_sec}, TOPIC_TIME_LEFT,
+                        (const char *[]){answer, NULL});
+}
+
 static double left_sec(const char *answer, enum request_syntax syntax, double now_sec) {
-    struct standing standing = inquiry_read_standing(answer, syntax, now_sec);
-    return standing.has_time ? standing.left_sec : -1;
+    struct job_status status = read_status(answer, syntax, now_sec);
+    return status.has_time ? status.left_sec : -1;
 }
 
 static void reads_the_time_left(void **state) {
@@ -89,7 +105,37 @@ static void counts_pbs_time_from_the_start_unless_suspended(void **state) {
     tzset();
     assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 700), 2900, 2900);
     assert_between(left_sec(answer, SYNTAX_PBS, 3600 + 7000), 3000, 3000);
-    assert_between(inquiry_read_standing(answer, SYNTAX_PBS, 0).memory_bytes, 2 * GIB, 2 * GIB);
+    assert_between(read_status(answer, SYNTAX_PBS, 0).memory_bytes, 2 * GIB, 2 * GIB);
+}
+
+static void a_reservation_counts_unless_it_is_known_to_spare_the_job(void **state) {
+    (void)state;
+    const struct inquiry job = {{&scheduler_slurm, .job_id = "9"}};
+    const char *listing = "10|9_1|RUNNING|5:00|n1|500|cpu=2,mem=1G,node=1||\n9|9_2|RUNNING|1:00|n1|1000|cpu="
+                          "4,mem=2G,node=2||\n";
+    const char *reservations = "ReservationName=old StartTime=900 EndTime=5000 Nodes=n1 NodeCnt=1\n"
+                               "ReservationName=next StartTime=1300 EndTime=5000 Nodes=n[1-2] NodeCnt=2\n";
+    struct job_status status =
+        read_answers(job, TOPIC_EXTENSION, (const char *[]){listing, reservations, "9\n", NULL});
+    assert_between(status.free_sec, 300, 300);
+    assert_between(status.limit_sec, 60, 60);
+    assert_between(status.memory_bytes, GIB, GIB);
+    assert_true(isinf(
+        read_answers(job, TOPIC_EXTENSION, (const char *[]){listing, reservations, "", NULL}).free_sec));
+    assert_between(read_answers(job, TOPIC_EXTENSION, (const char *[]){listing, reservations, NULL}).free_sec,
+                   300, 300);
+    assert_between(read_answers(job, TOPIC_EXTENSION, (const char *[]){listing, NULL}).free_sec, 0, 0);
+}
+
+static void every_row_is_in_its_place_and_fits_the_hooks(void **state) {
+    (void)state;
+    struct hook_context context;
+    for (enum request_syntax i = 0; i < SCHEDULER_COUNT; i++) {
+        assert_int_equal(schedulers[i]->syntax, i);
+        assert_true(strlen(schedulers[i]->cgroups) < sizeof context.cgroups);
+        for (size_t k = 0; k < HOOK_MAX_COMMANDS && schedulers[i]->commands[k]; k++)
+            assert_true(strlen(schedulers[i]->commands[k]) < sizeof context.commands[k]);
+    }
 }
 
 int main(void) {
@@ -97,6 +143,8 @@ int main(void) {
         cmocka_unit_test(finds_a_job_in_its_cgroup),
         cmocka_unit_test(takes_no_service_for_a_job),
         cmocka_unit_test(reads_each_notation),
+        cmocka_unit_test(a_reservation_counts_unless_it_is_known_to_spare_the_job),
+        cmocka_unit_test(every_row_is_in_its_place_and_fits_the_hooks),
         cmocka_unit_test(reads_the_time_left),
         cmocka_unit_test(counts_pbs_time_from_the_start_unless_suspended),
     };

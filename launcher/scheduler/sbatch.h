@@ -1,4 +1,4 @@
-/* Slurm, through its own commands. */
+/* Submits, lists and cancels jobs for `batch --slurm`. */
 #pragma once
 
 #include "text/message.h"

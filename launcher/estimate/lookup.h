@@ -6,13 +6,13 @@
 #include "monitor/describe.h"
 #include "replay/workload.h"
 
-#define SURVEY_MAX_STEPS 32
+#define LOOKUP_MAX_STEPS 32
 
-struct survey {
+struct lookup {
     struct history *history; /* not owned */
     struct hr_predictor *predictor;
     struct workload runs; /* all that the predictor was given */
-    struct description steps[SURVEY_MAX_STEPS];
+    struct description steps[LOOKUP_MAX_STEPS];
     size_t step_count;
     bool by_commands;          /* the steps are some of a script's commands */
     const char *label, *queue; /* of the batch job, if any */
@@ -22,20 +22,20 @@ struct survey {
 };
 
 /* Both need `history`, `label`, `queue` and the requests filled in. */
-int survey_command(struct survey *survey, char *const *argv, const struct description_hints *hints,
+int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                    struct error *error);
 
 /* Goes by earlier runs of the whole script if there are any, and else by those of its commands. */
-int survey_script(struct survey *survey, const struct script *script, const struct description_hints *hints,
+int lookup_script(struct lookup *lookup, const struct script *script, const struct description_hints *hints,
                   struct error *error);
 
 /* Also learns from the user's other programs, which tell how node types compare. */
-int survey_widen(struct survey *survey, struct error *error);
+int lookup_widen(struct lookup *lookup, struct error *error);
 
-void survey_clear(struct survey *survey);
+void lookup_clear(struct lookup *lookup);
 
 /* A step's job as it would be submitted now. `node` may be NULL. */
-struct hr_job survey_job(const struct survey *survey, size_t step, double cpus, const char *node);
+struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, const char *node);
 
 /* The latest copy of a run that the predictor was given, or NULL. */
-const struct hr_run *survey_run(const struct survey *survey, const char *id);
+const struct hr_run *lookup_run(const struct lookup *lookup, const char *id);

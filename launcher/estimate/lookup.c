@@ -1,0 +1,172 @@
+#include "estimate/lookup.h"
+#include "monitor/job_options.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <errno.h>
+#include <headroom/shell.h>
+#include <string.h>
+
+enum { WIDE_RUNS = 4000, PREDICTOR_CAPACITY = 50000 };
+
+struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, const char *node) {
+    struct hr_job job = lookup->steps[step].job;
+    job.id = NULL;
+    job.has_submit = false;
+    job.start_sec = clock_epoch_sec();
+    job.cpus = cpus;
+    job.node = node;
+    job.label = lookup->label;
+    job.queue = lookup->queue;
+    job.requested_bytes = lookup->submitted.memory_bytes;
+    job.requested_sec = lookup->submitted.time_sec;
+    return job;
+}
+
+static int learn(const struct record *record, void *context) {
+    struct lookup *lookup = context;
+    int result = workload_add(record, &lookup->runs);
+    return result < 0 ? result : hr_predictor_learn(lookup->predictor, &record->run);
+}
+
+/* Returns whether history has runs like the last step. */
+static int look_up(struct lookup *lookup, struct error *error) {
+    struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
+    int64_t cursor = 0;
+    error_errno(error, -ENOMEM, "cannot make a forecast");
+    if (!lookup->predictor && !(lookup->predictor = hr_predictor_create()))
+        return -ENOMEM;
+    hr_predictor_set_capacity(lookup->predictor, PREDICTOR_CAPACITY);
+    size_t first = lookup->runs.count;
+    int result = history_candidates(lookup->history, &job, &cursor, learn, lookup, error);
+    for (size_t i = first; result >= 0 && i < lookup->runs.count; i++)
+        if (lookup->runs.runs[i]->job.name && strcmp(lookup->runs.runs[i]->job.name, job.name) == 0)
+            return 1;
+    return result < 0 ? result : 0;
+}
+
+/* Returns like look_up. */
+static int add_step(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
+                    struct error *error) {
+    int result = description_create(&lookup->steps[lookup->step_count++], argv, hints, error);
+    return result < 0 ? result : look_up(lookup, error);
+}
+
+static void drop_step(struct lookup *lookup) {
+    description_destroy(&lookup->steps[--lookup->step_count]);
+}
+
+int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
+                   struct error *error) {
+    int result = add_step(lookup, argv, hints, error);
+    return result < 0 ? result : 0;
+}
+
+static int add_step_if_known(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
+                             struct error *error) {
+    int result = add_step(lookup, argv, hints, error);
+    if (result == 0)
+        drop_step(lookup);
+    return result;
+}
+
+/* The words from "headroom run" on, if the line has them. */
+static char **prefixed_command(char **words) {
+    for (; words[0] && words[1]; words++)
+        if (strcmp(basename(words[0]), "headroom") == 0 && strcmp(words[1], "run") == 0)
+            return words;
+    return NULL;
+}
+
+/* A prefix covers only the first command of a pipeline, and may give its name and inputs. */
+static int add_line(struct lookup *lookup, char *line, struct error *error) {
+    AUTO_FREE char *copy = strdup(line);
+    if (!copy)
+        return error_errno(error, -ENOMEM, "cannot read the script");
+    char *words[SCRIPT_MAX_WORDS + 1];
+    struct job_options options = {0};
+    struct error ignored; /* a value that the shell would fill in may be none that `run` takes */
+    hr_shell_words(&(struct hr_lexer){line, copy}, words, SCRIPT_MAX_WORDS);
+    char **argv = prefixed_command(words), **operands;
+    if (argv)
+        options_read(run_option_table, true, argv + 1, &options, &operands, &ignored);
+    struct description_hints hints = {options.config.hints.name, options.inputs.words, .ignore_stdin = true};
+    for (size_t i = 0; i < options.inputs.count; i++)
+        if (access(options.inputs.words[i], F_OK) == 0)
+            options.inputs.words[hints.input_count++] = options.inputs.words[i];
+    int result = add_step_if_known(lookup, argv ? argv : (char *[]){"sh", "-c", line, NULL}, &hints, error);
+    /* The name given is in `copy`, and the run that made this step known has it too. */
+    for (size_t i = 0; result > 0 && hints.name && i < lookup->runs.count; i++)
+        if (lookup->runs.runs[i]->job.name && strcmp(lookup->runs.runs[i]->job.name, hints.name) == 0)
+            lookup->steps[lookup->step_count - 1].job.name = lookup->runs.runs[i]->job.name;
+    return result;
+}
+
+static bool has_step(const struct lookup *lookup, const char *name) {
+    for (size_t i = 0; i < lookup->step_count; i++)
+        if (strcmp(lookup->steps[i].job.name, name) == 0)
+            return true;
+    return false;
+}
+
+/* For commands that a script builds from variables: those that ran inside earlier jobs of its name. */
+static int add_labelled(struct lookup *lookup, const char *user, struct error *error) {
+    for (size_t i = lookup->runs.count; i > 0 && lookup->step_count < LOOKUP_MAX_STEPS; i--) {
+        const struct hr_job *job = &lookup->runs.runs[i - 1]->job;
+        if (!job->label || strcmp(job->label, lookup->label) != 0 || !job->name ||
+            has_step(lookup, job->name) || !job->user || strcmp(job->user, user) != 0)
+            continue;
+        lookup->steps[lookup->step_count] = (struct description){*job, .command = ""};
+        lookup->steps[lookup->step_count++].job.input_bytes = 0;
+        int result = look_up(lookup, error);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int add_commands(struct lookup *lookup, const struct script *script, const char *user,
+                        struct error *error) {
+    int result = 0;
+    for (size_t i = 0; result >= 0 && i < script->command_count && lookup->step_count < LOOKUP_MAX_STEPS; i++)
+        result = add_line(lookup, script->commands[i], error);
+    if (result >= 0 && lookup->step_count == 0)
+        result = add_labelled(lookup, user, error);
+    lookup->by_commands = lookup->step_count > 0;
+    return result;
+}
+
+int lookup_script(struct lookup *lookup, const struct script *script, const struct description_hints *hints,
+                  struct error *error) {
+    char *const argv[] = {(char *)script->path, NULL};
+    struct description_hints named = *hints;
+    named.name = hints->name ? hints->name : script->directives.name;
+    int result = add_step(lookup, argv, &named, error);
+    if (result != 0)
+        return result < 0 ? result : 0;
+    struct description whole = lookup->steps[--lookup->step_count];
+    if (!hints->name && (result = add_step_if_known(lookup, argv, hints, error)) == 0)
+        result = add_commands(lookup, script, whole.job.user, error);
+    if (lookup->step_count == 0)
+        lookup->steps[lookup->step_count++] = whole;
+    else
+        description_destroy(&whole);
+    return result < 0 ? result : 0;
+}
+
+int lookup_widen(struct lookup *lookup, struct error *error) {
+    return history_each(lookup->history, &(struct history_filter){.newest = WIDE_RUNS}, learn, lookup, error);
+}
+
+const struct hr_run *lookup_run(const struct lookup *lookup, const char *id) {
+    for (size_t i = lookup->runs.count; i > 0; i--)
+        if (strcmp(lookup->runs.runs[i - 1]->job.id, id) == 0)
+            return lookup->runs.runs[i - 1];
+    return NULL;
+}
+
+void lookup_clear(struct lookup *lookup) {
+    while (lookup->step_count > 0)
+        drop_step(lookup);
+    hr_predictor_destroy(lookup->predictor);
+    workload_clear(&lookup->runs);
+}

@@ -1,0 +1,200 @@
+#include "hooks/site_monitor.h"
+
+#include "history/history.h"
+#include "hooks/rescue.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* With no process of the job in sight and no epilog for this long, the job counts as lost. */
+#define ABSENCE_SEC 3600.0
+
+/* The scheduler settles on a status only when the epilog has ended on all of the job's nodes. */
+#define FIRST_PAUSE_SEC 0.25
+#define TRIES 8
+
+/* A refusal costs this much, so that a flood of requests cannot keep root busy. */
+#define REFUSAL_SEC 0.1
+
+struct site_monitor {
+    struct job_plan *job;
+    struct monitor *monitor;
+    struct inquiry inquiry;
+    struct hook_message ending; /* its kind is 0 until the epilog */
+    bool was_asked[HR_RESOURCE_COUNT];
+};
+
+/* Returns whether root did as asked. The epilog's word may arrive first. */
+static bool call_root(struct site_monitor *site, struct hook_message *message) {
+    TEXT_SET(message->job, "%s", site->inquiry.job.job_id);
+    for (bool is_open = hook_send(HOOK_ROOT_FD, message); is_open; site->ending = *message) {
+        poll(&(struct pollfd){HOOK_ROOT_FD, POLLIN}, 1, -1);
+        if (!hook_receive(HOOK_ROOT_FD, message, 0))
+            break;
+        if (message->kind == HOOK_REPLY)
+            return !*message->text;
+    }
+    *message = (struct hook_message){HOOK_REPLY, .text = "the hook's root process has gone"};
+    return false;
+}
+
+/* Root runs the commands, since a scheduler may hide jobs and reservations from other accounts. */
+static char *ask_through_root(void *site, unsigned command, const char *argument) {
+    struct hook_message message = {HOOK_ASK, command};
+    struct stat status;
+    TEXT_SET(message.text, "%s", argument);
+    char *answer = call_root(site, &message) && fstat(HOOK_ANSWER_FD, &status) == 0
+                       ? malloc((size_t)status.st_size + 1)
+                       : NULL;
+    if (answer)
+        file_reread(HOOK_ANSWER_FD, answer, (size_t)status.st_size + 1);
+    return answer;
+}
+
+static void ask(struct site_monitor *site, unsigned topics, struct job_status *status) {
+    inquiry_advance(&site->inquiry, topics, status);
+    inquiry_reset(&site->inquiry);
+}
+
+/* The scheduler lets root pass every limit of the site's, so they are checked here. Only the job's first node
+ * extends it, so that happens once however many nodes it has. */
+static const char *check_time(struct site_monitor *site, struct hook_message *request) {
+    struct job_status status = {0};
+    if (site->was_asked[HR_TIME])
+        return "the site allows no more";
+    ask(site, TOPIC_EXTENSION | TOPIC_SITE_LIMIT, &status);
+    double room_sec = 60 * floor((fmin(status.most_sec, status.free_sec) - status.limit_sec) / 60);
+    if (status.is_other_node)
+        return "this is not the job's first node";
+    if (status.limit_sec == 0 || status.most_sec == 0 || status.free_sec == 0)
+        return "the scheduler did not say what the limits are";
+    if (room_sec <= 0)
+        return status.most_sec <= status.free_sec
+                   ? "the job has reached the site's limit (MaxTime or MaxWall)"
+                   : "a reservation leaves no room";
+    request->to = status.limit_sec + fmin(fmax(request->to - request->from, 0), room_sec);
+    request->from = status.limit_sec;
+    return NULL;
+}
+
+/* Each may cut a request down, or returns why it is refused. */
+static const char *(*const checks[HR_RESOURCE_COUNT])(struct site_monitor *,
+                                                      struct hook_message *) = {[HR_TIME] = check_time};
+
+/* Of the owner's message, only the resource and the two figures go any further. */
+static void take_request(struct site_monitor *site, const struct hook_message *wish) {
+    struct hook_message message = {HOOK_RAISE, wish->index, wish->from, wish->to};
+    const char *refusal = rescue_grace(&site->job->policy, wish->index) == 0 ? "the site allows no more"
+                          : checks[wish->index] ? checks[wish->index](site, &message)
+                                                : NULL;
+    char whom[160];
+    site->was_asked[wish->index] = true;
+    TEXT_SET(whom, "job %s of %s ", site->job->context.job_id, site->job->context.user);
+    bool is_granted = !refusal && call_root(site, &message);
+    if (refusal) {
+        message = (struct hook_message){HOOK_REPLY, wish->index};
+        TEXT_SET(message.text, "%s", refusal);
+    }
+    hook_send(HOOK_PEER_FD, &message);
+    if (is_granted)
+        rescue_apply(&site->monitor->sampler, &message, whom);
+    else
+        clock_sleep(REFUSAL_SEC);
+}
+
+/* After one bad message the owner is no longer heard, and the record is kept all the same. */
+static bool on_wake(struct monitor_client *client) {
+    struct site_monitor *site = client->context;
+    struct hook_message message;
+    double absent_since_sec = site->monitor->presence.absent_since_sec;
+    if (client->sources[0].revents) {
+        hook_receive(HOOK_ROOT_FD, &site->ending, 0);
+        return false;
+    }
+    if (client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0) && message.kind == HOOK_RAISE)
+        take_request(site, &message);
+    else if (client->sources[1].revents)
+        client->sources[1].events = 0;
+    return site->ending.kind != HOOK_END &&
+           (absent_since_sec == 0 || clock_monotonic_sec() < absent_since_sec + ABSENCE_SEC);
+}
+
+static void find_end(struct site_monitor *site, struct job_status *status) {
+    monitor_stop(site->monitor);
+    if (site->ending.kind != HOOK_END) {
+        ask(site, TOPIC_END, status);
+        status->has_status = true;
+        status->status = HR_LOST;
+        return;
+    }
+    site->job->scheduler->read_ending(site->ending.text, status);
+    status->is_ending = site->job->scheduler->topics & TOPIC_END;
+    for (int try = 0; try < TRIES && status->is_ending; try++) {
+        clock_sleep(FIRST_PAUSE_SEC * (1 << try));
+        status->is_ending = false;
+        ask(site, TOPIC_END, status);
+    }
+}
+
+/* The first attempt fails until root has handed over the history's subfolders, which it does once. */
+static int publish(struct site_monitor *site, struct job_status *status, double cgroup_bytes,
+                   struct error *error) {
+    const char *folder = policy_site_history(&site->job->policy);
+    struct record *record = &site->monitor->record;
+    struct hr_job *job = &record->run.job;
+    if (!folder || site->job->scheduler->hooks_run_as_owner || status->is_other_node)
+        return 0;
+    ask(site, TOPIC_NAME, status);
+    job->name = job->label = *status->name ? text_make_printable(status->name) : job->name;
+    job->queue = *status->queue ? text_make_printable(status->queue) : job->queue;
+    job->cpus = status->cpus;
+    job->requested_bytes = (uint64_t)(status->memory_bytes > 0 ? status->memory_bytes : cgroup_bytes);
+    job->requested_sec = status->limit_sec;
+    if (history_publish_site(folder, record, error) == 0)
+        return 0;
+    struct hook_message message = {HOOK_SHARE};
+    return call_root(site, &message) ? history_publish_site(folder, record, error)
+                                     : error_set(error, -EPERM, "%s: %s", folder, message.text);
+}
+
+static bool send_settings(struct site_monitor *site) {
+    struct hook_message settings = {HOOK_SETTINGS};
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        settings.graces[i] = rescue_grace(&site->job->policy, i);
+    TEXT_SET(settings.text, "%s", site->job->policy.of[POLICY_SITE_HISTORY].text);
+    return call_root(site, &settings);
+}
+
+int site_monitor_run(struct job_plan *job, struct error *error) {
+    struct site_monitor site = {job,
+                                .inquiry = {{job->scheduler}, .relay = ask_through_root, .context = &site}};
+    struct job_status status = {0};
+    TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
+    struct monitor *monitor = site.monitor = job_plan_attach(job, &site.inquiry.job, NULL, false);
+    if (!monitor || !send_settings(&site))
+        return error_set(error, -EIO, "job %s is not watched for the site", job->context.job_id);
+    double cgroup_bytes = monitor->sampler.effective.of[HR_MEMORY].cgroup;
+    monitor->deadline.asks = false;
+    monitor->sampler.effective.action = ACTION_OBSERVE;
+    monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    monitor->journal.to_syslog = job->policy.of[POLICY_SYSLOG].number;
+    if (site.ending.kind != HOOK_END)
+        monitor_run(monitor, &(struct monitor_client){{{HOOK_ROOT_FD, POLLIN}, {HOOK_PEER_FD, POLLIN}},
+                                                      on_wake,
+                                                      .context = &site});
+    /* Root has gone. The user monitor then goes by what it sees. */
+    if (poll(&(struct pollfd){HOOK_ROOT_FD, 0}, 1, 0) != 0)
+        return 0;
+    find_end(&site, &status);
+    monitor_judge(monitor, &(struct outcome){status.has_status, status.has_wait_status, status.status,
+                                             status.wait_status});
+    int result = publish(&site, &status, cgroup_bytes, error);
+    hook_send(HOOK_PEER_FD,
+              &(struct hook_message){HOOK_END, .status = status.has_status ? (int)status.status : -1,
+                                     .wait_status = status.has_wait_status ? status.wait_status : -1});
+    return result;
+}

@@ -1,0 +1,130 @@
+#include "hooks/stages.h"
+
+#include "hooks/user_monitor.h"
+#include "os/cleanup.h"
+#include "os/environment.h"
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define CONNECT_SEC 100
+
+/* Hooks that run as the owner have the job's environment, where any other system's variables could be, so
+ * they are looked for first. */
+static const struct scheduler *find_caller(struct hook_context *context, bool is_task,
+                                           char *const *operands) {
+    for (int as_owner = 1; as_owner >= 0; as_owner--)
+        for (uint32_t i = 0; i < SCHEDULER_COUNT; i++) {
+            const struct scheduler *row = schedulers[i];
+            *context = (struct hook_context){i};
+            if (row->read_hook && row->hooks_run_as_owner == as_owner && (!is_task || row->task_variable) &&
+                (!as_owner || *scheduler_variable(row->id_variable)) && row->read_hook(context, operands))
+                return row;
+        }
+    return NULL;
+}
+
+static int take_own_identity(struct hook_context *context, const struct scheduler *row, struct error *error) {
+    pid_t daemon = getppid();
+    if (geteuid() == 0)
+        return error_set(error, -EPERM, "under %s the hooks run as the owner, not root", row->title);
+    if (scheduler_find_daemon(&daemon) != row)
+        return error_set(error, -ESRCH, "no %s is among this hook's parents", row->daemon);
+    const struct passwd *entry = getpwuid(geteuid());
+    TEXT_SET(context->user, "%s", entry ? entry->pw_name : "");
+    TEXT_SET(context->uid, "%u", geteuid());
+    TEXT_SET(context->gid, "%u", getegid());
+    context->task = daemon;
+    return 0;
+}
+
+static void copy_row(struct hook_context *context, const struct scheduler *row) {
+    TEXT_SET(context->daemon, "%s", row->daemon);
+    TEXT_SET(context->id_variable, "%s", row->id_variable);
+    TEXT_SET(context->cgroups, "%s", row->cgroups);
+    TEXT_SET(context->task_parent, "%s", row->task_parent ? row->task_parent : "");
+    TEXT_SET(context->extend_command, "%s", row->extend_command ? row->extend_command : "");
+    for (size_t i = 0; i < HOOK_MAX_COMMANDS && row->commands[i]; i++)
+        TEXT_SET(context->commands[i], "%s", row->commands[i]);
+}
+
+int hook_read_context(struct hook_context *context, bool is_task, const char *folder, char *const *operands,
+                      struct error *error) {
+    const struct scheduler *row = find_caller(context, is_task, operands);
+    if (!row)
+        return error_set(error, -EINVAL, "this is no such hook of a batch system that headroom knows");
+    if (row->hooks_run_as_owner && take_own_identity(context, row, error) < 0)
+        return -EPERM;
+    if (!isdigit((unsigned char)*context->job_id) || !hook_is_plain_word(context->job_id))
+        return error_set(error, -EINVAL, "\"%s\" is not a job's id", context->job_id);
+    copy_row(context, row);
+    /* Such a job has a temporary folder that lasts from its prolog to its epilog. */
+    folder = folder ? folder : row->hooks_run_as_owner ? environment_or("TMPDIR", HOOK_FOLDER) : HOOK_FOLDER;
+    if ((size_t)TEXT_SET(context->socket_path, "%s/job-%s", folder, context->job_id) >=
+        sizeof context->socket_path)
+        return error_set(error, -ENAMETOOLONG, "the path of the job's socket in %s is too long", folder);
+    return 0;
+}
+
+/* In a build folder, headroom-hook lies beside this program. */
+int hook_prolog(const struct hook_context *context, struct error *error) {
+    char beside[PATH_MAX + sizeof HEADROOM_HOOK_PATH] = "";
+    int ends[2];
+    setenv("PATH", DEFAULT_PATH, false);
+    if (readlink("/proc/self/exe", beside, PATH_MAX) < 0 || pipe2(ends, O_CLOEXEC) < 0 ||
+        write(ends[1], context, sizeof *context) != sizeof *context || dup2(ends[0], STDIN_FILENO) < 0 ||
+        dup2(open("/proc/self/exe", O_PATH | O_CLOEXEC), HOOK_PROGRAM_FD) < 0 ||
+        (!context->task && chdir("/") < 0))
+        return error_errno(error, -errno, "cannot prepare for " HEADROOM_HOOK_PATH);
+    *strrchr(beside, '/') = '\0';
+    TEXT_ADD(beside, "/%s", basename(HEADROOM_HOOK_PATH));
+    execl(beside, beside, NULL);
+    execl(HEADROOM_HOOK_PATH, HEADROOM_HOOK_PATH, NULL);
+    return error_errno(error, -errno, "cannot run " HEADROOM_HOOK_PATH);
+}
+
+/* It waits for room, or else the owner could keep the epilog out by filling the queue. */
+static int connect_to_job(const struct hook_context *context) {
+    struct sockaddr_un address = {AF_UNIX};
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    TEXT_SET(address.sun_path, "%s", context->socket_path);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){CONNECT_SEC}, sizeof(struct timeval));
+    return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : fd_take(&fd);
+}
+
+static void await_close(int fd) {
+    poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
+}
+
+int hook_task_prolog(const struct hook_context *context, struct error *error) {
+    const struct scheduler *row = schedulers[context->scheduler];
+    if (!*scheduler_variable(row->task_variable))
+        return error_set(error, -EINVAL, "%s is not set, so this is no task's prolog", row->task_variable);
+    if (strtol(scheduler_variable(row->local_rank_variable), NULL, 10) != 0)
+        return 0;
+    AUTO_CLOSE int fd = connect_to_job(context);
+    if (fd < 0)
+        return error_errno(error, fd, "job %s is not watched: no prolog listens at %s", context->job_id,
+                           context->socket_path);
+    if (user_monitor_send_environment(fd) == 0)
+        await_close(fd);
+    return 0;
+}
+
+/* An epilog also runs on nodes where the job never started anything, and so had no prolog. A scheduler that
+ * is asked how the job ended gives no answer while an epilog runs, so there it does not wait. */
+int hook_epilog(const struct hook_context *context, struct error *error) {
+    struct hook_message message = {HOOK_END};
+    AUTO_CLOSE int fd = connect_to_job(context);
+    TEXT_SET(message.text, "%s", context->ending);
+    unlink(context->socket_path);
+    if (fd >= 0 && hook_send(fd, &message) && !(schedulers[context->scheduler]->topics & TOPIC_END))
+        await_close(fd);
+    return fd < 0 && fd != -ENOENT ? error_errno(error, fd, "job %s lost its monitors", context->job_id) : 0;
+}

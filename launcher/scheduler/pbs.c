@@ -1,0 +1,188 @@
+/* OpenPBS, PBS Professional and Torque. */
+#include "scheduler/directives.h"
+#include "scheduler/inquiry.h"
+#include "scheduler/notation.h"
+#include <math.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define SELECT "select="
+
+enum operand { JOB_ID, USER, GROUP, JOB_NAME, REQUESTED = 5, QUEUE = 7, ACCOUNT, EXIT_STATUS };
+
+/* PBS's own reasons for an end are negative, and a signal is added to 256. */
+enum { KILLED_FOR_VMEM = -26, KILLED_FOR_MEM = -27, KILLED_FOR_WALLTIME = -29, SIGNALLED = 256 };
+
+static void read_job(struct allocation *allocation) {
+    if (allocation->cpus == 0)
+        allocation->cpus = notation_variable("PBS_NUM_PPN"); /* Torque */
+}
+
+/* The time used is refreshed only every few minutes, so the start counts where it shows more. */
+static double used_sec(const char *answer, double now_epoch_sec) {
+    struct tm start = {.tm_isdst = -1};
+    double told_sec = notation_clock_sec(notation_find(answer, "resources_used.walltime"));
+    if (!strptime(notation_find(answer, "stime"), "%a %b %d %H:%M:%S %Y", &start))
+        return told_sec;
+    double since_sec = now_epoch_sec - (double)mktime(&start);
+    /* A far larger gap is time spent suspended, which PBS does not count. */
+    return since_sec > told_sec && since_sec < told_sec + 600 ? since_sec : told_sec;
+}
+
+static void ask(struct inquiry *inquiry, unsigned topics, struct job_status *status) {
+    const char *answer = inquiry_ask(inquiry, 0, ""), *chunks = notation_find(answer, "Resource_List.select");
+    double limit_sec = notation_clock_sec(notation_find(answer, "Resource_List.walltime"));
+    (void)topics;
+    status->has_time = *notation_find(answer, "job_state");
+    status->left_sec = limit_sec > 0 ? limit_sec - used_sec(answer, inquiry->start_epoch_sec) : INFINITY;
+    if (notation_amount(notation_find(answer, "Resource_List.nodect")) <= 1)
+        status->memory_bytes = (double)notation_size(notation_find(answer, "Resource_List.mem"), false);
+    if (status->memory_bytes == 0 && *notation_find(answer, "Resource_List.pmem"))
+        status->basis = MEMORY_PER_CPU;
+    /* qstat folds a long value with a newline and a tab. */
+    for (const char *lead = SELECT; *chunks; lead = "") {
+        int length = (int)strcspn(chunks, "\n");
+        TEXT_ADD(status->chunks, "%s%.*s", lead, length, chunks);
+        chunks = strncmp(chunks + length, "\n\t", 2) == 0 ? chunks + length + 2 : "";
+    }
+}
+
+/* Sets KEY=VALUE in the first kind of chunk, which runs the script, and empties the value. */
+static void set_in_chunk(struct request_text *chunks, const char *key, char *value) {
+    if (!*value)
+        return;
+    const struct request_text old = *chunks;
+    const char *end = strchrnul(old.text, '+'), *part = strchr(old.text, '=');
+    /* A part follows a colon, or "select=" itself where the count of chunks is left out. */
+    while (part < end && strncasecmp(part + 1, key, strlen(key)) != 0)
+        part += 1 + strcspn(part + 1, ":+");
+    const char *rest = part < end ? part + 1 + strcspn(part + 1, ":+") : end;
+    TEXT_SET(chunks->text, "%.*s%c%s%s%s", (int)(part - old.text), old.text, part < end ? *part : ':', key,
+             value, rest);
+    *value = '\0';
+}
+
+/* PBS refuses mem and ncpus beside select, and Torque's ppn takes the place of ncpus. */
+static void write_chunks(const struct request_form *form, struct phrase *figures, struct request_text *text) {
+    const char *asked = form->chunks;
+    bool is_select = strncasecmp(asked, SELECT, strlen(SELECT)) == 0;
+    if (!strchr(asked, '=') || !(*figures[HR_CPU].text || (is_select && *figures[HR_MEMORY].text)))
+        return;
+    /* Part of a line must not pass for the whole. */
+    if (strlen(asked) == REQUEST_CHUNKS_SIZE - 1)
+        TEXT_SET(text->text, "-l %.*s...", (int)strcspn(asked, "=") + 1, asked);
+    else
+        TEXT_SET(text->text, "-l %s", asked);
+    set_in_chunk(text, is_select ? "ncpus=" : "ppn=", figures[HR_CPU].text);
+    if (is_select)
+        set_in_chunk(text, "mem=", figures[HR_MEMORY].text);
+    text_make_printable(text->text);
+}
+
+static const struct directive resources[] = {
+    {"walltime", 0, directive_time, DIRECTIVE(time_sec)},
+    {"mem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_NODE])},
+    {"pmem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
+    {"ncpus", 0, directive_count, DIRECTIVE(task_cpus)},
+    {"ppn", 0, directive_count, DIRECTIVE(task_cpus)},
+    {0},
+};
+
+/* Such as "walltime=1:00:00,select=2:ncpus=4:mem=8gb". The first kind of chunk runs the script. */
+static const char *read_resources(struct directives *directives, void *chunks, const char *list) {
+    char text[1024], *rest = text, *item;
+    const char *wanted = NULL;
+    TEXT_SET(text, "%s", list);
+    while ((item = strsep(&rest, ","))) {
+        bool has_parts =
+            strncasecmp(item, SELECT, strlen(SELECT)) == 0 || strncasecmp(item, "nodes=", 6) == 0;
+        if (has_parts)
+            snprintf(chunks, REQUEST_CHUNKS_SIZE, "%s", item);
+        /* The count of chunks may be left out, as in "select=ncpus=4". */
+        item += has_parts ? strcspn(item, "=") + 1 : 0;
+        item[strcspn(item, "+")] = '\0';
+        for (char *value; (value = strsep(&item, has_parts ? ":" : ""));) {
+            const char *key = strsep(&value, "=");
+            for (const struct directive *row = resources; value && row->name && !wanted; row++)
+                if (strcasecmp(key, row->name) == 0)
+                    wanted = directive_apply(directives, row, value);
+        }
+    }
+    return wanted;
+}
+
+static const struct directive options[] = {
+    {NULL, 'N', directive_name, DIRECTIVE(name)},
+    {NULL, 'q', directive_name, DIRECTIVE(queue)},
+    {NULL, 'l', read_resources, DIRECTIVE(chunks)},
+    {0},
+};
+
+/* The owner chooses the name, so it comes last, where it cannot pass for another line. */
+static bool read_hook(struct hook_context *context, char *const *operands) {
+    size_t count = 0;
+    while (operands[count])
+        count++;
+    if (count <= GROUP)
+        return false;
+    TEXT_SET(context->job_id, "%s", operands[JOB_ID]);
+    TEXT_SET(context->user, "%s", operands[USER]);
+    TEXT_SET(context->group, "%s", operands[GROUP]);
+    if (count > EXIT_STATUS)
+        TEXT_SET(context->ending, "status=%s\nqueue=%s\nrequested=%.300s\nname=%s", operands[EXIT_STATUS],
+                 operands[QUEUE], operands[REQUESTED], operands[JOB_NAME]);
+    return true;
+}
+
+static void read_ending(const char *ending, struct job_status *status) {
+    struct directives asked = {&scheduler_pbs};
+    long code = strtol(notation_find(ending, "status"), NULL, 10);
+    read_resources(&asked, asked.chunks, notation_line(ending, "requested").text);
+    struct hr_request request = directives_request(&asked);
+    *status = (struct job_status){.memory_bytes = (double)request.memory_bytes,
+                                  .limit_sec = request.time_sec,
+                                  .cpus = asked.task_cpus,
+                                  .has_status = code < 0,
+                                  .has_wait_status = code >= 0 && *ending,
+                                  .status = code == KILLED_FOR_WALLTIME ? HR_TIMEOUT : HR_CANCELLED,
+                                  .wait_status = code > SIGNALLED ? (int)(code & 0x7f)
+                                                                  : W_EXITCODE((int)(code & 0xff), 0)};
+    if (code == KILLED_FOR_MEM || code == KILLED_FOR_VMEM)
+        status->status = HR_OOM;
+    TEXT_SET(status->name, "%s", notation_line(ending, "name").text);
+    TEXT_SET(status->queue, "%s", notation_line(ending, "queue").text);
+}
+
+const struct scheduler scheduler_pbs = {
+    "PBS",
+    SYNTAX_PBS,
+    {{"-l mem=%s", "-l walltime=%s", "-l ncpus=%s"},
+     " ",
+     "mb",
+     "gb",
+     CLOCK_HOURS,
+     {NULL, "-l pmem=%s"},
+     .node_chunks = SELECT,
+     .adjust = write_chunks},
+    .daemon = "pbs_mom",
+    .cgroups = "pbs_jobs*/jobid/$J torque/$J",
+    .read_job = read_job,
+    .id_variable = "PBS_JOBID",
+    .name_variable = "PBS_JOBNAME",
+    .queue_variable = "PBS_QUEUE",
+    .account_variable = "PBS_ACCOUNT",
+    .cpus_variable = "NCPUS",
+    .node_variable = "PBS_NODENUM",
+    .folder_variable = "PBS_O_WORKDIR",
+    .commands = {"qstat -f $J"},
+    .ask = ask,
+    .topics = TOPIC_TIME_LEFT | TOPIC_REQUEST,
+    .submit_command = "qsub",
+    .directive_marker = "#PBS",
+    .directives = options,
+    .bare_bytes = 1,
+    .bare_sec = 1,
+    .read_hook = read_hook,
+    .read_ending = read_ending,
+};

@@ -1,0 +1,157 @@
+/* The table of batch systems. All that is particular to one is in its row, which has a file of its own. To
+ * add one, write that file, and name it in SCHEDULERS below and in meson.build. */
+#pragma once
+
+#include "scheduler/hook_context.h"
+#include "text/message.h"
+#include "text/units.h"
+#include <headroom/predictor.h>
+
+/* The constant, and the name that --syntax takes. The row itself is scheduler_NAME. */
+#define SCHEDULERS(ROW)      \
+    ROW(SYNTAX_SLURM, slurm) \
+    ROW(SYNTAX_PBS, pbs)     \
+    ROW(SYNTAX_LSF, lsf)     \
+    ROW(SYNTAX_GRID_ENGINE, sge) ROW(SYNTAX_HTCONDOR, htcondor)
+
+/* Requests can also be written for workflow tools, and for `headroom run`. */
+enum request_syntax { SCHEDULERS(HR_ROW_CONSTANT) SYNTAX_NEXTFLOW, SYNTAX_SNAKEMAKE, SYNTAX_HEADROOM };
+#define SCHEDULER_COUNT SYNTAX_NEXTFLOW
+
+#define REQUEST_CHUNKS_SIZE 256
+
+enum memory_basis { MEMORY_PER_NODE, MEMORY_PER_CPU, MEMORY_PER_GPU, MEMORY_BASIS_COUNT };
+
+/* How a job has asked so far. Schedulers refuse a request that mixes two ways of asking, so advice keeps to
+ * the job's. 0 or empty where nothing is known. */
+struct request_form {
+    enum request_syntax syntax;
+    enum memory_basis basis;
+    double cpus, gpus, tasks;         /* on the first node */
+    char chunks[REQUEST_CHUNKS_SIZE]; /* PBS's "select=..." or Torque's "nodes=..." */
+    char parallel_environment[32];
+    double most_bytes, most_sec; /* no figure goes above these */
+};
+
+struct request_text {
+    char text[REQUEST_CHUNKS_SIZE + 128];
+};
+
+enum clock_style { CLOCK_DAYS, CLOCK_HOURS, CLOCK_HOURS_MINUTES, CLOCK_MINUTES, CLOCK_SECONDS, CLOCK_WORDS };
+
+/* How a request is written. In each option, %s stands for the figure. */
+struct dialect {
+    const char *options[HR_RESOURCE_COUNT]; /* NULL for a resource that cannot be asked for */
+    const char *separator;
+    const char *small_unit, *large_unit; /* without the second, sizes are all in the first */
+    enum clock_style clock;
+    const char *memory_options[MEMORY_BASIS_COUNT]; /* for jobs that ask by the CPU or by the GPU */
+    enum memory_basis usual_basis;                  /* that of options[HR_MEMORY] */
+    bool is_decimal;                                /* the small unit is a million bytes, not a MiB */
+    const char *node_chunks;                        /* chunks that start so hold the memory of a node */
+    /* May change the figures, or empty those that it writes into `text` itself. */
+    void (*adjust)(const struct request_form *form, struct phrase *figures, struct request_text *text);
+};
+
+/* The batch job that a process is in. */
+struct allocation {
+    const struct scheduler *scheduler; /* NULL outside any batch job */
+    const char *system;                /* its title */
+    char job_id[64];                   /* as the system's own commands take it, with the index in an array */
+    char name[128], queue[64], account[64];
+    uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
+    double cpus;
+    struct request_form form;
+    double deadline_epoch_sec;
+    double start_epoch_sec; /* only from a system that tells a limit but not what is left of it */
+};
+
+/* What can be asked about a job. Each topic fills in the fields of job_status that are marked with it. */
+enum topic {
+    TOPIC_TIME_LEFT = 1,
+    TOPIC_REQUEST = 2,
+    TOPIC_SITE_LIMIT = 4,
+    TOPIC_EXTENSION = 8,
+    TOPIC_END = 16,
+    TOPIC_NAME = 32
+};
+
+/* 0 or empty where the system does not say. Limits are INFINITY where it says that there is none. */
+struct job_status {
+    bool has_time;
+    double left_sec;     /* TIME_LEFT */
+    double memory_bytes; /* REQUEST, END */
+    enum memory_basis basis;
+    char chunks[REQUEST_CHUNKS_SIZE];
+    double most_sec;    /* SITE_LIMIT: the longest time limit that the site allows */
+    double free_sec;    /* EXTENSION: the longest that reservations leave room for */
+    double limit_sec;   /* EXTENSION, END */
+    bool is_other_node; /* EXTENSION, END: this is not the job's first node */
+    char name[128];     /* NAME */
+    char queue[64];     /* END, like the rest */
+    bool is_ending;     /* the system has not yet settled on a status */
+    double cpus;
+    bool has_status, has_wait_status;
+    enum hr_status status;
+    int wait_status;
+};
+
+struct directives;
+struct inquiry;
+
+/* One option of a submit command. `read` stores its value at `offset` in struct directives, and returns NULL,
+ * or else what the value should have been. */
+struct directive {
+    const char *name;
+    char letter;
+    const char *(*read)(struct directives *directives, void *field, const char *text);
+    size_t offset;
+};
+
+/* Any field may be left out, from `end_variable` on. scheduler/template.h explains $J and $A. */
+struct scheduler {
+    const char *title;
+    enum request_syntax syntax;
+    struct dialect dialect;
+
+    /* Detection. */
+    const char *daemon;  /* the program that starts its jobs */
+    const char *cgroups; /* patterns for the last parts of the path of a whole job's cgroup */
+    void (*read_job)(
+        struct allocation *); /* what the variables leave out; memory_bytes has the cgroup's limit */
+    const char *id_variable, *end_variable, *name_variable, *queue_variable, *account_variable,
+        *cpus_variable;
+    const char *node_variable, *folder_variable;
+    const char *script_parent; /* a pattern for the title of the parent of a job's script */
+    bool runs_in_other_jobs;   /* as a pilot, so that its variables count before another system's */
+    bool limits_address_space;
+    bool (*is_configured)(void); /* whether this machine is set up to submit to it, as a login node is */
+
+    /* Questions, put through inquiry_ask. */
+    const char *commands[HOOK_MAX_COMMANDS];
+    const char *ignored_variables; /* the user's settings that would change what its commands do */
+    void (*ask)(struct inquiry *, unsigned topics, struct job_status *);
+    unsigned topics; /* those that it can answer */
+
+    /* Job scripts. */
+    const char *submit_command, *directive_marker;
+    const struct directive *directives; /* ends with {0} */
+    double bare_bytes, bare_sec;        /* the units of a plain number; times are rounded up to bare_sec */
+
+    /* The hook contract. `read_hook` may run as root: it only copies what the system told the hook, and
+     * returns false if this is no hook of its own. `read_ending` reads the context's `ending` without
+     * privilege. */
+    bool (*read_hook)(struct hook_context *, char *const *operands);
+    void (*read_ending)(const char *ending, struct job_status *);
+    const char *task_variable, *local_rank_variable; /* of a hook that runs before each task */
+    const char *task_parent;    /* a pattern for the title of the parent of this job's tasks */
+    const char *extend_command; /* adds $A minutes to the time limit. Only a system with one has rescue. */
+    bool hooks_run_as_owner;    /* with the job's environment and output, below its daemon */
+};
+
+#define SCHEDULER_DECLARE(constant, name) extern const struct scheduler scheduler_##name;
+SCHEDULERS(SCHEDULER_DECLARE)
+
+/* Both are indexed by enum request_syntax. The names end with NULL. */
+extern const struct scheduler *const schedulers[SCHEDULER_COUNT];
+extern const char *const request_syntax_names[];
