@@ -21,7 +21,7 @@ int log_append(int fd, const json_t *entry);
 
 typedef void log_visitor(json_t *entry, void *context);
 
-/* Visits the whole lines from `offset` on, and moves it past them. Damaged lines are passed over. */
+/* Visits the whole lines from `offset` on, and moves it past them. Damaged lines are skipped. */
 int log_read(const char *path, off_t *offset, log_visitor *visit, void *context);
 
 /* What an entry makes of its task: completed, failed, or still waiting. */

@@ -22,5 +22,5 @@ struct history_filter selection_filter(const struct run_selection *selection);
 int selection_visit(const struct run_selection *selection, const struct history_filter *filter,
                     record_visitor *visit, void *context);
 
-/* Prints an error, or a note on runs that were passed over, and returns the exit status for `result`. */
+/* Prints an error, or a note on runs that were skipped, and returns the exit status for `result`. */
 int selection_conclude(const struct history *history, int result, const struct error *error);

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
-#define MAX_LOOSE_FILES 128
+#define MAX_UNFOLDED_FILES 128
 #define MAX_PARTS_READ 4096 /* in one visit; the runs past that are left out */
 #define ENOUGH_OWN_RUNS 10
 #define BRIEF_DIVISOR 6
@@ -96,10 +96,11 @@ static int offer_rows(struct database *database, const struct visit_cursor *last
 }
 
 /* Reads the run files that a local database has not folded in yet. */
-static int read_loose(struct history *history, double since_sec, packed_visitor *visit, void *context) {
+static int read_unfolded(struct history *history, double since_sec, packed_visitor *visit, void *context) {
     CLEANUP(file_list_release) struct file_list list = {0};
     int result = history->home.shared ? 0 : run_folder_list(&history->home.runs, &list);
-    for (size_t i = list.count < MAX_LOOSE_FILES ? list.count : MAX_LOOSE_FILES; i-- > 0 && result == 0;) {
+    for (size_t i = list.count < MAX_UNFOLDED_FILES ? list.count : MAX_UNFOLDED_FILES;
+         i-- > 0 && result == 0;) {
         if (list.files[i].published_sec + 1 >= since_sec)
             result = runfile_read(history->home.runs.fd, list.files[i].name.text, visit, context);
         result = result == -EBADMSG ? 0 : result;
@@ -119,7 +120,7 @@ static int offer_if_part(const struct packed *packed, void *search) {
 static int offer_merged(struct history *history, struct candidate_search *search) {
     struct merger *found = &search->merger;
     CLEANUP(merger_release) struct merger run = {offer, search};
-    int result = found->count > 0 ? read_loose(history, 0, offer_if_part, search) : 0;
+    int result = found->count > 0 ? read_unfolded(history, 0, offer_if_part, search) : 0;
     merger_sort(found);
     for (size_t i = 0, read = 0; i < found->count && read < MAX_PARTS_READ && result == 0; i++) {
         const char *key = found->parts[i].key;
@@ -152,7 +153,7 @@ static int offer_all(struct history *history, const struct visit_cursor *last, s
     if (result == 0 && history->database.handle && next->seq != last->seq)
         result = offer_rows(&history->database, last, search);
     if (result == 0)
-        result = read_loose(history, last->visited_sec, offer_packed, search);
+        result = read_unfolded(history, last->visited_sec, offer_packed, search);
     if (result == 0)
         result = offer_merged(history, search);
     if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS) {

@@ -16,10 +16,10 @@
 #define MAX_SIBLINGS 32
 #define MAX_OTHERS 8
 
-/* A supervisor on another node cannot be asked. This is twenty checkpoints missed. */
+/* A supervisor on another node cannot be looked up, so it counts as gone after twenty missed checkpoints. */
 #define SILENT_FOR_SEC 600
 
-/* The job's name leads, so that siblings are found without opening a file. */
+/* The hash of the job's name comes first, so that jobs of that name are found without opening a file. */
 static struct runfile_name name_of(const char *job_name, const char *key) {
     struct runfile_name name;
     snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%016" PRIx64 ".v%d", (uint32_t)hash_text(job_name),
@@ -97,7 +97,7 @@ static void set_orphan_status(struct record *record, bool is_local) {
         record->run.peak_bytes = ceiling_bytes;
 }
 
-/* Should the job have ended properly after all, its own record outranks this one. */
+/* If the job does end properly after all, its own record replaces this one. */
 static int record_lost(const struct record *record, void *context) {
     const struct checkpoint_scan *scan = context;
     struct record lost = *record;

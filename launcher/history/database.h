@@ -58,5 +58,5 @@ void statement_release(sqlite3_stmt **statement);
 /* Runs a statement with `argument` as its ?1, if it has one. Gives the first value of its first row, or 0. */
 int database_number(struct database *database, const char *sql, int64_t argument, int64_t *number);
 
-/* Words any of these errors, and any errno, for the history in `folder`. */
+/* Fills in the text of any of these errors, or of any errno, for the history in `folder`. */
 int database_explain(struct error *error, int code, const char *folder);

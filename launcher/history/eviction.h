@@ -22,7 +22,7 @@ size_t eviction_due(size_t stored, size_t most_runs);
 /* A sample of one in this many stored runs is enough to choose `excess` of them. */
 size_t eviction_stride(size_t stored, size_t excess);
 
-/* A damaged run is worth nothing. */
+/* A damaged run is evicted first. */
 int eviction_add(struct eviction *eviction, const struct packed *packed, int64_t place);
 
 /* Leaves only the runs to drop, in the order of their places. */

@@ -24,7 +24,7 @@ int history_candidates(struct history *history, const struct hr_job *job, int64_
  * must outlive the history; NULL means none. */
 void history_use_site(struct history *history, const char *folder);
 
-/* The rest is for a person's commands, which may take their time and want every run. */
+/* The rest is for commands, which may wait and need every run. */
 
 /* Like history_open, but it first takes in whatever has been published, however much that is. With `site` it
  * opens a site's history in place of the user's. */
@@ -50,7 +50,7 @@ int history_resolve(struct history *history, const char *word, char **id, struct
 /* Deletes the ended runs that the filter selects, and returns how many. */
 int history_forget(struct history *history, const struct history_filter *filter, struct error *error);
 
-/* Says in one sentence what was passed over as damaged or too new, if anything was. */
+/* Says in one sentence what was skipped as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
 
 /* Visits the running jobs, and any that have just proved lost, at little cost and without a database. */

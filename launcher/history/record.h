@@ -24,7 +24,7 @@ struct event {
     size_t similar_runs;
 };
 
-/* Where a running job stands, for other jobs and for the live view. */
+/* A running job's latest figures, for other jobs and for the live view. */
 struct progress {
     pid_t supervisor;
     double updated_sec; /* since the epoch */
@@ -34,7 +34,7 @@ struct progress {
     bool paused;
     struct group_oom group_oom;
     /* Filled in by history, to tell later whether the supervisor still lives. */
-    uint64_t pid_space;        /* stands for one boot of one machine and one pid namespace */
+    uint64_t pid_space;        /* identifies one boot of one machine and one pid namespace */
     uint64_t supervisor_birth; /* in clock ticks since that boot, plus one */
 };
 

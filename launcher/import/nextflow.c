@@ -70,7 +70,7 @@ static void read_resources(struct row *row, struct record *record) {
     record->exit_code = record->has_exit_code ? (int)exit_code : 0;
 }
 
-/* A resumed workflow lists a cached task again under the same hash. Without one, the row itself must do. */
+/* A resumed workflow lists a cached task again under the same hash. Without one, the whole row is hashed. */
 static uint64_t task_key(const struct row *row, const char *process) {
     if (row_text(row, "hash"))
         return hash_text(row_cell(row, "hash")) * 31 + hash_text(process);

@@ -8,7 +8,7 @@
 
 #define WORD_BYTES 8
 
-/* Exit_status: below 0 for the server's own verdicts, and 256 + the signal for a killed job. */
+/* Exit_status: below 0 when the server ended the job, and 256 + the signal for a killed job. */
 enum { KILLED_FOR_VMEM = -26, KILLED_FOR_MEM = -27, KILLED_FOR_CPU_TIME = -28, KILLED_FOR_WALLTIME = -29 };
 enum { SIGNALLED = 256, TERMINATED = SIGNALLED + 15 };
 
@@ -31,7 +31,7 @@ static const struct column columns[] = {{"user", "user"},
                                         {"account", "account"},
                                         {0}};
 
-/* Where the type stands, or NULL. */
+/* The record's type letter, or NULL. */
 static const char *find_type(const char *line) {
     const char *at = strptime(line, " %m/%d/%Y %H:%M:%S;", &(struct tm){0});
     return at && at[0] && at[1] == ';' && strchr(at + 2, ';') ? at : NULL;
@@ -115,7 +115,7 @@ static void read_use(struct row *row, struct hr_run *run) {
     run->peak_bytes = (uint64_t)bytes_of(row, "resources_used.mem");
 }
 
-/* Torque and older PBS report a kill for a limit like any other, so the figures have to tell. */
+/* Torque and older PBS report a kill for a limit like any other, so the use is compared with the request. */
 static enum hr_status status_of(long status, const struct hr_run *run) {
     bool killed = status < 0 || status > 128;
     if (status == KILLED_FOR_WALLTIME || status == KILLED_FOR_CPU_TIME ||

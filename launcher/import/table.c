@@ -10,7 +10,7 @@
 #define LEAST_KNOWN_COLUMNS 2
 #define MAX_HEADER_BYTES 16384
 
-struct table_header {
+struct header_match {
     const struct table_format *format;
     char separator;
     size_t width, known_count;
@@ -19,7 +19,7 @@ struct table_header {
 
 struct table_reader {
     struct import *import;
-    struct table_header header;
+    struct header_match header;
     char *ruler;
     struct cells cells;
     void *state;
@@ -43,9 +43,9 @@ static bool names_match(const char *cell, const char *name) {
     }
 }
 
-static struct table_header match_header(const struct cells *cells, const struct table_format *format,
+static struct header_match match_header(const struct cells *cells, const struct table_format *format,
                                         char separator) {
-    struct table_header header = {format, separator, cells->count};
+    struct header_match header = {format, separator, cells->count};
     for (size_t column = 0; format->columns[column].name; column++) {
         header.positions[column] = -1;
         for (size_t i = 0; i < cells->count && cells->count <= CELLS_MAX; i++) {
@@ -60,7 +60,7 @@ static struct table_header match_header(const struct cells *cells, const struct 
 }
 
 /* Prose and a pasted command also name columns, but among more words that are none. */
-static bool is_plausible(const struct table_header *header, const struct cells *cells) {
+static bool is_plausible(const struct header_match *header, const struct cells *cells) {
     if (header->known_count < LEAST_KNOWN_COLUMNS)
         return false;
     for (size_t i = 0; i < cells->count; i++)
@@ -69,15 +69,15 @@ static bool is_plausible(const struct table_header *header, const struct cells *
     return header->separator != ' ' || 3 * header->known_count >= header->width || header->known_count > 8;
 }
 
-static int find_header(struct table_reader *table, const char *line, struct table_header *best) {
+static int find_header(struct table_reader *table, const char *line, struct header_match *best) {
     static const struct table_format *const formats[] = {&sacct_format, &nextflow_format, &snakemake_format};
-    *best = (struct table_header){0};
+    *best = (struct header_match){0};
     for (const char *separator = "|\t,; "; *separator && strlen(line) < MAX_HEADER_BYTES; separator++) {
         if (cells_split(&table->cells, line, *separator) < 0)
             return error_errno(table->import->error, -ENOMEM, "cannot read %s",
                                lines_path(table->import->lines));
         for (size_t i = 0; i < COUNT_OF(formats); i++) {
-            struct table_header header = match_header(&table->cells, formats[i], *separator);
+            struct header_match header = match_header(&table->cells, formats[i], *separator);
             if (header.known_count > best->known_count && is_plausible(&header, &table->cells))
                 *best = header;
         }
@@ -101,7 +101,7 @@ static size_t shifted(const struct overflow *overflow, int position) {
 
 /* Without an overflow it gives the header itself: an empty cell for each column that there is. */
 static struct row make_row(const struct table_reader *table, const struct overflow *overflow) {
-    const struct table_header *header = &table->header;
+    const struct header_match *header = &table->header;
     struct row row = {table->import, header->format->columns};
     for (size_t column = 0; header->format->columns[column].name; column++)
         if (header->positions[column] >= 0)
@@ -115,7 +115,7 @@ static bool is_met(const struct required_column *required, const struct row *hea
            (required->pair[0] && row_cell(header, required->pair[0]) && row_cell(header, required->pair[1]));
 }
 
-static int use_header(struct table_reader *table, const struct table_header *header) {
+static int use_header(struct table_reader *table, const struct header_match *header) {
     const struct table_format *format = header->format;
     const struct required_column *missing[COUNT_OF(format->required)];
     size_t count = 0;
@@ -137,7 +137,7 @@ static int use_header(struct table_reader *table, const struct table_header *hea
 }
 
 static bool starts_like_header(const struct table_reader *table) {
-    const struct table_header *header = &table->header;
+    const struct header_match *header = &table->header;
     size_t matches = 0;
     for (size_t i = 0; i < table->cells.count && i < 3; i++)
         for (size_t column = 0;
@@ -158,7 +158,7 @@ static int split_row(struct table_reader *table, const char *line) {
 
 /* Files are often several exports end to end. Returns 1 if the line is a header, which now applies. */
 static int follow_header(struct table_reader *table, const char *line) {
-    struct table_header header;
+    struct header_match header;
     int result = find_header(table, line, &header);
     if (result < 0)
         return result;
@@ -169,7 +169,7 @@ static int follow_header(struct table_reader *table, const char *line) {
 
 /* Tries the first free-text column alone, and then shares the surplus with each of the others. */
 static bool find_overflow(struct table_reader *table, size_t surplus, struct overflow *overflow) {
-    const struct table_header *header = &table->header;
+    const struct header_match *header = &table->header;
     for (size_t other = 0; other < header->format->free_text_count; other++) {
         for (size_t share = other > 0; share <= (other > 0 ? surplus : 0); share++) {
             *overflow =
@@ -249,7 +249,7 @@ static int read_rows(struct table_reader *table) {
 
 int table_read(struct import *import, char *header) {
     CLEANUP(table_release) struct table_reader table = {import};
-    struct table_header found;
+    struct header_match found;
     int result = find_header(&table, with_plain_spaces(header), &found);
     if (result < 0 || !found.format)
         return result < 0 ? result : 1;

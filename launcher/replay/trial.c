@@ -44,7 +44,7 @@ struct replay_limits trial_limits(const struct trial *trial, const struct hr_job
 }
 
 /* A ceiling is either the policy's own figure or the request times max_growth. */
-static const struct rule *rule_behind(const struct trial *trial, const struct replayed *job) {
+static const struct rule *rule_that_ended(const struct trial *trial, const struct replayed *job) {
     struct policy policy = policy_for(trial, &job->run->job);
     static const enum policy_key keys[HR_RESOURCE_COUNT] = {
         [HR_MEMORY] = POLICY_MAX_MEMORY, [HR_TIME] = POLICY_MAX_TIME};
@@ -54,7 +54,7 @@ static const struct rule *rule_behind(const struct trial *trial, const struct re
 }
 
 void trial_add(struct trial *trial, const struct replayed *job) {
-    const struct rule *rule = job->ending == ENDED_AS_RECORDED ? NULL : rule_behind(trial, job);
+    const struct rule *rule = job->ending == ENDED_AS_RECORDED ? NULL : rule_that_ended(trial, job);
     if (!rule)
         return;
     const struct hr_run *run = job->run;

@@ -244,7 +244,7 @@ static struct group *sum_of(struct group *const *jobs, size_t count) {
     return sum;
 }
 
-/* A job that is alone in its group stands for the group, which halves the memory where all names differ. */
+/* A job that is alone in its group is used as the group, which halves the memory where all names differ. */
 static int group_jobs(struct groups *jobs, comparison_fn_t compare, struct groups *groups) {
     qsort(jobs->items, jobs->count, sizeof(struct group *), compare);
     for (size_t first = 0, end = 0; first < jobs->count; first = end) {

@@ -10,7 +10,7 @@ double timeline_end_sec(const struct record *record) {
     return fmax(fmax(run->runtime_sec, run->curve_count ? run->curve[run->curve_count - 1].t_sec : 0), 0.001);
 }
 
-/* A sample stands for the time since the one before. */
+/* A sample covers the time since the one before. */
 double timeline_need(const struct hr_run *run, double from_sec, double to_sec) {
     double need = 0;
     for (size_t i = 0; i < run->curve_count; i++) {

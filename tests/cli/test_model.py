@@ -44,7 +44,8 @@ def test_show_names_further_resources_and_attributes(headroom):
 
 
 def test_an_unknown_resource_is_skipped(headroom):
-    headroom.learn([plain(1, series=[{"resource": "qubits", "t": [1], "use": [2]}], resources={"qubits": {"ceiling": 1}})])
+    series = [{"resource": "qubits", "t": [1], "use": [2]}]
+    headroom.learn([plain(1, series=series, resources={"qubits": {"ceiling": 1}})])
     assert not {"series", "resources"} & set(headroom.export()[0])
 
 
@@ -74,7 +75,7 @@ def test_parts_are_one_run_to_every_reader(stored):
     (run,) = stored.export()
     assert (run["id"], run["status"], run["host"], run["peak_memory"]) == ("job", "completed", "n2", 300 * MIB)
     assert (run["nodes"], run["cpu_seconds"], run["read_bytes"]) == (3, 3 * 1800, 3 * GIB)
-    assert [(each["host"], each["memory"]) for each in run["parts"]] == [(f"n{i}", (i + 1) * 100 * MIB) for i in (2, 1, 0)]
+    assert [(each["host"], each["memory"] // MIB) for each in run["parts"]] == [("n2", 300), ("n1", 200), ("n0", 100)]
     assert len(run["events"]) == 2 and "missing_nodes" not in run
     assert len(stored("history").stdout.splitlines()) == 2
     assert "3 nodes" in stored("show", "jo").stdout
@@ -132,8 +133,8 @@ def test_a_run_of_many_parts_hides_no_other_from_a_forecast(headroom):
 
 
 def test_replay_merges_parts_and_follows_further_resources(headroom):
-    jobs = [part(0, 2), part(1, 2)] + [watched(i, start=START + 1000 * i, submit=None, **FURTHER) for i in range(1, 8)]
-    jobs.append(watched("last", start=START + 9000, submit=None, **FURTHER | {"resources": {"processes": {"ceiling": 8}}}))
+    jobs = [part(0, 2), part(1, 2)] + [watched(i, start=START + 1000 * i, submit=None, **FURTHER) for i in range(1, 9)]
+    jobs[-1]["resources"] = {"processes": {"ceiling": 8}}
     trace = "".join(json.dumps(job) + "\n" for job in jobs)
     lines = [json.loads(line) for line in headroom("replay", "--forecasts", "-", input=trace).stdout.splitlines()]
     assert len(lines) == 9
