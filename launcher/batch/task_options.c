@@ -10,6 +10,7 @@
 
 #define BLANKS " \t"
 #define MARK "headroom:"
+#define UNKNOWN "unknown option " /* how options_read names one */
 #define MAX_WORDS 64
 #define AT(field) offsetof(struct job_options, field)
 
@@ -45,15 +46,20 @@ int task_options_apply(struct task *task, char *storage, struct error *error) {
         return 0;
     struct job_options options = {.config = {.hints.name = task->name, .limits = task->work.limits}};
     struct option_spec allowed[OPTIONS_MAX];
-    struct error cause = {"that"};
+    struct error cause = {"--help"};
     list_allowed(allowed);
-    if (options_read(allowed, true, words, &options, &rest, &cause) != 0 && strncmp(cause.text, "--", 2) == 0)
+    if (options_read(allowed, true, words, &options, &rest, &cause) < 0 && strncmp(cause.text, "--", 2) == 0)
         return error_set(error, -EINVAL, "%s", cause.text);
-    if (!rest || *rest || options.inputs.count > 1 || count == MAX_WORDS)
+    const char *bad = !rest   ? cause.text + (strstr(cause.text, UNKNOWN) ? strlen(UNKNOWN) : 0)
+                      : *rest ? *rest
+                      : options.inputs.count > 1 ? "--input"
+                      : count == MAX_WORDS       ? words[count]
+                                                 : NULL;
+    if (bad)
         return error_set(error, -EINVAL,
-                         "%s cannot follow \"# headroom:\": use --memory, --time, --cpus, their --max- "
+                         "\"%s\" cannot follow \"# headroom:\": use --memory, --time, --cpus, their --max- "
                          "forms, --name, or one --input",
-                         rest && *rest ? *rest : cause.text);
+                         bad);
     task->name = options.config.hints.name;
     task->input = options.inputs.words[0];
     task->work.limits = options.config.limits;
