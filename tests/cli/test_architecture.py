@@ -1,17 +1,45 @@
 """The architecture page tells the truth about the folders."""
+import collections
+import graphlib
+import os
 import re
 
 from harness import ROOT
 
 PAGE = (ROOT / "docs/architecture.md").read_text()
-LISTED = re.findall(r"^      (\w+)/ ", PAGE.partition("    launcher/\n")[2].partition("    tests/")[0], re.MULTILINE)
+LEVELS = {folder: int(level) for level, folder in re.findall(r"^\| (\d) \| `(\w+/\w+)` ", PAGE, re.MULTILINE)}
+SOURCES = [path for top in ("launcher", "predictor") for path in (ROOT / top).rglob("*.[ch]")]
 
 
-def test_the_page_lists_every_folder_of_the_launcher():
-    assert sorted(LISTED) == sorted(path.name for path in (ROOT / "launcher").iterdir() if path.is_dir())
+def included_by(path):
+    top = ROOT / path.relative_to(ROOT).parts[0]
+    for name in re.findall(r'#include "(.+)"', path.read_text()):
+        yield next(ROOT / os.path.normpath(base / name) for base in (path.parent, top) if (base / name).exists())
 
 
-def test_a_folder_includes_only_those_listed_below_it():
-    for place, folder in enumerate(LISTED):
-        for path in (ROOT / "launcher" / folder).rglob("*.[ch]"):
-            assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(LISTED[place:]), path
+def folder_of(path):
+    return str(path.parent.relative_to(ROOT))
+
+
+def test_the_page_lists_every_folder_on_at_most_seven_levels():
+    assert set(LEVELS) == set(map(folder_of, SOURCES)) and max(LEVELS.values()) <= 7
+
+
+def test_a_folder_includes_only_lower_levels():
+    upward = [(folder_of(path), path.name, folder_of(other)) for path in SOURCES for other in included_by(path)
+              if other.parent != path.parent and LEVELS[folder_of(other)] >= LEVELS[folder_of(path)]]
+    assert upward == []
+
+
+def test_no_files_include_each_other():
+    """A source file and its header count as one."""
+    graph = collections.defaultdict(set)
+    for path in SOURCES:
+        graph[path.with_suffix("")] |= {other.with_suffix("") for other in included_by(path)} - {path.with_suffix("")}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_no_two_structures_share_a_name():
+    names = collections.Counter(name for path in [*SOURCES, *(ROOT / "include").rglob("*.h")]
+                                for name in re.findall(r"\b(?:struct|enum) (\w+) \{", path.read_text()))
+    assert [name for name, count in names.items() if count > 1] == []
