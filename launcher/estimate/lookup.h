@@ -3,8 +3,8 @@
 
 #include "estimate/script.h"
 #include "history/history.h"
+#include "history/workload.h"
 #include "monitor/describe.h"
-#include "replay/workload.h"
 
 #define LOOKUP_MAX_STEPS 32
 

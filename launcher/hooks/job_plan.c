@@ -1,4 +1,6 @@
 #include "hooks/job_plan.h"
+#include "monitor/describe.h"
+#include "os/cleanup.h"
 
 #include "monitor/target.h"
 #include "probe/node_type.h"
@@ -44,18 +46,16 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     job->policy.of[POLICY_MAX_MEMORY].number = job->policy.of[POLICY_MAX_TIME].number = 0;
     struct monitor_plan plan = {find_subject(job),
                                 {.user = context->user,
-                                 .name = name ? name : "unnamed",
-                                 .label = name ? name : "unnamed",
                                  .folder = folder,
                                  .node = job->node,
-                                 .queue = queue,
-                                 .cpus = allocation->cpus,
-                                 .requested_bytes = allocation->memory_bytes,
                                  .extra = job->extra,
-                                 .extra_capacity = 1},
+                                 .extra_capacity = COUNT_OF(job->extra)},
                                 .allocation = *allocation,
                                 .policy = &job->policy,
                                 .uses_history = uses_history};
+    description_add_allocation(&plan.job, allocation);
+    plan.job.name = plan.job.label = name ? name : "unnamed";
+    plan.job.queue = queue;
     if (*context->account)
         hr_job_set(&plan.job, &(struct hr_attribute){"account", context->account});
     plan.allocation.scheduler = job->scheduler;

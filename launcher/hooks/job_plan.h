@@ -11,7 +11,7 @@ struct job_plan {
     struct policy_file policy_file;
     struct policy policy;
     char node[64];
-    struct hr_attribute extra[1];
+    struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
 };
 
 /* Takes over from headroom-hook: reads the context from stdin, and the site's policy. */

@@ -1,10 +1,12 @@
 #include "monitor/describe.h"
 
+#include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/machine.h"
 #include "probe/inputs.h"
 #include "probe/node_type.h"
 #include <errno.h>
+#include <headroom/attributes.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -13,6 +15,7 @@
 
 struct description_storage {
     struct hr_identity identity;
+    struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
     char user[64], node[64], folder[PATH_MAX];
 };
 
@@ -64,6 +67,8 @@ int description_create(struct description *description, char *const *argv,
         .folder = getcwd(storage->folder, sizeof storage->folder),
         .node = *storage->node ? storage->node : NULL,
         .input_bytes = inputs_bytes(hints->input_count ? &given : &found),
+        .extra = storage->extra,
+        .extra_capacity = COUNT_OF(storage->extra),
     };
     return result;
 }
@@ -72,10 +77,18 @@ static double first_given(double request, double ceiling, double otherwise) {
     return request > 0 ? request : ceiling > 0 ? ceiling : otherwise;
 }
 
-void description_add_requests(struct hr_job *job, const struct allocation *allocation,
-                              const struct hr_limits *asked) {
+void description_add_allocation(struct hr_job *job, const struct allocation *allocation) {
     job->label = *allocation->name ? allocation->name : NULL;
     job->queue = *allocation->queue ? allocation->queue : NULL;
+    job->cpus = allocation->cpus;
+    job->requested_bytes = allocation->memory_bytes;
+    if (*allocation->account)
+        hr_job_set(job, &(struct hr_attribute){"account", allocation->account});
+}
+
+void description_add_requests(struct hr_job *job, const struct allocation *allocation,
+                              const struct hr_limits *asked) {
+    description_add_allocation(job, allocation);
     job->cpus = first_given(asked->request_cpus, asked->ceiling_cpus,
                             allocation->cpus ? allocation->cpus : machine_cpus());
     job->requested_bytes = (uint64_t)first_given((double)asked->request_bytes, (double)asked->ceiling_bytes,

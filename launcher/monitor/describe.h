@@ -23,7 +23,10 @@ int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
 void description_destroy(struct description *description);
 
-/* Adds what the batch system and the user's options say. The allocation must outlive the job. */
+/* Adds what the batch system says. The allocation must outlive the job. */
+void description_add_allocation(struct hr_job *job, const struct allocation *allocation);
+
+/* The same, and then what the user's options say. */
 void description_add_requests(struct hr_job *job, const struct allocation *allocation,
                               const struct hr_limits *asked);
 

@@ -73,7 +73,7 @@ static void write_table(FILE *stream, const struct table_header *header, const s
     for (int value = TABLE_MAX_JOBS; value < TABLE_VALUE_COUNT; value++)
         write_rule(stream, TABLE_EVERYONE, 0, value, defaults.of[table_keys[value]].number,
                    defaults.of[table_keys[value]].text);
-    for (enum section_kind section = SECTION_DEFAULTS; section <= SECTION_USER; section++) {
+    for (enum policy_section_kind section = SECTION_DEFAULTS; section <= SECTION_USER; section++) {
         for (size_t i = 0; i < config->count; i++) {
             const struct rule *rule = &config->rules[i];
             uint32_t id;

@@ -109,7 +109,7 @@ void policy_resolve(const struct policy_file *config, const struct policy_subjec
     if (!config->has_site_policy)
         policy->of[POLICY_SYSLOG] = (struct setting){.text = "no"};
     for (int tightening = 0; tightening <= 1; tightening++)
-        for (enum section_kind section = 0; section < SECTION_COUNT; section++)
+        for (enum policy_section_kind section = 0; section < SECTION_COUNT; section++)
             for (const struct rule *rule = config->rules; rule && rule < config->rules + config->count;
                  rule++)
                 if (rule->only_tightens == tightening && rule->section == section &&

@@ -12,7 +12,7 @@
 #define POLICY_FILE_MAX_PROBLEMS 20
 
 /* In the order in which they apply. */
-enum section_kind {
+enum policy_section_kind {
     SECTION_DEFAULTS,
     SECTION_GROUP,
     SECTION_USER,
@@ -24,7 +24,7 @@ enum section_kind {
 extern const char *const section_names[SECTION_COUNT];
 
 struct rule {
-    enum section_kind section;
+    enum policy_section_kind section;
     char *subject; /* a group or user name, or a pattern for a queue or job name */
     enum policy_key key;
     double number;

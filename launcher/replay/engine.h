@@ -2,7 +2,7 @@
  * live one could: the jobs that have ended, and the checkpoints of those still running. */
 #pragma once
 
-#include "replay/workload.h"
+#include "history/workload.h"
 #include <headroom/predictor.h>
 
 /* The grant and the forecasts at one moment. */

@@ -10,7 +10,7 @@
 /* What Slurm reports in place of a wait status after an OOM kill. */
 #define OUT_OF_MEMORY_STATUS 253
 
-enum command {
+enum slurm_command {
     TIME_LEFT,
     JOB,
     OWNERSHIP,

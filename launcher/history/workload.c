@@ -1,4 +1,4 @@
-#include "replay/workload.h"
+#include "history/workload.h"
 #include "history/parts.h"
 #include "history/trace.h"
 #include "os/array.h"
