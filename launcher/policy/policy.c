@@ -19,7 +19,7 @@ struct policy_user {
     bool is_in_last;
 };
 
-static void account_load(struct policy_user *account, const struct policy_subject *subject) {
+static void user_load(struct policy_user *account, const struct policy_subject *subject) {
     const struct passwd *entry = subject->is_caller ? getpwuid(getuid())
                                  : subject->user    ? getpwnam(subject->user)
                                                     : NULL;
@@ -40,7 +40,7 @@ static void account_load(struct policy_user *account, const struct policy_subjec
     }
 }
 
-static bool account_is_in(struct policy_user *account, const char *group) {
+static bool user_is_in(struct policy_user *account, const char *group) {
     if (account->last_group && strcmp(account->last_group, group) == 0)
         return account->is_in_last;
     const struct group *entry = account->group_count > 0 ? getgrnam(group) : NULL;
@@ -60,9 +60,9 @@ static bool applies(const struct rule *rule, const struct policy_subject *subjec
         return text && fnmatch(rule->subject, text, 0) == 0;
     }
     if (!account->is_known)
-        account_load(account, subject);
+        user_load(account, subject);
     return rule->section == SECTION_USER ? strcmp(rule->subject, account->name) == 0
-                                         : account_is_in(account, rule->subject);
+                                         : user_is_in(account, rule->subject);
 }
 
 static bool tightens(const struct rule *rule, const struct setting *setting) {

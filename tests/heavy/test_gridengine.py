@@ -11,6 +11,7 @@ from guest.slurm_support import BIN, User, ask, install_programs
 from harness import MIB, ROOT, events, wait_for
 
 COMMON = Path("/var/lib/gridengine/default/common")
+ARCH = Path("/usr/share/gridengine/util/arch")
 THREADED = """pe_name threaded
 slots 8
 user_lists NONE
@@ -37,6 +38,8 @@ def configure(option, text, **changes):
 def grid_engine():
     assert "HEADROOM_GUEST" in os.environ, "this changes the machine: use tests/run-heavy"
     install_programs()
+    # Each of Debian's commands runs this script first, and it starts the C preprocessor: seconds in the guest.
+    ARCH.write_text(f"#!/bin/sh\necho {ask(ARCH)}")
     for hook in "prolog", "epilog":
         shutil.copy(ROOT / "contrib/gridengine" / hook, BIN / f"sge-{hook}")
     subprocess.run(["busybox", "ip", "address", "add", "127.0.0.3/8", "dev", "lo"])
