@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guest.slurm_support import BIN, User, ask, install_programs
-from harness import MIB, ROOT, events, wait_for
+from harness import GIB, MIB, ROOT, events, wait_for
 
 COMMON = Path("/var/lib/gridengine/default/common")
 ARCH = Path("/usr/share/gridengine/util/arch")
@@ -97,13 +97,14 @@ def test_prefix_signals_ahead_of_the_time_limit():
 def test_qsub_takes_the_advice_and_the_job_fits_in_it(slots):
     user = User(f"sge-slots{slots}")
     options = "-q", "plain", *(("-pe", "threaded", slots) if slots > 1 else ())
-    script = "headroom run -- hog -k threads 60 3"
+    script = "headroom run -- hog -k threads 60 15"  # long enough for qstat to tell the time limit
     advice = re.search("Next time: (.*)", run_job(user, script, *options))[1]
     (user.home / "job.err").unlink()
     assert "done in" in run_job(user, script, *options, *advice.split())
     record = max(user.records(), key=lambda run: run["start"])
     assert record["status"] == "completed" and record["time_ceiling"] <= 60
-    assert record["requested_memory"] == slots * int(re.search(r"h_vmem=(\d+)M", advice)[1]) * MIB
+    count, unit = re.search(r"h_vmem=(\d+)([MG])", advice).groups()
+    assert record["requested_memory"] == slots * int(count) * {"M": MIB, "G": GIB}[unit]
 
 
 def test_hooks_cover_a_job_that_was_submitted_from_a_slurm_job():
