@@ -63,7 +63,7 @@ static uint64_t read_job_limit(const struct hook_service *service) {
 }
 
 static const char *next_subfolder(DIR *folder) {
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+    for (const struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
             return entry->d_name;
     return NULL;
@@ -85,7 +85,7 @@ static void raise_limits(int version, int parent_fd, const char *name, int depth
         add_to_file(dirfd(folder), control_file(version, CONTROL_MEMORY), 0, extra_bytes);
         add_to_file(dirfd(folder), control_file(version, CONTROL_SOFT_LIMIT), from_bytes / 2, extra_bytes);
     }
-    for (const char *child; depth > 0 && (child = next_subfolder(folder));)
+    for (const char *child; folder && depth > 0 && (child = next_subfolder(folder));)
         raise_limits(version, dirfd(folder), child, depth - 1, from_bytes, extra_bytes);
 }
 
@@ -93,7 +93,7 @@ static void raise_limits(int version, int parent_fd, const char *name, int depth
 static double unclaimed_bytes(int version, int parent_fd, const char *name, int depth) {
     AUTO_CLOSEDIR DIR *folder = folder_list(parent_fd, name, 0);
     double sum_bytes = 0;
-    for (const char *child; (child = next_subfolder(folder));) {
+    for (const char *child; folder && (child = next_subfolder(folder));) {
         char stat[8192];
         AUTO_CLOSE int fd = folder_open(dirfd(folder), child);
         uint64_t limit_bytes = read_limit(version, fd);

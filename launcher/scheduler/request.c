@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+/* In the order of enum request_syntax, after the schedulers. */
 static const struct dialect other_dialects[] = {
-    [SYNTAX_NEXTFLOW -
-     SCHEDULER_COUNT] = {{"memory = %s", "time = %s.m", "cpus = %s"}, "; ", ".MB", ".GB", CLOCK_MINUTES},
+    {{"memory = %s", "time = %s.m", "cpus = %s"}, "; ", ".MB", ".GB", CLOCK_MINUTES},
     {{"mem_mb=%s", "runtime=%s", "cpus_per_task=%s"}, ", ", "", NULL, CLOCK_MINUTES, .is_decimal = true},
     {{"--memory %s", "--time %s", "--cpus %s"}, " ", "M", "G", CLOCK_WORDS},
 };

@@ -310,8 +310,8 @@ const struct scheduler scheduler_slurm = {
                  [QOS] = "scontrol -o show assoc_mgr flags=qos qos=$A",
                  [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
                  [LISTING] =
-                     "env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
-                     "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|",
+                     ("env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
+                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|"),
                  [NAME] = "squeue -h -t all -j $J -o %j",
                  [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
                  [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},
