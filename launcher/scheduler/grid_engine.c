@@ -20,7 +20,7 @@ static char *read_spool_file(const char *name, struct stat *status) {
     return notation_read_file(path, status);
 }
 
-/* The execution daemon writes the job's memory limit, for all of its slots, just before the start. */
+/* The execution daemon writes the memory limit for each slot, and the slots here, just before the start. */
 static void read_job(struct allocation *allocation) {
     struct stat status;
     AUTO_FREE char *config = read_spool_file("config", &status);
@@ -30,7 +30,9 @@ static void read_job(struct allocation *allocation) {
     text_make_printable(allocation->form.parallel_environment);
     if (!config)
         return;
-    allocation->memory_bytes = notation_size(notation_find(config, "h_vmem"), true);
+    double slots = fmax(notation_amount(notation_find(config, "host_slots")), 1);
+    allocation->memory_bytes =
+        notation_bytes(slots * (double)notation_size(notation_find(config, "h_vmem"), true));
     allocation->start_epoch_sec = (double)status.st_mtime;
 }
 

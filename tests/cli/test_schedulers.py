@@ -34,7 +34,7 @@ TRAPS = ["sh", "-c", "trap 'kill $!; exit 7' USR1; sleep 60 & wait"]
 def test_allocation_and_advice(headroom, env, advice):
     for command in "squeue", "bjobs", "qstat":
         mock(headroom, command, "exit 1")
-    (headroom.folder / "config").write_text("s_vmem=INFINITY\nh_vmem=2G\n")
+    (headroom.folder / "config").write_text("s_vmem=INFINITY\nh_vmem=512M\nhost_slots=4\n")
     (headroom.folder / "job.ad").write_text('ClusterId = 9\nProcId = 0\nJobBatchName = "x"\n')
     (headroom.folder / "machine.ad").write_text("CpusUsage = 0\nCpus = 4\nMemory = 2048\n")
     result = headroom.run("--", "true", env=env)
