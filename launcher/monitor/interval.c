@@ -21,9 +21,10 @@
 
 /* Samples come closer than this only in a job's first moments, or when a warning or a kill hangs on them. */
 #define BRISK_SEC 0.5
-#define BRISK_TREE_SEC                                                                  \
-    0.15 /* without a cgroup, no kernel mark shows a peak of several processes together \
-          */
+/* Without a cgroup, no kernel mark shows a peak of several processes together. And the marks only bound the
+ * top of a steep rise. */
+#define BRISKER_SEC 0.15
+#define STEEP_RISE 1.1
 #define SAMPLES_TO_CEILING 40
 
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
@@ -52,7 +53,8 @@ static double affordable_share(const struct interval_inputs *now, bool is_urgent
 double interval_next_sec(struct interval *interval, const struct interval_inputs *now) {
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - interval->last_sec >= interval->interval_sec * 0.9;
-    double brisk_sec = now->processes > 1 ? BRISK_TREE_SEC : BRISK_SEC;
+    bool is_rising = now->need_bytes > STEEP_RISE * interval->last_need_bytes + 2 * MIB;
+    double brisk_sec = now->processes > 1 || is_rising ? BRISKER_SEC : BRISK_SEC;
     double relaxed_sec =
         fmax(interval->interval_sec * RELAXATION, fmin(interval->interval_sec * 3, brisk_sec));
     double wait_sec = fmin(was_due ? relaxed_sec : interval->interval_sec,
