@@ -2,6 +2,7 @@ predictor_sources = files(
   'model/attributes.c', 'model/curve.c', 'model/hash_table.c', 'model/merge.c', 'model/resources.c', 'model/run.c',
   'model/series.c',
   'recognise/abstract.c', 'recognise/identity.c', 'recognise/programs.c', 'recognise/secrets.c', 'recognise/shell.c',
+  'recognise/kind.c', 'recognise/launchers.c', 'recognise/stored.c', 'forecast/closeness.c', 'forecast/name_keys.c',
   'recognise/userinfo.c', 'recognise/words.c',
   'forecast/fit.c', 'forecast/forecast.c', 'forecast/guess.c', 'forecast/match.c', 'forecast/mixture.c',
   'forecast/node_speeds.c', 'forecast/scaling.c', 'forecast/search.c', 'forecast/store.c', 'forecast/stored_run.c',

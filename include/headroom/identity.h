@@ -2,7 +2,7 @@
 #ifndef HEADROOM_IDENTITY_H
 #define HEADROOM_IDENTITY_H
 
-#include <headroom/version.h>
+#include <headroom/run.h>
 #include <stdbool.h>
 
 HR_BEGIN_DECLS
@@ -15,12 +15,16 @@ struct hr_identity {
     HR_RESERVED(8);
 };
 
+enum hr_file_type { HR_FILE_OTHER, HR_FILE_FOLDER, HR_FILE_EXECUTABLE };
+
 /* A word that may name a file which the job reads. */
 struct hr_operand {
     const char *path;
-    const char *folder; /* where a `cd` earlier in a shell line led; empty if there was none */
-    bool expands;       /* a shell will expand variables or patterns in it */
-    HR_RESERVED(2);
+    const char *folder;      /* where a `cd` earlier in a shell line led; empty if there was none */
+    bool expands;            /* a shell will expand variables or patterns in it */
+    bool may_be_program;     /* this only asks for its type; if it is an input, it is visited again */
+    enum hr_file_type *type; /* the visitor may say here what it found */
+    HR_RESERVED(1);
 };
 
 /* Returns whether the path exists, which tells a file from a subcommand. */
@@ -28,6 +32,14 @@ typedef bool hr_operand_visitor(const struct hr_operand *operand, void *context)
 
 /* `argv` ends with NULL. Returns 0, or -ENOMEM with an empty identity. */
 int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity);
+
+/* Recognises a job afresh from its stored command, and looks at no file. Returns true, with a name and
+ * arguments, if an earlier version named it otherwise. A name that a user or a scheduler gave is kept. */
+bool hr_identify_stored(const struct hr_job *job, const char *command, struct hr_identity *identity);
+
+/* A name with "#" for its numbers and tags: align_S12_L002 and align_S7 are both align_#. NULL gives "". */
+#define HR_KIND_SIZE 128
+void hr_name_kind(const char *name, char kind[HR_KIND_SIZE]);
 
 /* Returns a copy of a shell line with its secrets replaced by "***", for free(); NULL if memory runs out. */
 char *hr_mask_line(const char *line);

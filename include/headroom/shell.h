@@ -20,7 +20,7 @@ enum hr_shell_syntax {
 
 enum hr_token_kind {
     HR_TOKEN_END,
-    HR_TOKEN_WORD,    /* it goes on to the end of any $(...) or ${...} in it */
+    HR_TOKEN_WORD,    /* it goes on to the end of any $(...), ${...} or, in a script, `...` in it */
     HR_TOKEN_KEYWORD, /* if, do, done, { and the like at the start of a command, and ((...)) */
     HR_TOKEN_PIPE,
     HR_TOKEN_BREAK,    /* ; & || ( ) ` <( >( */

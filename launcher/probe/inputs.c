@@ -24,11 +24,16 @@ static uint64_t new_bytes(struct inputs *inputs, const struct stat *status) {
     return (uint64_t)status->st_size;
 }
 
-static bool add_named(struct inputs *inputs, const char *path) {
+static bool add_named(struct inputs *inputs, const char *path, const struct hr_operand *operand) {
     struct stat status;
     if (++inputs->words > INPUTS_MAX_WORDS || stat(path, &status) < 0)
         return false;
-    inputs->named_bytes += new_bytes(inputs, &status);
+    bool is_executable = S_ISREG(status.st_mode) && status.st_mode & S_IXUSR;
+    *operand->type = S_ISDIR(status.st_mode) ? HR_FILE_FOLDER
+                     : is_executable         ? HR_FILE_EXECUTABLE
+                                             : HR_FILE_OTHER;
+    if (!operand->may_be_program)
+        inputs->named_bytes += new_bytes(inputs, &status);
     return true;
 }
 
@@ -50,14 +55,14 @@ static bool expand_variables(const char *word, char *path, size_t size) {
 }
 
 /* Patterns are followed in the last part of a path only: one that spans folders has no bound on its cost. */
-static bool add_matches(struct inputs *inputs, const char *pattern) {
+static bool add_matches(struct inputs *inputs, const char *pattern, const struct hr_operand *operand) {
     const char *wild = strpbrk(pattern, "*?[");
     glob_t matches;
     if (inputs->words >= INPUTS_MAX_WORDS || (wild && strchr(wild, '/')) || strstr(pattern, "***"))
         return false;
     bool found = glob(pattern, GLOB_NOSORT | GLOB_TILDE, NULL, &matches) == 0;
     for (size_t i = 0; found && i < matches.gl_pathc; i++)
-        add_named(inputs, matches.gl_pathv[i]);
+        add_named(inputs, matches.gl_pathv[i], operand);
     inputs->words += !found;
     globfree(&matches);
     return found;
@@ -66,13 +71,14 @@ static bool add_matches(struct inputs *inputs, const char *pattern) {
 bool inputs_add_operand(const struct hr_operand *operand, void *inputs) {
     char word[PATH_MAX], folder[PATH_MAX], path[2 * PATH_MAX];
     if (!operand->expands && !*operand->folder)
-        return add_named(inputs, operand->path);
+        return add_named(inputs, operand->path, operand);
     if (!expand_variables(operand->folder, folder, sizeof folder) ||
         (operand->expands && !expand_variables(operand->path, word, sizeof word)))
         return false;
     const char *name = operand->expands ? word : operand->path;
     snprintf(path, sizeof path, "%s%s", *name == '/' || *name == '~' ? "" : folder, name);
-    return operand->expands || *path == '~' ? add_matches(inputs, path) : add_named(inputs, path);
+    return operand->expands || *path == '~' ? add_matches(inputs, path, operand)
+                                            : add_named(inputs, path, operand);
 }
 
 /* Links to files count, since workflow tools stage inputs so. Links to folders could loop, and do not. */

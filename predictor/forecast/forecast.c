@@ -61,11 +61,29 @@ static double time_of_ceiling(const struct job_state *state, enum hr_resource re
     return count ? greater(hr_guesses_quantile(guesses, count, 0.5), state->t_sec) : 0;
 }
 
+/* Whoever asks for less time than under another tag may know that this sample is smaller. */
+static double share_given_more_time(const struct job_state *state) {
+    double given_more = 0, all = 0;
+    for (size_t i = 0; i < state->matches.count; i++) {
+        const struct match *match = &state->matches.best[i];
+        const struct neighbour *neighbour = match->neighbour;
+        if (neighbour->closeness != SAME_KIND || neighbour->run->status == HR_RUNNING)
+            continue;
+        all += match->surviving_weight;
+        if (neighbour->has_other_tag && !neighbour->measured &&
+            neighbour->run->traits.log_request[HR_TIME] > state->traits.log_request[HR_TIME])
+            given_more += match->surviving_weight;
+    }
+    return all > 0 ? given_more / all : 0;
+}
+
 static struct hr_risk risk_of(struct job_state *state, const struct mixture *mixture,
                               enum hr_resource resource, double ceiling) {
     if (mixture->count == 0)
         return (struct hr_risk){0};
     struct hr_risk risk = {hr_mixture_chance_above(mixture, log(ceiling)), ceiling};
+    if (resource == HR_TIME)
+        risk.chance *= 1 - SMALLER_SAMPLE_CHANCE * share_given_more_time(state);
     if (resource != HR_TIME) {
         /* Where the kernel refuses more, use can reach the ceiling but never pass it. */
         double highest = state->highest[resource];

@@ -19,7 +19,8 @@ struct neighbour {
     double scale[HR_RESOURCE_COUNT]; /* e to the shift */
     double input_ratio;              /* the job's input over the run's; 1 when not known */
     bool same_cpus;
-    bool measured; /* it has a curve, or an input size to set beside the job's */
+    bool has_other_tag; /* it is of the same kind, under another name */
+    bool measured;      /* it has a curve, or an input size to set beside the job's */
 };
 
 /* The run's outcome at this job's size. */

@@ -1,17 +1,11 @@
 #include "forecast/search.h"
+#include "forecast/closeness.h"
 #include "forecast/mixture.h"
 #include "forecast/scaling.h"
 #include "forecast/submission_prior.h"
 #include "model/tuning.h"
 #include <stdlib.h>
 #include <string.h>
-
-static enum closeness closeness_of(const struct traits *job, const struct traits *run) {
-    if (job->keys[HR_ATTR_NAME] == run->keys[HR_ATTR_NAME] &&
-        (job->keys[HR_ATTR_NAME] || job->keys[HR_ATTR_USER] == run->keys[HR_ATTR_USER]))
-        return SAME_KIND;
-    return job->first_word && job->first_word == run->first_word ? LIKE_NAME : UNRELATED;
-}
 
 /* The product of the table's factors over the attributes that differ. Rows whose factor is 1 compile away. */
 static double likeness_of_attributes(const struct traits *job, const struct traits *run) {
@@ -47,7 +41,7 @@ static double likeness_of_measured(const struct traits *job, const struct candid
 static void weigh(struct neighbour *neighbour, struct submission_prior *prior,
                   const struct candidate *candidate) {
     const struct traits *job = prior->job, *run = &candidate->run->traits;
-    enum closeness closeness = closeness_of(job, run);
+    enum closeness closeness = hr_closeness_of(job, run);
     bool measured = candidate->run->curve.count > 0 || !isnan(run->log_input - job->log_input);
     double likeness =
         measured ? likeness_of_measured(job, candidate, closeness) : hr_prior_weigh(prior, candidate);
@@ -145,6 +139,7 @@ void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *pred
     for (size_t i = 0; i < candidate_count; i++)
         if (candidates[i].run != own)
             weigh(&found[count++], &prior, &candidates[i]);
+    hr_closeness_review(found, count, job);
     hr_neighbours_clear(neighbours);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         size_t judged = (neighbours->shows[resource] = any_shows(found, count, resource)) ? count : 0;

@@ -7,7 +7,7 @@
 
 /* These add up to STORE_MAX_CANDIDATES. */
 static const size_t bucket_lengths[BUCKET_KIND_COUNT] = {
-    [BUCKET_NAME] = 256,   [BUCKET_USER] = 128, [BUCKET_ARGUMENTS] = 32,
+    [BUCKET_KIND] = 64,    [BUCKET_NAME] = 256, [BUCKET_USER] = 128,   [BUCKET_ARGUMENTS] = 32,
     [BUCKET_REQUEST] = 32, [BUCKET_INPUT] = 16, [BUCKET_PROGRAM] = 16,
 };
 
@@ -32,8 +32,10 @@ static uint64_t bucket_key(const struct traits *traits, enum bucket_kind kind) {
                    : hr_key_join(own, key_of_log(traits->log_request[HR_TIME]));
     case BUCKET_INPUT:
         return isnan(traits->log_input) ? 0 : hr_key_join(own, key_of_log(traits->log_input));
+    case BUCKET_KIND:
+        return hr_key_join(own, traits->name.kind);
     case BUCKET_PROGRAM:
-        return hr_key_join(kind + 1, traits->keys[HR_ATTR_NAME]);
+        return hr_key_join(kind + 1, traits->name.kind);
     default:
         return own;
     }

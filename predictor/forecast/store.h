@@ -11,6 +11,7 @@
 enum bucket_kind {
     BUCKET_NAME,      /* user and name */
     BUCKET_USER,      /* user */
+    BUCKET_KIND,      /* user, and name without its tags */
     BUCKET_ARGUMENTS, /* user, name and arguments */
     BUCKET_REQUEST,   /* user, CPUs and requested time */
     BUCKET_INPUT,     /* user and input size */
@@ -18,7 +19,7 @@ enum bucket_kind {
     BUCKET_KIND_COUNT,
 };
 
-#define STORE_MAX_CANDIDATES 480
+#define STORE_MAX_CANDIDATES 544
 
 struct bucket {
     size_t count, room;

@@ -25,7 +25,7 @@ struct traits hr_traits_of(const struct hr_job *job) {
     const double requests[HR_RESOURCE_COUNT] = {
         [HR_MEMORY] = job->requested_bytes, [HR_TIME] = job->requested_sec};
     struct traits traits = {
-        .first_word = job->name ? hr_key_of(job->name, strcspn(job->name, " -_.:/")) : 0,
+        .name = hr_name_keys_of(job),
         .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
         .log_input = log_or_unknown(job->input_bytes),
         .log_cpus = log_or_unknown(job->cpus),

@@ -1,14 +1,15 @@
 /* A run as the predictor keeps it: its identity as hashes, its quantities as logarithms, and its curve. */
 #pragma once
 
+#include "forecast/name_keys.h"
 #include "model/curve.h"
 #include <headroom/attributes.h>
 
 /* What is known before a start. A key is 0, and a logarithm NAN, when not known. */
 struct traits {
     uint64_t keys[HR_ATTRIBUTE_COUNT]; /* hashes of the attributes by which runs are compared */
-    uint64_t first_word;               /* of the name */
-    double submit_sec;                 /* when it was submitted, or else started */
+    struct name_keys name;
+    double submit_sec; /* when it was submitted, or else started */
     double log_input, log_cpus;
     double log_request[HR_RESOURCE_COUNT];
 };

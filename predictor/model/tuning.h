@@ -84,6 +84,22 @@ static const double BUSY_WEIGHT = 0.25;
 static const double USED_SHARE_POWER = 0.21;
 static const double RUNNING_COST = 0.5;
 
+/* ---- Names that differ by a number or a tag ---- */
+
+/* A word of a name is a tag once it has had this many values. */
+enum { TAG_VALUES = 3 };
+/* Beside this many measured runs of the very name, other tags are only like names, and stay out of the fit.
+ */
+enum { ENOUGH_OF_NAME = 3 };
+
+/* The weight of such a run beside one of the very name. One that is weighed by its submission has paid
+ * OTHER_NAME_COST, and gets part of that back. */
+static const double OTHER_TAG = 0.1, OTHER_TAG_GAIN = 3;
+/* With no size to explain it, another tag may mean another amount of work; in logarithms. */
+static const double OTHER_TAG_TIME_DOUBT = 0.3, OTHER_TAG_PEAK_DOUBT = 0.2;
+/* The chance that a lower time limit than such runs had was chosen for a job that does need less. */
+static const double SMALLER_SAMPLE_CHANCE = 0.5;
+
 /* ---- Node types ---- */
 
 /* These bound the memory, and the work of learning one run. */

@@ -7,8 +7,7 @@
 /* ".fq.gz" of "a.1.fq.gz"; the empty end of the name if it has no extension. */
 static const char *find_extension(const char *name, size_t length) {
     const char *end = name + length, *dot = memrchr(name, '.', length);
-    if (!dot || end - dot > 8 || !strspn(dot + 1, HR_LETTERS) ||
-        dot + 1 + strspn(dot + 1, HR_LETTERS HR_DIGITS) != end)
+    if (!dot || end - dot > 8 || !hr_letters_length(dot + 1) || dot + 1 + hr_word_length(dot + 1) != end)
         return end;
     if (*end || !hr_listed(".gz .bz2 .xz .zst", dot))
         return dot;

@@ -1,6 +1,7 @@
-#include <headroom/identity.h>
+#include "recognise/identity.h"
 
 #include "recognise/abstract.h"
+#include "recognise/launchers.h"
 #include "recognise/programs.h"
 #include "recognise/secrets.h"
 #include <errno.h>
@@ -24,6 +25,7 @@ struct identify_state {
     struct name_builder major, minor; /* minor commands name the job only if there is no other */
     const char *joint;                /* what stands between the command before and this one */
     char folder[1024];
+    enum hr_file_type type; /* of the file last looked at */
     /* What a line writes and then reads is not its input. Only earlier commands' outputs are `settled`. */
     uint64_t outputs[MAX_OUTPUTS];
     size_t output_count, settled;
@@ -37,10 +39,19 @@ static void note_output(struct identify_state *scan, const char *path) {
 
 static bool offer_input(struct identify_state *scan, const char *path, bool expands) {
     uint64_t hash = hr_hash(path, "");
+    scan->type = HR_FILE_OTHER;
     for (size_t i = 0; i < scan->settled; i++)
         if (scan->outputs[i] == hash)
             return true;
-    return *path && scan->visit(&(struct hr_operand){path, scan->folder, expands}, scan->context);
+    return *path &&
+           scan->visit(&(struct hr_operand){path, scan->folder, expands, false, &scan->type}, scan->context);
+}
+
+static bool is_executable(const struct hr_word *word, void *context) {
+    const struct identify_state *scan = context;
+    enum hr_file_type type = HR_FILE_OTHER;
+    struct hr_operand operand = {word->text, scan->folder, word->expands, true, &type};
+    return scan->visit && scan->visit(&operand, scan->context) && type == HR_FILE_EXECUTABLE;
 }
 
 /* Returns whether words[at] names a file. */
@@ -54,11 +65,13 @@ static bool scan_word(struct identify_state *scan, const struct hr_word *words, 
     return path[0] != '-' && offer_input(scan, path, words[at].expands);
 }
 
-/* "mem" and "bam2fq", but not "sample2". */
-static bool looks_like_subcommand(const char *word) {
-    size_t length = strspn(word, HR_LETTERS "_-2");
-    return length >= 2 && length <= 32 && !word[length] && strchr(HR_LETTERS, word[0]) &&
-           strchr(HR_LOWER_CASE, word[length - 1]);
+/* A folder is often named after the subcommand that fills it. A script is more often given a folder to work
+ * on, and so is a program that is given nothing else. */
+static bool outranks_file(const struct identify_state *scan, const struct hr_word *words, size_t count,
+                          size_t at) {
+    return scan->type == HR_FILE_FOLDER &&
+           (hr_is_verb(words[at].text) ||
+            (at + 1 < count && !*hr_extension(words[0].text) && *words[0].text != '.'));
 }
 
 /* Any number of like files in a row have the shape of one. */
@@ -98,22 +111,24 @@ static void change_folder(struct identify_state *scan, const char *path) {
 static void scan_line(struct identify_state *scan, const char *line);
 
 static void scan_command(struct identify_state *scan, const struct hr_word *words, size_t count) {
-    struct hr_target target = hr_target_find(words, count);
+    struct hr_target target = hr_target_find(&(struct hr_command){words, count, is_executable, scan});
     if (target.line && scan->depth < MAX_DEPTH) {
         scan_line(scan, target.line);
         return;
     }
-    const char *name = hr_base_name(words[target.script].text);
+    const char *script = words[target.script].text,
+               *name = hr_is_assignment(script) ? script : hr_base_name(script);
     struct name_builder *builder = begin_command(scan, name, target.is_inline);
     for (size_t at = target.program + 1; at < target.script; at++)
         if (!hr_listed("-m -jar -u", words[at].text))
             add_argument(builder, words[at].text, false);
     words += target.script;
     count -= target.script;
+    size_t subcommand = hr_subcommand_find(words, count, !*hr_extension(name));
     for (size_t at = 1; at < count; at++) {
         bool is_path = scan_word(scan, words, count, at);
-        if (at == 1 && !is_path && looks_like_subcommand(words[1].text) && hr_program_has_subcommands(name))
-            add_to_name(builder, " ", words[1].text, strlen(words[1].text));
+        if (at == subcommand && (!is_path || outranks_file(scan, words, count, at)))
+            add_to_name(builder, " ", words[at].text, strlen(words[at].text));
         else
             add_argument(builder, words[at].text, is_path);
     }
@@ -127,6 +142,7 @@ struct simple_command {
     size_t first, count; /* words before `first` are of the command around a <(...) or >(...) */
     size_t open_brackets;
     enum hr_token_kind previous;
+    bool in_pattern; /* of a case */
 };
 
 static void end_command(struct identify_state *scan, struct simple_command *command,
@@ -149,9 +165,40 @@ static bool opens_substitution(const struct hr_token *token) {
     return token->kind == HR_TOKEN_BREAK && token->end[-1] == '(' && *token->start != '(';
 }
 
+/* $(which orca) and `command -v orca` are orca. */
+static const char *without_lookup(char *word) {
+    size_t opening = hr_starts_with(word, "$(") ? 2 : word[0] == '`';
+    char *end = word + strlen(word), *last = strrchr(word, ' ');
+    if (!opening || !last || !strchr(")`", end[-1]) || strpbrk(word, "|;&"))
+        return word;
+    char *first = strchr(word, ' ');
+    *first = '\0';
+    bool is_lookup = hr_listed("which command type realpath readlink", word + opening);
+    *first = ' ';
+    end[-1] = is_lookup ? '\0' : end[-1];
+    return is_lookup ? last + 1 : word;
+}
+
+/* A case's patterns, and the name in a function's definition, are no commands. */
+static bool skip_declaration(struct simple_command *command, const struct hr_token *token) {
+    bool is_keyword = token->kind == HR_TOKEN_KEYWORD, is_break = token->kind == HR_TOKEN_BREAK;
+    if (command->in_pattern) {
+        command->in_pattern =
+            !(is_break && *token->start == ')') && !(is_keyword && strcmp(token->word, "esac") == 0);
+        return true;
+    }
+    command->in_pattern =
+        (is_keyword && strcmp(token->word, "case") == 0) || (is_break && hr_starts_with(token->start, ";;"));
+    bool opens_body = token->word && strcmp(token->word, "{") == 0 && command->count == command->first + 2 &&
+                      strcmp(command->words[command->first].text, "function") == 0;
+    if (opens_body || (is_break && hr_starts_with(token->start, "()")))
+        command->count = command->first;
+    return opens_body || (is_keyword && command->in_pattern);
+}
+
 static void gather(struct identify_state *scan, struct simple_command *command,
                    const struct hr_token *token) {
-    if (token->kind == HR_TOKEN_COMMENT ||
+    if (token->kind == HR_TOKEN_COMMENT || skip_declaration(command, token) ||
         (token->kind == HR_TOKEN_KEYWORD && !hr_program_is_minor(token->word)))
         return;
     if (token->word && command->previous == HR_TOKEN_READ) {
@@ -159,7 +206,7 @@ static void gather(struct identify_state *scan, struct simple_command *command,
     } else if (token->word && command->previous == HR_TOKEN_WRITE) {
         note_output(scan, token->word);
     } else if (token->word && command->previous != HR_TOKEN_HERE) {
-        command->words[command->count++] = (struct hr_word){token->word, token->expands};
+        command->words[command->count++] = (struct hr_word){without_lookup(token->word), token->expands};
     } else if (command->open_brackets == 0 && opens_substitution(token)) {
         command->first = command->count;
         command->open_brackets = 1;
@@ -209,6 +256,14 @@ static int scan_arguments(struct identify_state *scan, char *const *argv) {
 static struct name_builder builder_over(struct hr_identity *identity) {
     return (struct name_builder){hr_text_over(identity->name, sizeof identity->name),
                                  hr_text_over(identity->arguments, sizeof identity->arguments)};
+}
+
+int hr_identify_line(const char *line, hr_operand_visitor *visit, void *context,
+                     struct hr_identity *identity) {
+    struct hr_identity minor;
+    struct identify_state scan = {visit, context, builder_over(identity), builder_over(&minor), "; "};
+    scan_line(&scan, line);
+    return scan.result < 0 || scan.major.commands > 0 ? scan.result : -ENOENT;
 }
 
 int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity) {

@@ -4,39 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-static const struct wrapper {
-    const char *names;
-    const char *verbs;  /* one of these must come first */
-    const char *valued; /* the options whose value is the next word */
-    size_t operands;    /* before the command, such as timeout's duration */
-} wrappers[] = {
-    {"env", NULL, "-u -C --unset --chdir"},
-    {"time", NULL, "-f -o --format --output"},
-    {"nice ionice", NULL, "-n -c --adjustment --class --classdata"},
-    {"nohup setsid exec command busybox npx prlimit", NULL, ""},
-    {"stdbuf", NULL, "-i -o -e"},
-    {"timeout", NULL, "-s -k --signal --kill-after", 1},
-    {"taskset chrt", NULL, "", 1},
-    {"flock", NULL, "-w -E --timeout", 1},
-    {"numactl", NULL, "-C -N -m -i -p"},
-    {"sudo doas", NULL, "-u -g -D --user --group"},
-    {"sshpass", NULL, "-p -f -d"},
-    {"xargs", NULL, "-n -P -I -L -d -a -s -E"},
-    {"srun", NULL,
-     "-n -N -c -p -t -J -o -e -i -A -w -x -C -G -m -q -D --ntasks --nodes --cpus-per-task --partition --time "
-     "--job-name --output --error --account --mem --mem-per-cpu --gres --gpus --mpi --cpu-bind --qos "
-     "--ntasks-per-node --export"},
-    {"mpirun mpiexec", NULL,
-     "-n -np --np -N -c -x -H -f -host --host -hosts -hostfile --hostfile -machinefile --machinefile -ppn "
-     "--map-by --bind-to --rank-by -wdir"},
-    {"conda mamba micromamba", "run", "-n -p --name --prefix --cwd"},
-    {"uv poetry pipenv pixi pdm bundle", "run exec", "-e -p --with --python --project --environment"},
-    {"apptainer singularity", "exec", "-B -H -W --bind --home --pwd --env --overlay --workdir", 1},
-    {"headroom", "run",
-     "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --oom --grace --signal "
-     "--before-kill --lead --on-warning --seccomp --shell --interval --pool-memory --json --log"},
-};
-
 static const struct interpreter {
     const char *names, *valued;
     const char *inline_code; /* the options that take the program's text */
@@ -50,43 +17,10 @@ static const struct interpreter {
     {"java", "-cp -classpath --class-path -p --module-path --add-opens --add-modules", ""},
 };
 
-static bool is_option(const char *word) {
-    return (word[0] == '-' && word[1]) || strcmp(word, "+o") == 0;
-}
-
-/* Returns where the wrapped command starts, which is `count` if there is none. */
-static size_t skip_wrapper(const struct wrapper *wrapper, const struct hr_word *words, size_t count,
-                           size_t at) {
-    if (wrapper->verbs && (++at == count || !hr_listed(wrapper->verbs, words[at].text)))
-        return count;
-    size_t operands = wrapper->operands;
-    for (at++; at < count; at++) {
-        const char *word = words[at].text;
-        if (hr_listed("--mca -mca -genv", word))
-            at += 2;
-        else if (is_option(word))
-            at += hr_listed(wrapper->valued, word);
-        else if (operands-- == 0)
-            return at;
-    }
-    return count;
-}
-
-static size_t skip_wrappers(const struct hr_word *words, size_t count) {
-    for (size_t at = 0, next;; at = next) {
-        next = hr_is_assignment(words[at].text) ? at + 1 : count;
-        for (size_t i = 0; next == count && i < sizeof wrappers / sizeof *wrappers; i++)
-            if (hr_listed(wrappers[i].names, hr_base_name(words[at].text)))
-                next = skip_wrapper(&wrappers[i], words, count, at);
-        if (next == count)
-            return at;
-    }
-}
-
 /* Versions do not matter: python3.11 is python. */
 static const struct interpreter *find_interpreter(const char *name) {
     char plain[16] = "";
-    size_t length = strspn(name, HR_LETTERS);
+    size_t length = hr_letters_length(name);
     if (length >= sizeof plain || name[length + strspn(name + length, HR_DIGITS ".")])
         return NULL;
     memcpy(plain, name, length);
@@ -96,11 +30,13 @@ static const struct interpreter *find_interpreter(const char *name) {
     return NULL;
 }
 
-static void find_script(const struct interpreter *interpreter, const struct hr_word *words, size_t count,
-                        struct hr_target *target) {
+void hr_script_find(const struct hr_word *words, size_t count, struct hr_target *target) {
+    const struct interpreter *interpreter = find_interpreter(hr_base_name(words[target->program].text));
+    if (!interpreter)
+        return;
     bool is_shell = !interpreter->inline_code, takes_line = false;
     size_t at = target->program + 1;
-    for (; at < count && is_option(words[at].text); at++) {
+    for (; at < count && hr_is_option(words[at].text); at++) {
         const char *word = words[at].text;
         bool is_cluster = is_shell && word[1] != '-';
         if (!is_shell && hr_listed(interpreter->inline_code, word)) {
@@ -116,15 +52,8 @@ static void find_script(const struct interpreter *interpreter, const struct hr_w
         target->script = at;
 }
 
-struct hr_target hr_target_find(const struct hr_word *words, size_t count) {
-    size_t at = skip_wrappers(words, count);
-    struct hr_target target = {at, at};
-    const struct interpreter *interpreter = find_interpreter(hr_base_name(words[at].text));
-    if (at > 0 && at + 1 == count && hr_listed("-c -S --command", words[at - 1].text))
-        target.line = words[at].text;
-    else if (interpreter)
-        find_script(interpreter, words, count, &target);
-    return target;
+bool hr_is_interpreter(const char *path) {
+    return find_interpreter(hr_base_name(path));
 }
 
 bool hr_program_is_minor(const char *name) {
@@ -132,16 +61,61 @@ bool hr_program_is_minor(const char *name) {
            hr_listed(
                "cd pushd popd set export unset source . module ml ulimit umask trap wait exit true false : "
                "echo printf test [ [[ read shift mkdir rm rmdir mv ln touch chmod date hostname pwd sleep "
-               "cat tee head tail for select case esac done fi } exec conda",
+               "cat tee head tail for select case esac done fi } exec conda continue break return local "
+               "declare "
+               "readonly let which type time ***",
                name);
 }
 
-bool hr_program_has_subcommands(const char *name) {
+static bool has_subcommands(const char *name) {
     return !hr_program_is_minor(name) &&
            !hr_listed(
                "grep egrep fgrep zgrep rg sed awk gawk jq tr yes cp ls find du wc sort uniq cut diff cmp "
-               "gzip pigz bzip2 xz zstd zip unzip ssh scp rsync ping printenv which man",
+               "gzip pigz bzip2 xz zstd zip unzip ssh scp rsync ping printenv man",
                name);
+}
+
+bool hr_program_takes_any_file(const char *name) {
+    return !has_subcommands(name) || hr_ends_with_any(name, "sum lint zip cc ++ fmt") ||
+           hr_listed(
+               "git tar make install file stat strip ldd nm objdump readelf ld patch paste split tac lz4 "
+               "black flake8 mypy ruff shellcheck vi vim nano less pip apt apt-get spack curl wget clang",
+               name);
+}
+
+bool hr_is_verb(const char *word) {
+    return hr_listed(
+        "index build test train run sort view align map merge filter call count stats quant convert "
+        "install predict eval check mem Mutect2",
+        word);
+}
+
+/* "mem", "bam2fq" and "ApplyBQSR", but not "sample2" or "SampleA". */
+static bool looks_like_subcommand(const char *word) {
+    size_t length = strspn(word, HR_LETTERS "_-2"), capitals = 0;
+    if (length < 2 || length > 32 || word[length] || !strchr(HR_LETTERS, word[0]))
+        return false;
+    while (capitals < length && strchr(HR_UPPER_CASE, word[length - 1 - capitals]))
+        capitals++;
+    return strchr(HR_LOWER_CASE, word[length - 1]) || hr_is_verb(word) ||
+           (capitals > 1 && strchr(HR_UPPER_CASE, word[0]) && strchr(HR_LOWER_CASE, word[1]));
+}
+
+/* Options may come first, as in gatk --java-options -Xmx4G Tool. A plain last word is more likely an output.
+ */
+size_t hr_subcommand_find(const struct hr_word *words, size_t count, bool after_options) {
+    size_t at = 1;
+    while (after_options && at < count && hr_is_option(words[at].text)) {
+        const char *option = words[at++].text, *next = at < count ? words[at].text : "-";
+        bool is_whole = strchr(option, '=') || (option[1] != '-' && strpbrk(option, HR_DIGITS));
+        at += !is_whole && !hr_is_option(next) && !*hr_extension(next);
+    }
+    if (at >= count || !looks_like_subcommand(words[at].text) ||
+        !has_subcommands(hr_base_name(words[0].text)))
+        return 0;
+    return at == 1 || at + 1 < count || hr_is_verb(words[at].text) || strchr(HR_UPPER_CASE, *words[at].text)
+               ? at
+               : 0;
 }
 
 static bool names_output(const char *option, size_t length) {
@@ -161,18 +135,18 @@ static bool names_output(const char *option, size_t length) {
 static bool is_new_archive(const struct hr_word *words, size_t at) {
     const char *mode = words[1].text, *before = words[at - 1].text;
     bool creates = hr_starts_with(mode, "--") ? strcmp(mode, "--create") == 0 : strchr(mode, 'c') != NULL;
-    return creates && (at == 2 || is_option(before)) && *before &&
+    return creates && (at == 2 || hr_is_option(before)) && *before &&
            (before[strlen(before) - 1] == 'f' || strcmp(before, "--file") == 0);
 }
 
 bool hr_word_is_output(const struct hr_word *words, size_t count, size_t at) {
     const char *program = hr_base_name(words[0].text), *word = words[at].text, *before = words[at - 1].text;
     const char *equals = strchr(word, '=');
-    if (equals && (is_option(word) || hr_is_assignment(word)))
+    if (equals && (hr_is_option(word) || hr_is_assignment(word)))
         return names_output(word, (size_t)(equals - word));
-    if (is_option(word))
+    if (hr_is_option(word))
         return false;
-    if (is_option(before) && !strchr(before, '=') && names_output(before, strlen(before)))
+    if (hr_is_option(before) && !strchr(before, '=') && names_output(before, strlen(before)))
         return !hr_listed("unzip grep", program);
     return hr_listed("tee touch rm mkdir", program) ||
            (strcmp(program, "tar") == 0 && is_new_archive(words, at)) ||

@@ -1,4 +1,4 @@
-/* What is known of particular programs: which only start another, which run a script, and what they write. */
+/* What is known of particular programs: which run a script, which have subcommands, and what they write. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,14 +17,22 @@ struct hr_target {
     bool is_inline;   /* the program is given as text, as with python -c */
 };
 
-/* `count` is at least 1. */
-struct hr_target hr_target_find(const struct hr_word *words, size_t count);
+/* If the target's program is an interpreter, fills in what it runs. */
+void hr_script_find(const struct hr_word *words, size_t count, struct hr_target *target);
+
+bool hr_is_interpreter(const char *path);
 
 /* Such as cd, echo and cat, which do not name a line in which anything else runs. */
 bool hr_program_is_minor(const char *name);
 
-/* Whether a plain first word after this program could be a subcommand. */
-bool hr_program_has_subcommands(const char *name);
+/* Such as gzip and git, to which a script or a program is a file like any other. */
+bool hr_program_takes_any_file(const char *name);
+
+/* Such as index and build, which are subcommands even beside a file of that name. */
+bool hr_is_verb(const char *word);
+
+/* Where the word is that would be the subcommand of words[0], if no file has its name; 0 if there is none. */
+size_t hr_subcommand_find(const struct hr_word *words, size_t count, bool after_options);
 
 /* Whether words[at] names something that the program at words[0] writes. */
 bool hr_word_is_output(const struct hr_word *words, size_t count, size_t at);

@@ -143,6 +143,24 @@ static void note_word(struct mask_state *state, const char *word) {
 
 static void mask_line(const char *line, int depth, struct hr_text *out);
 
+/* The lexer keeps a substitution as one word, so its parts are read apart. They have lost their quotes by
+ * now, and so a secret in any of them hides the whole word. */
+static void mask_substitution(const char *word, int depth, struct hr_text *out) {
+    size_t size = strlen(word) + 1;
+    char *opened = malloc(2 * size + 8);
+    bool is_clean = opened;
+    if (opened) {
+        memcpy(opened, word, size);
+        for (char *at = opened; (at = strstr(at, "$(")); at += 2)
+            memset(at, ' ', 2);
+        struct hr_text masked = hr_text_over(opened + size, size + 8);
+        mask_line(opened, depth + 1, &masked);
+        is_clean = strcmp(masked.bytes, opened) == 0;
+    }
+    hr_text_add(out, is_clean ? word : HR_MASK);
+    free(opened);
+}
+
 static void mask_word(struct mask_state *state, const char *word, struct hr_text *out) {
     const char *joined = state->program ? state->program->joined_to_secret : "";
     if (state->secret_follows && !hr_starts_with(word, "--") && strcmp(word, "=") != 0) {
@@ -171,10 +189,13 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
         return;
     }
     struct mask_state state = {.depth = depth};
+    const char *whole = line;
     for (struct hr_lexer lexer = {line, scratch, HR_SHELL_FLAT}; *line; line = lexer.at) {
         struct hr_token token = hr_shell_next(&lexer);
         struct hr_text masked = hr_text_over(scratch + size, size);
-        if (token.kind == HR_TOKEN_WORD)
+        if (token.word && strcmp(token.word, whole) == 0 && strstr(whole, "$("))
+            mask_substitution(token.word, depth, &masked);
+        else if (token.kind == HR_TOKEN_WORD)
             mask_word(&state, token.word, &masked);
         else
             state = (struct mask_state){.depth = depth};

@@ -22,6 +22,8 @@ static const struct shell_operator {
 };
 
 static const struct shell_operator *find_operator(struct hr_lexer *lexer, const char *at) {
+    if (*at == '`' && lexer->syntax == HR_SHELL_SCRIPT)
+        return NULL;
     for (size_t i = 0; lexer->syntax != HR_SHELL_WORDS && i < sizeof operators / sizeof *operators; i++) {
         if (*at == operators[i].text[0] && hr_starts_with(at, operators[i].text)) {
             lexer->needs_bash |= operators[i].needs_bash;
@@ -69,6 +71,8 @@ static char closer_of(const struct hr_lexer *lexer, char byte, char previous, ch
         return within == '"' ? 0 : byte;
     if (byte == '(' && lexer->syntax != HR_SHELL_WORDS && (previous == '$' || within != '"'))
         return ')';
+    if (byte == '`' && lexer->syntax == HR_SHELL_SCRIPT)
+        return byte;
     return byte == '{' && previous == '$' && lexer->syntax == HR_SHELL_SCRIPT ? '}' : 0;
 }
 

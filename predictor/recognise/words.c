@@ -56,14 +56,48 @@ bool hr_starts_with(const char *word, const char *start) {
     return strncmp(word, start, strlen(start)) == 0;
 }
 
+bool hr_ends_with_any(const char *word, const char *list) {
+    for (size_t length = strlen(word), end; *list; list += end + (list[end] == ' '))
+        if ((end = strcspn(list, " ")) <= length && memcmp(word + length - end, list, end) == 0)
+            return true;
+    return false;
+}
+
+bool hr_is_option(const char *word) {
+    return (word[0] == '-' && word[1]) || strcmp(word, "+o") == 0;
+}
+
 bool hr_is_assignment(const char *word) {
-    size_t length = strspn(word, HR_LETTERS HR_DIGITS "_");
-    return length > 0 && word[length] == '=';
+    const char *equals = strchr(word, '=');
+    return equals && equals > word && word + strspn(word, HR_LETTERS HR_DIGITS "_") == equals;
 }
 
 const char *hr_base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash && slash[1] ? slash + 1 : path;
+}
+
+static bool is_letter(char byte) {
+    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
+size_t hr_word_length(const char *text) {
+    size_t length = 0;
+    while (is_letter(text[length]) || (text[length] >= '0' && text[length] <= '9'))
+        length++;
+    return length;
+}
+
+size_t hr_letters_length(const char *text) {
+    size_t length = 0;
+    while (is_letter(text[length]))
+        length++;
+    return length;
+}
+
+const char *hr_extension(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && is_letter(dot[1]) && !dot[1 + hr_word_length(dot + 1)] ? dot : path + strlen(path);
 }
 
 uint64_t hr_hash(const char *text, const char *ignored) {

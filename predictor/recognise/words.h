@@ -7,7 +7,8 @@
 
 #define HR_DIGITS "0123456789"
 #define HR_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
-#define HR_LETTERS HR_LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HR_UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HR_LETTERS HR_LOWER_CASE HR_UPPER_CASE
 
 /* A string in someone else's array of at least 8 bytes. What does not fit gives way to "...". */
 struct hr_text {
@@ -27,8 +28,17 @@ void hr_text_add_quoted(struct hr_text *text, const char *word);
 bool hr_listed(const char *list, const char *word);
 
 bool hr_starts_with(const char *word, const char *start);
+bool hr_ends_with_any(const char *word, const char *list);
+bool hr_is_option(const char *word);
 bool hr_is_assignment(const char *word);
 const char *hr_base_name(const char *path);
+
+/* How many letters, or letters and digits, start the text. strspn is slow for so large a set. */
+size_t hr_letters_length(const char *text);
+size_t hr_word_length(const char *text);
+
+/* ".py" of "a/b.py"; the empty end of the path if it has no extension. */
+const char *hr_extension(const char *path);
 
 /* FNV-1a of all but the `ignored` bytes. */
 uint64_t hr_hash(const char *text, const char *ignored);

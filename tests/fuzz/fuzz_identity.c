@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static bool exists(const struct hr_operand *operand, void *context) {
     (void)context;
+    *operand->type = (enum hr_file_type)(strlen(operand->path) / 3 % 3);
     return (strlen(operand->path) + strlen(operand->folder)) % 3 == 0;
 }
 
@@ -29,6 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         argv[count++] = word;
     identify(argv);
     identify((char *[]){"/bin/sh", "-c", text, NULL});
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(text, kind);
+    hr_identify_stored(&(struct hr_job){.name = argv[count / 2], .arguments = argv[count - 1]}, text,
+                       &(struct hr_identity){0});
     AUTO_FREE char *storage = strdup(text);
     task_options_apply(&(struct task){.options = task_options_split(text, storage)}, storage,
                        &(struct error){""});

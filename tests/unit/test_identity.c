@@ -5,8 +5,14 @@
 
 #define ARGV(...) ((char *[]){__VA_ARGS__, NULL})
 
-/* Names with a dot, and "data", stand for existing files. */
+/* Names with a dot, and "data", stand for existing files. Some more are folders, and ./hello is a program. */
 static bool collect(const struct hr_operand *operand, void *list) {
+    const char *path = operand->path;
+    *operand->type = strcmp(path, "index") == 0 || strcmp(path, "kmers") == 0 ? HR_FILE_FOLDER
+                     : strcmp(path, "./hello") == 0                           ? HR_FILE_EXECUTABLE
+                                                                              : HR_FILE_OTHER;
+    if (*operand->type != HR_FILE_OTHER || operand->may_be_program)
+        return true;
     bool exists = (strchr(operand->path, '.') && *operand->path > '9') || strcmp(operand->path, "data") == 0;
     size_t length = strlen(list);
     if (exists)
@@ -64,6 +70,141 @@ static void lines_are_named_by_their_real_work(void **state) {
     }
 }
 
+static void assert_names(const char *const (*cases)[2], size_t count) {
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct outcome outcome = identify_line(cases[i][0]);
+        if (strcmp(outcome.identity.name, cases[i][1]) != 0 && ++wrong)
+            print_error("%s: %s, not %s\n", cases[i][0], outcome.identity.name, cases[i][1]);
+    }
+    assert_int_equal(wrong, 0);
+}
+
+static void launchers_are_skipped_with_any_options(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"mpiexec -n 8 --ppn 4 ./hello", "hello"},
+        {"srun --jobid 12 python a.py", "a.py"},
+        {"mpirun -genv A=b ./hello", "hello"},
+        {"mpiexec.hydra -genv A b -np 2 hello", "hello"},
+        {"mpirun --mca btl self,tcp -x A --map-by core --bind-to none lmp -in a.in", "lmp"},
+        {"mpirun --oversubscribe -np 4 gmx mdrun -deffnm md", "gmx mdrun"},
+        {"srun --reservation night hello", "hello"},
+        {"mpirun -n $N sort data", "sort"},
+        {"singularity exec -e c.sif lmp", "lmp"},
+        {"srun --comment test ./hello", "hello"},
+        {"srun --distribution block -n 4 bwa mem r.fa", "bwa mem"},
+        {"srun --reservation night bwa mem r.fa", "bwa mem"},
+        {"srun --exclusive sort data", "sort"},
+        {"srun --new-flag samtools index a.bam", "samtools index"},
+        {"srun --new-flag xz -9 a.tar", "xz"},
+        {"srun --constraint a100 --gres gpu:2 --hint compute gmx_mpi mdrun -s a.tpr", "gmx_mpi mdrun"},
+        {"mpirun -launcher ssh -iface ib0 -n 4 cp2k.psmp -i a.inp", "cp2k.psmp"},
+        {"mpiexec --new-option foo --another 3 hello", "hello"},
+        {"srun --new-flag lmp a.inp", "lmp"},
+        {"srun --new-flag ./hello world", "hello world"},
+        {"srun --new-flag python a.py", "a.py"},
+        {"srun --chdir /w/run --mem 4G -t 1:00:00 -c4 -N 1-2 orca a.inp", "orca"},
+        {"srun --task-prolog ./pro.sh -o out.%j ./hello", "hello"},
+        {"jsrun -n 8 -a 4 -b packed:4 ./sim", "sim"},
+        {"aprun -n 4 -cc depth vasp_std", "vasp_std"},
+        {"flux run -N 2 -n 8 lmp -in a.in", "lmp"},
+        {"charmrun +p4 namd2 a.conf", "namd2"},
+        {"ccc_mprun ./sim", "sim"},
+        {"spread --ranks 4 --over fast ./hello", "hello"},
+        {"perf stat -e cycles ./hello", "hello"},
+        {"nsys profile -o report python a.py", "a.py"},
+        {"likwid-pin -c 0-3 mpirun -n 4 ./sim", "sim"},
+        {"time -v sort ./data", "sort"},
+        {"mdrun -nt 4 -s a.tpr -deffnm md", "mdrun"},
+        {"npm run build", "npm run"},
+        {"multiqc ./results", "multiqc"},
+        {"strip ./hello", "strip"},
+    };
+    assert_names(cases, COUNT_OF(cases));
+}
+
+static void front_ends_give_way_to_what_they_run(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"torchrun --standalone train.py", "train.py"},
+        {"torchrun --nproc_per_node 4 --rdzv_backend c10d train.py --lr 1", "train.py"},
+        {"torchrun --nnodes 1 -m pkg.train", "pkg.train"},
+        {"python -m torch.distributed.run --nnodes 1 train.py", "train.py"},
+        {"accelerate launch --config_file a.yaml --mixed_precision fp16 train.py", "train.py"},
+        {"deepspeed --num_gpus=2 train.py", "train.py"},
+        {"horovodrun -np 4 python train.py", "train.py"},
+        {"spark-submit --class a.Main --master local app.jar", "app.jar"},
+        {"R CMD BATCH --no-save a.R", "a.R"},
+        {"R CMD INSTALL pkg", "R"},
+        {"R --no-save -f a.R", "a.R"},
+        {"stata -b do a.do", "a.do"},
+        {"gatk --java-options -Xmx4G Tool", "gatk Tool"},
+        {"gatk --java-options '-Xmx4G -Xms1G' ApplyBQSR -I a.bam", "gatk ApplyBQSR"},
+        {"gatk ApplyBQSR -I a.bam", "gatk ApplyBQSR"},
+        {"git -C data status --short", "git status"},
+        {"apptainer run c.sif lmp", "lmp"},
+        {"apptainer --silent exec --nv --bind /a:/b c.sif python a.py", "a.py"},
+        {"apptainer run c.sif -in a.in", "c.sif"},
+        {"singularity exec --cleanenv docker://debian:12 xz data", "xz"},
+        {"docker run --rm -v /a:/b -e A=1 -w /b ubuntu:22.04 xz data", "xz"},
+        {"ch-run -b /a c.sqfs -- lmp", "lmp"},
+        {"conda run --no-capture-output -n bio samtools sort a.bam", "samtools sort"},
+        {"conda create -n bio python numpy", "conda"},
+        {"gzip a.py", "gzip"},
+        {"git add a.py", "git add"},
+        {"tool --config a.py", "tool"},
+        {"tool --lang python a.txt", "tool"},
+        {"python lint.py a.py", "lint.py"},
+        {"bowtie2-build -f r.fa idx", "bowtie2-build"},
+    };
+    assert_names(cases, COUNT_OF(cases));
+}
+
+static void shell_syntax_is_no_part_of_a_name(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"$(which orca) a.inp", "orca"},
+        {"\"$(command -v python3)\" a.py", "a.py"},
+        {"`which orca` a.inp", "orca"},
+        {"mpirun -n 2 $(which orca) a.inp", "orca"},
+        {"$(dirname $0)/orca a.inp", "orca"},
+        {"n=$(wc -l < b); sort b", "sort"},
+        {"n=`wc -l < /w/b`; sort b", "sort"},
+        {"n=$(wc -l < /w/b); m=$((n + 1)); sort b", "sort"},
+        {"if [ -f a ]\nthen\n sort b\nelse\n exit 1\nfi", "sort"},
+        {"for f in a b\ndo\n [ -f $f ] || continue\n sort $f\ndone", "sort"},
+        {"case $x in\n a|b) sort a;;\n c) xz c;;\n *) exit 1;;\nesac; gzip b", "sort; xz; gzip"},
+        {"die() { echo no; exit 1; }; sort b", "sort"},
+        {"function f { sort a; }; time (xz b)", "sort; xz"},
+        {"samtools index a.bam", "samtools index"},
+        {"tool kmers a.bam", "tool kmers"},
+        {"python a.py kmers a.bam", "a.py"},
+    };
+    assert_names(cases, COUNT_OF(cases));
+}
+
+static void numbers_and_tags_are_no_part_of_a_kind(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"align_S12_L002", "align_#"},
+        {"sample12.sh", "sample#.sh"},
+        {"T1", "T#"},
+        {"2017-10-03_qc", "#_qc"},
+        {"nf-ALIGN_(liver)", "nf-ALIGN_#"},
+        {"tmpab1_xyzq.stats.py", "stats.py"},
+        {"fit-3fa85f64-beef-4562-b3fc-2c963f66afa6", "fit-#"},
+        {"bwa mem | gzip", "bwa mem | gzip"},
+        {"(null)", "(null)"},
+        {"", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char kind[HR_KIND_SIZE];
+        hr_name_kind(cases[i][0], kind);
+        assert_string_equal(kind, cases[i][1]);
+    }
+}
+
 static void inline_programs_differ_by_code_and_not_by_numbers(void **state) {
     (void)state;
     struct outcome one = identify(ARGV("python3", "-c", "x = [0] * 10"));
@@ -115,6 +256,11 @@ static void secrets_are_left_out(void **state) {
         "ssh host 'sh -c \"tool --token hunter\"'",
         "python -c 'password = \"hunter\"'",
         "tool ghp_hunter0123456789abcdefghij",
+        "x=$(tool --password 'a hunter'); y",
+        "$(tool --token hunter) a",
+        "`tool --token hunter` a",
+        "TOKEN=$(echo hunter) tool",
+        "tool --token $(echo hunter)",
         "openssl enc -pass pass:hunter",
     };
     for (size_t i = 0; i < COUNT_OF(lines); i++)
@@ -232,6 +378,10 @@ static void long_text_is_cut_between_characters(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_are_named_by_their_real_work),
+        cmocka_unit_test(launchers_are_skipped_with_any_options),
+        cmocka_unit_test(front_ends_give_way_to_what_they_run),
+        cmocka_unit_test(shell_syntax_is_no_part_of_a_name),
+        cmocka_unit_test(numbers_and_tags_are_no_part_of_a_kind),
         cmocka_unit_test(inline_programs_differ_by_code_and_not_by_numbers),
         cmocka_unit_test(inputs_are_told_from_outputs),
         cmocka_unit_test(secrets_are_left_out),

@@ -1,0 +1,78 @@
+#include "recognise/kind.h"
+
+#include "recognise/words.h"
+#include <headroom/identity.h>
+#include <string.h>
+
+/* The letters that start a word with digits are its stem, as in sample12. A short or hexadecimal start is
+ * part of the tag, as in S1, L002 and af3c. */
+static size_t stem_length(const char *word, size_t length, bool is_alone) {
+    size_t letters = hr_letters_length(word);
+    bool is_hash = length >= 4 && strspn(word, "abcdef" HR_DIGITS) == length;
+    if (letters == length)
+        return is_hash && !is_alone && word[length] == '-' && length == 4 ? 0 : length;
+    return is_hash || (letters < 3 && !is_alone) ? 0 : letters;
+}
+
+/* Python's temporary files, by which Snakemake runs a script: tmpab12_xyz.stats.py. */
+static const char *skip_temporary(const char *name) {
+    return hr_starts_with(name, "tmp") &&
+                   strspn(name, HR_LOWER_CASE HR_DIGITS "_") == strlen("tmpXXXXXXXX") &&
+                   name[strlen("tmpXXXXXXXX")] == '.' && strchr(name + strlen("tmpXXXXXXXX."), '.')
+               ? name + strlen("tmpXXXXXXXX.")
+               : name;
+}
+
+void hr_name_kind(const char *name, char kind[HR_KIND_SIZE]) {
+    struct hr_text text = hr_text_over(kind, HR_KIND_SIZE);
+    const char *at = skip_temporary(name ? name : "");
+    size_t before_bracket = strcspn(at, "([");
+    const char *end = at + (before_bracket ? before_bracket : strlen(at));
+    bool is_alone = !at[hr_word_length(at)] || at + hr_word_length(at) == hr_extension(at);
+    while (at < end) {
+        size_t gap = 0;
+        while (at + gap < end && hr_word_length(at + gap) == 0)
+            gap++;
+        size_t length = hr_word_length(at + gap);
+        size_t stem = stem_length(at + gap, length, is_alone);
+        /* Tags in a row are one. */
+        if (stem > 0 || length == 0 || text.length == 0 || kind[text.length - 1] != '#') {
+            hr_text_add_part(&text, at, gap + stem);
+            hr_text_add(&text, stem < length ? "#" : "");
+        }
+        at += gap + length;
+    }
+    hr_text_add(&text, *end ? "#" : "");
+}
+
+static bool is_generic_word(const char *word, size_t length) {
+    char lower[HR_KIND_SIZE] = "";
+    for (size_t i = 0; i < length; i++)
+        lower[i] = (char)(word[i] | 0x20);
+    return length < 2 ||
+           hr_listed("job jobscript myjob my run submit sub script batch test main task go array slurm "
+                     "sbatch pbs qsub sge lsf sh bash out py",
+                     lower);
+}
+
+enum name_worth hr_kind_worth(const char *kind) {
+    if (hr_listed(
+            "wrap STDIN stdin sbatch salloc srun bash sh zsh csh tcsh interactive QLOGIN QRLOGIN INTERACTIVE "
+            "allocation unnamed unknown NONAME (null) .command.sh .command.run condor_exec.exe",
+            kind))
+        return NAME_DEFAULT;
+    for (size_t length; *kind; kind += length ? length : 1) {
+        length = hr_letters_length(kind);
+        if (*kind & 0x80 || !is_generic_word(kind, length))
+            return NAME_TELLS;
+    }
+    return NAME_GENERIC;
+}
+
+bool hr_name_is_like_program(const char *name) {
+    size_t length = strlen(name);
+    if (skip_temporary(name) != name || strpbrk(name, "(["))
+        return false;
+    bool ends_in_number = length > 2 && strspn(name + length - 2, HR_DIGITS) == 2;
+    return *hr_extension(name) || strchr(name, ' ') || !(strpbrk(name, "_-.:") || ends_in_number);
+}

@@ -1,0 +1,16 @@
+/* What a job's name says of its kind. */
+#pragma once
+
+#include <stdbool.h>
+
+enum name_worth {
+    NAME_TELLS,   /* whoever uses it means the same */
+    NAME_GENERIC, /* such as job.sh: it tells only one user's jobs apart */
+    NAME_DEFAULT, /* such as wrap or STDIN, which a scheduler gives to any job */
+};
+
+/* Takes a kind, as hr_name_kind gives it. */
+enum name_worth hr_kind_worth(const char *kind);
+
+/* Whether a name could be a program's or a script's, in which a digit is no tag: step1.py is not step2.py. */
+bool hr_name_is_like_program(const char *name);
