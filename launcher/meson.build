@@ -61,6 +61,7 @@ launcher_sources = files(
   'history/pack.c',
   'history/parts.c',
   'history/query.c',
+  'history/reindex.c',
   'history/rows.c',
   'history/run_folder.c',
   'history/site.c',

@@ -143,6 +143,15 @@ static const struct estimate *choose(const struct answer *answer) {
     return best;
 }
 
+static void print_unknown_gain(const struct answer *answer) {
+    const struct estimate *at = answer->estimates, *end = at + answer->count;
+    while (at < end && !at->gain_is_unknown)
+        at++;
+    if (at < end)
+        say("Whether more than %g CPU%s would pay is not known: no similar run shows it.", at->cpus,
+            plural(at->cpus));
+}
+
 static void print_conclusion(const struct answer *answer, const struct estimate *chosen) {
     for (const struct estimate *at = answer->estimates; at < answer->estimates + answer->count; at++)
         if (at->last_paying)
@@ -202,6 +211,7 @@ int answer_print_text(const struct answer *answer) {
     print_caveats(answer);
     if (answer->lookup->by_commands)
         say("Only the commands that history knows are counted, each of them once.");
+    print_unknown_gain(answer);
     print_conclusion(answer, chosen);
     return result == 0 && answer->explain ? print_neighbours(chosen) : result;
 }

@@ -93,6 +93,7 @@ void estimates_compare(struct estimate *estimates, size_t count) {
         const struct hr_forecast *fewer = &estimates[i].forecast, *more = &estimates[i + 1].forecast;
         /* With no CPU time on record, nothing is known of CPU counts that were never tried. */
         bool is_guess = (fewer->beyond | more->beyond) & HR_BEYOND_CPUS && !more->knows_parallel_share;
+        estimates[i].gain_is_unknown = is_guess;
         if (fewer->similar_runs == 0 || is_guess)
             return;
         double doublings = log2(estimates[i + 1].cpus / estimates[i].cpus);

@@ -18,7 +18,8 @@ struct estimate {
     struct assessment verdict;
     struct weighted_run neighbours[ESTIMATE_MAX_RUNS]; /* the heaviest first */
     size_t neighbour_count;
-    bool last_paying; /* on this node type, the next CPU count is not worth having */
+    bool last_paying;     /* on this node type, the next CPU count is not worth having */
+    bool gain_is_unknown; /* of more CPUs than these */
 };
 
 /* Fills in all that follows `node`. */

@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>
+#include <headroom/identity.h>
 #include <headroom/shell.h>
 #include <string.h>
 
@@ -28,7 +29,14 @@ static int learn(const struct record *record, void *context) {
     return result < 0 ? result : hr_predictor_learn(lookup->predictor, &record->run);
 }
 
-/* Returns whether history has runs like the last step. */
+static bool is_same_kind(const char *name, const char *other) {
+    char kinds[2][HR_KIND_SIZE];
+    hr_name_kind(name, kinds[0]);
+    hr_name_kind(other, kinds[1]);
+    return strcmp(kinds[0], kinds[1]) == 0;
+}
+
+/* Learns the runs that bear on the last step. */
 static int look_up(struct lookup *lookup, struct error *error) {
     struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
     int64_t cursor = 0;
@@ -36,15 +44,22 @@ static int look_up(struct lookup *lookup, struct error *error) {
     if (!lookup->predictor && !(lookup->predictor = hr_predictor_create()))
         return -ENOMEM;
     hr_predictor_set_capacity(lookup->predictor, PREDICTOR_CAPACITY);
-    size_t first = lookup->runs.count;
     int result = history_candidates(lookup->history, &job, &cursor, learn, lookup, error);
-    for (size_t i = first; result >= 0 && i < lookup->runs.count; i++)
-        if (lookup->runs.runs[i]->job.name && strcmp(lookup->runs.runs[i]->job.name, job.name) == 0)
-            return 1;
     return result < 0 ? result : 0;
 }
 
-/* Returns like look_up. */
+/* Returns whether history has runs like the last step. */
+static int is_known(const struct lookup *lookup) {
+    struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
+    struct hr_forecast forecast;
+    struct hr_tracker *tracker = hr_tracker_create(lookup->predictor, &job, &(struct hr_limits){0});
+    if (!tracker)
+        return -ENOMEM;
+    hr_tracker_forecast(tracker, &forecast);
+    hr_tracker_destroy(tracker);
+    return forecast.similar_runs > 0;
+}
+
 static int add_step(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                     struct error *error) {
     int result = description_create(&lookup->steps[lookup->step_count++], argv, hints, error);
@@ -57,14 +72,13 @@ static void drop_step(struct lookup *lookup) {
 
 int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                    struct error *error) {
-    int result = add_step(lookup, argv, hints, error);
-    return result < 0 ? result : 0;
+    return add_step(lookup, argv, hints, error);
 }
 
 static int add_step_if_known(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                              struct error *error) {
     int result = add_step(lookup, argv, hints, error);
-    if (result == 0)
+    if (result == 0 && (result = is_known(lookup)) == 0)
         drop_step(lookup);
     return result;
 }
@@ -93,12 +107,7 @@ static int add_line(struct lookup *lookup, char *line, struct error *error) {
     for (size_t i = 0; i < options.inputs.count; i++)
         if (access(options.inputs.words[i], F_OK) == 0)
             options.inputs.words[hints.input_count++] = options.inputs.words[i];
-    int result = add_step_if_known(lookup, argv ? argv : (char *[]){"sh", "-c", line, NULL}, &hints, error);
-    /* The name given is in `copy`, and the run that made this step known has it too. */
-    for (size_t i = 0; result > 0 && hints.name && i < lookup->runs.count; i++)
-        if (lookup->runs.runs[i]->job.name && strcmp(lookup->runs.runs[i]->job.name, hints.name) == 0)
-            lookup->steps[lookup->step_count - 1].job.name = lookup->runs.runs[i]->job.name;
-    return result;
+    return add_step_if_known(lookup, argv ? argv : (char *[]){"sh", "-c", line, NULL}, &hints, error);
 }
 
 static bool has_step(const struct lookup *lookup, const char *name) {
@@ -112,7 +121,7 @@ static bool has_step(const struct lookup *lookup, const char *name) {
 static int add_labelled(struct lookup *lookup, const char *user, struct error *error) {
     for (size_t i = lookup->runs.count; i > 0 && lookup->step_count < LOOKUP_MAX_STEPS; i--) {
         const struct hr_job *job = &lookup->runs.runs[i - 1]->job;
-        if (!job->label || strcmp(job->label, lookup->label) != 0 || !job->name ||
+        if (!job->label || !is_same_kind(job->label, lookup->label) || !job->name ||
             has_step(lookup, job->name) || !job->user || strcmp(job->user, user) != 0)
             continue;
         lookup->steps[lookup->step_count] = (struct description){*job, .command = ""};
@@ -141,7 +150,7 @@ int lookup_script(struct lookup *lookup, const struct script *script, const stru
     struct description_hints named = *hints;
     named.name = hints->name ? hints->name : script->directives.name;
     int result = add_step(lookup, argv, &named, error);
-    if (result != 0)
+    if (result < 0 || (result = is_known(lookup)) != 0)
         return result < 0 ? result : 0;
     struct description whole = lookup->steps[--lookup->step_count];
     if (!hints->name && (result = add_step_if_known(lookup, argv, hints, error)) == 0)

@@ -107,6 +107,8 @@ int history_add(struct history *history, const struct record *record, struct err
 int history_flush(struct history *history, struct error *error) {
     int result = history->waiting_count > 0 ? store_waiting(history) : 0, evicted = history->evicted_count;
     history->evicted_count = 0;
+    if (result == 0)
+        store_fold_all(history); /* so that the next reader finds nothing left to reindex */
     if (result == 0 && history->home.shared)
         run_folder_compact(&history->home.runs, history->home.max_runs);
     return result < 0 ? store_fail(history, result, error) : evicted;

@@ -20,6 +20,7 @@
 #pragma once
 
 #include "history/record.h"
+#include <headroom/identity.h>
 
 /* Longer texts and lists are cut. Together these keep a record below PACK_MAX_BYTES. */
 #define PACK_MAX_TEXT_BYTES 4096
@@ -32,6 +33,10 @@
 #define PACK_SHIFT_BITS 6
 
 enum { PACK_HAS_SUBMIT = 1, PACK_HAS_EXIT_CODE = 2, PACK_HAS_READ = 4, PACK_HAS_TRAILER = 8 };
+
+/* The run was named by today's rules; any other is recognised afresh as it is unpacked. When the rules next
+ * change, this takes a new bit, and RECOGNITION_VERSION goes up. */
+enum { PACK_IS_RECOGNISED = 16, RECOGNITION_VERSION = 1 };
 
 /* A record is stored under its id, and a part under MARK id MARK index. So a version that knows nothing of
  * parts keeps them all. No imported id has this byte, since it is not UTF-8. */
@@ -70,9 +75,13 @@ struct unpacked {
     struct hr_point points[HR_MAX_SERIES][HR_MAX_POINTS];
     struct hr_part parts[HR_MAX_PARTS];
     char id[PACK_MAX_TEXT_BYTES]; /* of a part */
+    struct hr_identity identity;  /* of a run that was recognised afresh */
 };
 
-/* Leaves out the events, and so allocates nothing. -EBADMSG for damaged bytes. */
+/* Gives a run the name that its command has today, which it then borrows from `identity`. */
+void record_recognise(struct record *record, struct hr_identity *identity);
+
+/* Leaves out the events, and so leaves nothing to free. -EBADMSG for damaged bytes. */
 int record_unpack(const struct packed *packed, struct unpacked *unpacked);
 
 /* Unpacks a record and lends it to a visitor. */

@@ -24,7 +24,9 @@ void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
     const char *texts[] = {job->user, job->name, job->label, job->node};
     for (int i = 0; i < (int)COUNT_OF(texts); i++)
         sqlite3_bind_text(statement, i + 1, texts[i], -1, SQLITE_STATIC);
-    bind_key(statement, 5, job, job->arguments != NULL, hash_text(job->name), hash_text(job->arguments));
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(job->name, kind);
+    bind_key(statement, 5, job, job->arguments || job->name, hash_text(kind), hash_text(job->arguments));
     bind_key(statement, 6, job, job->input_bytes > 0, job->input_bytes, 0);
     bind_key(statement, 7, job, job->requested_sec > 0, (uint64_t)job->requested_sec, (uint64_t)job->cpus);
 }

@@ -24,5 +24,6 @@ int rows_merge_parts(struct database *database);
 /* Evicts the runs beyond `most_runs`, from the overlay if there is one. Returns how many. */
 int rows_trim(struct database *database, size_t most_runs);
 
-/* Binds ?1 to ?7: a job's user, name, label and node, and its keys for command, input size and request. */
+/* Binds ?1 to ?7: a job's user, name, label and node, and its keys for kind and arguments, input size and
+ * request. */
 void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job);

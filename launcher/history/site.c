@@ -63,7 +63,9 @@ int history_publish_site(const char *folder, const struct record *record, struct
     AUTO_CLOSE int folder_fd = open_for_writing(folder, error);
     if (folder_fd < 0)
         return folder_fd;
-    AUTO_CLOSE int fd = open_run_folder(folder_fd, run_folder_number(record->run.job.name), 0755);
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(record->run.job.name, kind);
+    AUTO_CLOSE int fd = open_run_folder(folder_fd, run_folder_number(kind), 0755);
     struct event events[RECORD_MAX_EVENTS];
     struct hr_attribute listed[HR_ATTRIBUTE_COUNT];
     struct record public = without_secrets(record, events, listed);
@@ -97,7 +99,7 @@ int site_each(const char *folder, packed_visitor *visit, void *context) {
 }
 
 struct site_search {
-    const char *name;
+    char kind[HR_KIND_SIZE];
     packed_visitor *visit;
     void *context;
     size_t found; /* of a run in parts, only the first part counts */
@@ -107,15 +109,28 @@ struct site_search {
 static int offer(const struct packed *packed, void *context) {
     struct site_search *search = context;
     struct unpacked unpacked;
-    if (search->enough || !memmem(packed->bytes, packed->size, search->name, strlen(search->name) + 1) ||
+    const char *stem = search->kind + strspn(search->kind, "#");
+    if (search->enough || !memmem(packed->bytes, packed->size, stem, strcspn(stem, "#")) ||
         record_unpack(packed, &unpacked) < 0)
         return 0;
-    const char *name = unpacked.record.run.job.name;
-    if (!name || strcmp(name, search->name) != 0)
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(unpacked.record.run.job.name, kind);
+    if (strcmp(kind, search->kind) != 0)
         return 0;
     search->found += unpacked.record.part.index == 0;
     search->enough = search->found == MAX_CANDIDATES;
     return search->visit(packed, search->context);
+}
+
+/* Runs are filed by their kind. Earlier versions file them by their whole name. */
+static int search_name(int folder_fd, const char *name, packed_visitor *visit, void *context) {
+    struct site_search search = {"", visit, context};
+    hr_name_kind(name, search.kind);
+    unsigned by_name = run_folder_number(name), by_kind = run_folder_number(search.kind);
+    int result = read_run_folder(folder_fd, by_kind, offer, &search, &search.enough);
+    return result < 0 || by_name == by_kind
+               ? result
+               : read_run_folder(folder_fd, by_name, offer, &search, &search.enough);
 }
 
 int site_candidates(const char *folder, const struct hr_job *job, packed_visitor *visit, void *context) {
@@ -123,10 +138,7 @@ int site_candidates(const char *folder, const struct hr_job *job, packed_visitor
     bool same = job->name && job->label && strcmp(job->name, job->label) == 0;
     const char *names[] = {job->name, same ? NULL : job->label};
     int result = folder_fd < 0 && errno != ENOENT ? -errno : 0;
-    for (size_t i = 0; i < COUNT_OF(names) && folder_fd >= 0 && result == 0; i++) {
-        struct site_search search = {names[i], visit, context};
-        if (names[i])
-            result = read_run_folder(folder_fd, run_folder_number(names[i]), offer, &search, &search.enough);
-    }
+    for (size_t i = 0; i < COUNT_OF(names) && folder_fd >= 0 && result == 0; i++)
+        result = names[i] ? search_name(folder_fd, names[i], visit, context) : 0;
     return result;
 }

@@ -1,5 +1,6 @@
 #include "history/store.h"
 #include "history/checkpoint.h"
+#include "history/reindex.h"
 #include "os/clock.h"
 #include <errno.h>
 
@@ -135,6 +136,8 @@ static int fold_batch(struct history *history, struct file_list *list) {
         result = take_files(history, list, RUNFILE_FULL_RUNS);
     if (result >= 0 && history->home.shared)
         result = remember_files(history, list);
+    if (result >= 0)
+        result = reindex_step(&history->database);
     return result < 0 ? result : rows_trim(&history->database, history->home.max_runs);
 }
 
@@ -144,7 +147,7 @@ static int has_work(struct history *history) {
     if (current <= 0)
         return current < 0 ? current : 1;
     int result = list_files(history, &list);
-    return result < 0 ? result : count_waiting(&list) > 0;
+    return result < 0 ? result : count_waiting(&list) > 0 || reindex_steps_left(&history->database) > 0;
 }
 
 int store_fold(struct history *history) {
@@ -160,7 +163,7 @@ int store_fold(struct history *history) {
         return result;
     if (!history->home.shared)
         remove_files(history, &list);
-    return count_waiting(&list);
+    return (result = reindex_steps_left(&history->database)) < 0 ? result : result + count_waiting(&list);
 }
 
 int store_fold_all(struct history *history) {
@@ -216,7 +219,8 @@ void store_tidy(struct history *history) {
         run_folder_compact(&history->home.runs, history->home.max_runs);
         return;
     }
-    if (run_folder_list(&history->home.runs, &list) < 0 || list.count < BACKLOG_FILES)
+    bool is_stale = history->database.handle && reindex_steps_left(&history->database) > 0;
+    if (!is_stale && (run_folder_list(&history->home.runs, &list) < 0 || list.count < BACKLOG_FILES))
         return;
     if (!history->database.handle && store_connect(history, true) < 0) {
         database_close(&history->database);

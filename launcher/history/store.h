@@ -20,7 +20,8 @@ struct history {
 /* Opens the database again. With `create`, makes it first if there is none. */
 int store_connect(struct history *history, bool create);
 
-/* Folds in the newest files, up to about one full file's runs. Returns how many files are left. */
+/* Folds in the newest files, up to about one full file's runs. Also takes a step of reindexing. Returns how
+ * many files and steps are left. */
 int store_fold(struct history *history);
 
 /* Folds in all that the database lacks, waiting for its lock. */

@@ -208,6 +208,13 @@ static int64_t take_revision(struct packed_input *in, enum hr_status *status) {
     return (int64_t)(rank << REVISION_TIME_BITS | published_usec);
 }
 
+void record_recognise(struct record *record, struct hr_identity *identity) {
+    if (!hr_identify_stored(&record->run.job, record->command, identity))
+        return;
+    record->run.job.name = identity->name;
+    record->run.job.arguments = identity->arguments;
+}
+
 static int unpack(const struct packed *packed, void **events, struct unpacked *unpacked) {
     struct record *record = &unpacked->record;
     *record = (struct record){0};
@@ -225,6 +232,8 @@ static int unpack(const struct packed *packed, void **events, struct unpacked *u
     take_curve(&in, unpacked, flags & PACK_HAS_READ);
     if (flags & PACK_HAS_TRAILER)
         take_trailer(&in, unpacked);
+    if (!(flags & PACK_IS_RECOGNISED))
+        record_recognise(record, &unpacked->identity);
     int result = events ? take_events(&in, record, events) : 0;
     return in.damaged || !restore_id(unpacked) ? -EBADMSG : result;
 }

@@ -1,5 +1,6 @@
 #include "import/import.h"
 
+#include "history/pack.h"
 #include "os/cleanup.h"
 #include <errno.h>
 #include <headroom/identity.h>
@@ -29,6 +30,8 @@ int import_skip(struct import *import, const char *example, const char *format, 
 int import_emit(struct import *import, const struct record *record) {
     struct record amended = *record;
     struct hr_job *job = &amended.run.job;
+    struct hr_identity identity;
+    record_recognise(&amended, &identity);
     job->name = import->name ? import->name : job->name;
     job->user = import->user ? import->user : job->user;
     job->node = import->node ? import->node : job->node;

@@ -11,12 +11,14 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct description_storage {
     struct hr_identity identity;
     struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
     char user[64], node[64], folder[PATH_MAX];
+    char given_name[];
 };
 
 /* The environment comes first because a look-up may go over the network. The name grants nothing. */
@@ -46,7 +48,8 @@ static int add_given_inputs(struct inputs *inputs, const struct description_hint
 
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error) {
-    struct description_storage *storage = malloc(sizeof *storage);
+    size_t name_size = hints->name ? strlen(hints->name) + 1 : 0;
+    struct description_storage *storage = malloc(sizeof *storage + name_size);
     struct inputs found = {0}, given = {0};
     *description = (struct description){.job.name = hints->name ? hints->name : "unknown", .command = ""};
     if (!storage || hr_identify(argv, inputs_add_operand, &found, &storage->identity) < 0) {
@@ -62,7 +65,7 @@ int description_create(struct description *description, char *const *argv,
     description->command = storage->identity.command;
     description->job = (struct hr_job){
         .user = storage->user,
-        .name = hints->name ? hints->name : storage->identity.name,
+        .name = hints->name ? memcpy(storage->given_name, hints->name, name_size) : storage->identity.name,
         .arguments = storage->identity.arguments,
         .folder = getcwd(storage->folder, sizeof storage->folder),
         .node = *storage->node ? storage->node : NULL,

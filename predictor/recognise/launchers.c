@@ -120,18 +120,13 @@ static size_t skip_options(const struct launcher *launcher, const struct hr_comm
                            size_t end) {
     for (; at < end; at++) {
         const char *word = command->words[at].text, *before = command->words[at - 1].text;
-        if (hr_listed("--mca -mca --gmca -gmca -genv -env", word) && at + 1 < end)
+        if (hr_listed("--mca -mca --gmca -gmca -genv -env", word) && at + 1 < end) {
             at += strchr(command->words[at + 1].text, '=') ? 1 : 2;
-        else if (hr_is_option(word))
+        } else if (hr_is_option(word)) {
             at += hr_listed(launcher->valued, word);
-        else if (!launcher->flags)
-            return at;
-        else if (!may_be_program(word))
-            continue;
-        else if (!takes_next(before) || hr_listed(launcher->flags, before))
-            return at;
-        else {
-            size_t later = skip_options(launcher, command, at + 1, end);
+        } else if (!launcher->flags || may_be_program(word)) {
+            bool may_be_value = launcher->flags && takes_next(before) && !hr_listed(launcher->flags, before);
+            size_t later = may_be_value ? skip_options(launcher, command, at + 1, end) : command->count;
             return is_unlisted_value(command, at, later) ? later : at;
         }
     }

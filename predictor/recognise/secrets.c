@@ -195,7 +195,7 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
         struct hr_text masked = hr_text_over(scratch + size, size);
         if (token.word && strcmp(token.word, whole) == 0 && strstr(whole, "$("))
             mask_substitution(token.word, depth, &masked);
-        else if (token.kind == HR_TOKEN_WORD)
+        else if (token.word)
             mask_word(&state, token.word, &masked);
         else
             state = (struct mask_state){.depth = depth};

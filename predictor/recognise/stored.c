@@ -37,7 +37,7 @@ static bool came_from_command(const char *name, const char *command, const char 
         at += length;
     }
     const char *program = find_word(command, better, strcspn(better, " ;"));
-    return !strpbrk(name, "=<>&\"'") && first && program && first <= program;
+    return !strpbrk(name, "\n\t=<>&\"'") && first && program && first <= program;
 }
 
 bool hr_identify_stored(const struct hr_job *job, const char *command, struct hr_identity *identity) {

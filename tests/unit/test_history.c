@@ -184,6 +184,15 @@ static void the_site_warms_a_new_user_and_keeps_secrets(void **state) {
     assert_int_equal(seen.count, 10);
 }
 
+static void the_site_finds_runs_with_another_tag(void **state) {
+    const struct scratch *scratch = *state;
+    struct seen seen;
+    publish_to_site(scratch->site, 3, "align_S1");
+    publish_to_site(scratch->site, 2, "align_S1_merge");
+    visit(&(struct hr_job){"new", "ann", "align_S27"}, scratch->site, &(int64_t){0}, &seen);
+    assert_int_equal(seen.count, 3);
+}
+
 static int check_readable(const char *path, const struct stat *status, int kind, struct FTW *walk) {
     (void)path, (void)walk;
     return (status->st_mode & 0777) != (kind == FTW_D ? 0755 : 0644);
@@ -267,6 +276,7 @@ int main(void) {
         IN_BOTH_STORAGES(a_run_is_lost_with_its_supervisor_unless_it_ended),
         cmocka_unit_test_setup_teardown(the_site_warms_a_new_user_and_keeps_secrets, use_local,
                                         remove_scratch),
+        cmocka_unit_test_setup_teardown(the_site_finds_runs_with_another_tag, use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(the_site_is_for_all_to_read_and_one_to_write, use_local,
                                         remove_scratch),
         cmocka_unit_test(a_long_curve_keeps_its_peak_its_end_and_its_cpu_time),
