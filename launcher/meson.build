@@ -138,6 +138,7 @@ launcher_sources = files(
   'probe/further.c',
   'probe/group_oom.c',
   'probe/inputs.c',
+  'probe/settings.c',
   'probe/node_type.c',
   'probe/penalty.c',
   'probe/probe.c',
@@ -151,6 +152,7 @@ launcher_sources = files(
   'replay/trial.c',
   'report/chart.c',
   'report/details.c',
+  'report/differences.c',
   'report/figures.c',
   'report/grid.c',
   'report/outcome.c',
@@ -196,7 +198,7 @@ launcher_libraries = [
 ]
 
 # Loading these as shared libraries is a quarter of a run's start, so archives are used where they exist.
-foreach name : ['sqlite3', 'jansson', 'z', 'inih', 'cgroup', 'seccomp', 'csv']
+foreach name : ['sqlite3', 'jansson', 'z', 'inih', 'yaml', 'cgroup', 'seccomp', 'csv']
   archive = cc.find_library(name, static: true, required: get_option('static_libraries'))
   launcher_libraries += archive.found() ? archive : cc.find_library(name)
 endforeach

@@ -11,7 +11,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc meson scdoc libcsv-devel systemd-rpm-macros
 BuildRequires:  pkgconfig(libcgroup) pkgconfig(libseccomp) pkgconfig(sqlite3) pkgconfig(jansson)
-BuildRequires:  pkgconfig(inih) pkgconfig(zlib) pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(inih) pkgconfig(yaml-0.1) pkgconfig(zlib) pkgconfig(libsystemd)
 Recommends:     systemd-libs
 
 %description

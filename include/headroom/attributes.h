@@ -1,7 +1,7 @@
 /* The table of attributes: what is known of a job before it starts, as keys and values.
  *
  * To add one, add a row at the end and call hr_job_set where its value is known. The rows up to
- * "requested_walltime" are stored in fields of struct hr_job. Later rows, and keys that no row lists, are
+ * "command" are stored in fields of struct hr_job. Later rows, and keys that no row lists, are
  * stored in the job's `extra` array, which whoever builds the job provides:
  *
  *     struct hr_attribute extra[8];
@@ -31,6 +31,7 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_INPUT, "input_bytes", "input", HR_UNIT_BYTES, 1)                            \
     ROW(HR_ATTR_REQUESTED_MEMORY, "requested_memory", "requested memory", HR_UNIT_BYTES, 1) \
     ROW(HR_ATTR_REQUESTED_TIME, "requested_walltime", "requested time", HR_UNIT_SECONDS, 1) \
+    ROW(HR_ATTR_COMMAND, "command", "command", HR_UNIT_TEXT, 1)                             \
     ROW(HR_ATTR_ACCOUNT, "account", "account", HR_UNIT_TEXT, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
@@ -67,6 +68,21 @@ int hr_job_set(struct hr_job *job, const struct hr_attribute *attribute);
  *     for (size_t cursor = 0; hr_job_next(job, &cursor, &attribute);)
  */
 bool hr_job_next(const struct hr_job *job, size_t *cursor, struct hr_attribute *attribute);
+
+/* A job's parameters are what it is told: the variables, options and arguments in its command, and the
+ * attributes that no row lists. Forecasts learn which of them matter. */
+#define HR_MAX_PARAMETERS 64
+#define HR_PARAMETER_NAME_SIZE 64
+
+/* Where a job has several inputs, their sizes are parameters with this name and a count from 1. */
+#define HR_INPUT_PARAMETER "size of input "
+
+/* The parameter lasts only for the call. A flag's value is empty text. Returns 0 or -ENOMEM. */
+typedef void hr_parameter_visitor(const struct hr_attribute *parameter, void *context);
+int hr_job_parameters(const struct hr_job *job, hr_parameter_visitor *visit, void *context);
+
+/* Reads a value such as "4", "1e-3" or "4g". False if the text is no number, and so a category. */
+bool hr_parameter_number(const char *text, double *number);
 
 HR_END_DECLS
 

@@ -35,7 +35,7 @@ int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, str
 
 /* Recognises a job afresh from its stored command, and looks at no file. Returns true, with a name and
  * arguments, if an earlier version named it otherwise. A name that a user or a scheduler gave is kept. */
-bool hr_identify_stored(const struct hr_job *job, const char *command, struct hr_identity *identity);
+bool hr_identify_stored(const struct hr_job *job, struct hr_identity *identity);
 
 /* A name with "#" for its numbers and tags: align_S12_L002 and align_S7 are both align_#. NULL gives "". */
 #define HR_KIND_SIZE 128

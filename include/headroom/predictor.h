@@ -33,7 +33,7 @@ struct hr_risk {
 };
 
 /* Ways in which a job lies outside the similar runs, so that its forecast is an extrapolation. */
-enum hr_beyond { HR_BEYOND_INPUT = 1, HR_BEYOND_CPUS = 2, HR_BEYOND_NODE = 4 };
+enum hr_beyond { HR_BEYOND_INPUT = 1, HR_BEYOND_CPUS = 2, HR_BEYOND_NODE = 4, HR_BEYOND_PARAMETER = 8 };
 
 struct hr_forecast {
     size_t similar_runs; /* earlier or running jobs of the same kind behind the forecast */
@@ -104,6 +104,16 @@ struct hr_neighbour {
     HR_RESERVED(2);
 };
 
+/* Something that the runs of a job's kind show to matter for one resource. */
+struct hr_effect {
+    enum hr_resource resource;
+    char name[64]; /* of a parameter, or "input size", "CPUs" or "node type" */
+    bool is_category;
+    double exponent; /* near the job, use goes as a number to this power */
+    double factor;   /* the most that another value seen would change the use by */
+    HR_RESERVED(2);
+};
+
 /* What to ask for next time. */
 struct hr_request {
     uint64_t memory_bytes;
@@ -166,6 +176,9 @@ void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *n
 
 /* The runs behind the latest forecast, nearest first. Returns how many were written. */
 size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbour *neighbours, size_t most);
+
+/* What mattered in the latest forecast. Returns how many were written. */
+size_t hr_tracker_effects(const struct hr_tracker *tracker, struct hr_effect *effects, size_t most);
 
 /* The job so far, as a running run with its bounded curve, series and outlooks. Valid until the tracker next
  * changes.

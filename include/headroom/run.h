@@ -33,7 +33,8 @@ struct hr_job {
     double requested_sec;
     struct hr_attribute *extra; /* the attributes that have no field above */
     uint32_t extra_count, extra_capacity;
-    HR_RESERVED(2);
+    const char *command; /* shell-quoted, with secrets left out. The job's parameters are read from it. */
+    HR_RESERVED(1);
 };
 
 /* Memory and CPU use at one moment. Every other resource has a series. */

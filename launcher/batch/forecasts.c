@@ -19,8 +19,8 @@ static struct phrase peak_key(uint64_t command_hash, const struct hr_job *job) {
 static int learn(const struct record *record, void *context) {
     struct forecasts *forecasts = context;
     const struct hr_run *run = &record->run;
-    if (run->status == HR_COMPLETED && record->command)
-        json_object_set_new(forecasts->peaks, peak_key(hash_text(record->command), &run->job).text,
+    if (run->status == HR_COMPLETED && record->run.job.command)
+        json_object_set_new(forecasts->peaks, peak_key(hash_text(record->run.job.command), &run->job).text,
                             json_real((double)run->peak_bytes));
     return hr_predictor_learn(forecasts->predictor, run);
 }

@@ -54,11 +54,12 @@ json_t *log_entry_create(const struct task *task, const char *status, bool finis
     if (!record)
         return entry;
     const struct hr_run *run = &record->run;
-    json_object_update_new(
-        entry, json_pack("{si so so so so so so}", "exit_code", record->exit_code, "id",
-                         json_text(run->job.id), "start", json_number(run->job.start_sec), "runtime",
-                         json_number(run->runtime_sec), "peak_memory", json_number((double)run->peak_bytes),
-                         "cpu_seconds", json_number(run->cpu_sec), "command", json_text(record->command)));
+    json_object_update_new(entry, json_pack("{si so so so so so so}", "exit_code", record->exit_code, "id",
+                                            json_text(run->job.id), "start", json_number(run->job.start_sec),
+                                            "runtime", json_number(run->runtime_sec), "peak_memory",
+                                            json_number((double)run->peak_bytes), "cpu_seconds",
+                                            json_number(run->cpu_sec), "command",
+                                            json_text(record->run.job.command)));
     return entry;
 }
 

@@ -84,9 +84,8 @@ static int attach(const struct attach_options *settings, struct error *error) {
         (result = policy_load(&policy_file, NULL, target.description.job.name, &policy, error)) < 0)
         return result;
 
-    struct monitor_plan plan = {target.subject,      target.description.job, target.description.command,
-                                settings->limits,    target.allocation,      &policy,
-                                .uses_history = true};
+    struct monitor_plan plan = {target.subject, target.description.job, settings->limits, target.allocation,
+                                &policy,        .uses_history = true};
     return follow(settings, &plan, error);
 }
 

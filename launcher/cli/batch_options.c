@@ -81,7 +81,7 @@ static void add_option_words(struct argv *argv, const struct option_spec *spec, 
         argv_add(argv, "--%s=%s", name, spec->choices[*(const int *)field]);
     else if ((spec->type == OPTION_TEXT || spec->type == OPTION_PATH) && *(const char *const *)field)
         argv_add(argv, "--%s=%s", name, *(const char *const *)field);
-    for (size_t i = 0; spec->type == OPTION_PATHS && i < list->count; i++)
+    for (size_t i = 0; (spec->type == OPTION_PATHS || spec->type == OPTION_TEXTS) && i < list->count; i++)
         argv_add(argv, "--%s=%s", name, list->words[i]);
 }
 

@@ -72,8 +72,8 @@ static void print_zsh_text(const char *text) {
 }
 
 static void print_zsh_option(const struct option_spec *spec) {
-    printf("      '%s--%s%s[", spec->type == OPTION_PATHS ? "*" : "", spec->name,
-           spec->type == OPTION_FLAG ? "" : "=");
+    printf("      '%s--%s%s[", spec->type == OPTION_PATHS || spec->type == OPTION_TEXTS ? "*" : "",
+           spec->name, spec->type == OPTION_FLAG ? "" : "=");
     print_zsh_text(spec->help);
     putchar(']');
     if (spec->type != OPTION_FLAG) {

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "report/chart.h"
-#include "report/grid.h"
+#include "report/differences.h"
 
 #define DEFAULT_LIMIT 20
 
@@ -20,22 +20,16 @@ static const struct option_spec options[] = {
 };
 
 static const struct grid_column columns[] = {
-    {"ID", GRID_LEFT},
-    {"STARTED", GRID_LEFT, 4},
-    {"USER", GRID_NAME, 8},
-    {"NAME", GRID_NAME},
-    {"STATUS", GRID_LEFT, 1},
-    {"TIME", GRID_RIGHT, 3},
-    {"PEAK", GRID_RIGHT, 2},
-    {"REQUEST", GRID_RIGHT, 5},
-    {"CORES", GRID_RIGHT, 6},
-    {"NEED", GRID_LEFT, 7},
-    {0},
+    {"ID", GRID_LEFT},       {"STARTED", GRID_LEFT, 4},   {"USER", GRID_NAME, 8},
+    {"NAME", GRID_NAME},     {"STATUS", GRID_LEFT, 1},    {"TIME", GRID_RIGHT, 3},
+    {"PEAK", GRID_RIGHT, 2}, {"REQUEST", GRID_RIGHT, 5},  {"CORES", GRID_RIGHT, 6},
+    {"NEED", GRID_LEFT, 7},  {"ARGUMENTS", GRID_NAME, 4}, {0},
 };
 
 struct history_table {
     struct terminal terminal;
     struct grid grid;
+    struct differences differences;
 };
 
 static int add_run(const struct record *record, void *context) {
@@ -56,6 +50,8 @@ static int add_run(const struct record *record, void *context) {
     else
         grid_add_text(grid, NULL);
     grid_add(grid, INK_BLUE, "%s", sparkline.text[0] ? sparkline.text : "-");
+    grid_add_text(grid, NULL);
+    differences_add(&listing->differences, &run->job);
     return 0;
 }
 
@@ -69,6 +65,8 @@ static int history_main(int argc, char **argv) {
     filter.with_events = true;
     filter.newest = settings.all ? 0 : settings.limit;
     int status = selection_visit(&settings.selection, &filter, add_run, &listing);
+    differences_fill(&listing.differences, &listing.grid);
+    differences_release(&listing.differences);
     if (listing.grid.cell_count > 0)
         grid_print(&listing.grid, &listing.terminal);
     else if (status == EXIT_OK)

@@ -14,7 +14,7 @@ enum { MAX_LISTED = 32, MAX_CPUS = 1000000, SCHEDULER_WAIT_SEC = 5, SYNTAX_NOT_C
 struct predict_options {
     bool json, explain;
     const char *name, *cpus, *nodes;
-    struct word_list inputs;
+    struct word_list inputs, parameters;
     uint64_t input_bytes, memory_bytes;
     double time_sec;
     enum request_syntax syntax;
@@ -30,10 +30,11 @@ static const struct option_spec options[] = {
     {"name", OPTION_TEXT, AT(name), "NAME", "the job's name, in place of the one worked out"},
     {"input", OPTION_PATHS, AT(inputs), "PATH",
      "a file or folder that the job reads, in place of those worked out"},
+    {"param", OPTION_TEXTS, AT(parameters), "NAME=VALUE", "as given to run; may be repeated"},
     {"input-size", OPTION_SIZE, AT(input_bytes), "SIZE", "the size of an input that does not exist yet"},
     {"syntax", OPTION_CHOICE, AT(syntax), "SYSTEM", "whose words to write the request in",
      .choices = request_syntax_names},
-    {"explain", OPTION_FLAG, AT(explain), .help = "list the runs behind the forecast"},
+    {"explain", OPTION_FLAG, AT(explain), .help = "say what matters, and list the runs behind the forecast"},
     {"json", OPTION_FLAG, AT(json), .help = "print a list with one object for each allocation"},
     {0},
 };
@@ -119,13 +120,15 @@ static struct request_form choose_form(const struct script *script, const struct
 static int look_up_history(struct lookup *lookup, const struct script *script,
                            const struct predict_options *settings, char **argv, struct error *error) {
     struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count,
-                                      .ignore_stdin = script};
+                                      .ignore_stdin = script, &settings->parameters};
     int result =
         script ? lookup_script(lookup, script, &hints, error) : lookup_command(lookup, argv, &hints, error);
     if (result >= 0 && settings->nodes)
         result = lookup_widen(lookup, error);
+    if (!script && !*argv[0])
+        lookup->steps->job.command = NULL;
     for (size_t i = 0; settings->input_bytes && i < lookup->step_count; i++)
-        lookup->steps[i].job.input_bytes = settings->input_bytes;
+        description_set_input_size(&lookup->steps[i].job, settings->input_bytes);
     struct error note;
     if (result >= 0 && history_has_gaps(lookup->history, &note))
         message_print("%s", note.text);
@@ -202,6 +205,8 @@ static int predict_main(int argc, char **argv) {
                               "--node takes up to %d node types with commas between them, not \"%s\"",
                               MAX_LISTED, settings.nodes);
     struct error error;
+    if (description_check_parameters(&settings.parameters, &error) < 0)
+        return options_refuse(&command_predict, "%s", error.text);
     return command_conclude(
         predict(&settings, &choices, operands[0] ? operands : (char *[]){"", NULL}, &error), &error);
 }

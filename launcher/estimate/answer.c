@@ -1,5 +1,5 @@
 #include "estimate/answer.h"
-#include "report/grid.h"
+#include "report/differences.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -115,13 +115,13 @@ static void print_caveats(const struct answer *answer) {
         vague_time &= range_is_vague(&forecast->runtime_sec);
         vague_memory &= range_is_vague(&forecast->peak_bytes);
     }
+    const char *const things[] = {"an input size", "a CPU count", "a node type", "a parameter's value"};
+    char list[128] = "";
+    for (size_t bit = 0; bit < COUNT_OF(things); bit++)
+        if (beyond & 1U << bit)
+            TEXT_ADD(list, "%s%s", *list ? " or " : "", things[bit]);
     if (beyond)
-        say("* extrapolated to %s%s%s%s%s that no similar run had",
-            beyond & HR_BEYOND_INPUT ? "an input size" : "",
-            beyond & HR_BEYOND_INPUT && beyond & ~HR_BEYOND_INPUT ? " or " : "",
-            beyond & HR_BEYOND_CPUS ? "a CPU count" : "",
-            beyond & HR_BEYOND_CPUS && beyond & HR_BEYOND_NODE ? " or " : "",
-            beyond & HR_BEYOND_NODE ? "a node type" : "");
+        say("* extrapolated to %s that no similar run had", list);
     if (vague_time || vague_memory)
         say("History does not predict this job's %s well: go by the range, not the middle.",
             !vague_time    ? "memory"
@@ -177,15 +177,33 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
     printf("Request: %s\n", request_format(&answer->form, &request).text);
 }
 
+static void print_effects(const struct estimate *estimate) {
+    for (const struct hr_effect *at = estimate->effects; at < estimate->effects + estimate->effect_count;
+         at++) {
+        const char *noun = hr_resource_describe(at->resource)->noun;
+        if (at->is_category || fabs(at->exponent) < 0.05)
+            say("%s changes with %s, by up to %.1f times", noun, at->name, at->factor);
+        else
+            say("%s %s as %s^%.1f", noun, at->exponent > 0 ? "grows" : "falls", at->name, at->exponent);
+    }
+}
+
 static int print_neighbours(const struct estimate *estimate) {
     static const struct grid_column columns[] = {
-        {"RUN", GRID_LEFT},     {"NAME", GRID_NAME, 1},
-        {"WEIGHT", GRID_RIGHT}, {"STATUS", GRID_LEFT},
-        {"INPUT", GRID_RIGHT},  {"CPUS", GRID_RIGHT},
-        {"NODE", GRID_NAME, 2}, {"TIME", GRID_RIGHT},
-        {"PEAK", GRID_RIGHT},   {0},
+        {"RUN", GRID_LEFT},
+        {"NAME", GRID_NAME, 1},
+        {"WEIGHT", GRID_RIGHT},
+        {"STATUS", GRID_LEFT},
+        {"INPUT", GRID_RIGHT},
+        {"CPUS", GRID_RIGHT},
+        {"NODE", GRID_NAME, 2},
+        {"TIME", GRID_RIGHT},
+        {"PEAK", GRID_RIGHT},
+        {"ARGUMENTS", GRID_NAME},
+        {0},
     };
     struct grid grid = grid_create(columns);
+    CLEANUP(differences_release) struct differences differences = {0};
     for (size_t i = 0; i < estimate->neighbour_count; i++) {
         const struct hr_run *run = estimate->neighbours[i].run;
         grid_add_text(&grid, run->job.id);
@@ -197,7 +215,10 @@ static int print_neighbours(const struct estimate *estimate) {
         grid_add_text(&grid, run->job.node);
         grid_add_duration(&grid, run->runtime_sec);
         grid_add_size(&grid, run->peak_bytes);
+        grid_add_text(&grid, NULL);
+        differences_add(&differences, &run->job);
     }
+    differences_fill(&differences, &grid);
     return print_grid(&grid);
 }
 
@@ -213,5 +234,7 @@ int answer_print_text(const struct answer *answer) {
         say("Only the commands that history knows are counted, each of them once.");
     print_unknown_gain(answer);
     print_conclusion(answer, chosen);
+    if (answer->explain)
+        print_effects(chosen);
     return result == 0 && answer->explain ? print_neighbours(chosen) : result;
 }

@@ -20,11 +20,23 @@ static json_t *text_if_any(const char *text) {
 }
 
 static json_t *extrapolations(unsigned beyond) {
-    const char *const words[] = {"input", "cpus", "node"};
+    const char *const words[] = {"input", "cpus", "node", "parameter"};
     json_t *list = json_array();
     for (size_t bit = 0; bit < COUNT_OF(words); bit++)
         if (beyond & 1U << bit)
             json_array_append_new(list, json_string(words[bit]));
+    return list;
+}
+
+static json_t *effects(const struct estimate *estimate) {
+    json_t *list = json_array();
+    for (const struct hr_effect *at = estimate->effects; at < estimate->effects + estimate->effect_count;
+         at++)
+        json_array_append_new(list,
+                              json_pack("{ss so so so}", "resource", hr_resource_describe(at->resource)->name,
+                                        "parameter", json_text(at->name), "exponent",
+                                        at->is_category ? json_null() : rounded(at->exponent), "factor",
+                                        rounded(at->factor)));
     return list;
 }
 
@@ -74,8 +86,10 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "request", text_if_any(request_format(&answer->form, &request).text));
     json_object_set_new(object, "site_time_limit",
                         known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));
-    if (answer->explain)
+    if (answer->explain) {
+        json_object_set_new(object, "effects", effects(estimate));
         json_object_set_new(object, "runs", neighbours(estimate));
+    }
     return object;
 }
 

@@ -64,6 +64,8 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
         hr_tracker_forecast(trackers[i], &steps[i]);
         add_step(&estimate->forecast, &steps[i], time_share);
         add_neighbours(estimate, lookup, trackers[i]);
+        estimate->effect_count += hr_tracker_effects(trackers[i], estimate->effects + estimate->effect_count,
+                                                     ESTIMATE_MAX_EFFECTS - estimate->effect_count);
     }
     return 0;
 }

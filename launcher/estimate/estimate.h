@@ -5,6 +5,7 @@
 #include "scheduler/assessment.h"
 
 #define ESTIMATE_MAX_RUNS 12
+#define ESTIMATE_MAX_EFFECTS 12
 
 struct weighted_run {
     const struct hr_run *run; /* the lookup's */
@@ -18,6 +19,8 @@ struct estimate {
     struct assessment verdict;
     struct weighted_run neighbours[ESTIMATE_MAX_RUNS]; /* the heaviest first */
     size_t neighbour_count;
+    struct hr_effect effects[ESTIMATE_MAX_EFFECTS];
+    size_t effect_count;
     bool last_paying;     /* on this node type, the next CPU count is not worth having */
     bool gain_is_unknown; /* of more CPUs than these */
 };

@@ -103,7 +103,8 @@ static int add_line(struct lookup *lookup, char *line, struct error *error) {
     char **argv = prefixed_command(words), **operands;
     if (argv)
         options_read(run_option_table, true, argv + 1, &options, &operands, &ignored);
-    struct description_hints hints = {options.config.hints.name, options.inputs.words, .ignore_stdin = true};
+    struct description_hints hints = {options.config.hints.name, options.inputs.words, .ignore_stdin = true,
+                                      &options.parameters};
     for (size_t i = 0; i < options.inputs.count; i++)
         if (access(options.inputs.words[i], F_OK) == 0)
             options.inputs.words[hints.input_count++] = options.inputs.words[i];
@@ -124,8 +125,8 @@ static int add_labelled(struct lookup *lookup, const char *user, struct error *e
         if (!job->label || !is_same_kind(job->label, lookup->label) || !job->name ||
             has_step(lookup, job->name) || !job->user || strcmp(job->user, user) != 0)
             continue;
-        lookup->steps[lookup->step_count] = (struct description){*job, .command = ""};
-        lookup->steps[lookup->step_count++].job.input_bytes = 0;
+        lookup->steps[lookup->step_count] = (struct description){*job};
+        description_set_input_size(&lookup->steps[lookup->step_count++].job, 0);
         int result = look_up(lookup, error);
         if (result < 0)
             return result;

@@ -29,6 +29,8 @@ static const char first_sql[] =
     NEWEST("label = ?3", 32 / ?9)
     NEWEST("input_key = ?6", 16)
     NEWEST("request_key = ?7", 32 / ?9)
+    NEWEST("request_key = ?10", 16 / ?9)
+    NEWEST("request_key = ?11", 16 / ?9)
     NEWEST("user IS ?1", 96 / ?9)
     "SELECT * FROM (SELECT seq, start FROM nodes CROSS JOIN main.runs WHERE type IS NOT ?4 AND seq IN"
     " (SELECT seq FROM main.runs WHERE node = type ORDER BY start DESC LIMIT 16) ORDER BY start DESC LIMIT 64 / ?9)"
@@ -86,6 +88,8 @@ static int offer_rows(struct database *database, const struct visit_cursor *last
         (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
         return result;
     statement_bind_job(rows, search->job);
+    statement_bind_size(rows, 10, search->job, -1);
+    statement_bind_size(rows, 11, search->job, 1);
     sqlite3_bind_int64(rows, 8, last->seq);
     sqlite3_bind_int(rows, 9, search->is_brief ? BRIEF_DIVISOR : 1);
     while (result >= 0 && (result = statement_step(rows)) > 0) {

@@ -21,7 +21,7 @@ const struct field record_fields[] = {
     {"cpu_seconds", FIELD_REAL, RECORD(run.cpu_sec), BLANK_MEASURED},
     {"exit_code", FIELD_INT, RECORD(exit_code)},
     {"exit_signal", FIELD_INT, RECORD(exit_signal)},
-    {"command", FIELD_TEXT, RECORD(command)},
+    {"command", FIELD_TEXT, RECORD(run.job.command)},
     {"arguments", FIELD_TEXT, RECORD(run.job.arguments)},
     {"folder", FIELD_TEXT, RECORD(run.job.folder)},
     {"label", FIELD_TEXT, RECORD(run.job.label)},

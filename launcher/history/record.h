@@ -40,7 +40,6 @@ struct progress {
 
 struct record {
     struct hr_run run;
-    const char *command; /* shell-quoted, with secrets left out */
     /* For a job on several nodes, each node stores its own part: the same run.job.id, its run.host, and its
      * index from 0 among `count` nodes. Readers get one merged run. `count` is 0 for a whole run. */
     struct {

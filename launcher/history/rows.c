@@ -6,6 +6,7 @@
 #include "os/random.h"
 #include "text/hash.h"
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 /* PART_MARK, with which the keys of all parts start. They sort after every id. */
@@ -20,6 +21,12 @@ static void bind_key(sqlite3_stmt *statement, int position, const struct hr_job 
         sqlite3_bind_null(statement, position);
 }
 
+void statement_bind_size(sqlite3_stmt *statement, int position, const struct hr_job *job, int step) {
+    int size_class = job->input_bytes > 0 ? ilogb((double)job->input_bytes) / 2 : 0;
+    bind_key(statement, position, job, job->input_bytes > 0, hash_text(job->name),
+             (uint64_t)(size_class + step));
+}
+
 void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
     const char *texts[] = {job->user, job->name, job->label, job->node};
     for (int i = 0; i < (int)COUNT_OF(texts); i++)
@@ -27,7 +34,13 @@ void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
     char kind[HR_KIND_SIZE];
     hr_name_kind(job->name, kind);
     bind_key(statement, 5, job, job->arguments || job->name, hash_text(kind), hash_text(job->arguments));
-    bind_key(statement, 6, job, job->input_bytes > 0, job->input_bytes, 0);
+    if (job->input_bytes > 0) {
+        bind_key(statement, 6, job, true, job->input_bytes, 0);
+        statement_bind_size(statement, 7, job, 0);
+        return;
+    }
+    /* With no size to go by, the very command and the request tell most. */
+    bind_key(statement, 6, job, job->command != NULL, hash_text(job->command), 0);
     bind_key(statement, 7, job, job->requested_sec > 0, (uint64_t)job->requested_sec, (uint64_t)job->cpus);
 }
 

@@ -27,3 +27,7 @@ int rows_trim(struct database *database, size_t most_runs);
 /* Binds ?1 to ?7: a job's user, name, label and node, and its keys for kind and arguments, input size and
  * request. */
 void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job);
+
+/* The key of the job's runs whose input is in its class of sizes, or `step` classes up. A class spans a
+ * factor of four. */
+void statement_bind_size(sqlite3_stmt *statement, int position, const struct hr_job *job, int step);

@@ -40,7 +40,7 @@ static int open_for_writing(const char *folder, struct error *error) {
 static struct record without_secrets(const struct record *record, struct event events[RECORD_MAX_EVENTS],
                                      struct hr_attribute listed[HR_ATTRIBUTE_COUNT]) {
     struct record public = *record;
-    public.command = public.run.job.arguments = public.run.job.folder = NULL;
+    public.run.job.command = public.run.job.arguments = public.run.job.folder = NULL;
     memset(public.neighbours, 0, sizeof public.neighbours);
     public.run.job.extra = listed;
     public.run.job.extra_count = 0;

@@ -182,7 +182,7 @@ static int read_further(struct trace_line *reader, json_t *object) {
     json_t *unlisted = member(object, "attributes"), *resources = member(object, "resources"),
            *series = member(object, "series");
     int result = 0;
-    for (size_t i = HR_ATTR_REQUESTED_TIME + 1; i < HR_ATTRIBUTE_COUNT && result == 0; i++)
+    for (size_t i = HR_ATTR_COMMAND + 1; i < HR_ATTRIBUTE_COUNT && result == 0; i++)
         result = read_attribute(reader, object, hr_attribute_describe(i)->key);
     for (void *at = json_object_iter(unlisted); at && result == 0; at = json_object_iter_next(unlisted, at))
         result = hr_attribute_find(json_object_iter_key(at))

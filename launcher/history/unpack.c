@@ -209,7 +209,7 @@ static int64_t take_revision(struct packed_input *in, enum hr_status *status) {
 }
 
 void record_recognise(struct record *record, struct hr_identity *identity) {
-    if (!hr_identify_stored(&record->run.job, record->command, identity))
+    if (!hr_identify_stored(&record->run.job, identity))
         return;
     record->run.job.name = identity->name;
     record->run.job.arguments = identity->arguments;

@@ -35,8 +35,8 @@ int import_emit(struct import *import, const struct record *record) {
     job->name = import->name ? import->name : job->name;
     job->user = import->user ? import->user : job->user;
     job->node = import->node ? import->node : job->node;
-    AUTO_FREE char *command = record->command ? hr_mask_line(record->command) : NULL;
-    if (record->command && !(amended.command = command))
+    AUTO_FREE char *command = record->run.job.command ? hr_mask_line(record->run.job.command) : NULL;
+    if (record->run.job.command && !(job->command = command))
         return error_errno(import->error, -ENOMEM, "cannot read %s", lines_path(import->lines));
     return import->visit(&amended, import->context);
 }

@@ -14,9 +14,18 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { MAX_NAME_BYTES = 48, MAX_VALUE_BYTES = 200, ROOM_FOR_ALLOCATION = 4 };
+
+struct given_parameter {
+    char name[HR_PARAMETER_NAME_SIZE], value[MAX_VALUE_BYTES + 1];
+};
+
 struct description_storage {
     struct hr_identity identity;
-    struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
+    struct hr_attribute extra[HR_MAX_PARAMETERS];
+    struct inputs found, given;
+    char input_names[INPUTS_MAX_APART][32];
+    struct given_parameter parameters[DESCRIPTION_MAX_PARAMETERS];
     char user[64], node[64], folder[PATH_MAX];
     char given_name[];
 };
@@ -46,34 +55,94 @@ static int add_given_inputs(struct inputs *inputs, const struct description_hint
     return result;
 }
 
+int description_check_parameters(const struct word_list *given, struct error *error) {
+    if (given->count > DESCRIPTION_MAX_PARAMETERS)
+        return error_set(error, -E2BIG, "--param: give at most %d", DESCRIPTION_MAX_PARAMETERS);
+    for (size_t i = 0; i < given->count; i++) {
+        size_t length = strcspn(given->words[i], "=");
+        if (length == 0 || !given->words[i][length])
+            return error_set(error, -EINVAL, "--param: write \"%s\" as NAME=VALUE, such as n=5000",
+                             given->words[i]);
+        if (length > MAX_NAME_BYTES || strlen(given->words[i] + length) > MAX_VALUE_BYTES)
+            return error_set(error, -E2BIG, "--param: a name has at most %d bytes, and a value %d",
+                             MAX_NAME_BYTES, MAX_VALUE_BYTES);
+    }
+    return 0;
+}
+
+/* A parameter must not pass for an attribute of the table, such as the user. */
+static void add_given_parameter(struct hr_job *job, const char *word, struct given_parameter *kept) {
+    int length = (int)strcspn(word, "=");
+    const char *value = word + length + (word[length] == '=');
+    AUTO_FREE char *masked = hr_mask_line(value);
+    TEXT_SET(kept->name, "%.*s", length, word);
+    if (!masked || settings_name_is_secret(kept->name))
+        return;
+    if (hr_attribute_find(kept->name))
+        TEXT_SET(kept->name, "param %.*s", length, word);
+    TEXT_SET(kept->value, "%s", masked);
+    struct hr_attribute parameter = {kept->name};
+    if (!hr_parameter_number(value, &parameter.number))
+        parameter = (struct hr_attribute){kept->name, kept->value};
+    hr_job_set(job, &parameter);
+}
+
+/* Those that the command's text does not show. */
+static void add_parameters(struct hr_job *job, struct description_storage *storage,
+                           const struct inputs *inputs, const struct word_list *given) {
+    const struct settings_numbers *settings = &storage->found.settings;
+    for (size_t i = 0; given && i < given->count && i < DESCRIPTION_MAX_PARAMETERS; i++)
+        add_given_parameter(job, given->words[i], &storage->parameters[i]);
+    for (size_t i = 0; inputs->count > 1 && inputs->count <= INPUTS_MAX_APART && i < inputs->count; i++) {
+        TEXT_SET(storage->input_names[i], HR_INPUT_PARAMETER "%zu", i + 1);
+        hr_job_set(job,
+                   &(struct hr_attribute){storage->input_names[i], NULL, (double)inputs->apart_bytes[i]});
+    }
+    for (size_t i = 0; i < settings->count && job->extra_count + ROOM_FOR_ALLOCATION < job->extra_capacity;
+         i++)
+        hr_job_set(job, &(struct hr_attribute){settings->all[i].name, NULL, settings->all[i].number});
+}
+
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error) {
     size_t name_size = hints->name ? strlen(hints->name) + 1 : 0;
     struct description_storage *storage = malloc(sizeof *storage + name_size);
-    struct inputs found = {0}, given = {0};
-    *description = (struct description){.job.name = hints->name ? hints->name : "unknown", .command = ""};
-    if (!storage || hr_identify(argv, inputs_add_operand, &found, &storage->identity) < 0) {
+    *description = (struct description){.job.name = hints->name ? hints->name : "unknown"};
+    if (storage)
+        storage->found = storage->given = (struct inputs){0};
+    if (!storage || hr_identify(argv, inputs_add_operand, &storage->found, &storage->identity) < 0) {
         free(storage);
         return error_errno(error, -ENOMEM, "cannot recognise the job");
     }
     if (!hints->ignore_stdin)
-        inputs_add_stdin(&found);
-    int result = add_given_inputs(&given, hints, error);
+        inputs_add_stdin(&storage->found);
+    int result = add_given_inputs(&storage->given, hints, error);
+    const struct inputs *inputs = hints->input_count ? &storage->given : &storage->found;
     description_find_user(storage->user, sizeof storage->user);
     node_type_find(storage->node, sizeof storage->node);
     description->storage = storage;
-    description->command = storage->identity.command;
     description->job = (struct hr_job){
         .user = storage->user,
         .name = hints->name ? memcpy(storage->given_name, hints->name, name_size) : storage->identity.name,
         .arguments = storage->identity.arguments,
+        .command = storage->identity.command,
         .folder = getcwd(storage->folder, sizeof storage->folder),
         .node = *storage->node ? storage->node : NULL,
-        .input_bytes = inputs_bytes(hints->input_count ? &given : &found),
+        .input_bytes = inputs_bytes(inputs),
         .extra = storage->extra,
         .extra_capacity = COUNT_OF(storage->extra),
     };
+    add_parameters(&description->job, storage, inputs, hints->parameters);
     return result;
+}
+
+void description_set_input_size(struct hr_job *job, uint64_t bytes) {
+    uint32_t kept = 0;
+    for (size_t i = 0; i < job->extra_count; i++)
+        if (strncmp(job->extra[i].key, HR_INPUT_PARAMETER, strlen(HR_INPUT_PARAMETER)) != 0)
+            job->extra[kept++] = job->extra[i];
+    job->extra_count = kept;
+    job->input_bytes = bytes;
 }
 
 static double first_given(double request, double ceiling, double otherwise) {
@@ -87,6 +156,8 @@ void description_add_allocation(struct hr_job *job, const struct allocation *all
     job->requested_bytes = allocation->memory_bytes;
     if (*allocation->account)
         hr_job_set(job, &(struct hr_attribute){"account", allocation->account});
+    if (allocation->in_array)
+        hr_job_set(job, &(struct hr_attribute){"array index", NULL, allocation->array_index});
 }
 
 void description_add_requests(struct hr_job *job, const struct allocation *allocation,

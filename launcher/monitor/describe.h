@@ -2,11 +2,12 @@
 #pragma once
 
 #include "scheduler/scheduler.h"
-#include "text/message.h"
+#include "text/options.h"
+
+#define DESCRIPTION_MAX_PARAMETERS 16
 
 struct description {
-    struct hr_job job;   /* without its id and its times */
-    const char *command; /* shell-quoted and bounded, with secrets left out */
+    struct hr_job job; /* without its id and its times */
     void *storage;
 };
 
@@ -15,13 +16,19 @@ struct description_hints {
     const char *name;
     const char *const *inputs; /* files or folders */
     size_t input_count;
-    bool ignore_stdin; /* stdin is not the job's, so its size does not count */
+    bool ignore_stdin;                  /* stdin is not the job's, so its size does not count */
+    const struct word_list *parameters; /* each NAME=VALUE; may be NULL */
 };
+
+int description_check_parameters(const struct word_list *given, struct error *error);
 
 /* Always leaves a usable description. An error tells of something that it lacks, such as a missing input. */
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
 void description_destroy(struct description *description);
+
+/* In place of the sizes that were found. */
+void description_set_input_size(struct hr_job *job, uint64_t bytes);
 
 /* Adds what the batch system says. The allocation must outlive the job. */
 void description_add_allocation(struct hr_job *job, const struct allocation *allocation);

@@ -15,6 +15,8 @@ const struct option_spec job_option_table[] = {
     {"name", OPTION_TEXT, AT(config.hints.name), "NAME", "what to know the job by, in place of its command"},
     {"input", OPTION_PATHS, AT(inputs), "PATH",
      "a file or folder whose size the job depends on; may be repeated"},
+    {"param", OPTION_TEXTS, AT(parameters), "NAME=VALUE",
+     "something unseen that the job depends on; may be repeated"},
     {"memory", OPTION_SIZE, AT(config.limits.request_bytes), "SIZE", "the memory expected; raised as needed"},
     {"max-memory", OPTION_SIZE, AT(config.limits.ceiling_bytes), "SIZE",
      "end the job if it needs more than this"},
@@ -79,6 +81,9 @@ int job_options_settle(struct job_options *options, struct error *error) {
     struct error cause;
     config->hints.inputs = options->inputs.words;
     config->hints.input_count = options->inputs.count;
+    config->hints.parameters = &options->parameters;
+    if (description_check_parameters(&options->parameters, error) < 0)
+        return -EINVAL;
     if (options->seccomp &&
         seccomp_filter_parse_profiles(options->seccomp, &config->seccomp_profiles, &cause) < 0)
         return error_set(error, -EINVAL, "--seccomp: %s", cause.text);

@@ -6,7 +6,7 @@
 
 struct job_options {
     struct job_config config;
-    struct word_list inputs;
+    struct word_list inputs, parameters;
     const char *shell, *shell_line;
     const char *signal;  /* SIGNAL[@LEAD] */
     const char *seccomp; /* profile names */

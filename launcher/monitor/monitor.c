@@ -37,7 +37,6 @@ int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]
     double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
     plan->job.id = monitor->id.text;
     plan->job.start_sec = clock_epoch_sec() - age_sec;
-    monitor->record.command = plan->command;
     monitor->record.scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL;
     deadline_init(&monitor->deadline, &plan->allocation);
     effective_limits_resolve(&effective, &plan->limits, plan->policy, &plan->allocation, enclosing);

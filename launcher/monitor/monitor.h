@@ -13,7 +13,6 @@
 struct monitor_plan {
     struct subject subject; /* only for monitor_attach */
     struct hr_job job;      /* its id is made here, and so is its start unless that is given */
-    const char *command;
     struct hr_limits limits;
     struct allocation allocation;
     const struct policy *policy;

@@ -65,7 +65,6 @@ static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
     aggregator->policy.of[POLICY_MAX_MEMORY].number *= ranks;
     struct monitor_plan plan = {.subject.root = aggregator->launcher,
                                 .job = supervisor->description.job,
-                                .command = supervisor->description.command,
                                 .limits = {(uint64_t)((double)asked->request_bytes * ranks),
                                            (uint64_t)((double)asked->ceiling_bytes * ranks), 0,
                                            asked->ceiling_sec},

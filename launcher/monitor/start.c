@@ -39,7 +39,6 @@ static void describe(struct supervisor *supervisor) {
     if (config->batch && !config->batch->asked.request_bytes && !config->batch->asked.ceiling_bytes)
         job->requested_bytes = 0;
     plan->job = *job;
-    plan->command = supervisor->description.command;
     plan->limits = config->limits;
     plan->policy = &supervisor->policy;
     plan->uses_history = true;

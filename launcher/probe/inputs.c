@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MAX_FOLDER_DEPTH 32
+#define MAX_SETTINGS_FILES 4 /* read for one job; any more are data */
 #define VARIABLE_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static uint64_t new_bytes(struct inputs *inputs, const struct stat *status) {
@@ -24,7 +25,16 @@ static uint64_t new_bytes(struct inputs *inputs, const struct stat *status) {
     return (uint64_t)status->st_size;
 }
 
-static bool add_named(struct inputs *inputs, const char *path, const struct hr_operand *operand) {
+/* What has been added since the total was `before_bytes` is one input. */
+static void end_input(struct inputs *inputs, uint64_t before_bytes) {
+    uint64_t bytes = inputs->named_bytes + inputs->other_bytes - before_bytes;
+    if (bytes > 0 && inputs->count++ < INPUTS_MAX_APART)
+        inputs->apart_bytes[inputs->count - 1] = bytes;
+}
+
+/* One of a pattern's several matches is data, whatever its format. */
+static bool add_named(struct inputs *inputs, const char *path, const struct hr_operand *operand,
+                      bool is_match) {
     struct stat status;
     if (++inputs->words > INPUTS_MAX_WORDS || stat(path, &status) < 0)
         return false;
@@ -32,8 +42,11 @@ static bool add_named(struct inputs *inputs, const char *path, const struct hr_o
     *operand->type = S_ISDIR(status.st_mode) ? HR_FILE_FOLDER
                      : is_executable         ? HR_FILE_EXECUTABLE
                                              : HR_FILE_OTHER;
-    if (!operand->may_be_program)
-        inputs->named_bytes += new_bytes(inputs, &status);
+    if (operand->may_be_program)
+        return true;
+    uint64_t bytes = new_bytes(inputs, &status);
+    bool may_be_settings = bytes > 0 && !is_match && inputs->settings.file_count < MAX_SETTINGS_FILES;
+    inputs->named_bytes += may_be_settings && settings_read(&inputs->settings, path, &status) ? 0 : bytes;
     return true;
 }
 
@@ -62,23 +75,31 @@ static bool add_matches(struct inputs *inputs, const char *pattern, const struct
         return false;
     bool found = glob(pattern, GLOB_NOSORT | GLOB_TILDE, NULL, &matches) == 0;
     for (size_t i = 0; found && i < matches.gl_pathc; i++)
-        add_named(inputs, matches.gl_pathv[i], operand);
+        add_named(inputs, matches.gl_pathv[i], operand, matches.gl_pathc > 1);
     inputs->words += !found;
     globfree(&matches);
     return found;
 }
 
-bool inputs_add_operand(const struct hr_operand *operand, void *inputs) {
+static bool add_operand(struct inputs *inputs, const struct hr_operand *operand) {
     char word[PATH_MAX], folder[PATH_MAX], path[2 * PATH_MAX];
     if (!operand->expands && !*operand->folder)
-        return add_named(inputs, operand->path, operand);
+        return add_named(inputs, operand->path, operand, false);
     if (!expand_variables(operand->folder, folder, sizeof folder) ||
         (operand->expands && !expand_variables(operand->path, word, sizeof word)))
         return false;
     const char *name = operand->expands ? word : operand->path;
     snprintf(path, sizeof path, "%s%s", *name == '/' || *name == '~' ? "" : folder, name);
     return operand->expands || *path == '~' ? add_matches(inputs, path, operand)
-                                            : add_named(inputs, path, operand);
+                                            : add_named(inputs, path, operand, false);
+}
+
+bool inputs_add_operand(const struct hr_operand *operand, void *context) {
+    struct inputs *inputs = context;
+    uint64_t before_bytes = inputs->named_bytes + inputs->other_bytes;
+    bool is_file = add_operand(inputs, operand);
+    end_input(inputs, before_bytes);
+    return is_file;
 }
 
 /* Links to files count, since workflow tools stage inputs so. Links to folders could loop, and do not. */
@@ -103,17 +124,20 @@ int inputs_add_tree(struct inputs *inputs, const char *path) {
     struct stat status;
     if (stat(path, &status) < 0)
         return -errno;
+    uint64_t before_bytes = inputs->named_bytes + inputs->other_bytes;
     inputs->other_bytes += new_bytes(inputs, &status);
-    if (!S_ISDIR(status.st_mode))
-        return 0;
-    add_folder(inputs, AT_FDCWD, path, 0);
+    if (S_ISDIR(status.st_mode))
+        add_folder(inputs, AT_FDCWD, path, 0);
+    end_input(inputs, before_bytes);
     return inputs->entries > INPUTS_MAX_ENTRIES ? -E2BIG : 0;
 }
 
 void inputs_add_stdin(struct inputs *inputs) {
     struct stat status;
+    uint64_t before_bytes = inputs->named_bytes + inputs->other_bytes;
     if (fstat(STDIN_FILENO, &status) == 0)
         inputs->other_bytes += new_bytes(inputs, &status);
+    end_input(inputs, before_bytes);
 }
 
 uint64_t inputs_bytes(const struct inputs *inputs) {

@@ -54,7 +54,7 @@ static void print_job(const struct record *record, const struct terminal *termin
     add_text(line, "%s", job->id);
     add_text(line, "%s", job->name);
     put_line(terminal, "Run", line);
-    add_text(line, "%s", record->command);
+    add_text(line, "%s", record->run.job.command);
     put_line(terminal, "Command", line);
     add_text(line, "%s", outcome_name(record));
     add_if(line, record->run.status == HR_LOST, "with no word of its end");

@@ -95,6 +95,7 @@ const struct scheduler scheduler_sge = {
     .read_job = read_job,
     .id_variable = "SGE_JOB_SPOOL_DIR",
     .name_variable = "JOB_NAME",
+    .index_variables = {"SGE_TASK_ID"},
     .queue_variable = "QUEUE",
     .cpus_variable = "NSLOTS",
     .script_parent = "sge_shepherd*",

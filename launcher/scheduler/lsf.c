@@ -35,6 +35,7 @@ const struct scheduler scheduler_lsf = {
     .read_job = read_job,
     .id_variable = "LSB_JOBID",
     .name_variable = "LSB_JOBNAME",
+    .index_variables = {"LSB_JOBINDEX"},
     .queue_variable = "LSB_QUEUE",
     .cpus_variable = "LSB_DJOB_NUMPROC",
     .commands = {"bjobs -noheader -o time_left $J"},

@@ -170,6 +170,7 @@ const struct scheduler scheduler_pbs = {
     .read_job = read_job,
     .id_variable = "PBS_JOBID",
     .name_variable = "PBS_JOBNAME",
+    .index_variables = {"PBS_ARRAY_INDEX", "PBS_ARRAYID"},
     .queue_variable = "PBS_QUEUE",
     .account_variable = "PBS_ACCOUNT",
     .cpus_variable = "NCPUS",

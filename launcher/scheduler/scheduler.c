@@ -1,5 +1,6 @@
 #include "scheduler/scheduler.h"
 
+#include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/machine.h"
@@ -7,6 +8,7 @@
 #include "scheduler/notation.h"
 #include "scheduler/template.h"
 #include <fnmatch.h>
+#include <headroom/attributes.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -104,6 +106,9 @@ void scheduler_detect_process(struct allocation *allocation, pid_t pid) {
     TEXT_SET(allocation->name, "%s", scheduler_variable(scheduler->name_variable));
     TEXT_SET(allocation->queue, "%s", scheduler_variable(scheduler->queue_variable));
     TEXT_SET(allocation->account, "%s", scheduler_variable(scheduler->account_variable));
+    for (size_t i = 0; i < COUNT_OF(scheduler->index_variables) && !allocation->in_array; i++)
+        allocation->in_array =
+            hr_parameter_number(scheduler_variable(scheduler->index_variables[i]), &allocation->array_index);
     allocation->cpus = allocation->form.cpus = notation_amount(scheduler_variable(scheduler->cpus_variable));
     allocation->memory_bytes = cgroup.scheduler == scheduler ? cgroup.limit_bytes : 0;
     allocation->deadline_epoch_sec = end_epoch_sec(scheduler);

@@ -297,6 +297,7 @@ const struct scheduler scheduler_slurm = {
     .id_variable = "SLURM_JOB_ID",
     .end_variable = "SLURM_JOB_END_TIME",
     .name_variable = "SLURM_JOB_NAME",
+    .index_variables = {"SLURM_ARRAY_TASK_ID"},
     .queue_variable = "SLURM_JOB_PARTITION",
     .account_variable = "SLURM_JOB_ACCOUNT",
     .cpus_variable = "SLURM_CPUS_ON_NODE",

@@ -59,6 +59,8 @@ struct allocation {
     const char *system;                /* its title */
     char job_id[64];                   /* as the system's own commands take it, with the index in an array */
     char name[128], queue[64], account[64];
+    bool in_array;
+    double array_index;
     uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
     double cpus;
     struct request_form form;
@@ -121,6 +123,7 @@ struct scheduler {
         struct allocation *); /* what the variables leave out; memory_bytes has the cgroup's limit */
     const char *id_variable, *end_variable, *name_variable, *queue_variable, *account_variable,
         *cpus_variable;
+    const char *index_variables[2]; /* of a task in an array; the first that holds a number counts */
     const char *node_variable, *folder_variable;
     const char *script_parent; /* a pattern for the title of the parent of a job's script */
     bool runs_in_other_jobs;   /* as a pilot, so that its variables count before another system's */

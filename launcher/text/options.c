@@ -69,6 +69,7 @@ static int store(const struct option_spec *spec, const char *text, void *field, 
     case OPTION_FLAG:
         *(bool *)field = true;
         return 0;
+    case OPTION_TEXTS:
     case OPTION_PATHS:
         return add_word(field, text, error);
     case OPTION_SIZE:

@@ -9,6 +9,7 @@ enum option_type {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
     OPTION_PATH,     /* const char * */
+    OPTION_TEXTS,    /* struct word_list; may be repeated */
     OPTION_PATHS,    /* struct word_list; may be repeated */
     OPTION_SIZE,     /* uint64_t */
     OPTION_DURATION, /* double */

@@ -3,6 +3,7 @@
 #include "forecast/search.h"
 #include "model/tuning.h"
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struct hr_job *job,
@@ -15,7 +16,7 @@ struct hr_tracker *hr_tracker_create(struct hr_predictor *predictor, const struc
     struct job_state *state = &tracker->state;
     state->predictor = predictor;
     state->job = copy;
-    state->traits = hr_traits_of(job);
+    state->traits = hr_traits_of(job, state->parameters);
     state->limits = *limits;
     state->curve.points = state->points;
     tracker->grants = hr_grants_initial(limits);
@@ -129,6 +130,34 @@ size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbo
     for (size_t i = 0; i < kept; i++)
         neighbours[i] = (struct hr_neighbour){sorted[i].id, sorted[i].weight / sum};
     return kept;
+}
+
+struct name_search {
+    uint32_t key;
+    struct hr_effect *effect;
+};
+
+static void take_name(const struct hr_attribute *parameter, void *context) {
+    struct name_search *search = context;
+    if (hr_parameter_key(parameter->key) == search->key)
+        snprintf(search->effect->name, sizeof search->effect->name, "%s", parameter->key);
+}
+
+/* Runs keep only hashes of names, so a parameter that the job itself lacks is left out. */
+size_t hr_tracker_effects(const struct hr_tracker *tracker, struct hr_effect *effects, size_t most) {
+    static const char *const names[] = {"", "", "input size", "CPUs", "node type"};
+    const struct neighbours *neighbours = &tracker->state.neighbours;
+    size_t count = 0;
+    for (const struct effect *at = neighbours->effects;
+         at < neighbours->effects + neighbours->effect_count && count < most; at++) {
+        effects[count] = (struct hr_effect){at->resource, "", at->is_category, at->exponent, at->factor};
+        snprintf(effects[count].name, sizeof effects->name, "%s", names[at->kind]);
+        if (at->key)
+            hr_job_parameters(&tracker->state.job, take_name,
+                              &(struct name_search){at->key, &effects[count]});
+        count += effects[count].name[0] != '\0';
+    }
+    return count;
 }
 
 void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run) {

@@ -32,6 +32,20 @@ static inline bool is_completed_of_kind(const struct neighbour *neighbour) {
     return neighbour->closeness == SAME_KIND && neighbour->run->status == HR_COMPLETED;
 }
 
+#define MAX_EFFECTS 12
+
+/* What an effect is of, or a column of the design matrix holds. */
+enum column_kind { COLUMN_PARAMETER, COLUMN_INPUT, COLUMN_TOTAL_INPUT, COLUMN_CPUS, COLUMN_NODE };
+
+/* As struct hr_effect, with a parameter's key in place of its name. */
+struct effect {
+    enum hr_resource resource;
+    enum column_kind kind;
+    uint32_t key;
+    bool is_category;
+    double exponent, factor;
+};
+
 struct neighbours {
     struct neighbour *all; /* the heaviest first; each holds its run */
     size_t count, similar_count, completed_count;
@@ -42,4 +56,6 @@ struct neighbours {
     /* The share of recent p90s that were passed. */
     double first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
     unsigned beyond;
+    struct effect effects[MAX_EFFECTS];
+    size_t effect_count;
 };

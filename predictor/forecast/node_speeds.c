@@ -15,6 +15,7 @@ static bool is_comparable(const struct stored_run *run, const struct stored_run 
     return other->status == HR_COMPLETED && other->traits.keys[HR_ATTR_NODE] &&
            other->traits.keys[HR_ATTR_NODE] != run->traits.keys[HR_ATTR_NODE] &&
            other->traits.keys[HR_ATTR_ARGUMENTS] == run->traits.keys[HR_ATTR_ARGUMENTS] &&
+           other->traits.parameters.values == run->traits.parameters.values &&
            is_near(other->traits.log_input, run->traits.log_input) &&
            is_near(other->traits.log_cpus, run->traits.log_cpus);
 }

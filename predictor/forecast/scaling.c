@@ -1,5 +1,6 @@
 #include "forecast/scaling.h"
 #include "forecast/fit.h"
+#include "forecast/parameter_model.h"
 #include "model/tuning.h"
 
 /* Each term is a run's logarithm less the job's, so the fit is centred on the job. */
@@ -142,6 +143,8 @@ void hr_scaling_apply(struct neighbours *neighbours, struct neighbour *found, si
     neighbours->beyond = beyond_of(found, count, job);
     for (size_t i = 0; i < count; i++)
         shift_by_hardware(&found[i], job, neighbours->parallel_share, speeds);
+    if (hr_parameter_model_apply(neighbours, found, count, job))
+        return;
     /* How near a size is depends on how much size matters, which a first fit tells. */
     double slope = 1;
     if (!isnan(job->log_input))

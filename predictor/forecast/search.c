@@ -42,7 +42,8 @@ static void weigh(struct neighbour *neighbour, struct submission_prior *prior,
                   const struct candidate *candidate) {
     const struct traits *job = prior->job, *run = &candidate->run->traits;
     enum closeness closeness = hr_closeness_of(job, run);
-    bool measured = candidate->run->curve.count > 0 || !isnan(run->log_input - job->log_input);
+    bool measured = candidate->run->curve.count > 0 || !isnan(run->log_input - job->log_input) ||
+                    (closeness == SAME_KIND && job->parameters.count > 0 && run->has_parameters);
     double likeness =
         measured ? likeness_of_measured(job, candidate, closeness) : hr_prior_weigh(prior, candidate);
     likeness *= likeness_of_attributes(job, run);
@@ -121,7 +122,7 @@ static void keep_heaviest(struct neighbours *neighbours, const struct neighbour 
     const struct neighbour *ranked[MAX_NEIGHBOURS];
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < MAX_NEIGHBOURS; i++)
-        if (found[i].weight >= cutoff)
+        if (found[i].weight >= cutoff && found[i].weight > 0)
             insert_by_weight(ranked, kept++, &found[i]);
     neighbours->all = kept ? malloc(kept * sizeof *neighbours->all) : NULL;
     for (size_t i = 0; neighbours->all && i < kept; i++)
@@ -129,13 +130,18 @@ static void keep_heaviest(struct neighbours *neighbours, const struct neighbour 
 }
 
 void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,
-                        const struct traits *job, const char *own_id) {
+                        const struct traits *given, const char *own_id) {
+    struct traits traits = *given, *job = &traits;
     struct candidate candidates[STORE_MAX_CANDIDATES];
     struct neighbour found[STORE_MAX_CANDIDATES];
     const struct stored_run *own =
         own_id ? hr_table_find(&predictor->by_id, hr_key_of(own_id, SIZE_MAX)) : NULL;
     struct submission_prior prior = hr_prior_of(predictor, job);
     size_t candidate_count = hr_store_candidates(predictor, job, candidates), count = 0;
+    for (size_t i = 0; i < candidate_count; i++)
+        if (candidates[i].run->passed_threads &&
+            hr_closeness_of(job, &candidates[i].run->traits) == SAME_KIND)
+            job->log_cpus = job->log_allocated_cpus;
     for (size_t i = 0; i < candidate_count; i++)
         if (candidates[i].run != own)
             weigh(&found[count++], &prior, &candidates[i]);

@@ -24,6 +24,7 @@ struct job_state {
     struct hr_predictor *predictor;
     struct hr_job job;
     struct traits traits;
+    struct parameter parameters[HR_MAX_PARAMETERS];
     struct hr_limits limits;
 
     struct recording recording;

@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These add up to STORE_MAX_CANDIDATES. */
+/* These add up to STORE_MAX_CANDIDATES, with the last counted thrice. */
 static const size_t bucket_lengths[BUCKET_KIND_COUNT] = {
-    [BUCKET_KIND] = 64,    [BUCKET_NAME] = 256, [BUCKET_USER] = 128,   [BUCKET_ARGUMENTS] = 32,
-    [BUCKET_REQUEST] = 32, [BUCKET_INPUT] = 16, [BUCKET_PROGRAM] = 16,
+    [BUCKET_KIND] = 64,        [BUCKET_NAME] = 256, [BUCKET_USER] = 128,   [BUCKET_ARGUMENTS] = 32,
+    [BUCKET_REQUEST] = 32,     [BUCKET_INPUT] = 16, [BUCKET_PROGRAM] = 16, [BUCKET_VALUES] = 8,
+    [BUCKET_CATEGORIES] = 384, [BUCKET_SIZE] = 8,
 };
 
 static uint64_t key_of_log(double logarithm) {
@@ -17,14 +18,19 @@ static uint64_t key_of_log(double logarithm) {
 
 /* 0 where the traits that a bucket goes by are not known. */
 static uint64_t bucket_key(const struct traits *traits, enum bucket_kind kind) {
-    uint64_t own = hr_key_join(kind + 1, traits->keys[HR_ATTR_USER]);
+    uint64_t own = hr_key_join(kind + 1, traits->keys[HR_ATTR_USER]),
+             named = hr_key_join(own, traits->keys[HR_ATTR_NAME]);
     switch (kind) {
     case BUCKET_NAME:
-        return hr_key_join(own, traits->keys[HR_ATTR_NAME]);
+        return named;
     case BUCKET_ARGUMENTS:
-        return traits->keys[HR_ATTR_ARGUMENTS] ? hr_key_join(hr_key_join(own, traits->keys[HR_ATTR_NAME]),
-                                                             traits->keys[HR_ATTR_ARGUMENTS])
-                                               : 0;
+        return traits->keys[HR_ATTR_ARGUMENTS] ? hr_key_join(named, traits->keys[HR_ATTR_ARGUMENTS]) : 0;
+    case BUCKET_VALUES:
+        return traits->parameters.values ? hr_key_join(named, traits->parameters.values) : 0;
+    case BUCKET_CATEGORIES:
+        return traits->parameters.categories ? hr_key_join(named, traits->parameters.categories) : 0;
+    case BUCKET_SIZE:
+        return isnan(traits->log_input) ? 0 : hr_key_join_number(named, floor(traits->log_input / log(4)));
     case BUCKET_REQUEST:
         own = hr_key_join(own, key_of_log(traits->log_cpus));
         return isnan(traits->log_request[HR_TIME])
@@ -181,22 +187,32 @@ int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run)
     return result;
 }
 
+static size_t add_bucket(const struct hr_predictor *predictor, const struct traits *traits,
+                         enum bucket_kind kind, struct candidate *candidates, size_t count) {
+    const struct bucket *bucket = hr_store_bucket(predictor, traits, kind);
+    /* What only the narrower buckets still hold has dropped off the user's, so it is at least that old. */
+    size_t rank = kind > BUCKET_USER ? bucket_lengths[BUCKET_USER] : 0;
+    for (size_t left = bucket ? bucket->count : 0; left > 0; left--) {
+        struct stored_run *run = bucket->runs[left - 1];
+        if (run->visit != predictor->visits)
+            candidates[count++] = (struct candidate){run, rank};
+        run->visit = predictor->visits;
+        rank += run->status != HR_RUNNING;
+    }
+    return count;
+}
+
 size_t hr_store_candidates(struct hr_predictor *predictor, const struct traits *traits,
                            struct candidate candidates[STORE_MAX_CANDIDATES]) {
     size_t count = 0;
-    uint64_t visit = ++predictor->visits;
-    for (enum bucket_kind kind = 0; kind < BUCKET_KIND_COUNT; kind++) {
-        const struct bucket *bucket = hr_store_bucket(predictor, traits, kind);
-        /* What only the narrower buckets still hold has dropped off the user's, so it is at least that old.
-         */
-        size_t rank = kind > BUCKET_USER ? bucket_lengths[BUCKET_USER] : 0;
-        for (size_t left = bucket ? bucket->count : 0; left > 0; left--) {
-            struct stored_run *run = bucket->runs[left - 1];
-            if (run->visit != visit)
-                candidates[count++] = (struct candidate){run, rank};
-            run->visit = visit;
-            rank += run->status != HR_RUNNING;
-        }
+    predictor->visits++;
+    for (enum bucket_kind kind = 0; kind < BUCKET_KIND_COUNT; kind++)
+        count = add_bucket(predictor, traits, kind, candidates, count);
+    /* The job may be at either end of its class of sizes. */
+    for (int side = -1; side <= 1; side += 2) {
+        struct traits resized = *traits;
+        resized.log_input += side * log(4);
+        count = add_bucket(predictor, &resized, BUCKET_SIZE, candidates, count);
     }
     return count;
 }

@@ -9,17 +9,20 @@
 
 /* A run is in one bucket of each kind, with the latest runs that share these traits. */
 enum bucket_kind {
-    BUCKET_NAME,      /* user and name */
-    BUCKET_USER,      /* user */
-    BUCKET_KIND,      /* user, and name without its tags */
-    BUCKET_ARGUMENTS, /* user, name and arguments */
-    BUCKET_REQUEST,   /* user, CPUs and requested time */
-    BUCKET_INPUT,     /* user and input size */
-    BUCKET_PROGRAM,   /* name, whoever ran it */
+    BUCKET_NAME,       /* user and name */
+    BUCKET_USER,       /* user */
+    BUCKET_KIND,       /* user, and name without its tags */
+    BUCKET_ARGUMENTS,  /* user, name and arguments */
+    BUCKET_REQUEST,    /* user, CPUs and requested time */
+    BUCKET_INPUT,      /* user and input size */
+    BUCKET_PROGRAM,    /* name, whoever ran it */
+    BUCKET_VALUES,     /* user, name and parameters */
+    BUCKET_CATEGORIES, /* user, name and the parameters that are not numbers */
+    BUCKET_SIZE,       /* user, name and input size within a factor of four */
     BUCKET_KIND_COUNT,
 };
 
-#define STORE_MAX_CANDIDATES 544
+#define STORE_MAX_CANDIDATES 960
 
 struct bucket {
     size_t count, room;

@@ -1,6 +1,6 @@
 #include "forecast/stored_run.h"
 #include "model/hash_table.h"
-#include "model/numbers.h"
+#include "model/tuning.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,7 +20,7 @@ static uint64_t key_of_attribute(const struct hr_job *job, enum hr_attribute_ind
     return attribute.text ? hr_key_of(attribute.text, SIZE_MAX) : hr_key_join_number(0, attribute.number);
 }
 
-struct traits hr_traits_of(const struct hr_job *job) {
+struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameters) {
     double submit_sec = job->has_submit ? job->submit_sec : job->start_sec;
     const double requests[HR_RESOURCE_COUNT] = {
         [HR_MEMORY] = job->requested_bytes, [HR_TIME] = job->requested_sec};
@@ -29,7 +29,13 @@ struct traits hr_traits_of(const struct hr_job *job) {
         .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
         .log_input = log_or_unknown(job->input_bytes),
         .log_cpus = log_or_unknown(job->cpus),
+        .log_allocated_cpus = log_or_unknown(job->cpus),
+        .parameters = hr_parameters_of(job, parameters),
     };
+    traits.has_command = job->command;
+    traits.has_parameters = job->command || traits.parameters.count > 0;
+    if (traits.parameters.threads > 0 && (job->cpus > 0 || traits.parameters.threads_sure))
+        traits.log_cpus = fmin(traits.log_cpus, log((double)traits.parameters.threads));
     for (enum hr_attribute_index index = 0; index < HR_ATTRIBUTE_COUNT; index++)
         traits.keys[index] = key_of_attribute(job, index);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
@@ -77,6 +83,9 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
         stored->cores = run->cpu_sec / stored->runtime_sec;
     else if (stored->curve.has_cpu && last.t_sec > 0)
         stored->cores = last.cpu_sec / last.t_sec;
+    double threads = stored->traits.parameters.threads;
+    if ((stored->passed_threads = threads > 0 && stored->cores > THREADS_SLACK * threads))
+        stored->traits.log_cpus = stored->traits.log_allocated_cpus;
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         count_misses(stored, run, resource);
 }
@@ -87,14 +96,18 @@ struct stored_run *hr_stored_run_create(const struct hr_run *run) {
     for (size_t i = 0; i < run->curve_count; i++)
         hr_recording_add(&recording, &run->curve[i]);
     const char *id = run->job.id ? run->job.id : "";
-    size_t id_size = strlen(id) + 1;
+    struct parameter parameters[HR_MAX_PARAMETERS];
+    struct traits traits = hr_traits_of(&run->job, parameters);
+    size_t id_size = strlen(id) + 1, parameters_size = traits.parameters.count * sizeof *parameters;
     struct stored_run *stored =
-        malloc(sizeof *stored + recording.count * sizeof(struct curve_point) + id_size);
+        malloc(sizeof *stored + recording.count * sizeof(struct curve_point) + parameters_size + id_size);
     if (!stored)
         return NULL;
-    *stored = (struct stored_run){.traits = hr_traits_of(&run->job), .references = 1};
+    *stored = (struct stored_run){.traits = traits, .references = 1};
     stored->curve.points = (struct curve_point *)(stored + 1);
-    stored->id = memcpy(stored->curve.points + recording.count, id, id_size);
+    char *rest = (char *)(stored->curve.points + recording.count);
+    stored->traits.parameters.all = memcpy(rest, parameters, parameters_size);
+    stored->id = memcpy(rest + parameters_size, id, id_size);
     for (size_t i = 0; i < recording.count; i++)
         hr_curve_append(&stored->curve, &recording.samples[i]);
     describe_outcome(stored, run);

@@ -1,6 +1,7 @@
 /* A run as the predictor keeps it: its identity as hashes, its quantities as logarithms, and its curve. */
 #pragma once
 
+#include "forecast/job_parameters.h"
 #include "forecast/name_keys.h"
 #include "model/curve.h"
 #include <headroom/attributes.h>
@@ -12,6 +13,10 @@ struct traits {
     double submit_sec; /* when it was submitted, or else started */
     double log_input, log_cpus;
     double log_request[HR_RESOURCE_COUNT];
+    double log_allocated_cpus; /* `log_cpus` is less if an option gives the job fewer threads */
+    bool has_command;          /* so that a parameter that it lacks was not given */
+    bool has_parameters;       /* or a command with none */
+    struct job_parameters parameters;
 };
 
 /* Where a user's work stood when a job was submitted. */
@@ -28,7 +33,8 @@ struct stored_run {
     double runtime_sec;
     double seen_sec; /* since the epoch: its end, or its last checkpoint */
     struct submit_context context;
-    double cores; /* the mean; NAN when not known */
+    double cores;        /* the mean; NAN when not known */
+    bool passed_threads; /* it used more cores than the option that looks like threads allows */
     /* The share of its own p90s that the run passed, before its start and later; NAN when it has none. */
     float first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
     struct curve curve;
@@ -40,7 +46,8 @@ struct stored_run {
     struct stored_run *older, *newer;
 };
 
-struct traits hr_traits_of(const struct hr_job *job);
+/* The result points into `parameters`, which has room for HR_MAX_PARAMETERS. */
+struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameters);
 
 /* Starts with one reference. */
 struct stored_run *hr_stored_run_create(const struct hr_run *run);

@@ -22,7 +22,8 @@ static const size_t offsets[] = {AT(id),
                                  AT(cpus),
                                  AT(input_bytes),
                                  AT(requested_bytes),
-                                 AT(requested_sec)};
+                                 AT(requested_sec),
+                                 AT(command)};
 enum { FIELD_COUNT = sizeof offsets / sizeof *offsets };
 
 const struct hr_attribute_row *hr_attribute_describe(enum hr_attribute_index index) {

@@ -37,6 +37,65 @@ static const double CHANCE_SAMPLES = 8;
 /* Room for the candidates of one job. */
 enum { DEFAULT_CAPACITY = 512 };
 
+/* ---- Parameters ---- */
+
+/* A program with helper threads uses a little more than it is told to. */
+static const double THREADS_SLACK = 1.6;
+/* Numbers that differ by less than this, in logarithms, are as good as equal. */
+static const double LEAST_COLUMN_SPREAD = 0.01;
+/* Before a logarithm is taken, 0 becomes this share of the range, or 1 if that is less. */
+static const double ZERO_OFFSET_SHARE = 0.125;
+/* This many runs with a value each of their own show that a parameter is a tag. */
+enum { UNIQUE_LABEL_RUNS = 5 };
+
+/* What is believed before any run is seen, as variances of logarithms. A label is believed to matter less. */
+static const double GP_SIGNAL_VARIANCE = 0.5;
+static const double GP_NOISE_VARIANCE = 0.003;
+static const double GP_BEND_VARIANCE = 0.5;
+static const double GP_LINEAR_VARIANCE = 0.09;
+static const double LABEL_VARIANCE_SHARE = 0.7;
+/* How far the logarithm of each of those may be out. It is wide, so that a few runs overrule it. */
+static const double GP_PRIOR_SPREAD = 2;
+/* Steps of the first fit and of the second. More gain little, and each costs 0.1 ms. */
+enum { GP_FIRST_ROUNDS = 8, GP_LATER_ROUNDS = 5 };
+
+/* The prior odds against a law's term, in logarithms: for being there, for being a product, and for the
+ * powers 1, 2, 3, 1/2 and 3/2. */
+static const double LAW_TERM_COST = 1;
+static const double LAW_PRODUCT_COST = 2;
+static const double LAW_POWER_COSTS[] = {0, 0.5, 2, 2, 2};
+/* No measurement is closer than the first of these, and a form that is out by more than the second is no law.
+ */
+static const double LAW_LEAST_ERROR = 0.005;
+static const double LAW_MOST_ERROR = 0.15;
+/* Terms that are nearly alike gain no evidence from that. */
+static const double LAW_LEAST_DETERMINANT = 0.01;
+/* A law may stop holding, so a shift by one is unsure by this share of itself. */
+static const double LAW_DOUBT = 0.04;
+
+/* A run's weight halves where its shift is this unsure, beyond the noise. */
+static const double PARAMETER_REACH = 0.03;
+/* Parameters say more than recency and circumstance do, so those count by this power. */
+static const double PARAMETER_LIKENESS_POWER = 0.15;
+/* How many of its relatives a run of the very same command is worth: one that completed, and one that was
+ * killed at more than they suggest. */
+static const double SAME_COMMAND_FACTOR = 2;
+static const double KILLED_COMMAND_FACTOR = 100;
+/* Outside the range seen, the way from the nearest run is unsure by this share of itself. */
+static const double BEYOND_SHIFT_DOUBT = 0.08;
+/* A run whose command is not known may have been told anything. */
+static const double UNKNOWN_COMMAND_FACTOR = 0.01;
+/* From the model's standard deviations to the widths of heavy-tailed guesses. */
+static const double PARAMETER_DOUBT_SHARE = 0.7;
+static const double PARAMETER_NOISE_SHARE = 1;
+/* A few runs cannot show how noisy they are. This is divided by the square of their number, plus one. */
+static const double FEW_RUNS_VARIANCE = 0.04;
+/* Parameters can change an outcome a millionfold, which is 14 in logarithms. */
+static const double PARAMETER_SHIFT_LIMIT = 14;
+/* An effect below this, in logarithms, is not worth a word or a mark. A power is measured over the second. */
+static const double RELEVANT_LOG = 0.15;
+static const double EFFECT_STEP_LOG = 0.4;
+
 /* ---- Weighing neighbours ---- */
 
 /* What a run's weight is multiplied by when it differs from the job in each way. */

@@ -2,7 +2,7 @@
 
 #include "recognise/abstract.h"
 #include "recognise/launchers.h"
-#include "recognise/programs.h"
+#include "recognise/parameters.h"
 #include "recognise/secrets.h"
 #include <errno.h>
 #include <headroom/shell.h>
@@ -30,6 +30,7 @@ struct identify_state {
     uint64_t outputs[MAX_OUTPUTS];
     size_t output_count, settled;
     int depth, result;
+    struct parameter_scan *parameters; /* if set, nothing else is looked for */
 };
 
 static void note_output(struct identify_state *scan, const char *path) {
@@ -43,7 +44,7 @@ static bool offer_input(struct identify_state *scan, const char *path, bool expa
     for (size_t i = 0; i < scan->settled; i++)
         if (scan->outputs[i] == hash)
             return true;
-    return *path &&
+    return *path && scan->visit &&
            scan->visit(&(struct hr_operand){path, scan->folder, expands, false, &scan->type}, scan->context);
 }
 
@@ -112,6 +113,10 @@ static void scan_line(struct identify_state *scan, const char *line);
 
 static void scan_command(struct identify_state *scan, const struct hr_word *words, size_t count) {
     struct hr_target target = hr_target_find(&(struct hr_command){words, count, is_executable, scan});
+    if (scan->parameters)
+        hr_parameters_scan(scan->parameters, words, count, &target);
+    if (scan->parameters && !target.line)
+        return;
     if (target.line && scan->depth < MAX_DEPTH) {
         scan_line(scan, target.line);
         return;
@@ -282,4 +287,18 @@ int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, str
         *identity = (struct hr_identity){0};
     free(masked);
     return result;
+}
+
+int hr_job_parameters(const struct hr_job *job, hr_parameter_visitor *visit, void *context) {
+    struct hr_identity unused;
+    struct identify_state scan = {.major = builder_over(&unused),
+                                  .minor = builder_over(&unused),
+                                  .joint = "",
+                                  .parameters = &(struct parameter_scan){visit, context}};
+    if (job->command)
+        scan_line(&scan, job->command);
+    for (size_t i = 0; i < job->extra_count; i++)
+        if (!hr_attribute_find(job->extra[i].key))
+            visit(&job->extra[i], context);
+    return scan.result;
 }

@@ -40,7 +40,8 @@ static bool came_from_command(const char *name, const char *command, const char 
     return !strpbrk(name, "\n\t=<>&\"'") && first && program && first <= program;
 }
 
-bool hr_identify_stored(const struct hr_job *job, const char *command, struct hr_identity *identity) {
+bool hr_identify_stored(const struct hr_job *job, struct hr_identity *identity) {
+    const char *command = job->command;
     if (!command || !job->name || !job->arguments || (job->label && strcmp(job->label, job->name) == 0) ||
         hr_identify_line(command, was_file, (void *)job, identity) < 0)
         return false;

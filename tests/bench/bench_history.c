@@ -67,7 +67,7 @@ static const struct record *invent(struct example *example, long number) {
     example->record =
         (struct record){{job, HR_COMPLETED, runtime_sec, (uint64_t)peak, 3 * runtime_sec, example->curve,
                          SAMPLES, example->outlooks, OUTLOOKS, .host = "node017"},
-                        .command = "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq",
+                        .run.job.command = "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq",
                         .mode = "cgroup",
                         "cgroup-v2",
                         "4711001",

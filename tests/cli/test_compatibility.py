@@ -64,7 +64,8 @@ def test_every_released_name_is_still_offered_and_every_new_one_is_listed(headro
 
 def test_the_library_exports_only_what_its_headers_declare():
     declared = "".join(path.read_text() for path in (ROOT / "include/headroom").iterdir())
-    assert functions() == {f"function {name}" for name in re.findall(r"(?<!typedef bool )\b(hr_\w+)\(", declared)}
+    names = re.findall(r"(?<!typedef bool )(?<!typedef void )\b(hr_\w+)\(", declared)
+    assert functions() == {f"function {name}" for name in names}
 
 
 @pytest.mark.parametrize("storage", ["local", "shared"])

@@ -122,6 +122,17 @@ def test_what_more_cpus_would_do_is_not_known_from_one(headroom):
     assert "is not known" in said and "stops paying" not in said
 
 
+def test_a_thread_option_is_the_cpu_count_that_it_is(headroom):
+    headroom.learn(named("bwa mem", "bwa mem", command="bwa mem -t 1", arguments="-t #", cpus=8, cpu_seconds=60))
+    said = headroom("predict", "--cpus", "1,8", "--", "bwa", "mem", "-t", "8").stdout
+    assert "is not known" in said and "stops paying" not in said
+
+
+def test_numbered_names_that_a_user_gives_are_one_kind(headroom):
+    headroom.run("--mode", "process", "--name", "sample1", "true")
+    assert predict(headroom, "--name", "sample2", "--", "true")["similar_runs"] == 1
+
+
 def open_misnamed(headroom, storage):
     subprocess.run(["tar", "-xmf", MISNAMED, "--no-same-owner", "-C", headroom.folder], check=True)
     if storage == "exported":

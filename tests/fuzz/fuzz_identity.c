@@ -32,8 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     identify((char *[]){"/bin/sh", "-c", text, NULL});
     char kind[HR_KIND_SIZE];
     hr_name_kind(text, kind);
-    hr_identify_stored(&(struct hr_job){.name = argv[count / 2], .arguments = argv[count - 1]}, text,
-                       &(struct hr_identity){0});
+    hr_identify_stored(
+        &(struct hr_job){.name = argv[count / 2], .arguments = argv[count - 1], .command = text},
+        &(struct hr_identity){0});
     AUTO_FREE char *storage = strdup(text);
     task_options_apply(&(struct task){.options = task_options_split(text, storage)}, storage,
                        &(struct error){""});

@@ -44,7 +44,7 @@ static int note(const struct record *record, void *context) {
     assert_true(seen->count < MAX_SEEN);
     snprintf(seen->ids[seen->count], sizeof *seen->ids, "%s", record->run.job.id);
     seen->statuses[seen->count++] = record->run.status;
-    seen->has_secrets |= record->command || record->run.job.arguments || record->run.job.folder;
+    seen->has_secrets |= record->run.job.command || record->run.job.arguments || record->run.job.folder;
     for (size_t i = 0; i < record->event_count; i++)
         seen->has_secrets |= record->events[i].reason != NULL;
     return 0;
@@ -160,7 +160,7 @@ static void publish_to_site(const char *site, int count, const char *name) {
         char id[32];
         snprintf(id, sizeof id, "%s-%d", name, i);
         struct record record = run_named(id, "bob", name, HR_COMPLETED);
-        record.command = record.run.job.arguments = record.run.job.folder = "secret";
+        record.run.job.command = record.run.job.arguments = record.run.job.folder = "secret";
         record.events = &(struct event){.kind = "raise", .reason = "secret"};
         record.event_count = 1;
         assert_int_equal(history_publish_site(site, &record, &(struct error){""}), 0);

@@ -1,0 +1,25 @@
+/* The numbers in a small JSON, YAML or INI file that a command names. */
+#pragma once
+
+#include <headroom/attributes.h>
+#include <sys/stat.h>
+
+/* A file with more bytes or values than these is data. */
+#define SETTINGS_MAX_BYTES 65536
+#define SETTINGS_MAX_VALUES 1000
+#define SETTINGS_MAX_KEPT 48
+
+struct settings_numbers {
+    struct {
+        char name[HR_PARAMETER_NAME_SIZE]; /* with dots between the levels */
+        double number;
+    } all[SETTINGS_MAX_KEPT];
+    size_t count, file_count;
+};
+
+/* Adds the file's numbers, but for those whose names are secrets'. Returns false, with nothing added, if it
+ * is no settings file. */
+bool settings_read(struct settings_numbers *numbers, const char *path, const struct stat *status);
+
+/* Whether an option of this name would be masked in a command. */
+bool settings_name_is_secret(const char *name);

@@ -1,0 +1,146 @@
+#include "forecast/law.h"
+
+#include "model/tuning.h"
+#include <string.h>
+
+enum { MOST_COLUMNS = 5, MOST_TERMS = 1 + 5 * MOST_COLUMNS + 4 * MOST_COLUMNS * (MOST_COLUMNS - 1) / 2 };
+
+/* Each term over each row's outcome, scaled to unit length, so that the target is 1 in every row. */
+struct term_table {
+    size_t rows, count;
+    struct law_term terms[MOST_TERMS]; /* the first is the constant */
+    double values[MOST_TERMS][LAW_MAX_ROWS], lengths[MOST_TERMS], sums[MOST_TERMS];
+    double costs[MOST_TERMS]; /* the negative logarithm of a prior chance */
+};
+
+static double log_term(const struct law_term *term, const struct design_row *row) {
+    return term->powers[0] * row->x[term->columns[0]] + term->powers[1] * row->x[term->columns[1]];
+}
+
+static void add_term(struct term_table *table, struct law_term term, double cost,
+                     const struct design_row *const *rows, const double *outcomes) {
+    double *values = table->values[table->count], squares = 0, sum = 0;
+    for (size_t i = 0; i < table->rows; i++)
+        squares += square(values[i] = exp(log_term(&term, rows[i]) - outcomes[i]));
+    if (!isnormal(squares))
+        return;
+    for (size_t i = 0; i < table->rows; i++)
+        sum += values[i] /= sqrt(squares);
+    table->terms[table->count] = term;
+    table->lengths[table->count] = sqrt(squares);
+    table->sums[table->count] = sum;
+    table->costs[table->count++] = cost;
+}
+
+static void list_terms(struct term_table *table, const struct design_row *const *rows, const double *outcomes,
+                       unsigned columns) {
+    static const float powers[] = {1, 2, 3, 0.5F, 1.5F};
+    uint8_t chosen[MOST_COLUMNS], count = 0;
+    for (uint8_t k = 0; k < DESIGN_MAX_COLUMNS && count < MOST_COLUMNS; k++)
+        if (columns >> k & 1)
+            chosen[count++] = k;
+    add_term(table, (struct law_term){0}, 0, rows, outcomes);
+    for (uint8_t a = 0; a < count; a++) {
+        for (size_t p = 0; p < sizeof powers / sizeof *powers; p++)
+            add_term(table, (struct law_term){{chosen[a]}, {powers[p]}}, LAW_TERM_COST + LAW_POWER_COSTS[p],
+                     rows, outcomes);
+        for (uint8_t b = 0; b < a; b++)
+            for (size_t p = 0; p < 4; p++)
+                add_term(table, (struct law_term){{chosen[a], chosen[b]}, {powers[p / 2], powers[p % 2]}},
+                         LAW_TERM_COST + LAW_PRODUCT_COST + LAW_POWER_COSTS[p / 2] + LAW_POWER_COSTS[p % 2],
+                         rows, outcomes);
+    }
+}
+
+/* Solves the normal equations in place, and returns their determinant. */
+static double solve(double cells[3][4], size_t size) {
+    double determinant = 1;
+    for (size_t k = 0; k < size; k++) {
+        double pivot = cells[k][k];
+        determinant *= pivot;
+        if (pivot < 1e-9)
+            return 0;
+        for (size_t j = 0; j < 4; j++)
+            cells[k][j] /= pivot;
+        for (size_t i = 0; i < size; i++) {
+            double factor = i == k ? 0 : cells[i][k];
+            for (size_t j = 0; j < 4; j++)
+                cells[i][j] -= factor * cells[k][j];
+        }
+    }
+    return determinant;
+}
+
+static void keep_if_among_best(struct law *law, const struct law_form *form) {
+    size_t at = law->count;
+    while (at > 0 && law->forms[at - 1].log_evidence < form->log_evidence)
+        at--;
+    if (at == LAW_MAX_FORMS)
+        return;
+    law->count += law->count < LAW_MAX_FORMS;
+    memmove(&law->forms[at + 1], &law->forms[at], (law->count - 1 - at) * sizeof *form);
+    law->forms[at] = *form;
+}
+
+/* The evidence is that of a linear model with flat priors on its coefficients and on its noise's logarithm.
+ * No part of a cost is negative, and a form must leave two rows over to be judged by. */
+static void try_form(struct law *law, const struct term_table *table, const size_t *terms, size_t size) {
+    double cells[3][4] = {0}, rows = (double)table->rows, freedom = rows - (double)size, misfit = rows,
+           cost = 0;
+    for (size_t a = 0; a < size; a++) {
+        cells[a][3] = table->sums[terms[a]];
+        for (size_t b = 0; b <= a; b++)
+            for (size_t i = 0; i < table->rows; i++)
+                cells[b][a] = cells[a][b] += table->values[terms[a]][i] * table->values[terms[b]][i];
+    }
+    double determinant = freedom >= 2 ? solve(cells, size) : 0;
+    struct law_form form = {0};
+    for (size_t a = 0, slot = terms[0] != 0; a < size; a++, slot++) {
+        if (determinant == 0 || cells[a][3] <= 0)
+            return;
+        misfit -= cells[a][3] * table->sums[terms[a]];
+        cost += table->costs[terms[a]] + 0.5 * log(rows);
+        form.coefficients[slot] = cells[a][3] / table->lengths[terms[a]];
+        if (slot > 0)
+            form.terms[slot - 1] = table->terms[terms[a]];
+    }
+    form.variance = greater(misfit, 0) / freedom + square(LAW_LEAST_ERROR);
+    form.log_evidence = log(tgamma(freedom / 2)) - freedom / 2 * log(M_PI * freedom * form.variance) -
+                        0.5 * log(determinant + LAW_LEAST_DETERMINANT) - cost;
+    keep_if_among_best(law, &form);
+}
+
+bool hr_law_fit(struct law *law, const struct design_row *const *rows, const double *values, size_t count,
+                unsigned columns) {
+    struct term_table table = {count};
+    law->count = 0;
+    list_terms(&table, rows, values, columns);
+    try_form(law, &table, (size_t[]){0}, 1);
+    for (size_t a = 1; a < table.count; a++) {
+        try_form(law, &table, (size_t[]){a}, 1);
+        try_form(law, &table, (size_t[]){0, a}, 2);
+        for (size_t b = 1; b < a; b++) {
+            try_form(law, &table, (size_t[]){b, a}, 2);
+            try_form(law, &table, (size_t[]){0, b, a}, 3);
+        }
+    }
+    return law->count > 0 && law->forms->variance <= square(LAW_MOST_ERROR);
+}
+
+static double log_value(const struct law_form *form, const struct design_row *row) {
+    return log(form->coefficients[0] + form->coefficients[1] * exp(log_term(&form->terms[0], row)) +
+               form->coefficients[2] * exp(log_term(&form->terms[1], row)));
+}
+
+struct difference hr_law_difference(const struct law *law, const struct design_row *a,
+                                    const struct design_row *b) {
+    double weights = 0, sum = 0, squares = 0;
+    for (const struct law_form *form = law->forms; form < law->forms + law->count; form++) {
+        double weight = exp(form->log_evidence - law->forms->log_evidence),
+               gap = log_value(form, a) - log_value(form, b);
+        weights += weight;
+        sum += weight * gap;
+        squares += weight * square(gap);
+    }
+    return (struct difference){sum / weights, greater(squares / weights - square(sum / weights), 0)};
+}

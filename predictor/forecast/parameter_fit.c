@@ -1,0 +1,175 @@
+#include "forecast/parameter_fit.h"
+
+#include "model/tuning.h"
+#include <stdlib.h>
+#include <string.h>
+
+static int nearest_first(const void *left, const void *right) {
+    const struct ranked_row *a = left, *b = right;
+    return a->distance != b->distance ? (a->distance > b->distance) - (a->distance < b->distance)
+                                      : (a->row > b->row) - (a->row < b->row);
+}
+
+void hr_parameter_rank_rows(struct parameter_model *model, const struct resource_model *of, size_t count) {
+    for (size_t row = 0; row < model->design.count; row++) {
+        model->ranked[row] = (struct ranked_row){0, row};
+        for (size_t i = 0; i < count; i++)
+            model->ranked[row].distance += hr_gp_distance(&of[i].gp, &model->design.rows[row], model->job);
+    }
+    qsort(model->ranked, model->design.count, sizeof *model->ranked, nearest_first);
+}
+
+/* Before any run shows otherwise, a job's outcome is believed to grow with its inputs. */
+static double believed_gap(const struct design *design, enum hr_resource resource, const struct design_row *a,
+                           const struct design_row *b) {
+    double gap = 0, inputs = 0;
+    for (size_t k = 0; k < design->column_count; k++)
+        if (design->columns[k].kind == COLUMN_INPUT || design->columns[k].kind == COLUMN_TOTAL_INPUT) {
+            gap += a->x[k] - b->x[k];
+            inputs++;
+        }
+    return inputs > 0 ? INPUT_PRIORS[hr_resource_describe(resource)->unit].slope * gap / inputs : 0;
+}
+
+static double shifted_outcome(const struct neighbour *run, enum hr_resource resource) {
+    return run->run->log_outcome[resource] + run->shift[resource];
+}
+
+double hr_parameter_outcome(const struct design *design, size_t row, const struct resource_model *of) {
+    const struct neighbour *run = design->runs[row];
+    return run->run->status == HR_COMPLETED || of->is_telling_bound[row] ? shifted_outcome(run, of->resource)
+                                                                         : NAN;
+}
+
+/* Returns whether there were more rows than it could take. */
+static bool choose_rows(const struct parameter_model *model, struct resource_model *of) {
+    struct gaussian_process *gp = &of->gp;
+    gp->count = 0;
+    memset(of->is_fitted, 0, sizeof of->is_fitted);
+    for (const struct ranked_row *at = model->ranked; at < model->ranked + model->design.count; at++) {
+        const struct design_row *row = &model->design.rows[at->row];
+        double outcome = hr_parameter_outcome(&model->design, at->row, of);
+        if (isnan(outcome))
+            continue;
+        if (gp->count == GP_MAX_ROWS)
+            return true;
+        of->is_fitted[at->row] = true;
+        gp->rows[gp->count] = row;
+        gp->values[gp->count++] = outcome - believed_gap(&model->design, of->resource, row, model->job);
+    }
+    return false;
+}
+
+double hr_parameter_distance(const struct parameter_model *model, const struct resource_model *of,
+                             size_t column, double value) {
+    struct design_row moved = *model->job;
+    moved.x[column] = value;
+    return hr_gp_distance(&of->gp, &moved, model->job);
+}
+
+static bool shares_categories(const struct parameter_model *model, const struct resource_model *of,
+                              const struct design_row *row) {
+    for (size_t k = 0; k < model->design.column_count; k++)
+        if (model->design.columns[k].is_category &&
+            hr_parameter_distance(model, of, k, row->x[k]) > square(RELEVANT_LOG))
+            return false;
+    return true;
+}
+
+static struct difference gp_difference(const struct parameter_model *model, const struct resource_model *of,
+                                       const struct design_row *a, const struct design_row *b) {
+    struct difference difference = hr_gp_difference(&of->gp, a, b);
+    difference.mean += believed_gap(&model->design, of->resource, a, b);
+    return difference;
+}
+
+/* A law knows nothing of categories, nor of a number that was the same in all of its runs. */
+struct difference hr_parameter_difference(const struct parameter_model *model,
+                                          const struct resource_model *of, const struct design_row *other) {
+    if (!of->has_law || !shares_categories(model, of, other))
+        return gp_difference(model, of, model->job, other);
+    struct difference difference = hr_law_difference(&of->law, model->job, other);
+    double reach = lesser(fabs(difference.mean), of->law_distance);
+    difference.variance += square(LAW_DOUBT * difference.mean) + reach * of->law.forms->variance;
+    return difference;
+}
+
+/* Returns a bit for each column of numbers that varies among the rows, or 0 if only the job differs in one.
+ */
+static unsigned law_columns(const struct parameter_model *model, const struct design_row *const *rows,
+                            size_t count) {
+    unsigned columns = 0;
+    for (size_t k = 0; k < model->design.column_count; k++) {
+        bool varies = false;
+        for (size_t i = 1; i < count; i++)
+            varies |= fabs(rows[i]->x[k] - rows[0]->x[k]) > LEAST_COLUMN_SPREAD;
+        if (!model->design.columns[k].is_category && !varies &&
+            fabs(model->job->x[k] - rows[0]->x[k]) > BEYOND_LOG)
+            return 0;
+        columns |= (unsigned)(varies && !model->design.columns[k].is_category) << k;
+    }
+    return columns;
+}
+
+/* The law takes over where it is surer of the way from the nearest run to the job. */
+static void look_for_law(const struct parameter_model *model, struct resource_model *of) {
+    const struct design_row *rows[LAW_MAX_ROWS];
+    double values[LAW_MAX_ROWS];
+    size_t count = 0;
+    for (const struct ranked_row *at = model->ranked;
+         at < model->ranked + model->design.count && count < LAW_MAX_ROWS; at++) {
+        rows[count] = &model->design.rows[at->row];
+        values[count] = hr_parameter_outcome(&model->design, at->row, of);
+        count += !isnan(values[count]) && shares_categories(model, of, rows[count]);
+    }
+    unsigned columns = count >= 3 ? law_columns(model, rows, count) : 0;
+    double gp_variance = columns ? gp_difference(model, of, model->job, rows[0]).variance : 0;
+    if (gp_variance < square(LAW_DOUBT) || !hr_law_fit(&of->law, rows, values, count, columns))
+        return;
+    of->has_law = true;
+    of->law_distance = 1;
+    of->has_law =
+        hr_parameter_difference(model, of, rows[0]).variance + of->law.forms->variance < gp_variance;
+}
+
+/* What matters is learnt from the latest runs, and then again from those that it shows to be nearest. */
+static void fit(struct parameter_model *model, struct resource_model *of) {
+    of->has_law = false;
+    hr_gp_init(&of->gp, &model->design);
+    hr_parameter_rank_rows(model, of, 0);
+    bool has_more = choose_rows(model, of);
+    hr_gp_fit(&of->gp, has_more ? GP_FIRST_ROUNDS : GP_FIRST_ROUNDS + GP_LATER_ROUNDS);
+    hr_parameter_rank_rows(model, of, 1);
+    if (has_more) {
+        choose_rows(model, of);
+        hr_gp_fit(&of->gp, GP_LATER_ROUNDS);
+    }
+    look_for_law(model, of);
+    of->expected = NAN;
+    for (size_t i = 0; i < model->design.count && isnan(of->expected); i++)
+        if (of->is_fitted[model->ranked[i].row])
+            of->expected = hr_parameter_outcome(&model->design, model->ranked[i].row, of) +
+                           hr_parameter_difference(model, of, &model->design.rows[model->ranked[i].row]).mean;
+}
+
+/* A run that was killed is a lower bound. It corrects the fit only where the fit falls below it. */
+static bool find_telling_bounds(const struct parameter_model *model, struct resource_model *of) {
+    enum hr_status killed = of->resource == HR_TIME ? HR_TIMEOUT : HR_OOM;
+    bool found = false;
+    for (size_t row = 0; row < model->design.count && of->resource < HR_FIRST_FURTHER; row++) {
+        const struct neighbour *run = model->design.runs[row];
+        if (run->run->status != killed)
+            continue;
+        double bound = shifted_outcome(run, of->resource) +
+                       hr_parameter_difference(model, of, &model->design.rows[row]).mean;
+        found |= of->is_telling_bound[row] = bound > of->expected + RELEVANT_LOG;
+    }
+    return found;
+}
+
+void hr_parameter_fit(struct parameter_model *model, struct resource_model *of) {
+    memset(of->is_telling_bound, 0, sizeof of->is_telling_bound);
+    fit(model, of);
+    if (find_telling_bounds(model, of))
+        fit(model, of);
+}
