@@ -50,12 +50,13 @@ def test_a_law_is_followed_beyond_the_runs_seen(headroom, learn, form):
 
 
 def test_explain_names_what_matters_and_history_what_differs(headroom, learn):
-    learn("fit", [("fit --fast --n {} --epochs {} --seed {}".format(*run), 10 * run[1], 8 * run[0]**2) for run in SWEEP])
+    form = "fit --fast --n {} --epochs {} --seed {}"
+    learn("fit", [(form.format(*run), 10 * run[1], 8 * run[0]**2) for run in SWEEP])
     command = "fit --fast --n 5500 --epochs 7 --seed 3".split()
     text = headroom("predict", "--explain", "--", *command).stdout
     assert "memory grows as --n^2.0" in text and "time grows as --epochs^1.0" in text
     effects = predict(headroom, "--", *command)["effects"]
-    assert [(effect["resource"], effect["parameter"]) for effect in effects] == [("memory", "--n"), ("time", "--epochs")]
+    assert [(each["resource"], each["parameter"]) for each in effects] == [("memory", "--n"), ("time", "--epochs")]
     listing = headroom("history").stdout
     assert "--n 2000 --epochs 8 --seed 1" in listing and "--fast" not in listing
 

@@ -48,7 +48,9 @@ def test_grid_engine_is_advised_for_each_slot(headroom):
     (headroom.folder / "config").write_text("h_vmem=2G\n")
     headroom.learn(plain(i, name="big", peak_memory=4 * GIB, cpus=4) for i in range(5))
     env = {"JOB_ID": "9", "NSLOTS": "4", "SGE_JOB_SPOOL_DIR": ".", "LOGNAME": "ann"}
-    said = headroom.run("--name", "big", "--wait", "sleep", 0.1, env=env).stderr
+    # The advice counts headroom's own address space, of which a sanitizer takes terabytes.
+    said = subprocess.run([ROOT / "build/headroom", "run", "--name", "big", "--wait", "sleep", "0.1"], check=True,
+                          cwd=headroom.folder, env=headroom.env | env, capture_output=True, text=True).stderr
     assert 1024 < int(re.search(r"rerun with -l h_vmem=(\d+)M", said)[1]) < 2048
 
 
