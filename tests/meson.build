@@ -3,7 +3,7 @@ programs = [
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'model', 'packing',
-  'policy', 'pool_users', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
+  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing',
@@ -26,7 +26,7 @@ foreach name : benchmarks
 endforeach
 
 # fuzz/run links these with libFuzzer. They are compiled here too, so that they cannot fall behind unseen.
-foreach name : ['helper', 'hook', 'identity', 'import', 'kernel', 'policy', 'trace', 'units', 'unpack']
+foreach name : ['helper', 'hook', 'identity', 'import', 'kernel', 'output', 'policy', 'trace', 'units', 'unpack']
   static_library('fuzz_' + name, 'fuzz/fuzz_' + name + '.c', dependencies: launcher.partial_dependency(includes: true),
     include_directories: public_include)
 endforeach

@@ -46,7 +46,8 @@ struct hr_forecast {
     bool knows_parallel_share;             /* their CPU time shows what other CPU counts would do */
     struct hr_range further_peaks[HR_MAX_FURTHER];
     struct hr_risk further_risks[HR_MAX_FURTHER];
-    HR_RESERVED(16);
+    double progress_count, progress_total; /* where the job says that it is (output.h); 0 if it does not */
+    HR_RESERVED(14);
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */
@@ -66,6 +67,7 @@ enum hr_cause {
     HR_CAUSE_TREND,      /* the job's own growth leads there */
     HR_CAUSE_UNUSED,
     HR_CAUSE_THROTTLED,
+    HR_CAUSE_PROGRESS, /* the pace of a counter that the job prints leads there */
 };
 
 /* One change of a grant, or one warning. Figures are in the resource's unit. */

@@ -75,6 +75,17 @@ struct hr_part {
     HR_RESERVED(2);
 };
 
+#define HR_COUNTER_MARKS 3
+
+/* The printed counter that spanned the most of a run, as hashes and numbers. All zero for none. */
+struct hr_counter {
+    uint32_t key;
+    uint32_t total_key; /* of the argument or printed setting at whose value it ended; 0 for none */
+    float last, total;
+    float start_sec;
+    float end_sec[HR_COUNTER_MARKS]; /* by its pace at an eighth, a half and the whole of its way */
+};
+
 /* The most that a run from a tracker or a merge holds. */
 #define HR_MAX_SAMPLES 96
 #define HR_MAX_SERIES 32
@@ -101,7 +112,8 @@ struct hr_run {
     size_t part_count;
     uint32_t node_count;
     uint32_t missing_count; /* nodes with no part; with any, the run is only a lower bound */
-    HR_RESERVED(6);
+    struct hr_counter counter;
+    HR_RESERVED(2);
 };
 
 double hr_series_peak(const struct hr_series *series);

@@ -51,6 +51,12 @@ static double next_outcome(const struct job_state *state, const struct hr_run *e
     double used = hr_run_use(ended, resource), ceiling = hr_limits_ceiling(&state->limits, resource);
     if (resource != HR_TIME)
         used = greater(used, state->highest[resource]);
+    /* A job that was cut short may have said how far it had to go. */
+    const struct progress_estimate *progress = &state->cached.progress;
+    if (resource == HR_TIME && ended->status != HR_COMPLETED && progress->credible >= BELIEVABLE &&
+        progress->end_sec > used)
+        return greater(state->cached.forecast.runtime_sec.p90,
+                       ended->status == HR_TIMEOUT ? outcome_past_ceiling(state, resource, used) : 0);
     /* The last sample may come well before the kill. */
     if (resource == HR_MEMORY && ended->status == HR_OOM)
         return outcome_past_ceiling(state, resource, greater(used, ceiling <= 2 * used ? ceiling : 0));

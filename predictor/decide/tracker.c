@@ -29,6 +29,7 @@ void hr_tracker_destroy(struct hr_tracker *tracker) {
         return;
     hr_neighbours_clear(&tracker->state.neighbours);
     hr_series_clear(&tracker->state.series);
+    free(tracker->state.loops);
     free(tracker);
 }
 
@@ -59,6 +60,26 @@ int hr_tracker_observe_use(struct hr_tracker *tracker, enum hr_resource resource
     if (resource >= HR_FIRST_FURTHER)
         state->highest[resource] = greater(value, state->highest[resource]);
     return hr_series_add(&state->series, resource, device, (struct hr_point){state->t_sec, value});
+}
+
+static struct loops *loops_of(struct job_state *state) {
+    return state->loops ? state->loops : (state->loops = hr_loops_create());
+}
+
+int hr_tracker_observe_command(struct hr_tracker *tracker, const char *command) {
+    struct loops *loops = loops_of(&tracker->state);
+    if (loops)
+        hr_totals_add_command(&loops->totals, command);
+    return loops ? 0 : -ENOMEM;
+}
+
+int hr_tracker_observe_output(struct hr_tracker *tracker, const struct hr_output *output) {
+    if (output->stream >= HR_MAX_STREAMS || !isfinite(output->t_sec) || output->t_sec < 0)
+        return -EINVAL;
+    struct loops *loops = loops_of(&tracker->state);
+    if (loops)
+        hr_loops_read(loops, output);
+    return loops ? 0 : -ENOMEM;
 }
 
 static void outlook_add(struct hr_tracker *tracker, const struct hr_forecast *forecast) {
@@ -96,6 +117,7 @@ void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecas
         if (!(range.p10 >= least && range.p50 >= least && range.p90 >= least))
             hr_forecast_set(forecast, resource, at_least(range, least), hr_forecast_risk(forecast, resource));
     }
+    hr_progress_report(tracker->state.loops, &tracker->state.cached.progress, forecast);
     outlook_add(tracker, forecast);
 }
 
@@ -174,5 +196,6 @@ void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run) {
         .outlook_count = tracker->outlook_count,
         .series = tracker->state.series.all,
         .series_count = tracker->state.series.count,
+        .counter = hr_progress_summarise(tracker->state.loops, tracker->state.t_sec),
     };
 }

@@ -3,6 +3,9 @@
 
 static enum hr_cause cause_of(const struct job_state *state, enum hr_resource resource) {
     const struct own_use *own = &state->cached.own[resource];
+    if (resource == HR_TIME && state->cached.progress.credible >= BELIEVABLE &&
+        state->cached.progress.end_sec > greater(state->limits.ceiling_sec, state->t_sec))
+        return HR_CAUSE_PROGRESS;
     bool has_trend = own->trend.span_sec > 0;
     bool outgrown = has_trend && state->neighbours.completed_count > 0 &&
                     hr_share_reaching(&state->neighbours, resource, own->highest) == 0;

@@ -176,6 +176,7 @@ static void forecast_in_full(struct job_state *state) {
         .related_share = related > 0 ? related / (related + state->matches.novelty) : 0,
         .own = {[HR_MEMORY] = use_of_curve(&state->curve, state->highest[HR_MEMORY]),
                 [HR_TIME] = {state->t_sec}},
+        .progress = hr_progress_estimate(state->loops, neighbours, &state->traits, state->t_sec),
     };
     forecast_outcome(state, HR_TIME);
     forecast_outcome(state, HR_MEMORY);

@@ -113,4 +113,6 @@ void hr_guess_outcome(struct mixture *mixture, const struct job_state *state, en
     hr_mixture_resolve_bounds(mixture);
     if (question.novel.weight > 0)
         mixture->guesses[mixture->count++] = question.novel;
+    if (!is_peak)
+        hr_progress_mix(mixture, &state->cached.progress);
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #define MIXTURE_MAX_GUESSES 64
+#define MIXTURE_MAX_ADDED 11 /* guesses from the job itself */
 
 struct guess {
     double centre, width, weight;
@@ -14,7 +15,7 @@ struct guess {
 };
 
 struct mixture {
-    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
+    struct guess guesses[MIXTURE_MAX_GUESSES + MIXTURE_MAX_ADDED];
     size_t count;
     double floor; /* what the outcome is already known to exceed, or -INFINITY */
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "forecast/match.h"
+#include "forecast/progress.h"
 
 /* The job's own use of one resource, as of the cached forecast. */
 struct own_use {
@@ -18,6 +19,7 @@ struct cached_forecast {
     struct hr_forecast forecast;
     double related_share; /* of the weight, from runs that are not unrelated */
     struct own_use own[HR_RESOURCE_COUNT];
+    struct progress_estimate progress;
 };
 
 struct job_state {
@@ -31,6 +33,7 @@ struct job_state {
     struct curve_point points[HR_MAX_SAMPLES];
     struct curve curve;
     struct series_set series;
+    struct loops *loops; /* NULL until the job has printed something */
     double t_sec, gap_sec;
     uint64_t need_bytes;
     double highest[HR_RESOURCE_COUNT]; /* so far: the run time, and each peak; 0 for CPUs */

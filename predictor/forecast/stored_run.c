@@ -90,6 +90,13 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
         count_misses(stored, run, resource);
 }
 
+static bool is_sound(const struct hr_counter *counter) {
+    bool sound = counter->last > 0 && isfinite(counter->last + counter->total + counter->start_sec);
+    for (size_t i = 0; i < HR_COUNTER_MARKS; i++)
+        sound &= !isnan(log_or_unknown(counter->end_sec[i]));
+    return sound;
+}
+
 struct stored_run *hr_stored_run_create(const struct hr_run *run) {
     struct recording recording;
     recording.count = 0;
@@ -111,6 +118,8 @@ struct stored_run *hr_stored_run_create(const struct hr_run *run) {
     for (size_t i = 0; i < recording.count; i++)
         hr_curve_append(&stored->curve, &recording.samples[i]);
     describe_outcome(stored, run);
+    if (is_sound(&run->counter))
+        stored->counter = run->counter;
     return stored;
 }
 

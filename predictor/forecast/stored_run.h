@@ -38,6 +38,7 @@ struct stored_run {
     /* The share of its own p90s that the run passed, before its start and later; NAN when it has none. */
     float first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
     struct curve curve;
+    struct hr_counter counter;
     const char *id;
 
     /* The store's. A run that is replaced or forgotten lasts while trackers hold it. */

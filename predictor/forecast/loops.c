@@ -1,0 +1,161 @@
+#include "forecast/loops.h"
+#include "model/hash_table.h"
+#include "model/tuning.h"
+#include <stdlib.h>
+#include <string.h>
+
+bool hr_loop_is_noise(const struct loop *loop) {
+    return loop->falls > NOISY_FALL_SHARE * loop->rises;
+}
+
+/* Hashes and file names make many numbers that are seen once, and they must not displace a slow outer loop.
+ */
+static double worth_keeping(const struct loop *loop, double t_sec) {
+    double worth =
+        1 + lesser(loop->rises + loop->earlier_laps, 4) + 4 * (loop->total > 0 || loop->label.is_loop);
+    bool has_ended = loop->total > 0 && loop_latest(loop).value >= loop->total && loop->earlier_laps == 0;
+    return (hr_loop_is_noise(loop) || has_ended ? 1 : worth) /
+           (1 + 4 * (t_sec - loop->seen_sec) / (t_sec + 1));
+}
+
+static struct loop *make_room(struct loops *loops, double t_sec) {
+    if (loops->count < MAX_LOOPS)
+        return &loops->all[loops->count++];
+    struct loop *least = loops->all;
+    double least_worth = INFINITY;
+    for (struct loop *loop = loops->all; loop < loops->all + MAX_LOOPS; loop++) {
+        double worth = worth_keeping(loop, t_sec);
+        least = worth < least_worth ? loop : least;
+        least_worth = lesser(worth, least_worth);
+    }
+    return least;
+}
+
+static void start_lap(struct loop *loop, struct hr_point point) {
+    loop->earlier_laps += loop->rises > 0;
+    loop->start_value = loop->previous_value = point.value;
+    loop->start_sec = point.t_sec;
+    loop->stride = loop->longest_gap_sec = 0;
+    loop->rises = loop->falls = 0;
+    loop->points[0] = point;
+    loop->count = 1;
+}
+
+/* Drops the point that is missed least, leaving them somewhat denser at the start. */
+static void thin(struct loop *loop) {
+    struct hr_point *points = loop->points;
+    size_t dropped = 1;
+    double least = INFINITY;
+    for (size_t i = 1; i + 1 < loop->count; i++) {
+        double gap =
+            square(points[i + 1].t_sec - points[i - 1].t_sec) / (points[i + 1].t_sec - points[0].t_sec);
+        dropped = gap < least ? i : dropped;
+        least = lesser(gap, least);
+    }
+    memmove(&points[dropped], &points[dropped + 1], (--loop->count - dropped) * sizeof *points);
+}
+
+/* Only the last value in a piece of output is known to be of the piece's time. */
+static void rise(struct loop *loop, struct hr_point point) {
+    struct hr_point latest = loop_latest(loop);
+    loop->stride =
+        loop->rises++ ? lesser(loop->stride, point.value - latest.value) : point.value - latest.value;
+    loop->previous_value = latest.value;
+    loop->longest_gap_sec = greater(point.t_sec - latest.t_sec, loop->longest_gap_sec);
+    if (point.t_sec < latest.t_sec + SAME_MOMENT_SEC) {
+        loop->points[loop->count - 1].value = point.value;
+        return;
+    }
+    if (loop->count == MAX_LOOP_POINTS)
+        thin(loop);
+    loop->points[loop->count++] = point;
+}
+
+static void advance(struct loop *loop, struct hr_point point) {
+    double latest = loop_latest(loop).value;
+    loop->seen_sec = point.t_sec;
+    if (point.value > latest)
+        rise(loop, point);
+    else if (point.value < latest &&
+             (point.value <= loop->start_value || point.value <= RESTART_SHARE * latest))
+        start_lap(loop, point);
+    else if (point.value < latest && point.value != loop->previous_value) /* which a slower rank repeats */
+        loop->falls++;
+}
+
+static struct loop *count_under(struct loops *loops, uint64_t key, const struct printed_number *number) {
+    uint64_t id = hr_key_join_number(key, number->total);
+    struct hr_point point = {number->t_sec, number->value};
+    struct loop *loop = loops->all;
+    while (loop < loops->all + loops->count && loop->id != id)
+        loop++;
+    if (loop < loops->all + loops->count) {
+        advance(loop, point);
+    } else {
+        loop = make_room(loops, number->t_sec);
+        *loop = (struct loop){id,
+                              (uint32_t)(key >> 33) | 1,
+                              number->form,
+                              .unit = number->unit,
+                              .total = number->total,
+                              .first_sec = number->t_sec,
+                              .seen_sec = number->t_sec};
+        start_lap(loop, point);
+    }
+    /* Each table that starts its lines with a number has a heading of its own. */
+    if (loop->rises == 0)
+        loop->label = number->place == 0 ? number->label : (struct number_name){0};
+    return loop;
+}
+
+/* A number with a total is followed under its label and also without it, since a label may be a file's name
+ * that changes with every line. Its laps are counted too, for a job that shows nothing of its outer loop. */
+static void count_with_total(struct loops *loops, const struct printed_number *number) {
+    uint64_t key = hr_key_join(number->form, 0);
+    if (number->label.key && number->place == 0 && !number->has_heading)
+        count_under(loops, hr_key_join(key, number->label.key), number);
+    const struct loop *loop = count_under(loops, key, number);
+    if (loop->earlier_laps > 0 && loop->rises == 0 && number->form == FORM_FRACTION)
+        count_under(loops, hr_key_join(key, 1) ^ (loop->id & UINT32_MAX),
+                    &(struct printed_number){.value = loop->earlier_laps, .t_sec = number->t_sec});
+}
+
+static void take_number(const struct printed_number *number, void *context) {
+    struct loops *loops = context;
+    hr_totals_add_printed(&loops->totals, number);
+    if (number->form != FORM_PLAIN) {
+        count_with_total(loops, number);
+    } else if (number->place < MOST_COUNT_PLACES || number->unit.key) {
+        uint64_t name = number->unit.key ? number->unit.key : number->has_heading ? 0 : number->label.key;
+        count_under(loops, hr_key_join(name, number->unit.key ? 0 : number->place + 2), number);
+    }
+}
+
+struct loops *hr_loops_create(void) {
+    struct loops *loops = calloc(1, sizeof *loops);
+    for (size_t i = 0; loops && i < HR_MAX_STREAMS; i++)
+        loops->scanners[i] = (struct scanner){take_number, loops, .last_share = -1};
+    return loops;
+}
+
+void hr_loops_read(struct loops *loops, const struct hr_output *output) {
+    if (output->follows_gap)
+        hr_scanner_skip_line(&loops->scanners[output->stream]);
+    hr_scanner_read(&loops->scanners[output->stream], output->text, output->length, output->t_sec);
+}
+
+static double rate_between(const struct hr_point *from, const struct hr_point *to) {
+    return (to->value - from->value) / (to->t_sec - from->t_sec);
+}
+
+/* A loop's first turns are often slow, so they are left out. */
+struct loop_pace hr_loop_pace(const struct loop *loop, size_t count) {
+    const struct hr_point *first = loop->points, *last = first + count - 1, *from = first + (count > 2);
+    while (from + 2 < last && from[1].value - first->value <= WARM_UP_SHARE * (last->value - first->value))
+        from++;
+    const struct hr_point *start = last - from >= 2 ? from : first, *middle = start + 1;
+    while (middle + 1 < last && middle->t_sec < (start->t_sec + last->t_sec) / 2)
+        middle++;
+    double change = middle < last ? log(rate_between(middle, last) / rate_between(start, middle)) : 0;
+    return (struct loop_pace){rate_between(from, last), fabs(change)};
+}

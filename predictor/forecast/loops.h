@@ -1,0 +1,54 @@
+/* The counters in a job's output, each followed as the loop that it may count. */
+#pragma once
+
+#include "forecast/totals.h"
+#include <headroom/output.h>
+
+#define MAX_LOOPS 48
+#define MAX_LOOP_POINTS 20
+
+/* A lap is one rise of the counter. An inner loop has many, and the whole job's loop has one. */
+struct loop {
+    uint64_t id;
+    uint32_t key; /* the same in every run of the program, whatever the total */
+    enum number_form form;
+    struct number_name label, unit;
+    double total;               /* as printed beside it; else 0 */
+    double first_sec, seen_sec; /* in any lap */
+    unsigned earlier_laps;
+
+    /* The rest is of the present lap. */
+    double start_value, start_sec;
+    double previous_value, stride; /* the stride is the least rise */
+    double longest_gap_sec;
+    unsigned rises, falls;
+    struct hr_point points[MAX_LOOP_POINTS]; /* when it got to each value; both rise */
+    size_t count;
+};
+
+struct loops {
+    struct scanner scanners[HR_MAX_STREAMS];
+    struct named_totals totals;
+    struct loop all[MAX_LOOPS];
+    size_t count;
+};
+
+/* For free(). NULL if memory runs out. */
+struct loops *hr_loops_create(void);
+void hr_loops_read(struct loops *loops, const struct hr_output *output);
+
+static inline struct hr_point loop_latest(const struct loop *loop) {
+    return loop->points[loop->count - 1];
+}
+
+/* A number that wanders up and down counts nothing. */
+bool hr_loop_is_noise(const struct loop *loop);
+
+/* What a loop's pace says of its end. */
+struct loop_pace {
+    double per_sec;
+    double unevenness; /* how far the pace has changed, in logarithms */
+};
+
+/* Going by the first `count` points, at least 2. */
+struct loop_pace hr_loop_pace(const struct loop *loop, size_t count);

@@ -1,0 +1,36 @@
+/* The names that stand beside printed numbers, such as "Epoch", "val_acc" and "--max-steps", as hashes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* All zero for no name. */
+struct number_name {
+    uint32_t key;
+    uint32_t stem;     /* the start of its last noun: "Epoch", "num_epochs" and "nepoch" have one stem */
+    bool is_plural;    /* "epochs" */
+    bool is_qualified; /* by a word such as "max" or "num" */
+    bool is_compound;  /* it has other nouns, as "warmup_steps" does, and no "max" or "total" */
+    bool is_measure;   /* its number is no count of work: an accuracy, a loss, a load */
+    bool counts_down;  /* "remaining" */
+    bool is_loop;      /* its noun is a usual word for the turn of a loop */
+};
+
+/* The text is letters, with '_' or '-' between its words. */
+struct number_name hr_name_of(const char *text, size_t length);
+
+/* Whether one abbreviates the other, as "it" does "iterations". */
+bool hr_stems_agree(uint32_t a, uint32_t b);
+
+/* Whether a word, in any case, is in a list of small-letter words that each have a space on both sides. */
+bool hr_word_is_in(const char *word, size_t length, const char *list);
+
+/* These do not depend on the locale. */
+static inline bool is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}

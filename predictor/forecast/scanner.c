@@ -1,0 +1,255 @@
+#include "forecast/scanner.h"
+#include <math.h>
+#include <string.h>
+
+/* What headroom itself prints starts with this, perhaps after a bar that has no line end. */
+static const char OWN_PREFIX[] = "headroom:";
+
+static const char *parse_digits(const char *at, double *value) {
+    for (; is_digit(*at); at++)
+        *value = *value * 10 + (*at - '0');
+    return at;
+}
+
+static size_t count_digits(const char *at) {
+    size_t count = 0;
+    while (is_digit(at[count]))
+        count++;
+    return count;
+}
+
+const char *hr_number_parse(const char *text, double *value) {
+    *value = 0;
+    const char *at = parse_digits(text, value), *whole_end;
+    for (bool may_group = at - text <= 3;
+         may_group && *at == ',' && count_digits(at + 1) == 3 && at[4] != '.';)
+        at = parse_digits(at + 1, value);
+    if (*(whole_end = at) == '.' && is_digit(at[1])) {
+        at = parse_digits(at + 1, value);
+        *value /= pow(10, (double)(at - whole_end - 1));
+    }
+    size_t sign = (*at | 0x20) == 'e' && (at[1] == '+' || at[1] == '-');
+    if ((*at | 0x20) == 'e' && is_digit(at[1 + sign]) && count_digits(at + 1 + sign) <= 2) {
+        double exponent = 0, direction = at[1] == '-' ? -1 : 1;
+        at = parse_digits(at + 1 + sign, &exponent);
+        *value *= pow(10, direction * exponent);
+    }
+    return at;
+}
+
+static void release(struct scanner *scanner) {
+    struct printed_number *held = &scanner->held;
+    bool is_held = scanner->holding != HELD_NONE;
+    scanner->holding = HELD_NONE;
+    if (!is_held || (held->form != FORM_PLAIN && !(held->value <= held->total && held->total > 0)))
+        return;
+    /* In "950/1000 (95%)" the percentage says nothing new. */
+    bool repeats = held->form == FORM_PERCENT && fabs(held->value / 100 - scanner->last_share) < 0.015;
+    if (held->form == FORM_FRACTION)
+        scanner->last_share = held->value / held->total;
+    if (held->form != FORM_PLAIN && held->label.counts_down && held->place == 0)
+        held->value = held->total - held->value;
+    if (!repeats && held->value < LARGEST_COUNT && held->total < LARGEST_COUNT &&
+        !(held->label.is_measure && held->place == 0))
+        scanner->visit(held, scanner->context);
+}
+
+static void take_number(struct scanner *scanner, double value, bool has_two_digits) {
+    if (scanner->holding == HELD_WANTS_TOTAL) {
+        scanner->held.form = FORM_FRACTION;
+        scanner->held.total = value;
+        scanner->held_may_be_date &= has_two_digits && value <= 31;
+        scanner->holding = HELD_NUMBER;
+        return;
+    }
+    release(scanner);
+    scanner->held = scanner->next;
+    scanner->held.value = value;
+    scanner->held.t_sec = scanner->word_sec;
+    if (!scanner->first_name.key && !scanner->line_has_number) {
+        scanner->held.label = scanner->heading;
+        scanner->held.label.is_measure = false;
+        scanner->held.has_heading = true;
+    }
+    scanner->held_may_be_date = has_two_digits;
+    scanner->held_has_suffix = false;
+    scanner->holding = HELD_NUMBER;
+    scanner->line_has_number = true;
+    scanner->next.place++;
+}
+
+/* A clock is a count only as a position in a recording: "time=00:01:05.2" of "Duration: 00:10:00". */
+static const char *read_clock(struct scanner *scanner, const char *start, const char *at, double value) {
+    struct number_name time = hr_name_of("time", 4);
+    if (scanner->held.form == FORM_FRACTION && scanner->held_may_be_date && at - start == 2)
+        scanner->holding = HELD_NONE; /* "01/26 10:43" */
+    for (double part; *at == ':' && is_digit(at[1]); value = 60 * value + part)
+        at = hr_number_parse(at + 1, &part);
+    struct number_name *label = &scanner->next.label;
+    if (label->stem == hr_name_of("duration", 8).stem)
+        *label = (struct number_name){label->key, time.stem, .is_qualified = true};
+    release(scanner);
+    if (label->stem == time.stem && scanner->next.place == 0)
+        take_number(scanner, value, false);
+    return at;
+}
+
+static const char *read_number(struct scanner *scanner, const char *start) {
+    double value;
+    const char *at = hr_number_parse(start, &value);
+    if (*at == ':' && count_digits(at + 1) == 2)
+        return read_clock(scanner, start, at, value);
+    size_t second = *at && strchr("/-.", *at) ? count_digits(at + 1) : 0;
+    bool is_date_or_version =
+        second > 0 && (*at == '.' || (at[1 + second] == *at && is_digit(at[2 + second])));
+    if (is_date_or_version) {
+        release(scanner);
+        return start + strspn(start, "0123456789/-.");
+    }
+    /* The 1 of "top1" or "acc@1" is part of the name. */
+    bool is_in_name = start > scanner->word && (is_letter(start[-1]) || start[-1] == '@');
+    if (!is_in_name || !scanner->next.label.is_measure)
+        take_number(scanner, value, at - start == 2);
+    return at;
+}
+
+/* 1 if the word is no size such as k, MB or GiB. */
+static double suffix_factor(const char *word, size_t length) {
+    static const char letters[] = "KMGT";
+    const char *letter = strchr(letters, *word == 'k' ? 'K' : *word);
+    if (!letter || !(length == 1 || hr_word_is_in(word + 1, length - 1, " b i ib ")))
+        return 1;
+    return pow(length > 1 && word[1] == 'i' ? 1024 : 1000, (double)(letter - letters + 1));
+}
+
+/* Returns whether the word belongs to the number before it, as in "3 of 10" or "2 MB". */
+static bool extend_held(struct scanner *scanner, const char *word, size_t length) {
+    struct printed_number *held = &scanner->held;
+    double factor = suffix_factor(word, length);
+    if (scanner->holding == HELD_NONE || held->form == FORM_PERCENT)
+        return false;
+    if (held->form == FORM_PLAIN && hr_word_is_in(word, length, " of out ")) {
+        scanner->holding = HELD_WANTS_TOTAL;
+        return true;
+    }
+    if (factor == 1 || scanner->holding == HELD_WANTS_TOTAL)
+        return false;
+    /* In "1.2/3.4 GB" the size is of both. */
+    if (held->form == FORM_PLAIN || (word == scanner->word && !scanner->held_has_suffix))
+        held->value *= factor;
+    held->total *= factor;
+    return scanner->held_has_suffix = true;
+}
+
+static const char *read_name(struct scanner *scanner, const char *start) {
+    const char *at = start;
+    while (is_letter(*at) || ((*at == '_' || *at == '-') && is_letter(at[1])))
+        at++;
+    size_t length = (size_t)(at - start);
+    if (extend_held(scanner, start, length))
+        return at;
+    struct number_name name = hr_name_of(start, length);
+    if (scanner->holding == HELD_NUMBER && *at != '=' && *at != ':') {
+        bool is_duration =
+            scanner->held.form == FORM_PLAIN &&
+            hr_word_is_in(start, length, " s ms us sec secs seconds m min mins minutes h hours ");
+        bool is_load = scanner->held.form == FORM_PERCENT &&
+                       hr_word_is_in(start, length, " accuracy cpu memory identity used ");
+        if (is_duration || is_load)
+            scanner->holding = HELD_NONE;
+        if (name.is_plural)
+            scanner->held.unit = name;
+    }
+    release(scanner);
+    scanner->next =
+        (struct printed_number){.label = name, .is_interval = hr_word_is_in(start, length, " every per ")};
+    if (!scanner->first_name.key)
+        scanner->first_name = name;
+    return at;
+}
+
+static void read_mark(struct scanner *scanner, char mark) {
+    if (scanner->holding != HELD_NUMBER || scanner->held.form != FORM_PLAIN || (mark != '/' && mark != '%')) {
+        release(scanner);
+    } else if (mark == '/') {
+        scanner->holding = HELD_WANTS_TOTAL;
+    } else {
+        scanner->held.form = FORM_PERCENT;
+        scanner->held.total = 100;
+    }
+}
+
+static void end_word(struct scanner *scanner) {
+    size_t length = scanner->length, prefix = sizeof OWN_PREFIX - 1;
+    scanner->word[length] = '\0';
+    if (length >= prefix && strcmp(scanner->word + length - prefix, OWN_PREFIX) == 0) {
+        scanner->word[length - prefix] = '\0';
+        scanner->mode = SCAN_SKIP_LINE;
+    }
+    for (const char *at = scanner->word; *at;) {
+        if (is_digit(*at))
+            at = read_number(scanner, at);
+        else if (is_letter(*at))
+            at = read_name(scanner, at);
+        else
+            read_mark(scanner, *at++);
+    }
+    memset(scanner->word, 0, length);
+    scanner->length = 0;
+}
+
+static void end_line(struct scanner *scanner) {
+    end_word(scanner);
+    release(scanner);
+    if (!scanner->line_has_number && scanner->first_name.key)
+        scanner->heading = scanner->first_name;
+    scanner->next = (struct printed_number){0};
+    scanner->first_name = (struct number_name){0};
+    scanner->line_has_number = false;
+    scanner->last_share = -1;
+    scanner->mode = SCAN_TEXT;
+}
+
+/* Colours are skipped. Any other control sequence moves the cursor or erases, and so ends a line. */
+static void read_escaped(struct scanner *scanner, unsigned char byte) {
+    if (scanner->mode == SCAN_ESCAPE)
+        scanner->mode = byte == '[' ? SCAN_CONTROL : SCAN_TEXT;
+    else if (byte == 'm')
+        scanner->mode = SCAN_TEXT;
+    else if (byte >= '@')
+        end_line(scanner);
+}
+
+void hr_scanner_read(struct scanner *scanner, const char *text, size_t length, double t_sec) {
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte == '\n' || byte == '\r' || byte == '\b') {
+            end_line(scanner);
+        } else if (scanner->mode != SCAN_TEXT) {
+            if (scanner->mode != SCAN_SKIP_LINE)
+                read_escaped(scanner, byte);
+        } else if (byte == '\033') {
+            scanner->mode = SCAN_ESCAPE;
+        } else if (byte > ' ' && byte < 0x7f) {
+            scanner->word[scanner->length++] = (char)byte;
+            scanner->word_sec = t_sec;
+            if (scanner->length == SCANNER_WORD_BYTES)
+                end_word(scanner);
+        } else if (scanner->length > 0) {
+            end_word(scanner);
+        }
+    }
+    /* A bar's line is not ended until the next update, which may be long in coming. */
+    if (scanner->length > 0 && scanner->word[scanner->length - 1] == '%') {
+        end_word(scanner);
+        release(scanner);
+    }
+}
+
+void hr_scanner_skip_line(struct scanner *scanner) {
+    memset(scanner->word, 0, scanner->length);
+    scanner->length = 0;
+    scanner->holding = HELD_NONE;
+    scanner->line_has_number = true;
+    scanner->mode = SCAN_SKIP_LINE;
+}

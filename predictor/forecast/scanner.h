@@ -1,0 +1,49 @@
+/* Finds the numbers in printed text, with the names beside them. Text may be cut anywhere. */
+#pragma once
+
+#include "forecast/names.h"
+
+enum number_form { FORM_PLAIN, FORM_FRACTION, FORM_PERCENT };
+
+struct printed_number {
+    enum number_form form;
+    double value, total; /* the total is 0 for a plain number */
+    double t_sec;
+    struct number_name label; /* the last name before it in its line, or else the heading of its column */
+    struct number_name unit;  /* a plural right after it, as in "300 reads" */
+    bool has_heading;         /* the label is a heading */
+    bool is_interval;         /* "every 10 steps" */
+    unsigned place;           /* how many numbers lie between the label and it */
+};
+
+typedef void number_visitor(const struct printed_number *number, void *context);
+
+/* A larger number is an id of some kind. */
+#define LARGEST_COUNT 1e18
+
+#define SCANNER_WORD_BYTES 96
+
+struct scanner {
+    number_visitor *visit;
+    void *context;
+    enum { SCAN_TEXT, SCAN_ESCAPE, SCAN_CONTROL, SCAN_SKIP_LINE } mode;
+    char word[SCANNER_WORD_BYTES + 1]; /* the text since the last space, until the next one comes */
+    size_t length;
+    double word_sec;
+
+    struct printed_number next; /* the label and place that the line's next number will have */
+    struct printed_number held; /* a number that the text after it may still change */
+    enum { HELD_NONE, HELD_NUMBER, HELD_WANTS_TOTAL } holding;
+    bool held_may_be_date, held_has_suffix;
+    double last_share;                      /* of the line's latest fraction; -1 for none */
+    struct number_name first_name, heading; /* of this line, and of the last that had no number */
+    bool line_has_number;
+};
+
+void hr_scanner_read(struct scanner *scanner, const char *text, size_t length, double t_sec);
+
+/* Drops the line under way, up to the next line's start. */
+void hr_scanner_skip_line(struct scanner *scanner);
+
+/* Reads a number such as 12, 1,200 or 1.2e3 that starts with a digit, and returns its end. */
+const char *hr_number_parse(const char *text, double *value);

@@ -1,0 +1,115 @@
+#include "forecast/totals.h"
+#include "model/tuning.h"
+#include <string.h>
+
+static bool sounds_like_total(const struct named_total *total) {
+    return total->name.is_plural || total->name.is_qualified || total->t_sec < 0;
+}
+
+static int rank_of(const struct named_total *total) {
+    return total->value == 0 ? 0 : 1 + sounds_like_total(total) + total->name.is_loop;
+}
+
+/* A name keeps its first value. One whose value then rises is a count itself, and is left with 0. */
+static void add(struct named_totals *totals, const struct named_total *added) {
+    struct named_total *least = totals->all;
+    for (struct named_total *total = totals->all; total < totals->all + totals->count; total++) {
+        if (total->name.key == added->name.key) {
+            if (added->value > total->value && total->t_sec >= 0)
+                total->value = 0;
+            return;
+        }
+        least = rank_of(total) < rank_of(least) ? total : least;
+    }
+    if (totals->count < MAX_TOTALS)
+        totals->all[totals->count++] = *added;
+    else if (rank_of(added) > rank_of(least))
+        *least = *added;
+}
+
+void hr_totals_add_printed(struct named_totals *totals, const struct printed_number *number) {
+    if (number->form != FORM_PLAIN || number->is_interval)
+        return;
+    if (number->unit.key)
+        add(totals, &(struct named_total){number->unit, number->value, number->t_sec});
+    if (number->label.stem && number->place == 0 && !number->has_heading && !number->label.is_compound)
+        add(totals, &(struct named_total){number->label, number->value, number->t_sec});
+}
+
+/* Of "--trainer.max_epochs", the name is "max_epochs". */
+static struct number_name name_of_option(const char *word, size_t length) {
+    size_t start = length;
+    while (start > 0 && word[start - 1] != '.')
+        start--;
+    return hr_name_of(word + start, length - start);
+}
+
+void hr_totals_add_command(struct named_totals *totals, const char *command) {
+    struct number_name option = {0};
+    uint32_t positional_count = 0;
+    for (const char *word = command; *word; word += *word != '\0') {
+        size_t length = strcspn(word, " ='\";\n");
+        struct named_total total = {option, .t_sec = -1};
+        if (is_digit(*word) && hr_number_parse(word, &total.value) == word + length &&
+            total.value < LARGEST_COUNT) {
+            total.name.key = option.key ? option.key : ++positional_count;
+            add(totals, &total);
+        }
+        if (length > 0)
+            option = name_of_option(word, length);
+        if (length > 0 && *word != '-' && word[length] != '=' && !option.is_loop)
+            option = (struct number_name){0};
+        word += length;
+    }
+}
+
+static bool is_named_for(const struct named_total *total, const struct total_query *query) {
+    return !total->name.is_compound && (hr_stems_agree(total->name.stem, query->label.stem) ||
+                                        hr_stems_agree(total->name.stem, query->unit.stem));
+}
+
+/* An argument such as "500", "-n 500" or "--rounds 500", or "-e 500" for "epoch". */
+static bool is_general_argument(const struct named_total *total, const struct total_query *query) {
+    const struct number_name *name = &total->name;
+    return total->t_sec < 0 && !name->is_compound &&
+           (name->stem == 0 || name->is_loop || name->stem == (query->label.stem & 0xff));
+}
+
+static double chance_of(const struct named_total *total, const struct total_query *query) {
+    /* Settings may reach the file after the first counts, where stdout is buffered and stderr is not. */
+    if (total->value < greater(query->value, 2) ||
+        (total->t_sec > query->first_sec && !sounds_like_total(total)))
+        return 0;
+    if (total->name.key == query->learnt_key)
+        return 1;
+    if (is_named_for(total, query))
+        return sounds_like_total(total) ? NAMED_TOTAL_CHANCE : SINGULAR_TOTAL_CHANCE;
+    return is_general_argument(total, query) ? ARGUMENT_TOTAL_CHANCE : 0;
+}
+
+const struct named_total *hr_totals_find(const struct named_totals *totals, const struct total_query *query,
+                                         double *chance) {
+    const struct named_total *best = NULL;
+    size_t general_count = 0;
+    *chance = 0;
+    for (const struct named_total *total = totals->all; total < totals->all + totals->count; total++) {
+        double own = chance_of(total, query);
+        general_count += own == ARGUMENT_TOTAL_CHANCE;
+        /* Of "warmup steps: 100" and "training steps: 5000", the total is the larger. */
+        if (own > *chance || (best && own == *chance && total->value > best->value)) {
+            best = total;
+            *chance = own;
+        }
+    }
+    return *chance == ARGUMENT_TOTAL_CHANCE && general_count > 1 ? NULL : best;
+}
+
+const struct named_total *hr_totals_find_reached(const struct named_totals *totals,
+                                                 const struct total_query *query, double stride) {
+    const struct named_total *best = NULL;
+    for (const struct named_total *total = totals->all; total < totals->all + totals->count; total++)
+        if (total->value >= query->value && total->value <= query->value + stride &&
+            total->t_sec <= query->first_sec && (!best || chance_of(total, query) > chance_of(best, query)))
+            best = total;
+    return best;
+}

@@ -1,0 +1,36 @@
+/* Numbers in a job's command or output that may be the total of a count: "--epochs 40", "nsteps = 5000",
+ * "Found 300 files". */
+#pragma once
+
+#include "forecast/scanner.h"
+
+#define MAX_TOTALS 96
+
+struct named_total {
+    struct number_name name;
+    double value;
+    double t_sec; /* when it was first printed; -1 for an argument */
+};
+
+struct named_totals {
+    struct named_total all[MAX_TOTALS];
+    size_t count;
+};
+
+void hr_totals_add_command(struct named_totals *totals, const char *command);
+void hr_totals_add_printed(struct named_totals *totals, const struct printed_number *number);
+
+/* A count that needs a total. */
+struct total_query {
+    struct number_name label, unit;
+    double value, first_sec;
+    uint32_t learnt_key; /* the name that earlier runs found their total under; 0 for none */
+};
+
+/* The likeliest total, and the chance that it is the right one. NULL if there is none. */
+const struct named_total *hr_totals_find(const struct named_totals *totals, const struct total_query *query,
+                                         double *chance);
+
+/* The total that a count has ended at, to within one stride. NULL if there is none. */
+const struct named_total *hr_totals_find_reached(const struct named_totals *totals,
+                                                 const struct total_query *query, double stride);
