@@ -172,7 +172,7 @@ static void take_entry(json_t *entry, void *context) {
     struct hr_run run = run_of(task, entry);
     if (run.job.id)
         hr_predictor_learn(batch->forecasts.predictor, &run);
-    if (run.status == HR_OOM &&
+    if (run.status == HR_OOM && !json_object_get(entry, "memory_error") &&
         hr_task_enlarge(&task->work, (double)run.peak_bytes, block->cluster->node.bytes))
         json_object_set_new(entry, "finished", json_false());
     int result = log_append(batch->log_fd, entry);

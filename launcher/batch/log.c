@@ -60,6 +60,8 @@ json_t *log_entry_create(const struct task *task, const char *status, bool finis
                                             json_number((double)run->peak_bytes), "cpu_seconds",
                                             json_number(run->cpu_sec), "command",
                                             json_text(record->run.job.command)));
+    if (record->is_memory_error)
+        json_object_set_new(entry, "memory_error", json_true());
     return entry;
 }
 

@@ -113,5 +113,7 @@ void runner_stop(const struct runner *runner, bool force) {
 bool runner_plans_retry(struct hr_task *work, const struct record *record, double room_bytes) {
     if (record->limits.ceiling_bytes > 0)
         room_bytes = fmin(room_bytes, (double)record->limits.ceiling_bytes);
-    return record->run.status == HR_OOM && hr_task_enlarge(work, (double)record->run.peak_bytes, room_bytes);
+    /* A larger request does not move a limit of the task's own runtime. */
+    return record->run.status == HR_OOM && !record->is_memory_error &&
+           hr_task_enlarge(work, (double)record->run.peak_bytes, room_bytes);
 }

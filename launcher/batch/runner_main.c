@@ -39,7 +39,7 @@ static void explain(const struct task *task, enum runner_outcome outcome, const 
         message_print("line %zu (%s) was ended for memory at %s: it will run again with %s", task->line, name,
                       size_format((double)record->run.peak_bytes).text,
                       size_format(task->work.least_bytes).text);
-    else if (record->run.status == HR_OOM)
+    else if (record->run.status == HR_OOM && !record->is_memory_error)
         message_print("line %zu (%s) ran out of memory at %s, and can be given no more", task->line, name,
                       size_format((double)record->run.peak_bytes).text);
     else if (record->run.status == HR_TIMEOUT)

@@ -13,7 +13,7 @@
 
 struct attach_options {
     unsigned pid;
-    const char *cgroup, *name, *warning_command, *json_path, *log_path;
+    const char *cgroup, *name, *warning_command, *json_path, *log_path, *progress_path;
     struct hr_limits limits;
     bool is_quiet;
 };
@@ -27,6 +27,7 @@ static const struct option_spec options[] = {
     {"max-memory", OPTION_SIZE, AT(limits.ceiling_bytes), "SIZE", "warn before the job needs more than this"},
     {"max-time", OPTION_DURATION, AT(limits.ceiling_sec), "DURATION",
      "warn before the job has run this long"},
+    {"progress", OPTION_PATH, AT(progress_path), "FILE", "a log in which the job prints its progress"},
     {"on-warning", OPTION_TEXT, AT(warning_command), "COMMAND", "run a shell line on each warning"},
     {"json", OPTION_PATH, AT(json_path), "FILE", "write the run's record, in the trace format"},
     {"log", OPTION_PATH, AT(log_path), "FILE", "append every message here, and none to stderr"},
@@ -63,6 +64,7 @@ static int follow(const struct attach_options *settings, const struct monitor_pl
     int result = monitor_open_outputs(monitor, settings->log_path, settings->json_path, error);
     if (result == 0) {
         AUTO_CLOSE int signal_fd = take_over_signals();
+        monitor_read_output(monitor, settings->progress_path);
         monitor_run(monitor,
                     &(struct monitor_client){{{signal_fd, POLLIN}}, is_attached, .context = monitor});
         monitor_judge(monitor, &(struct outcome){.has_status = monitor->presence.absent_since_sec == 0,

@@ -23,19 +23,13 @@
 #define LIKELY_CHANCE 0.5
 
 static const struct grid_column columns[] = {
-    {"ID", GRID_LEFT, 6},
-    {"NAME", GRID_NAME},
-    {"HOST", GRID_NAME, 9},
-    {"ELAPSED", GRID_RIGHT, 5},
-    {"NEED", GRID_RIGHT},
-    {"GRANT", GRID_RIGHT, 1},
-    {"CEILING", GRID_RIGHT, 4},
-    {"USE", GRID_LEFT, 8},
-    {"TREND", GRID_LEFT, 3},
-    {"ENDS IN", GRID_RIGHT, 2},
-    {"RISK", GRID_LEFT},
-    {"AS OF", GRID_RIGHT, 7},
-    {0},
+    {"ID", GRID_LEFT, 6},       {"NAME", GRID_NAME},
+    {"HOST", GRID_NAME, 9},     {"ELAPSED", GRID_RIGHT, 5},
+    {"NEED", GRID_RIGHT},       {"GRANT", GRID_RIGHT, 1},
+    {"CEILING", GRID_RIGHT, 4}, {"USE", GRID_LEFT, 8},
+    {"TREND", GRID_LEFT, 3},    {"DONE", GRID_RIGHT, 3},
+    {"ENDS IN", GRID_RIGHT, 2}, {"RISK", GRID_LEFT},
+    {"AS OF", GRID_RIGHT, 7},   {0},
 };
 
 struct live_row {
@@ -144,6 +138,7 @@ static void add_job(struct grid *grid, const struct live_row *job, const struct 
     grid_add_size(grid, job->ceiling_bytes);
     add_bar(grid, job, terminal);
     grid_add(grid, INK_BLUE, "%s", job->sparkline.text[0] ? job->sparkline.text : "-");
+    grid_add_text(grid, progress_format(&progress->forecast).text);
     add_end(grid, job, elapsed_sec);
     if (silent && !progress->paused)
         grid_add(grid, INK_YELLOW, "silent");

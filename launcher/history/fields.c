@@ -46,6 +46,15 @@ const struct field record_fields[] = {
     {"part_count", FIELD_COUNT, RECORD(part.count)},
     {"nodes", FIELD_INT, RECORD(run.node_count)},
     {"missing_nodes", FIELD_INT, RECORD(run.missing_count)},
+    {"memory_error", FIELD_FLAG, RECORD(is_memory_error)},
+    {"counter", FIELD_INT, RECORD(run.counter.key)},
+    {"counter_total_key", FIELD_INT, RECORD(run.counter.total_key)},
+    {"counter_last", FIELD_FLOAT, RECORD(run.counter.last)},
+    {"counter_total", FIELD_FLOAT, RECORD(run.counter.total)},
+    {"counter_start", FIELD_FLOAT, RECORD(run.counter.start_sec)},
+    {"counter_end_early", FIELD_FLOAT, RECORD(run.counter.end_sec[0])},
+    {"counter_end_midway", FIELD_FLOAT, RECORD(run.counter.end_sec[1])},
+    {"counter_end", FIELD_FLOAT, RECORD(run.counter.end_sec[2])},
     {0},
 };
 
@@ -77,6 +86,8 @@ const struct field progress_fields[] = {
     {"oom_group", FIELD_TEXT, PROGRESS(group_oom.cgroup)},
     {"oom_group_kills", FIELD_BYTES, PROGRESS(group_oom.kills)},
     {"oom_outer_kills", FIELD_BYTES, PROGRESS(group_oom.outer_kills)},
+    {"count", FIELD_REAL, PROGRESS(forecast.progress_count)},
+    {"total", FIELD_REAL, PROGRESS(forecast.progress_total)},
     {0},
 };
 
@@ -162,6 +173,7 @@ double field_round(double number) {
 double field_get_number(const struct field *field, const void *owner) {
     const void *at = (const char *)owner + field->offset;
     double number = is_double(field)             ? *(const double *)at
+                    : field->type == FIELD_FLOAT ? *(const float *)at
                     : field->type == FIELD_BYTES ? (double)*(const uint64_t *)at
                     : field->type == FIELD_COUNT ? (double)*(const size_t *)at
                     : field->type == FIELD_INT   ? *(const int *)at
@@ -174,6 +186,8 @@ void field_set_number(const struct field *field, void *owner, double number) {
     void *at = (char *)owner + field->offset;
     if (is_double(field))
         *(double *)at = bounded(number, FIELD_MAX_NUMBER);
+    else if (field->type == FIELD_FLOAT)
+        *(float *)at = (float)bounded(number, FIELD_MAX_NUMBER);
     else if (field->type == FIELD_BYTES)
         *(uint64_t *)at = (uint64_t)round(bounded(number, FIELD_MAX_NUMBER));
     else if (field->type == FIELD_COUNT)

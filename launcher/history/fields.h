@@ -10,6 +10,7 @@ enum field_type {
     FIELD_STATUS, /* enum hr_status, as its word */
     FIELD_REAL,   /* double */
     FIELD_ROUGH,  /* double: a forecast of bytes, of which 12 binary digits are kept */
+    FIELD_FLOAT,  /* float */
     FIELD_BYTES,  /* uint64_t */
     FIELD_COUNT,  /* size_t */
     FIELD_INT,    /* int or uint32_t */

@@ -4,7 +4,7 @@
 
 #include "probe/group_oom.h"
 #include <headroom/attributes.h>
-#include <headroom/predictor.h>
+#include <headroom/output.h>
 #include <sys/types.h>
 
 /* A supervisor keeps no more events than this for one run. */
@@ -61,6 +61,9 @@ struct record {
     size_t event_count;
     const char *neighbours[RECORD_MAX_NEIGHBOURS]; /* ids of the runs it was matched with; unused ones NULL */
     struct progress progress;                      /* only while the status is running */
+    bool is_memory_error;           /* its status is oom because its runtime said so, and nothing killed it */
+    const struct hr_output *output; /* only from a trace, for replay; never stored or written */
+    size_t output_count;
 };
 
 /* Readers lend each record to a visitor. A visitor's negative errno stops the reading and is passed on. */

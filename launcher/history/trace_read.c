@@ -15,7 +15,7 @@ struct trace_line {
     struct lines *lines;
     struct error *error;
     struct record record;
-    void *curve, *events, *outlooks, *parts, *points[HR_MAX_SERIES];
+    void *curve, *events, *outlooks, *parts, *output, *points[HR_MAX_SERIES];
     struct hr_series series[HR_MAX_SERIES];
     struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
 };
@@ -25,6 +25,7 @@ static void trace_line_release(struct trace_line *reader) {
     free(reader->events);
     free(reader->outlooks);
     free(reader->parts);
+    free(reader->output);
     for (size_t i = 0; i < HR_MAX_SERIES; i++)
         free(reader->points[i]);
 }
@@ -207,6 +208,25 @@ static int read_further(struct trace_line *reader, json_t *object) {
                                   &reader->parts, &reader->record.run.part_count);
 }
 
+static int read_output(struct trace_line *reader, const json_t *list) {
+    if (list && !json_is_array(list))
+        return REFUSE(reader, "\"output\" is not a list");
+    size_t count = json_array_size(list);
+    int result = allocate(reader, &reader->output, count, sizeof(struct hr_output));
+    struct hr_output *pieces = reader->output;
+    for (size_t i = 0; i < count && result == 0; i++) {
+        const json_t *piece = json_array_get(list, i), *t = json_array_get(piece, 0),
+                     *text = json_array_get(piece, 1);
+        if (!is_amount(t) || !json_is_string(text))
+            return REFUSE(reader, "\"output\"[%zu] is not a time and a string", i);
+        pieces[i] = (struct hr_output){fmax(json_number_value(t), i ? pieces[i - 1].t_sec : 0),
+                                       json_string_value(text), json_string_length(text)};
+    }
+    reader->record.output = pieces;
+    reader->record.output_count = count;
+    return result;
+}
+
 static int read_required(struct trace_line *reader, const json_t *object) {
     static const char *const keys[] = {"id", "start", "runtime", "status"};
     if (!json_is_object(object))
@@ -233,6 +253,8 @@ static int read_record(struct trace_line *reader, json_t *object) {
     if (result == 0)
         result = read_further(reader, object);
     if (result == 0)
+        result = read_output(reader, member(object, "output"));
+    if (result == 0)
         result = read_list(reader, object, "events", event_fields, sizeof(struct event), &reader->events,
                            &record->event_count);
     if (result == 0)
@@ -250,8 +272,15 @@ static int read_record(struct trace_line *reader, json_t *object) {
 
 static bool has_too_many_containers(const char *line) {
     size_t count = 0;
-    for (const char *at = line; count <= MAX_CONTAINERS && (at = strpbrk(at, "{[")); at++)
-        count++;
+    bool in_string = false;
+    for (const char *at = line; count <= MAX_CONTAINERS && (at = strpbrk(at, "{[\"\\")); at++) {
+        if (*at == '\\')
+            at += at[1] != '\0';
+        else if (*at == '"')
+            in_string = !in_string;
+        else
+            count += !in_string;
+    }
     return count > MAX_CONTAINERS;
 }
 

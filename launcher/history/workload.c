@@ -6,11 +6,12 @@
 #include <errno.h>
 #include <string.h>
 
-/* A run, followed in the same block by its curve, series and strings. */
+/* A run, followed in the same block by its curve, series, output and strings. */
 struct held_run {
     struct hr_run run;
     size_t line;
     double ceilings[HR_RESOURCE_COUNT];
+    struct printed printed;
 };
 
 double workload_arrival_sec(const struct hr_run *run) {
@@ -26,9 +27,32 @@ struct hr_limits workload_limits(const struct hr_run *run) {
     return limits;
 }
 
+const struct printed *workload_printed(const struct hr_run *run) {
+    return &((const struct held_run *)run)->printed;
+}
+
 static void *append(char **end, const void *items, size_t size) {
     *end += size;
     return size ? memcpy(*end - size, items, size) : NULL;
+}
+
+static size_t printed_size(const struct record *record) {
+    size_t size = record->output_count && record->command ? strlen(record->command) + 1 : 0;
+    for (size_t i = 0; i < record->output_count; i++)
+        size += sizeof *record->output + record->output[i].length;
+    return size;
+}
+
+/* The pieces go at `end`, which is aligned for them, and their texts at `text`. */
+static struct printed hold_printed(const struct record *record, char *end, char *text) {
+    struct hr_output *pieces = append(&end, record->output, record->output_count * sizeof *pieces);
+    for (size_t i = 0; pieces && i < record->output_count; i++) {
+        append(&text, pieces[i].text, pieces[i].length);
+        pieces[i].text = text - pieces[i].length;
+    }
+    const char *command = pieces ? record->command : NULL;
+    return (struct printed){command ? append(&text, command, strlen(command) + 1) : NULL, pieces,
+                            record->output_count};
 }
 
 static struct held_run *hold(const struct record *record, size_t line) {
@@ -36,7 +60,8 @@ static struct held_run *hold(const struct record *record, size_t line) {
     size_t size = run.curve_count * sizeof *run.curve + run.series_count * sizeof *run.series;
     for (size_t i = 0; i < run.series_count; i++)
         size += run.series[i].count * sizeof(struct hr_point);
-    struct held_run *held = malloc(sizeof *held + size + hr_job_copy_strings(&run.job, NULL));
+    struct held_run *held =
+        malloc(sizeof *held + size + hr_job_copy_strings(&run.job, NULL) + printed_size(record));
     if (!held)
         return NULL;
     char *end = (char *)(held + 1);
@@ -44,11 +69,13 @@ static struct held_run *hold(const struct record *record, size_t line) {
     for (size_t i = 0; series && i < run.series_count; i++)
         series[i].points = append(&end, series[i].points, series[i].count * sizeof(struct hr_point));
     run.curve = append(&end, run.curve, run.curve_count * sizeof *run.curve);
-    hr_job_copy_strings(&run.job, end);
+    char *strings = end + record->output_count * sizeof *record->output;
+    struct printed printed = hold_printed(record, end, strings + hr_job_copy_strings(&run.job, strings));
     *held = (struct held_run){{run.job, run.status, run.runtime_sec, run.peak_bytes, run.cpu_sec, run.curve,
                                run.curve_count, .series = series, run.series_count,
                                .node_count = run.node_count, run.missing_count},
-                              line};
+                              line,
+                              .printed = printed};
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         held->ceilings[resource] = hr_limits_ceiling(&record->limits, resource);
     return held;

@@ -15,6 +15,15 @@ int workload_add(const struct record *record, void *context);
 int workload_read(struct workload *workload, const char *path, struct error *error);
 void workload_clear(struct workload *workload);
 
+/* What a run of a workload printed. The pieces' texts lie end to end. */
+struct printed {
+    const char *command; /* may be NULL */
+    const struct hr_output *pieces;
+    size_t count;
+};
+
+const struct printed *workload_printed(const struct hr_run *run);
+
 /* When a job was submitted, or else started. */
 double workload_arrival_sec(const struct hr_run *run);
 

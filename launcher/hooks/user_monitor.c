@@ -152,6 +152,7 @@ int user_monitor_run(struct job_plan *job, struct error *error) {
         dup2(lines_fd, STDERR_FILENO);
     monitor->journal.commands[0] = job->policy.of[POLICY_NOTIFY].text;
     monitor->deadline.asks &= is_first;
+    monitor_read_output(monitor, NULL);
     monitor_run(monitor, &(struct monitor_client){{{HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &user});
     monitor_judge(monitor, &user.outcome);
     monitor_store(monitor);

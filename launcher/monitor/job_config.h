@@ -30,7 +30,7 @@ struct job_config {
     int lead_signal;
     const char *lead_command;
     const char *warning_command;
-    const char *json_path, *log_path;
+    const char *json_path, *log_path, *progress_path;
     uint64_t pool_bytes;
     const struct job_batch *batch; /* NULL for a job on its own */
     bool is_quiet, keeps_leftovers, skips_doomed, waits;

@@ -45,6 +45,7 @@ const struct option_spec job_option_table[] = {
      "let processes run on after the command ends"},
     {"shell", OPTION_PATH, AT(shell), "PROGRAM", "the shell for a shell line (default /bin/sh)"},
     {"seccomp", OPTION_TEXT, AT(seccomp), "PROFILES", "filter system calls: contain, offline or site"},
+    {"progress", OPTION_PATH, AT(config.progress_path), "FILE", "a log in which the job prints its progress"},
     {"interval", OPTION_DURATION, AT(config.interval_sec), "DURATION", "sample at a fixed pace"},
     {0},
 };

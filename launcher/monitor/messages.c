@@ -16,6 +16,9 @@ static void add_cause(struct line *line, const struct hr_change *change,
         TEXT_ADD(line->text, "throttled, with time left to gain");
     else if (change->cause == HR_CAUSE_UNUSED)
         TEXT_ADD(line->text, "only %s is expected", expected.text);
+    else if (change->resource == HR_TIME && context->forecast->progress_total > 0)
+        TEXT_ADD(line->text, "its output says %s, and it may take %s",
+                 progress_format(context->forecast).text, expected.text);
     else if (change->cause == HR_CAUSE_NEIGHBOURS && context->forecast->completed_runs == 0)
         TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
     else if (change->resource == HR_TIME)

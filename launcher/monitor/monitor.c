@@ -99,6 +99,13 @@ int monitor_open_outputs(struct monitor *monitor, const char *log_path, const ch
     return result;
 }
 
+void monitor_read_output(struct monitor *monitor, const char *progress_path) {
+    monitor->sampler.output =
+        (struct output_probe){true, progress_path, monitor->plan.command, monitor->plan.job.start_sec};
+    if (!monitor->presence.subject)
+        output_probe_skip_existing(&monitor->sampler.output);
+}
+
 /* The raw call says how much of the timeout was left, and so how long we were stopped rather than asleep. */
 static double poll_and_time_stop(struct pollfd *sources, size_t count, double timeout_sec) {
     long left[2] = {(long)timeout_sec, (long)((timeout_sec - floor(timeout_sec)) * 1e9)};

@@ -66,6 +66,10 @@ void monitor_destroy(struct monitor *monitor, int status);
 int monitor_open_outputs(struct monitor *monitor, const char *log_path, const char *json_path,
                          struct error *error);
 
+/* From now on the monitor reads the job's output, where that goes to files, and `progress_path` unless that
+ * is NULL. Only a monitor that runs as the job's owner calls this. */
+void monitor_read_output(struct monitor *monitor, const char *progress_path);
+
 void monitor_run(struct monitor *monitor, struct monitor_client *client);
 
 /* Takes the last sample, unless that has been done. */

@@ -111,6 +111,7 @@ static _Noreturn void aggregate(struct aggregator *aggregator, int channel) {
     monitor->journal.is_quiet = first->journal.is_quiet;
     monitor->journal.log_fd = first->journal.log_fd;
     memcpy(monitor->journal.commands, first->journal.commands, sizeof first->journal.commands);
+    monitor_read_output(monitor, aggregator->supervisor->config->progress_path);
     monitor_run(monitor, &(struct monitor_client){
                              {{channel, POLLIN}}, has_ranks_left, signal_ahead_of_oom, aggregator});
     monitor_judge(monitor, &aggregator->outcome);

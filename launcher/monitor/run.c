@@ -46,7 +46,8 @@ static void clean_up(struct supervisor *supervisor, int status) {
     watchdog_dismiss(&supervisor->watchdog);
     probe_destroy(&supervisor->monitor->probe);
     placement_end(&supervisor->placement);
-    if (record->exit_signal && !supervisor->enforcer.is_ending && record->run.status != HR_OOM)
+    if (record->exit_signal && !supervisor->enforcer.is_ending &&
+        (record->run.status != HR_OOM || record->is_memory_error))
         signals_die_by(record->exit_signal);
     /* Settling closes the inherited descriptors, which a batch's next task would need. */
     if (supervisor->config->batch && supervisor->is_settled)

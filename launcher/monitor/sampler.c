@@ -31,6 +31,7 @@ void sampler_destroy(struct sampler *sampler) {
         hr_tracker_destroy(sampler->tracker);
     if (sampler->predictor)
         hr_predictor_destroy(sampler->predictor);
+    output_probe_destroy(&sampler->output);
     backoff_close(&sampler->backoff);
     sampler->tracker = NULL;
     sampler->predictor = NULL;
@@ -181,6 +182,7 @@ static void observe(struct sampler *sampler, const struct reading *reading, doub
                     uint64_t need_bytes) {
     sampler->cache_peak_bytes = MAX(sampler->cache_peak_bytes, reading->cache_bytes);
     sampler->last_need_bytes = reading->need_bytes;
+    output_probe_read(&sampler->output, sampler->probe, now_sec, sampler->tracker);
     sampler->sampled_sec = MAX(now_sec, sampler->sampled_sec + 1e-6);
     hr_tracker_observe(sampler->tracker,
                        &(struct hr_sample){sampler->sampled_sec, need_bytes,

@@ -5,7 +5,7 @@
 #include "monitor/interval.h"
 #include "monitor/journal.h"
 #include "probe/backoff.h"
-#include "probe/probe.h"
+#include "probe/output.h"
 
 struct sampler {
     struct probe *probe;
@@ -27,6 +27,8 @@ struct sampler {
     double sampled_sec; /* the job's run time at the latest sample */
     struct interval interval;
     struct backoff backoff;
+    struct output_probe output;
+    struct hr_memory_error memory_error; /* once the record says that there was one */
     struct group_oom group_oom;
     char oom_cgroup[CGROUP_PATH_MAX];
     double cores, cpu_mark_sec, cpu_mark_at_sec;

@@ -197,6 +197,7 @@ static void release(struct supervisor *supervisor) {
             has_runner || watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe) == 0;
     sampler_decide(sampler);
     supervisor->monitor->plan.job.start_sec = clock_epoch_sec();
+    monitor_read_output(supervisor->monitor, supervisor->config->progress_path);
     sampler->start_sec = clock_monotonic_sec();
     launch_release(&supervisor->child);
 }

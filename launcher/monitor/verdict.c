@@ -2,7 +2,7 @@
 
 #include "exec/launch.h"
 #include "monitor/advice.h"
-#include "monitor/messages.h"
+#include "monitor/memory_error.h"
 #include "os/clock.h"
 #include "text/signal_names.h"
 #include "text/units.h"
@@ -53,6 +53,19 @@ static enum hr_status judge(const struct sampler *sampler, const struct outcome 
     return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
 }
 
+/* A job that succeeded may only have caught the error. One whose status nobody gave is taken at its word. */
+static bool note_memory_error(struct sampler *sampler, const struct outcome *outcome, enum hr_status status,
+                              const struct record *record) {
+    bool may_have_failed =
+        status == HR_FAILED || (status == HR_COMPLETED && !outcome->has_status && !outcome->has_wait_status);
+    if (!may_have_failed || !output_probe_find_error(&sampler->output, &sampler->memory_error))
+        return false;
+    sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
+                 sampler->host, duration_format(sampler->sampled_sec).text,
+                 memory_error_explain(&sampler->memory_error, record->command).text);
+    return true;
+}
+
 void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
                     struct record *record) {
     int wait_status = outcome->has_wait_status ? outcome->wait_status : 0;
@@ -62,8 +75,9 @@ void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool
     enum hr_status status = judge(sampler, outcome, met_deadline, record);
     if (status == HR_OOM && !sampler->saw_oom)
         verdict_note_oom(sampler, VOLUME_SILENT, true, "");
+    record->is_memory_error = note_memory_error(sampler, outcome, status, record);
     sampler_record(sampler, record);
-    record->run.status = status;
+    record->run.status = record->is_memory_error ? HR_OOM : status;
     if (outcome->is_enforced)
         record->exit_code = status == HR_TIMEOUT ? EXIT_TIMEOUT : EXIT_OOM;
     /* The job reached its ceiling, even if no sample saw it there. */
@@ -104,13 +118,23 @@ static struct line line_for_verdict(const struct sampler *sampler, const struct 
     return line;
 }
 
+/* A run that its runtime ended says nothing of its time, and one that filled a GPU nothing of its memory. */
+static struct hr_request request_after(struct sampler *sampler, const struct record *record) {
+    struct hr_request request = hr_tracker_advise(sampler->tracker, &record->run);
+    if (!record->is_memory_error)
+        return request;
+    double need_bytes = memory_error_need_bytes(&sampler->memory_error, record);
+    return (struct hr_request){
+        sampler->memory_error.is_on_gpu ? 0 : MAX(request.memory_bytes, (uint64_t)need_bytes)};
+}
+
 void verdict_tell(struct sampler *sampler, const struct record *record) {
     enum hr_status status = record->run.status;
     bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
     struct line line = line_for_verdict(sampler, record);
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if (hit_limit || status == HR_COMPLETED) {
-        struct hr_request request = hr_tracker_advise(sampler->tracker, &record->run);
+        struct hr_request request = request_after(sampler, record);
         struct advice advice = advice_make(&sampler->effective, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Other jobs see a running job at checkpoints, which grow further apart as it ages. Those of a job with no
  * curve hold only its age, so they are rarer. */
@@ -20,6 +21,7 @@ struct active_job {
     double checkpoint_sec;
     double due_sec;                   /* since the epoch */
     uint32_t observed[HR_MAX_SERIES]; /* points of each series */
+    size_t printed;                   /* pieces of output */
     struct replay_step steps[];
 };
 
@@ -116,6 +118,26 @@ static void active_observe_series(struct active_job *active, double t_sec) {
     }
 }
 
+/* The same for what the job printed. */
+static void active_observe_output(struct active_job *active, double t_sec) {
+    const struct printed *printed = workload_printed(active->result.run);
+    for (; active->printed < printed->count && printed->pieces[active->printed].t_sec <= t_sec;
+         active->printed++) {
+        if (active->printed == 0 && printed->command)
+            hr_tracker_observe_command(active->tracker, printed->command);
+        hr_tracker_observe_output(active->tracker, &printed->pieces[active->printed]);
+    }
+}
+
+static bool has_memory_error(const struct hr_run *run) {
+    const struct printed *printed = workload_printed(run);
+    if (run->status != HR_FAILED || printed->count == 0)
+        return false;
+    const struct hr_output *last = &printed->pieces[printed->count - 1];
+    size_t length = MIN((size_t)(last->text + last->length - printed->pieces->text), HR_MEMORY_ERROR_BYTES);
+    return hr_memory_error_find(last->text + last->length - length, length, &(struct hr_memory_error){0});
+}
+
 double replay_passed_sec(const struct replayed *job, enum hr_resource resource) {
     const struct hr_run *run = job->run;
     double ceiling = hr_limits_ceiling(&job->effective.limits, resource), first_sec = INFINITY;
@@ -168,9 +190,11 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
 static int engine_learn(struct engine *engine, struct active_job *active, bool ended) {
     const struct hr_run *recorded = active->result.run;
     struct hr_run run;
-    if (ended)
-        active_observe_series(active,
-                              active->result.ending == ENDED_AS_RECORDED ? INFINITY : active->result.end_sec);
+    if (ended) {
+        double end_sec = active->result.ending == ENDED_AS_RECORDED ? INFINITY : active->result.end_sec;
+        active_observe_series(active, end_sec);
+        active_observe_output(active, end_sec);
+    }
     hr_tracker_run(active->tracker, &run);
     run.job.start_sec = recorded->job.start_sec;
     if (ended && active->result.ending != ENDED_AS_RECORDED) {
@@ -179,7 +203,7 @@ static int engine_learn(struct engine *engine, struct active_job *active, bool e
         run.peak_bytes =
             run.status == HR_OOM ? active->result.effective.limits.ceiling_bytes : run.peak_bytes;
     } else if (ended) {
-        run.status = recorded->status;
+        run.status = has_memory_error(recorded) ? HR_OOM : recorded->status;
         run.runtime_sec = recorded->runtime_sec;
         run.peak_bytes = recorded->peak_bytes > run.peak_bytes ? recorded->peak_bytes : run.peak_bytes;
         run.cpu_sec = recorded->cpu_sec;
@@ -214,6 +238,7 @@ static int engine_advance(struct engine *engine) {
         hr_tracker_observe(active->tracker, sample);
         t_sec = sample->t_sec;
         active_observe_series(active, t_sec);
+        active_observe_output(active, t_sec);
         active_decide(active, t_sec);
     } else if (run->curve_count > 0 || !(t_sec < active->result.end_sec)) {
         return engine_end_first(engine);

@@ -217,3 +217,13 @@ struct phrase amount_format(enum hr_resource resource, double amount) {
     snprintf(phrase.text, sizeof phrase.text, unit == HR_UNIT_COUNT ? "%.0f" : "%.3g", amount);
     return phrase;
 }
+
+struct phrase progress_format(const struct hr_forecast *forecast) {
+    double count = forecast->progress_count, total = forecast->progress_total;
+    struct phrase phrase = {"-"};
+    if (total != 100 && total < 1e6 && total > 0 && count == floor(count) && total == floor(total))
+        snprintf(phrase.text, sizeof phrase.text, "%.0f/%.0f", count, total);
+    else if (total > 0)
+        snprintf(phrase.text, sizeof phrase.text, "%.0f%%", floor(100 * fmin(count / total, 1)));
+    return phrase;
+}

@@ -28,5 +28,8 @@ struct phrase duration_format(double seconds);                /* "1 h 07 min" */
 struct phrase duration_range_format(double low, double high); /* "48-71 min" */
 struct phrase elapsed_format(double seconds);                 /* "9:10", "1:09:10" */
 
+/* Where a job says that it is: "30/600", or "45%" for a total that is a hundred, vast or not whole. */
+struct phrase progress_format(const struct hr_forecast *forecast);
+
 /* In the resource's unit. */
 struct phrase amount_format(enum hr_resource resource, double amount);

@@ -29,6 +29,9 @@ GROWS_PAST_100M = "hog +115 30 115 1"
 ONCE_WATCHED = "until [ -d .local/state/headroom ]; do sleep 1; done; "
 # Slurm looks at time limits every 30 s, so only this much is sure to die under a limit of one minute.
 PASSES_A_MINUTE = "sleep 92"
+COUNTS_UNTIL_WARNED = """for i in $(seq 400); do
+    echo "step $i/20000"; sleep 0.5; grep -q "its output says" slurm-$SLURM_JOB_ID.out && break
+done; echo MemoryError; exit 1"""
 CHECKPOINTS = """headroom run --signal USR1@20s -- sh -c '
     trap "echo checkpoint" USR1; touch started; sleep 300 & wait; wait'"""
 
@@ -73,6 +76,7 @@ def submit_all(users):
     yield submit("greedy", ONCE_WATCHED + GROWS_PAST_100M, "-p", "hooked", "--mem=100")
     yield submit("saved", ONCE_WATCHED + GROWS_PAST_100M, "-p", "rescued", "--mem=100")
     yield submit("plain", ONCE_WATCHED + "hog 20 3 # secret-word", "-p", "hooked", "--job-name=align")
+    yield submit("counting", COUNTS_UNTIL_WARNED, "-p", "hooked", "-t", 10)
     yield submit("cancelled", ONCE_WATCHED + "headroom run -- sh -c 'touch started; exec sleep 300'", "-p", "hooked")
     yield submit("killed", "headroom run -- sh -c 'echo $PPID >pid; mv pid started; exec sleep 300'", "-p", "hooked")
     yield submit("broken", "headroom run -- sh -c 'sleep 2; exit 3'", "-p", "hooked")
@@ -104,7 +108,7 @@ def cluster(slurm):  # noqa: F811
     log.bind("/dev/log")
     os.chmod("/dev/log", 0o666)  # as a syslog daemon leaves it
     users = {name: slurm.user(name) for name in "late unrescued timeout extended oom greedy saved plain cancelled "
-             "killed broken array ranks newcomer direct".split()}
+             "killed broken array ranks newcomer direct counting".split()}
     jobs = dict(submit_all(users))
     await_start(users["cancelled"])
     users["cancelled"]("scancel", jobs["cancelled"])
@@ -131,6 +135,12 @@ def cluster(slurm):  # noqa: F811
 
 def assert_in_order(text, *parts):
     assert re.search(".*".join(parts), text, re.DOTALL), text
+
+
+def test_hooks_read_a_job_s_progress_and_its_memory_error(cluster):
+    assert_in_order(cluster.output("counting"), r"out of time .*its output says \d+/20000", "that Python could get")
+    [record] = cluster.records("counting")
+    assert (cluster.states["counting"], record["status"], record["exit_code"]) == ("FAILED", "oom", 1)
 
 
 def test_prefixed_job_is_warned_before_its_oom(cluster):
