@@ -19,10 +19,6 @@ struct hr_output {
     HR_RESERVED(2);
 };
 
-/* Numbers in the command line may be the totals of counts that the job prints. Call this before any output.
- * Returns 0 or -ENOMEM. */
-int hr_tracker_observe_command(struct hr_tracker *tracker, const char *command);
-
 /* Pieces come in order of time. The tracker holds only numbers, hashes and each stream's unfinished word, in
  * bounded memory. Returns 0, -EINVAL or -ENOMEM. */
 int hr_tracker_observe_output(struct hr_tracker *tracker, const struct hr_output *output);

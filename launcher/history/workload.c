@@ -37,7 +37,7 @@ static void *append(char **end, const void *items, size_t size) {
 }
 
 static size_t printed_size(const struct record *record) {
-    size_t size = record->output_count && record->command ? strlen(record->command) + 1 : 0;
+    size_t size = 0;
     for (size_t i = 0; i < record->output_count; i++)
         size += sizeof *record->output + record->output[i].length;
     return size;
@@ -50,9 +50,7 @@ static struct printed hold_printed(const struct record *record, char *end, char 
         append(&text, pieces[i].text, pieces[i].length);
         pieces[i].text = text - pieces[i].length;
     }
-    const char *command = pieces ? record->command : NULL;
-    return (struct printed){command ? append(&text, command, strlen(command) + 1) : NULL, pieces,
-                            record->output_count};
+    return (struct printed){pieces, record->output_count};
 }
 
 static struct held_run *hold(const struct record *record, size_t line) {

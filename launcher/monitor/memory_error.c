@@ -42,6 +42,6 @@ struct line memory_error_explain(const struct hr_memory_error *error, const char
 double memory_error_need_bytes(const struct hr_memory_error *error, const struct record *record) {
     double asked_bytes = (double)record->run.job.requested_bytes * (error->setting ? 1 : 2);
     double more_bytes =
-        error->setting ? 2 * given_bytes(error, record->command) : (double)error->refused_bytes;
+        error->setting ? 2 * given_bytes(error, record->run.job.command) : (double)error->refused_bytes;
     return fmin(fmax((double)record->run.peak_bytes + more_bytes, asked_bytes), 0x1p60);
 }

@@ -100,8 +100,7 @@ int monitor_open_outputs(struct monitor *monitor, const char *log_path, const ch
 }
 
 void monitor_read_output(struct monitor *monitor, const char *progress_path) {
-    monitor->sampler.output =
-        (struct output_probe){true, progress_path, monitor->plan.command, monitor->plan.job.start_sec};
+    monitor->sampler.output = (struct output_probe){true, progress_path, monitor->plan.job.start_sec};
     if (!monitor->presence.subject)
         output_probe_skip_existing(&monitor->sampler.output);
 }

@@ -62,7 +62,7 @@ static bool note_memory_error(struct sampler *sampler, const struct outcome *out
         return false;
     sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
                  sampler->host, duration_format(sampler->sampled_sec).text,
-                 memory_error_explain(&sampler->memory_error, record->command).text);
+                 memory_error_explain(&sampler->memory_error, record->run.job.command).text);
     return true;
 }
 

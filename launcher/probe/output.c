@@ -255,9 +255,7 @@ static void read_file(struct output_probe *output, unsigned stream, double now_s
     if (fd >= 0) {
         double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;
         struct hr_output piece = {fmax(now_sec - age_sec, file->read_sec), .stream = stream};
-        if (output->command)
-            hr_tracker_observe_command(tracker, output->command);
-        output->command = NULL;
+
         read_new_text(file, (struct stretch){fd, file->offset, status.stx_size, piece}, tracker);
         file->offset = status.stx_size;
         file->grown_sec = now_sec;

@@ -26,7 +26,7 @@ struct output_file {
 /* Zeroed, it reads nothing. */
 struct output_probe {
     bool is_on;
-    const char *log_path, *command;
+    const char *log_path;
     double start_sec; /* the job's, since the epoch */
     struct output_file files[HR_MAX_STREAMS];
     double next_search_sec, next_read_sec;

@@ -122,11 +122,8 @@ static void active_observe_series(struct active_job *active, double t_sec) {
 static void active_observe_output(struct active_job *active, double t_sec) {
     const struct printed *printed = workload_printed(active->result.run);
     for (; active->printed < printed->count && printed->pieces[active->printed].t_sec <= t_sec;
-         active->printed++) {
-        if (active->printed == 0 && printed->command)
-            hr_tracker_observe_command(active->tracker, printed->command);
+         active->printed++)
         hr_tracker_observe_output(active->tracker, &printed->pieces[active->printed]);
-    }
 }
 
 static bool has_memory_error(const struct hr_run *run) {

@@ -62,15 +62,11 @@ int hr_tracker_observe_use(struct hr_tracker *tracker, enum hr_resource resource
     return hr_series_add(&state->series, resource, device, (struct hr_point){state->t_sec, value});
 }
 
+/* Numbers in the command may be the totals of counts that the job prints. */
 static struct loops *loops_of(struct job_state *state) {
-    return state->loops ? state->loops : (state->loops = hr_loops_create());
-}
-
-int hr_tracker_observe_command(struct hr_tracker *tracker, const char *command) {
-    struct loops *loops = loops_of(&tracker->state);
-    if (loops)
-        hr_totals_add_command(&loops->totals, command);
-    return loops ? 0 : -ENOMEM;
+    if (!state->loops && (state->loops = hr_loops_create()) && state->job.command)
+        hr_totals_add_command(&state->loops->totals, state->job.command);
+    return state->loops;
 }
 
 int hr_tracker_observe_output(struct hr_tracker *tracker, const struct hr_output *output) {

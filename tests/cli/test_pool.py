@@ -146,14 +146,16 @@ def test_a_job_that_another_waits_for_is_not_left_paused(headroom, wait, known):
         headroom.learn({"id": f"r{i}", "user": "me", "name": "first", "start": time.time() - 9e4 + i, "runtime": 36000,
                         "status": "completed", "peak_memory": 200 << 20} for i in range(5))
     waiting, working = WAITS[wait]
-    second = Job(headroom, "second", line=working.format(f"until [ -e up ]; do sleep 0.05; done; {HOG} +134 0.4 134 0.3"))
+    line = working.format(f"until [ -e up ]; do sleep 0.05; done; {HOG} +134 0.4 134 0.3")
+    second = Job(headroom, "second", line=line)
     wait_for((headroom.folder / "locked").exists)
     first = Job(headroom, "first", line=f"{HOG} 153 600 & sleep 1; touch up; {waiting}; kill $!")
     assert second.process.wait(60) == 0 and first.end()["status"] == "completed"
 
 
 def test_jobs_that_wait_for_each_other_may_pass_a_budget_that_is_no_real_limit(headroom):
-    first = Job(headroom, "first", line=f"{HOG} 200 600 & sleep 1; touch up; until [ -e done ]; do sleep 1; done; kill $!")
+    line = f"{HOG} 200 600 & sleep 1; touch up; until [ -e done ]; do sleep 1; done; kill $!"
+    first = Job(headroom, "first", line=line)
     wait_for((headroom.folder / "up").exists)
     second = Job(headroom, "second", line=f"{HOG} +200 2 200 0.5; touch done").end()
     assert "may be waiting for it" in events(second, "resume")[-1]["reason"] and not events(first.end(), "evict")

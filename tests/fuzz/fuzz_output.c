@@ -9,9 +9,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static void follow(struct hr_predictor *predictor, const char *text, size_t size) {
-    struct hr_tracker *tracker = hr_tracker_create(predictor, &(struct hr_job){.name = "job"},
-                                                   &(struct hr_limits){.ceiling_sec = 100});
-    hr_tracker_observe_command(tracker, text);
+    struct hr_tracker *tracker = hr_tracker_create(
+        predictor, &(struct hr_job){.name = "job", .command = text}, &(struct hr_limits){.ceiling_sec = 100});
+
     for (size_t at = strlen(text); at < size; at += PIECE_BYTES) {
         struct hr_forecast forecast;
         double t_sec = (double)at / 10;

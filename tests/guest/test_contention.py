@@ -96,7 +96,8 @@ def test_a_hold_does_not_wait_for_a_stopped_supervisor(headroom, shared):
 
 
 @pytest.mark.parametrize("is_removed", [False, True])
-@pytest.mark.parametrize("end, status", [(f"{HOG} +300 3", "oom"), (f"{HOG} +90 1 90 600 & sleep 3; kill -9 $PPID $!", "lost")])
+@pytest.mark.parametrize("end, status", [(f"{HOG} +300 3", "oom"),
+                                         (f"{HOG} +90 1 90 600 & sleep 3; kill -9 $PPID $!", "lost")])
 def test_an_oom_that_takes_the_supervisor_too_is_told_afterwards(headroom, end, status, is_removed):
     group = make_cgroup(f"node/{status}{is_removed}", 150 * MIB)
     (group / "memory.oom.group").write_text("1")

@@ -53,10 +53,11 @@ static void decide(struct hr_tracker *tracker, double t_sec, struct told *told) 
 static struct told follow(struct printing_job job) {
     struct told told = {0};
     struct hr_predictor *predictor = job.history ? job.history : hr_predictor_create();
-    struct hr_tracker *tracker = hr_tracker_create(predictor, &(struct hr_job){.user = "ann", .name = "job"},
-                                                   &(struct hr_limits){.ceiling_sec = job.ceiling_sec});
+    struct hr_tracker *tracker =
+        hr_tracker_create(predictor, &(struct hr_job){.user = "ann", .name = "job", .command = job.command},
+                          &(struct hr_limits){.ceiling_sec = job.ceiling_sec});
     double pace = job.pace > 0 ? job.pace : 1;
-    assert_int_equal(hr_tracker_observe_command(tracker, job.command ? job.command : "job"), 0);
+
     for (int t = 0; t <= (job.until_sec ? job.until_sec : RUN_SEC / 4); t++) {
         char text[TEXT_BYTES] = "";
         job.print(text, t);
