@@ -25,6 +25,7 @@ struct launch {
 struct child {
     pid_t pid;
     int channel;
+    void *stack; /* of a child that runs in our memory */
 };
 
 /* Runs in the child before the gate, and returns 0 or a negative errno. It may also execute another program,
@@ -34,12 +35,17 @@ typedef int launch_entry(const struct launch *launch, int channel, void *context
 /* `enter` may be NULL. */
 int launch_fork(const struct launch *launch, launch_entry *enter, void *context, struct child *child);
 
+/* The same, but the child runs in our memory until its exec, as after vfork, which spares both the copying.
+ * Only one of the two may run at a time: call launch_await next, and `enter` must not execute a program. */
+int launch_vfork(const struct launch *launch, launch_entry *enter, void *context, struct child *child);
+
 /* In the child: reports in, waits at the gate, and becomes the job. */
 _Noreturn void launch_finish(const struct launch *launch, int channel);
 
 /* Waits until the child is at the gate, and returns what `enter` returned. */
 int launch_await(const struct child *child);
 
+/* After launch_vfork, this returns only once the child has executed the job or ended. */
 void launch_release(struct child *child);
 
 /* Ends a child that was never released. */

@@ -75,7 +75,8 @@ static int try_child_cgroup(const struct placement_attempt *attempt, struct erro
                                      &(struct pid_list){&self, 1}, error);
     if (result < 0)
         return result;
-    result = launch_fork(attempt->launch, enter_child_cgroup, &placement->child_cgroup, attempt->child);
+    result = (attempt->options->is_task ? launch_vfork : launch_fork)(
+        attempt->launch, enter_child_cgroup, &placement->child_cgroup, attempt->child);
     if (result == 0) {
         if ((result = launch_await(attempt->child)) == 0 && (result = measure_child_cgroup(attempt)) == 0)
             return 0;

@@ -16,7 +16,7 @@ struct placement_options {
     bool limits_cpu, limits_pids;
     bool may_defer_lookup; /* finding the cgroups is a fifth of a start, and process mode can put it off */
     const struct cgroup_place *outer; /* the caller's cgroups, if they are known already */
-    bool is_task;                     /* of a batch, which sweeps for it */
+    bool is_task;                     /* of a batch, which sweeps for it and whose shell starts at once */
 };
 
 struct placement {
