@@ -111,6 +111,21 @@ static unsigned law_columns(const struct parameter_model *model, const struct de
     return columns;
 }
 
+/* How far the job lies outside the rows' range, in logarithms, in the column where that is farthest. */
+static double distance_beyond(const struct parameter_model *model, const struct design_row *const *rows,
+                              size_t count, unsigned columns) {
+    double farthest = 0;
+    for (size_t k = 0; k < model->design.column_count; k++) {
+        double above = INFINITY, below = INFINITY;
+        for (size_t i = 0; i < count; i++) {
+            above = lesser(above, model->job->x[k] - rows[i]->x[k]);
+            below = lesser(below, rows[i]->x[k] - model->job->x[k]);
+        }
+        farthest = columns >> k & 1 ? greater(farthest, greater(above, below)) : farthest;
+    }
+    return farthest;
+}
+
 /* The law takes over where it is surer of the way from the nearest run to the job. */
 static void look_for_law(const struct parameter_model *model, struct resource_model *of) {
     const struct design_row *rows[LAW_MAX_ROWS];
@@ -123,7 +138,9 @@ static void look_for_law(const struct parameter_model *model, struct resource_mo
         count += !isnan(values[count]) && shares_categories(model, of, rows[count]);
     }
     unsigned columns = count >= 3 ? law_columns(model, rows, count) : 0;
-    double gp_variance = columns ? gp_difference(model, of, model->job, rows[0]).variance : 0;
+    double gp_variance = columns ? gp_difference(model, of, model->job, rows[0]).variance +
+                                       square(GP_BEYOND_DOUBT * distance_beyond(model, rows, count, columns))
+                                 : 0;
     if (gp_variance < square(LAW_DOUBT) || !hr_law_fit(&of->law, rows, values, count, columns))
         return;
     of->has_law = true;

@@ -70,6 +70,9 @@ static const double LAW_LEAST_ERROR = 0.005;
 static const double LAW_MOST_ERROR = 0.15;
 /* Terms that are nearly alike gain no evidence from that. */
 static const double LAW_LEAST_DETERMINANT = 0.01;
+/* Beyond its rows the process keeps one power, and so misses a fixed cost fading away. It is unsure of that
+ * power by this much. */
+static const double GP_BEYOND_DOUBT = 0.4;
 /* A law may stop holding, so a shift by one is unsure by this share of itself. */
 static const double LAW_DOUBT = 0.04;
 

@@ -49,6 +49,12 @@ def test_a_law_is_followed_beyond_the_runs_seen(headroom, learn, form):
     assert beyond["peak_p90"] / beyond["peak_p50"] > inside["peak_p90"] / inside["peak_p50"]
 
 
+def test_noisy_runs_with_a_fixed_cost_still_show_a_law(headroom, learn):
+    seconds = [0.56, 1.12, 0.58, 0.99, 1.02, 1.48]
+    learn("fit", [(f"fit --n {n} --epochs {epochs}", time, peak_of(n)) for (n, epochs, _), time in zip(SWEEP, seconds)])
+    assert predict(headroom, "--", "fit", "--n", 9000, "--epochs", 60)["runtime_p50"] == pytest.approx(7, rel=0.25)
+
+
 def test_explain_names_what_matters_and_history_what_differs(headroom, learn):
     form = "fit --fast --n {} --epochs {} --seed {}"
     learn("fit", [(form.format(*run), 10 * run[1], 8 * run[0]**2) for run in SWEEP])
