@@ -2,6 +2,8 @@
 from harness import GIB, MIB
 
 START = 1_700_000_000
+ALLOCATION = {"nodes": 2, "tasks": 8, "cpus_per_task": 2, "gpus": 4, "qos": "long", "cluster": "alpha", "job_id": "77",
+              "try": 1, "owner_memory": 2**33, "owner_walltime": 7200}
 
 
 def plain(id, **keys):

@@ -15,7 +15,11 @@
 
 HR_BEGIN_DECLS
 
-/* The constant, then the fields of struct hr_attribute_row. */
+/* The constant, then the fields of struct hr_attribute_row.
+ *
+ * "cpus", "tasks" and "gpus" are the whole job's, and memory is that of one node. "job_id" is the batch
+ * system's, and "try" counts a requeued job's starts from 0. The owner's requests are there if headroom
+ * changed them. */
 #define HR_ATTRIBUTES(ROW)                                                                  \
     ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
     ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
@@ -32,7 +36,17 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_REQUESTED_MEMORY, "requested_memory", "requested memory", HR_UNIT_BYTES, 1) \
     ROW(HR_ATTR_REQUESTED_TIME, "requested_walltime", "requested time", HR_UNIT_SECONDS, 1) \
     ROW(HR_ATTR_COMMAND, "command", "command", HR_UNIT_TEXT, 1)                             \
-    ROW(HR_ATTR_ACCOUNT, "account", "account", HR_UNIT_TEXT, 1)
+    ROW(HR_ATTR_ACCOUNT, "account", "account", HR_UNIT_TEXT, 1)                             \
+    ROW(HR_ATTR_NODES, "nodes", "nodes", HR_UNIT_COUNT, 1)                                  \
+    ROW(HR_ATTR_TASKS, "tasks", "tasks", HR_UNIT_COUNT, 1)                                  \
+    ROW(HR_ATTR_CPUS_PER_TASK, "cpus_per_task", "CPUs per task", HR_UNIT_COUNT, 1)          \
+    ROW(HR_ATTR_GPUS, "gpus", "GPUs", HR_UNIT_COUNT, 1)                                     \
+    ROW(HR_ATTR_QOS, "qos", "QOS", HR_UNIT_TEXT, 1)                                         \
+    ROW(HR_ATTR_CLUSTER, "cluster", "cluster", HR_UNIT_TEXT, 1)                             \
+    ROW(HR_ATTR_JOB_ID, "job_id", "job", HR_UNIT_TEXT, 1)                                   \
+    ROW(HR_ATTR_TRY, "try", "try", HR_UNIT_COUNT, 1)                                        \
+    ROW(HR_ATTR_OWNER_MEMORY, "owner_memory", "owner's memory", HR_UNIT_BYTES, 1)           \
+    ROW(HR_ATTR_OWNER_TIME, "owner_walltime", "owner's time", HR_UNIT_SECONDS, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
 
@@ -58,6 +72,10 @@ const struct hr_attribute_row *hr_attribute_find(const char *key);
 
 /* False if the job has no value for the key. In a field, 0 is no value, except for "submit". */
 bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *attribute);
+
+/* The same by row, with 0 or NULL for no value. */
+double hr_job_number(const struct hr_job *job, enum hr_attribute_index index);
+const char *hr_job_text(const struct hr_job *job, enum hr_attribute_index index);
 
 /* Replaces any value that the key had, and copies no string. Returns 0, -ENOSPC if `extra` is full, or
  * -EINVAL for text where the row wants a number, or the reverse. */

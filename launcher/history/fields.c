@@ -156,6 +156,13 @@ void record_set_figures(struct record *record, enum hr_resource resource,
     hr_forecast_set(&record->progress.forecast, resource, figures->forecast, figures->risk);
 }
 
+const char *parameter_key(const char *key) {
+#define PREFIXED(constant, name, ...) "param " name,
+    static const char *const prefixed[] = {HR_ATTRIBUTES(PREFIXED)};
+    const struct hr_attribute_row *row = hr_attribute_find(key);
+    return row ? prefixed[row - hr_attribute_describe(0)] : key;
+}
+
 static double bounded(double number, double most) {
     return isfinite(number) ? fmin(fmax(number, 0), most) : 0;
 }

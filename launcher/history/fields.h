@@ -50,6 +50,9 @@ bool record_get_figures(const struct record *record, enum hr_resource resource,
 void record_set_figures(struct record *record, enum hr_resource resource,
                         const struct resource_figures *figures);
 
+/* A parameter must not pass for an attribute of the table: "nodes" gives "param nodes". */
+const char *parameter_key(const char *key);
+
 /* No time, size or count in a record is larger. */
 #define FIELD_MAX_NUMBER 0x1p60
 

@@ -38,6 +38,9 @@ enum { PACK_HAS_SUBMIT = 1, PACK_HAS_EXIT_CODE = 2, PACK_HAS_READ = 4, PACK_HAS_
  * change, this takes a new bit, and RECOGNITION_VERSION goes up. */
 enum { PACK_IS_RECOGNISED = 16, RECOGNITION_VERSION = 1 };
 
+/* Without this, "account" is the only attribute of the table, and any other key is a parameter's. */
+enum { PACK_HAS_JOB_ROWS = 32 };
+
 /* A record is stored under its id, and a part under MARK id MARK index. So a version that knows nothing of
  * parts keeps them all. No imported id has this byte, since it is not UTF-8. */
 #define PART_MARK "\xff"

@@ -165,18 +165,22 @@ static int read_series(struct trace_line *reader, const json_t *object) {
     return result;
 }
 
-static int read_attribute(struct trace_line *reader, json_t *object, const char *key) {
-    const struct hr_attribute_row *row = hr_attribute_find(key);
+static int read_attribute(struct trace_line *reader, json_t *object, const char *key,
+                          const char *stored_key) {
+    const struct hr_attribute_row *row = hr_attribute_find(stored_key);
     json_t *value = member(object, key);
     if (row && row->unit == HR_UNIT_TEXT && json_is_integer(value))
         value = integer_to_text(object, key, value);
-    struct hr_attribute attribute = {key, json_string_value(value), json_number_value(value)};
+    struct hr_attribute attribute = {stored_key, json_string_value(value), json_number_value(value)};
     int result = !value                                    ? 0
                  : attribute.text || json_is_number(value) ? hr_job_set(&reader->record.run.job, &attribute)
                                                            : -EINVAL;
     if (result == -ENOSPC)
         return REFUSE(reader, "a run has at most %d further attributes", RECORD_MAX_ATTRIBUTES);
-    return result < 0 ? REFUSE(reader, "the attribute \"%s\" has a value of the wrong type", key) : 0;
+    /* A trace may have its own use for a key such as "tasks", which is then ignored like any unknown one. */
+    if (result == 0 || (row && row > hr_attribute_describe(HR_ATTR_ACCOUNT)))
+        return 0;
+    return REFUSE(reader, "the attribute \"%s\" has a value of the wrong type", key);
 }
 
 static int read_further(struct trace_line *reader, json_t *object) {
@@ -184,11 +188,10 @@ static int read_further(struct trace_line *reader, json_t *object) {
            *series = member(object, "series");
     int result = 0;
     for (size_t i = HR_ATTR_COMMAND + 1; i < HR_ATTRIBUTE_COUNT && result == 0; i++)
-        result = read_attribute(reader, object, hr_attribute_describe(i)->key);
+        result = read_attribute(reader, object, hr_attribute_describe(i)->key, hr_attribute_describe(i)->key);
     for (void *at = json_object_iter(unlisted); at && result == 0; at = json_object_iter_next(unlisted, at))
-        result = hr_attribute_find(json_object_iter_key(at))
-                     ? 0
-                     : read_attribute(reader, unlisted, json_object_iter_key(at));
+        result = read_attribute(reader, unlisted, json_object_iter_key(at),
+                                parameter_key(json_object_iter_key(at)));
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT && result == 0;
          resource++) {
         struct resource_figures figures = {0};

@@ -109,8 +109,10 @@ static void take_curve(struct packed_input *in, struct unpacked *unpacked, bool 
     unpacked->record.run.curve_count = count;
 }
 
-static void take_attribute(struct packed_input *in, struct hr_job *job) {
+static void take_attribute(struct packed_input *in, struct hr_job *job, uint64_t flags) {
     struct hr_attribute attribute = {take_text(in)};
+    if (!(flags & PACK_HAS_JOB_ROWS) && strcmp(attribute.key, "account") != 0)
+        attribute.key = parameter_key(attribute.key);
     if (take_integer(in))
         attribute.text = take_text(in);
     else
@@ -145,7 +147,7 @@ static bool take_series(struct packed_input *in, struct hr_series *series, struc
 }
 
 /* Also moves the input's end back to where the trailer starts. */
-static void take_trailer(struct packed_input *in, struct unpacked *unpacked) {
+static void take_trailer(struct packed_input *in, struct unpacked *unpacked, uint64_t flags) {
     struct hr_run *run = &unpacked->record.run;
     uint32_t size;
     memcpy(&size, in->end - sizeof size, sizeof size);
@@ -160,7 +162,7 @@ static void take_trailer(struct packed_input *in, struct unpacked *unpacked) {
     run->series = unpacked->series;
     run->parts = unpacked->parts;
     for (size_t left = take_at_most(&trailer, RECORD_MAX_ATTRIBUTES); left > 0; left--)
-        take_attribute(&trailer, &run->job);
+        take_attribute(&trailer, &run->job, flags);
     take_resources(&trailer, &unpacked->record);
     for (size_t left = take_at_most(&trailer, HR_MAX_SERIES); left > 0; left--)
         run->series_count +=
@@ -231,7 +233,7 @@ static int unpack(const struct packed *packed, void **events, struct unpacked *u
     take_lists(&in, unpacked);
     take_curve(&in, unpacked, flags & PACK_HAS_READ);
     if (flags & PACK_HAS_TRAILER)
-        take_trailer(&in, unpacked);
+        take_trailer(&in, unpacked, flags);
     if (!(flags & PACK_IS_RECOGNISED))
         record_recognise(record, &unpacked->identity);
     int result = events ? take_events(&in, record, events) : 0;

@@ -1,5 +1,6 @@
 #include "monitor/describe.h"
 
+#include "history/fields.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/machine.h"
@@ -14,7 +15,11 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_NAME_BYTES = 48, MAX_VALUE_BYTES = 200, ROOM_FOR_ALLOCATION = 4 };
+enum {
+    MAX_NAME_BYTES = 48,
+    MAX_VALUE_BYTES = 200,
+    ROOM_FOR_ALLOCATION = HR_ATTRIBUTE_COUNT - HR_ATTR_COMMAND
+};
 
 struct given_parameter {
     char name[HR_PARAMETER_NAME_SIZE], value[MAX_VALUE_BYTES + 1];
@@ -70,7 +75,6 @@ int description_check_parameters(const struct word_list *given, struct error *er
     return 0;
 }
 
-/* A parameter must not pass for an attribute of the table, such as the user. */
 static void add_given_parameter(struct hr_job *job, const char *word, struct given_parameter *kept) {
     int length = (int)strcspn(word, "=");
     const char *value = word + length + (word[length] == '=');
@@ -78,12 +82,10 @@ static void add_given_parameter(struct hr_job *job, const char *word, struct giv
     TEXT_SET(kept->name, "%.*s", length, word);
     if (!masked || settings_name_is_secret(kept->name))
         return;
-    if (hr_attribute_find(kept->name))
-        TEXT_SET(kept->name, "param %.*s", length, word);
     TEXT_SET(kept->value, "%s", masked);
-    struct hr_attribute parameter = {kept->name};
+    struct hr_attribute parameter = {parameter_key(kept->name)};
     if (!hr_parameter_number(value, &parameter.number))
-        parameter = (struct hr_attribute){kept->name, kept->value};
+        parameter = (struct hr_attribute){parameter.key, kept->value};
     hr_job_set(job, &parameter);
 }
 

@@ -68,6 +68,14 @@ static void print_job(const struct record *record, const struct terminal *termin
     put_line(terminal, "Started", line);
 }
 
+static struct phrase number_format(const struct hr_attribute_row *row, double number) {
+    struct phrase plain = {""};
+    TEXT_ADD(plain.text, "%g", number);
+    return row && row->unit == HR_UNIT_BYTES     ? size_format(number)
+           : row && row->unit == HR_UNIT_SECONDS ? duration_format(number)
+                                                 : plain;
+}
+
 static void print_place(const struct record *record, const struct terminal *terminal, struct sentence *line) {
     const struct hr_run *run = &record->run;
     add_text(line, "%s", run->host);
@@ -82,8 +90,9 @@ static void print_place(const struct record *record, const struct terminal *term
         const struct hr_attribute *attribute = &run->job.extra[i];
         const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
         const char *noun = row ? row->noun : attribute->key;
-        attribute->text ? add_if(line, true, "%s %s", noun, attribute->text)
-                        : add_if(line, true, "%s %g", noun, attribute->number);
+        if (row != hr_attribute_describe(HR_ATTR_JOB_ID) || !record->scheduler_job)
+            add_if(line, true, "%s %s", noun,
+                   attribute->text ? attribute->text : number_format(row, attribute->number).text);
     }
     put_line(terminal, "With", line);
 }

@@ -87,6 +87,16 @@ bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *
     return at < job->extra_count;
 }
 
+double hr_job_number(const struct hr_job *job, enum hr_attribute_index index) {
+    struct hr_attribute attribute;
+    return hr_job_get(job, rows[index].key, &attribute) ? attribute.number : 0;
+}
+
+const char *hr_job_text(const struct hr_job *job, enum hr_attribute_index index) {
+    struct hr_attribute attribute;
+    return hr_job_get(job, rows[index].key, &attribute) ? attribute.text : NULL;
+}
+
 int hr_job_set(struct hr_job *job, const struct hr_attribute *attribute) {
     const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
     if (row && (row->unit == HR_UNIT_TEXT) != (attribute->text != NULL))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, ROOT
-from runs import START, watched
+from runs import ALLOCATION, START, watched
 
 RELEASED = ROOT / "tests/cli/released"
 
@@ -24,7 +24,7 @@ def json_keys(headroom):
     headroom.learn(watched(i, peak=2**28 if i < 6 else 2**30, start=START + 1000 * i) for i in range(9))
     series = [{"resource": "processes", "t": [1], "use": [2]}]
     headroom.learn([watched("part", name="other", part=0, part_count=2, account="physics", series=series,
-                            resources={"processes": {"ceiling": 8}})])
+                            resources={"processes": {"ceiling": 8}}, **ALLOCATION)])
     (headroom.folder / "tasks").write_text("true\ntrue # headroom: --memory 1P\n")
     node = "--node-cpus", 4, "--node-memory", "4G", "--queue-limit", "1h"
     outputs = {

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from harness import GIB, MIB
-from runs import START, plain, running, watched
+from runs import ALLOCATION, START, plain, running, watched
 
-FURTHER = {
+FURTHER = ALLOCATION | {
     "account": "physics",
     "attributes": {"--n": -2.5e-9, "level": "<b>high</b>"},
     "resources": {"processes": {"ceiling": 64}},
@@ -41,6 +41,12 @@ def test_show_names_further_resources_and_attributes(headroom):
     shown = headroom("show", "1").stdout
     assert "account physics" in shown and "level <b>high</b>" in shown
     assert "Processes peak 17, ceiling 64" in shown
+
+
+def test_a_parameter_or_a_foreign_key_does_not_pass_for_an_attribute(headroom):
+    headroom.learn([plain(1, attributes={"nodes": 5000, "qos": 1}, tasks=["align", "sort"])])
+    [run] = headroom.export()
+    assert run["attributes"] == {"param nodes": 5000, "param qos": 1} and not {"nodes", "tasks"} & set(run)
 
 
 def test_an_unknown_resource_is_skipped(headroom):
