@@ -43,6 +43,7 @@ launcher_sources = files(
   'estimate/estimate.c',
   'estimate/lookup.c',
   'estimate/script.c',
+  'estimate/sizing.c',
   'exec/exec_state.c',
   'exec/helper_client.c',
   'exec/launch.c',

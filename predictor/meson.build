@@ -10,14 +10,14 @@ predictor_sources = files(
   'forecast/names.c', 'forecast/node_speeds.c', 'forecast/parameter_fit.c', 'forecast/parameter_model.c',
   'forecast/progress.c', 'forecast/scaling.c', 'forecast/scanner.c', 'forecast/search.c', 'forecast/store.c',
   'forecast/stored_run.c', 'forecast/submission_prior.c', 'forecast/totals.c',
-  'decide/advice.c', 'decide/grant.c', 'decide/tracker.c', 'decide/warning.c',
+  'decide/advice.c', 'decide/grant.c', 'decide/requests.c', 'decide/tracker.c', 'decide/warning.c',
   'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
 )
 
 # The version is HR_VERSION's. Its first number is the soname, which no later change should need to raise.
 libheadroom = both_libraries('headroom', predictor_sources, include_directories: public_include,
-  c_args: cc.get_supported_arguments('-fno-semantic-interposition'), dependencies: libm, version: '1.1.0',
+  c_args: cc.get_supported_arguments('-fno-semantic-interposition'), dependencies: libm, version: '1.2.0',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libheadroom.map',
   link_depends: 'libheadroom.map', install: true)
 install_subdir('../include/headroom', install_dir: get_option('includedir'))

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* major * 1000000 + minor * 1000 + patch */
-#define HR_VERSION 1001000
+#define HR_VERSION 1002000
 
 #define HR_RESERVED(words) uint64_t reserved[words]
 

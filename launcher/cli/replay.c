@@ -5,12 +5,12 @@
 #include <string.h>
 
 struct replay_options {
-    bool forecasts, no_matching;
+    bool forecasts, requests, no_matching;
     const char *policy;
 };
 
 struct replay_results {
-    bool prints_jobs;
+    int (*write_job)(FILE *stream, const struct replayed *job); /* NULL for the summary */
     struct replay_totals totals;
     struct trial *trial; /* NULL without a policy */
 };
@@ -18,6 +18,8 @@ struct replay_results {
 static const struct option_spec options[] = {
     {"forecasts", OPTION_FLAG, offsetof(struct replay_options, forecasts),
      .help = "print each job's grants and forecasts as JSON, in place of the summary"},
+    {"requests", OPTION_FLAG, offsetof(struct replay_options, requests),
+     .help = "print the requests that submit would have tried for each job as JSON, in place of the summary"},
     {"policy", OPTION_PATH, offsetof(struct replay_options, policy), "FILE",
      "say what this site policy would have done"},
     {"no-matching", OPTION_FLAG, offsetof(struct replay_options, no_matching),
@@ -34,21 +36,25 @@ static int on_end(const struct replayed *job, void *context) {
     totals_add(&results->totals, job);
     if (results->trial)
         trial_add(results->trial, job);
-    return results->prints_jobs ? replay_write_job(stdout, job) : 0;
+    return results->write_job ? results->write_job(stdout, job) : 0;
 }
 
 static int replay(const struct workload *workload, const struct replay_options *settings,
                   struct trial *trial) {
-    struct replay_results results = {settings->forecasts, .trial = trial};
-    struct replay_plan plan = {trial ? limits_of : NULL, on_end, &results, settings->no_matching};
+    struct replay_results results = {settings->forecasts  ? replay_write_forecasts
+                                     : settings->requests ? replay_write_requests
+                                                          : NULL,
+                                     .trial = trial};
+    struct replay_plan plan = {trial ? limits_of : NULL, on_end, &results, !settings->forecasts,
+                               settings->no_matching};
     int result = replay_run(workload, &plan);
     if (result < 0) {
         message_print("cannot finish the replay: %s", strerror(-result));
         return EXIT_FAILED;
     }
-    if (!settings->forecasts)
+    if (!results.write_job)
         totals_print(stdout, &results.totals);
-    if (!settings->forecasts && trial)
+    if (!results.write_job && trial)
         trial_print(stdout, trial);
     return EXIT_OK;
 }
@@ -58,6 +64,8 @@ static int replay_main(int argc, char **argv) {
     char **operands = options_parse(&command_replay, argc, argv, &settings);
     if (!operands[0] || operands[1])
         return options_refuse(&command_replay, "give one trace, such as the output of 'headroom export'");
+    if (settings.forecasts && settings.requests)
+        return options_refuse(&command_replay, "give --forecasts or --requests, not both");
     CLEANUP(trial_close) struct trial trial = {0};
     if (settings.policy && trial_open(&trial, settings.policy) < 0)
         return EXIT_FAILED;

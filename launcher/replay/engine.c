@@ -1,5 +1,6 @@
 #include "replay/engine.h"
 #include "report/outcome.h"
+#include "scheduler/assessment.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -178,6 +179,12 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
                        ENDED_AT_CEILING, resource);
     }
     active_decide(active, 0);
+    for (enum hr_resource resource = 0; engine->plan->sizes_requests && resource < HR_SIZED_RESOURCES;
+         resource++) {
+        struct hr_terms terms = assessment_terms(&job, resource, true);
+        if (terms.owner > 0)
+            active->result.tries[resource] = hr_tracker_tries(active->tracker, resource, &terms);
+    }
     active_schedule(active);
     heap_add(engine, active);
     return 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "history/workload.h"
-#include <headroom/predictor.h>
+#include <headroom/requests.h>
 
 /* The grant and the forecasts at one moment. */
 struct replay_step {
@@ -31,6 +31,7 @@ struct replayed {
     const struct replay_step *steps;       /* one from before the start, and one for each sample reached */
     size_t similar_runs;                   /* before the start */
     double warning_sec[HR_RESOURCE_COUNT]; /* the first of each; negative for none */
+    struct hr_tries tries[HR_SIZED_RESOURCES]; /* as `submit` would have chosen them */
 };
 
 struct replay_plan {
@@ -39,6 +40,7 @@ struct replay_plan {
     /* Called as each job ends. A negative errno stops the replay and is passed on. */
     int (*on_end)(const struct replayed *job, void *context);
     void *context;
+    bool sizes_requests;
     bool forget_curves; /* runs are learnt without their curves, so there is nothing to match */
 };
 

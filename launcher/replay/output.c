@@ -35,12 +35,32 @@ static void write_resource(FILE *stream, const struct replayed *job, enum hr_res
             warning_sec);
 }
 
-int replay_write_job(FILE *stream, const struct replayed *job) {
+static int begin_job(FILE *stream, const struct replayed *job) {
     json_auto_t *id = json_string(job->run->job.id);
     if (!id)
         return -ENOMEM;
     fputs("{\"id\":", stream);
     json_dumpf(id, stream, JSON_ENCODE_ANY);
+    return 0;
+}
+
+int replay_write_requests(FILE *stream, const struct replayed *job) {
+    static const char *const keys[HR_SIZED_RESOURCES] = {[HR_MEMORY] = "memory", [HR_TIME] = "walltime"};
+    if (begin_job(stream, job) < 0)
+        return -ENOMEM;
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        fprintf(stream, ",\"%s\":[", keys[resource]);
+        for (size_t i = 0; i < job->tries[resource].count; i++)
+            fprintf(stream, i ? ",%.0f" : "%.0f", job->tries[resource].amounts[i]);
+        putc(']', stream);
+    }
+    fputs("}\n", stream);
+    return ferror(stream) ? -errno : 0;
+}
+
+int replay_write_forecasts(FILE *stream, const struct replayed *job) {
+    if (begin_job(stream, job) < 0)
+        return -ENOMEM;
     fputs(",\"grant\":", stream);
     write_forecasts(stream, job, offsetof(struct replay_step, grant_bytes), "%.0f");
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)

@@ -1,11 +1,12 @@
-/* What a replay prints: each job's grants and forecasts, or the totals for a site admin. */
+/* What a replay prints: each job's forecasts or requests, or the totals for a site admin. */
 #pragma once
 
 #include "replay/engine.h"
 #include <stdio.h>
 
-/* Writes one line of JSON. */
-int replay_write_job(FILE *stream, const struct replayed *job);
+/* Each writes one line of JSON. */
+int replay_write_forecasts(FILE *stream, const struct replayed *job);
+int replay_write_requests(FILE *stream, const struct replayed *job);
 
 struct warning_totals {
     size_t limited, passed;     /* jobs with a ceiling, and those that reached it */
@@ -19,10 +20,19 @@ struct accuracy_totals {
     size_t judged, covered, within_quarter;
 };
 
+/* Of the completed jobs that fitted their owners' requests, but for `raised` and `spared`. */
+struct request_totals {
+    size_t jobs, lowered, retried;
+    size_t raised, spared;   /* of all jobs; the spared had met their owner's limit */
+    double owners, reserved; /* byte-seconds held, or seconds asked for */
+    double work_core_sec, lost_core_sec;
+};
+
 struct replay_totals {
     size_t jobs, with_curves, recognised, holds;
     /* In byte-seconds, over the jobs with curves; `reserved` and `granted_of_reserved` need a limit too. */
     double used, granted, reserved, granted_of_reserved;
+    struct request_totals requests[HR_SIZED_RESOURCES];
     struct warning_totals warnings[HR_RESOURCE_COUNT];
     struct accuracy_totals accuracy[HR_RESOURCE_COUNT];
 };

@@ -42,6 +42,32 @@ static void add_warning(struct warning_totals *totals, const struct replayed *jo
     }
 }
 
+/* A try that is too small is lost whole: all of the run for memory, and its limit for time. */
+static void add_requests(struct request_totals *totals, const struct replayed *job,
+                         enum hr_resource resource) {
+    const struct hr_run *run = job->run;
+    const struct hr_tries *tries = &job->tries[resource];
+    struct hr_request asked = hr_job_owner_request(&run->job);
+    double owner = hr_request_get(&asked, resource), use = hr_run_use(run, resource);
+    double cpus = run->job.cpus > 0 ? run->job.cpus : 1, held = resource == HR_TIME ? 1 : run->runtime_sec;
+    totals->raised += tries->reason == HR_TRIES_RAISED;
+    totals->spared +=
+        tries->reason == HR_TRIES_RAISED && (run->status == ceiling_status(resource) || use > owner);
+    if (run->status != HR_COMPLETED || !(use > 0 && use <= owner))
+        return;
+    size_t failed = 0;
+    for (; failed < tries->count && tries->amounts[failed] < use; failed++) {
+        totals->reserved += tries->amounts[failed] * held;
+        totals->lost_core_sec += cpus * (resource == HR_TIME ? tries->amounts[failed] : run->runtime_sec);
+    }
+    totals->reserved += (failed < tries->count ? tries->amounts[failed] : owner) * held;
+    totals->owners += owner * held;
+    totals->work_core_sec += cpus * run->runtime_sec;
+    totals->jobs++;
+    totals->lowered += tries->reason == HR_TRIES_LOWERED;
+    totals->retried += failed > 0;
+}
+
 static void add_accuracy(struct accuracy_totals *totals, double actual, double p50, double p90) {
     if (actual <= 0 || p50 <= 0)
         return;
@@ -56,6 +82,8 @@ void totals_add(struct replay_totals *totals, const struct replayed *job) {
     totals->with_curves += run->curve_count > 0;
     totals->recognised += job->similar_runs > 0;
     add_memory(totals, job);
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++)
+        add_requests(&totals->requests[resource], job, resource);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         add_warning(&totals->warnings[resource], job, resource);
         if (run->status == HR_COMPLETED && !run->missing_count && job->similar_runs > 0 && resource != HR_CPU)
@@ -81,6 +109,27 @@ static void print_memory(FILE *stream, const struct replay_totals *totals) {
                 gibibyte_hours(totals->reserved), 100 * (1 - totals->granted_of_reserved / totals->reserved));
     fprintf(stream, "  holds     %zu, or %.1f in 100 jobs\n", totals->holds,
             100.0 * totals->holds / totals->with_curves);
+}
+
+static void print_requests(FILE *stream, enum hr_resource resource, const struct request_totals *totals) {
+    if (totals->jobs + totals->raised == 0)
+        return;
+    fprintf(stream, "\n%s requests, had 'headroom submit' set them\n", resource_title(resource).text);
+    if (totals->owners > 0) {
+        double unit = resource == HR_TIME ? 3600 : 3600.0 * GIB, saved = totals->owners - totals->reserved;
+        fprintf(stream, "  lowered   %zu of the %zu jobs that completed within their request\n",
+                totals->lowered, totals->jobs);
+        fprintf(stream, "  saved     %.2f of the %.2f %shours that their owners asked for (%.0f%%)\n",
+                saved / unit, totals->owners / unit, resource == HR_TIME ? "" : "GiB-",
+                100 * saved / totals->owners);
+        fprintf(stream, "  retried   %zu (%.1f%%)\n", totals->retried,
+                100.0 * totals->retried / totals->jobs);
+        fprintf(stream, "  lost      at most %.2f of their %.2f core-hours (%.1f%%)\n",
+                totals->lost_core_sec / 3600, totals->work_core_sec / 3600,
+                100 * totals->lost_core_sec / totals->work_core_sec);
+    }
+    fprintf(stream, "  raised    %zu, of which %zu had met their owner's limit\n", totals->raised,
+            totals->spared);
 }
 
 static void print_warnings(FILE *stream, const char *title, const struct warning_totals *totals) {
@@ -118,4 +167,6 @@ void totals_print(FILE *stream, const struct replay_totals *totals) {
         fputs("\nForecasts before the start\n", stream);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         print_accuracy(stream, quantity_of(resource).noun, &totals->accuracy[resource]);
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++)
+        print_requests(stream, resource, &totals->requests[resource]);
 }

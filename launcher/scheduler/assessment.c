@@ -62,3 +62,9 @@ struct assessment assessment_of(const struct hr_forecast *forecast, const struct
         }
     return verdict;
 }
+
+struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource resource, bool can_retry) {
+    struct hr_request owner = hr_job_owner_request(job);
+    return (struct hr_terms){hr_request_get(&owner, resource), .step = resource == HR_TIME ? 60 : MIB,
+                             can_retry};
+}

@@ -1,7 +1,7 @@
 /* What a forecast says of a job before it runs. `predict` and the first line of `run` both come from here. */
 #pragma once
 
-#include <headroom/predictor.h>
+#include <headroom/requests.h>
 
 /* A policy may end a job early once it is this likely to pass its time ceiling. */
 #define OVERRUN_CERTAIN_CHANCE 0.95
@@ -16,3 +16,6 @@ struct assessment {
 
 /* Doomed is judged against the ceilings, and wasteful against the requests. */
 struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits);
+
+/* The terms on which a scheduler takes a job's request: the owner's figure, in whole MiB or whole minutes. */
+struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource resource, bool can_retry);

@@ -1,6 +1,7 @@
 #include "forecast/stored_run.h"
 #include "model/hash_table.h"
 #include "model/tuning.h"
+#include <headroom/requests.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,10 +21,17 @@ static uint64_t key_of_attribute(const struct hr_job *job, enum hr_attribute_ind
     return attribute.text ? hr_key_of(attribute.text, SIZE_MAX) : hr_key_join_number(0, attribute.number);
 }
 
+struct hr_request hr_job_owner_request(const struct hr_job *job) {
+    struct hr_attribute memory, time;
+    hr_job_get(job, "owner_memory", &memory);
+    hr_job_get(job, "owner_walltime", &time);
+    return (struct hr_request){memory.number > 0 ? bytes_of(memory.number) : job->requested_bytes,
+                               time.number > 0 ? time.number : job->requested_sec};
+}
+
 struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameters) {
     double submit_sec = job->has_submit ? job->submit_sec : job->start_sec;
-    const double requests[HR_RESOURCE_COUNT] = {
-        [HR_MEMORY] = job->requested_bytes, [HR_TIME] = job->requested_sec};
+    const struct hr_request owner = hr_job_owner_request(job);
     struct traits traits = {
         .name = hr_name_keys_of(job),
         .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
@@ -39,7 +47,7 @@ struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameter
     for (enum hr_attribute_index index = 0; index < HR_ATTRIBUTE_COUNT; index++)
         traits.keys[index] = key_of_attribute(job, index);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        traits.log_request[resource] = log_or_unknown(requests[resource]);
+        traits.log_request[resource] = log_or_unknown(hr_request_get(&owner, resource));
     return traits;
 }
 
@@ -73,8 +81,9 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
     stored->log_outcome[HR_TIME] = log(stored->runtime_sec);
     double peak_bytes = greater(run->peak_bytes, last.high_bytes);
     /* Accounting often misses the peak of a job that it killed for passing its request. */
-    if (run->status == HR_OOM && peak_bytes == 0)
-        peak_bytes = run->job.requested_bytes;
+    bool was_lowered = run->job.requested_bytes < hr_job_owner_request(&run->job).memory_bytes;
+    if (run->status == HR_OOM && (peak_bytes == 0 || was_lowered))
+        peak_bytes = greater(peak_bytes, run->job.requested_bytes);
     stored->log_outcome[HR_MEMORY] = log_or_unknown(peak_bytes);
     stored->log_outcome[HR_CPU] = stored->cores = NAN;
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++)

@@ -1,0 +1,29 @@
+/* The requests to try in turn for a job that is about to be submitted, from stored history. */
+#pragma once
+
+#include "estimate/lookup.h"
+#include <headroom/requests.h>
+
+/* Memory is for one node. Figures that are 0 are not known. */
+struct sizing_terms {
+    struct hr_request most; /* the queue's limits, which only a raise can meet */
+    bool can_retry;
+};
+
+/* Both arrays go by HR_MEMORY and HR_TIME. Amounts are whole MiB and whole minutes. */
+struct sizing {
+    struct hr_tries tries[HR_SIZED_RESOURCES];
+    /* Such as "memory lowered from 4.0 GiB to 1.2 GiB: 12 similar runs needed about 1.0 GiB". */
+    char reasons[HR_SIZED_RESOURCES][200];
+};
+
+/* The owner's request is the job's `requested_*`. Describe the job as its runs are recorded: user, name,
+ * queue and CPUs, with `start_sec` now. A request that is 0 stays unset. On failure the sizing leaves both
+ * requests alone. */
+int sizing_of_job(struct sizing *sizing, struct history *history, const struct hr_job *job,
+                  const struct sizing_terms *terms, struct error *error);
+
+/* The same after lookup_script or lookup_command, with `submitted` as the owner's request. A script that is
+ * known only by some of its commands is left alone. */
+int sizing_of_lookup(struct sizing *sizing, const struct lookup *lookup, const struct sizing_terms *terms,
+                     struct error *error);
