@@ -132,9 +132,8 @@ static int look_up_history(struct lookup *lookup, const struct script *script,
     struct error note;
     if (result >= 0 && history_has_gaps(lookup->history, &note))
         message_print("%s", note.text);
-    if (result >= 0 && script && script->ignored_line)
-        message_print("%s:%zu: this line comes after the first command, so the scheduler ignores it",
-                      script->path, script->ignored_line);
+    if (result >= 0 && script)
+        script_print_notes(script);
     return result;
 }
 

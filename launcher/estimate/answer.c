@@ -33,9 +33,8 @@ static void print_heading(const struct answer *answer) {
     const struct hr_request *asked = &lookup->request;
     const struct hr_forecast *forecast = &answer->estimates->forecast;
     if (answer->script)
-        say("%s asks for %g CPU%s, %s and %s", answer->script->path, asked->cpus, plural(asked->cpus),
-            asked->memory_bytes ? size_format(asked->memory_bytes).text : "the default memory",
-            asked->time_sec ? duration_format(asked->time_sec).text : "the default time");
+        say("%s asks for %s", answer->script->path,
+            directives_describe(&answer->script->directives, asked).text);
     for (size_t i = 0; lookup->step_count > 1 && i < lookup->step_count; i++)
         say("  step %zu: %s", i + 1, lookup->steps[i].job.name);
     const struct hr_job *job = &lookup->steps->job;

@@ -86,6 +86,8 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "request", text_if_any(request_format(&answer->form, &request).text));
     json_object_set_new(object, "site_time_limit",
                         known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));
+    if (answer->script)
+        json_object_set_new(object, "script", script_json(answer->script));
     if (answer->explain) {
         json_object_set_new(object, "effects", effects(estimate));
         json_object_set_new(object, "runs", neighbours(estimate));

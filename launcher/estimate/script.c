@@ -1,32 +1,15 @@
 #include "estimate/script.h"
 #include "os/cleanup.h"
-#include "text/lines.h"
+#include "text/json.h"
 #include <errno.h>
+#include <headroom/attributes.h>
 #include <headroom/shell.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 enum { MAX_COMMAND_BYTES = 16384 };
-
-struct script_reader {
-    struct script *script;
-    bool in_body;
-    FILE *body; /* takes the lines from the first command on */
-};
-
-/* What follows the marker, if this is a directive. Several schedulers' lines may stand in one script. */
-static char *directive_of(struct directives *directives, char *line) {
-    for (size_t i = 0; i < SCHEDULER_COUNT; i++) {
-        const char *marker = schedulers[i]->directive_marker;
-        if (marker && strncmp(line, marker, strlen(marker)) == 0 && strchr(" \t", line[strlen(marker)]) &&
-            (!directives->scheduler || directives->scheduler == schedulers[i])) {
-            directives->scheduler = schedulers[i];
-            return line + strlen(marker);
-        }
-    }
-    return NULL;
-}
 
 /* Cuts the body where the shell would: a command goes on through quotes, substitutions and here-documents. */
 static int split_commands(struct script *script, const char *body) {
@@ -47,95 +30,117 @@ static int split_commands(struct script *script, const char *body) {
     return 0;
 }
 
-static int read_line(struct script_reader *reader, struct lines *lines, char *line, struct error *error) {
-    struct script *script = reader->script;
-    char *directive = directive_of(&script->directives, line), *words[SCRIPT_MAX_WORDS + 1];
-    reader->in_body |= !strchr("#", line[strspn(line, " \t")]);
-    if (reader->in_body && directive && !script->ignored_line)
-        script->ignored_line = lines_number(lines);
-    if (reader->in_body)
-        fprintf(reader->body, "%s\n", line);
-    if (reader->in_body || !directive)
-        return 0;
-    AUTO_FREE char *storage = malloc(strlen(directive) + 1);
-    if (!storage)
-        return error_errno(error, -ENOMEM, "cannot read %s", script->path);
-    struct error cause;
-    hr_shell_words(&(struct hr_lexer){directive, storage, HR_SHELL_WORDS}, words, SCRIPT_MAX_WORDS);
-    if (directives_read(&script->directives, words, &cause) < 0)
-        return lines_refuse(lines, error, "%s", cause.text);
-    return 0;
-}
-
-static int read_lines(struct script_reader *reader, struct error *error) {
-    CLEANUP(lines_close) struct lines *lines = NULL;
-    int result = lines_open(&lines, reader->script->path, error);
-    size_t bytes = 0;
-    for (char *line; result >= 0 && (result = lines_next(lines, &line, error)) > 0;) {
-        if ((bytes += strlen(line)) > SCRIPT_MAX_BYTES)
-            return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script",
-                             reader->script->path, SCRIPT_MAX_BYTES >> 20);
-        result = read_line(reader, lines, line, error);
-    }
-    return result;
-}
-
-static int read_file(struct script_reader *reader, struct error *error) {
-    AUTO_FREE char *body = NULL;
-    size_t size;
-    reader->body = open_memstream(&body, &size);
-    int result = reader->body ? read_lines(reader, error) : 0;
-    if (!reader->body || fclose(reader->body) != 0 ||
-        (result == 0 && split_commands(reader->script, body) < 0))
-        return error_errno(error, -ENOMEM, "cannot read %s", reader->script->path);
-    return result;
-}
-
 static bool is_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* The script is the first file that is not the value of an option for files. Options before it win over its
- * own. */
-static int read_submission(struct script_reader *reader, char **argv, struct error *error) {
-    size_t at = 1;
-    while (argv[at] && (!is_file(argv[at]) || (strlen(argv[at - 1]) == 2 && argv[at - 1][0] == '-' &&
-                                               strchr("oeiF", argv[at - 1][1]))))
-        at++;
-    if (!argv[at])
+/* PBS and Grid Engine both have a qsub. The script's own lines tell which is meant, or else the options do.
+ */
+static const struct scheduler *find_submitter(char **argv, const char *input) {
+    const struct scheduler *named = NULL;
+    for (size_t i = 0; i < SCHEDULER_COUNT && !named; i++)
+        if (schedulers[i]->submit && strcmp(basename(argv[0]), schedulers[i]->submit->name) == 0)
+            named = schedulers[i];
+    if (named != &scheduler_pbs)
+        return named;
+    const struct scheduler *marked = input ? submission_detect(input) : NULL;
+    bool is_grid_engine = getenv("SGE_ROOT");
+    for (char **word = argv + 1; *word && !marked; word++) {
+        AUTO_FREE char *text = NULL;
+        struct error ignored;
+        if (is_file(*word) && submission_load(*word, &text, &ignored) == 0)
+            marked = submission_detect(text);
+        is_grid_engine |= strcmp(*word, "-pe") == 0 || strcmp(*word, "-cwd") == 0 || strstr(*word, "h_rt=") ||
+                          strstr(*word, "h_vmem=");
+    }
+    return marked == &scheduler_sge || (is_grid_engine && marked != named) ? &scheduler_sge : named;
+}
+
+static int read_submission(struct submission *submission, char **argv, struct error *error) {
+    AUTO_FREE char *input = NULL;
+    int result = submission_read(submission, find_submitter(argv, NULL), argv, NULL, error);
+    if (result < 0 || submission->text)
+        return result;
+    if (!submission->path && !isatty(STDIN_FILENO) && (result = submission_load("-", &input, error)) < 0)
+        return result;
+    if (!input || !*input)
         return error_set(error, -ENOENT, "%s is given no job script that exists", argv[0]);
-    reader->script->path = argv[at];
-    int result = read_file(reader, error);
-    char *path = argv[at];
-    argv[at] = NULL;
-    if (result == 0)
-        result = directives_read(&reader->script->directives, argv + 1, error);
-    argv[at] = path;
+    submission_clear(submission);
+    return submission_read(submission, find_submitter(argv, input), argv, input, error);
+}
+
+/* Returns 0 for a file that is no job script. */
+static int read_file(struct submission *submission, char *path, struct error *error) {
+    AUTO_FREE char *text = NULL;
+    int result = submission_load(path, &text, error);
+    /* A program that cannot be read as text is an ordinary command. */
+    if (result < 0)
+        return access(path, X_OK) == 0 && !(text && submission_detect(text)) ? 0 : result;
+    const struct scheduler *scheduler = submission_detect(text);
+    if (!scheduler)
+        return 0;
+    result = submission_read(submission, scheduler, (char *[]){"", path, NULL}, text, error);
     return result < 0 ? result : 1;
 }
 
 int script_read(struct script *script, char **argv, struct error *error) {
-    *script = (struct script){.path = argv[0]};
-    struct script_reader reader = {script};
-    for (size_t i = 0; i < SCHEDULER_COUNT && !script->directives.scheduler; i++)
-        if (schedulers[i]->submit_command && strcmp(basename(argv[0]), schedulers[i]->submit_command) == 0)
-            script->directives.scheduler = schedulers[i];
-    int result = 0;
-    if (script->directives.scheduler) {
-        result = read_submission(&reader, argv, error);
-    } else if (is_file(argv[0])) {
-        result = read_file(&reader, error);
-        /* A program that cannot be read as text is an ordinary command. */
-        if (result == 0 || (!script->directives.scheduler && access(argv[0], X_OK) == 0))
-            result = script->directives.scheduler != NULL;
-    }
-    if (result > 0 && !script->directives.name[0])
-        snprintf(script->directives.name, sizeof script->directives.name, "%s", basename(script->path));
-    return result;
+    struct submission *submission = &script->submission;
+    *script = (struct script){0};
+    bool is_submitted = find_submitter((char *[]){argv[0], NULL}, NULL);
+    int result = is_submitted       ? read_submission(submission, argv, error)
+                 : is_file(argv[0]) ? read_file(submission, argv[0], error)
+                                    : 0;
+    if (result < 0 || !submission->text)
+        return result;
+    script->directives = submission->directives;
+    script->path = submission->path ? submission->path : script->directives.name;
+    if (split_commands(script, submission->text) < 0)
+        return error_errno(error, -ENOMEM, "cannot read %s", script->path);
+    return 1;
+}
+
+void script_print_notes(const struct script *script) {
+    const struct directive_notes *notes = &script->submission.notes;
+    for (size_t i = 0; i < MIN(notes->count, DIRECTIVE_MAX_NOTES); i++)
+        message_print("%s", notes->lines[i]);
+    if (notes->count > DIRECTIVE_MAX_NOTES)
+        message_print("%s: and %zu more such notes", script->path, notes->count - DIRECTIVE_MAX_NOTES);
+}
+
+json_t *script_json(const struct script *script) {
+    const struct directives *directives = &script->directives;
+    const struct directive_notes *notes = &script->submission.notes;
+    const struct job_shape *shape = &directives->shape;
+    struct hr_request request = directives_request(directives);
+    const struct hr_attribute values[] = {
+        {"scheduler", request_syntax_names[directives->scheduler->syntax]},
+        {"name", directives->name},
+        {"queue", directives->queue},
+        {"account", directives->account},
+        {"qos", directives->qos},
+        {"nodes", NULL, shape->nodes},
+        {"tasks", NULL, shape->tasks},
+        {"cpus_per_task", NULL, shape->task_cpus},
+        {"cpus", NULL, shape->cpus},
+        {"gpus", NULL, shape->gpus},
+        {"requested_memory", NULL, (double)request.memory_bytes},
+        {"requested_walltime", NULL, request.time_sec},
+    };
+    json_t *object = json_object(), *list = json_array();
+    for (const struct hr_attribute *at = values; at < values + COUNT_OF(values); at++)
+        json_object_set_new(object, at->key,
+                            at->text && *at->text ? json_text(at->text)
+                                                  : json_number(at->number > 0 ? at->number : NAN));
+    for (size_t i = 0; i < MIN(notes->count, DIRECTIVE_MAX_NOTES); i++)
+        json_array_append_new(list, json_text(notes->lines[i]));
+    json_object_set_new(object, "exclusive", json_boolean(directives->is_exclusive));
+    json_object_set_new(object, "notes", list);
+    return object;
 }
 
 void script_clear(struct script *script) {
+    submission_clear(&script->submission);
     while (script->command_count > 0)
         free(script->commands[--script->command_count]);
 }

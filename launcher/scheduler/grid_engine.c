@@ -25,9 +25,13 @@ static void read_job(struct allocation *allocation) {
     struct stat status;
     AUTO_FREE char *config = read_spool_file("config", &status);
     read_id(allocation->job_id, sizeof allocation->job_id);
+    allocation->try = fmin(allocation->try, 1); /* it tells only that there was an earlier one, and why */
     if (allocation->cpus > 1)
         TEXT_SET(allocation->form.parallel_environment, "%s", environment_text("PE"));
     text_make_printable(allocation->form.parallel_environment);
+    double nodes = notation_variable("NHOSTS");
+    allocation->shape =
+        notation_slots(nodes, allocation->cpus, nodes * notation_count_words(getenv("SGE_HGR_gpu"), " "));
     if (!config)
         return;
     double slots = fmax(notation_amount(notation_find(config, "host_slots")), 1);
@@ -98,6 +102,9 @@ const struct scheduler scheduler_sge = {
     .index_variables = {"SGE_TASK_ID"},
     .queue_variable = "QUEUE",
     .cpus_variable = "NSLOTS",
+    .cluster_variable = "SGE_CLUSTER_NAME",
+    .try_variable = "RESTARTED",
+    .submit = &sge_submit_command,
     .script_parent = "sge_shepherd*",
     .limits_address_space = true,
     .commands = {"qstat -j $A"},

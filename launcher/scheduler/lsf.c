@@ -10,6 +10,10 @@ static void read_job(struct allocation *allocation) {
         TEXT_ADD(allocation->job_id, "[%s]", environment_text("LSB_JOBINDEX"));
     /* An array's name ends with its index, and a job with no name goes by its whole command line. */
     allocation->name[strcspn(allocation->name, "[ \t\n;")] = '\0';
+    /* "HOST SLOTS" for each node. */
+    double nodes = floor(notation_count_words(getenv("LSB_MCPU_HOSTS"), " ") / 2);
+    allocation->shape = notation_slots(
+        nodes, allocation->cpus, nodes * notation_count_words(getenv("CUDA_VISIBLE_DEVICES_ORIG"), ","));
     if (allocation->memory_bytes == 0)
         allocation->memory_bytes = notation_bytes(strtod(environment_text("LSB_CG_MEMLIMIT"), NULL));
 }
@@ -29,7 +33,7 @@ static void ask(struct inquiry *inquiry, unsigned topics, struct job_status *sta
 const struct scheduler scheduler_lsf = {
     "LSF",
     SYNTAX_LSF,
-    {{"-M %s", "-W %s", "-n %s"}, " ", "MB", "GB", CLOCK_HOURS_MINUTES},
+    {{"-M %s", "-W %s", "-n %s"}, " ", "MB", "GB", CLOCK_HOURS_MINUTES, {NULL, "-R \"rusage[mem=%s/task]\""}},
     .daemon = "sbatchd",
     .cgroups = "lsf/*/job.$J",
     .read_job = read_job,
@@ -38,6 +42,9 @@ const struct scheduler scheduler_lsf = {
     .index_variables = {"LSB_JOBINDEX"},
     .queue_variable = "LSB_QUEUE",
     .cpus_variable = "LSB_DJOB_NUMPROC",
+    .account_variable = "LSB_PROJECT_NAME",
+    .cluster_variable = "LSF_CLUSTER_NAME",
+    .submit = &lsf_submit_command,
     .commands = {"bjobs -noheader -o time_left $J"},
     .ask = ask,
     .topics = TOPIC_TIME_LEFT,

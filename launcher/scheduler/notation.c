@@ -39,6 +39,20 @@ struct request_text notation_line(const char *text, const char *key) {
     return line;
 }
 
+double notation_count_words(const char *text, const char *separators) {
+    double count = 0;
+    for (; text && *(text += strspn(text, separators)); text += strcspn(text, separators))
+        count++;
+    return count;
+}
+
+struct job_shape notation_slots(double nodes, double slots, double gpus) {
+    nodes = slots == 1 ? 1 : nodes;
+    if (nodes == 0 || slots == 0)
+        return (struct job_shape){nodes, .cpus = slots, gpus};
+    return (struct job_shape){nodes, nodes > 1 ? slots : 1, nodes > 1 ? 1 : slots, slots, gpus};
+}
+
 void notation_lower(double *limit, double other) {
     if (other > 0 && (*limit == 0 || other < *limit))
         *limit = other;

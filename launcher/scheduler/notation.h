@@ -22,6 +22,14 @@ double notation_clock_sec(const char *text);
 /* Bytes with an optional suffix, such as "4gb". In Grid Engine's sizes, a small letter is decimal. */
 uint64_t notation_size(const char *text, bool small_is_decimal);
 
+/* How many words there are, between any of `separators`. The text may be NULL. */
+double notation_count_words(const char *text, const char *separators);
+
+/* For systems that count only slots. Those on one node are taken for one task's CPUs, and else each for a
+ * task.
+ */
+struct job_shape notation_slots(double nodes, double slots, double gpus);
+
 /* Lowers a limit to another. Either may be 0 for none. */
 void notation_lower(double *limit, double other);
 

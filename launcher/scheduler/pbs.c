@@ -1,7 +1,9 @@
 /* OpenPBS, PBS Professional and Torque. */
-#include "scheduler/directives.h"
+#include "os/cleanup.h"
+#include "os/environment.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
+#include "scheduler/pbs_options.h"
 #include <math.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -14,9 +16,24 @@ enum operand { JOB_ID, USER, GROUP, JOB_NAME, REQUESTED = 5, QUEUE = 7, ACCOUNT,
 /* PBS's own reasons for an end are negative, and a signal is added to 256. */
 enum { KILLED_FOR_VMEM = -26, KILLED_FOR_MEM = -27, KILLED_FOR_WALLTIME = -29, SIGNALLED = 256 };
 
+/* The file of nodes has a line for each task, or under Torque for each CPU. A node's lines stand together. */
 static void read_job(struct allocation *allocation) {
-    if (allocation->cpus == 0)
-        allocation->cpus = notation_variable("PBS_NUM_PPN"); /* Torque */
+    struct stat status;
+    AUTO_FREE char *hosts = notation_read_file(environment_text("PBS_NODEFILE"), &status);
+    AUTO_FREE char *gpus = notation_read_file(environment_text("PBS_GPUFILE"), &status);
+    double nodes = 0, tasks = notation_count_words(hosts, "\n");
+    for (char *rest = hosts, *host, *last = ""; (host = strsep(&rest, "\n")) && *host; last = host)
+        nodes += strcmp(host, last) != 0;
+    const char *server = strchr(allocation->job_id, '.');
+    if (server)
+        TEXT_SET(allocation->cluster, "%.*s", (int)strcspn(server + 1, "."), server + 1);
+    double cpus = fmax(tasks, nodes * allocation->cpus);
+    allocation->shape = (struct job_shape){nodes, tasks, tasks > 0 ? floor(cpus / tasks) : 0, cpus,
+                                           nodes * notation_variable("NGPUS")};
+    if (allocation->cpus > 0)
+        return;
+    allocation->cpus = notation_variable("PBS_NUM_PPN");
+    allocation->shape = notation_slots(nodes, tasks, notation_count_words(gpus, "\n"));
 }
 
 /* The time used is refreshed only every few minutes, so the start counts where it shows more. */
@@ -80,45 +97,6 @@ static void write_chunks(const struct request_form *form, struct phrase *figures
     text_make_printable(text->text);
 }
 
-static const struct directive resources[] = {
-    {"walltime", 0, directive_time, DIRECTIVE(time_sec)},
-    {"mem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_NODE])},
-    {"pmem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
-    {"ncpus", 0, directive_count, DIRECTIVE(task_cpus)},
-    {"ppn", 0, directive_count, DIRECTIVE(task_cpus)},
-    {0},
-};
-
-/* Such as "walltime=1:00:00,select=2:ncpus=4:mem=8gb". The first kind of chunk runs the script. */
-static const char *read_resources(struct directives *directives, void *chunks, const char *list) {
-    char text[1024], *rest = text, *item;
-    const char *wanted = NULL;
-    TEXT_SET(text, "%s", list);
-    while ((item = strsep(&rest, ","))) {
-        bool has_parts =
-            strncasecmp(item, SELECT, strlen(SELECT)) == 0 || strncasecmp(item, "nodes=", 6) == 0;
-        if (has_parts)
-            snprintf(chunks, REQUEST_CHUNKS_SIZE, "%s", item);
-        /* The count of chunks may be left out, as in "select=ncpus=4". */
-        item += has_parts ? strcspn(item, "=") + 1 : 0;
-        item[strcspn(item, "+")] = '\0';
-        for (char *value; (value = strsep(&item, has_parts ? ":" : ""));) {
-            const char *key = strsep(&value, "=");
-            for (const struct directive *row = resources; value && row->name && !wanted; row++)
-                if (strcasecmp(key, row->name) == 0)
-                    wanted = directive_apply(directives, row, value);
-        }
-    }
-    return wanted;
-}
-
-static const struct directive options[] = {
-    {NULL, 'N', directive_name, DIRECTIVE(name)},
-    {NULL, 'q', directive_name, DIRECTIVE(queue)},
-    {NULL, 'l', read_resources, DIRECTIVE(chunks)},
-    {0},
-};
-
 /* The owner chooses the name, so it comes last, where it cannot pass for another line. */
 static bool read_hook(struct hook_context *context, char *const *operands) {
     size_t count = 0;
@@ -138,11 +116,12 @@ static bool read_hook(struct hook_context *context, char *const *operands) {
 static void read_ending(const char *ending, struct job_status *status) {
     struct directives asked = {&scheduler_pbs};
     long code = strtol(notation_find(ending, "status"), NULL, 10);
-    read_resources(&asked, asked.chunks, notation_line(ending, "requested").text);
+    pbs_read_resources(&asked, NULL, notation_line(ending, "requested").text);
+    directives_settle(&asked);
     struct hr_request request = directives_request(&asked);
     *status = (struct job_status){.memory_bytes = (double)request.memory_bytes,
                                   .limit_sec = request.time_sec,
-                                  .cpus = asked.task_cpus,
+                                  .cpus = asked.asked.cpus > 0 ? request.cpus : 0,
                                   .has_status = code < 0,
                                   .has_wait_status = code >= 0 && *ending,
                                   .status = code == KILLED_FOR_WALLTIME ? HR_TIMEOUT : HR_CANCELLED,
@@ -179,11 +158,7 @@ const struct scheduler scheduler_pbs = {
     .commands = {"qstat -f $J"},
     .ask = ask,
     .topics = TOPIC_TIME_LEFT | TOPIC_REQUEST,
-    .submit_command = "qsub",
-    .directive_marker = "#PBS",
-    .directives = options,
-    .bare_bytes = 1,
-    .bare_sec = 1,
+    .submit = &pbs_submit_command,
     .read_hook = read_hook,
     .read_ending = read_ending,
 };

@@ -78,9 +78,13 @@ static struct hr_request divide(struct hr_request request, const struct request_
     request.cpus = ceil(request.cpus / tasks);
     const double shares[] = {1, request.cpus > 0 ? request.cpus * tasks : form->cpus, form->gpus};
     double share = fmax(shares[keeps_basis ? form->basis : dialect->usual_basis], 1);
+    request.cpus *= fmax(form->cpu_scale, 1);
+    share /= form->memory_scale > 0 ? form->memory_scale : 1;
     request.memory_bytes = (uint64_t)ceil((double)request.memory_bytes / share);
     if (keeps_basis)
         dialect->options[HR_MEMORY] = option;
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
+        dialect->options[i] = form->options[i] ? form->options[i] : dialect->options[i];
     return request;
 }
 

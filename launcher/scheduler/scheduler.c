@@ -106,6 +106,9 @@ void scheduler_detect_process(struct allocation *allocation, pid_t pid) {
     TEXT_SET(allocation->name, "%s", scheduler_variable(scheduler->name_variable));
     TEXT_SET(allocation->queue, "%s", scheduler_variable(scheduler->queue_variable));
     TEXT_SET(allocation->account, "%s", scheduler_variable(scheduler->account_variable));
+    TEXT_SET(allocation->qos, "%s", scheduler_variable(scheduler->qos_variable));
+    TEXT_SET(allocation->cluster, "%s", scheduler_variable(scheduler->cluster_variable));
+    allocation->try = notation_amount(scheduler_variable(scheduler->try_variable));
     for (size_t i = 0; i < COUNT_OF(scheduler->index_variables) && !allocation->in_array; i++)
         allocation->in_array =
             hr_parameter_number(scheduler_variable(scheduler->index_variables[i]), &allocation->array_index);

@@ -1,7 +1,6 @@
 /* Slurm. */
 #include "os/cleanup.h"
 #include "os/environment.h"
-#include "scheduler/directives.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
 #include <math.h>
@@ -47,6 +46,36 @@ static void read_memory(struct allocation *allocation) {
         allocation->memory_bytes = notation_bytes(best_bytes);
 }
 
+/* Adds up a count for each node, such as "4(x2),1". */
+static double sum_over_nodes(const char *name) {
+    double sum = 0;
+    for (const char *at = environment_text(name); at; at = strchr(at, ','), at += at != NULL) {
+        const char *times = at + strspn(at, "0123456789");
+        sum += notation_amount(at) * (strncmp(times, "(x", 2) == 0 ? notation_amount(times + 2) : 1);
+    }
+    return sum;
+}
+
+/* Slurm always sets the lists by node. They have a task for each CPU if no count of tasks was asked for, and
+ * the plain counts may be inherited, so each kind checks the other. */
+static void read_shape(struct allocation *allocation) {
+    struct job_shape *job = &allocation->shape;
+    double listed = sum_over_nodes("SLURM_TASKS_PER_NODE");
+    bool has_count = notation_variable("SLURM_NTASKS") > 0 || notation_variable("SLURM_NTASKS_PER_NODE") > 0;
+    job->nodes = notation_variable("SLURM_JOB_NUM_NODES");
+    job->cpus = sum_over_nodes("SLURM_JOB_CPUS_PER_NODE");
+    job->tasks = !has_count ? job->nodes : listed > 0 ? listed : notation_variable("SLURM_NTASKS");
+    job->task_cpus = notation_variable("SLURM_CPUS_PER_TASK");
+    if (job->tasks > 0 && job->cpus > 0 && (job->task_cpus == 0 || job->tasks * job->task_cpus > job->cpus))
+        job->task_cpus = fmax(floor(job->cpus / job->tasks), 1);
+    const char *all = environment_text("SLURM_GPUS");
+    job->gpus = allocation->form.gpus * fmax(job->nodes, 1);
+    if (job->gpus > 0 && job->nodes > 1 && *all && !strchr(all, ','))
+        job->gpus = notation_amount(strrchr(all, ':') ? strrchr(all, ':') + 1 : all);
+    if (job->nodes > 0)
+        allocation->form.tasks = ceil(job->tasks / job->nodes);
+}
+
 static void read_job(struct allocation *allocation) {
     /* The array's variables may be inherited, so a job goes by its own number. One task has the array's
      * number, which commands take for all of the tasks; there the variables are surely its own. */
@@ -57,6 +86,7 @@ static void read_job(struct allocation *allocation) {
     if (notation_variable("SLURM_NODEID") == 0)
         allocation->form.cpus = fmax(allocation->cpus, notation_variable("SLURM_JOB_CPUS_PER_NODE"));
     allocation->form.gpus = notation_variable("SLURM_GPUS_ON_NODE");
+    read_shape(allocation);
     read_memory(allocation);
 }
 
@@ -236,34 +266,6 @@ static void ask(struct inquiry *inquiry, unsigned topics, struct job_status *sta
         TEXT_SET(status->name, "%.*s", (int)strcspn(name, "\n"), name);
 }
 
-/* "2", "a100:2", or among generic resources "gpu" or "gpu:a100:2". Only the count is of use here. */
-static const char *read_gpus(struct directives *directives, void *gpus, const char *text) {
-    const char *gpu = strstr(text, "gpu"), *start = gpu ? gpu : text, *end = strchrnul(start, ',');
-    const char *colon = memrchr(start, ':', (size_t)(end - start));
-    (void)directives;
-    *(double *)gpus = fmin(fmax(strtod(colon ? colon + 1 : start, NULL), 1), 1000);
-    return NULL;
-}
-
-static const struct directive options[] = {
-    {"job-name", 'J', directive_name, DIRECTIVE(name)},
-    {"partition", 'p', directive_name, DIRECTIVE(queue)},
-    {"qos", 'q', directive_name, DIRECTIVE(qos)},
-    {"time", 't', directive_time, DIRECTIVE(time_sec)},
-    {"mem", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_NODE])},
-    {"mem-per-cpu", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
-    {"mem-per-gpu", 0, directive_memory, DIRECTIVE(memory_bytes[MEMORY_PER_GPU])},
-    {"gres", 0, read_gpus, DIRECTIVE(gpus)},
-    {"gpus", 'G', read_gpus, DIRECTIVE(gpus)},
-    {"gpus-per-node", 0, read_gpus, DIRECTIVE(gpus)},
-    {"cpus-per-task", 'c', directive_count, DIRECTIVE(task_cpus)},
-    {"ntasks", 'n', directive_count, DIRECTIVE(tasks)},
-    {"ntasks-per-node", 0, directive_count, DIRECTIVE(node_tasks)},
-    {"tasks-per-node", 0, directive_count, DIRECTIVE(node_tasks)},
-    {"nodes", 'N', directive_count, DIRECTIVE(nodes)},
-    {0},
-};
-
 static bool read_hook(struct hook_context *context, char *const *operands) {
     TEXT_SET(context->job_id, "%s", environment_text("SLURM_JOB_ID"));
     TEXT_SET(context->user, "%s", environment_text("SLURM_JOB_USER"));
@@ -301,6 +303,9 @@ const struct scheduler scheduler_slurm = {
     .queue_variable = "SLURM_JOB_PARTITION",
     .account_variable = "SLURM_JOB_ACCOUNT",
     .cpus_variable = "SLURM_CPUS_ON_NODE",
+    .qos_variable = "SLURM_JOB_QOS",
+    .cluster_variable = "SLURM_CLUSTER_NAME",
+    .try_variable = "SLURM_RESTART_COUNT",
     .node_variable = "SLURM_NODEID",
     .script_parent = "slurmstepd: *.batch*",
     .is_configured = is_configured,
@@ -322,11 +327,7 @@ const struct scheduler scheduler_slurm = {
         "SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX",
     .ask = ask,
     .topics = TOPIC_TIME_LEFT | TOPIC_REQUEST | TOPIC_SITE_LIMIT | TOPIC_EXTENSION | TOPIC_END | TOPIC_NAME,
-    .submit_command = "sbatch",
-    .directive_marker = "#SBATCH",
-    .directives = options,
-    .bare_bytes = MIB,
-    .bare_sec = 60,
+    .submit = &slurm_submit_command,
     .read_hook = read_hook,
     .read_ending = read_ending,
     .task_variable = "SLURM_TASK_PID",

@@ -30,7 +30,9 @@ struct request_form {
     double cpus, gpus, tasks;         /* on the first node */
     char chunks[REQUEST_CHUNKS_SIZE]; /* PBS's "select=..." or Torque's "nodes=..." */
     char parallel_environment[32];
-    double most_bytes, most_sec; /* no figure goes above these */
+    double most_bytes, most_sec;            /* no figure goes above these */
+    const char *options[HR_RESOURCE_COUNT]; /* in place of the dialect's */
+    double memory_scale, cpu_scale; /* where the figure to write is for several nodes, or part of one */
 };
 
 struct request_text {
@@ -53,12 +55,19 @@ struct dialect {
     void (*adjust)(const struct request_form *form, struct phrase *figures, struct request_text *text);
 };
 
+/* Counts for a whole job, or for one node of it. 0 where they are not known. */
+struct job_shape {
+    double nodes, tasks, task_cpus, cpus, gpus;
+};
+
 /* The batch job that a process is in. */
 struct allocation {
     const struct scheduler *scheduler; /* NULL outside any batch job */
     const char *system;                /* its title */
     char job_id[64];                   /* as the system's own commands take it, with the index in an array */
-    char name[128], queue[64], account[64];
+    char name[128], queue[64], account[64], qos[64], cluster[64];
+    double try;             /* 0 for the first */
+    struct job_shape shape; /* of the whole job */
     bool in_array;
     double array_index;
     uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
@@ -100,14 +109,41 @@ struct job_status {
 
 struct directives;
 struct inquiry;
+struct submission;
 
-/* One option of a submit command. `read` stores its value at `offset` in struct directives, and returns NULL,
- * or else what the value should have been. */
+/* Stores a value, and returns NULL or else what the value should have been. */
+typedef const char *directive_reader(struct directives *directives, void *field, const char *text);
+
+/* Options of a submit command that mean the same, with blanks between them. Each is written NAME, NAME,LETTER
+ * or ,LETTER, and then ":" for each value or "?" for an optional one. A "+" or "++" in front marks one that
+ * came in a later release, and so takes no abbreviation from an earlier one. Without `read` they bear on no
+ * forecast. */
 struct directive {
-    const char *name;
-    char letter;
-    const char *(*read)(struct directives *directives, void *field, const char *text);
-    size_t offset;
+    const char *names;
+    directive_reader *read;
+    size_t offset; /* of the field in struct directives */
+};
+
+/* -n4 and --name=x as for getopt_long; -name x; or that and also -namex. */
+enum option_style { OPTIONS_GETOPT, OPTIONS_WORDS, OPTIONS_JOINED_WORDS };
+
+/* How jobs are submitted. Options count in this order: defaults, script, variables, command line. */
+struct submit_command {
+    const char *name, *marker;
+    const struct directive *options; /* ends with {0} */
+    enum option_style style;
+    const char *stdin_name;                      /* of a job whose script came on stdin */
+    const char *variables;                       /* VARIABLE=OPTION, with blanks between */
+    const char *marker_option, *marker_variable; /* these choose another marker */
+    const char *include_option;                  /* names a file of options */
+    const char *first_counts;                    /* options of which a script's first counts, not its last */
+    bool reads_whole_script, is_marker_loose, joins_lines, has_components;
+    bool takes_command;     /* in place of a script */
+    bool takes_definitions; /* NAME=VALUE, kept as the option "define"; options may also follow the script */
+    bool (*is_own)(const char *text); /* for a format without a marker */
+    int (*read_defaults)(struct submission *, struct error *);
+    int (*read_more)(struct submission *, const struct submission *command_line, struct error *);
+    int (*finish)(struct submission *, struct error *);
 };
 
 /* Any field may be left out, from `end_variable` on. scheduler/template.h explains $J and $A. */
@@ -123,6 +159,7 @@ struct scheduler {
         struct allocation *); /* what the variables leave out; memory_bytes has the cgroup's limit */
     const char *id_variable, *end_variable, *name_variable, *queue_variable, *account_variable,
         *cpus_variable;
+    const char *qos_variable, *cluster_variable, *try_variable;
     const char *index_variables[2]; /* of a task in an array; the first that holds a number counts */
     const char *node_variable, *folder_variable;
     const char *script_parent; /* a pattern for the title of the parent of a job's script */
@@ -136,10 +173,7 @@ struct scheduler {
     void (*ask)(struct inquiry *, unsigned topics, struct job_status *);
     unsigned topics; /* those that it can answer */
 
-    /* Job scripts. */
-    const char *submit_command, *directive_marker;
-    const struct directive *directives; /* ends with {0} */
-    double bare_bytes, bare_sec;        /* the units of a plain number; times are rounded up to bare_sec */
+    const struct submit_command *submit; /* in NAME_options.c */
 
     /* The hook contract. `read_hook` may run as root: it only copies what the system told the hook, and
      * returns false if this is no hook of its own. `read_ending` reads the context's `ending` without
@@ -152,7 +186,9 @@ struct scheduler {
     bool hooks_run_as_owner;    /* with the job's environment and output, below its daemon */
 };
 
-#define SCHEDULER_DECLARE(constant, name) extern const struct scheduler scheduler_##name;
+#define SCHEDULER_DECLARE(constant, name)           \
+    extern const struct scheduler scheduler_##name; \
+    extern const struct submit_command name##_submit_command;
 SCHEDULERS(SCHEDULER_DECLARE)
 
 /* Both are indexed by enum request_syntax. The names end with NULL. */

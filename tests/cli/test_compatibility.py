@@ -30,7 +30,7 @@ def json_keys(headroom):
     outputs = {
         "export": headroom("export").stdout,
         "replay": headroom("replay", "--forecasts", "learn.jsonl").stdout,
-        "predict": headroom("predict", "--json", "--explain", "--name", "sort").stdout,
+        "predict": headroom("predict", "--json", "--explain", "--name", "sort", "sbatch", "--wrap=sort").stdout,
         "report": headroom("report", "--json").stdout,
         "plan": headroom("plan", "--json", *node, "tasks", status=1).stdout,
         "doctor": headroom("doctor", "--json").stdout,

@@ -137,8 +137,8 @@ def script(tmp_path, *lines, name="job.sh", end="\n"):
     (["#SBATCH --mem=8G", "#SBATCH --time=1-12", "#SBATCH -c 4"], "4 CPUs, 8.0 GiB and 36 h"),
     (["#SBATCH --mem 2048 -t90 # minutes", "", "##SBATCH --mem=1T"], "1 CPU, 2.0 GiB and 1 h 30 min"),
     (["#SBATCH -N 2-4 -n 8 -c2 --mem-per-cpu=1g -t 120:00"], "8 CPUs, 8.0 GiB and 2 h"),
-    (["#SBATCH --ntasks-per-node=3 --time='0-2:30' --mem=0"], "3 CPUs, the default memory and 2 h 30 min"),
-    (["#SBATCH --time=0 --mail-type=END -o 'a b.log' --time-min=5"], "1 CPU, the default memory and the default time"),
+    (["#SBATCH --ntasks-per-node=3 --time='0-2:30' --mem=0"], "3 CPUs, all of the node's memory and 2 h 30"),
+    (["#SBATCH --time=0 --mail-type=END -o 'a b.log' --time-min=5"], "1 CPU, the default memory and no time limit"),
     (["#PBS -l select=2:ncpus=4:mem=6gb+1:ncpus=9", "#PBS -l walltime=02:00:00"], "4 CPUs, 6.0 GiB and 2 h"),
     (["#PBS -l nodes=1:ppn=8,pmem=512mb,walltime=7200", "#SBATCH -c 99"], "8 CPUs, 4.0 GiB and 2 h"),
 ])

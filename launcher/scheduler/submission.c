@@ -1,0 +1,419 @@
+#include "scheduler/submission.h"
+
+#include "os/array.h"
+#include "os/cleanup.h"
+#include "scheduler/option_names.h"
+#include "text/lines.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define BLANKS " \t\r\v\f"
+#define MAX_INCLUDE_DEPTH 4
+
+/* A list of options, and how far it has been read. */
+struct option_reader {
+    struct submission *submission;
+    const struct submit_command *command;
+    char *const *words;
+    const char *path;    /* NULL for a command line */
+    const size_t *lines; /* of each word in that file */
+    size_t at, first_given, script_at;
+    struct error *error;
+};
+
+static bool is_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static const char *find_given(const struct submission *submission, const char *name, size_t from) {
+    for (size_t i = submission->given.count, length = strlen(name); i > from; i--)
+        if (strncmp(submission->given.words[i - 1], name, length) == 0 &&
+            submission->given.words[i - 1][length] == '=')
+            return submission->given.words[i - 1] + length + 1;
+    return NULL;
+}
+
+const char *submission_option(const struct submission *submission, const char *name) {
+    return find_given(submission, name, 0);
+}
+
+static int refuse(const struct option_reader *reader, const char *word, const char *cause, const char *more) {
+    return error_set(reader->error, -EINVAL, "%s: \"%.80s\" %s%s", reader->submission->notes.place, word,
+                     cause, more);
+}
+
+static int apply(struct option_reader *reader, const struct option_match *match, const char *value) {
+    struct submission *submission = reader->submission;
+    const struct submit_command *command = reader->command;
+    struct directives other = {submission->directives.scheduler};
+    struct directives *directives = submission->is_first_component ? &submission->directives : &other;
+    bool is_long = command->style == OPTIONS_GETOPT && match->name[1];
+    TEXT_SET(submission->notes.option, "%s%s", is_long ? "--" : "-", match->name);
+    const char *earlier = reader->path && command->first_counts && strstr(command->first_counts, match->name)
+                              ? find_given(submission, match->name, reader->first_given)
+                              : NULL;
+    if (earlier && strcmp(earlier, value) != 0)
+        directives_note(directives, "-%s is given twice, and the first counts", match->name);
+    if (earlier)
+        return 0;
+    if (match->is_outdated)
+        directives_note(directives, "today's %s finds this abbreviation ambiguous: write --%s", command->name,
+                        match->name);
+    if (submission->is_first_component && command == directives->scheduler->submit)
+        argv_add(&submission->given, "%s=%s", match->name, value);
+    if (command->include_option && strcmp(match->name, command->include_option) == 0)
+        return is_file(value) ? submission_read_file(submission, value, reader->error)
+                              : refuse(reader, value, "is not a file of options", "");
+    const char *wanted = directive_apply(directives, match->row, value);
+    return wanted ? refuse(reader, directives->bad_value, "is not ", wanted) : 0;
+}
+
+/* `joined` is the part of the option's own word that holds its value, if any does. */
+static int take_values(struct option_reader *reader, const struct option_match *match, const char *joined) {
+    const char *word = reader->words[reader->at], *values[2] = {joined};
+    if (match->candidates > 1)
+        return refuse(reader, word, "is ambiguous: write the option out", "");
+    if (joined && !match->value_count && !match->is_value_optional)
+        return refuse(reader, word, "takes no value", "");
+    for (int i = joined != NULL; i < match->value_count; i++)
+        if (!(values[i] = reader->words[++reader->at]))
+            return refuse(reader, word, "lacks its value", "");
+    char pair[256];
+    if (values[1])
+        TEXT_SET(pair, "%s %s", values[0], values[1]);
+    return apply(reader, match, values[1] ? pair : values[0] ? values[0] : "");
+}
+
+/* Sites add options of their own. The words that follow one are taken for its values, up to a script. */
+static int pass_unknown(struct option_reader *reader) {
+    const char *word = reader->words[reader->at];
+    reader->submission->has_unknown_option = true;
+    TEXT_SET(reader->submission->notes.option, "%s", word);
+    directive_unread(&reader->submission->directives, NULL, "");
+    for (const char *next; !strchr(word, '=') && (next = reader->words[reader->at + 1]) && *next != '-' &&
+                           (reader->path ? reader->lines[reader->at] == reader->lines[reader->at + 1]
+                                         : !is_file(next) && reader->words[reader->at + 2]);)
+        reader->at++;
+    return 0;
+}
+
+static int read_letters(struct option_reader *reader, const char *letters) {
+    for (int result = 0; *letters; letters++) {
+        struct option_match match = option_find_letter(reader->command, *letters);
+        if (!match.row)
+            return pass_unknown(reader);
+        if (match.value_count || match.is_value_optional)
+            return take_values(reader, &match, letters[1] ? letters + 1 : NULL);
+        if ((result = apply(reader, &match, "")) < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int read_option(struct option_reader *reader) {
+    const char *word = reader->words[reader->at] + 1;
+    bool is_getopt = reader->command->style == OPTIONS_GETOPT;
+    if (is_getopt && *word != '-')
+        return read_letters(reader, word);
+    word += is_getopt;
+    size_t length = strcspn(word, is_getopt ? "=" : "");
+    struct option_match match = option_find_name(reader->command, word, length);
+    const char *rest = word + (is_getopt ? length : strlen(match.name));
+    return match.row ? take_values(reader, &match, *rest ? rest + is_getopt : NULL) : pass_unknown(reader);
+}
+
+static bool starts_component(const struct option_reader *reader, const char *word) {
+    return reader->command->has_components &&
+           (reader->path ? strcasecmp(word, "hetjob") == 0 || strcasecmp(word, "packjob") == 0
+                         : strcmp(word, ":") == 0);
+}
+
+/* Stops at the first word that is no option. */
+static int read_options(struct option_reader *reader) {
+    struct submission *submission = reader->submission;
+    int result = 0;
+    size_t components = 1;
+    reader->first_given = submission->given.count;
+    for (const char *word; result == 0 && (word = reader->words[reader->at]); reader->at++) {
+        if (reader->path)
+            TEXT_SET(submission->notes.place, "%.140s:%zu", reader->path, reader->lines[reader->at]);
+        else
+            TEXT_SET(submission->notes.place, "%s", reader->command->name);
+        /* Pasting from a web page or a document turns hyphens into these dashes. */
+        if (strncmp(word, "\u2013", 3) == 0 || strncmp(word, "\u2014", 3) == 0)
+            return refuse(reader, word, "starts with a typographic dash: retype it with hyphens", "");
+        if (starts_component(reader, word)) {
+            submission->is_first_component = false;
+            if (++components > submission->component_count)
+                submission->component_count = components;
+        } else if (reader->command->takes_definitions && (word[0] != '-' || !word[1])) {
+            if (strchr(word, '=') && !is_file(word))
+                argv_add(&submission->given, "define=%s", word);
+            else if (!reader->script_at && word[0] != '-')
+                reader->script_at = reader->at;
+        } else if (word[0] != '-' || !word[1] || strcmp(word, "--") == 0) {
+            reader->at += strcmp(word, "--") == 0;
+            break;
+        } else if ((result = read_option(reader)) < 0) {
+            return result;
+        }
+    }
+    submission->is_first_component = true;
+    return 0;
+}
+
+/* The words of a file's directives. */
+struct word_store {
+    char **words, *next;
+    size_t *lines, count;
+};
+
+/* This is not the shell's way: a backslash counts within any quotes, "#" starts a comment even within a word,
+ * and nothing is expanded. Returns where the line ends, or NULL for an open quote. */
+static const char *scan_word(struct word_store *store, const char *at) {
+    char quote = 0;
+    for (; *at && *at != '\n' && (quote || !strchr(BLANKS "#", *at)); at++) {
+        if (*at == '\\' && (!at[1] || at[1] == '\n'))
+            continue;
+        if (quote ? *at == quote : *at == '"' || *at == '\'')
+            quote = quote ? 0 : *at;
+        else
+            *store->next++ = *at == '\\' ? *++at : *at;
+    }
+    *store->next++ = '\0';
+    return quote ? NULL : at;
+}
+
+static int split_line(struct word_store *store, const char *at, const char *path, size_t line,
+                      struct error *error) {
+    while (*(at += strspn(at, BLANKS)) && *at != '\n' && *at != '#') {
+        if (store->count == SUBMISSION_MAX_WORDS)
+            return error_set(error, -E2BIG, "%s has over %d words in its directives", path,
+                             SUBMISSION_MAX_WORDS);
+        if (!ARRAY_GROW(store->words, store->count + 1) || !ARRAY_GROW(store->lines, store->count))
+            return error_errno(error, -ENOMEM, "cannot read %s", path);
+        bool is_backslash = *at == '\\';
+        store->lines[store->count] = line;
+        store->words[store->count] = store->next;
+        if (!(at = scan_word(store, at)))
+            return error_set(error, -EINVAL, "%s:%zu: a quote is not closed", path, line);
+        store->count += !is_backslash || *store->words[store->count];
+        store->words[store->count] = NULL;
+    }
+    return 0;
+}
+
+static void store_release(struct word_store *store) {
+    free(store->words);
+    free(store->lines);
+}
+
+/* What follows the marker, or NULL. A loose marker may have blanks before and after its "#". */
+static const char *after_marker(const char *line, const char *marker, bool is_loose) {
+    if (is_loose && *marker == '#' && line[strspn(line, BLANKS)] == '#') {
+        line += strspn(line, BLANKS) + 1;
+        line += strspn(line, BLANKS);
+        marker++;
+    }
+    return strncmp(line, marker, strlen(marker)) == 0 ? line + strlen(marker) : NULL;
+}
+
+static bool starts_option(const char *text) {
+    return text && text[strspn(text, BLANKS)] == '-';
+}
+
+static const char *next_line(const char *line) {
+    line = strchrnul(line, '\n');
+    return line + (*line == '\n');
+}
+
+/* Without a marker, every line holds options. */
+static int read_text(struct submission *submission, const struct submit_command *command, const char *text,
+                     const char *path, const char *marker, struct error *error) {
+    AUTO_FREE char *storage = malloc(strlen(text) + 1);
+    CLEANUP(store_release) struct word_store store = {.next = storage};
+    int result = storage ? 0 : error_errno(error, -ENOMEM, "cannot read %s", path);
+    bool in_body = false, goes_on = false;
+    size_t number = 1;
+    for (const char *line = text; result == 0 && *line; line = next_line(line), number++) {
+        const char *rest = goes_on ? line : after_marker(line, marker, command->is_marker_loose);
+        rest = command->is_marker_loose && !starts_option(rest) ? NULL : rest;
+        TEXT_SET(submission->notes.place, "%.140s:%zu", path, number);
+        if (rest && !in_body)
+            result = split_line(&store, rest, path, number, error);
+        else if (starts_option(rest))
+            directives_note(&submission->directives,
+                            "this line comes after the first command, so the scheduler ignores it");
+        else if (starts_option(after_marker(line + strspn(line, BLANKS), marker, false)))
+            directives_note(&submission->directives, "this line is indented, so the scheduler ignores it");
+        in_body |= !rest && !command->reads_whole_script && !strchr("#\n", line[strspn(line, BLANKS)]);
+        goes_on = rest && !in_body && command->joins_lines && strchrnul(line, '\n')[-(*line != '\n')] == '\\';
+    }
+    struct option_reader reader = {submission, command, store.words, path, store.lines, .error = error};
+    if (result < 0 || !store.words || (result = read_options(&reader)) < 0 || !store.words[reader.at])
+        return result;
+    return refuse(&reader, store.words[reader.at], "is neither an option nor the value of one", "");
+}
+
+int submission_read_lines(struct submission *submission, const struct submit_command *command,
+                          const char *marker, struct error *error) {
+    return read_text(submission, command, submission->text, submission->path ? submission->path : "stdin",
+                     marker, error);
+}
+
+int submission_read_file(struct submission *submission, const char *path, struct error *error) {
+    AUTO_FREE char *text = NULL;
+    if (!is_file(path))
+        return 0;
+    if (submission->depth == MAX_INCLUDE_DEPTH)
+        return error_set(error, -EINVAL, "%s: files of options include each other too deeply", path);
+    int result = submission_load(path, &text, error);
+    submission->depth++;
+    if (result == 0)
+        result = read_text(submission, submission->directives.scheduler->submit, text, path, "", error);
+    submission->depth--;
+    return result;
+}
+
+static int copy_lines(struct lines *lines, FILE *stream, struct error *error) {
+    int result;
+    size_t number = 1;
+    for (char *line; (result = lines_next(lines, &line, error)) > 0; number++) {
+        for (; number < lines_number(lines); number++)
+            fputc('\n', stream);
+        fprintf(stream, "%s\n", line);
+        if (ftell(stream) > SUBMISSION_MAX_BYTES)
+            return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script",
+                             lines_path(lines), SUBMISSION_MAX_BYTES >> 20);
+    }
+    return result;
+}
+
+int submission_load(const char *path, char **text, struct error *error) {
+    CLEANUP(lines_close) struct lines *lines = NULL;
+    size_t size;
+    int result = lines_open(&lines, path, error);
+    if (result < 0)
+        return result;
+    FILE *stream = open_memstream(text, &size);
+    result = stream ? copy_lines(lines, stream, error) : 0;
+    return !stream || fclose(stream) != 0 ? error_errno(error, -ENOMEM, "cannot read %s", path) : result;
+}
+
+const struct scheduler *submission_detect(const char *text) {
+    for (const char *line = text; *line; line = next_line(line))
+        for (size_t i = 0; i < SCHEDULER_COUNT; i++) {
+            const struct submit_command *command = schedulers[i]->submit;
+            const char *rest = command && command->marker ? after_marker(line, command->marker, false) : NULL;
+            /* "#$" also starts lines that are merely commented out. */
+            if (starts_option(rest) || (rest && strlen(command->marker) > 2 && strchr(" \t", *rest)))
+                return schedulers[i];
+        }
+    for (size_t i = 0; i < SCHEDULER_COUNT; i++)
+        if (schedulers[i]->submit && schedulers[i]->submit->is_own && schedulers[i]->submit->is_own(text))
+            return schedulers[i];
+    return NULL;
+}
+
+static int read_variables(struct option_reader *reader) {
+    int result = 0;
+    char variable[40], name[40];
+    for (const char *at = reader->command->variables;
+         result == 0 && at && sscanf(at, " %39[^=]=%39s", variable, name) == 2; at = strchr(at + 1, ' ')) {
+        struct option_match match = option_find_name(reader->command, name, strlen(name));
+        const char *value = getenv(variable);
+        TEXT_SET(reader->submission->notes.place, "%s", variable);
+        if (value && (*value || !match.value_count))
+            result = apply(reader, &match, match.value_count || match.is_value_optional ? value : "");
+    }
+    return result;
+}
+
+static char *join_words(char *const *words) {
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    for (; stream && *words; words++)
+        fprintf(stream, "%s%c", *words, words[1] ? ' ' : '\n');
+    return stream && fclose(stream) == 0 ? text : NULL;
+}
+
+/* A first reading of the command line finds the script, and whatever changes how that is read. */
+static int find_script(struct submission *submission, const struct submission *line, char *const *operands,
+                       const char *text, struct error *error) {
+    const struct submit_command *command = submission->directives.scheduler->submit;
+    const char *wrapped = submission_option(line, "wrap");
+    if (wrapped && *operands)
+        return error_set(error, -EINVAL, "%s takes a script or --wrap, not both", command->name);
+    submission->path = *operands;
+    submission->is_wrapped = wrapped || (*operands &&
+                                         (line->directives.is_command || strcmp(operands[-1], "--") == 0 ||
+                                          (command->takes_command && !is_file(*operands))) &&
+                                         !command->has_components);
+    submission->was_loaded = !submission->is_wrapped && !text && *operands && is_file(*operands);
+    if (!submission->is_wrapped && !text)
+        return submission->was_loaded ? submission_load(*operands, &submission->text, error) : 0;
+    submission->text = wrapped                  ? strdup(wrapped)
+                       : submission->is_wrapped ? join_words(operands)
+                                                : strdup(text);
+    return submission->text ? 0 : error_errno(error, -ENOMEM, "cannot read the script");
+}
+
+static int read_script(struct submission *submission, const struct submission *line, struct error *error) {
+    const struct submit_command *command = submission->directives.scheduler->submit;
+    const char *marker = command->marker_option ? submission_option(line, command->marker_option) : NULL;
+    marker = marker ? marker : command->marker_variable ? getenv(command->marker_variable) : NULL;
+    marker = marker ? marker : command->marker;
+    int result = command->read_defaults ? command->read_defaults(submission, error) : 0;
+    if (result < 0 || !submission->text || submission->is_wrapped)
+        return result;
+    if (marker && *marker)
+        result = submission_read_lines(submission, command, marker, error);
+    return result == 0 && command->read_more ? command->read_more(submission, line, error) : result;
+}
+
+static void start(struct submission *submission, const struct scheduler *scheduler) {
+    *submission = (struct submission){
+        {scheduler, &submission->notes}, .component_count = 1, .is_first_component = true};
+}
+
+int submission_read(struct submission *submission, const struct scheduler *scheduler, char *const *argv,
+                    const char *text, struct error *error) {
+    CLEANUP(submission_clear) struct submission line;
+    struct directives *directives = &submission->directives;
+    start(&line, scheduler);
+    start(submission, scheduler);
+    struct option_reader reader = {&line, scheduler->submit, argv, .at = 1, .error = error};
+    int result = read_options(&reader);
+    if (result < 0)
+        return result;
+    size_t at = reader.script_at ? reader.script_at : reader.at;
+    submission->script_index = argv[at] ? at : 0;
+    if ((result = find_script(submission, &line, argv + at, text, error)) < 0)
+        return result;
+    reader = (struct option_reader){submission, scheduler->submit, argv, .at = 1, .error = error};
+    if ((result = read_script(submission, &line, error)) < 0 || (result = read_variables(&reader)) < 0 ||
+        (result = read_options(&reader)) < 0)
+        return result;
+    if (line.given.out_of_memory || submission->given.out_of_memory)
+        return error_errno(error, -ENOMEM, "cannot read the options");
+    TEXT_SET(submission->notes.place, "%s", submission->path ? submission->path : scheduler->submit->name);
+    if (submission->component_count > 1)
+        directives_note(directives, "only the first of the job's %zu components is forecast",
+                        submission->component_count);
+    if (!*directives->name)
+        TEXT_SET(directives->name, "%s",
+                 submission->path         ? basename(submission->path)
+                 : submission->is_wrapped ? "wrap"
+                                          : scheduler->submit->stdin_name);
+    directives_settle(directives);
+    return scheduler->submit->finish ? scheduler->submit->finish(submission, error) : 0;
+}
+
+void submission_clear(struct submission *submission) {
+    argv_release(&submission->given);
+    free(submission->text);
+    submission->text = NULL;
+}
