@@ -12,11 +12,14 @@
 HR_BEGIN_DECLS
 
 /* The constant, then the fields of struct hr_resource_row. */
-#define HR_RESOURCES(ROW)                                                   \
-    ROW(HR_MEMORY, "memory", "memory", HR_UNIT_BYTES, true, HR_COMBINE_MAX) \
-    ROW(HR_TIME, "time", "time", HR_UNIT_SECONDS, true, HR_COMBINE_MAX)     \
-    ROW(HR_CPU, "cpu", "CPUs", HR_UNIT_CORES, false, HR_COMBINE_SUM)        \
-    ROW(HR_PROCESSES, "processes", "processes", HR_UNIT_COUNT, false, HR_COMBINE_MAX)
+#define HR_RESOURCES(ROW)                                                               \
+    ROW(HR_MEMORY, "memory", "memory", HR_UNIT_BYTES, true, HR_COMBINE_MAX)             \
+    ROW(HR_TIME, "time", "time", HR_UNIT_SECONDS, true, HR_COMBINE_MAX)                 \
+    ROW(HR_CPU, "cpu", "CPUs", HR_UNIT_CORES, false, HR_COMBINE_SUM)                    \
+    ROW(HR_PROCESSES, "processes", "processes", HR_UNIT_COUNT, false, HR_COMBINE_MAX)   \
+    ROW(HR_GPU_MEMORY, "gpu_memory", "GPU memory", HR_UNIT_BYTES, true, HR_COMBINE_MAX) \
+    ROW(HR_GPU, "gpu", "GPU use", HR_UNIT_CORES, false, HR_COMBINE_MAX)                 \
+    ROW(HR_GPU_TIME, "gpu_time", "GPU time", HR_UNIT_SECONDS, false, HR_COMBINE_SUM)
 
 #define HR_ROW_CONSTANT(constant, ...) constant,
 enum hr_resource { HR_RESOURCES(HR_ROW_CONSTANT) HR_RESOURCE_COUNT };

@@ -12,7 +12,7 @@
 #define PROGRESS_EVERY_SEC 0.2
 
 struct import_options {
-    const char *name, *user, *node;
+    const char *name, *user, *node, *cluster;
     bool print;
 };
 
@@ -20,6 +20,7 @@ static const struct option_spec options[] = {
     {"name", OPTION_TEXT, offsetof(struct import_options, name), "NAME", "give every run this job name"},
     {"user", OPTION_TEXT, offsetof(struct import_options, user), "USER", "give every run this user"},
     {"node", OPTION_TEXT, offsetof(struct import_options, node), "TYPE", "give every run this node type"},
+    {"cluster", OPTION_TEXT, offsetof(struct import_options, cluster), "NAME", "give every run this cluster"},
     {"print", OPTION_FLAG, offsetof(struct import_options, print), NULL,
      "write the runs as a trace, and store nothing"},
     {0},
@@ -62,10 +63,10 @@ static void print_counts(const struct file_import *file, const char *path) {
     message_print(known > 0 ? "%s (%s): %s %zu run%s, %zu already there" : "%s (%s): %s %zu run%s", path,
                   format, file->history ? "added" : "read", count, count == 1 ? "" : "s", known);
     for (const struct import_skip *skip = import->skips; skip < import->skips + import->cause_count; skip++)
-        message_print(skip->example[0] ? "  skipped %zu row%s: %s (%sline %zu: \"%s\")"
-                                       : "  skipped %zu row%s: %s (%sline %zu)",
-                      skip->count, skip->count == 1 ? "" : "s", skip->cause,
-                      skip->count == 1 ? "" : "first on ", skip->first_line, skip->example);
+        message_print(
+            skip->example[0] ? "  %s %zu row%s: %s (%sline %zu: \"%s\")" : "  %s %zu row%s: %s (%sline %zu)",
+            skip->is_figure ? "left a figure out of" : "skipped", skip->count, skip->count == 1 ? "" : "s",
+            skip->cause, skip->count == 1 ? "" : "first on ", skip->first_line, skip->example);
 }
 
 static bool flush(struct file_import *file) {
@@ -117,8 +118,8 @@ static int import_main(int argc, char **argv) {
     int status = EXIT_OK;
     for (struct file_import file = {0}; *paths && !file.cannot_store; paths++) {
         file = (struct file_import){.history = history};
-        file.import =
-            (struct import){NULL, take, &file, &error, settings.name, settings.user, settings.node, user};
+        file.import = (struct import){
+            NULL, take, &file, &error, settings.name, settings.user, settings.node, settings.cluster, user};
         if (terminal_is_capable(STDERR_FILENO) && !(settings.print && isatty(STDOUT_FILENO)))
             file.next_progress_sec = clock_monotonic_sec();
         if (!import_file(&file, *paths))
@@ -130,7 +131,7 @@ static int import_main(int argc, char **argv) {
 const struct command command_import = {
     .name = "import",
     .operands = "FILE...",
-    .summary = "Add runs from a trace, sacct, Nextflow, Snakemake, PBS or SWF",
+    .summary = "Add runs from a trace, a batch system's accounting, Nextflow or Snakemake",
     .options = options,
     .main = import_main,
 };

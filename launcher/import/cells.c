@@ -55,6 +55,17 @@ int cells_split(struct cells *cells, const char *line, char separator) {
     return 0;
 }
 
+int cells_split_unquoted(struct cells *cells, const char *line, char separator) {
+    if (begin(cells, line) < 0)
+        return -ENOMEM;
+    for (const char *end;; line = end + 1) {
+        end = strchrnul(line, separator);
+        add((void *)line, (size_t)(end - line), cells);
+        if (!*end)
+            return 0;
+    }
+}
+
 int cells_split_ruled(struct cells *cells, const char *line, const char *ruler) {
     if (begin(cells, line) < 0)
         return -ENOMEM;

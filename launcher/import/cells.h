@@ -15,6 +15,8 @@ struct cells {
 /* A space as the separator stands for any run of blanks. With any other, cells may be quoted as in CSV. */
 int cells_split(struct cells *cells, const char *line, char separator);
 
+int cells_split_unquoted(struct cells *cells, const char *line, char separator);
+
 /* Cuts at the gaps of a ruler such as "------ ----". Fails with -EDOM if the line does not have those gaps.
  */
 int cells_split_ruled(struct cells *cells, const char *line, const char *ruler);

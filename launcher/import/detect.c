@@ -1,5 +1,6 @@
 /* Tells a file's format from its first lines, and has that format read it. */
 #include "history/trace.h"
+#include "import/keyed.h"
 #include "import/table.h"
 #include "os/cleanup.h"
 #include <errno.h>
@@ -8,60 +9,106 @@
 /* Titles, a pasted command and SWF's comments may come before the first line that tells the format. */
 #define MAX_PREAMBLE_LINES 1000
 
-static bool is_trace_line(const char *line) {
-    char first = line[strspn(line, " \t")];
-    return first == '{' || (first == '[' && strstr(line, "{\""));
-}
-
-static int emit_traced(const struct record *record, void *import) {
-    return import_emit(import, record);
-}
-
-static int read_trace_line(struct import *import, char *line) {
-    return trace_read_line(import->lines, line, emit_traced, import, import->error);
-}
-
-/* The formats that have no header line. table.c lists the others. */
-static const struct line_format {
-    const char *title;
-    bool (*is_record)(const char *line);
-    int (*read_line)(struct import *import, char *line);
-} formats[] = {
-    {"trace", is_trace_line, read_trace_line},
-    {"PBS accounting log", pbs_is_record, pbs_read_line},
-    {"SWF log", swf_is_record, swf_read_line},
+struct trace_import {
+    struct import *import;
+    bool was_visited;
 };
 
-/* Returns 1 if the line starts no known format, else the result of reading the file from there. */
-static int read_from(struct import *import, char *line) {
-    const struct line_format *format = formats;
-    while (format < formats + COUNT_OF(formats) && !format->is_record(line))
-        format++;
-    if (format == formats + COUNT_OF(formats))
-        return line[strspn(line, " \t")] == ';' && strchr(line, ':') ? 1 : table_read(import, line);
-    import->format = format->title;
+static int emit_traced(const struct record *record, void *context) {
+    struct trace_import *trace = context;
+    trace->was_visited = true;
+    return import_emit(trace->import, record);
+}
+
+/* A trace is a program's own output, so a bad line in it is an error as well, once the rest has been read. */
+static int read_trace(struct import *import, char *line) {
+    const char *start = line + strspn(line, " \t");
+    if (*start != '{' && !(*start == '[' && strstr(line, "{\"")))
+        return 1;
+    import->format = "trace";
+    struct error first = {""};
     int result;
-    while ((result = format->read_line(import, line)) >= 0 &&
-           (result = lines_next(import->lines, &line, import->error)) > 0)
+    do {
+        struct trace_import trace = {import};
+        result = trace_read_line(import->lines, line, emit_traced, &trace, import->error);
+        if (result < 0 && (trace.was_visited || result != -EINVAL))
+            return result;
+        if (result < 0) {
+            const char *cause = strstr(import->error->text + strnlen(lines_path(import->lines), 256), ": ");
+            import_skip(import, NULL, "%.*s", cause ? (int)strcspn(cause + 2, ":") : 0,
+                        cause ? cause + 2 : "");
+            first = *first.text ? first : *import->error;
+        }
+    } while ((result = import_next_line(import, &line)) > 0);
+    return result == 0 && *first.text ? error_set(import->error, -EINVAL, "%s", first.text) : result;
+}
+
+/* A lone brace starts indented JSON, which may be condor_history's. */
+static int read_json(struct import *import, char *line) {
+    int result = line[strspn(line, "{ \t")] ? keyed_read_objects(import, line) : 1;
+    return result == 1 && line[strspn(line, "{ \t")] ? read_trace(import, line) : result;
+}
+
+/* The formats with a record a line and no names. */
+static int read_positional(struct import *import, char *line) {
+    static const struct {
+        const char *title;
+        bool (*is_record)(const char *line);
+        int (*read_line)(struct import *import, char *line);
+    } formats[] = {
+        {"PBS accounting log", pbs_is_record, pbs_read_line},
+        {"Grid Engine accounting file", grid_engine_is_record, grid_engine_read_line},
+        {"LSF accounting log", lsf_is_record, lsf_read_line},
+        {"SWF log", swf_is_record, swf_read_line},
+    };
+    size_t i = 0;
+    while (i < COUNT_OF(formats) && !formats[i].is_record(line))
+        i++;
+    if (i == COUNT_OF(formats))
+        return 1;
+    import->format = formats[i].title;
+    int result;
+    while ((result = formats[i].read_line(import, line)) >= 0 &&
+           (result = import_next_line(import, &line)) > 0)
         continue;
     return result;
 }
 
-int import_read(struct import *import) {
-    size_t count = 0;
-    for (char *line; count < MAX_PREAMBLE_LINES; count++) {
-        int result = lines_next(import->lines, &line, import->error);
-        if (result == 0)
-            break;
-        if (result < 0 || (result = read_from(import, line)) <= 0)
-            return result;
+static int read_table(struct import *import, char *line) {
+    return line[strspn(line, " \t")] == ';' && strchr(line, ':') ? 1 : table_read(import, line);
+}
+
+static int read_file(struct import *import) {
+    /* Each returns 1 if the line starts no format of its own, else the result of reading from there. */
+    static int (*const readers[])(struct import *, char *) = {read_json, read_positional, keyed_read_blocks,
+                                                              read_table};
+    size_t count = 0, brace_line = 0;
+    int result = 1;
+    for (char *line; count < MAX_PREAMBLE_LINES && (result = import_next_line(import, &line)) > 0; count++) {
+        for (size_t i = 0; i < COUNT_OF(readers); i++)
+            if ((result = readers[i](import, line)) <= 0)
+                return result;
         swf_read_header(import, line);
+        if (!brace_line && line[strspn(line, " \t")] == '{')
+            brace_line = lines_number(import->lines);
     }
-    if (count == 0)
-        return 0;
+    if (result < 0 || count == 0)
+        return result;
+    if (brace_line)
+        return error_set(import->error, -EINVAL, "%s:%zu: not one JSON object on one line",
+                         lines_path(import->lines), brace_line);
     return error_set(
         import->error, -EINVAL,
-        "%s is no trace, PBS accounting log or SWF log, and has no header line of sacct (leave out "
-        "--noheader), a Nextflow trace or a Snakemake benchmark",
+        "%s is no trace and no log of PBS, Grid Engine (for qacct, add -j), LSF, HTCondor (add -long) "
+        "or SWF, and has no header line of sacct (leave out --noheader), a Nextflow trace or a "
+        "Snakemake benchmark",
         lines_path(import->lines));
+}
+
+int import_read(struct import *import) {
+    lines_accept_damage(import->lines);
+    int result = read_file(import);
+    free(import->recent_jobs);
+    import->recent_jobs = NULL;
+    return result;
 }

@@ -1,14 +1,16 @@
-/* Reads what sites already have: sacct output, Nextflow traces, Snakemake benchmarks, PBS accounting logs,
- * the Standard Workload Format, and headroom's own traces. The format is told from the content. */
+/* Reads what sites already have: the accounting logs of batch systems, the traces and benchmarks of workflow
+ * tools, and headroom's own traces. The format is told from the content. */
 #pragma once
 
 #include "history/record.h"
 #include "text/lines.h"
 
 #define IMPORT_MAX_CAUSES 32
+#define IMPORT_SPLIT_JOBS 1024
 
 struct import_skip {
     char cause[96];
+    bool is_figure; /* only a figure was left out, and the job was kept */
     size_t count;
     size_t first_line;
     char example[48]; /* the value at fault on that line, if there is one */
@@ -20,12 +22,16 @@ struct import {
     record_visitor *visit;
     void *context;
     struct error *error;
-    const char *name, *user, *node; /* in place of what the file says */
-    const char *own_user;           /* for formats that name none */
-    double written_sec;             /* when the file was written, for formats without dates */
+    const char *name, *user, *node, *cluster; /* in place of what the file says */
+    const char *own_user;                     /* for formats that name none */
+    double written_sec;                       /* when the file was written, for formats without dates */
 
     const char *format;
-    double origin_sec; /* from which an SWF log counts its times */
+    struct {
+        double origin_sec, node_count, cpu_count;
+    } swf;                                /* from an SWF log's header */
+    double split_jobs[IMPORT_SPLIT_JOBS]; /* Grid Engine jobs whose tasks had records of their own */
+    struct recent_job *recent_jobs;       /* see logged_job.c */
     struct import_skip skips[IMPORT_MAX_CAUSES];
     size_t cause_count;
 };
@@ -33,13 +39,24 @@ struct import {
 /* Visits each job. A row that cannot be used is counted by its cause; an error ends the file. */
 int import_read(struct import *import);
 
-/* The rest is for the formats. Both return what a row's reader should. */
+/* The rest is for the formats. These return what a row's reader should. */
 int import_skip(struct import *import, const char *example, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 int import_emit(struct import *import, const struct record *record);
+int import_next_line(struct import *import, char **line); /* as lines_next */
+int import_fail_for_memory(struct import *import);
+
+/* Counts a figure that was left out of a job which is kept. */
+void import_drop_figure(struct import *import, size_t line, const char *cause);
 
 bool pbs_is_record(const char *line);
 int pbs_read_line(struct import *import, char *line);
+
+bool grid_engine_is_record(const char *line);
+int grid_engine_read_line(struct import *import, char *line);
+
+bool lsf_is_record(const char *line);
+int lsf_read_line(struct import *import, char *line);
 
 bool swf_is_record(const char *line);
 void swf_read_header(struct import *import, const char *line);

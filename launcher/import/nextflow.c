@@ -1,5 +1,5 @@
 /* Nextflow's trace file, with raw or human-readable values. */
-#include "import/table.h"
+#include "import/logged_job.h"
 #include "text/hash.h"
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +9,7 @@
 #define MS 0.001
 #define EXIT_KILLED 137
 
-static const struct column columns[] = {{"task_id"},  {"hash"},           {"native_id"},
+static const struct column columns[] = {{"task_id"},  {"hash"},           {"native_id", "job_id"},
                                         {"name"},     {"process"},        {"status"},
                                         {"exit"},     {"submit"},         {"start"},
                                         {"complete"}, {"duration"},       {"realtime"},
@@ -17,7 +17,7 @@ static const struct column columns[] = {{"task_id"},  {"hash"},           {"nati
                                         {"rss"},      {"cpus", "cpus"},   {"memory", "requested_memory"},
                                         {"time"},     {"queue", "queue"}, {"cpu_model", "node"},
                                         {"hostname"}, {"rchar"},          {"wchar"},
-                                        {0}};
+                                        {"attempt"},  {"accelerator"},    {0}};
 
 /* Nextflow says only that a task failed. Its own retry recipes read 137 as out of memory. */
 static enum hr_status failure_kind(const struct record *record) {
@@ -66,8 +66,10 @@ static void read_resources(struct row *row, struct record *record) {
     record->scheduler_job = row_text(row, "native_id");
     record->read_bytes = (uint64_t)row_size(row, "rchar", 1);
     record->written_bytes = (uint64_t)row_size(row, "wchar", 1);
-    record->has_exit_code = row_text(row, "exit") && exit_code < 256;
-    record->exit_code = record->has_exit_code ? (int)exit_code : 0;
+    if (row_text(row, "exit"))
+        record_set_exit(record, exit_code, false);
+    job_set_count(&record->run.job, "try", row_number(row, "attempt") - 1);
+    job_set_count(&record->run.job, "gpus", row_number(row, "accelerator"));
 }
 
 /* A resumed workflow lists a cached task again under the same hash. Without one, the whole row is hashed. */
@@ -104,7 +106,7 @@ static int read_row(struct row *row, void *state) {
     return import_emit(row->import, &record);
 }
 
-const struct table_format nextflow_format = {
+const struct row_format nextflow_format = {
     .title = "Nextflow trace",
     .columns = columns,
     .required = {{"name", "process", .alternatives = "process"},

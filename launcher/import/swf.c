@@ -1,6 +1,6 @@
 /* The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a job, with -1 for unknown, and
  * comments after ";". Memory is in KiB for each processor. */
-#include "import/import.h"
+#include "import/logged_job.h"
 #include "text/units.h"
 #include <math.h>
 #include <stdio.h>
@@ -51,11 +51,16 @@ bool swf_is_record(const char *line) {
     return scan_fields(line, fields);
 }
 
-void swf_read_header(struct import *import, const char *line) {
-    static const char key[] = "UnixStartTime:";
+static void read_setting(const char *line, const char *key, double *value) {
     const char *at = strcasestr(line, key);
     if (at)
-        import->origin_sec = fmin((double)strtoull(at + strlen(key), NULL, 10), MAX_NUMBER);
+        *value = fmin((double)strtoull(at + strlen(key), NULL, 10), MAX_NUMBER);
+}
+
+void swf_read_header(struct import *import, const char *line) {
+    read_setting(line, "UnixStartTime:", &import->swf.origin_sec);
+    read_setting(line, "MaxNodes:", &import->swf.node_count);
+    read_setting(line, "MaxProcs:", &import->swf.cpu_count);
 }
 
 static enum hr_status status_of(const double *fields) {
@@ -71,14 +76,19 @@ static const char *number_as_name(double number, struct phrase *name) {
     return number < 0 ? NULL : name->text;
 }
 
-static uint64_t total_bytes(double each_kib, double cpus) {
-    return (uint64_t)fmin(fmax(each_kib, 0) * KIB * fmax(cpus, 1), 0x1p60);
+/* For one node, where the header says how many processors a node has. */
+static uint64_t node_bytes(double each_kib, double cpus, double node_cpus) {
+    return node_share(each_kib * KIB * fmin(fmax(cpus, 1), node_cpus), 1);
 }
 
 static int emit_job(struct import *import, const double *fields) {
-    struct phrase id, user, name, queue;
+    struct phrase id, user, name, queue, group;
+    struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
+    double node_cpus = import->swf.node_count > 0 && import->swf.cpu_count > 0
+                           ? ceil(import->swf.cpu_count / import->swf.node_count)
+                           : INFINITY;
     double cpus = fmax(fields[fields[PROCESSORS] > 0 ? PROCESSORS : ASKED_PROCESSORS], 0);
-    double submit_sec = import->origin_sec + fields[SUBMIT];
+    double submit_sec = import->swf.origin_sec + fields[SUBMIT];
     snprintf(id.text, sizeof id.text, "swf-%.0f-%.0f", fields[JOB], submit_sec);
     struct hr_job job = {
         .id = id.text,
@@ -89,11 +99,17 @@ static int emit_job(struct import *import, const double *fields) {
         .submit_sec = submit_sec,
         .start_sec = submit_sec + fmax(fields[WAIT], 0),
         .cpus = cpus,
-        .requested_bytes = total_bytes(fields[ASKED_MEMORY_EACH],
-                                       fields[ASKED_PROCESSORS] > 0 ? fields[ASKED_PROCESSORS] : cpus),
+        .requested_bytes =
+            node_bytes(fields[ASKED_MEMORY_EACH],
+                       fields[ASKED_PROCESSORS] > 0 ? fields[ASKED_PROCESSORS] : cpus, node_cpus),
         .requested_sec = fmax(fields[ASKED_TIME], 0),
+        .extra = extra,
+        .extra_capacity = HR_ATTRIBUTE_COUNT,
     };
-    struct hr_run run = {job, status_of(fields), fields[RUNTIME], total_bytes(fields[MEMORY_EACH], cpus),
+    job_set_count(&job, "nodes", ceil(cpus / node_cpus));
+    hr_job_set(&job, &(struct hr_attribute){"account", number_as_name(fields[GROUP], &group)});
+    struct hr_run run = {job, status_of(fields), fields[RUNTIME],
+                         node_bytes(fields[MEMORY_EACH], cpus, node_cpus),
                          fmax(fields[CPU_TIME_EACH], 0) * cpus};
     return import_emit(import, &(struct record){.run = run});
 }

@@ -17,7 +17,7 @@ struct lines {
     char *buffer, *line;
     size_t capacity, start, end; /* buffer[start..end] is not yet given out, and is followed by a NUL */
     size_t number;
-    bool at_end, repeat;
+    bool at_end, repeat, accepts_damage;
 };
 
 int lines_open(struct lines **lines, const char *path, struct error *error) {
@@ -77,7 +77,11 @@ static int read_chunk(struct lines *lines, struct error *error) {
     if (code != Z_OK)
         return error_set(error, -EINVAL, "%s: the gzip data is %s after line %zu", lines->path,
                          code == Z_BUF_ERROR ? "cut short" : "damaged", lines->number);
-    if (memchr(chunk, '\0', (size_t)length))
+    char *nul = memchr(chunk, '\0', (size_t)length);
+    if (nul && lines->accepts_damage && (lines->number > 0 || strpbrk(chunk, "\r\n")))
+        for (; nul; nul = memchr(nul, '\0', (size_t)(chunk + length - nul)))
+            *nul = '?';
+    if (nul)
         return error_set(
             error, -EINVAL,
             "%s holds NUL bytes, as UTF-16 and binary files do: save it as UTF-8 text, plain or gzip",
@@ -123,6 +127,10 @@ int lines_next(struct lines *lines, char **line, struct error *error) {
     lines->repeat = false;
     *line = lines->line;
     return result;
+}
+
+void lines_accept_damage(struct lines *lines) {
+    lines->accepts_damage = true;
 }
 
 void lines_unread(struct lines *lines) {

@@ -15,6 +15,9 @@ void lines_close(struct lines **lines);
  * The caller may change the line, which lasts until the next call. */
 int lines_next(struct lines *lines, char **line, struct error *error);
 
+/* From now on NUL bytes after the first line, which a crash leaves in a log, read as "?". */
+void lines_accept_damage(struct lines *lines);
+
 /* Has the next call give the same line again. */
 void lines_unread(struct lines *lines);
 

@@ -13,8 +13,18 @@
 #define LEAST_EPOCH_MS 1e11
 
 bool value_is_blank(const char *text) {
-    static const char *const words[] = {
-        "", "-", "NA", "N/A", "NaN", "null", "None", "Unknown", "UNLIMITED", "INVALID", "Partition_Limit"};
+    static const char *const words[] = {"",
+                                        "-",
+                                        "NA",
+                                        "N/A",
+                                        "NaN",
+                                        "null",
+                                        "None",
+                                        "Unknown",
+                                        "UNLIMITED",
+                                        "INVALID",
+                                        "Partition_Limit",
+                                        "undefined"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasecmp(text, words[i]) == 0)
             return true;

@@ -5,31 +5,12 @@ import json
 import os
 import pty
 import resource
-from pathlib import Path
 
 import pytest
 
 from harness import GIB, MIB
+from imports import FORMATS, HOUR, MARCH, each_line, holds, read
 from runs import plain
-
-FORMATS = Path(__file__).parent / "formats"
-MARCH = 1709251200  # 2024-03-01T00:00:00Z
-HOUR = 3600
-
-
-def read(headroom, source, *args, **keywords):
-    """The runs and the messages for a sample's name, or for text or bytes."""
-    if isinstance(source, bytes) or "\n" in source:
-        path = headroom.folder / "input"
-        path.write_bytes(source if isinstance(source, bytes) else source.encode())
-    else:
-        path = FORMATS / source
-    result = headroom("import", "--print", *args, path, **keywords)
-    return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
-
-
-def holds(run, **expected):
-    assert {key: run.get(key) for key in expected} == expected
 
 
 def test_sacct_folds_steps_into_their_job(headroom):
@@ -37,7 +18,7 @@ def test_sacct_folds_steps_into_their_job(headroom):
     holds(align, id="slurm-101-20240301", name="align", label="align", user="ann", queue="short", status="completed",
           submit=MARCH + 10 * HOUR, start=MARCH + 10 * HOUR + 300, runtime=HOUR, requested_walltime=4 * HOUR, cpus=8,
           requested_memory=16000 * MIB, peak_memory=3.5 * GIB, cpu_seconds=6 * HOUR, exit_code=0)
-    holds(solve, status="timeout", runtime=86410, requested_memory=200 * GIB, peak_memory=8 * GIB, cpu_seconds=172800)
+    holds(solve, status="timeout", runtime=86410, requested_memory=100 * GIB, peak_memory=6 * GIB, cpu_seconds=172800)
     holds(grow, status="oom", requested_walltime=None, requested_memory=4 * GIB, cpu_seconds=118.25, exit_signal=None)
     assert "1 row: the job has not ended (line 9)" in said and "1 row: the job never started (line 10)" in said
 
@@ -83,7 +64,8 @@ def test_snakemake_takes_its_name_from_the_file_or_the_option(headroom):
 def test_pbs(headroom):
     (align, late, grow), said = read(headroom, "pbs.log")
     holds(align, name="align", user="ann", queue="work", submit=1709287200, start=1709287500, runtime=HOUR, cpus=16,
-          requested_memory=16 * GIB, requested_walltime=4 * HOUR, peak_memory=2 * GIB, cpu_seconds=12 * HOUR)
+          requested_memory=8 * GIB, requested_walltime=4 * HOUR, peak_memory=GIB, cpu_seconds=12 * HOUR, nodes=2,
+          peak_is_estimate=True, job_id="31.head")
     holds(late, name="two words", status="timeout", cpus=4, requested_memory=4 * GIB, requested_walltime=1800,
           exit_signal=15)
     holds(grow, status="oom", cpus=6, runtime=60)
@@ -96,10 +78,6 @@ def test_swf(headroom):
           cpu_seconds=2202, peak_memory=4 * MIB, requested_memory=8 * MIB, requested_walltime=900, status="completed")
     holds(second, name=None, status="timeout", peak_memory=None)
     assert "never started (line 6)" in said
-
-
-def each_line(change):
-    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
 
 
 SAVED_AS = {
@@ -133,6 +111,7 @@ def test_a_table_reads_the_same_however_it_was_saved(headroom, form):
     ("JobID|State|Elapsed|Start\n1|FAILED|00:01|01/02/2024\n", 'not a date like 2024-12-31T23:59:00 (line 2: "01/02'),
     ('s;max_rss\n5;"1,234"\n', 'max_rss is not a size like 1234.5M (line 2: "1,234")'),
     ("JobID|State|Elapsed\n1.0|FAILED|00:01\n", "the step does not follow its job"),
+    (" ID OWNER SUBMITTED RUN_TIME ST COMPLETED CMD\n", "export it with 'condor_history -long'"),
     ("JobID|State|Elapsed\n1|FAILED\n", "the columns do not match the header"),
     ('{"id": "a", "start": 1, "status": "oom"}\n', 'input:1: "runtime" is missing'),
     (json.dumps(plain(1, status="fine")) + "\n", '"status" is not completed'),
@@ -140,7 +119,7 @@ def test_a_table_reads_the_same_however_it_was_saved(headroom, form):
     (json.dumps(plain(1, t=[1, 2], memory=[5])) + "\n", '"memory" is not a list as long as "t"'),
     (json.dumps(plain(1, t=[2, 1], memory=[5, 5])) + "\n", '"t"[1] goes back in time'),
     (json.dumps(plain(1), indent=1), "not one JSON object on one line"),
-], ids=range(15))
+], ids=range(16))
 def test_a_refusal_names_its_cause(headroom, content, cause):
     runs, said = read(headroom, content, status=1)
     assert runs == [] and cause in said
@@ -151,13 +130,14 @@ def test_a_second_import_adds_nothing(headroom):
     headroom("import", *files)
     first = headroom.export()
     assert headroom("import", *files).stderr.count("added 0 runs") == len(files)
-    assert headroom.export() == first and len(first) == 16
+    assert headroom.export() == first and len(first) == 26
 
 
 def test_a_bad_file_or_line_costs_only_itself(headroom):
-    said = headroom("import", "absent", "-", FORMATS / "log.swf", input=json.dumps(plain("a")) + "\n{", status=1).stderr
+    trace = json.dumps(plain("a")) + "\n{\n" + json.dumps(plain("b"))
+    said = headroom("import", "absent", "-", FORMATS / "log.swf", input=trace, status=1).stderr
     assert "cannot read absent" in said and "stdin:2: not one JSON object" in said
-    assert len(headroom.export()) == 3
+    assert len(headroom.export()) == 4 and "skipped 1 row: not one JSON object on one line (line 2)" in said
 
 
 def test_progress_shows_only_on_a_terminal(headroom):
