@@ -98,10 +98,12 @@ def write_gate(name):
 
 
 @functools.cache
-def start_slurm():
+def start_slurm(*options):
+    """The options are those of tests/guest/slurm."""
     install_programs()
-    subprocess.run([ROOT / "tests/guest/slurm", *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
-                    "PartitionName=hooked Nodes=guest", "PartitionName=rescued Nodes=guest"], check=True)
+    subprocess.run([ROOT / "tests/guest/slurm", *options,
+                    *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
+                    "PartitionName=hooked Nodes=ALL", "PartitionName=rescued Nodes=ALL"], check=True)
     return Slurm()
 
 
