@@ -18,7 +18,7 @@ writable by no one else.
 
 Sections apply in this order, wherever they stand; within one kind, the last
 line wins: *[defaults]*, *[group* _NAME_*]*, *[user* _NAME_*]*,
-*[queue* _PATTERN_*]*, *[name* _PATTERN_*]*. Patterns are shell patterns. A
+*[account* _PATTERN_*]*, *[qos* _PATTERN_*]*, *[queue* _PATTERN_*]*, *[name* _PATTERN_*]*. Patterns are shell patterns. A
 *[name]* section can only tighten a ceiling, a grace or a filter, since users name their
 own jobs. A user's own policy applies last and can only tighten.
 
@@ -92,9 +92,18 @@ These bind all of a user's jobs together, through the helper. They belong in
 	The most that the batch-system hooks may add to a job that would otherwise
 	be killed. Default 0, which is off.
 
+*resize*
+	What Slurm's cli_filter does with a job's *--mem* and *--time*: _apply_ a
+	request from the forecast, _advise_ one, _shadow_ it in syslog, or nothing
+	(_off_, the default). A *[name]* section or a user can only move it towards _off_.
+
 # THE MACHINE
 
 These belong in *[defaults]*.
+
+*resize_factor*
+	The cli_filter divides a request by at most this, and the hooks multiply one by at
+	most this when they give it back. Default 16.
 
 *pool_memory*, *pool_cpus*
 	What concurrent jobs share. The default is the enclosing cgroup's or the

@@ -82,8 +82,7 @@ static int attach(const struct attach_options *settings, struct error *error) {
     struct policy policy;
     int result = settings->cgroup ? target_find_cgroup(&target, settings->cgroup, settings->name, error)
                                   : target_find_process(&target, (pid_t)settings->pid, settings->name, error);
-    if (result < 0 ||
-        (result = policy_load(&policy_file, NULL, target.description.job.name, &policy, error)) < 0)
+    if (result < 0 || (result = policy_load(&policy_file, &target.description.job, &policy, error)) < 0)
         return result;
 
     struct monitor_plan plan = {target.subject, target.description.job, settings->limits, target.allocation,

@@ -37,7 +37,7 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
 int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *error) {
     struct cgroup_place place;
     struct policy policy;
-    int result = policy_load(&site->policy_file, NULL, NULL, &policy, error);
+    int result = policy_load(&site->policy_file, NULL, &policy, error);
     if (result < 0)
         return result;
 

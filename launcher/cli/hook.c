@@ -74,7 +74,7 @@ static int hook_main(int argc, char **argv) {
         return EXIT_OK;
     }
     close(ends[1]);
-    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
+    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * hook_patience_sec(argv[argc - 1])));
     return EXIT_OK;
 }
 

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "exec/helper_client.h"
 #include "policy/helper_protocol.h"
+#include "submit/guard.h"
+#include "submit/wrapper.h"
 #include "text/message.h"
 #include <errno.h>
 #include <stdio.h>
@@ -27,6 +29,8 @@ static int dispatch(int argc, char **argv) {
     }
     if (strcmp(argv[1], HELPER_STAGE) == 0)
         helper_client_finish();
+    if (strcmp(argv[1], GUARD_STAGE) == 0)
+        guard_run(argv + 2);
     if (strcmp(argv[1], "--version") == 0) {
         puts("headroom " HEADROOM_VERSION);
         return EXIT_OK;

@@ -18,6 +18,8 @@ static const struct option_spec options[] = {
      "read this file and its drop-ins, in place of the installed ones"},
     {"user", OPTION_TEXT, AT(subject.user), "USER",
      "explain for this user (default: you, with your own policy)"},
+    {"account", OPTION_TEXT, AT(subject.account), "ACCOUNT", "explain for a job of this account"},
+    {"qos", OPTION_TEXT, AT(subject.qos), "QOS", "explain for a job with this QOS"},
     {"queue", OPTION_TEXT, AT(subject.queue), "QUEUE", "explain for a job in this queue"},
     {"name", OPTION_TEXT, AT(subject.name), "NAME", "explain for a job of this name"},
     {"json", OPTION_FLAG, AT(json), NULL, "explain in JSON"},

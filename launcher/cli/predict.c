@@ -162,7 +162,7 @@ static int compare(struct answer *answer, struct choices *choices, bool as_json)
 static void use_site_history(struct history *history, struct policy_file *config) {
     struct error error;
     struct policy policy;
-    if (policy_load(config, NULL, NULL, &policy, &error) < 0)
+    if (policy_load(config, NULL, &policy, &error) < 0)
         message_print("%s", error.text);
     else
         history_use_site(history, policy_site_history(&policy));

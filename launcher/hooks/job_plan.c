@@ -1,6 +1,7 @@
 #include "hooks/job_plan.h"
 #include "monitor/describe.h"
 #include "os/cleanup.h"
+#include "os/environment.h"
 
 #include "monitor/target.h"
 #include "probe/node_type.h"
@@ -40,7 +41,10 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     const struct hook_context *context = &job->context;
     const char *name = *allocation->name ? allocation->name : NULL;
     const char *queue = *context->queue ? context->queue : *allocation->queue ? allocation->queue : NULL;
-    policy_resolve(&job->policy_file, &(struct policy_subject){false, context->user, queue, name},
+    policy_resolve(&job->policy_file,
+                   &(struct policy_subject){
+                       false, context->user, queue, name, *context->account ? context->account : NULL,
+                       *environment_text("SLURM_JOB_QOS") ? environment_text("SLURM_JOB_QOS") : NULL},
                    &job->policy);
     /* The scheduler's limits are the only ones on a job that headroom did not start. */
     job->policy.of[POLICY_MAX_MEMORY].number = job->policy.of[POLICY_MAX_TIME].number = 0;
@@ -58,6 +62,8 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     plan.job.queue = queue;
     if (*context->account)
         hr_job_set(&plan.job, &(struct hr_attribute){"account", context->account});
+    if (tries_of_hooked_job(&job->tries))
+        tries_describe(&job->tries, allocation, &plan.job);
     plan.allocation.scheduler = job->scheduler;
     plan.allocation.system = job->scheduler->title;
     plan.allocation.form.syntax = job->scheduler->syntax;

@@ -3,6 +3,7 @@
 
 #include "monitor/monitor.h"
 #include "privileged/hook_protocol.h"
+#include "scheduler/tries.h"
 #include <headroom/attributes.h>
 
 struct job_plan {
@@ -10,6 +11,7 @@ struct job_plan {
     const struct scheduler *scheduler;
     struct policy_file policy_file;
     struct policy policy;
+    struct tries tries; /* the owner's request, if the cli_filter kept it */
     char node[64];
     struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
 };

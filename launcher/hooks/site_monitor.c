@@ -20,12 +20,17 @@
 /* A refusal costs this much, so that a flood of requests cannot keep root busy. */
 #define REFUSAL_SEC 0.1
 
+/* Each doubles the time limit at least, unless the forecast moves it. */
+#define MOST_EXTENSIONS 32
+
 struct site_monitor {
     struct job_plan *job;
     struct monitor *monitor;
     struct inquiry inquiry;
     struct hook_message ending; /* its kind is 0 until the epilog */
     bool was_asked[HR_RESOURCE_COUNT];
+    double first_bytes;              /* the job's memory limit at its start */
+    double owner[HR_RESOURCE_COUNT]; /* how far the limits are given back; 0 for not at all */
 };
 
 /* Returns whether root did as asked. The epilog's word may arrive first. */
@@ -64,7 +69,8 @@ static void ask(struct site_monitor *site, unsigned topics, struct job_status *s
  * extends it, so that happens once however many nodes it has. */
 static const char *check_time(struct site_monitor *site, struct hook_message *request) {
     struct job_status status = {0};
-    if (site->was_asked[HR_TIME])
+    bool is_restore = request->kind == HOOK_RESTORE;
+    if (site->was_asked[HR_TIME] && !is_restore)
         return "the site allows no more";
     ask(site, TOPIC_EXTENSION | TOPIC_SITE_LIMIT, &status);
     double room_sec = 60 * floor((fmin(status.most_sec, status.free_sec) - status.limit_sec) / 60);
@@ -76,7 +82,10 @@ static const char *check_time(struct site_monitor *site, struct hook_message *re
         return status.most_sec <= status.free_sec
                    ? "the job has reached the site's limit (MaxTime or MaxWall)"
                    : "a reservation leaves no room";
-    request->to = status.limit_sec + fmin(fmax(request->to - request->from, 0), room_sec);
+    double wished_sec = is_restore ? request->to - status.limit_sec
+                                   : fmin(request->to - request->from,
+                                          60 * floor(rescue_grace(&site->job->policy, HR_TIME) / 60));
+    request->to = status.limit_sec + fmin(fmax(wished_sec, 0), room_sec);
     request->from = status.limit_sec;
     return NULL;
 }
@@ -87,23 +96,62 @@ static const char *(*const checks[HR_RESOURCE_COUNT])(struct site_monitor *,
 
 /* Of the owner's message, only the resource and the two figures go any further. */
 static void take_request(struct site_monitor *site, const struct hook_message *wish) {
-    struct hook_message message = {HOOK_RAISE, wish->index, wish->from, wish->to};
-    const char *refusal = rescue_grace(&site->job->policy, wish->index) == 0 ? "the site allows no more"
-                          : checks[wish->index] ? checks[wish->index](site, &message)
-                                                : NULL;
+    bool is_restore = wish->kind == HOOK_RESTORE;
+    double owner = site->owner[wish->index],
+           grace = is_restore ? 0 : rescue_grace(&site->job->policy, wish->index);
+    struct hook_message message = {wish->kind, wish->index, wish->from,
+                                   owner > 0 || is_restore    ? fmin(wish->to, owner + grace)
+                                   : wish->index == HR_MEMORY ? fmin(wish->to, site->first_bytes + grace)
+                                                              : wish->to};
+    const char *refusal = (is_restore ? owner : grace) == 0 ? "the site allows no more"
+                          : checks[wish->index]             ? checks[wish->index](site, &message)
+                                                            : NULL;
     char whom[160];
-    site->was_asked[wish->index] = true;
+    site->was_asked[wish->index] |= !is_restore;
+    message.kind = HOOK_RAISE;
     TEXT_SET(whom, "job %s of %s ", site->job->context.job_id, site->job->context.user);
     bool is_granted = !refusal && call_root(site, &message);
     if (refusal) {
         message = (struct hook_message){HOOK_REPLY, wish->index};
         TEXT_SET(message.text, "%s", refusal);
     }
+    message.kind = is_restore ? HOOK_RESTORE : HOOK_REPLY;
     hook_send(HOOK_PEER_FD, &message);
     if (is_granted)
         rescue_apply(&site->monitor->sampler, &message, whom);
     else
         clock_sleep(REFUSAL_SEC);
+}
+
+/* Users can write any comment, so it earns at most the policy's factor times what the job started with. */
+static void bound_owner(struct site_monitor *site, double cgroup_bytes) {
+    struct job_status status = {0};
+    double factor = site->job->policy.of[POLICY_RESIZE_FACTOR].number;
+    ask(site, TOPIC_END, &status);
+    double owner_bytes = tries_owner(&site->job->tries, HR_MEMORY) *
+                         (site->job->tries.basis == MEMORY_PER_CPU ? status.cpus : 1);
+    if (owner_bytes > status.memory_bytes && status.memory_bytes > 0)
+        site->owner[HR_MEMORY] = cgroup_bytes * fmin(owner_bytes / status.memory_bytes, factor);
+    site->owner[HR_TIME] = fmin(tries_owner(&site->job->tries, HR_TIME), factor * status.limit_sec);
+}
+
+/* With no user monitor, nobody would ask in time. */
+static void restore_all(struct site_monitor *site) {
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        if (site->owner[i] > 0)
+            take_request(site, &(struct hook_message){HOOK_RESTORE, i, .to = site->owner[i]});
+}
+
+/* The job's dependents learn how it ended once its epilog returns, so that waits until it has been requeued.
+ */
+static void settle(struct site_monitor *site, const struct job_status *status) {
+    struct hook_message message = {HOOK_SETTLE, .status = status->has_status ? (int)status->status : -1};
+    double until_sec = clock_monotonic_sec() + HOOK_SETTLE_SEC;
+    bool is_open = hook_send(HOOK_PEER_FD, &message);
+    for (message.kind = 0; is_open && message.kind != HOOK_SETTLE && clock_monotonic_sec() < until_sec;)
+        is_open = poll(&(struct pollfd){HOOK_PEER_FD, POLLIN}, 1, 1000) == 0 ||
+                  hook_receive(HOOK_PEER_FD, &message, 0);
+    call_root(site, &(struct hook_message){HOOK_SETTLE});
 }
 
 /* After one bad message the owner is no longer heard, and the record is kept all the same. */
@@ -115,10 +163,13 @@ static bool on_wake(struct monitor_client *client) {
         hook_receive(HOOK_ROOT_FD, &site->ending, 0);
         return false;
     }
-    if (client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0) && message.kind == HOOK_RAISE)
+    if (client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0) &&
+        (message.kind == HOOK_RAISE || message.kind == HOOK_RESTORE)) {
         take_request(site, &message);
-    else if (client->sources[1].revents)
+    } else if (client->sources[1].revents) {
         client->sources[1].events = 0;
+        restore_all(site);
+    }
     return site->ending.kind != HOOK_END &&
            (absent_since_sec == 0 || clock_monotonic_sec() < absent_since_sec + ABSENCE_SEC);
 }
@@ -132,6 +183,8 @@ static void find_end(struct site_monitor *site, struct job_status *status) {
         return;
     }
     site->job->scheduler->read_ending(site->ending.text, status);
+    if (tries_owner(&site->job->tries, HR_MEMORY) > 0)
+        settle(site, status);
     status->is_ending = site->job->scheduler->topics & TOPIC_END;
     for (int try = 0; try < TRIES && status->is_ending; try++) {
         clock_sleep(FIRST_PAUSE_SEC * (1 << try));
@@ -154,6 +207,7 @@ static int publish(struct site_monitor *site, struct job_status *status, double 
     job->cpus = status->cpus;
     job->requested_bytes = (uint64_t)(status->memory_bytes > 0 ? status->memory_bytes : cgroup_bytes);
     job->requested_sec = status->limit_sec;
+    tries_describe(&site->job->tries, &(struct allocation){.cpus = status->cpus}, job);
     if (history_publish_site(folder, record, error) == 0)
         return 0;
     struct hook_message message = {HOOK_SHARE};
@@ -161,10 +215,23 @@ static int publish(struct site_monitor *site, struct job_status *status, double 
                                      : error_set(error, -EPERM, "%s: %s", folder, message.text);
 }
 
-static bool send_settings(struct site_monitor *site) {
-    struct hook_message settings = {HOOK_SETTINGS};
+/* The filter may have taken the job for one of another account or QOS, so any rule that applies requests
+ * counts. */
+static bool site_resizes(const struct policy_file *config) {
+    for (size_t i = 0; i < config->count; i++)
+        if (config->rules[i].key == POLICY_RESIZE && config->rules[i].number == RESIZE_APPLY)
+            return true;
+    return false;
+}
+
+static bool send_settings(struct site_monitor *site, bool restores, double cgroup_bytes) {
+    struct hook_message settings = {HOOK_SETTINGS, .extensions = restores ? MOST_EXTENSIONS : 0};
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
         settings.graces[i] = rescue_grace(&site->job->policy, i);
+    if (restores && tries_owner(&site->job->tries, HR_MEMORY) > 0)
+        settings.graces[HR_MEMORY] +=
+            fmin(site->job->policy.of[POLICY_RESIZE_FACTOR].number - 1, 1e6) * cgroup_bytes;
+    settings.graces[HR_TIME] += restores ? tries_owner(&site->job->tries, HR_TIME) : 0;
     TEXT_SET(settings.text, "%s", site->job->policy.of[POLICY_SITE_HISTORY].text);
     return call_root(site, &settings);
 }
@@ -175,9 +242,13 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     struct job_status status = {0};
     TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
     struct monitor *monitor = site.monitor = job_plan_attach(job, &site.inquiry.job, NULL, false);
-    if (!monitor || !send_settings(&site))
+    double cgroup_bytes = monitor ? monitor->sampler.effective.of[HR_MEMORY].cgroup : 0;
+    site.first_bytes = cgroup_bytes;
+    bool restores = tries_are_any(&job->tries) && site_resizes(&job->policy_file);
+    if (!monitor || !send_settings(&site, restores, cgroup_bytes))
         return error_set(error, -EIO, "job %s is not watched for the site", job->context.job_id);
-    double cgroup_bytes = monitor->sampler.effective.of[HR_MEMORY].cgroup;
+    if (restores)
+        bound_owner(&site, cgroup_bytes);
     monitor->deadline.asks = false;
     monitor->sampler.effective.action = ACTION_OBSERVE;
     monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);

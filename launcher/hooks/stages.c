@@ -3,6 +3,7 @@
 #include "hooks/user_monitor.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
+#include "scheduler/tries.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -98,8 +99,15 @@ static int connect_to_job(const struct hook_context *context) {
     return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : fd_take(&fd);
 }
 
-static void await_close(int fd) {
-    poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
+double hook_patience_sec(const char *stage) {
+    struct tries tries;
+    bool settles =
+        strcmp(stage, "epilog") == 0 && tries_of_hooked_job(&tries) && tries_owner(&tries, HR_MEMORY) > 0;
+    return settles ? HOOK_SETTLE_SEC : HOOK_PATIENCE_SEC;
+}
+
+static void await_close(int fd, double patience_sec) {
+    poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1000 * patience_sec));
 }
 
 int hook_task_prolog(const struct hook_context *context, struct error *error) {
@@ -113,7 +121,7 @@ int hook_task_prolog(const struct hook_context *context, struct error *error) {
         return error_errno(error, fd, "job %s is not watched: no prolog listens at %s", context->job_id,
                            context->socket_path);
     if (user_monitor_send_environment(fd) == 0)
-        await_close(fd);
+        await_close(fd, HOOK_PATIENCE_SEC);
     return 0;
 }
 
@@ -124,7 +132,9 @@ int hook_epilog(const struct hook_context *context, struct error *error) {
     AUTO_CLOSE int fd = connect_to_job(context);
     TEXT_SET(message.text, "%s", context->ending);
     unlink(context->socket_path);
-    if (fd >= 0 && hook_send(fd, &message) && !(schedulers[context->scheduler]->topics & TOPIC_END))
-        await_close(fd);
+    double patience_sec = hook_patience_sec("epilog");
+    if (fd >= 0 && hook_send(fd, &message) &&
+        (patience_sec > HOOK_PATIENCE_SEC || !(schedulers[context->scheduler]->topics & TOPIC_END)))
+        await_close(fd, patience_sec);
     return fd < 0 && fd != -ENOENT ? error_errno(error, fd, "job %s lost its monitors", context->job_id) : 0;
 }

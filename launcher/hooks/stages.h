@@ -8,6 +8,9 @@
 #define HOOK_FOLDER "/run/headroom-hooks"
 #define HOOK_PATIENCE_SEC 0.7
 
+/* That, or longer for the epilog of a job whose memory the cli_filter lowered. */
+double hook_patience_sec(const char *stage);
+
 /* `operands` are the scheduler's arguments. `folder` is where the hooks of a job meet, or NULL for the usual.
  */
 int hook_read_context(struct hook_context *context, bool is_task, const char *folder, char *const *operands,

@@ -1,8 +1,10 @@
 #include "hooks/user_monitor.h"
 
 #include "hooks/rescue.h"
+#include "hooks/restore.h"
 #include "monitor/target.h"
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include <errno.h>
 #include <limits.h>
@@ -32,6 +34,8 @@ struct user_monitor {
     bool has_output; /* until then stderr is a file in memory, where lines wait */
     off_t delivered;
     struct outcome outcome;
+    struct restore restore;
+    bool is_resized;
 };
 
 int user_monitor_send_environment(int fd) {
@@ -115,6 +119,12 @@ static bool on_wake(struct monitor_client *client) {
         user->outcome = (struct outcome){message.status >= 0, message.wait_status >= 0, message.status,
                                          message.wait_status};
         return false;
+    } else if (source->revents && message.kind == HOOK_SETTLE) {
+        if (user->is_resized)
+            restore_settle(&user->restore, message.status == HR_OOM);
+        hook_send(source->fd, &message);
+    } else if (source->revents && message.kind == HOOK_RESTORE) {
+        restore_take_reply(&user->restore, &message);
     } else if (source->revents) {
         rescue_take_reply(&user->rescue, &user->monitor->sampler, &message);
         deliver_lines(user);
@@ -129,14 +139,17 @@ static double on_sample(struct monitor_client *client) {
     if (user->monitor->plan.allocation.scheduler->extend_command &&
         rescue_consider(&user->rescue, &user->monitor->sampler, &request))
         hook_send(HOOK_PEER_FD, &request);
+    double wait_sec = user->is_resized ? restore_follow(&user->restore) : INFINITY;
     deliver_lines(user);
-    return INFINITY;
+    return wait_sec;
 }
 
 int user_monitor_run(struct job_plan *job, struct error *error) {
     struct allocation allocation;
     const char *folder;
     bool is_first = read_environment(job, &allocation, &folder);
+    if (strcasestr(environment_text("SLURM_JOB_COMMENT"), OPT_OUT_COMMENT))
+        return 0;
     struct user_monitor user = {
         job_plan_attach(job, &allocation, folder && chdir(folder) == 0 ? folder : NULL, is_first),
         {&job->policy},
@@ -148,6 +161,10 @@ int user_monitor_run(struct job_plan *job, struct error *error) {
     close(HOOK_TASK_FD); /* lets the task start */
     if (!monitor)
         return error_errno(error, -ENOMEM, "job %s is not watched", job->context.job_id);
+    if ((user.is_resized = tries_are_any(&job->tries)))
+        restore_init(&user.restore, &job->tries, monitor, job->context.task, is_first);
+    if (job->policy.of[POLICY_ACTION].number == ACTION_OBSERVE)
+        monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (lines_fd >= 0)
         dup2(lines_fd, STDERR_FILENO);
     monitor->journal.commands[0] = job->policy.of[POLICY_NOTIFY].text;

@@ -36,9 +36,16 @@ void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes) {
     sampler_update_limit(sampler, HR_MEMORY);
 }
 
+static double left_after_raises(const struct deadline *deadline, const struct sampler *sampler,
+                                double left_sec) {
+    return deadline->least_sec > 0 ? fmax(left_sec, deadline->least_sec - sampler_elapsed_sec(sampler))
+                                   : left_sec;
+}
+
 /* The environment keeps the first deadline after an extension, so one that is past waits for an answer. */
 static void begin(struct deadline *deadline, struct sampler *sampler) {
-    double left_sec = deadline->allocation->deadline_epoch_sec - clock_epoch_sec();
+    double left_sec =
+        left_after_raises(deadline, sampler, deadline->allocation->deadline_epoch_sec - clock_epoch_sec());
     bool is_given = deadline->allocation->deadline_epoch_sec > 0;
     if (is_given && (left_sec > 0 || !deadline->asks))
         sampler_set_deadline(sampler, left_sec);
@@ -88,7 +95,7 @@ static double take_answer(struct deadline *deadline, struct sampler *sampler,
     double now_sec = clock_monotonic_sec(), asked_ago_sec = now_sec - inquiry->start_sec;
     if (!status->has_time)
         return LEAST_GAP_SEC * exp2(deadline->failures++);
-    double left_sec = status->left_sec - asked_ago_sec;
+    double left_sec = left_after_raises(deadline, sampler, status->left_sec - asked_ago_sec);
     deadline->failures = 0;
     if (!deadline->has_answer)
         take_request(sampler, status);

@@ -9,6 +9,7 @@ struct deadline {
     bool has_begun;
     bool asks; /* clear it after deadline_init to leave the scheduler alone */
     bool has_answer;
+    double least_sec; /* a time limit below this will be raised to it as the job needs */
     unsigned failures;
     double due_sec; /* of the next question, on the monotonic clock */
     pid_t last_asker;

@@ -53,7 +53,7 @@ static int read_policy(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     const struct setting *of = supervisor->policy.of;
     struct journal *journal = &supervisor->monitor->journal;
-    int result = policy_load(&supervisor->policy_file, job->queue, job->name, &supervisor->policy, error);
+    int result = policy_load(&supervisor->policy_file, job, &supervisor->policy, error);
     if (result < 0)
         return result;
     if (supervisor->policy_file.problem_count > 0)

@@ -55,8 +55,12 @@ static bool applies(const struct rule *rule, const struct policy_subject *subjec
                     struct policy_user *account) {
     if (rule->section == SECTION_DEFAULTS)
         return true;
-    if (rule->section >= SECTION_QUEUE) {
-        const char *text = rule->section == SECTION_QUEUE ? subject->queue : subject->name;
+    if (rule->section >= SECTION_ACCOUNT) {
+        const char *texts[SECTION_COUNT] = {[SECTION_ACCOUNT] = subject->account,
+                                            [SECTION_QOS] = subject->qos,
+                                            [SECTION_QUEUE] = subject->queue,
+                                            [SECTION_NAME] = subject->name};
+        const char *text = texts[rule->section];
         return text && fnmatch(rule->subject, text, 0) == 0;
     }
     if (!account->is_known)
@@ -73,6 +77,8 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
         return (unsigned)rule->number & ~(unsigned)setting->number;
     if (rule->key == POLICY_HELPER)
         return !rule->number;
+    if (rule->key == POLICY_RESIZE)
+        return rule->number > setting->number;
     /* What the site leaves open is the user's to choose. */
     if (!setting->rule || setting->rule->only_tightens)
         return !spec->site_only;
@@ -82,7 +88,8 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
 static void apply(const struct rule *rule, struct setting *setting) {
     /* Users name their own jobs, so a name cannot be what earns more of anything, or a weaker filter. */
     enum policy_type type = policy_keys[rule->key].type;
-    bool is_bound = type <= TYPE_COUNT || type == TYPE_PROFILES || (type == TYPE_CALLS && setting->rule);
+    bool is_bound = type <= TYPE_COUNT || type == TYPE_PROFILES || rule->key == POLICY_RESIZE ||
+                    (type == TYPE_CALLS && setting->rule);
     bool only_tightens = rule->only_tightens || (rule->section == SECTION_NAME && is_bound);
     if (only_tightens && !tightens(rule, setting))
         return;
@@ -117,13 +124,26 @@ void policy_resolve(const struct policy_file *config, const struct policy_subjec
                     apply(rule, &policy->of[rule->key]);
 }
 
-int policy_load(struct policy_file *config, const char *queue, const char *name, struct policy *policy,
+struct policy_subject policy_subject_of(const struct hr_job *job, bool is_caller) {
+    struct hr_attribute account = {0}, qos = {0};
+    if (!job)
+        return (struct policy_subject){is_caller};
+    return (struct policy_subject){is_caller,
+                                   job->user,
+                                   job->queue,
+                                   job->name,
+                                   hr_job_get(job, "account", &account) ? account.text : NULL,
+                                   hr_job_get(job, "qos", &qos) ? qos.text : NULL};
+}
+
+int policy_load(struct policy_file *config, const struct hr_job *job, struct policy *policy,
                 struct error *error) {
     int result = policy_file_read_site(config, error);
     if (result < 0)
         return result;
     policy_file_read_user(config);
-    policy_resolve(config, &(struct policy_subject){.is_caller = true, .queue = queue, .name = name}, policy);
+    struct policy_subject subject = policy_subject_of(job, true);
+    policy_resolve(config, &subject, policy);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "os/cgroup_controls.h"
 #include "policy/policy_file.h"
+#include <headroom/attributes.h>
 
 /* NULL matches no section, except that `is_caller` stands for this process's own user and groups. */
 struct policy_subject {
@@ -10,7 +11,11 @@ struct policy_subject {
     const char *user;
     const char *queue;
     const char *name;
+    const char *account, *qos;
 };
+
+/* The job may be NULL, and must outlive the result. */
+struct policy_subject policy_subject_of(const struct hr_job *job, bool is_caller);
 
 struct setting {
     double number;
@@ -27,8 +32,8 @@ void policy_resolve(const struct policy_file *config, const struct policy_subjec
                     struct policy *policy);
 
 /* Reads the site's policy and the caller's own into `config`, and resolves them for a job of the caller's.
- * The queue and the name may be NULL. */
-int policy_load(struct policy_file *config, const char *queue, const char *name, struct policy *policy,
+ * The job may be NULL. */
+int policy_load(struct policy_file *config, const struct hr_job *job, struct policy *policy,
                 struct error *error);
 
 /* The folder of the site's history, or NULL if it keeps none. */

@@ -17,7 +17,8 @@
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_SECTION_LENGTH 48 /* inih cuts a longer one short without a word */
 
-const char *const section_names[SECTION_COUNT] = {"defaults", "group", "user", "queue", "name"};
+const char *const section_names[SECTION_COUNT] = {"defaults", "group", "user", "account",
+                                                  "qos",      "queue", "name"};
 
 struct policy_reader {
     struct policy_file *config;
@@ -93,8 +94,8 @@ static int parse_section(const char *text, struct rule *rule, struct error *erro
         }
     }
     return error_set(error, -EINVAL,
-                     "[%s] is not [defaults], [group NAME], [user NAME], [queue PATTERN] or "
-                     "[name PATTERN]",
+                     "[%s] is not [defaults], [group NAME], [user NAME], [account PATTERN], [qos PATTERN], "
+                     "[queue PATTERN] or [name PATTERN]",
                      text);
 }
 

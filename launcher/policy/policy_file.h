@@ -16,6 +16,8 @@ enum policy_section_kind {
     SECTION_DEFAULTS,
     SECTION_GROUP,
     SECTION_USER,
+    SECTION_ACCOUNT,
+    SECTION_QOS,
     SECTION_QUEUE,
     SECTION_NAME,
     SECTION_COUNT
@@ -25,7 +27,7 @@ extern const char *const section_names[SECTION_COUNT];
 
 struct rule {
     enum policy_section_kind section;
-    char *subject; /* a group or user name, or a pattern for a queue or job name */
+    char *subject; /* a group or user name, or else a pattern */
     enum policy_key key;
     double number;
     char *text; /* the value as written */

@@ -2,7 +2,7 @@
 
 #include "os/cleanup.h"
 #include "policy/seccomp_filter.h"
-#include "text/units.h"
+#include "text/options.h"
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
@@ -14,6 +14,7 @@
 static const char *const levels[] = {"observe", "warn", "adapt", NULL};
 static const char *const oom_responses[] = {"continue", "kill", NULL};
 static const char *const overrun_responses[] = {"extend", "warn", "kill", NULL};
+static const char *const resize_modes[] = {"apply", "advise", "shadow", "off", NULL};
 static const char *const switches[] = {"no", "yes", NULL};
 
 #define OF_USER .reach = REACH_USER, .site_only = true
@@ -46,6 +47,8 @@ const struct policy_key_spec policy_keys[POLICY_KEY_COUNT] = {
     [POLICY_SITE_HISTORY] = {"site_history", TYPE_PATHS, "", OF_SITE},
     [POLICY_RESCUE_MEMORY] = {"rescue_memory", TYPE_SIZE, "0", .site_only = true},
     [POLICY_RESCUE_TIME] = {"rescue_time", TYPE_DURATION, "0", .site_only = true},
+    [POLICY_RESIZE] = {"resize", TYPE_CHOICE, "off", .choices = resize_modes, .site_only = true},
+    [POLICY_RESIZE_FACTOR] = {"resize_factor", TYPE_NUMBER, "16", 1, OF_SITE},
 };
 
 int policy_key_find(const char *name, enum policy_key *key, struct error *error) {
@@ -80,10 +83,8 @@ static int parse_choice(const struct policy_key_spec *spec, const char *text, do
         if (strcasecmp(text, spec->choices[i]) == 0)
             return 0;
     }
-    const char *const *words = spec->choices;
-    if (words[2])
-        return error_set(error, -EINVAL, "\"%s\" is not %s, %s or %s", text, words[0], words[1], words[2]);
-    return error_set(error, -EINVAL, "\"%s\" is not %s or %s", text, words[0], words[1]);
+    return error_set(error, -EINVAL, "\"%s\" is not %s", text,
+                     options_list_choices(&(struct option_spec){.choices = spec->choices}).text);
 }
 
 static int parse_amount(enum policy_type type, const char *text, double *number, struct error *error) {

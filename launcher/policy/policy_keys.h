@@ -30,6 +30,8 @@ enum policy_key {
     POLICY_SITE_HISTORY,
     POLICY_RESCUE_MEMORY,
     POLICY_RESCUE_TIME,
+    POLICY_RESIZE,
+    POLICY_RESIZE_FACTOR,
     POLICY_KEY_COUNT,
 };
 
@@ -37,6 +39,7 @@ enum policy_key {
 enum action_level { ACTION_OBSERVE, ACTION_WARN, ACTION_ADAPT };
 enum oom_response { OOM_CONTINUE, OOM_KILL };
 enum overrun_response { OVERRUN_EXTEND, OVERRUN_WARN, OVERRUN_KILL };
+enum resize_mode { RESIZE_APPLY, RESIZE_ADVISE, RESIZE_SHADOW, RESIZE_OFF };
 
 enum policy_type {
     TYPE_SIZE, /* this and the next three are INFINITY for "unlimited" */

@@ -158,6 +158,8 @@ static void serve(struct hook_process *hook) {
         if (sources[0].revents) {
             struct hook_message reply = hook_serve(&hook->service, &request);
             hook_send(hook->site_fd, &reply);
+            if (request.kind == HOOK_SETTLE)
+                shutdown(hook->epilog_fd, SHUT_RDWR);
         }
         if (sources[1].revents)
             take_connection(hook);

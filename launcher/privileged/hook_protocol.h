@@ -1,7 +1,8 @@
 /* What passes between the processes behind the hooks. docs/security.md has the picture.
  *
- *     epilog --END--> headroom-hook <--SETTINGS, ASK, RAISE, SHARE-- site monitor <--RAISE-- user monitor
- *                                   --REPLY, END-->                               --REPLY, END-->
+ *     epilog --END--> headroom-hook <--SETTINGS, ASK, RAISE, SHARE, SETTLE-- site monitor <--RAISE, RESTORE--
+ * user monitor
+ *                                   --REPLY, END-->                                       --REPLY, END-->
  *
  * Root reads nothing that the job's owner wrote. Every message has one size, and is checked on arrival. */
 #pragma once
@@ -12,6 +13,9 @@
 
 #define HOOK_SITE_STAGE "site-monitor"
 #define HOOK_USER_STAGE "user-monitor"
+
+/* The longest that an epilog waits for a resized job to be requeued. */
+#define HOOK_SETTLE_SEC 20.0
 
 /* Each program gets a struct hook_context on stdin, and these. */
 enum {
@@ -27,8 +31,10 @@ enum hook_kind {
     HOOK_ASK,          /* run command `index` for `job`, with the argument `text` */
     HOOK_RAISE,        /* raise the limit on resource `index` of `job`, which is `from`, to `to` */
     HOOK_SHARE,        /* let the site monitor write to the site history */
-    HOOK_REPLY,        /* `text` is a refusal, or empty; the limit went from `from` to `to` */
-    HOOK_END,          /* `text` is the context's ending; between the monitors, the two statuses tell it */
+    HOOK_RESTORE, /* between the monitors: give back the owner's request of resource `index`, up to `to` */
+    HOOK_SETTLE,  /* the epilog waits for the job to be requeued; back, and to root: it may go on */
+    HOOK_REPLY,   /* `text` is a refusal, or empty; the limit went from `from` to `to` */
+    HOOK_END,     /* `text` is the context's ending; between the monitors, the two statuses tell it */
 };
 
 struct hook_message {
@@ -36,6 +42,7 @@ struct hook_message {
     double from, to;
     char job[64], text[1024];
     double graces[HR_MAX_RESOURCES];
+    uint32_t extensions;         /* how many more than one the time limit may have */
     int32_t status, wait_status; /* -1 if not known */
 };
 

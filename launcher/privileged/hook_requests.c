@@ -154,9 +154,9 @@ static const char *raise_time(struct hook_service *service, const struct hook_me
     char argument[32];
     double minutes =
         fmin(ceil((request->to - request->from) / 60), floor(service->settings.graces[HR_TIME] / 60));
-    if (service->has_extended || !(minutes > 0))
+    if (service->extensions > service->settings.extensions || !(minutes > 0))
         return "the site allows no more";
-    service->has_extended = true;
+    service->extensions++;
     TEXT_SET(argument, "%.0f", minutes);
     const char *refusal = run_command(service, service->context->extend_command, request->job, argument);
     reply->from = request->from;
@@ -203,6 +203,8 @@ static const char *dispatch(struct hook_service *service, const struct hook_mess
         return *service->context->extend_command && raisers[request->index]
                    ? raisers[request->index](service, request, reply)
                    : "that cannot be raised under this scheduler";
+    case HOOK_SETTLE:
+        return NULL;
     case HOOK_SHARE:
         return share_history(service);
     default:

@@ -13,7 +13,7 @@ struct hook_service {
     /* Taken once, from the site monitor's first message. It sends that before it reads from the owner. */
     struct hook_message settings;
     uint64_t first_bytes, raised_bytes; /* the job's memory limit; 0 until a rescue */
-    bool has_extended;
+    uint32_t extensions;
 };
 
 /* `request` must have passed hook_message_is_valid. */

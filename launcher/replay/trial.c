@@ -25,8 +25,8 @@ void trial_close(struct trial *trial) {
 
 static struct policy policy_for(const struct trial *trial, const struct hr_job *job) {
     struct policy policy;
-    policy_resolve(&trial->policy_file, &(struct policy_subject){false, job->user, job->queue, job->name},
-                   &policy);
+    struct policy_subject subject = policy_subject_of(job, false);
+    policy_resolve(&trial->policy_file, &subject, &policy);
     return policy;
 }
 

@@ -1,0 +1,29 @@
+/* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
+#pragma once
+
+#include "scheduler/submission.h"
+
+struct submit {
+    char **argv; /* starts with the submit command */
+    const struct scheduler *scheduler;
+    struct submission submission;
+    char *text; /* the script, byte for byte; NULL for a command that stands for one */
+    size_t length;
+    bool is_dry, is_quiet;
+};
+
+#define SAY(submit, ...) ((submit)->is_quiet ? (void)0 : message_print(__VA_ARGS__))
+
+/* Fills in `submission` and `text`. Returns why it cannot, or NULL. With "" there is no job, as for --help.
+ */
+const char *submit_read(struct submit *submit);
+
+/* A descriptor that the submit command inherits, or -1. */
+int submit_memory_file(const char *text, size_t length);
+
+/* The command takes this process's place, so that stdout and the status are its own. */
+int submit_execute(char **argv);
+int submit_as_written(struct submit *submit, const char *reason);
+
+int submit_to_slurm(struct submit *submit);
+int submit_to_other(struct submit *submit);

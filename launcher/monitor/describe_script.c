@@ -1,0 +1,58 @@
+#include "monitor/describe_script.h"
+
+#include "os/cleanup.h"
+#include "text/argv.h"
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#define READ_BYTES 65536
+#define MAX_BODY_BYTES 65536
+
+char *script_text_read(int fd, size_t *length) {
+    char *text = NULL;
+    *length = 0;
+    for (char *grown; *length <= SUBMITTED_MAX_BYTES && (grown = realloc(text, *length + READ_BYTES + 1));) {
+        ssize_t count = read(fd, (text = grown) + *length, READ_BYTES);
+        if (count < 0)
+            break;
+        text[ *length += (size_t)count] = '\0';
+        if (count == 0)
+            return text;
+    }
+    free(text);
+    return NULL;
+}
+
+static bool is_for_a_shell(const char *text) {
+    char line[256];
+    TEXT_SET(line, "%.*s ", (int)strcspn(text, "\n"), text);
+    return fnmatch("#!*sh *", line, 0) == 0;
+}
+
+/* Directives and comments say nothing of what is run. */
+static const char *skip_header(const char *text) {
+    for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
+        text = strchrnul(text, '\n');
+    return text;
+}
+
+/* A script with arguments is told what to do by them. One without is edited instead, so its commands count.
+ * The names that sbatch gives to a script with no file tell nothing. */
+int description_of_script(struct description *description, const char *name, const char *text,
+                          char *const *arguments, struct error *error) {
+    CLEANUP(argv_release) struct argv argv = {0};
+    bool by_commands = !*arguments && is_for_a_shell(text);
+    bool is_named = strcmp(name, "wrap") != 0 && strcmp(name, "sbatch") != 0;
+    if (by_commands) {
+        argv_add_all(&argv, (const char *[]){"sh", "-c", NULL});
+        argv_add(&argv, "%.*s", MAX_BODY_BYTES, skip_header(text));
+    } else {
+        argv_add(&argv, "%s", name);
+        argv_add_all(&argv, (const char *const *)arguments);
+    }
+    if (argv.out_of_memory)
+        return error_errno(error, -ENOMEM, "cannot recognise the job");
+    struct description_hints hints = {is_named || !by_commands ? name : NULL, .ignore_stdin = true};
+    return description_create(description, argv.words, &hints, error);
+}

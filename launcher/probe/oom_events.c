@@ -1,0 +1,59 @@
+#include "probe/oom_events.h"
+
+#include "os/cleanup.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include <string.h>
+#include <sys/eventfd.h>
+
+static int open_above(const struct oom_events *events, size_t length) {
+    char path[CGROUP_PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)length, events->place.in[CONTROLLER_MEMORY].path);
+    return folder_open(AT_FDCWD, path);
+}
+
+/* v1 tells a cgroup of an OOM in it or in any of its ancestors. */
+void oom_events_open(struct oom_events *events, const struct cgroup_place *place, size_t name_length) {
+    const struct cgroup_folder *own = &place->in[CONTROLLER_MEMORY];
+    *events = (struct oom_events){*place, name_length ? own->mount_length + name_length : 0, -1};
+    if (!name_length || place->version != 1)
+        return;
+    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, own->path);
+    AUTO_CLOSE int control_fd = openat(folder_fd, "memory.oom_control", O_RDONLY | O_CLOEXEC);
+    events->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    file_write(folder_fd, "cgroup.event_control", "%d %d", events->event_fd, control_fd);
+}
+
+/* The cgroup's removal counts as one event too. */
+static bool seen_on_v1(struct oom_events *events) {
+    eventfd_t count = 0;
+    if (eventfd_read(events->event_fd, &count) == 0)
+        events->count += count - (access(events->place.in[CONTROLLER_MEMORY].path, F_OK) < 0);
+    return events->count > 0;
+}
+
+static bool seen_on_v2(struct oom_events *events) {
+    const char *path = events->place.in[CONTROLLER_MEMORY].path;
+    char text[512];
+    for (size_t length = events->job_length; length <= strlen(path); length++) {
+        AUTO_CLOSE int fd = strchr("/", path[length]) ? open_above(events, length) : -1;
+        if (fd >= 0 && (file_read(fd, "memory.events.local", text, sizeof text) > 0 ||
+                        file_read(fd, "memory.events", text, sizeof text) > 0))
+            events->count += file_field(text, "oom");
+    }
+    return events->count > 0;
+}
+
+bool oom_events_seen(struct oom_events *events) {
+    return events->count > 0 ||
+           (events->job_length && (events->place.version == 1 ? seen_on_v1(events) : seen_on_v2(events)));
+}
+
+bool oom_events_limit_was_reached(const struct oom_events *events) {
+    AUTO_CLOSE int fd = events->job_length ? open_above(events, events->job_length) : -1;
+    uint64_t peak_bytes = UNLIMITED, limit_bytes = UNLIMITED;
+    file_read_number(fd, control_file(events->place.version, CONTROL_MEMORY), &limit_bytes);
+    file_read_number(fd, events->place.version == 1 ? "memory.max_usage_in_bytes" : "memory.peak",
+                     &peak_bytes);
+    return limit_bytes < UNLIMITED / 4 && peak_bytes > limit_bytes - limit_bytes / 50;
+}

@@ -1,0 +1,16 @@
+/* The process that measures and records a submitted job, beside its guard. It writes nothing to the job's
+ * files. */
+#pragma once
+
+#include "monitor/monitor.h"
+#include "monitor/retry.h"
+
+/* What the guard sends, once. The monitor may send a struct retry_cause, before or after. */
+struct script_ending {
+    struct outcome outcome;
+    struct error requeue; /* empty unless the job was requeued */
+};
+
+/* `argv` is the script and its arguments. `reserve_bytes` of the job's memory are the guard's. */
+_Noreturn void script_monitor_run(int channel, pid_t script, char **argv, const struct retry *retry,
+                                  uint64_t reserve_bytes);

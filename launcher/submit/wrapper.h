@@ -1,0 +1,20 @@
+/* The lines that `submit` puts into the copy of a script that Slurm gets. On the node they restore the
+ * script, byte for byte and under the same path, and start it below headroom. */
+#pragma once
+
+#include "scheduler/tries.h"
+
+/* The number changes whenever the words after it do, since a node may have another release. */
+#define GUARD_STAGE "submitted-job-1"
+
+/* Whether a script has those lines already. */
+bool wrapper_is_in(const char *text);
+
+/* Why a script cannot be watched, or NULL. */
+const char *wrapper_obstacle(const char *text, size_t length);
+
+/* Returns text for free(), or NULL. `name` is the job's unless something else names it. */
+char *wrapper_for_script(const char *text, const char *name, const char *program, const struct tries *tries);
+
+/* The same for the text of --wrap. */
+char *wrapper_for_command(const char *command, const char *program, const struct tries *tries);

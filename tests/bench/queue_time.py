@@ -1,0 +1,69 @@
+#!/usr/bin/python3
+"""How long a queue of over-sized jobs takes on a real Slurm: by sbatch, by `headroom submit`, and by the cli_filter.
+
+    tests/guest/boot -i -t 3600 tests/bench/queue_time.py [JOBS]
+
+Four kinds of job each ask for four times the memory that they use, on a node of 1,500 MiB. Each route learns from a
+first round of its own, and the second is timed from its first start to its last end.
+"""
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from guest.slurm_support import HOOKS, Slurm, User, ask, install_programs, write_gate  # noqa: E402
+from harness import ROOT  # noqa: E402
+
+KINDS = {  # the MiB that each uses, and its commands
+    "table": (70, "hog +70 4 70 12"),
+    "phases": (90, "hog 30 6 90 6 40 4"),
+    "buffer": (60, "dd if=/dev/zero bs=60M count=1 status=none | { sleep 16; head -c 1 >/dev/null; }"),
+    "pair": (80, "hog 40 16 & hog 40 16; wait"),
+}
+ROUTES = {"sbatch": (["sbatch"], "main"), "submit": (["headroom", "submit"], "main"), "filter": (["sbatch"], "hooked")}
+LEARNING_RUNS = 6
+
+
+def run_round(user, command, partition, count, share):
+    """Returns the seconds that it took, and how often a job was requeued."""
+    jobs = []
+    for i in range(count):
+        name, (mib, _) = list(KINDS.items())[i % len(KINDS)]
+        jobs.append(user(*command, "--parsable", "--hold", "-p", partition, f"--mem={int(share * mib)}M", "--time=30",
+                         f"{name}.sh").strip())
+    began = time.monotonic()
+    ask("scontrol", "release", ",".join(jobs))
+    states = Slurm().wait(*jobs, seconds=1500)
+    assert set(states) == {"COMPLETED"}, states
+    listed = [line for line in ask("scontrol", "-o", "show", "job").splitlines() if line.split()[0][6:] in jobs]
+    return time.monotonic() - began, sum(int(re.search(r"Restarts=(\d+)", line)[1]) for line in listed)
+
+
+def main():
+    count, plain = int(sys.argv[1]) if sys.argv[1:] else 40, None
+    install_programs()
+    for folder in "/etc/slurm", "/etc/headroom":
+        Path(folder).mkdir(exist_ok=True)
+    shutil.copy(ROOT / "contrib/slurm/cli_filter.lua", "/etc/slurm")
+    Path("/etc/headroom/policy.conf").write_text("[queue hooked]\nresize = apply\n")
+    subprocess.run([ROOT / "tests/guest/slurm", *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
+                    "CliFilterPlugins=lua", "PartitionName=hooked Nodes=ALL"], check=True)
+    settings = Path("/etc/slurm/slurm.conf")
+    settings.write_text(settings.read_text().replace("RealMemory=16000", "RealMemory=1500"))
+    ask("scontrol", "reconfigure")
+    assert "RealMemory=1500 " in ask("scontrol", "show", "node")
+    for route, (command, partition) in ROUTES.items():
+        user = User(route)
+        for name, (_, line) in KINDS.items():
+            (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
+        if plain:
+            run_round(user, command, partition, LEARNING_RUNS * len(KINDS), 4)
+        seconds, retries = run_round(user, command, partition, count, 4)
+        plain = plain or seconds
+        print(f"{route:7} {seconds:4.0f} s, {seconds / plain:.2f} of sbatch's, {retries} retries", flush=True)
+
+
+main()
