@@ -9,7 +9,7 @@ predictor_sources = files(
   'forecast/loops.c', 'forecast/match.c', 'forecast/memory_errors.c', 'forecast/mixture.c', 'forecast/name_keys.c',
   'forecast/names.c', 'forecast/node_speeds.c', 'forecast/parameter_fit.c', 'forecast/parameter_model.c',
   'forecast/progress.c', 'forecast/scaling.c', 'forecast/scanner.c', 'forecast/search.c', 'forecast/store.c',
-  'forecast/stored_run.c', 'forecast/submission_prior.c', 'forecast/totals.c',
+  'forecast/stored_run.c', 'forecast/submission_prior.c', 'forecast/tail.c', 'forecast/totals.c',
   'decide/advice.c', 'decide/grant.c', 'decide/requests.c', 'decide/tracker.c', 'decide/warning.c',
   'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',

@@ -35,7 +35,7 @@ struct hr_tries {
     /* In rising order. Lowered ones are followed by the owner's request, which is not listed. */
     double amounts[HR_MAX_TRIES];
     size_t count;
-    size_t runs;     /* the ended similar runs behind the decision */
+    size_t runs;     /* the completed runs behind the decision */
     double expected; /* the median of the job's use; 0 when not known */
     double risk;     /* the chance that the first try, or else the owner's request, is too small */
     HR_RESERVED(4);
@@ -48,6 +48,11 @@ struct hr_request hr_job_owner_request(const struct hr_job *job);
 /* Decides for HR_MEMORY or HR_TIME, before the job starts. Any other resource is left alone. */
 struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource resource,
                                  const struct hr_terms *terms);
+
+/* The request for an owner to paste: for the job itself before it starts, or given `ended` for the next one
+ * like it. That is the first try, or what hr_forecast_advise or hr_tracker_advise gives where that is more.
+ */
+struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct hr_run *ended);
 
 HR_END_DECLS
 

@@ -22,11 +22,9 @@ static uint64_t key_of_attribute(const struct hr_job *job, enum hr_attribute_ind
 }
 
 struct hr_request hr_job_owner_request(const struct hr_job *job) {
-    struct hr_attribute memory, time;
-    hr_job_get(job, "owner_memory", &memory);
-    hr_job_get(job, "owner_walltime", &time);
-    return (struct hr_request){memory.number > 0 ? bytes_of(memory.number) : job->requested_bytes,
-                               time.number > 0 ? time.number : job->requested_sec};
+    double bytes = hr_job_number(job, HR_ATTR_OWNER_MEMORY), seconds = hr_job_number(job, HR_ATTR_OWNER_TIME);
+    return (struct hr_request){bytes > 0 ? bytes_of(bytes) : job->requested_bytes,
+                               seconds > 0 ? seconds : job->requested_sec};
 }
 
 struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameters) {
@@ -79,6 +77,9 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
     stored->runtime_sec = greater(isfinite(run->runtime_sec) ? run->runtime_sec : 0, BRIEFEST_SEC);
     stored->seen_sec = (isfinite(run->job.start_sec) ? run->job.start_sec : 0) + stored->runtime_sec;
     stored->log_outcome[HR_TIME] = log(stored->runtime_sec);
+    stored->outlived_limit =
+        run->status == HR_COMPLETED && !stored->traits.name.is_watched && run->job.requested_sec > 0 &&
+        stored->runtime_sec > LEAST_RAISE * run->job.requested_sec + REQUEST_RULES[HR_TIME].least;
     double peak_bytes = greater(run->peak_bytes, last.high_bytes);
     /* Accounting often misses the peak of a job that it killed for passing its request. */
     bool was_lowered = run->job.requested_bytes < hr_job_owner_request(&run->job).memory_bytes;

@@ -35,6 +35,7 @@ struct stored_run {
     struct submit_context context;
     double cores;        /* the mean; NAN when not known */
     bool passed_threads; /* it used more cores than the option that looks like threads allows */
+    bool outlived_limit; /* by accounting, so its site does not enforce time limits */
     /* The share of its own p90s that the run passed, before its start and later; NAN when it has none. */
     float first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
     struct curve curve;

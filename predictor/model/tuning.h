@@ -500,6 +500,62 @@ static const double LEAST_ADVICE_NOISE = 0.05, MOST_ADVICE_NOISE = 0.5;
 /* No two runs keep time more closely than this share. */
 static const double LEAST_TIMING_SLACK = 0.05;
 
+/* ---- The tail of a forecast ---- */
+
+/* A run with less than this share of the nearest one's weight is not heard. The rest count by its root. */
+static const double TAIL_LEAST_SHARE = 0.002;
+/* Requests that differ by less than this, in logarithms, are the same. */
+static const double ALIKE_REQUEST_LOG = 0.001;
+/* The odds that a job is like none of its runs fall as a power of their number, from the first to the least.
+ */
+static const double FIRST_SURPRISE = 0.4, SURPRISE_POWER = 1.5, LEAST_SURPRISE = 0.003;
+/* A run under another name or request counts as this share of one. */
+static const double RELATIVE_EVIDENCE = 0.3;
+/* Curves, sizes and commands would have shown this share of the surprises. */
+static const double MEASURED_RELIEF = 0.7;
+/* These odds are added in proportion to the runs of the kind that have not ended. */
+static const double UNFINISHED_SURPRISE = 0.3;
+/* A checkpoint is of a job that still runs for this many times its age, and this much longer. */
+static const double UNSEEN_AGES = 3, UNSEEN_SEC = 600;
+/* Need is taken to follow this power of a rise in the owner's request. */
+static const double RAISED_REQUEST_POWER = 0.5;
+/* A killed or running job is taken to want twice what it had. A kill is rare, and so weighs more. */
+static const double BOUND_EXCESS = 0.7, KILLED_TAIL_FACTOR = 2;
+/* Each run is one outcome already, so only a share of the noise and of its doubt goes on top. */
+static const double TAIL_NOISE_SHARE = 0.35, TAIL_DOUBT_SHARE = 0.7, LEAST_TAIL_WIDTH = 0.004;
+/* A job that needs a run's memory lasts as this power of that run's time, and a surprise as this power of the
+ * time that its owner left spare. Ratios count up to the last, in logarithms. */
+static const double LENGTH_POWER = 0.5, SPARE_TIME_POWER = 0.2, LONGEST_LOG = 4.5;
+
+/* ---- Requests ---- */
+
+static const struct request_rule {
+    double overhead, least; /* for the scheduler's processes, and its prolog */
+    /* Beside what the owner's request reserves for a run: the cost of losing that run, and of a retry. Time
+     * that is asked for and not used only hinders backfill, so work lost for it weighs far more. */
+    double lost_work_cost, retry_cost;
+} REQUEST_RULES[] = {
+    [HR_MEMORY] = {24 * MEBIBYTE, 64 * MEBIBYTE, 2.5, 0.5},
+    [HR_TIME] = {30, 60, 16, 2},
+};
+static const double REQUEST_MARGIN = 1.02;
+/* No request is lowered on fewer runs of the job's kind, unless other kinds make up the second number. */
+enum { LEAST_RUNS = 3, LEAST_RELATIVES = 4 };
+/* A change must be expected to save this share. */
+static const double LEAST_GAIN = 0.05;
+/* A request that is left alone though this share of it would usually do is left for the risk. */
+static const double ROOMY_REQUEST_SHARE = 0.75;
+enum { REQUEST_OPTIONS = 40 };
+/* A second try is worth its wait only if it is this much larger. */
+static const double RETRY_GROWTH = 2;
+/* A request is raised if it is this likely to be too small, and this share of the kind's runs passed it. */
+static const double RAISE_CHANCE = 0.7, RAISE_RUNS_SHARE = 0.8;
+/* A killed run may have been last seen this far short of its limit. */
+static const double KILLED_SLACK = 1.1;
+/* With no owner's request to fall back on, a request covers this share of the completed runs, and a raised
+ * one also this share of the forecast. */
+static const double ENOUGH_SHARE = 0.97, RAISED_SHARE = 0.8;
+
 /* ---- Stalled pools ---- */
 
 /* After this, paused and waiting jobs may use whatever memory is really free. */
