@@ -1,16 +1,10 @@
-# Runs every shell rule under headroom, in the shell and with the prefix that the workflow has set so far.
-# Include it on the Snakefile's last line.
-import os
+# Records every task under its rule's name, and supplies mem_mb and runtime from the rule's history.
+# Include it anywhere in the Snakefile. It needs headroom_snakemake.py beside it.
+from importlib import util as _headroom_util
 
-
-def use_headroom(folder):
-    own = shell.get_executable() or "/bin/sh"
-    if os.path.dirname(own) == folder:
-        return
-    os.environ["HEADROOM_SHELL"] = own
-    prefix = shell._process_prefix  # shell.executable() would reset it
-    shell.executable(os.path.join(folder, "bash" if os.path.basename(own) == "bash" else "sh"))
-    shell._process_prefix = prefix
-
-
-use_headroom(os.path.abspath(str(workflow.current_basedir)))
+_headroom_spec = _headroom_util.spec_from_file_location(
+    "headroom_snakemake", str(workflow.current_basedir) + "/headroom_snakemake.py"
+)
+_headroom = _headroom_util.module_from_spec(_headroom_spec)
+_headroom_spec.loader.exec_module(_headroom)
+_headroom.install()

@@ -1,7 +1,8 @@
 /* The requests to try in turn for a job that is about to be submitted, from stored history. */
 #pragma once
 
-#include "estimate/lookup.h"
+#include "history/history.h"
+#include "monitor/describe.h"
 #include <headroom/requests.h>
 
 /* Memory is for one node. Figures that are 0 are not known. */
@@ -23,7 +24,7 @@ struct sizing {
 int sizing_of_job(struct sizing *sizing, struct history *history, const struct hr_job *job,
                   const struct sizing_terms *terms, struct error *error);
 
-/* The same after lookup_script or lookup_command, with `submitted` as the owner's request. A script that is
- * known only by some of its commands is left alone. */
-int sizing_of_lookup(struct sizing *sizing, const struct lookup *lookup, const struct sizing_terms *terms,
-                     struct error *error);
+/* The same for a workflow's task, which its tool retries. Only runs of its very name count, and it is given
+ * tries even where its owner asked for nothing. */
+int sizing_of_task(struct sizing *sizing, struct history *history, const struct hr_job *job,
+                   struct error *error);

@@ -105,7 +105,7 @@ struct advice advice_make(const struct effective_limits *effective, const struct
     if (effective->system)
         add_batch_options(&advice, effective, &all[HR_MEMORY], &all[HR_TIME]);
     for (enum hr_resource kind = 0; kind < HR_RESOURCE_COUNT; kind++)
-        if (kind != HR_CPU)
+        if (kind != HR_CPU && kind != HR_GPU_MEMORY)
             add_fixed_limit(&advice, &all[kind]);
     return advice;
 }

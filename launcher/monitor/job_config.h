@@ -21,6 +21,7 @@ struct job_config {
     char **argv;
     struct description_hints hints;
     struct hr_limits limits;
+    struct hr_request owner; /* where the caller changed the request; only recorded */
     enum mode mode;
     enum oom_choice on_oom;
     unsigned seccomp_profiles;

@@ -38,6 +38,10 @@ static void describe(struct supervisor *supervisor) {
     /* The allocation is the batch's, and no request of its tasks. */
     if (config->batch && !config->batch->asked.request_bytes && !config->batch->asked.ceiling_bytes)
         job->requested_bytes = 0;
+    if (config->owner.memory_bytes)
+        hr_job_set(job, &(struct hr_attribute){"owner_memory", NULL, (double)config->owner.memory_bytes});
+    if (config->owner.time_sec > 0)
+        hr_job_set(job, &(struct hr_attribute){"owner_walltime", NULL, config->owner.time_sec});
     plan->job = *job;
     plan->limits = config->limits;
     plan->policy = &supervisor->policy;

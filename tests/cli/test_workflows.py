@@ -1,9 +1,12 @@
-"""The recipes in contrib for make and GNU parallel, under the real tools, and Nextflow's under bash."""
+"""The recipes for make and GNU parallel, under the real tools; Nextflow's, under bash; and `headroom requests`."""
+import json
+import re
 import subprocess
 
 import pytest
 
 from harness import BUILD, HOG, MIB, ROOT
+from runs import plain
 
 
 @pytest.fixture
@@ -69,6 +72,84 @@ def test_a_nextflow_task_keeps_the_options_of_its_shell(headroom, tool):
     result = tool("bash", ".command.run", BASH_ENV=str(ROOT / "contrib/nextflow/task.bash"))
     assert (result.returncode, result.stdout, result.stderr) == (1, "none\n", "")
     assert [run["name"] for run in headroom.export()] == ["QC:TRIM"]
+
+
+TRACED = """### name: 'QC:TRIM (s1)'
+nxf_trace() { /bin/bash -ue "$PWD/.command.sh" & wait $!; }
+nxf_main() { export BASH_ENV=%s HEADROOM_BASH_ENV=none; ( /bin/bash "$PWD/.command.run" nxf_trace ) & wait $!; }
+${1:-nxf_main}
+"""
+
+
+def test_a_traced_nextflow_task_is_recorded_once_and_gets_a_selector(headroom, tool):
+    (headroom.folder / ".command.run").write_text(TRACED % (ROOT / "contrib/nextflow/task.bash"))
+    (headroom.folder / ".command.sh").write_text("bash -c 'hog 30 0.1'\n")
+    assert [tool("bash", ".command.run").returncode for _ in range(3)] == [0] * 3
+    assert [run["name"] for run in headroom.export()] == ["QC:TRIM"] * 3
+    config = headroom("requests", "--nextflow").stdout
+    assert 30 < int(re.search(r"withName: 'QC:TRIM' {\s+memory = { task.attempt == 1 \? (\d+).MB", config)[1]) < 200
+    assert "time =" not in config
+
+
+def attempts(config, process, directive):
+    """What a directive's chain of conditions gives for the first attempts, in its own unit."""
+    block = config.split(f"withName: '{process}' {{")[1]
+    *tries, last = re.search(directive + r" = { (.*) }", block)[1].split(" : ")
+    firsts = [int(re.fullmatch(rf"task.attempt == {i + 1} \? (\d+)\.(MB|m)", text)[1])
+              for i, text in enumerate(tries)]
+    owner = int(re.fullmatch(rf"(\d+)\.(MB|m) \* \(task.attempt - {len(tries)}\)", last)[1])
+    assert f"{{ task.attempt <= {len(tries)} ||" in block and f"maxRetries = {len(tries) + 2}" in block
+    return [*firsts, owner]
+
+
+def test_the_nextflow_config_has_each_process_s_tries_and_then_its_own_request(headroom):
+    assert "no Nextflow tasks" in headroom("requests", "--nextflow", status=1).stderr
+
+    def import_trace(day, tasks):
+        rows = [f"{day}{i}/{i}\t{name} (s{i})\tCOMPLETED\t0\t2024-03-{day} {10 + i % 12}:00:00.000\t20m\t"
+                f"{peak}\t{asked}" for i, (name, peak, asked) in enumerate(tasks)]
+        (headroom.folder / "trace.txt").write_text(
+            "\n".join(["hash\tname\tstatus\texit\tsubmit\trealtime\tpeak_rss\tmemory\ttime", *rows]))
+        headroom("import", "trace.txt")
+        return headroom("requests", "--nextflow").stdout
+
+    headroom.learn(plain(i, peak_memory=MIB, requested_memory=900 * MIB) for i in range(9))
+    config = import_trace(10, [("RNA:ALIGN", "2 GB", "12 GB\t8h"), ("RNA:SORT", "3.9 GB", "4 GB\t21m"),
+                               ("it's.*", "1 GB", "9 GB\t8h")] * 10 + [("RNA:ALIGN2", "1 GB", "12 GB\t8h")])
+    assert re.findall(r"withName: (.*) {", config) == ["'RNA:ALIGN'"]
+    assert "RNA:SORT: memory left at 4.0 GiB" in config and "ALIGN2: memory left at 12.0 GiB: too few" in config
+    memory, time = attempts(config, "RNA:ALIGN", "memory"), attempts(config, "RNA:ALIGN", "time")
+    assert 2048 < memory[0] < 3000 and memory[-1] == 12288 and 20 < time[0] < 60 and time[-1] == 480
+    config = import_trace(11, [("RNA:ALIGN", "2 GB", f"{memory[0]} MB\t{time[0]}m")] * 10)
+    again = attempts(config, "RNA:ALIGN", "memory")
+    assert 2048 < again[0] <= 1.05 * memory[0] and again[-1] == 12288
+    assert "ALIGN" not in headroom("requests", "--nextflow", "--name", "*SORT").stdout
+    headroom.learn([plain("nextflow-1", name="RNA:ALIGN", status="failed")])
+    assert "withName" not in headroom("requests", "--nextflow").stdout
+
+
+def test_a_task_s_tries_follow_its_input(headroom):
+    headroom.env["LOGNAME"] = "ann"
+    headroom.learn(plain(i, input_bytes=n * MIB, peak_memory=n * 100 * MIB) for i, n in enumerate([2, 4, 8] * 4))
+
+    def ask(size, *options):
+        with open(headroom.folder / "reads", "wb") as reads:
+            reads.truncate(size * MIB)
+        return json.loads(headroom("requests", "--name", "sort", "--input", "reads", *options).stdout)
+
+    assert 200 * MIB < ask(2, "--memory", "8G")["memory"][0] < 400 * MIB
+    large = ask(8, "--memory", "8G", "--time", "61s")
+    assert 800 * MIB < large["memory"][0] < 1200 * MIB and "lowered from 8.0 GiB" in large["memory_reason"]
+    assert large["walltime"] == [] and "left at" in large["walltime_reason"]
+    first, *_, last = ask(8)["memory"]
+    assert 800 * MIB < first < 1200 * MIB < 3200 * MIB < last
+    assert "--name or --nextflow" in headroom("requests", status=2).stderr
+    assert "cannot measure" in headroom("requests", "--name", "sort", "--input", "gone", status=1).stderr
+
+
+def test_run_records_the_owner_s_request(headroom):
+    record = headroom.run("--mode", "process", "--owner-memory", "2G", "--owner-time", "1h", "true").record
+    assert (record["owner_memory"], record["owner_walltime"]) == (2048 * MIB, 3600)
 
 
 def test_parallel_records_each_command_line(headroom, tool):

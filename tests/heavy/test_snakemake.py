@@ -1,0 +1,164 @@
+"""The Snakemake recipe, under Snakemake on one machine."""
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BUILD, MIB, ROOT
+from runs import START, plain
+
+RECIPE = f'include: "{ROOT}/contrib/snakemake/headroom.smk"\n'
+
+
+@pytest.fixture
+def snakemake(headroom):
+    headroom.env |= {"LOGNAME": "ann", "PATH": f"{BUILD}:{BUILD / 'tests'}:{headroom.env['PATH']}"}
+
+    def snakemake(rules, *options, status=0):
+        if rules:
+            (headroom.folder / "Snakefile").write_text(RECIPE + rules)
+        result = subprocess.run(["snakemake", "--cores", "2", "--scheduler", "greedy", *options], cwd=headroom.folder,
+                                env=headroom.env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        assert result.returncode == status, result.stdout
+        return result.stdout
+    return snakemake
+
+
+def learn(headroom, *names):
+    headroom.learn(plain(f"{name}{i}", name=name, start=START + 1000 * i, peak_memory=700 * MIB, runtime=600)
+                   for name in names for i in range(12))
+
+
+def lines(headroom, name):
+    return [tuple(map(int, line.split())) for line in (headroom.folder / name).read_text().splitlines()]
+
+
+def test_the_example_runs(headroom, snakemake):
+    shutil.copytree(ROOT / "contrib/snakemake", headroom.folder, dirs_exist_ok=True)
+    snakemake(None)
+    assert (headroom.folder / "counts.txt").read_text() == "100000\n"
+    assert [(run["name"], run["input_bytes"]) for run in headroom.export()] == [("numbers", None), ("count", 588895)]
+
+
+def test_every_kind_of_task_is_recorded_once_under_its_rule(headroom, snakemake):
+    (headroom.folder / "stats.py").write_text("held = b'x' * 60 * 2**20\nimport time\ntime.sleep(0.5)\n"
+                                              "open(snakemake.output[0], 'w')\n")
+    snakemake("""
+onstart: shell("true")
+rule all:
+    input: "a 1", "a 2", "b", "c", "d", "e"
+rule piped:
+    output: "a {n}"
+    shell: "seq 3 | sort > {output:q}"
+rule stats:
+    input: "a 1"
+    output: "b"
+    script: "stats.py"
+rule python:
+    output: "c"
+    run: shell("touch c")
+rule prefixed:
+    output: "d"
+    shell: "headroom run --name own -- touch d"
+rule shadowed:
+    output: "e"
+    shadow: "minimal"
+    shell: "touch e"
+rule broken:
+    shell: "false | cat"
+""" + RECIPE)
+    runs = headroom.export()
+    assert sorted(run["name"] for run in runs) == ["own", "piped", "piped", "python", "shadowed", "stats"]
+    assert next(run["peak_memory"] for run in runs if run["name"] == "stats") > 60 * MIB
+    snakemake(None, "broken", status=1)
+    assert headroom.export()[-1]["status"] == "failed"
+
+
+def test_a_rule_is_learnt_from_its_own_runs_and_nothing_is_redone(headroom, snakemake):
+    rules = """
+rule align:
+    output: "{n}.out"
+    resources: mem_mb=2000, runtime=60
+    shell: "hog 40 0.3; echo {resources.mem_mb} {resources.runtime} > {output}"
+"""
+    snakemake(rules, *(f"{n}.out" for n in range(5)))
+    assert lines(headroom, "4.out") == [(2000, 60)]
+    assert "Nothing to be done" in snakemake(None, "4.out")
+    snakemake(None, "5.out")
+    (memory, minutes), = lines(headroom, "5.out")
+    assert 60 < memory < 200 and minutes < 10
+    assert {"owner_memory": 2 * 10**9, "owner_walltime": 3600}.items() <= headroom.export()[-1].items()
+
+
+@pytest.mark.parametrize("more", ["", 'shadow: "shallow"'], ids=["thread", "subprocess"])
+def test_attempts_grow_to_the_owner_s_and_then_make_the_owner_s_own_retries(headroom, snakemake, more):
+    learn(headroom, "align")
+    snakemake(f"""
+rule align:
+    output: "out"
+    retries: 1
+    {more}
+    resources: mem_mb=lambda wildcards, attempt: 4000 * attempt, runtime="2h"
+    shell: "echo {{resources.mem_mb}} {{resources.runtime}} >> {headroom.folder}/tried; false"
+""", status=1)
+    *lowered, own, retried = lines(headroom, "tried")
+    assert 740 < lowered[0][0] < 1100 and 10 < lowered[0][1] < 40 and lowered == sorted(lowered)
+    assert (own, retried) == ((4000, 120), (8000, 120))
+
+
+def test_what_is_unset_is_supplied_and_what_is_too_small_is_raised(headroom, snakemake):
+    learn(headroom, "unset", "small")
+    snakemake("""
+rule unset:
+    shell: "echo {resources.mem_mb} {resources.mem_mib} {resources.runtime} > unset.txt"
+rule small:
+    resources: mem="200MB"
+    shell: "echo {resources.mem_mb} > small.txt"
+""", "unset", "small")
+    (memory, mebibytes, minutes), = lines(headroom, "unset.txt")
+    assert 740 < memory < 1100 and 0 < memory - mebibytes < 60 and 10 < minutes < 60
+    assert 740 < lines(headroom, "small.txt")[0][0] < 1100
+
+
+def test_some_rules_keep_their_own_resources_and_get_no_more_retries(headroom, snakemake):
+    extras = {"off": ", headroom=0", "ranks": ", mpi='srun'", "step1": "",
+              "reader": "\n    params: heap=lambda wildcards, resources: resources.mem_mb"}
+    learn(headroom, "off", "ranks", "reader", "step2")
+    rules = "".join(f"rule {name}:\n    resources: mem_mb=4000{extra}\n"
+                    "    shell: 'echo {resources.mem_mb} >> tried; false'\n" for name, extra in extras.items())
+    snakemake(rules, "--keep-going", *extras, status=1)
+    assert lines(headroom, "tried") == [(4000,)] * 4
+
+
+def test_the_ends_of_a_pipe_keep_their_own_resources(headroom, snakemake):
+    learn(headroom, "give", "take")
+    snakemake("""
+rule take:
+    input: "pipe"
+    resources: mem_mb=4000
+    shell: "echo $(cat pipe) {resources.mem_mb} > tried"
+rule give:
+    output: pipe("pipe")
+    resources: mem_mb=3000
+    shell: "echo {resources.mem_mb} > pipe"
+""")
+    assert lines(headroom, "tried") == [(3000, 4000)]
+
+
+def test_a_workflow_runs_as_written_without_headroom(headroom, snakemake):
+    headroom.env["PATH"] = "/usr/bin:/bin"
+    output = snakemake("rule a:\n    resources: mem_mb=4000\n    shell: 'echo {resources.mem_mb} > tried'\n")
+    assert lines(headroom, "tried") == [(4000,)] and "headroom: it is not in PATH" in output
+
+
+def test_snakemake_takes_the_request(headroom):
+    headroom.env["LOGNAME"] = "ann"
+    headroom.learn(plain(i, peak_memory=700 * MIB, runtime=600) for i in range(5))
+    request = headroom("predict", "--syntax", "snakemake", "--name", "sort").stdout.split("Request: ")[1]
+    (headroom.folder / "Snakefile").write_text(
+        f'rule sort:\n    output: "out"\n    resources: {request}'
+        '    shell: "echo {resources.mem_mb} {resources.runtime} >out"\n')
+    subprocess.run(["snakemake", "--cores", "1", "--default-resources", "mem_mb=1"], cwd=headroom.folder,
+                   env=headroom.env, check=True)
+    megabytes, minutes = map(int, (headroom.folder / "out").read_text().split())
+    assert 770 * MIB < megabytes * 10**6 < 1100 * MIB and 12 <= minutes <= 20
