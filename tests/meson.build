@@ -2,7 +2,7 @@ programs = [
   'bomb', 'hog', 'leader', 'probe', 'tally', 'waiter',
 ]
 units = [
-  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'history', 'identity', 'meter', 'model', 'packing',
+  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'meter', 'model', 'packing',
   'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
 ]
 benchmarks = [
@@ -14,6 +14,7 @@ foreach name : programs
   executable(name, 'programs' / name + '.c', dependencies: dependency('threads'),
     override_options: ['b_sanitize=none'])
 endforeach
+shared_module('nvidia-ml', 'programs/nvml.c', name_suffix: 'so.1', override_options: ['b_sanitize=none'])
 shared_module('failing_malloc', 'faults/failing_malloc.c', override_options: ['b_sanitize=none'])
 
 cmocka = dependency('cmocka', required: false, disabler: true)

@@ -70,7 +70,8 @@ enum hr_cause {
     HR_CAUSE_PROGRESS, /* the pace of a counter that the job prints leads there */
 };
 
-/* One change of a grant, or one warning. Figures are in the resource's unit. */
+/* One change of a grant, or one warning. Figures are in the resource's unit. A warning of HR_GPU is of idle
+ * devices: `from` were requested, and only `to` have worked in the last `at_sec`. */
 struct hr_change {
     enum hr_action action;
     enum hr_resource resource;

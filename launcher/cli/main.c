@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "exec/helper_client.h"
 #include "policy/helper_protocol.h"
+#include "probe/gpu_watcher.h"
 #include "submit/guard.h"
 #include "submit/wrapper.h"
 #include "text/message.h"
@@ -31,6 +32,8 @@ static int dispatch(int argc, char **argv) {
         helper_client_finish();
     if (strcmp(argv[1], GUARD_STAGE) == 0)
         guard_run(argv + 2);
+    if (strcmp(argv[1], GPU_WATCHER_STAGE) == 0)
+        gpu_watcher_main();
     if (strcmp(argv[1], "--version") == 0) {
         puts("headroom " HEADROOM_VERSION);
         return EXIT_OK;

@@ -1,6 +1,7 @@
 /* The job ClassAds that condor_history prints. Memory is in MiB, except for the resident set in KiB. */
 #include "import/logged_job.h"
 #include "text/units.h"
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,24 +54,31 @@ static const struct column columns[] = {{"ClusterId"},
                                         {0}};
 
 /* The first of these that is a number above 0. Any of them may be an expression instead. */
-static double find_amount(const struct row *row, const char *const *names) {
+static double find_amount(struct row *row, const char *const *names) {
     double amount = 0;
     for (; *names && amount == 0; names++)
-        if (row_text(row, *names))
-            value_number(row_cell(row, *names), &amount);
+        if (row_text(row, *names) && !strpbrk(row_cell(row, *names), "(*+-?") &&
+            isdigit((unsigned char)*row_cell(row, *names)))
+            amount = row_number(row, *names);
     return amount;
 }
 #define AMOUNT(row, ...) find_amount(row, (const char *const[]){__VA_ARGS__, NULL})
 
+static double date_of(struct row *row, const char *column) {
+    return row_text(row, column) && strcmp(row_cell(row, column), "0") != 0
+               ? row_moment(row, column).epoch_sec
+               : 0;
+}
+
 /* RemoteWallClockTime adds up all tries, and the other figures are of the last. */
 static void read_times(struct row *row, struct logged_job *job) {
     struct hr_run *run = &job->record.run;
-    double end_sec = row_number(row, "CompletionDate"), all_sec = row_number(row, "RemoteWallClockTime");
-    end_sec = end_sec > 0 ? end_sec : row_number(row, "EnteredCurrentStatus");
+    double end_sec = date_of(row, "CompletionDate"), all_sec = row_number(row, "RemoteWallClockTime");
+    end_sec = end_sec > 0 ? end_sec : date_of(row, "EnteredCurrentStatus");
     job->earlier_tries = fmax(row_number(row, "NumJobStarts") - 1, 0);
-    run->job.submit_sec = row_number(row, "QDate");
+    run->job.submit_sec = date_of(row, "QDate");
     run->job.has_submit = run->job.submit_sec > 0;
-    run->job.start_sec = row_number(row, row_either(row, "JobCurrentStartDate", "JobStartDate"));
+    run->job.start_sec = date_of(row, row_either(row, "JobCurrentStartDate", "JobStartDate"));
     double span =
         run->job.start_sec > 0 && end_sec > run->job.start_sec ? end_sec - run->job.start_sec : INFINITY;
     run->runtime_sec = row_number(row, "LastRemoteWallClockTime");
@@ -142,6 +150,8 @@ static int read_row(struct row *row, void *state) {
         return row_skip_unreadable(row);
     if (status != COMPLETED && status != REMOVED)
         return import_skip(row->import, NULL, "the job has not ended");
+    if (job.record.run.runtime_sec == 0 && !row_text(row, "RemoteWallClockTime"))
+        return import_skip(row->import, NULL, "the job has no run time");
     return job.record.run.job.start_sec > 0 ? logged_job_emit(row->import, &job)
                                             : import_skip(row->import, NULL, "the job never started");
 }

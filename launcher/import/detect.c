@@ -21,18 +21,23 @@ static int emit_traced(const struct record *record, void *context) {
 }
 
 /* A trace is a program's own output, so a bad line in it is an error as well, once the rest has been read. */
-static int read_trace(struct import *import, char *line) {
+static int read_json(struct import *import, char *line) {
     const char *start = line + strspn(line, " \t");
-    if (*start != '{' && !(*start == '[' && strstr(line, "{\"")))
+    /* A lone brace starts indented JSON, which may be condor_history's. */
+    if ((*start != '{' && !(*start == '[' && strstr(line, "{\""))) || !start[strspn(start, "{ \t")])
         return 1;
     import->format = "trace";
     struct error first = {""};
     int result;
+    bool is_certain = false;
     do {
+        if (!is_certain && (result = keyed_read_objects(import, line)) != 1)
+            return result;
         struct trace_import trace = {import};
         result = trace_read_line(import->lines, line, emit_traced, &trace, import->error);
         if (result < 0 && (trace.was_visited || result != -EINVAL))
             return result;
+        is_certain |= trace.was_visited;
         if (result < 0) {
             const char *cause = strstr(import->error->text + strnlen(lines_path(import->lines), 256), ": ");
             import_skip(import, NULL, "%.*s", cause ? (int)strcspn(cause + 2, ":") : 0,
@@ -41,12 +46,6 @@ static int read_trace(struct import *import, char *line) {
         }
     } while ((result = import_next_line(import, &line)) > 0);
     return result == 0 && *first.text ? error_set(import->error, -EINVAL, "%s", first.text) : result;
-}
-
-/* A lone brace starts indented JSON, which may be condor_history's. */
-static int read_json(struct import *import, char *line) {
-    int result = line[strspn(line, "{ \t")] ? keyed_read_objects(import, line) : 1;
-    return result == 1 && line[strspn(line, "{ \t")] ? read_trace(import, line) : result;
 }
 
 /* The formats with a record a line and no names. */

@@ -134,7 +134,8 @@ int logged_job_emit(struct import *import, struct logged_job *job) {
     run->job.extra = extra;
     run->job.extra_capacity = HR_ATTRIBUTE_COUNT;
     run->job.id = id;
-    run->job.name = run->job.label = task_name(run->job.name, job->comment, name, sizeof name);
+    run->job.label = run->job.label ? run->job.label : run->job.name;
+    run->job.name = task_name(run->job.name, job->comment, name, sizeof name);
     make_id(import, job, id, sizeof id);
     drop_contradictions(import, job);
     set_attributes(job);

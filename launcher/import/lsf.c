@@ -196,6 +196,7 @@ static void name_job(struct row *row, struct hr_job *job, char *buffer, size_t s
              hr_identify((char *[]){"sh", "-c", (char *)command, NULL}, is_no_file, NULL, &identity) == 0)
         snprintf(buffer, size, "%s", identity.name);
     job->name = *buffer ? buffer : NULL;
+    job->label = *name ? name : NULL;
 }
 
 static int read_finish(struct row *row, char *rest) {

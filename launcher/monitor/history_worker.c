@@ -183,12 +183,18 @@ static struct record *snapshot(const struct record *record) {
         text_size += strlen(record->events[i].reason) + 1;
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i]; i++)
         text_size += strlen(record->neighbours[i]) + 1;
-    char *next = malloc(sizeof *record + curve_size + outlooks_size + events_size + text_size);
+    size_t series_size =
+        record->run.series_count * (sizeof *record->run.series + HR_MAX_POINTS * sizeof(struct hr_point));
+    char *next = malloc(sizeof *record + curve_size + outlooks_size + series_size + events_size + text_size);
     if (!next)
         return NULL;
     struct record *copy = append(&next, record, sizeof *record);
     copy->run.curve = append(&next, record->run.curve, curve_size);
     copy->run.outlooks = append(&next, record->run.outlooks, outlooks_size);
+    struct hr_series *series = append(&next, record->run.series, record->run.series_count * sizeof *series);
+    for (size_t i = 0; i < record->run.series_count; i++)
+        series[i].points = append(&next, series[i].points, series[i].count * sizeof *series->points);
+    copy->run.series = series;
     struct event *events = append(&next, record->events, events_size);
     for (size_t i = 0; i < record->event_count; i++)
         events[i].reason = append(&next, events[i].reason, strlen(events[i].reason) + 1);

@@ -1,5 +1,6 @@
 #include "monitor/messages.h"
 
+#include "history/gpu_use.h"
 #include "monitor/advice.h"
 #include "text/units.h"
 #include <math.h>
@@ -39,7 +40,8 @@ static void add_cause(struct line *line, const struct hr_change *change,
 
 static void add_warning(struct line *line, const struct hr_change *change,
                         const struct change_context *context) {
-    const char *source = context->effective->of[change->resource].least.source;
+    bool is_gpu = change->resource == HR_GPU_MEMORY;
+    const char *source = is_gpu ? "the GPU" : context->effective->of[change->resource].least.source;
     double left_sec = change->at_sec - context->now_sec;
     TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
              fmin(100 * change->chance, 99));
@@ -49,6 +51,10 @@ static void add_warning(struct line *line, const struct hr_change *change,
     if (change->at_sec > 0)
         TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
                  duration_format(left_sec).text);
+    if (is_gpu) {
+        TEXT_ADD(line->text, ". Checkpoint now, and use a smaller batch or model, or a GPU with more memory");
+        return;
+    }
     struct hr_request enough = {0};
     hr_request_set(&enough, change->resource, change->to);
     struct advice advice = advice_make(context->effective, &enough);
@@ -56,11 +62,47 @@ static void add_warning(struct line *line, const struct hr_change *change,
              advice.options);
 }
 
+static void add_idle_gpus(struct line *line, const struct hr_change *change) {
+    if (change->action == HR_WITHDRAW)
+        TEXT_ADD(line->text, "idle GPU warning withdrawn: the job now uses %s",
+                 change->from > 1 ? "all its GPUs" : "its GPU");
+    else if (change->from > 1)
+        TEXT_ADD(line->text,
+                 "%.0f of the job's %.0f GPUs ha%s been idle for %s: ask for fewer, or check that the "
+                 "program can use them",
+                 change->from - change->to, change->from, change->from - change->to > 1 ? "ve" : "s",
+                 duration_format(change->at_sec).text);
+    else
+        TEXT_ADD(line->text,
+                 "the job's GPU has been idle for %s: ask for none, or check that the program can use it",
+                 duration_format(change->at_sec).text);
+}
+
+const char *message_for_gpu_gap(const struct gpus *gpus) {
+    static const char *const troubles[] = {
+        [GPU_NO_LIBRARY] =
+            "the job uses an NVIDIA GPU, but libnvidia-ml.so.1 cannot be loaded or started: no GPU figures",
+        [GPU_HIDDEN] =
+            "the GPU driver does not show the job's processes, as happens in a container: no GPU figures",
+        [GPU_STALLED] = "the GPU driver has stopped answering: no further GPU figures",
+        [GPU_NO_ROOM] = "too little memory is left under the job's limit to watch its GPUs"};
+    if (gpus->trouble)
+        return troubles[gpus->trouble];
+    if (gpus->count > 0 && (gpus->lacks_busy || !gpus->has_memory))
+        return !gpus->lacks_busy  ? "the GPU driver does not show the job's GPU memory: no figure for it"
+               : gpus->has_memory ? "the GPU driver does not show the job's utilisation, as under MIG or "
+                                    "ROCm: no figure for it"
+                                  : troubles[GPU_HIDDEN];
+    return NULL;
+}
+
 struct line message_for_change(const struct hr_change *change, const struct change_context *context) {
     const char *noun = hr_resource_describe(change->resource)->noun;
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
-    if (change->action == HR_WARN) {
+    if (change->resource == HR_GPU) {
+        add_idle_gpus(&line, change);
+    } else if (change->action == HR_WARN) {
         add_warning(&line, change, context);
     } else if (change->action == HR_WITHDRAW) {
         TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", noun,
@@ -91,6 +133,8 @@ struct line message_for_usage(const struct record *record) {
     }
     if (run->runtime_sec > 0)
         TEXT_ADD(line.text, ", %.1f cores", run->cpu_sec / run->runtime_sec);
+    if (*gpu_use_format(record).text)
+        TEXT_ADD(line.text, ", %s", gpu_use_format(record).text);
     if (record->stopped_sec + record->held_sec >= 1)
         TEXT_ADD(line.text, ", plus %s stopped or held",
                  duration_format(record->stopped_sec + record->held_sec).text);

@@ -3,6 +3,7 @@
 
 #include "history/record.h"
 #include "monitor/effective_limits.h"
+#include "probe/gpus.h"
 
 struct line {
     char text[800];
@@ -16,6 +17,9 @@ struct change_context {
 };
 
 struct line message_for_change(const struct hr_change *change, const struct change_context *context);
+
+/* Which GPU figures are missing and why, or NULL. */
+const char *message_for_gpu_gap(const struct gpus *gpus);
 
 /* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
 struct line message_for_usage(const struct record *record);

@@ -144,7 +144,7 @@ void ranks_start(struct supervisor *supervisor) {
         return;
     history_worker_disable(monitor->worker);
     monitor->deadline.asks &= supervisor->config->lead_signal || supervisor->config->lead_command;
-    monitor->journal.is_quiet = true;
+    monitor->journal.is_quiet = monitor->probe.gpus.is_off = true;
     fd_close(&monitor->journal.log_fd);
     memset(monitor->journal.commands, 0, sizeof monitor->journal.commands);
 }

@@ -14,12 +14,15 @@
 /* CPU time comes in ticks of 10 ms, so over a shorter span it would be noise. */
 #define LEAST_CPU_SPAN_SEC 0.1
 #define WAKE_RETRY_SEC 0.002
+#define CAPACITY_NOISE 0.01
 
 int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct effective_limits *effective,
                  struct probe *probe, struct journal *journal) {
     *sampler = (struct sampler){
         .probe = probe, .journal = journal, .effective = *effective, .start_sec = clock_monotonic_sec()};
     gethostname(sampler->host, sizeof sampler->host - 1);
+    double gpus = floor(hr_job_number(job, HR_ATTR_GPUS) / MAX(hr_job_number(job, HR_ATTR_NODES), 1));
+    probe->gpus.given = gpus_given(effective->form.gpus > 0 ? effective->form.gpus : gpus);
     sampler->predictor = hr_predictor_create();
     sampler->tracker =
         sampler->predictor ? hr_tracker_create(sampler->predictor, job, &effective->limits) : NULL;
@@ -178,6 +181,23 @@ static double measure_cores(struct sampler *sampler, const struct reading *readi
     return cores;
 }
 
+/* The GPUs that were given become the request, which idleness is judged by, once there prove to be any. */
+static void follow_gpus(struct sampler *sampler, const struct reading *reading) {
+    struct gpus *gpus = &sampler->probe->gpus;
+    const struct resource_limits *memory = &sampler->effective.of[HR_MEMORY];
+    double shared_bytes = memory->cgroup > 0 ? memory->cgroup : memory->batch;
+    gpus->room_bytes = shared_bytes > 0 ? MAX(shared_bytes - (double)reading->need_bytes, 1) : 0;
+    if (gpus->has_devices && gpus->given != hr_limits_request(&sampler->effective.asked, HR_GPU)) {
+        hr_limits_set_request(&sampler->effective.asked, HR_GPU, gpus->given);
+        sampler_update_limit(sampler, HR_GPU);
+    }
+    const char *gap = sampler->has_told_gpu_gap ? NULL : message_for_gpu_gap(gpus);
+    if (gap)
+        sampler_note(sampler, sampler->effective.action >= ACTION_WARN ? VOLUME_NORMAL : VOLUME_SILENT,
+                     "gpu_unseen", "%s", gap);
+    sampler->has_told_gpu_gap |= gap != NULL;
+}
+
 static void observe(struct sampler *sampler, const struct reading *reading, double now_sec,
                     uint64_t need_bytes) {
     sampler->cache_peak_bytes = MAX(sampler->cache_peak_bytes, reading->cache_bytes);
@@ -190,11 +210,12 @@ static void observe(struct sampler *sampler, const struct reading *reading, doub
     for (const struct use *use = reading->uses; use < reading->uses + reading->use_count; use++) {
         double *machine = &sampler->effective.of[use->resource].machine;
         hr_tracker_observe_use(sampler->tracker, use->resource, use->device, use->value);
-        if (use->capacity > 0 && (*machine == 0 || use->capacity < *machine)) {
+        if (use->capacity > 0 && fabs(use->capacity - *machine) > CAPACITY_NOISE * *machine) {
             *machine = use->capacity;
             sampler_update_limit(sampler, use->resource);
         }
     }
+    follow_gpus(sampler, reading);
 }
 
 static double choose_wait_sec(struct sampler *sampler, const struct reading *reading, double cost_sec) {
@@ -247,10 +268,21 @@ void sampler_finish(struct sampler *sampler) {
     observe(sampler, reading, now_sec, MAX(reading->recent_peak_bytes, sampler->last_need_bytes));
 }
 
+static void drop_partial_series(struct sampler *sampler, struct hr_run *run) {
+    size_t count = 0;
+    for (const struct hr_series *series = run->series; series < run->series + run->series_count; series++)
+        if (series->resource != HR_GPU && series->resource != HR_GPU_TIME)
+            sampler->kept_series[count++] = *series;
+    run->series = sampler->kept_series;
+    run->series_count = count;
+}
+
 void sampler_record(struct sampler *sampler, struct record *record) {
     const struct reading *reading = &sampler->probe->reading;
     struct hr_neighbour neighbours[RECORD_MAX_NEIGHBOURS];
     hr_tracker_run(sampler->tracker, &record->run);
+    if (sampler->probe->gpus.lacks_busy)
+        drop_partial_series(sampler, &record->run);
     record->run.job.start_sec = sampler->journal->job->start_sec;
     record->run.runtime_sec = sampler->sampled_sec;
     record->run.peak_bytes = reading->peak_bytes;

@@ -16,7 +16,7 @@ struct sampler {
     struct hr_forecast forecast;
     struct hr_grant grant;
     bool is_warned[HR_RESOURCE_COUNT];
-    bool has_told_forecast, saw_oom, hit_ceiling;
+    bool has_told_forecast, has_told_gpu_gap, saw_oom, hit_ceiling;
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
     double fixed_interval_sec; /* 0 to choose it for each sample */
     double start_sec;          /* on the monotonic clock, like the three below */
@@ -35,6 +35,7 @@ struct sampler {
     uint64_t last_need_bytes, cache_peak_bytes;
     double told_bytes;
     char host[65];
+    struct hr_series kept_series[HR_MAX_SERIES];
 };
 
 /* Starts the job's clock. The probe and journal must outlive the sampler. */

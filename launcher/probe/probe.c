@@ -34,6 +34,7 @@ void probe_destroy(struct probe *probe) {
     for (int i = 0; i < PROBE_EVENT_COUNT; i++)
         fd_close(&probe->events[i].fd);
     pid_list_free(&probe->tree.excluded);
+    gpus_stop(&probe->gpus);
 }
 
 static int open_own_folder(const struct cgroup_place *place, const struct cgroup_place *outer,

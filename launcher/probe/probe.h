@@ -4,6 +4,7 @@
 
 #include "os/cgroup.h"
 #include "probe/counters.h"
+#include "probe/gpus.h"
 #include "probe/tree.h"
 #include "text/message.h"
 #include <headroom/predictor.h>
@@ -20,7 +21,7 @@ struct use {
     enum hr_resource resource;
     uint32_t device;
     double value;
-    double capacity; /* the device's size; 0 if it has none */
+    double capacity; /* the most that the job can have; 0 if that is not known */
 };
 
 /* Times and counts run from the start of the job. */
@@ -51,6 +52,7 @@ struct probe {
     struct pollfd events[PROBE_EVENT_COUNT];
     struct tree tree;
     struct tree_totals walked;
+    struct gpus gpus;
     double next_walk_sec;
     struct counters first, last; /* at the start, and at the latest reading */
     struct reading reading;

@@ -131,6 +131,26 @@ static void put_legend(struct chart *chart) {
     put(chart, INK_PLAIN, "\n");
 }
 
+/* One line on the chart's time axis. Its top is all of a device's time, or else the peak of the fullest. */
+static void put_series(struct chart *chart, const struct hr_series *series) {
+    double peak = hr_series_peak(series),
+           top = series->resource == HR_GPU ? 1 : hr_run_use(&chart->record->run, series->resource);
+    struct phrase label = amount_format(series->resource, peak);
+    if (series->resource == HR_GPU)
+        snprintf(label.text, sizeof label.text, "%.0f%%", 100 * peak);
+    put(chart, INK_DIM, "");
+    fprintf(chart->terminal->out, "%*s GPU %u %s\n", LABEL_WIDTH + 1, "", series->device,
+            series->resource == HR_GPU ? "busy" : "memory");
+    put_margin(chart, label.text, "┤", "+");
+    for (int column = 0; column < chart->width; column++) {
+        double value = timeline_use(series, chart->end_sec * column / chart->width,
+                                    chart->end_sec * (column + 1) / chart->width);
+        put(chart, INK_BLUE,
+            value > 0 ? terminal_block(chart->terminal, (int)fmin(ceil(8 * value / top), 8)) : " ");
+    }
+    put(chart, INK_PLAIN, "\n");
+}
+
 void chart_print(const struct record *record, const struct terminal *terminal) {
     int columns = terminal->columns == 0 ? DEFAULT_COLUMNS : (int)fmin(terminal->columns, MOST_COLUMNS);
     struct chart chart = {record, terminal, columns - LABEL_WIDTH - 2, timeline_end_sec(record),
@@ -142,6 +162,10 @@ void chart_print(const struct record *record, const struct terminal *terminal) {
         put_row(&chart, row);
     put_axis(&chart);
     put_legend(&chart);
+    for (const struct hr_series *series = record->run.series;
+         series < record->run.series + record->run.series_count; series++)
+        if (series->resource == HR_GPU || series->resource == HR_GPU_MEMORY)
+            put_series(&chart, series);
 }
 
 struct phrase chart_sparkline(const struct record *record, const struct terminal *terminal) {

@@ -23,7 +23,7 @@ static void add_parameter(const struct hr_attribute *parameter, void *list) {
     json_array_append_new(list, json_text(text));
 }
 
-/* The empty key counts the runs themselves. */
+/* The empty key counts the runs whose arguments are known. */
 static void count(json_t *kind, const char *key) {
     json_object_set_new(kind, key, json_integer(json_integer_value(json_object_get(kind, key)) + 1));
 }
@@ -36,7 +36,8 @@ void differences_add(struct differences *differences, const struct hr_job *job) 
     if (name && !json_object_get(differences->kinds, json_string_value(name)))
         json_object_set_new(differences->kinds, json_string_value(name), json_object());
     json_t *kind = json_object_get(differences->kinds, json_string_value(name));
-    count(kind, "");
+    if (job->command || json_array_size(list) > 0)
+        count(kind, "");
     for (size_t i = 0; i < json_array_size(list); i++)
         if (json_string_length(json_array_get(list, i)) > 0)
             count(kind, json_string_value(json_array_get(list, i)));

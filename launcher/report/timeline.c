@@ -23,6 +23,14 @@ double timeline_need(const struct hr_run *run, double from_sec, double to_sec) {
     return need;
 }
 
+double timeline_use(const struct hr_series *series, double from_sec, double to_sec) {
+    double use = 0;
+    for (size_t i = 0; i < series->count && series->points[i > 0 ? i - 1 : 0].t_sec <= to_sec; i++)
+        if (series->points[i].t_sec > from_sec || i + 1 == series->count)
+            use = fmax(use, series->points[i].value);
+    return use;
+}
+
 struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec) {
     struct hr_outlook outlook = {0};
     for (size_t i = 0; i < run->outlook_count && run->outlooks[i].t_sec <= t_sec; i++)

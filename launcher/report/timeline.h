@@ -8,6 +8,9 @@ double timeline_end_sec(const struct record *record);
 /* The highest need between two moments. */
 double timeline_need(const struct hr_run *run, double from_sec, double to_sec);
 
+/* The same for a series, which is 0 before its first point. */
+double timeline_use(const struct hr_series *series, double from_sec, double to_sec);
+
 /* The memory grant then in force, or 0. */
 double timeline_grant(const struct record *record, double t_sec);
 

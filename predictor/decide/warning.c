@@ -52,8 +52,44 @@ static bool is_alarming(const struct warning_state *warning, const struct job_st
     return risk->chance >= (state->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
 }
 
+/* How many devices have been at work since `from_sec`; NAN unless the latest sample had their utilisation. */
+static double count_busy_gpus(const struct job_state *state, double from_sec) {
+    double count = NAN;
+    for (const struct hr_series *series = state->series.all; series < state->series.all + state->series.count;
+         series++) {
+        size_t at = series->count;
+        if (series->resource != HR_GPU || at == 0 || series->points[at - 1].t_sec < state->t_sec)
+            continue;
+        while (at > 0 && series->points[at - 1].value < IDLE_GPU_SHARE)
+            at--;
+        count = (isnan(count) ? 0 : count) + (at > 0 && series->points[at - 1].t_sec > from_sec);
+    }
+    return count;
+}
+
+/* The request is the number of devices that the job was given. */
+static void warn_of_idle_gpus(struct warning_state *warning, const struct job_state *state,
+                              struct hr_decision *decision) {
+    double given = hr_limits_request(&state->limits, HR_GPU), ceiling_sec = state->limits.ceiling_sec;
+    if (!(given > 0))
+        return;
+    double span_sec =
+        ceiling_sec > 0 ? lesser(IDLE_GPU_SEC, IDLE_GPU_TIME_SHARE * ceiling_sec) : IDLE_GPU_SEC;
+    double busy = count_busy_gpus(state, state->t_sec - span_sec);
+    if (warning->active ? !(busy >= given)
+                        : !(busy < given) || state->t_sec < span_sec || warning->count >= MAX_WARNINGS)
+        return;
+    warning->count += warning->active = !warning->active;
+    decision->changes[decision->change_count++] = (struct hr_change){
+        warning->active ? HR_WARN : HR_WITHDRAW, HR_GPU, HR_CAUSE_UNUSED, given, busy, busy, span_sec};
+}
+
 void hr_warn(struct warning_state *warning, const struct job_state *state, const struct hr_forecast *forecast,
              enum hr_resource resource, struct hr_decision *decision) {
+    if (resource == HR_GPU) {
+        warn_of_idle_gpus(warning, state, decision);
+        return;
+    }
     struct hr_risk risk = hr_forecast_risk(forecast, resource);
     double enough = state->cached.own[resource].enough;
     if (risk.chance >= START_WARN_CHANCE && is_alarming(warning, state, resource, &risk))
@@ -69,7 +105,9 @@ void hr_warn(struct warning_state *warning, const struct job_state *state, const
         .cause = cause_of(state, resource),
         .from = ceiling,
         .to = warning->active ? greater(ENOUGH_MARGIN * enough, LEAST_RAISE * ceiling) : ceiling,
-        .expected = hr_forecast_range(forecast, resource).p50,
+        .expected = resource != HR_TIME && cause_of(state, resource) == HR_CAUSE_NEED
+                        ? state->highest[resource]
+                        : hr_forecast_range(forecast, resource).p50,
         .at_sec = risk.at_sec,
         .chance = risk.chance,
     };

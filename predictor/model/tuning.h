@@ -472,6 +472,11 @@ static const double WITHDRAW_CHANCE = 0.25;
 static const double NEAR_CEILING_SHARE = 0.8;
 /* More than this for one resource would not be read. */
 enum { MAX_WARNINGS = 4 };
+/* A GPU is idle below this share of its time. A job is told once that has lasted so long, or for this share
+ * of its time limit if that is less. These are chosen, not measured. */
+static const double IDLE_GPU_SHARE = 0.01;
+static const double IDLE_GPU_SEC = 600;
+static const double IDLE_GPU_TIME_SHARE = 0.25;
 /* A warning is repeated no sooner than at this multiple of the job's age. */
 static const double REWARN_AGE = 1.5;
 /* Its request is a little more than enough, and worth the trouble of a change. */

@@ -132,6 +132,8 @@ def test_snakemakes_extended_benchmark_as_json_and_as_a_table(headroom):
           gpus=1, input_bytes=3.5 * MIB)
     (same,), _ = read(headroom, table("\t".join(row), "\t".join(map(str, row.values()))))
     assert same | {"start": 0} == run | {"start": 0}
+    (same,), said = read(headroom, table('{"s": 1', json.dumps(row)))
+    assert same["id"] == run["id"] and "(line 1)" in said
 
 
 def test_grid_engine(headroom):
