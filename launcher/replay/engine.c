@@ -14,6 +14,9 @@ static const double CURVELESS_CHECKPOINT_GROWTH = 3;
 
 enum { PREDICTOR_CAPACITY = 200000 };
 
+/* A trace does not give the site's limits. After this many jobs, the largest requests so far stand for them. */
+enum { LIMITS_SEEN_JOBS = 1000 };
+
 /* A job that has been submitted and has not ended. */
 struct active_job {
     struct replayed result;
@@ -31,6 +34,7 @@ struct engine {
     struct hr_predictor *predictor;
     struct active_job **heap; /* the next to be due first */
     size_t count;
+    double most_asked[HR_SIZED_RESOURCES];
 };
 
 static bool is_due_before(const struct active_job *a, const struct active_job *b) {
@@ -153,6 +157,16 @@ double replay_passed_sec(const struct replayed *job, enum hr_resource resource) 
     return isfinite(first_sec) ? first_sec : hr_run_use(run, resource) > ceiling ? run->runtime_sec : -1;
 }
 
+static void engine_size(struct engine *engine, struct active_job *active, const struct hr_job *job) {
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        struct hr_terms terms = assessment_terms(job, resource, true);
+        engine->most_asked[resource] = fmax(engine->most_asked[resource], terms.owner);
+        terms.most = active->order < LIMITS_SEEN_JOBS ? 0 : engine->most_asked[resource];
+        if (terms.owner > 0)
+            active->result.tries[resource] = hr_tracker_tries(active->tracker, resource, &terms);
+    }
+}
+
 static int engine_admit(struct engine *engine, const struct hr_run *run, size_t order) {
     struct active_job *active = malloc(sizeof *active + (run->curve_count + 1) * sizeof *active->steps);
     if (!active)
@@ -179,12 +193,8 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
                        ENDED_AT_CEILING, resource);
     }
     active_decide(active, 0);
-    for (enum hr_resource resource = 0; engine->plan->sizes_requests && resource < HR_SIZED_RESOURCES;
-         resource++) {
-        struct hr_terms terms = assessment_terms(&job, resource, true);
-        if (terms.owner > 0)
-            active->result.tries[resource] = hr_tracker_tries(active->tracker, resource, &terms);
-    }
+    if (engine->plan->sizes_requests)
+        engine_size(engine, active, &job);
     active_schedule(active);
     heap_add(engine, active);
     return 0;

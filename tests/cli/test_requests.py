@@ -105,6 +105,15 @@ def test_a_doomed_job_is_raised(requests):
     assert GIB < last["memory"][0] < 1.5 * GIB and HOUR < last["walltime"][0] < 2 * HOUR
 
 
+def test_a_raise_stays_within_the_limit_that_a_long_trace_shows(requests):
+    def last_request(most):
+        others = [job(i - 1000, user=f"u{i}", name=None, requested_memory=most) for i in range(1000)]
+        jobs = others + [job(0, 4 * GIB, status="oom"), job(1)]
+        return requests([j | {"submit": None, "start": j["start"] + 10**9} for j in jobs])[-1]["memory"]
+    assert last_request(7 * GIB) == [7 * GIB]
+    assert last_request(4 * GIB) == []
+
+
 def test_no_raise_on_one_larger_run_or_where_time_is_not_enforced(requests):
     assert requests([job(0), job(1, requested_memory=GIB // 2, requested_walltime=HOUR / 2)])[-1] == ALONE
     assert requests(alike(9, requested_walltime=600))[-1]["walltime"] == []
