@@ -3,7 +3,7 @@ programs = [
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'meter', 'model', 'packing',
-  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'units',
+  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'tries', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing',

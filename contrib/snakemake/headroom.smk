@@ -1,10 +1,6 @@
 # Records every task under its rule's name, and supplies mem_mb and runtime from the rule's history.
 # Include it anywhere in the Snakefile. It needs headroom_snakemake.py beside it.
-from importlib import util as _headroom_util
-
-_headroom_spec = _headroom_util.spec_from_file_location(
-    "headroom_snakemake", str(workflow.current_basedir) + "/headroom_snakemake.py"
-)
-_headroom = _headroom_util.module_from_spec(_headroom_spec)
-_headroom_spec.loader.exec_module(_headroom)
-_headroom.install()
+with open(str(workflow.current_basedir) + "/headroom_snakemake.py") as _headroom_file:
+    _headroom = {"__name__": "headroom_snakemake"}
+    exec(compile(_headroom_file.read(), _headroom_file.name, "exec"), _headroom)
+_headroom["install"]()
