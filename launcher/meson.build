@@ -205,6 +205,7 @@ launcher_sources = files(
   'scheduler/requeue.c',
   'scheduler/sbatch.c',
   'scheduler/scheduler.c',
+  'scheduler/script_text.c',
   'scheduler/slurm.c',
   'scheduler/slurm_options.c',
   'scheduler/submission.c',
@@ -230,16 +231,36 @@ launcher_include = include_directories('.')
 launcher_libraries = [
   predictor,
   dependency('threads'),
-  dependency('dl'),
+  cc.find_library('dl'),
   # Loaded only when a systemd scope is wanted: linking it would slow every start.
-  dependency('libsystemd').partial_dependency(compile_args: true),
+  dependency('libsystemd', version: '>=239').partial_dependency(compile_args: true),
 ]
 
-# Loading these as shared libraries is a quarter of a run's start, so archives are used where they exist.
-foreach name : ['sqlite3', 'jansson', 'z', 'inih', 'yaml', 'cgroup', 'seccomp', 'csv']
+# Each library's package for pkg-config, and its least version. libcsv has no such file.
+least_versions = {
+  'sqlite3': ['sqlite3', '3.26'],
+  'jansson': ['jansson', '2.13'],
+  'z': ['zlib', '1.2.11'],
+  'inih': ['inih', '49'],
+  'yaml': ['yaml-0.1', '0.1.7'],
+  'cgroup': ['libcgroup', '0.41'],
+  'seccomp': ['libseccomp', '2.5'],
+  'csv': [],
+}
+foreach name, least : least_versions
+  if least.length() > 0
+    package = dependency(least[0], version: '>=' + least[1])
+    launcher_libraries += package.partial_dependency(compile_args: true)
+    if name == 'cgroup' and package.version().version_compare('<2.0')
+      warning('libcgroup before 2.0 knows only cgroup v1: on a machine with v2, jobs get no cgroup of their own')
+    endif
+  endif
+  # Loading these as shared libraries is a quarter of a run's start, so archives are used where they exist.
   archive = cc.find_library(name, static: true, required: get_option('static_libraries'))
   launcher_libraries += archive.found() ? archive : cc.find_library(name)
 endforeach
+assert(cc.compiles('#include <csv.h>\n_Static_assert(CSV_MAJOR >= 3, "");'), 'libcsv 3.0 or later is needed')
+assert(cc.compiles('#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 28), "");'), 'glibc 2.28 or later is needed')
 
 liblauncher = static_library('launcher', launcher_sources, include_directories: launcher_include,
   dependencies: launcher_libraries)

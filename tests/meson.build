@@ -27,7 +27,7 @@ foreach name : benchmarks
 endforeach
 
 # fuzz/run links these with libFuzzer. They are compiled here too, so that they cannot fall behind unseen.
-foreach name : ['helper', 'hook', 'identity', 'import', 'kernel', 'output', 'policy', 'trace', 'units', 'unpack']
+foreach name : ['helper', 'hook', 'identity', 'import', 'kernel', 'output', 'policy', 'script', 'trace', 'units', 'unpack']
   static_library('fuzz_' + name, 'fuzz/fuzz_' + name + '.c', dependencies: launcher.partial_dependency(includes: true),
     include_directories: public_include)
 endforeach

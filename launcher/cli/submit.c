@@ -82,7 +82,7 @@ const char *submit_read(struct submit *submit) {
     const char *obstacle = submission->is_wrapped ? NULL : read_script(submit);
     if (obstacle || submission->is_wrapped)
         return obstacle;
-    const struct scheduler *meant = submission_detect(submit->text);
+    const struct scheduler *meant = script_text_detect(submit->text);
     if (meant && strcmp(meant->submit->name, submit->argv[0]) == 0)
         submit->scheduler = meant;
     submission_clear(submission);

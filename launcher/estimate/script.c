@@ -44,13 +44,13 @@ static const struct scheduler *find_submitter(char **argv, const char *input) {
             named = schedulers[i];
     if (named != &scheduler_pbs)
         return named;
-    const struct scheduler *marked = input ? submission_detect(input) : NULL;
+    const struct scheduler *marked = input ? script_text_detect(input) : NULL;
     bool is_grid_engine = getenv("SGE_ROOT");
     for (char **word = argv + 1; *word && !marked; word++) {
         AUTO_FREE char *text = NULL;
         struct error ignored;
-        if (is_file(*word) && submission_load(*word, &text, &ignored) == 0)
-            marked = submission_detect(text);
+        if (is_file(*word) && script_text_load(*word, &text, &ignored) == 0)
+            marked = script_text_detect(text);
         is_grid_engine |= strcmp(*word, "-pe") == 0 || strcmp(*word, "-cwd") == 0 || strstr(*word, "h_rt=") ||
                           strstr(*word, "h_vmem=");
     }
@@ -62,7 +62,7 @@ static int read_submission(struct submission *submission, char **argv, struct er
     int result = submission_read(submission, find_submitter(argv, NULL), argv, NULL, error);
     if (result < 0 || submission->text)
         return result;
-    if (!submission->path && !isatty(STDIN_FILENO) && (result = submission_load("-", &input, error)) < 0)
+    if (!submission->path && !isatty(STDIN_FILENO) && (result = script_text_load("-", &input, error)) < 0)
         return result;
     if (!input || !*input)
         return error_set(error, -ENOENT, "%s is given no job script that exists", argv[0]);
@@ -73,11 +73,11 @@ static int read_submission(struct submission *submission, char **argv, struct er
 /* Returns 0 for a file that is no job script. */
 static int read_file(struct submission *submission, char *path, struct error *error) {
     AUTO_FREE char *text = NULL;
-    int result = submission_load(path, &text, error);
+    int result = script_text_load(path, &text, error);
     /* A program that cannot be read as text is an ordinary command. */
     if (result < 0)
-        return access(path, X_OK) == 0 && !(text && submission_detect(text)) ? 0 : result;
-    const struct scheduler *scheduler = submission_detect(text);
+        return access(path, X_OK) == 0 && !(text && script_text_detect(text)) ? 0 : result;
+    const struct scheduler *scheduler = script_text_detect(text);
     if (!scheduler)
         return 0;
     result = submission_read(submission, scheduler, (char *[]){"", path, NULL}, text, error);

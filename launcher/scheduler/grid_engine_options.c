@@ -13,9 +13,15 @@ static const char *const memory_options[] = {
     "-l mem=%s",   "-l mem_free=%s",   "-l mf=%s",     "-l virtual_free=%s", "-l vf=%s",
 };
 
+static const char *read_time(struct directives *directives, void *seconds, const char *text) {
+    const char *colon = strchr(text, ':'), *second = colon ? strchr(colon + 1, ':') : NULL;
+    return colon && (!second || strchr(second + 1, ':')) ? "a time limit in seconds, or such as 1:30:00"
+                                                         : directive_time(directives, seconds, text);
+}
+
 static const struct directive resources[] = {
-    {"h_rt", directive_time, DIRECTIVE(time_sec)},
-    {"s_rt", directive_time, DIRECTIVE(soft_time_sec)},
+    {"h_rt", read_time, DIRECTIVE(time_sec)},
+    {"s_rt", read_time, DIRECTIVE(soft_time_sec)},
     {"gpu gpus ngpus gpu_card", directive_count, DIRECTIVE(asked.node_gpus)},
     {"exclusive excl", directive_flag, DIRECTIVE(is_exclusive)},
     {"qname q", directive_name, DIRECTIVE(queue)},
@@ -97,7 +103,7 @@ static const struct directive options[] = {
     {"clear", read_clear},
     {"b:", directive_flag, DIRECTIVE(is_command)},
     {"masterl: jc: par: jsv:", directive_unread},
-    {"@: a: ac: ar: binding: c: ckpt: cwd C: dc: dl: e: h help hold_jid: hold_jid_ad: i: j: js: m: M: "
+    {"@: a: ac: ar: binding:* c: ckpt: cwd C: dc: dl: e: h help hold_jid: hold_jid_ad: i: j: js: m: M: "
      "masterq: "
      "notify now: o: P: p: pty: R: r: sc: shell: sync: S: t: tc: terse v: verify V w: wd:"},
     {0},

@@ -9,6 +9,7 @@
 
 #define BLANKS " \t\r"
 #define MAX_EXPANSIONS 64
+#define MAX_STATEMENTS 4096
 #define VALUE_SIZE 4096
 
 /* A file's statements up to its first "queue", each as "LINE KEY=VALUE". The command line's have line 0. */
@@ -163,7 +164,15 @@ static void add(struct submission *submission, struct statements *statements, co
         value += strspn(value, BLANKS);
         while (end > value && strchr(BLANKS, end[-1]))
             end--;
-        argv_add(&statements->all, "%zu %.*s=%.*s", line, length, text, (int)(end - value), value);
+        /* Only a macro's use of its own name is expanded at once. */
+        char own[80];
+        TEXT_SET(own, "$(%.*s)", length, text);
+        const char *use = strcasestr(value, own),
+                   *earlier = use ? find(statements, text, (size_t)length) : NULL;
+        const char *rest = use ? use + strlen(own) : end;
+        argv_add(&statements->all, "%zu %.*s=%.*s%.*s%.*s", line, length, text,
+                 (int)((use ? use : end) - value), value, VALUE_SIZE, earlier ? earlier : "",
+                 (int)(end - rest), rest);
     } else if (starts_with_word(text, "queue")) {
         statements->has_queue = true;
     } else if (*text && !statements->depth) {
@@ -176,7 +185,7 @@ static void add(struct submission *submission, struct statements *statements, co
 static void add_file(struct submission *submission, struct statements *statements) {
     char *start = submission->text, *to = start, *rest = start;
     size_t number = 0, first = 1;
-    for (char *line; (line = strsep(&rest, "\n")) && statements->all.count < SUBMISSION_MAX_WORDS;) {
+    for (char *line; (line = strsep(&rest, "\n")) && statements->all.count < MAX_STATEMENTS;) {
         size_t length = strlen(line += strspn(line, BLANKS));
         number++;
         first = to == start ? number : first;
@@ -207,9 +216,9 @@ static int read_file(struct submission *submission, const struct submission *lin
     char program[VALUE_SIZE], arguments[VALUE_SIZE], *command;
     add_given(submission, &statements, &line->given, "define=");
     add_file(submission, &statements);
-    add_given(submission, &statements, &line->given, "a");
-    if (statements.all.count >= SUBMISSION_MAX_WORDS)
-        return error_set(error, -E2BIG, "the submit file has over %d statements", SUBMISSION_MAX_WORDS);
+    add_given(submission, &statements, &line->given, "append=");
+    if (statements.all.count >= MAX_STATEMENTS)
+        return error_set(error, -E2BIG, "the submit file has over %d statements", MAX_STATEMENTS);
     for (size_t i = 0; i < statements.all.count; i++)
         apply(submission, &statements, statements.all.words[i]);
     expand(&statements, "$(executable:)", program);
@@ -229,8 +238,8 @@ static int read_file(struct submission *submission, const struct submission *lin
 
 static bool is_own(const char *text) {
     bool has_queue = false, has_program = false;
-    for (const char *line = text; line && strncmp(text, "#!", 2) != 0;
-         line = strchr(line, '\n'), line += line != NULL) {
+    for (const char *line = text; *line && strncmp(text, "#!", 2) != 0;
+         line = strchrnul(line, '\n'), line += *line == '\n') {
         const char *word = line + strspn(line, BLANKS);
         has_queue |= starts_with_word(word, "queue");
         has_program |= strncasecmp(word, "executable", 10) == 0 || strncasecmp(word, "universe", 8) == 0 ||
@@ -241,15 +250,15 @@ static bool is_own(const char *text) {
 
 static const struct directive options[] = {
     {"batch-name:", directive_name, DIRECTIVE(name)},
-    {"a: append: debug disable dry-run: dump: factory i interactive maxjobs: name: n: pool: queue: q: "
-     "remote: r: "
-     "single-cluster spool terse unused verbose v"},
+    {"append: +addr: debug +disable +dry-run: +dump: factory interactive maxjobs: name: pool: queue: remote: "
+     "spool "
+     "+single-cluster terse unused verbose"},
     {0},
 };
 
 const struct submit_command htcondor_submit_command = {
     "condor_submit",  NULL,
-    options,          OPTIONS_WORDS,
+    options,          OPTIONS_SHORTENED_WORDS,
     "stdin",          .takes_definitions = true,
     .is_own = is_own, .read_more = read_file,
 };

@@ -224,6 +224,7 @@ const struct submit_command lsf_submit_command = {
     .first_counts = "JMnW",
     .reads_whole_script = true,
     .is_marker_loose = true,
+    .allows_stray_words = true,
     .takes_command = true,
     .read_defaults = read_defaults,
     .read_more = check_script,

@@ -28,6 +28,7 @@ static bool next_option(struct option_cursor *cursor) {
     at += length + (cursor->letter ? 2 : 0);
     cursor->match.value_count = (int)strspn(at, ":");
     cursor->match.is_value_optional = *at == '?';
+    cursor->match.has_more_values = at[cursor->match.value_count] == '*';
     at += strcspn(at, " ");
     cursor->at = at + (*at == ' ');
     return true;
@@ -55,7 +56,7 @@ struct option_match option_find_name(const struct submit_command *command, const
             found[cursor.age] = cursor.match;
         }
     }
-    if (command->style != OPTIONS_GETOPT)
+    if (command->style == OPTIONS_WORDS || command->style == OPTIONS_JOINED_WORDS)
         return command->style == OPTIONS_JOINED_WORDS ? longest : (struct option_match){0};
     found[AGE_FIRST].is_outdated = found[AGE_ADDED].row;
     return found[found[AGE_FIRST].row ? AGE_FIRST : found[AGE_ADDED].row ? AGE_ADDED : AGE_RECENT];

@@ -7,6 +7,7 @@ struct option_match {
     const struct directive *row; /* NULL if there is none */
     char name[40];
     int value_count;
+    bool has_more_values;
     bool is_value_optional; /* it is then only ever part of the option's own word */
     bool is_outdated;       /* an abbreviation that later releases find ambiguous */
     size_t candidates;      /* above 1 if it is ambiguous */

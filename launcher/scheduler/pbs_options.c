@@ -164,5 +164,6 @@ const struct submit_command pbs_submit_command = {
     .marker_option = "C",
     .marker_variable = "PBS_DPREFIX",
     .joins_lines = true,
+    .allows_stray_words = true,
     .finish = finish,
 };

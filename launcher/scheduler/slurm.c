@@ -49,7 +49,7 @@ static void read_memory(struct allocation *allocation) {
 /* Adds up a count for each node, such as "4(x2),1". */
 static double sum_over_nodes(const char *name) {
     double sum = 0;
-    for (const char *at = environment_text(name); at; at = strchr(at, ','), at += at != NULL) {
+    for (const char *at = environment_text(name); *at; at = strchrnul(at, ','), at += *at == ',') {
         const char *times = at + strspn(at, "0123456789");
         sum += notation_amount(at) * (strncmp(times, "(x", 2) == 0 ? notation_amount(times + 2) : 1);
     }

@@ -1,4 +1,5 @@
 /* sbatch's options, up to Slurm 26.05. */
+#include "os/environment.h"
 #include "scheduler/submission.h"
 #include <ctype.h>
 #include <errno.h>
@@ -132,7 +133,7 @@ static const char *read_layout(struct directives *directives, void *field, const
     double *const counts[] = {&directives->asked.sockets, &directives->asked.cores,
                               &directives->asked.threads};
     (void)field;
-    for (size_t i = 0; i < 3 && text; i++, text = strchr(text, ':'), text += text != NULL)
+    for (size_t i = 0; i < 3 && *text; i++, text = strchrnul(text, ':'), text += *text == ':')
         scan_count(text, counts[i]);
     return NULL;
 }
@@ -233,12 +234,18 @@ static const char *read_lsf_tasks(struct directives *directives, void *tasks, co
     return read_count(directives, tasks, strchr(text, ',') ? strchr(text, ',') + 1 : text);
 }
 
+static const char *read_lsf_memory(struct directives *directives, void *bytes, const char *text) {
+    char size[64];
+    TEXT_SET(size, "%s%s", text, text[strspn(text, DIGITS)] ? "" : "K");
+    return read_memory(directives, bytes, size);
+}
+
 static const struct submit_command foreign_commands[] = {
     {"sbatch", "#BSUB",
      (const struct directive[]){{"J:", directive_name, DIRECTIVE(name)},
                                 {"q:", directive_name, DIRECTIVE(queue)},
                                 {"n:", read_lsf_tasks, DIRECTIVE(asked.tasks)},
-                                {"M:", read_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
+                                {"M:", read_lsf_memory, DIRECTIVE(memory_bytes[MEMORY_PER_CPU])},
                                 {"W:", read_time, DIRECTIVE(time_sec)},
                                 {"x", directive_flag, DIRECTIVE(is_exclusive)},
                                 {"cwd: e: m: o:"},
@@ -272,6 +279,30 @@ static int read_foreign(struct submission *submission, const struct submission *
     return 0;
 }
 
+/* Of the ways to ask for memory, one that is written overrules those that variables give. */
+static int choose_memory(struct submission *submission, struct error *error) {
+    static const char *const ways[MEMORY_BASIS_COUNT][2] = {{"mem", "SBATCH_MEM_PER_NODE"},
+                                                            {"mem-per-cpu", "SBATCH_MEM_PER_CPU"},
+                                                            {"mem-per-gpu", "SBATCH_MEM_PER_GPU"}};
+    size_t written = 0, inherited = 0;
+    enum memory_basis chosen = 0;
+    for (enum memory_basis basis = 0; basis < MEMORY_BASIS_COUNT; basis++) {
+        const char *value = submission_option(submission, ways[basis][0]);
+        if (value && strcmp(value, environment_text(ways[basis][1])) == 0)
+            inherited++;
+        else if (value)
+            written++, chosen = basis;
+    }
+    if (written && inherited)
+        read_memory(&submission->directives, &submission->directives.memory_bytes[chosen],
+                    submission_option(submission, ways[chosen][0]));
+    if ((written ? written : inherited) > 1)
+        return error_set(error, -EINVAL,
+                         "%s: sbatch takes only one of --mem, --mem-per-cpu and --mem-per-gpu",
+                         submission->notes.place);
+    return 0;
+}
+
 static int finish(struct submission *submission, struct error *error) {
     struct directives *directives = &submission->directives;
     struct directive_counts *asked = &directives->asked;
@@ -292,7 +323,7 @@ static int finish(struct submission *submission, struct error *error) {
     bool is_by_gpu = asked->gpu_cpus > 0 && directives->node.gpus > 0;
     directives->form.tasks = is_by_gpu ? directives->node.gpus : directives->node.tasks;
     directives->form.options[HR_CPU] = is_by_gpu ? "--cpus-per-gpu=%s" : NULL;
-    return 0;
+    return choose_memory(submission, error);
 }
 
 const struct submit_command slurm_submit_command = {

@@ -1,14 +1,12 @@
 #include "scheduler/submission.h"
 
-#include "os/array.h"
 #include "os/cleanup.h"
 #include "scheduler/option_names.h"
-#include "text/lines.h"
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-#define BLANKS " \t\r\v\f"
 #define MAX_INCLUDE_DEPTH 4
 
 /* A list of options, and how far it has been read. */
@@ -70,6 +68,14 @@ static int apply(struct option_reader *reader, const struct option_match *match,
     return wanted ? refuse(reader, directives->bad_value, "is not ", wanted) : 0;
 }
 
+/* Where their number is not known, values go on to the next option, the end of a line, or a script. */
+static void pass_values(struct option_reader *reader) {
+    for (const char *next; (next = reader->words[reader->at + 1]) && *next != '-' &&
+                           (reader->path ? reader->lines[reader->at] == reader->lines[reader->at + 1]
+                                         : !is_file(next) && reader->words[reader->at + 2]);)
+        reader->at++;
+}
+
 /* `joined` is the part of the option's own word that holds its value, if any does. */
 static int take_values(struct option_reader *reader, const struct option_match *match, const char *joined) {
     const char *word = reader->words[reader->at], *values[2] = {joined};
@@ -80,22 +86,22 @@ static int take_values(struct option_reader *reader, const struct option_match *
     for (int i = joined != NULL; i < match->value_count; i++)
         if (!(values[i] = reader->words[++reader->at]))
             return refuse(reader, word, "lacks its value", "");
+    if (match->has_more_values)
+        pass_values(reader);
     char pair[256];
     if (values[1])
         TEXT_SET(pair, "%s %s", values[0], values[1]);
     return apply(reader, match, values[1] ? pair : values[0] ? values[0] : "");
 }
 
-/* Sites add options of their own. The words that follow one are taken for its values, up to a script. */
+/* Sites add options of their own. */
 static int pass_unknown(struct option_reader *reader) {
     const char *word = reader->words[reader->at];
     reader->submission->has_unknown_option = true;
     TEXT_SET(reader->submission->notes.option, "%s", word);
     directive_unread(&reader->submission->directives, NULL, "");
-    for (const char *next; !strchr(word, '=') && (next = reader->words[reader->at + 1]) && *next != '-' &&
-                           (reader->path ? reader->lines[reader->at] == reader->lines[reader->at + 1]
-                                         : !is_file(next) && reader->words[reader->at + 2]);)
-        reader->at++;
+    if (!strchr(word, '='))
+        pass_values(reader);
     return 0;
 }
 
@@ -120,7 +126,7 @@ static int read_option(struct option_reader *reader) {
     word += is_getopt;
     size_t length = strcspn(word, is_getopt ? "=" : "");
     struct option_match match = option_find_name(reader->command, word, length);
-    const char *rest = word + (is_getopt ? length : strlen(match.name));
+    const char *rest = word + (is_getopt ? length : MIN(length, strlen(match.name)));
     return match.row ? take_values(reader, &match, *rest ? rest + is_getopt : NULL) : pass_unknown(reader);
 }
 
@@ -141,6 +147,10 @@ static int read_options(struct option_reader *reader) {
             TEXT_SET(submission->notes.place, "%.140s:%zu", reader->path, reader->lines[reader->at]);
         else
             TEXT_SET(submission->notes.place, "%s", reader->command->name);
+        /* Grid Engine's -soft lasts to the end of its line. */
+        if (reader->path ? reader->at == 0 || reader->lines[reader->at] != reader->lines[reader->at - 1]
+                         : reader->at == 1)
+            submission->directives.is_soft = false;
         /* Pasting from a web page or a document turns hyphens into these dashes. */
         if (strncmp(word, "\u2013", 3) == 0 || strncmp(word, "\u2014", 3) == 0)
             return refuse(reader, word, "starts with a typographic dash: retype it with hyphens", "");
@@ -153,6 +163,8 @@ static int read_options(struct option_reader *reader) {
                 argv_add(&submission->given, "define=%s", word);
             else if (!reader->script_at && word[0] != '-')
                 reader->script_at = reader->at;
+        } else if (reader->path && reader->command->allows_stray_words && word[0] != '-') {
+            pass_unknown(reader);
         } else if (word[0] != '-' || !word[1] || strcmp(word, "--") == 0) {
             reader->at += strcmp(word, "--") == 0;
             break;
@@ -164,97 +176,14 @@ static int read_options(struct option_reader *reader) {
     return 0;
 }
 
-/* The words of a file's directives. */
-struct word_store {
-    char **words, *next;
-    size_t *lines, count;
-};
-
-/* This is not the shell's way: a backslash counts within any quotes, "#" starts a comment even within a word,
- * and nothing is expanded. Returns where the line ends, or NULL for an open quote. */
-static const char *scan_word(struct word_store *store, const char *at) {
-    char quote = 0;
-    for (; *at && *at != '\n' && (quote || !strchr(BLANKS "#", *at)); at++) {
-        if (*at == '\\' && (!at[1] || at[1] == '\n'))
-            continue;
-        if (quote ? *at == quote : *at == '"' || *at == '\'')
-            quote = quote ? 0 : *at;
-        else
-            *store->next++ = *at == '\\' ? *++at : *at;
-    }
-    *store->next++ = '\0';
-    return quote ? NULL : at;
-}
-
-static int split_line(struct word_store *store, const char *at, const char *path, size_t line,
-                      struct error *error) {
-    while (*(at += strspn(at, BLANKS)) && *at != '\n' && *at != '#') {
-        if (store->count == SUBMISSION_MAX_WORDS)
-            return error_set(error, -E2BIG, "%s has over %d words in its directives", path,
-                             SUBMISSION_MAX_WORDS);
-        if (!ARRAY_GROW(store->words, store->count + 1) || !ARRAY_GROW(store->lines, store->count))
-            return error_errno(error, -ENOMEM, "cannot read %s", path);
-        bool is_backslash = *at == '\\';
-        store->lines[store->count] = line;
-        store->words[store->count] = store->next;
-        if (!(at = scan_word(store, at)))
-            return error_set(error, -EINVAL, "%s:%zu: a quote is not closed", path, line);
-        store->count += !is_backslash || *store->words[store->count];
-        store->words[store->count] = NULL;
-    }
-    return 0;
-}
-
-static void store_release(struct word_store *store) {
-    free(store->words);
-    free(store->lines);
-}
-
-/* What follows the marker, or NULL. A loose marker may have blanks before and after its "#". */
-static const char *after_marker(const char *line, const char *marker, bool is_loose) {
-    if (is_loose && *marker == '#' && line[strspn(line, BLANKS)] == '#') {
-        line += strspn(line, BLANKS) + 1;
-        line += strspn(line, BLANKS);
-        marker++;
-    }
-    return strncmp(line, marker, strlen(marker)) == 0 ? line + strlen(marker) : NULL;
-}
-
-static bool starts_option(const char *text) {
-    return text && text[strspn(text, BLANKS)] == '-';
-}
-
-static const char *next_line(const char *line) {
-    line = strchrnul(line, '\n');
-    return line + (*line == '\n');
-}
-
-/* Without a marker, every line holds options. */
 static int read_text(struct submission *submission, const struct submit_command *command, const char *text,
                      const char *path, const char *marker, struct error *error) {
-    AUTO_FREE char *storage = malloc(strlen(text) + 1);
-    CLEANUP(store_release) struct word_store store = {.next = storage};
-    int result = storage ? 0 : error_errno(error, -ENOMEM, "cannot read %s", path);
-    bool in_body = false, goes_on = false;
-    size_t number = 1;
-    for (const char *line = text; result == 0 && *line; line = next_line(line), number++) {
-        const char *rest = goes_on ? line : after_marker(line, marker, command->is_marker_loose);
-        rest = command->is_marker_loose && !starts_option(rest) ? NULL : rest;
-        TEXT_SET(submission->notes.place, "%.140s:%zu", path, number);
-        if (rest && !in_body)
-            result = split_line(&store, rest, path, number, error);
-        else if (starts_option(rest))
-            directives_note(&submission->directives,
-                            "this line comes after the first command, so the scheduler ignores it");
-        else if (starts_option(after_marker(line + strspn(line, BLANKS), marker, false)))
-            directives_note(&submission->directives, "this line is indented, so the scheduler ignores it");
-        in_body |= !rest && !command->reads_whole_script && !strchr("#\n", line[strspn(line, BLANKS)]);
-        goes_on = rest && !in_body && command->joins_lines && strchrnul(line, '\n')[-(*line != '\n')] == '\\';
-    }
-    struct option_reader reader = {submission, command, store.words, path, store.lines, .error = error};
-    if (result < 0 || !store.words || (result = read_options(&reader)) < 0 || !store.words[reader.at])
+    CLEANUP(script_words_release) struct script_words found = {path};
+    int result = script_words_find(&found, command, text, marker, &submission->directives, error);
+    struct option_reader reader = {submission, command, found.words, path, found.lines, .error = error};
+    if (result < 0 || !found.words || (result = read_options(&reader)) < 0 || !found.words[reader.at])
         return result;
-    return refuse(&reader, store.words[reader.at], "is neither an option nor the value of one", "");
+    return refuse(&reader, found.words[reader.at], "is neither an option nor the value of one", "");
 }
 
 int submission_read_lines(struct submission *submission, const struct submit_command *command,
@@ -269,52 +198,12 @@ int submission_read_file(struct submission *submission, const char *path, struct
         return 0;
     if (submission->depth == MAX_INCLUDE_DEPTH)
         return error_set(error, -EINVAL, "%s: files of options include each other too deeply", path);
-    int result = submission_load(path, &text, error);
+    int result = script_text_load(path, &text, error);
     submission->depth++;
     if (result == 0)
         result = read_text(submission, submission->directives.scheduler->submit, text, path, "", error);
     submission->depth--;
     return result;
-}
-
-static int copy_lines(struct lines *lines, FILE *stream, struct error *error) {
-    int result;
-    size_t number = 1;
-    for (char *line; (result = lines_next(lines, &line, error)) > 0; number++) {
-        for (; number < lines_number(lines); number++)
-            fputc('\n', stream);
-        fprintf(stream, "%s\n", line);
-        if (ftell(stream) > SUBMISSION_MAX_BYTES)
-            return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script",
-                             lines_path(lines), SUBMISSION_MAX_BYTES >> 20);
-    }
-    return result;
-}
-
-int submission_load(const char *path, char **text, struct error *error) {
-    CLEANUP(lines_close) struct lines *lines = NULL;
-    size_t size;
-    int result = lines_open(&lines, path, error);
-    if (result < 0)
-        return result;
-    FILE *stream = open_memstream(text, &size);
-    result = stream ? copy_lines(lines, stream, error) : 0;
-    return !stream || fclose(stream) != 0 ? error_errno(error, -ENOMEM, "cannot read %s", path) : result;
-}
-
-const struct scheduler *submission_detect(const char *text) {
-    for (const char *line = text; *line; line = next_line(line))
-        for (size_t i = 0; i < SCHEDULER_COUNT; i++) {
-            const struct submit_command *command = schedulers[i]->submit;
-            const char *rest = command && command->marker ? after_marker(line, command->marker, false) : NULL;
-            /* "#$" also starts lines that are merely commented out. */
-            if (starts_option(rest) || (rest && strlen(command->marker) > 2 && strchr(" \t", *rest)))
-                return schedulers[i];
-        }
-    for (size_t i = 0; i < SCHEDULER_COUNT; i++)
-        if (schedulers[i]->submit && schedulers[i]->submit->is_own && schedulers[i]->submit->is_own(text))
-            return schedulers[i];
-    return NULL;
 }
 
 static int read_variables(struct option_reader *reader) {
@@ -354,7 +243,7 @@ static int find_script(struct submission *submission, const struct submission *l
                                          !command->has_components);
     submission->was_loaded = !submission->is_wrapped && !text && *operands && is_file(*operands);
     if (!submission->is_wrapped && !text)
-        return submission->was_loaded ? submission_load(*operands, &submission->text, error) : 0;
+        return submission->was_loaded ? script_text_load(*operands, &submission->text, error) : 0;
     submission->text = wrapped                  ? strdup(wrapped)
                        : submission->is_wrapped ? join_words(operands)
                                                 : strdup(text);

@@ -2,11 +2,8 @@
  * reads them. The environment is the caller's own. */
 #pragma once
 
-#include "scheduler/directives.h"
+#include "scheduler/script_text.h"
 #include "text/argv.h"
-
-#define SUBMISSION_MAX_BYTES (16 << 20)
-#define SUBMISSION_MAX_WORDS 65536 /* of all directives together */
 
 /* It points into itself, so it cannot be copied. */
 struct submission {
@@ -35,13 +32,7 @@ void submission_clear(struct submission *submission);
  * other. It is "" for an option without a value, and NULL for one that was not given. */
 const char *submission_option(const struct submission *submission, const char *name);
 
-/* A script's text, for free(). "-" is stdin. */
-int submission_load(const char *path, char **text, struct error *error);
-
-/* The system that a script is written for, or NULL. Of several, the one whose directive comes first. */
-const struct scheduler *submission_detect(const char *text);
-
-/* For a row's hooks. Both read with the options of `command`; a file that is missing holds none. */
+/* For a row's hooks. They read the script by other options, and a file of options if it exists. */
 int submission_read_lines(struct submission *submission, const struct submit_command *command,
                           const char *marker, struct error *error);
 int submission_read_file(struct submission *submission, const char *path, struct error *error);

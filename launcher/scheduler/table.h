@@ -115,17 +115,17 @@ struct submission;
 typedef const char *directive_reader(struct directives *directives, void *field, const char *text);
 
 /* Options of a submit command that mean the same, with blanks between them. Each is written NAME, NAME,LETTER
- * or ,LETTER, and then ":" for each value or "?" for an optional one. A "+" or "++" in front marks one that
- * came in a later release, and so takes no abbreviation from an earlier one. Without `read` they bear on no
- * forecast. */
+ * or ,LETTER, and then ":" for each value, "*" if more may follow, or "?" for an optional one. A "+" or "++"
+ * in front marks one that came in a later release, and so takes no abbreviation from an earlier one. Without
+ * `read` they bear on no forecast. */
 struct directive {
     const char *names;
     directive_reader *read;
     size_t offset; /* of the field in struct directives */
 };
 
-/* -n4 and --name=x as for getopt_long; -name x; or that and also -namex. */
-enum option_style { OPTIONS_GETOPT, OPTIONS_WORDS, OPTIONS_JOINED_WORDS };
+/* As for getopt_long; "-name x"; that or "-namex"; that or "-na x". */
+enum option_style { OPTIONS_GETOPT, OPTIONS_WORDS, OPTIONS_JOINED_WORDS, OPTIONS_SHORTENED_WORDS };
 
 /* How jobs are submitted. Options count in this order: defaults, script, variables, command line. */
 struct submit_command {
@@ -137,7 +137,7 @@ struct submit_command {
     const char *marker_option, *marker_variable; /* these choose another marker */
     const char *include_option;                  /* names a file of options */
     const char *first_counts;                    /* options of which a script's first counts, not its last */
-    bool reads_whole_script, is_marker_loose, joins_lines, has_components;
+    bool reads_whole_script, is_marker_loose, joins_lines, has_components, allows_stray_words;
     bool takes_command;     /* in place of a script */
     bool takes_definitions; /* NAME=VALUE, kept as the option "define"; options may also follow the script */
     bool (*is_own)(const char *text); /* for a format without a marker */

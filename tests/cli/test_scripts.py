@@ -42,7 +42,7 @@ def shape(script):
      (2, 16, 1, 16, 4, 3 * GIB, 5400)),
     ("#BSUB -n 2,4 -R span[hosts=1]affinity[core(4)] -R rusage[mem=1GB/task,ngpus_physical=1]",
      (1, 2, 4, 8, 1, 2 * GIB, None)),
-    ("#$ -pe smp 4\n#$ -l h_rt=2:00:00,h_vmem=2G", (1, 1, 4, 4, None, 8 * GIB, 2 * HOUR)),
+    ("#$ -pe smp 4 -binding env linear:4 -soft\n#$ -l h_rt=2:00:00,h_vmem=2G", (1, 1, 4, 4, None, 8 * GIB, 2 * HOUR)),
     ("#$ -cwd -l h_vmem=1g,mem_free=9G -l gpu=2\ntrue\n#$ -l h_rt=1::,s_rt=600", (1, 1, 1, 1, 2, 10**9, 600)),
 ])
 def test_the_request_is_read(headroom, text, expected):
@@ -74,6 +74,7 @@ def test_a_whole_node_is_not_forecast_as_one_cpu(headroom):
     ("#SBATCH -c 2\n #SBATCH -c 4", 3, "indented"),
     ("#PBS -l ncpus=2,cput=1:00:00", 2, '"-l cput=1:00:00" is not understood'),
     ("#PBS -l select=1:ncpus=2:scratch=9gb", 2, '"-l scratch=9gb" is not understood'),
+    ("#PBS -l ncpus=2 two cores", 2, '"two" is not understood'),
     ("#BSUB -n 2\n#BSUB -n 4", 3, "the first counts"),
     ('#BSUB -n 2 -R "1*{span[hosts=1]} + 4*{span[ptile=2]}"', 2, "is not understood"),
     ("#BSUB -n 2 -M 4000", 2, "taken to be in KB"),
@@ -90,6 +91,7 @@ def test_what_is_not_understood_is_named(headroom, text, line, words):
     ("#SBATCH --mem=1.5G", "whole amount"), ("#SBATCH --mem 4 G", "neither an option"),
     ("#SBATCH --gpu=1", "ambiguous"), ("#SBATCH --exclusive --mem=", "whole amount"),
     ("#SBATCH -J 'a", "quote"), ("#SBATCH -t", "lacks its value"), ("#BSUB -W 1:00:00", "hours and minutes"),
+    ("#$ -l h_rt=10:00", "in seconds"),
     ("#$ -pe smp $N", "count"), ("#$ -l h_vmem=lots", "memory"), ("#$ -@ job.sh", "neither an option"),
 ])
 def test_what_the_scheduler_refuses_is_refused(headroom, text, words):

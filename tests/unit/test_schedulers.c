@@ -1,3 +1,4 @@
+#include "scratch.h"
 #include "unit.h"
 
 #include "os/cleanup.h"
@@ -138,6 +139,53 @@ static void every_row_is_in_its_place_and_fits_the_hooks(void **state) {
     }
 }
 
+static void finds_a_running_job_s_shape(void **state) {
+    static struct {
+        char *variables[9];
+        struct job_shape shape;
+        const char *cluster;
+        double try;
+    } cases[] = {
+        {{"SLURM_JOB_ID=1", "SLURM_JOB_NUM_NODES=3", "SLURM_NTASKS=5", "SLURM_TASKS_PER_NODE=2(x2),1",
+          "SLURM_JOB_CPUS_PER_NODE=8(x2),4", "SLURM_GPUS_ON_NODE=2", "SLURM_CLUSTER_NAME=a",
+          "SLURM_RESTART_COUNT=2"},
+         {3, 5, 4, 20, 6},
+         "a",
+         2},
+        /* No count of tasks, and another job's count of CPUs. */
+        {{"SLURM_JOB_ID=1", "SLURM_JOB_NUM_NODES=2", "SLURM_TASKS_PER_NODE=4(x2)",
+          "SLURM_JOB_CPUS_PER_NODE=4(x2)", "SLURM_CPUS_PER_TASK=16", "SLURM_GPUS_ON_NODE=3",
+          "SLURM_GPUS=a100:4"},
+         {2, 2, 4, 8, 4},
+         ""},
+        {{"PBS_JOBID=7[2].head.site", "PBS_NODEFILE=hosts", "NCPUS=8", "NGPUS=1"}, {2, 4, 4, 16, 2}, "head"},
+        {{"PBS_JOBID=7", "PBS_NODEFILE=hosts", "PBS_NUM_PPN=2"}, {2, 4, 1, 4}, ""},
+        {{"LSB_JOBID=1", "LSB_DJOB_NUMPROC=6", "LSB_MCPU_HOSTS=a 4 b 2 ", "CUDA_VISIBLE_DEVICES_ORIG=0,3"},
+         {2, 6, 1, 6, 4},
+         ""},
+        {{"SGE_JOB_SPOOL_DIR=.", "NHOSTS=1", "NSLOTS=4", "SGE_CLUSTER_NAME=p1", "RESTARTED=2"},
+         {1, 1, 4, 4},
+         "p1",
+         1},
+        {{"_CONDOR_JOB_AD=job", "_CONDOR_MACHINE_AD=slot"}, {1, 1, 2, 2, 1}, "ap1", 2},
+    };
+    const struct scratch *scratch = *state;
+    assert_int_equal(chdir(scratch->root), 0);
+    put_file(".", "hosts", "a\na\nb\nb\n");
+    put_file(".", "job", "GlobalJobId = \"ap1#5.0#17\"\nNumShadowStarts = 3\n");
+    put_file(".", "slot", "Cpus = 2\nGPUs = 1\n");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct allocation job;
+        char **own = environ;
+        environ = cases[i].variables;
+        scheduler_detect(&job);
+        environ = own;
+        assert_memory_equal(&job.shape, &cases[i].shape, sizeof job.shape);
+        assert_string_equal(job.cluster, cases[i].cluster);
+        assert_between(job.try, cases[i].try, cases[i].try);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_a_job_in_its_cgroup),
@@ -146,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_reservation_counts_unless_it_is_known_to_spare_the_job),
         cmocka_unit_test(every_row_is_in_its_place_and_fits_the_hooks),
         cmocka_unit_test(reads_the_time_left),
+        cmocka_unit_test_setup_teardown(finds_a_running_job_s_shape, use_local, remove_scratch),
         cmocka_unit_test(counts_pbs_time_from_the_start_unless_suspended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

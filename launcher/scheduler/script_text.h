@@ -1,0 +1,28 @@
+/* A job script as text: loading it, telling whose it is, and splitting its directives into words. */
+#pragma once
+
+#include "scheduler/directives.h"
+
+#define SCRIPT_MAX_BYTES (16 << 20)
+#define SCRIPT_MAX_DIRECTIVE_WORDS 65536
+
+/* A script's text, for free(). "-" is stdin. */
+int script_text_load(const char *path, char **text, struct error *error);
+
+/* The system that a script is written for, or NULL. Of several, the one whose directive comes first. */
+const struct scheduler *script_text_detect(const char *text);
+
+/* Set `path`, which is for messages, and leave the rest 0. */
+struct script_words {
+    const char *path;
+    char **words;  /* ends with NULL, or is NULL */
+    size_t *lines; /* of each word */
+    size_t count;
+    char *storage, *next;
+};
+
+/* With an empty marker, every line holds options. Directives that `command` ignores are noted in
+ * `directives`. */
+int script_words_find(struct script_words *store, const struct submit_command *command, const char *text,
+                      const char *marker, struct directives *directives, struct error *error);
+void script_words_release(struct script_words *store);
