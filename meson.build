@@ -1,4 +1,4 @@
-project('headroom', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.63',
+project('headroom', 'c', version: '0.2.0', license: 'MIT', meson_version: '>=0.56',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
@@ -45,8 +45,8 @@ executable('headroom-hook', 'launcher/privileged/hook.c', hook_sources, dependen
   include_directories: [launcher_include, public_include], install: true, install_dir: helper_dir)
 
 foreach shell, place : {'bash': ['headroom', 'bash-completion/completions'], 'zsh': ['_headroom', 'zsh/site-functions']}
-  completions = custom_target(output: 'completions.' + shell, command: [headroom, 'completions', shell],
-    capture: true, build_by_default: true)
+  completions = custom_target('completions.' + shell, output: 'completions.' + shell,
+    command: [headroom, 'completions', shell], capture: true, build_by_default: true)
   meson.add_install_script('sh', '-c', 'install -D -m 644 "$1" "$MESON_INSTALL_DESTDIR_PREFIX/$2"', 'sh', completions,
     get_option('datadir') / place[1] / place[0])
 endforeach

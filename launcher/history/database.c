@@ -7,6 +7,10 @@
 #include <string.h>
 #include <sys/file.h>
 
+#ifndef SQLITE_DBCONFIG_TRUSTED_SCHEMA
+#define SQLITE_DBCONFIG_TRUSTED_SCHEMA 1017 /* SQLite refuses it before 3.31 */
+#endif
+
 /* Pages of 16 KiB waste less than the default when a row takes one or two. */
 static const char schema[] =
     "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;"

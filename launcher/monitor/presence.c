@@ -6,6 +6,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* Nothing announces that a cgroup has emptied or filled again. */
 #define CHECK_SEC 1.0
 
