@@ -50,8 +50,7 @@ static int forget(const struct forget_options *settings, char **words, char **id
 static int forget_main(int argc, char **argv) {
     struct forget_options settings = {0};
     char **words = options_parse(&command_forget, argc, argv, &settings);
-    const struct run_selection *by = &settings.selection;
-    bool selects = *words || by->name || by->user || by->status || by->since_sec > 0 || by->older_sec > 0;
+    bool selects = *words || selection_is_narrowed(&settings.selection);
     if (selects == settings.all)
         return options_refuse(&command_forget, "give ids or options that select runs, or else --all");
     AUTO_FREE char **ids = calloc((size_t)argc, sizeof *ids);

@@ -20,10 +20,19 @@ static const struct option_spec options[] = {
 };
 
 static const struct grid_column columns[] = {
-    {"ID", GRID_LEFT},       {"STARTED", GRID_LEFT, 4},   {"USER", GRID_NAME, 8},
-    {"NAME", GRID_NAME},     {"STATUS", GRID_LEFT, 1},    {"TIME", GRID_RIGHT, 3},
-    {"PEAK", GRID_RIGHT, 2}, {"REQUEST", GRID_RIGHT, 5},  {"CORES", GRID_RIGHT, 6},
-    {"NEED", GRID_LEFT, 7},  {"ARGUMENTS", GRID_NAME, 4}, {0},
+    {"ID", GRID_LEFT},
+    {"STARTED", GRID_LEFT, 4},
+    {"USER", GRID_NAME, 8},
+    {"ACCOUNT", GRID_NAME, 9},
+    {"NAME", GRID_NAME},
+    {"STATUS", GRID_LEFT, 1},
+    {"TIME", GRID_RIGHT, 3},
+    {"PEAK", GRID_RIGHT, 2},
+    {"REQUEST", GRID_RIGHT, 5},
+    {"CORES", GRID_RIGHT, 6},
+    {"NEED", GRID_LEFT, 7},
+    {"ARGUMENTS", GRID_NAME, 4},
+    {0},
 };
 
 struct history_table {
@@ -40,6 +49,7 @@ static int add_run(const struct record *record, void *context) {
     grid_add_text(grid, run->job.id);
     grid_add_text(grid, date_format(run->job.start_sec).text);
     grid_add_text(grid, run->job.user);
+    grid_add_text(grid, hr_job_text(&run->job, HR_ATTR_ACCOUNT));
     grid_add_text(grid, run->job.name);
     grid_add(grid, status_ink(run->status), "%s", outcome_name(record));
     grid_add_duration(grid, run->runtime_sec);

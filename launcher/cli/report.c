@@ -4,17 +4,19 @@
 #include "os/cleanup.h"
 #include "os/draft.h"
 #include "os/folder.h"
+#include "replay/sample.h"
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define DEFAULT_LIMIT 15
+#define DEFAULT_SAMPLE 5000
 
 struct report_options {
     struct run_selection selection;
-    bool html, json, csv, prometheus;
-    unsigned limit;
+    bool html, json, csv, prometheus, by_name;
+    unsigned limit, sample;
     const char *run;
 };
 
@@ -24,11 +26,14 @@ static const struct option_spec options[] = {
      "write one self-contained page with charts"},
     {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL, "write every figure as JSON"},
     {"csv", OPTION_FLAG, offsetof(struct report_options, csv), NULL,
-     "write a row for each user and job name"},
+     "write a row for each user and kind of job"},
     {"prometheus", OPTION_FLAG, offsetof(struct report_options, prometheus), NULL,
      "write a Prometheus textfile"},
     {"limit", OPTION_COUNT, offsetof(struct report_options, limit), "N", "rows in each table (default: 15)",
      'n'},
+    {"by-name", OPTION_FLAG, offsetof(struct report_options, by_name), NULL, "keep like names apart"},
+    {"sample", OPTION_COUNT, offsetof(struct report_options, sample), "N",
+     "replay the N costliest runs to see what right-sizing would save (default: 5000)"},
     {"run", OPTION_TEXT, offsetof(struct report_options, run), "ID", "draw this run on the page"},
     {0},
 };
@@ -87,6 +92,17 @@ static int write_report(const struct report_options *settings, struct page *page
     return result;
 }
 
+struct report_sums {
+    struct summary *summary;
+    struct replay_sample *sample; /* NULL for a format that does not show it */
+};
+
+static int add_run(const struct record *record, void *context) {
+    const struct report_sums *sums = context;
+    int result = summary_add(record, sums->summary);
+    return result < 0 || !sums->sample ? result : replay_sample_add(record, sums->sample);
+}
+
 static int report(const struct report_options *settings, struct history *history, const char *path,
                   struct error *error) {
     CLEANUP(summary_destroy) struct summary *summary = summary_create();
@@ -95,17 +111,26 @@ static int report(const struct report_options *settings, struct history *history
     filter.with_events = true;
     if (!summary)
         return error_errno(error, -ENOMEM, "cannot make the report");
+    CLEANUP(replay_sample_release) struct replay_sample sample = {settings->sample};
+    struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample};
+    summary->by_name = settings->by_name;
+    summary->keeps_parameters = settings->html;
     int result = settings->run ? history_resolve(history, settings->run, &run_id, error) : 0;
-    if (result < 0 || (result = history_each(history, &filter, summary_add, summary, error)) < 0)
+    if (result < 0 || (result = history_each(history, &filter, add_run, &sums, error)) < 0)
         return result;
-    if ((result = summary_finish(summary)) < 0)
+    struct error gap;
+    summary->history_gap = history_has_gaps(history, &gap) ? gap.text : NULL;
+    summary->sampled_runs = sample.workload.count < sample.offered_runs ? sample.workload.count : 0;
+    if ((result = summary_finish(summary)) < 0 ||
+        (result = replay_sample_run(&sample, &summary->possible)) < 0)
         return error_errno(error, result, "cannot make the report");
+    summary->sampled_share = share_of(sample.kept_byte_sec, sample.offered_byte_sec);
     struct page page = {stdout, history, summary, settings->limit, run_id, error};
     return path ? write_report(settings, &page, path) : print_report(settings, &page);
 }
 
 static int report_main(int argc, char **argv) {
-    struct report_options settings = {.limit = DEFAULT_LIMIT};
+    struct report_options settings = {.limit = DEFAULT_LIMIT, .sample = DEFAULT_SAMPLE};
     char **paths = options_parse(&command_report, argc, argv, &settings);
     if (settings.html + settings.json + settings.csv + settings.prometheus > 1 || (paths[0] && paths[1]))
         return options_refuse(&command_report, "give one format and one file at most");
@@ -123,7 +148,7 @@ static int report_main(int argc, char **argv) {
 const struct command command_report = {
     .name = "report",
     .operands = "[OUTPUT]",
-    .summary = "Sum up the history: efficiency, waste, jumps and forecast quality",
+    .summary = "Sum up the history: idle hours, savings, jumps and forecast quality",
     .options = options,
     .main = report_main,
 };

@@ -1,7 +1,6 @@
 #include "cli/selection.h"
 
 #include "os/cleanup.h"
-#include "os/clock.h"
 
 static const char *const statuses[] = {"",          "completed", "failed", "oom", "timeout",
                                        "cancelled", "running",   "lost",   NULL};
@@ -11,10 +10,13 @@ const struct option_spec selection_options[] = {
     {"user", OPTION_TEXT, offsetof(struct run_selection, user), "PATTERN", "only this user's runs"},
     {"status", OPTION_CHOICE, offsetof(struct run_selection, status), "STATUS", "only these",
      .choices = statuses},
-    {"since", OPTION_DURATION, offsetof(struct run_selection, since_sec), "DURATION",
-     "only runs started within this time"},
-    {"older-than", OPTION_DURATION, offsetof(struct run_selection, older_sec), "DURATION",
-     "only runs started longer ago"},
+    {"account", OPTION_TEXT, offsetof(struct run_selection, account), "PATTERN", "only this account's runs"},
+    {"qos", OPTION_TEXT, offsetof(struct run_selection, qos), "PATTERN", "only runs of this QOS"},
+    {"since", OPTION_MOMENT, offsetof(struct run_selection, since_sec), "WHEN",
+     "only runs started from this date on, or within this time"},
+    {"until", OPTION_MOMENT, offsetof(struct run_selection, until_sec), "WHEN",
+     "only runs started before this date, or longer ago"},
+    {"older-than", OPTION_MOMENT, offsetof(struct run_selection, until_sec), "WHEN", "the same as --until"},
     {0},
 };
 
@@ -26,14 +28,20 @@ const struct option_spec reading_options[] = {
 };
 
 struct history_filter selection_filter(const struct run_selection *selection) {
-    double now_sec = clock_epoch_sec();
     return (struct history_filter){
         .name = selection->name,
         .user = selection->user,
         .status = selection->status ? statuses[selection->status] : NULL,
-        .since_sec = selection->since_sec > 0 ? now_sec - selection->since_sec : 0,
-        .before_sec = selection->older_sec > 0 ? now_sec - selection->older_sec : 0,
+        .account = selection->account,
+        .qos = selection->qos,
+        .since_sec = selection->since_sec,
+        .before_sec = selection->until_sec,
     };
+}
+
+bool selection_is_narrowed(const struct run_selection *by) {
+    return by->name || by->user || by->account || by->qos || by->status || by->since_sec != 0 ||
+           by->until_sec != 0;
 }
 
 int selection_conclude(const struct history *history, int result, const struct error *error) {

@@ -5,9 +5,9 @@
 #include "history/history.h"
 
 struct run_selection {
-    const char *name, *user;
-    int status; /* 0 for any */
-    double since_sec, older_sec;
+    const char *name, *user, *account, *qos;
+    int status;                  /* 0 for any */
+    double since_sec, until_sec; /* since the epoch; 0 for none */
     const char *site;
 };
 
@@ -17,6 +17,8 @@ extern const struct option_spec selection_options[];
 extern const struct option_spec reading_options[];
 
 struct history_filter selection_filter(const struct run_selection *selection);
+
+bool selection_is_narrowed(const struct run_selection *selection);
 
 /* Opens the history, visits the runs, and prints whatever went wrong. Returns an exit status. */
 int selection_visit(const struct run_selection *selection, const struct history_filter *filter,

@@ -33,7 +33,8 @@ int history_open_whole(struct history **history, const char *site, struct error 
 /* Whatever is 0 or NULL selects every run. */
 struct history_filter {
     const char *id;
-    const char *name, *user; /* as they are, or as shell patterns */
+    const char *name, *user, *account, *qos; /* as they are, or as shell patterns */
+    const char *job_id;                      /* the scheduler's */
     const char *status;
     double since_sec, before_sec; /* of the start */
     unsigned newest;

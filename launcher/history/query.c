@@ -4,6 +4,7 @@
 #include "history/parts.h"
 #include "history/store.h"
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 static const char *const conditions[] = {
@@ -11,14 +12,42 @@ static const char *const conditions[] = {
     " AND (name = ?2 OR name GLOB ?2)",
     " AND (user = ?3 OR user GLOB ?3)",
     " AND status = ?4",
-    " AND start >= ?5",
-    " AND start < ?6",
+    " AND has_attribute(data, 'account', ?5)",
+    " AND has_attribute(data, 'qos', ?6)",
+    " AND instr(data, CAST(?7 AS BLOB)) AND has_attribute(data, 'job_id', ?7)",
+    " AND start >= ?8",
+    " AND start < ?9",
 };
+
+/* "31" stands for "31.head", and for each task of the array 31. */
+static bool is_job(const char *id, const char *word) {
+    return id && strncmp(id, word, strlen(word)) == 0 && strchr("._[+", id[strlen(word)]);
+}
+
+/* These are in no column, since few queries ask for them. */
+static void has_attribute(sqlite3_context *context, int count, sqlite3_value **values) {
+    struct packed packed = {(void *)sqlite3_value_blob(values[0]), (size_t)sqlite3_value_bytes(values[0])};
+    const char *key = (const char *)sqlite3_value_text(values[1]),
+               *word = (const char *)sqlite3_value_text(values[count - 1]);
+    struct unpacked unpacked;
+    struct hr_attribute own;
+    if (!key || !word || record_unpack(&packed, &unpacked) < 0)
+        return;
+    hr_job_get(&unpacked.record.run.job, key, &own);
+    sqlite3_result_int(context,
+                       strcmp(key, "job_id") == 0
+                           ? is_job(own.text, word) || is_job(unpacked.record.scheduler_job, word)
+                           : own.text && (strcmp(own.text, word) == 0 || fnmatch(word, own.text, 0) == 0));
+}
 
 static int prepare_filtered(struct history *history, const char *head, const struct history_filter *filter,
                             const char *tail, sqlite3_stmt **statement) {
-    const char *texts[] = {filter->id, filter->name, filter->user, filter->status};
+    const char *texts[] = {filter->id,      filter->name, filter->user,  filter->status,
+                           filter->account, filter->qos,  filter->job_id};
     double times[] = {filter->since_sec, filter->before_sec};
+    if (filter->account || filter->qos || filter->job_id)
+        sqlite3_create_function(history->database.handle, "has_attribute", 3, SQLITE_UTF8, NULL,
+                                has_attribute, NULL, NULL);
     char sql[1024], *end = stpcpy(stpcpy(sql, head), " WHERE 1");
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         if (i < COUNT_OF(texts) ? texts[i] != NULL : times[i - COUNT_OF(texts)] != 0)

@@ -105,6 +105,11 @@ static int by_arrival(const void *left, const void *right) {
     return (a->line > b->line) - (a->line < b->line);
 }
 
+void workload_sort(struct workload *workload) {
+    if (workload->count > 0)
+        qsort(workload->runs, workload->count, sizeof(struct hr_run *), by_arrival);
+}
+
 int workload_read(struct workload *workload, const char *path, struct error *error) {
     CLEANUP(merger_release) struct merger merger = {workload_add, workload};
     int result = trace_read(path, add_or_merge, &merger, error);
@@ -112,8 +117,8 @@ int workload_read(struct workload *workload, const char *path, struct error *err
         result = merger_flush(&merger);
     if (result == -ENOMEM)
         return error_errno(error, result, "cannot hold %s after %zu jobs", path, workload->count);
-    if (result >= 0 && workload->count > 0)
-        qsort(workload->runs, workload->count, sizeof(struct hr_run *), by_arrival);
+    if (result >= 0)
+        workload_sort(workload);
     return result;
 }
 

@@ -13,6 +13,7 @@ struct workload {
 int workload_add(const struct record *record, void *context);
 
 int workload_read(struct workload *workload, const char *path, struct error *error);
+void workload_sort(struct workload *workload); /* by arrival */
 void workload_clear(struct workload *workload);
 
 /* What a run of a workload printed. The pieces' texts lie end to end. */

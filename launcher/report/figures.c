@@ -6,7 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#define FIGURE_COUNT 18
+#define FIRST_ALLOCATED 18
+#define FIGURE_COUNT (FIRST_ALLOCATED + 2 * ALLOCATION_KINDS)
 
 static const char *const stages[] = {"start", "halfway"}, *const outcomes[] = {"right", "unfounded",
                                                                                "missed"};
@@ -19,7 +20,12 @@ struct figures {
     } at[FIGURE_COUNT];
 };
 
+static double idle_of(const struct allocated *part) {
+    return part->measured > 0 ? round(part->idle) : NAN;
+}
+
 static struct figures figures_of(const struct usage *usage) {
+    const struct allocated *parts = usage->allocated;
     return (struct figures){{
         {"runs", "Runs that have ended", usage->totals[TOTAL_RUNS]},
         {"completed_runs", "Runs that completed", usage->totals[HR_COMPLETED]},
@@ -41,6 +47,14 @@ static struct figures figures_of(const struct usage *usage) {
         {"cpu_efficiency", "Share of the allotted CPUs used", usage_share(usage, USED_CORE_SEC)},
         {"time_efficiency", "Share of the requested time used", usage_share(usage, USED_SEC)},
         {"evicted_runs", "Runs that the pool ended to make room", usage->totals[TOTAL_EVICTED]},
+        {"allocated_core_seconds", "CPUs times run time, of all runs", round(parts[ALLOCATED_CORES].all)},
+        {"idle_core_seconds", "Allocated CPU time known to be unused", idle_of(&parts[ALLOCATED_CORES])},
+        {"allocated_byte_seconds", "Memory request times run time, of all runs",
+         round(parts[ALLOCATED_MEMORY].all)},
+        {"idle_byte_seconds", "Memory request above the peak times run time, of all runs",
+         idle_of(&parts[ALLOCATED_MEMORY])},
+        {"allocated_gpu_seconds", "GPUs times run time", round(parts[ALLOCATED_GPUS].all)},
+        {"idle_gpu_seconds", "Allocated GPU time known to be unused", idle_of(&parts[ALLOCATED_GPUS])},
     }};
 }
 
@@ -49,14 +63,18 @@ static json_t *key_to_json(const char *text) {
 }
 
 /* These take over `container`, and give NULL once memory has run out. */
-static json_t *with_usage(json_t *container, const struct usage *usage) {
+static json_t *with_figures(json_t *container, const struct usage *usage, size_t first) {
     struct figures figures = figures_of(usage);
     int failed = 0;
-    for (size_t i = 0; i < FIGURE_COUNT; i++)
+    for (size_t i = first; i < FIGURE_COUNT; i++)
         failed |= json_object_set_new(container, figures.at[i].key, json_number(figures.at[i].value));
     if (failed)
         json_decref(container);
     return failed ? NULL : container;
+}
+
+static json_t *with_usage(json_t *container, const struct usage *usage) {
+    return with_figures(container, usage, 0);
 }
 
 static json_t *with_item(json_t *container, json_t *item) {
@@ -72,6 +90,49 @@ static json_t *name_to_json(const struct group *group) {
 
 static json_t *user_to_json(const struct group *group) {
     return with_usage(json_pack("{so}", "user", key_to_json(group->user)), &group->usage);
+}
+
+static json_t *account_to_json(const struct group *group) {
+    return with_usage(json_pack("{so}", "account", key_to_json(group->name)), &group->usage);
+}
+
+static json_t *qos_to_json(const struct group *group) {
+    return with_usage(json_pack("{so}", "qos", key_to_json(group->name)), &group->usage);
+}
+
+static json_t *weeks_to_json(const struct summary *summary) {
+    json_t *list = json_array();
+    for (const struct week *week = summary->weeks; week < summary->weeks + summary->week_count; week++) {
+        struct usage usage = {0};
+        allocated_add(usage.allocated, week->allocated, 1);
+        list = with_item(list, with_figures(json_pack("{so}", "start", json_number(week->start_sec)), &usage,
+                                            FIRST_ALLOCATED));
+    }
+    return list;
+}
+
+static json_t *saving_to_json(const struct saving *saving) {
+    return json_pack("{so so so so so so so}", "runs", json_number(round(saving->runs)), "freed_byte_seconds",
+                     json_number(round(saving->byte_sec)), "freed_seconds", json_number(round(saving->sec)),
+                     "saved_runs", json_number(round(saving->kept_runs)), "saved_core_seconds",
+                     json_number(round(saving->kept_core_sec)), "lost_runs",
+                     json_number(round(saving->lost_runs)), "lost_core_seconds",
+                     json_number(round(saving->lost_core_sec)));
+}
+
+static json_t *savings_to_json(const struct summary *summary) {
+    return json_pack("{so so so so}", "resized", saving_to_json(&summary->resized), "rescued",
+                     saving_to_json(&summary->rescued), "possible", saving_to_json(&summary->possible),
+                     "sampled_runs",
+                     json_number(summary->sampled_runs ? (double)summary->sampled_runs : NAN));
+}
+
+static json_t *gaps_to_json(const struct summary *summary) {
+    struct headline gaps[SUMMARY_MAX_GAPS];
+    json_t *list = json_array();
+    for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++)
+        list = with_item(list, json_text(gaps[i].text));
+    return list;
 }
 
 static json_t *waste_to_json(const struct group *job) {
@@ -136,6 +197,11 @@ int summary_print_json(const struct summary *summary, FILE *out) {
     if (!put_json(out, "{\"total\":", with_usage(json_object(), &summary->total)) ||
         !put_json_list(out, "names", &summary->names, name_to_json) ||
         !put_json_list(out, "users", &summary->users, user_to_json) ||
+        !put_json_list(out, "accounts", &summary->accounts, account_to_json) ||
+        !put_json_list(out, "qos", &summary->qos, qos_to_json) ||
+        !put_json(out, ",\"weeks\":", weeks_to_json(summary)) ||
+        !put_json(out, ",\"savings\":", savings_to_json(summary)) ||
+        !put_json(out, ",\"missing\":", gaps_to_json(summary)) ||
         !put_json_list(out, "over_requesters", &summary->jobs, waste_to_json) ||
         !put_json_list(out, "jumps", &summary->jobs, jump_to_json) ||
         !put_json(out, ",\"forecasts\":", forecasts_to_json(summary)) ||
@@ -194,6 +260,21 @@ static void put_job_metric(FILE *out, const char *key, const struct group *job, 
     fprintf(out, "} %.15g\n", value);
 }
 
+static void put_accounts(FILE *out, const struct groups *accounts, size_t figure) {
+    struct figures figures = figures_of(&(struct usage){0});
+    struct phrase key = {""};
+    TEXT_ADD(key.text, "account_%s", figures.at[figure].key);
+    put_family(out, key.text, figures.at[figure].help);
+    for (size_t i = 0; i < accounts->count; i++) {
+        double value = figures_of(&accounts->items[i]->usage).at[figure].value;
+        if (isnan(value))
+            continue;
+        fprintf(out, "headroom_%s", key.text);
+        put_label(out, "{account", accounts->items[i]->name);
+        fprintf(out, "} %.15g\n", value);
+    }
+}
+
 static void put_scores(FILE *out, const struct summary *summary, const char *key, const char *help,
                        double (*measure)(const struct score *)) {
     put_family(out, key, help);
@@ -213,6 +294,8 @@ void summary_print_prometheus(const struct summary *summary, FILE *out) {
         for (size_t row = 0; row < summary->jobs.count; row++)
             put_job_metric(out, total.at[i].key, jobs[row], figures_of(&jobs[row]->usage).at[i].value);
     }
+    for (size_t i = FIRST_ALLOCATED; i < FIGURE_COUNT; i++)
+        put_accounts(out, &summary->accounts, i);
     put_family(out, "jump_ratio", "Peak memory after a recent jump, over that before it");
     for (size_t row = 0; row < summary->jobs.count; row++)
         put_job_metric(out, "jump_ratio", jobs[row],

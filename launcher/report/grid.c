@@ -57,6 +57,12 @@ size_t grid_row_count(const struct grid *grid) {
     return grid->column_count > 0 ? grid->cell_count / grid->column_count : 0;
 }
 
+bool grid_has_values(const struct grid *grid, size_t column) {
+    while (column < grid->cell_count && strcmp(grid->cells[column].text, UNKNOWN) == 0)
+        column += grid->column_count;
+    return column < grid->cell_count;
+}
+
 /* A width of 0 leaves the column out. */
 static void measure(const struct grid *grid, int *widths) {
     for (size_t i = 0; i < grid->cell_count; i++) {

@@ -41,5 +41,7 @@ void grid_add_share(struct grid *grid, double share);
 
 size_t grid_row_count(const struct grid *grid);
 
+bool grid_has_values(const struct grid *grid, size_t column); /* other than "-" */
+
 /* Leaves out the columns that have nothing but "-". */
 void grid_print(const struct grid *grid, const struct terminal *terminal);

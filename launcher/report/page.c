@@ -40,6 +40,10 @@ static const char head[] =
     ".grant{stroke:var(--grant);color:var(--grant);stroke-width:1.5}\n"
     ".ceiling{stroke:var(--bad);color:var(--bad);stroke-dasharray:6 4}\n"
     ".band{color:var(--band)} svg .band{fill:var(--band);opacity:.35}\n"
+    ".used{color:var(--need)} .idle{color:var(--band)} .unknown{color:var(--soft)}\n"
+    "svg .used,svg .idle,svg .unknown{fill:currentColor} svg .unknown{opacity:.45}\n"
+    ".asked{stroke:var(--bad);color:var(--bad);stroke-width:1.5}\n"
+    ".device{stroke:var(--need);stroke-width:2;stroke-linecap:round;opacity:.7}\n"
     ".event{fill:var(--ink)} .trouble{fill:var(--bad)} .point{fill:var(--need);opacity:.5}\n"
     "</style></head><body>\n<h1>headroom report</h1>\n";
 
@@ -50,12 +54,87 @@ static void put_tile(FILE *out, const char *title, double share) {
 
 static void put_overview(FILE *out, const struct summary *summary) {
     const struct usage *total = &summary->total;
+    const struct saving *saving = summary->resized.runs > 0 ? &summary->resized : &summary->possible;
+    struct headline gaps[SUMMARY_MAX_GAPS];
     fprintf(out, "<p>%s</p>\n<div class='tiles'>", summary_headline(summary).text);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
+        const struct allocated *part = &total->allocated[i];
+        const struct allocation_row *row = &allocation_rows[i];
+        if (part->measured > 0)
+            fprintf(out, "<div><b>%s</b>idle %s<small>of %s allocated</small></div>",
+                    hours_format(part->idle / row->hour).text, row->hours,
+                    hours_format(part->all / row->hour).text);
+        else if (part->all > 0)
+            fprintf(out, "<div><b>%s</b>%s allocated<small>their use is not recorded</small></div>",
+                    hours_format(part->all / row->hour).text, row->hours);
+    }
+    if (saving->runs > 0)
+        fprintf(out,
+                "<div><b>%s</b>GiB-hours that right-sizing %s<small>for %s core-hours lost%s</small></div>",
+                hours_format(saving->byte_sec / GIB / HOUR_SEC).text,
+                saving == &summary->resized ? "freed" : "would free",
+                hours_format(saving->lost_core_sec / HOUR_SEC).text,
+                saving != &summary->resized && summary->sampled_runs ? ", in the costliest runs alone" : "");
+    if (summary->rescued.runs > 0)
+        fprintf(out, "<div><b>%s</b>core-hours that rescue saved</div>",
+                hours_format(summary->rescued.kept_core_sec / HOUR_SEC).text);
     put_tile(out, "of runs completed", share_of(total->totals[HR_COMPLETED], total->totals[TOTAL_RUNS]));
-    put_tile(out, "of requested memory used", usage_share(total, USED_BYTE_SEC));
-    put_tile(out, "of allotted CPUs used", usage_share(total, USED_CORE_SEC));
-    put_tile(out, "of requested time used", usage_share(total, USED_SEC));
-    put_tile(out, "of peaks within the p90", score_cover(&summary->scores[0]));
+    fputs("</div>\n", out);
+    for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++) {
+        fputs("<p>", out);
+        markup_put_text(out, gaps[i].text);
+        fputs("</p>\n", out);
+    }
+}
+
+static void put_weeks(FILE *out, const struct summary *summary) {
+    const struct allocated *parts = summary->total.allocated;
+    if (summary->week_count == 0 ||
+        parts[ALLOCATED_CORES].all + parts[ALLOCATED_MEMORY].all + parts[ALLOCATED_GPUS].all == 0)
+        return;
+    fputs("<h2>Week by week</h2>\n<p>Allocated and <b class='used'>used</b>, <b class='idle'>idle</b>, or of "
+          "<b class='unknown'>unknown use</b>.</p>\n<div class='charts'>",
+          out);
+    for (enum allocation_kind kind = 0; kind < ALLOCATION_KINDS; kind++) {
+        if (parts[kind].all == 0)
+            continue;
+        fprintf(out, "<figure class='weeks'><figcaption><b>%s</b></figcaption>", allocation_rows[kind].hours);
+        svg_put_weeks(out, summary, kind);
+        fputs("</figure>\n", out);
+    }
+    fputs("</div>\n", out);
+}
+
+static void put_kind(FILE *out, const struct group *job, double monday_sec) {
+    static const char *const drivers[] = {"input size", "CPUs", "the number in its name", "run time"};
+    enum driver driver = group_driver(job);
+    struct hr_request request = group_request(job);
+    fputs("<figure class='kind'><figcaption><b>", out);
+    markup_put_text(out, job->name);
+    fputs("</b> ", out);
+    markup_put_text(out, job->user);
+    fputs("<small>peak against ", out);
+    markup_put_text(out, driver == DRIVER_COUNT      ? "date, since nothing recorded explains it"
+                         : driver < DRIVER_PARAMETER ? drivers[driver]
+                                                     : job->parameters[driver - DRIVER_PARAMETER]);
+    fprintf(out, "</small><small>request to use: <b class='grant'>%s</b></small></figcaption>",
+            *amounts_format(&request).text ? amounts_format(&request).text : "not known");
+    svg_put_peaks(out, job, driver, monday_sec);
+    fputs("</figure>\n", out);
+}
+
+static void put_kinds(FILE *out, const struct summary *summary) {
+    const struct groups *jobs = &summary->idlest_jobs;
+    fputs("<p>Each run's <b class='need'>peak</b> and <b class='asked'>request</b>, and the <b "
+          "class='grant'>request to use</b>.</p>\n<div class='charts'>",
+          out);
+    for (size_t i = 0, drawn = 0; i < jobs->count && drawn < DRAWN_JOBS && jobs->items[i]->idle_share > 0;
+         i++) {
+        if (jobs->items[i]->recent_count > 1) {
+            put_kind(out, jobs->items[i], summary->monday_sec);
+            drawn++;
+        }
+    }
     fputs("</div>\n", out);
 }
 
@@ -64,10 +143,13 @@ static void put_table(FILE *out, const struct grid *grid) {
         [GRID_LEFT] = "", [GRID_RIGHT] = " class='figure'", [GRID_NAME] = " class='name'"};
     fputs("<div class='scroll'><table><tr>", out);
     for (size_t i = 0; i < grid->column_count; i++)
-        fprintf(out, "<th%s>%s</th>", classes[grid->columns[i].alignment], grid->columns[i].title);
+        if (grid_has_values(grid, i))
+            fprintf(out, "<th%s>%s</th>", classes[grid->columns[i].alignment], grid->columns[i].title);
     for (size_t row = 0; row < grid_row_count(grid); row++) {
         fputs("</tr>\n<tr>", out);
         for (size_t i = 0; i < grid->column_count; i++) {
+            if (!grid_has_values(grid, i))
+                continue;
             fprintf(out, "<td%s>", classes[grid->columns[i].alignment]);
             markup_put_text(out, grid->cells[row * grid->column_count + i].text);
             fputs("</td>", out);
@@ -117,6 +199,8 @@ static void put_scatters(FILE *out, const struct summary *summary) {
 
 static void put_section(const struct page *page, enum section_kind kind) {
     CLEANUP(section_destroy) struct section section = section_create(page->summary, kind, page->most_rows);
+    if (grid_row_count(&section.grid) == 0 && !section.if_empty)
+        return;
     fprintf(page->out, "<h2>%s</h2>\n", section.title);
     if (grid_row_count(&section.grid) == 0) {
         fprintf(page->out, "<p>%s</p>\n", section.if_empty);
@@ -127,6 +211,8 @@ static void put_section(const struct page *page, enum section_kind kind) {
     put_table(page->out, &section.grid);
     if (section.left_out > 0)
         fprintf(page->out, "<p>and %zu more</p>\n", section.left_out);
+    if (kind == SECTION_COSTLIEST)
+        put_kinds(page->out, page->summary);
     if (kind == SECTION_FORECASTS)
         put_scatters(page->out, page->summary);
 }
@@ -170,13 +256,19 @@ static int draw_run(const struct record *record, void *context) {
     struct plot own = {page->out, timeline_end_sec(record), timeline_top_bytes(record)}, plot = own;
     int result = each_neighbour(page, record, stretch_to_fit, &plot);
     plot.end_sec = fmin(plot.end_sec, MOST_STRETCH * own.end_sec);
-    plot.top_bytes = size_round_up(fmin(plot.top_bytes, MOST_STRETCH * own.top_bytes));
+    plot.top_bytes = fmin(plot.top_bytes, MOST_STRETCH * own.top_bytes);
     fputs("<figure class='run'>", page->out);
     put_caption(page->out, record);
     svg_put_axes(&plot);
     if (result == 0)
         result = each_neighbour(page, record, draw_neighbour, &plot);
     svg_put_run(&plot, record);
+    for (enum hr_resource resource = HR_GPU_MEMORY; resource <= HR_GPU; resource++) {
+        if (hr_run_use(&record->run, resource) > 0) {
+            fprintf(page->out, "<small>%s of each device</small>", hr_resource_describe(resource)->noun);
+            svg_put_series(page->out, record, resource);
+        }
+    }
     fputs("</figure>\n", page->out);
     return result;
 }
@@ -221,10 +313,14 @@ static int put_runs(const struct page *page) {
 int page_print(const struct page *page) {
     fputs(head, page->out);
     put_overview(page->out, page->summary);
-    int result = put_runs(page);
-    for (enum section_kind kind = 0; kind < SECTION_COUNT && page->summary->total.totals[TOTAL_RUNS] > 0;
-         kind++)
-        put_section(page, kind);
+    put_weeks(page->out, page->summary);
+    int result = 0;
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
+        if (kind == SECTION_NAMES)
+            result = put_runs(page);
+        if (page->summary->total.totals[TOTAL_RUNS] > 0)
+            put_section(page, kind);
+    }
     fputs("</body></html>\n", page->out);
     return result;
 }

@@ -8,6 +8,11 @@
 #include <stdio.h>
 
 enum section_kind {
+    SECTION_IDLE_USERS,
+    SECTION_IDLE_ACCOUNTS,
+    SECTION_IDLE_QOS,
+    SECTION_SAVINGS,
+    SECTION_COSTLIEST,
     SECTION_NAMES,
     SECTION_USERS,
     SECTION_WASTE,
@@ -19,7 +24,7 @@ enum section_kind {
 
 struct section {
     const char *title;
-    const char *if_empty;
+    const char *if_empty; /* NULL to leave it out then */
     struct grid grid;
     size_t left_out; /* rows beyond the limit */
 };
@@ -33,11 +38,21 @@ struct headline {
 };
 struct headline summary_headline(const struct summary *summary);
 
+/* "1,234", or "1.23" for little. */
+struct phrase hours_format(double hours);
+
+/* "8.0 GiB, 2 h, 4 CPUs", of which any may be missing. */
+struct phrase amounts_format(const struct hr_request *request);
+
+/* What the totals leave out, a sentence each. Returns how many there are. */
+#define SUMMARY_MAX_GAPS (3 + 2 * ALLOCATION_KINDS)
+size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]);
+
 void summary_print_text(const struct summary *summary, size_t most_rows, const struct terminal *terminal);
 
 int summary_print_json(const struct summary *summary, FILE *out);
 
-/* One row for each user and job name. */
+/* One row for each job. */
 void summary_print_csv(const struct summary *summary, FILE *out);
 
 /* The text format of Prometheus, for the node exporter's textfile collector. */

@@ -2,13 +2,42 @@
 
 #include "os/cleanup.h"
 #include <math.h>
+#include <string.h>
 
 /* clang-format off */
 #define USAGE_COLUMNS \
     {"RUNS", GRID_RIGHT}, {"OOM", GRID_RIGHT, 5}, {"TIMEOUT", GRID_RIGHT, 6}, {"RUN TIME", GRID_RIGHT, 4}, \
     {"PEAK", GRID_RIGHT, 7}, {"MEMORY", GRID_RIGHT, 1}, {"CPU", GRID_RIGHT, 2}, {"TIME", GRID_RIGHT, 3}, {0}
+#define IDLE_COLUMNS \
+    {"RUNS", GRID_RIGHT, 7}, {"CORE-h", GRID_RIGHT, 4}, {"IDLE CORE-h", GRID_RIGHT}, {"GiB-h", GRID_RIGHT, 5}, \
+    {"IDLE GiB-h", GRID_RIGHT, 1}, {"GPU-h", GRID_RIGHT, 6}, {"IDLE GPU-h", GRID_RIGHT, 2}, {0}
 /* clang-format on */
 
+static const struct grid_column idle_user_columns[] = {{"USER", GRID_NAME}, IDLE_COLUMNS};
+static const struct grid_column idle_account_columns[] = {{"ACCOUNT", GRID_NAME}, IDLE_COLUMNS};
+static const struct grid_column idle_qos_columns[] = {{"QOS", GRID_NAME}, IDLE_COLUMNS};
+static const struct grid_column saving_columns[] = {
+    {"CHANGE", GRID_NAME},
+    {"RUNS", GRID_RIGHT, 4},
+    {"GiB-h FREED", GRID_RIGHT},
+    {"WALLTIME h FREED", GRID_RIGHT, 6},
+    {"RUNS SAVED", GRID_RIGHT, 3},
+    {"CORE-h SAVED", GRID_RIGHT, 2},
+    {"RUNS LOST", GRID_RIGHT, 5},
+    {"CORE-h LOST", GRID_RIGHT, 1},
+    {0},
+};
+static const struct grid_column costliest_columns[] = {
+    {"NAME", GRID_NAME},
+    {"USER", GRID_NAME, 4},
+    {"RUNS", GRID_RIGHT, 7},
+    {"IDLE CORE-h", GRID_RIGHT, 2},
+    {"IDLE GiB-h", GRID_RIGHT, 3},
+    {"IDLE GPU-h", GRID_RIGHT, 5},
+    {"ASKS FOR", GRID_LEFT, 6},
+    {"REQUEST TO USE", GRID_LEFT, 1},
+    {0},
+};
 static const struct grid_column name_columns[] = {{"NAME", GRID_NAME}, USAGE_COLUMNS};
 static const struct grid_column user_columns[] = {{"USER", GRID_NAME}, USAGE_COLUMNS};
 static const struct grid_column waste_columns[] = {
@@ -39,6 +68,72 @@ static const struct grid_column warning_columns[] = {
     {"HIT UNWARNED", GRID_RIGHT, 1},
     {0},
 };
+
+struct phrase hours_format(double hours) {
+    struct phrase digits, grouped = {""};
+    int length = snprintf(digits.text, sizeof digits.text, "%.*f", fabs(hours) < 9.995 && hours != 0 ? 2 : 0,
+                          fabs(hours));
+    if (hours < 0)
+        TEXT_ADD(grouped.text, "-");
+    for (int i = 0; i < length && i < 60; i++)
+        TEXT_ADD(grouped.text, i > 0 && (length - i) % 3 == 0 && fabs(hours) >= 10 ? ",%c" : "%c",
+                 digits.text[i]);
+    return grouped;
+}
+
+struct phrase amounts_format(const struct hr_request *request) {
+    struct phrase text = {""};
+    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
+        double amount = hr_request_get(request, i);
+        if (amount > 0)
+            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
+                     i != HR_CPU   ? ""
+                     : amount == 1 ? " CPU"
+                                   : " CPUs");
+    }
+    return text;
+}
+
+static void add_hours(struct grid *grid, bool is_known, double hours) {
+    grid_add_text(grid, is_known ? hours_format(hours).text : NULL);
+}
+
+static void add_idle(struct grid *grid, const char *key, const struct usage *usage) {
+    grid_add_text(grid, key);
+    grid_add(grid, INK_PLAIN, "%.0f", usage->totals[TOTAL_RUNS]);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
+        const struct allocated *part = &usage->allocated[i];
+        add_hours(grid, part->all > 0, part->all / allocation_rows[i].hour);
+        add_hours(grid, part->measured > 0, part->idle / allocation_rows[i].hour);
+    }
+}
+
+static void add_saving(struct grid *grid, const char *title, const struct saving *saving) {
+    if (saving->runs == 0)
+        return;
+    grid_add_text(grid, title);
+    grid_add(grid, INK_PLAIN, "%.0f", saving->runs);
+    add_hours(grid, true, saving->byte_sec / GIB / HOUR_SEC);
+    add_hours(grid, true, saving->sec / HOUR_SEC);
+    grid_add(grid, INK_PLAIN, "%.0f", saving->kept_runs);
+    add_hours(grid, true, saving->kept_core_sec / HOUR_SEC);
+    grid_add(grid, INK_PLAIN, "%.0f", saving->lost_runs);
+    add_hours(grid, true, saving->lost_core_sec / HOUR_SEC);
+}
+
+static void add_costly(struct grid *grid, const struct group *job) {
+    const struct hr_request asked = {(uint64_t)job->last_request_bytes, job->last_request_sec,
+                                     job->last_cpus},
+                            enough = group_request(job);
+    grid_add_text(grid, job->name);
+    grid_add_text(grid, job->user);
+    grid_add(grid, INK_PLAIN, "%.0f", job->usage.totals[TOTAL_RUNS]);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++)
+        add_hours(grid, job->usage.allocated[i].measured > 0,
+                  job->usage.allocated[i].idle / allocation_rows[i].hour);
+    grid_add_text(grid, amounts_format(&asked).text);
+    grid_add_text(grid, amounts_format(&enough).text);
+}
 
 static void add_usage(struct grid *grid, const char *key, const struct usage *usage) {
     const double *totals = usage->totals;
@@ -98,17 +193,36 @@ static bool has_room(struct section *section, size_t most_rows) {
 
 static void add_rows(struct section *section, const struct summary *summary, enum section_kind kind,
                      size_t most_rows) {
-    const struct groups *groups = kind == SECTION_NAMES   ? &summary->names
-                                  : kind == SECTION_USERS ? &summary->users
-                                                          : &summary->jobs;
-    for (size_t i = 0; i < groups->count; i++) {
+    const struct groups *const lists[SECTION_COUNT] =
+        {&summary->idlest_users, &summary->accounts,
+         &summary->qos,          [SECTION_COSTLIEST] = &summary->idlest_jobs,
+         &summary->names,        &summary->users,
+         &summary->jobs,         &summary->jobs},
+                               *groups = lists[kind];
+    if (kind == SECTION_IDLE_USERS && groups->count > 1) {
+        add_idle(&section->grid, "(all)", &summary->total);
+        most_rows++;
+    }
+    for (size_t i = 0; groups && i < groups->count; i++) {
         const struct group *group = groups->items[i];
-        if (kind <= SECTION_USERS && has_room(section, most_rows))
-            add_usage(&section->grid, kind == SECTION_NAMES ? group->name : group->user, &group->usage);
+        const char *key = kind == SECTION_IDLE_USERS || kind == SECTION_USERS ? group->user : group->name;
+        if (kind <= SECTION_IDLE_QOS && (*key || groups->count > 1) && has_room(section, most_rows))
+            add_idle(&section->grid, key, &group->usage);
+        if (kind == SECTION_COSTLIEST && group->idle_share > 0 && has_room(section, most_rows))
+            add_costly(&section->grid, group);
+        if ((kind == SECTION_NAMES || kind == SECTION_USERS) && has_room(section, most_rows))
+            add_usage(&section->grid, key, &group->usage);
         if (kind == SECTION_WASTE && group_enough_bytes(group) > 0 && has_room(section, most_rows))
             add_waste(&section->grid, group);
         if (kind == SECTION_JUMPS && group->jump.runs > 0 && has_room(section, most_rows))
             add_jump(&section->grid, group);
+    }
+    if (kind == SECTION_SAVINGS) {
+        add_saving(&section->grid, "right-sizing did", &summary->resized);
+        add_saving(&section->grid, "rescue did", &summary->rescued);
+        add_saving(&section->grid,
+                   summary->sampled_runs ? "right-sizing would, in part" : "right-sizing would",
+                   &summary->possible);
     }
     for (int i = 0; kind == SECTION_FORECASTS && i < SCORE_COUNT; i++)
         if (summary->scores[i].runs > 0)
@@ -119,6 +233,11 @@ static void add_rows(struct section *section, const struct summary *summary, enu
 
 struct section section_create(const struct summary *summary, enum section_kind kind, size_t most_rows) {
     struct section section = (struct section[SECTION_COUNT]){
+        {"Hours allocated and left idle, by user", NULL, grid_create(idle_user_columns)},
+        {"Hours allocated and left idle, by account", NULL, grid_create(idle_account_columns)},
+        {"Hours allocated and left idle, by QOS", NULL, grid_create(idle_qos_columns)},
+        {"What changing requests saved and cost", NULL, grid_create(saving_columns)},
+        {"The kinds of job that leave most idle", NULL, grid_create(costliest_columns)},
         {"Share of the request used, by job name", "No runs.", grid_create(name_columns)},
         {"Share of the request used, by user", "No runs.", grid_create(user_columns)},
         {"Worst over-requesters of memory", "No job asks for more than twice its peak.",
@@ -153,10 +272,57 @@ struct headline summary_headline(const struct summary *summary) {
     return line;
 }
 
+static struct phrase percent_format(double share) {
+    struct phrase text = {""};
+    TEXT_ADD(text.text, share >= 0.01 ? "%.0f%%" : "under 1%%", 100 * share);
+    return text;
+}
+
+size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]) {
+    static const char *const uses[] = {"CPU time", "peak memory", "GPU utilisation"}, *const requests[] = {
+                                                                                          "number of CPUs",
+                                                                                          "memory request",
+                                                                                          ""};
+    size_t count = 0;
+    memset(gaps, 0, SUMMARY_MAX_GAPS * sizeof *gaps);
+    if (summary->history_gap)
+        text_add(gaps[count++].text, sizeof gaps->text, "Runs are missing: %s.", summary->history_gap);
+    if (summary->running_count > 0)
+        text_add(gaps[count++].text, sizeof gaps->text, "Still running, and not counted: %zu.",
+                 summary->running_count);
+    if (summary->sampled_runs > 0)
+        text_add(gaps[count++].text, sizeof gaps->text,
+                 "What right-sizing would do covers only the %zu costliest runs, with %s of the GiB-hours: "
+                 "raise --sample for more.",
+                 summary->sampled_runs, percent_format(summary->sampled_share).text);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
+        const struct allocated *part = &summary->total.allocated[i];
+        size_t unmeasured = summary->unmeasured_counts[i], unallocated = summary->unallocated_counts[i];
+        if (unallocated > 0 && part->all > 0)
+            text_add(gaps[count++].text, sizeof gaps->text, "The %s leave out %zu run%s with no %s.",
+                     allocation_rows[i].hours, unallocated, unallocated == 1 ? "" : "s", requests[i]);
+        if (unmeasured > 0 && part->measured == 0)
+            text_add(gaps[count++].text, sizeof gaps->text,
+                     "No run has a record of %s, so the idle %s are not known.", uses[i],
+                     allocation_rows[i].hours);
+        else if (unmeasured > 0)
+            text_add(gaps[count++].text, sizeof gaps->text,
+                     "The idle %s leave out %zu run%s with no whole record of %s, or %s of the %s.",
+                     allocation_rows[i].hours, unmeasured, unmeasured == 1 ? "" : "s", uses[i],
+                     percent_format(1 - part->measured / part->all).text, allocation_rows[i].hours);
+    }
+    return count;
+}
+
 void summary_print_text(const struct summary *summary, size_t most_rows, const struct terminal *terminal) {
+    struct headline gaps[SUMMARY_MAX_GAPS];
     terminal_put_wrapped(terminal, summary_headline(summary).text, 0);
+    for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++)
+        terminal_put_wrapped(terminal, gaps[i].text, 0);
     for (enum section_kind kind = 0; kind < SECTION_COUNT && summary->total.totals[TOTAL_RUNS] > 0; kind++) {
         CLEANUP(section_destroy) struct section section = section_create(summary, kind, most_rows);
+        if (grid_row_count(&section.grid) == 0 && !section.if_empty)
+            continue;
         fprintf(terminal->out, "\n%s", terminal_ink(terminal, INK_MAGENTA));
         terminal_put_wrapped(terminal, section.title, 0);
         fputs(terminal_ink(terminal, INK_PLAIN), terminal->out);

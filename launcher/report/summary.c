@@ -5,28 +5,39 @@
 #include "report/timeline.h"
 #include "text/units.h"
 #include <errno.h>
+#include <headroom/identity.h>
 #include <math.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 
+#define JUMP_RUNS 24
 #define JUMP_LEAST_EARLIER_RUNS 5
 #define JUMP_LEAST_BYTES (16 * MIB)
 #define JUMP_RATIO 1.5
 #define JUMP_RATIO_OF_ONE_RUN 2.0
 #define REQUEST_MARGIN 1.2
+#define LEAST_DRIVEN_RUNS 5
+#define LEAST_SPREAD 0.02
+#define LEAST_EXPLAINED 0.35
+#define RUNTIME_DISCOUNT 0.7
 
 struct summary *summary_create(void) {
     struct summary *summary = calloc(1, sizeof *summary);
     for (int i = 0; summary && i < SCORE_COUNT; i++)
         summary->scores[i] = (struct score){i / 2, i % 2};
+    if (summary)
+        summary->monday_sec = (double)mktime(&(struct tm){.tm_year = 124, .tm_mday = 1, .tm_isdst = -1});
     return summary;
 }
 
 static void group_free(void *item) {
     struct group *group = item;
     free(group->recent);
+    free(group->parameters);
     free(group->drawable_id);
     free(group);
 }
@@ -36,101 +47,139 @@ static void groups_free(struct groups *groups) {
         if (groups->items[i]->is_sum)
             free(groups->items[i]);
     free(groups->items);
+    tdestroy(groups->tree, group_free);
 }
 
 void summary_destroy(struct summary **summary) {
     if (!*summary)
         return;
-    groups_free(&(*summary)->names);
-    groups_free(&(*summary)->users);
-    groups_free(&(*summary)->jobs);
-    tdestroy((*summary)->job_tree, group_free);
+    struct groups *all[] = {&(*summary)->names, &(*summary)->users, &(*summary)->jobs, &(*summary)->accounts,
+                            &(*summary)->qos};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        groups_free(all[i]);
+    free((*summary)->idlest_users.items);
+    free((*summary)->idlest_jobs.items);
     free(*summary);
 }
 
 static int compare_keys(const void *left, const void *right) {
     const struct group *a = left, *b = right;
-    int order = strcmp(a->name, b->name);
+    int order = strcmp(a->kind, b->kind);
     return order ? order : strcmp(a->user, b->user);
 }
 
-/* One allocation holds the job and its texts. */
-static struct group *job_create(struct summary *summary, const struct group *key) {
-    size_t user_size = strlen(key->user) + 1, name_size = strlen(key->name) + 1;
-    struct groups *jobs = &summary->jobs;
-    struct group *job =
-        ARRAY_GROW(jobs->items, jobs->count) ? calloc(1, sizeof *job + user_size + name_size) : NULL;
-    if (!job)
+/* One allocation holds the group and its texts. */
+static struct group *group_create(struct groups *groups, const struct group *key) {
+    size_t size = strlen(key->user) + strlen(key->kind) + strlen(key->name) + 3;
+    struct group *group = ARRAY_GROW(groups->items, groups->count) ? calloc(1, sizeof *group + size) : NULL;
+    if (!group)
         return NULL;
-    job->user = memcpy(job + 1, key->user, user_size);
-    job->name = memcpy(job->user + user_size, key->name, name_size);
-    if (tsearch(job, &summary->job_tree, compare_keys))
-        return jobs->items[jobs->count++] = job;
-    free(job);
+    char *user = (char *)(group + 1), *kind = stpcpy(user, key->user) + 1,
+         *name = stpcpy(kind, key->kind) + 1;
+    stpcpy(name, key->name);
+    *group = (struct group){user, kind, name};
+    if (tsearch(group, &groups->tree, compare_keys))
+        return groups->items[groups->count++] = group;
+    free(group);
     return NULL;
 }
 
+#define KEY_SIZE 1024
+
 /* Keys are made printable first, so that no two groups look alike in any output. */
-static struct group *job_find(struct summary *summary, const char *user, const char *name) {
-    char texts[2][1024];
-    snprintf(texts[0], sizeof *texts, "%s", user ? user : "");
-    snprintf(texts[1], sizeof *texts, "%s", name ? name : "");
-    struct group key = {text_make_printable(texts[0]), text_make_printable(texts[1])};
-    struct group **found = tfind(&key, &summary->job_tree, compare_keys);
-    return found ? *found : job_create(summary, &key);
+static const char *printable_copy(const char *text, char *copy) {
+    *(char *)mempcpy(copy, text ? text : "", text ? strnlen(text, KEY_SIZE - 1) : 0) = '\0';
+    return text_make_printable(copy);
 }
 
-static void usage_set_pair(struct usage *usage, enum total total, double used, double asked) {
-    usage->totals[total] = used > 0 && asked > 0 ? used : 0;
-    usage->totals[total + 1] = used > 0 && asked > 0 ? asked : 0;
-}
-
-static bool is_measured_whole(const struct hr_run *run) {
-    return run->status == HR_COMPLETED && run->missing_count == 0;
-}
-
-static struct usage usage_of(const struct record *record) {
-    const struct hr_run *run = &record->run;
-    struct usage usage = {
-        {[TOTAL_RUNS] = 1, [TOTAL_RUNTIME_SEC] = run->runtime_sec, [TOTAL_CPU_SEC] = run->cpu_sec},
-        (double)run->peak_bytes};
-    usage.totals[outcome_is_eviction(record) ? TOTAL_EVICTED : (int)run->status] = 1;
-    if (run->missing_count == 0)
-        usage_set_pair(&usage, USED_CORE_SEC, run->cpu_sec, run->job.cpus * run->runtime_sec);
-    if (is_measured_whole(run)) {
-        usage_set_pair(&usage, USED_BYTE_SEC, usage.peak_bytes * run->runtime_sec,
-                       outcome_requested_bytes(record) * run->runtime_sec);
-        usage_set_pair(&usage, USED_SEC, run->runtime_sec, run->job.requested_sec);
+static struct group *group_add(struct groups *groups, const char *user, const char *name, bool by_kind,
+                               const struct usage *usage) {
+    char texts[2][KEY_SIZE], kind[HR_KIND_SIZE];
+    struct group key = {printable_copy(user, texts[0]), texts[1], printable_copy(name, texts[1])};
+    if (by_kind && strlen(key.name) < sizeof kind) {
+        hr_name_kind(key.name, kind);
+        key.kind = kind;
     }
-    return usage;
+    struct group **found = tfind(&key, &groups->tree, compare_keys),
+                 *group = found ? *found : group_create(groups, &key);
+    if (!group)
+        return NULL;
+    if (group->name != group->kind && strcmp(group->name, key.name) != 0)
+        group->name = group->kind;
+    usage_add(&group->usage, usage);
+    return group;
 }
 
-static void usage_add(struct usage *sum, const struct usage *usage) {
-    for (size_t i = 0; i < TOTAL_COUNT; i++)
-        sum->totals[i] += usage->totals[i];
-    sum->peak_bytes = fmax(sum->peak_bytes, usage->peak_bytes);
+struct parameter_search {
+    struct group *job;
+    struct recent_run *run;
+};
+
+static void add_parameter(const struct hr_attribute *parameter, void *context) {
+    const struct parameter_search *search = context;
+    struct group *job = search->job;
+    if (parameter->text || (!job->parameters && !(job->parameters = calloc(DRIVER_COUNT - DRIVER_PARAMETER,
+                                                                           sizeof *job->parameters))))
+        return;
+    for (size_t i = 0; i < DRIVER_COUNT - DRIVER_PARAMETER; i++) {
+        if (!*job->parameters[i])
+            TEXT_ADD(job->parameters[i], "%s", parameter->key);
+        if (strcmp(job->parameters[i], parameter->key) == 0) {
+            search->run->drivers[DRIVER_PARAMETER + i] = (float)fmin(parameter->number, 0x1p60);
+            return;
+        }
+    }
 }
 
-static int job_add(struct group *job, const struct record *record) {
+static int add_recent(struct group *job, const struct record *record, bool with_parameters) {
+    const struct hr_run *run = &record->run;
+    const char *number = run->job.name ? strpbrk(run->job.name, "0123456789") : NULL;
+    if (job->recent_count < SUMMARY_RECENT_RUNS && !ARRAY_GROW(job->recent, job->recent_count))
+        return -ENOMEM;
+    struct recent_run *recent = &job->recent[job->recent_count++ % SUMMARY_RECENT_RUNS];
+    *recent = (struct recent_run){run->job.start_sec,
+                                  (float)run->peak_bytes,
+                                  (float)outcome_requested_bytes(record),
+                                  {(float)run->job.input_bytes, (float)run->job.cpus,
+                                   number ? (float)strtoul(number, NULL, 10) : 0, (float)run->runtime_sec}};
+    return with_parameters
+               ? hr_job_parameters(&run->job, add_parameter, &(struct parameter_search){job, recent})
+               : 0;
+}
+
+static int job_add(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
     if (outcome_requested_bytes(record) > 0)
         job->last_request_bytes = outcome_requested_bytes(record);
+    job->last_request_sec = run->job.requested_sec;
+    job->last_cpus = run->job.cpus;
+    job->longest_sec = fmax(job->longest_sec, run->runtime_sec);
+    job->most_cores = fmax(job->most_cores, hr_run_use(run, HR_CPU));
     if (run->curve_count > 2) {
         free(job->drawable_id);
         job->drawable_sec = run->job.start_sec;
         if (!(job->drawable_id = strdup(run->job.id)))
             return -ENOMEM;
     }
-    if (run->peak_bytes == 0 || (!is_measured_whole(run) && run->status != HR_OOM) ||
+    if (run->peak_bytes == 0 || (!run_is_measured_whole(run) && run->status != HR_OOM) ||
         outcome_is_eviction(record))
         return 0;
-    if (job->recent_count == SUMMARY_RECENT_RUNS)
-        memmove(job->recent, job->recent + 1, --job->recent_count * sizeof *job->recent);
-    if (!ARRAY_GROW(job->recent, job->recent_count))
-        return -ENOMEM;
-    job->recent[job->recent_count++] =
-        (struct recent_run){run->job.start_sec, (float)run->peak_bytes, (float)run->job.input_bytes};
-    return 0;
+    return add_recent(job, record, with_parameters);
+}
+
+static void weeks_add(struct summary *summary, const struct hr_run *run, const struct usage *usage) {
+    double from = (run->job.start_sec - summary->monday_sec) / WEEK_SEC,
+           to = from + fmax(run->runtime_sec, 1) / WEEK_SEC;
+    double first = fmax(floor(from), ceil(to) - SUMMARY_WEEKS);
+    for (int i = 0; i < SUMMARY_WEEKS && first + i < to; i++) {
+        double number = first + i, start_sec = summary->monday_sec + number * WEEK_SEC;
+        struct week *week = &summary->weeks[(size_t)fmod(fabs(number + 1e6), SUMMARY_WEEKS)];
+        if (week->start_sec < start_sec)
+            *week = (struct week){start_sec};
+        if (week->start_sec == start_sec)
+            allocated_add(week->allocated, usage->allocated,
+                          (fmin(to, number + 1) - fmax(from, number)) / (to - from));
+    }
 }
 
 static void score_add(struct score *score, const struct hr_run *run) {
@@ -149,8 +198,7 @@ static void score_add(struct score *score, const struct hr_run *run) {
 }
 
 static void warnings_add(size_t *counts, const struct record *record, enum hr_resource resource) {
-    char kind[64];
-    snprintf(kind, sizeof kind, "%s_warning", hr_resource_describe(resource)->name);
+    const char *kind = resource == HR_MEMORY ? "memory_warning" : "time_warning";
     bool warned = false, hit = record->run.status == ceiling_status(resource) && !outcome_is_eviction(record);
     for (size_t i = 0; i < record->event_count; i++)
         warned |= text_is(record->events[i].kind, kind);
@@ -162,22 +210,32 @@ static void warnings_add(size_t *counts, const struct record *record, enum hr_re
 int summary_add(const struct record *record, void *context) {
     struct summary *summary = context;
     const struct hr_run *run = &record->run;
+    summary->running_count += run->status == HR_RUNNING;
     if (run->status == HR_RUNNING)
         return 0;
-    struct group *job = job_find(summary, run->job.user, run->job.name);
-    if (!job)
+    struct usage usage = usage_of(record);
+    struct group *job = group_add(&summary->jobs, run->job.user, run->job.name, !summary->by_name, &usage);
+    if (!job ||
+        !group_add(&summary->accounts, NULL, hr_job_text(&run->job, HR_ATTR_ACCOUNT), false, &usage) ||
+        !group_add(&summary->qos, NULL, hr_job_text(&run->job, HR_ATTR_QOS), false, &usage))
         return -ENOMEM;
     if (summary->total.totals[TOTAL_RUNS] == 0)
         summary->first_sec = run->job.start_sec;
     summary->last_sec = run->job.start_sec;
-    struct usage usage = usage_of(record);
     usage_add(&summary->total, &usage);
-    usage_add(&job->usage, &usage);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
+        summary->unmeasured_counts[i] += usage.allocated[i].measured < usage.allocated[i].all;
+        summary->unallocated_counts[i] +=
+            i != ALLOCATED_GPUS && usage.allocated[i].all == 0 && run->runtime_sec > 0;
+    }
+    weeks_add(summary, run, &usage);
+    saving_add_resized(&summary->resized, record);
+    saving_add_rescued(&summary->rescued, record);
     for (enum hr_resource resource = 0; resource < SCORED_RESOURCES; resource++)
         warnings_add(summary->warnings[resource], record, resource);
-    for (int i = 0; i < SCORE_COUNT && is_measured_whole(run) && run->outlook_count > 0; i++)
+    for (int i = 0; i < SCORE_COUNT && run_is_measured_whole(run) && run->outlook_count > 0; i++)
         score_add(&summary->scores[i], run);
-    return job_add(job, record);
+    return job_add(job, record, summary->keeps_parameters);
 }
 
 static int compare_numbers(const void *left, const void *right) {
@@ -190,9 +248,9 @@ struct spread {
 };
 
 static struct spread spread_of(const struct recent_run *runs, size_t count, bool of_input) {
-    double sorted[SUMMARY_RECENT_RUNS];
+    double sorted[JUMP_RUNS];
     for (size_t i = 0; i < count; i++)
-        sorted[i] = of_input ? runs[i].input_bytes : runs[i].peak_bytes;
+        sorted[i] = of_input ? runs[i].drivers[DRIVER_INPUT] : runs[i].peak_bytes;
     qsort(sorted, count, sizeof *sorted, compare_numbers);
     return (struct spread){sorted[0], (sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sorted[count - 1]};
 }
@@ -227,8 +285,14 @@ static int by_unused_memory(const void *left, const void *right) {
     return order ? order : by_runtime(left, right);
 }
 
-static int by_name(const void *left, const void *right) {
-    return strcmp((*(struct group *const *)left)->name, (*(struct group *const *)right)->name);
+static int by_idle_share(const void *left, const void *right) {
+    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+    int order = compare_numbers(&b->idle_share, &a->idle_share);
+    return order ? order : by_runtime(left, right);
+}
+
+static int by_kind(const void *left, const void *right) {
+    return strcmp((*(struct group *const *)left)->kind, (*(struct group *const *)right)->kind);
 }
 
 static int by_user(const void *left, const void *right) {
@@ -238,9 +302,11 @@ static int by_user(const void *left, const void *right) {
 static struct group *sum_of(struct group *const *jobs, size_t count) {
     struct group *sum = malloc(sizeof *sum);
     if (sum)
-        *sum = (struct group){jobs[0]->user, jobs[0]->name, .is_sum = true};
-    for (size_t i = 0; sum && i < count; i++)
+        *sum = (struct group){jobs[0]->user, jobs[0]->kind, jobs[0]->name, .is_sum = true};
+    for (size_t i = 0; sum && i < count; i++) {
         usage_add(&sum->usage, &jobs[i]->usage);
+        sum->name = strcmp(sum->name, jobs[i]->name) == 0 ? sum->name : sum->kind;
+    }
     return sum;
 }
 
@@ -261,27 +327,56 @@ static int group_jobs(struct groups *jobs, comparison_fn_t compare, struct group
     return 0;
 }
 
-int summary_finish(struct summary *summary) {
-    if (summary->total.totals[TOTAL_RUNS] == 0)
-        return 0;
-    if (group_jobs(&summary->jobs, by_name, &summary->names) < 0 ||
-        group_jobs(&summary->jobs, by_user, &summary->users) < 0)
+/* Sorts `groups`, or else a copy of its list. */
+static int rank_by_idle(struct groups *groups, struct groups *copy, const struct usage *total) {
+    for (struct group **group = groups->items; group < groups->items + groups->count; group++) {
+        (*group)->idle_share = 0;
+        for (size_t i = 0; i < ALLOCATION_KINDS; i++)
+            (*group)->idle_share +=
+                fmax(share_of((*group)->usage.allocated[i].idle, total->allocated[i].idle), 0);
+    }
+    if (copy && !(copy->items = calloc(groups->count, sizeof(struct group *))))
         return -ENOMEM;
+    if (copy)
+        memcpy(copy->items, groups->items, (copy->count = groups->count) * sizeof(struct group *));
+    qsort((copy ? copy : groups)->items, groups->count, sizeof(struct group *), by_idle_share);
+    return 0;
+}
+
+/* Runs and weeks are sorted as the numbers that they start with. */
+static void finish_job(struct group *job) {
+    if (job->recent_count > SUMMARY_RECENT_RUNS)
+        qsort(job->recent, job->recent_count = SUMMARY_RECENT_RUNS, sizeof *job->recent, compare_numbers);
+    size_t count = MIN(job->recent_count, JUMP_RUNS);
+    job->jump = count > 0 ? find_jump(job->recent + job->recent_count - count, count) : job->jump;
+}
+
+static void finish_weeks(struct summary *summary) {
+    struct week *weeks = summary->weeks;
+    qsort(weeks, SUMMARY_WEEKS, sizeof *weeks, compare_numbers);
+    for (size_t i = 0; i < SUMMARY_WEEKS; i++)
+        if (weeks[i].start_sec > fmax(weeks[SUMMARY_WEEKS - 1].start_sec - SUMMARY_WEEKS * WEEK_SEC, 0))
+            weeks[summary->week_count++] = weeks[i];
+}
+
+int summary_finish(struct summary *summary) {
+    const struct usage *total = &summary->total;
+    if (total->totals[TOTAL_RUNS] == 0)
+        return 0;
+    if (group_jobs(&summary->jobs, by_kind, &summary->names) < 0 ||
+        group_jobs(&summary->jobs, by_user, &summary->users) < 0 ||
+        rank_by_idle(&summary->users, &summary->idlest_users, total) < 0 ||
+        rank_by_idle(&summary->jobs, &summary->idlest_jobs, total) < 0)
+        return -ENOMEM;
+    rank_by_idle(&summary->accounts, NULL, total);
+    rank_by_idle(&summary->qos, NULL, total);
     for (size_t i = 0; i < summary->jobs.count; i++)
-        summary->jobs.items[i]->jump =
-            find_jump(summary->jobs.items[i]->recent, summary->jobs.items[i]->recent_count);
+        finish_job(summary->jobs.items[i]);
+    finish_weeks(summary);
     qsort(summary->names.items, summary->names.count, sizeof(struct group *), by_runtime);
     qsort(summary->users.items, summary->users.count, sizeof(struct group *), by_runtime);
     qsort(summary->jobs.items, summary->jobs.count, sizeof(struct group *), by_unused_memory);
     return 0;
-}
-
-double share_of(double part, double whole) {
-    return whole > 0 ? part / whole : NAN;
-}
-
-double usage_share(const struct usage *usage, enum total used) {
-    return share_of(usage->totals[used], usage->totals[used + 1]);
 }
 
 double score_cover(const struct score *score) {
@@ -295,13 +390,54 @@ double score_median_error(const struct score *score) {
     return NAN;
 }
 
-double usage_unused_byte_sec(const struct usage *usage) {
-    return fmax(usage->totals[ASKED_BYTE_SEC] - usage->totals[USED_BYTE_SEC], 0);
-}
-
 double group_enough_bytes(const struct group *job) {
     /* After an OOM the true peak is not known. */
     bool wasteful = job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
                     job->last_request_bytes > 2 * job->usage.peak_bytes;
     return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.peak_bytes) : 0;
+}
+
+struct hr_request group_request(const struct group *job) {
+    const double *totals = job->usage.totals;
+    bool knows_peak = totals[HR_COMPLETED] > 0 && totals[HR_OOM] == 0 && job->usage.peak_bytes > 0;
+    double time_sec =
+        totals[HR_COMPLETED] > 0 && totals[HR_TIMEOUT] == 0 ? REQUEST_MARGIN * job->longest_sec : 0;
+    double step_sec = time_sec > 2 * HOUR_SEC ? HOUR_SEC : time_sec > 600 ? 600 : 60;
+    double bytes = knows_peak ? size_round_up(REQUEST_MARGIN * job->usage.peak_bytes) : 0;
+    /* The margin is no reason to raise a request that has always been enough. */
+    if (job->last_request_bytes >= job->usage.peak_bytes)
+        bytes = fmin(bytes, job->last_request_bytes);
+    time_sec = ceil(time_sec / step_sec) * step_sec;
+    if (job->last_request_sec >= job->longest_sec)
+        time_sec = fmin(time_sec, job->last_request_sec);
+    return (struct hr_request){(uint64_t)fmin(bytes, 0x1p60), time_sec,
+                               fmin(ceil(job->most_cores), job->last_cpus)};
+}
+
+/* The share of the variance of the peaks that a power of the driver explains, less what chance would. */
+static double explained_share(const struct group *job, enum driver driver) {
+    double count = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+    for (const struct recent_run *run = job->recent; run < job->recent + job->recent_count; run++) {
+        if (!(run->drivers[driver] > 0))
+            continue;
+        double across = logf(run->drivers[driver]), up = logf(run->peak_bytes);
+        count++, x += across, y += up, xx += across * across, xy += across * up, yy += up * up;
+    }
+    double spread_x = count * xx - x * x, spread_y = count * yy - y * y, together = count * xy - x * y;
+    bool varies = fmin(spread_x, spread_y) > LEAST_SPREAD * LEAST_SPREAD * count * count;
+    return count >= LEAST_DRIVEN_RUNS && 2 * count >= (double)job->recent_count && varies
+               ? together * together / spread_x / spread_y - 2 / count
+               : 0;
+}
+
+/* The run time is known only afterwards, so it counts for less. */
+enum driver group_driver(const struct group *job) {
+    enum driver best = DRIVER_COUNT;
+    double most = LEAST_EXPLAINED;
+    for (enum driver driver = 0; driver < DRIVER_COUNT; driver++) {
+        double share = explained_share(job, driver) * (driver == DRIVER_RUNTIME ? RUNTIME_DISCOUNT : 1);
+        best = share > most ? driver : best;
+        most = fmax(most, share);
+    }
+    return best;
 }

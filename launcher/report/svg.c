@@ -1,6 +1,8 @@
 #include "report/svg.h"
 
 #include "os/cleanup.h"
+#include "report/axis.h"
+#include "report/report.h"
 #include "report/timeline.h"
 #include "text/units.h"
 #include <math.h>
@@ -12,7 +14,6 @@
 #define RIGHT 456
 #define TOP 14
 #define BOTTOM 214
-#define TICKS 4
 #define STEPS 197 /* two units each */
 
 void markup_put_text(FILE *out, const char *text) {
@@ -29,24 +30,28 @@ static double y_at(double share) {
     return BOTTOM - fmin(fmax(share, 0), 1) * (BOTTOM - TOP);
 }
 
-static void put_frame(FILE *out, const char *description, const struct phrase *across,
-                      const struct phrase *up) {
+static void put_frame(FILE *out, const char *description, const struct axis *across, const struct axis *up) {
     fprintf(out, "<svg viewBox='0 0 %d %d' role='img' aria-label='%s'>", WIDTH, HEIGHT, description);
-    for (int i = 0; i <= TICKS; i++) {
-        double x = x_at((double)i / TICKS), y = y_at((double)i / TICKS);
+    for (size_t i = 0; i < up->count; i++) {
+        double y = y_at(axis_share(up, up->ticks[i]));
         fprintf(out, "<path class='rule' d='M%d %.1fH%d'/><text x='%d' y='%.1f' text-anchor='end'>%s</text>",
-                LEFT, y, RIGHT, LEFT - 6, y + 4, up[i].text);
-        fprintf(out, "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>", x, BOTTOM + 20, across[i].text);
+                LEFT, y, RIGHT, LEFT - 6, y + 4, axis_label(up, up->ticks[i]).text);
+    }
+    fprintf(out, "<path class='rule' d='M%d %dH%d'/>", LEFT, BOTTOM, RIGHT);
+    for (size_t i = 0; i < across->count; i++) {
+        double x = x_at(axis_share(across, across->ticks[i]));
+        fprintf(out,
+                "<path class='rule' d='M%.1f %dv5'/><text x='%.1f' y='%d' text-anchor='middle'>%s</text>", x,
+                BOTTOM, x, BOTTOM + 20, axis_label(across, across->ticks[i]).text);
     }
 }
 
-void svg_put_axes(const struct plot *plot) {
-    struct phrase across[TICKS + 1] = {{"0"}}, up[TICKS + 1] = {{"0"}};
-    for (int i = 1; i <= TICKS; i++) {
-        across[i] = duration_format(plot->end_sec * i / TICKS);
-        up[i] = size_format(plot->top_bytes * i / TICKS);
-    }
-    put_frame(plot->out, "Memory over time", across, up);
+void svg_put_axes(struct plot *plot) {
+    struct axis across = axis_from_zero(HR_UNIT_SECONDS, plot->end_sec),
+                up = axis_from_zero(HR_UNIT_BYTES, plot->top_bytes);
+    plot->end_sec = across.high;
+    plot->top_bytes = up.high;
+    put_frame(plot->out, "Memory over time", &across, &up);
 }
 
 static void put_need(const struct plot *plot, const struct record *record) {
@@ -116,21 +121,107 @@ void svg_put_run(const struct plot *plot, const struct record *record) {
     fputs("</svg>", plot->out);
 }
 
+void svg_put_series(FILE *out, const struct record *record, enum hr_resource resource) {
+    const struct hr_run *run = &record->run;
+    struct axis across = axis_from_zero(HR_UNIT_SECONDS, timeline_end_sec(record));
+    struct axis up = axis_from_zero(hr_resource_describe(resource)->unit,
+                                    resource == HR_GPU ? 1 : hr_run_use(run, resource));
+    put_frame(out, hr_resource_describe(resource)->noun, &across, &up);
+    for (const struct hr_series *series = run->series; series < run->series + run->series_count; series++) {
+        if (series->resource != resource)
+            continue;
+        fputs("<path class='device' d='", out);
+        for (size_t i = 0; i < series->count; i++)
+            fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', x_at(axis_share(&across, series->points[i].t_sec)),
+                    y_at(axis_share(&up, series->points[i].value)));
+        fprintf(out, "h0'><title>device %u</title></path>", series->device);
+    }
+    fputs("</svg>", out);
+}
+
+static void put_point(FILE *out, const char *class, double across_share, double up_share) {
+    fprintf(out, "<circle class='%s' cx='%.1f' cy='%.1f' r='2.5'/>", class, x_at(across_share),
+            y_at(up_share));
+}
+
 void svg_put_scatter(FILE *out, const struct score *score) {
     size_t count = score->runs < SUMMARY_POINTS ? score->runs : SUMMARY_POINTS;
     double low = INFINITY, high = 0;
     for (size_t i = 0; i < count; i++) {
-        low = fmin(low, fmin(score->points[i].forecast, score->points[i].actual) / 1.2);
-        high = fmax(high, fmax(score->points[i].forecast, score->points[i].actual) * 1.2);
+        low = fmin(low, fmin(score->points[i].forecast, score->points[i].actual));
+        high = fmax(high, fmax(score->points[i].forecast, score->points[i].actual));
     }
-    struct phrase ticks[TICKS + 1];
-    for (int i = 0; i <= TICKS; i++)
-        ticks[i] = amount_format(score->resource, low * pow(high / low, (double)i / TICKS));
-    put_frame(out, "Outcome against forecast", ticks, ticks);
+    struct axis axis = axis_over(hr_resource_describe(score->resource)->unit, low, high);
+    put_frame(out, "Outcome against forecast", &axis, &axis);
     fprintf(out, "<path class='neighbour' d='M%d %dL%d %d'/>", LEFT, BOTTOM, RIGHT, TOP);
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "<circle class='point' cx='%.1f' cy='%.1f' r='2.5'/>",
-                x_at(log(score->points[i].forecast / low) / log(high / low)),
-                y_at(log(score->points[i].actual / low) / log(high / low)));
+        put_point(out, "point", axis_share(&axis, score->points[i].forecast),
+                  axis_share(&axis, score->points[i].actual));
+    fputs("</svg>", out);
+}
+
+void svg_put_weeks(FILE *out, const struct summary *summary, enum allocation_kind kind) {
+    static const char *const classes[] = {"used", "idle", "unknown"};
+    const struct week *weeks = summary->weeks, *end = weeks + summary->week_count;
+    double hour = allocation_rows[kind].hour, most = 0;
+    for (const struct week *week = weeks; week < end; week++)
+        most = fmax(most, week->allocated[kind].all / hour);
+    struct axis across =
+        axis_of_dates(weeks->start_sec, fmax(end[-1].start_sec + WEEK_SEC, weeks->start_sec + 4 * WEEK_SEC),
+                      weeks->start_sec);
+    struct axis up = axis_from_zero(HR_UNIT_COUNT, most);
+    put_frame(out, allocation_rows[kind].hours, &across, &up);
+    for (const struct week *week = weeks; week < end; week++) {
+        const struct allocated *part = &week->allocated[kind];
+        const double tops[] = {0, (part->measured - part->idle) / hour, part->measured / hour,
+                               part->all / hour};
+        for (size_t i = 0; i < COUNT_OF(classes); i++)
+            if (tops[i + 1] > tops[i])
+                fprintf(
+                    out,
+                    "<path class='%s' d='M%.1f %.1fV%.1fH%.1fV%.1fZ'><title>week of %s: %s %s</title></path>",
+                    classes[i], x_at(axis_share(&across, week->start_sec + 0.08 * WEEK_SEC)),
+                    y_at(axis_share(&up, tops[i])), y_at(axis_share(&up, tops[i + 1])),
+                    x_at(axis_share(&across, week->start_sec + 0.92 * WEEK_SEC)),
+                    y_at(axis_share(&up, tops[i])), axis_label(&across, week->start_sec).text,
+                    hours_format(tops[i + 1] - tops[i]).text, classes[i]);
+    }
+    fputs("</svg>", out);
+}
+
+static double position_of(const struct recent_run *run, enum driver driver) {
+    return driver == DRIVER_COUNT ? run->start_sec : run->drivers[driver];
+}
+
+void svg_put_peaks(FILE *out, const struct group *job, enum driver driver, double monday_sec) {
+    const struct recent_run *runs = job->recent, *end = runs + job->recent_count;
+    double enough = (double)group_request(job).memory_bytes, low = INFINITY, high = 0;
+    double least = INFINITY, most = fmax(enough, job->last_request_bytes);
+    for (const struct recent_run *run = runs; run < end; run++) {
+        low = position_of(run, driver) > 0 ? fmin(low, position_of(run, driver)) : low;
+        high = fmax(high, position_of(run, driver));
+        least = fmin(least, run->peak_bytes);
+        most = fmax(most, fmaxf(run->peak_bytes, run->request_bytes));
+    }
+    low = fmin(low, high);
+    double margin = (high - low) / 25 + 1;
+    struct axis across = driver == DRIVER_COUNT ? axis_of_dates(low - margin, high + margin, monday_sec)
+                                                : axis_over(driver == DRIVER_INPUT     ? HR_UNIT_BYTES
+                                                            : driver == DRIVER_RUNTIME ? HR_UNIT_SECONDS
+                                                                                       : HR_UNIT_COUNT,
+                                                            low, high);
+    struct axis up = axis_over(HR_UNIT_BYTES, least, most);
+    put_frame(out, "Peak memory of each run", &across, &up);
+    if (enough > 0)
+        fprintf(out, "<path class='grant' d='M%d %.1fH%d'/>", LEFT, y_at(axis_share(&up, enough)), RIGHT);
+    for (const struct recent_run *run = runs; run < end; run++) {
+        if (!(position_of(run, driver) > 0))
+            continue;
+        double share = axis_share(&across, position_of(run, driver));
+        if (run->request_bytes > 0)
+            fprintf(out, "<path class='asked' d='M%.1f %.1fh8'/>", x_at(share) - 4,
+                    y_at(axis_share(&up, run->request_bytes)));
+        put_point(out, "point", share, axis_share(&up, run->peak_bytes));
+    }
     fputs("</svg>", out);
 }

@@ -13,9 +13,18 @@ struct plot {
 };
 
 /* A run's chart is its axes, then any neighbours, then the run itself, which closes it. */
-void svg_put_axes(const struct plot *plot);
+void svg_put_axes(struct plot *plot); /* rounds its ends up */
 void svg_put_neighbour(const struct plot *plot, const struct record *record);
 void svg_put_run(const struct plot *plot, const struct record *record);
 
 /* Each run's forecast against its outcome. */
 void svg_put_scatter(FILE *out, const struct score *score);
+
+/* A line for each device. */
+void svg_put_series(FILE *out, const struct record *record, enum hr_resource resource);
+
+/* A bar for each week, of which there is at least one. */
+void svg_put_weeks(FILE *out, const struct summary *summary, enum allocation_kind kind);
+
+/* A job's peaks and requests against a driver, or against the date for DRIVER_COUNT. It has at least one. */
+void svg_put_peaks(FILE *out, const struct group *job, enum driver driver, double monday_sec);

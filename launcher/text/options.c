@@ -1,5 +1,7 @@
 #include "text/options.h"
 
+#include "os/clock.h"
+#include "text/values.h"
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
@@ -57,6 +59,24 @@ static int parse_amount(enum option_type type, const char *text, void *field, st
     return 0;
 }
 
+/* "2024-03" is the first of that month. */
+static int parse_moment(const char *text, double *epoch_sec, struct error *error) {
+    struct phrase date = {""};
+    struct moment moment;
+    double ago_sec;
+    bool is_date = strspn(text, "0123456789") == 4 && text[4] && strchr("-/", text[4]);
+    TEXT_ADD(date.text, is_date && strlen(text) == strlen("2024-03") ? "%s-01" : "%s", text);
+    if (is_date && value_moment(date.text, &moment))
+        *epoch_sec = moment.epoch_sec;
+    else if (!is_date && duration_parse(text, &ago_sec, error) == 0 && ago_sec > 0)
+        *epoch_sec = clock_epoch_sec() - ago_sec;
+    else
+        return error_set(
+            error, -EINVAL,
+            "\"%s\" is neither a date like 2024-03-01 or 2024-03-01T09:30, nor a time ago like 30d", text);
+    return 0;
+}
+
 static int add_word(struct word_list *list, const char *word, struct error *error) {
     if (list->count == WORD_LIST_MAX)
         return error_set(error, -E2BIG, "may be given at most %d times", WORD_LIST_MAX);
@@ -72,6 +92,8 @@ static int store(const struct option_spec *spec, const char *text, void *field, 
     case OPTION_TEXTS:
     case OPTION_PATHS:
         return add_word(field, text, error);
+    case OPTION_MOMENT:
+        return parse_moment(text, field, error);
     case OPTION_SIZE:
         if (size_parse(text, field, error) < 0)
             return -EINVAL;

@@ -13,6 +13,7 @@ enum option_type {
     OPTION_PATHS,    /* struct word_list; may be repeated */
     OPTION_SIZE,     /* uint64_t */
     OPTION_DURATION, /* double */
+    OPTION_MOMENT,   /* double, since the epoch: a date, or a duration before now */
     OPTION_NUMBER,   /* double */
     OPTION_COUNT,    /* unsigned */
     OPTION_CHOICE,   /* an enum: the index into `choices` */

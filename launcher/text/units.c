@@ -214,7 +214,8 @@ struct phrase amount_format(enum hr_resource resource, double amount) {
     struct phrase phrase;
     if (unit == HR_UNIT_BYTES || unit == HR_UNIT_SECONDS)
         return unit == HR_UNIT_BYTES ? size_format(amount) : duration_format(amount);
-    snprintf(phrase.text, sizeof phrase.text, unit == HR_UNIT_COUNT ? "%.0f" : "%.3g", amount);
+    snprintf(phrase.text, sizeof phrase.text, unit == HR_UNIT_COUNT || amount >= 1000 ? "%.0f" : "%.3g",
+             amount);
     return phrase;
 }
 

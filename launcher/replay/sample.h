@@ -1,0 +1,21 @@
+/* What setting every request would have saved, from a replay of the runs. Of too many it keeps the kinds of
+ * job that reserve most for each run. A few kinds make most of a saving, so a random sample would be far out.
+ */
+#pragma once
+
+#include "history/workload.h"
+#include "report/usage.h"
+
+struct replay_sample {
+    size_t most_runs;
+    struct workload workload;
+    struct sampled_run *runs; /* one for each of the workload's */
+    size_t offered_runs;
+    double offered_byte_sec, kept_byte_sec; /* that the owners asked for; the second once it has run */
+};
+
+/* A record_visitor. */
+int replay_sample_add(const struct record *record, void *sample);
+
+int replay_sample_run(struct replay_sample *sample, struct saving *saving);
+void replay_sample_release(struct replay_sample *sample);
