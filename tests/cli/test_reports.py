@@ -183,8 +183,8 @@ def test_the_tasks_of_a_batch_ask_for_nothing(headroom):
 
 def test_a_report_on_many_names_fits_in_little_memory(headroom):
     headroom.learn(plain(i, name=f"job{i}", peak_memory=MIB, requested_memory=GIB) for i in range(20000))
-                                    peaks_kib = {form: int(headroom("report", "--by-name", "--sample", 9, form, "/dev/null", prefix=["time", "-f", "%M"],
-                                    env={"ASAN_OPTIONS": "quarantine_size_mb=0"}).stderr)
+    peaks_kib = {form: int(headroom("report", "--by-name", "--sample", 9, form, "/dev/null",
+                                    prefix=["time", "-f", "%M"], env={"ASAN_OPTIONS": "quarantine_size_mb=0"}).stderr)
                  for form in ("--json", "--csv")}
     assert peaks_kib["--json"] < 1.5 * peaks_kib["--csv"]
 
