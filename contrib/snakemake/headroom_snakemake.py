@@ -2,11 +2,13 @@
 
 The rules themselves are untouched: a change to their code or parameters would make Snakemake run them again.
 """
+import contextlib
 import functools
 import importlib
 import inspect
 import json
 import math
+import operator
 import os
 import re
 import shutil
@@ -96,6 +98,28 @@ def may_be_sized(job: Any, resources: Any) -> bool:
             and all(os.path.exists(path) for path in job.input))
 
 
+def setting(holder: Any, *paths: str) -> Any:
+    """The first of some dotted attributes that this version of Snakemake has, or "" if it has none."""
+    for path in paths:
+        with contextlib.suppress(AttributeError):
+            return operator.attrgetter(path)(holder)
+    return ""
+
+
+def retried_resources(job: Any) -> List[str]:
+    """Those for want of which Snakemake would see the job die, and run it again."""
+    workflow = job.dag.workflow
+    if setting(workflow, "immediate_submit", "remote_execution_settings.immediate_submit"):
+        return []
+    if job.is_local or setting(workflow, "scheduler._executor.statuscmd", "executor_settings.status_cmd") is not None:
+        return list(RESOURCES)
+    # Without a status command, a job must live to report its own failure. Slurm lets it, when memory runs out.
+    names = ["mem_mb"] if "sbatch" in str(setting(workflow, "scheduler._executor.submitcmd",
+                                                  "executor_settings.submit_cmd")) else []
+    warn(f"with no cluster status command, rules keep their own {'runtime' if names else 'resources'}")
+    return names
+
+
 def ask(job: Any, resources: Any) -> Any:
     options = task_options(job.rule.name, resources["_cores"]) + amount_options("", dict(resources.items()))
     size = sum(os.path.getsize(path) for path in job.input)
@@ -114,10 +138,10 @@ def choose_tries(job: Any, resources: Any) -> List[Request]:
     if not may_be_sized(job, resources):
         return []
     workflow, answer = job.dag.workflow, ask(job, resources)
-    is_local = job.is_local or getattr(workflow, "run_local", False) or getattr(workflow, "local_exec", False)
+    is_local = job.is_local or setting(workflow, "run_local", "local_exec")
     tries: List[Request] = []
-    for name, resource in RESOURCES.items():
-        owner = resources.get(name)
+    for name in retried_resources(job):
+        resource, owner = RESOURCES[name], resources.get(name)
         if owner == 0 or (name == "mem_mb" and "mem_mb_per_cpu" in resources.keys()):
             continue
         for at, amount in enumerate(answer.get(resource.key, [])):

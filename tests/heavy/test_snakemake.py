@@ -145,6 +145,21 @@ rule give:
     assert lines(headroom, "tried") == [(3000, 4000)]
 
 
+@pytest.mark.parametrize("program, options, lowered", [
+    ("qsub", (), (False, False)), ("sbatch", (), (True, False)),
+    ("qsub", ("--cluster-status", "./status"), (True, True)),
+    ("sbatch", ("--immediate-submit", "--notemp"), (False, False))])
+def test_a_cluster_job_is_lowered_only_where_its_death_would_be_seen(headroom, snakemake, program, options, lowered):
+    learn(headroom, "align")
+    for name, line in (program, "echo $1 $2 > asked; $3 >&2; echo 1"), ("status", "echo success"):
+        (headroom.folder / name).write_text(f"#!/bin/sh\n{line}\n")
+        (headroom.folder / name).chmod(0o755)
+    snakemake("rule align:\n    output: 'out'\n    resources: mem_mb=4000, runtime=120\n    shell: 'touch out'\n",
+              "--jobs", "1", "--cluster", f"./{program} {{resources.mem_mb}} {{resources.runtime}}", *options)
+    (memory, minutes), = lines(headroom, "asked")
+    assert (memory < 4000, minutes < 120) == lowered and memory > 1040
+
+
 def test_a_workflow_runs_as_written_without_headroom(headroom, snakemake):
     headroom.env["PATH"] = "/usr/bin:/bin"
     output = snakemake("rule a:\n    resources: mem_mb=4000\n    shell: 'echo {resources.mem_mb} > tried'\n")
