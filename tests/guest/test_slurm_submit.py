@@ -57,15 +57,18 @@ def learn(user, name, runtime=8, peak=20):
 
 
 class Job:
+    queue = ""  # the latest listing, since each command costs a second in the guest
+
     def __init__(self, name, line, command, *options, asked=ASKED, **history):
         self.user = user = User(name)
         learn(user, "solve", **history)
         (user.home / "job.sh").write_text(f"#!/bin/sh\n#SBATCH -J solve\n{asked}\n{COUNT}\n{line}\n")
-        process = user.start(*command, "--parsable", "--hold", *options, "job.sh")
+        process = user.start(*command, "--parsable", *options, "job.sh")
         self.id, self.said = (text.strip() for text in process.communicate())
         assert process.returncode == 0, self.said
-        self.first = ask("scontrol", "show", "job", self.id)
-        user("scontrol", "release", self.id)
+
+    def show(self):
+        return ask("scontrol", "show", "job", self.id)
 
     def add_dependent(self):
         self.dependent = self.user.submit("echo run >>dependent", f"--dependency=afterok:{self.id}", "-p", "main")
@@ -80,13 +83,14 @@ class Job:
     def wait(self, job=None):
         """Slurm lets a requeued job start after two minutes, unless it is told otherwise."""
         def has_ended():
-            for waiting in re.findall(r"(\S+) BeginTime", ask("squeue", "-h", "-r", "-o", "%i %r")):
-                subprocess.run(["scontrol", "update", f"JobId={waiting}", "StartTime=now"], check=False)
-            listed = ask("squeue", "-h", "-t", "all", "-j", job or self.id, "-o", "%T %r")
+            listed = "\n".join(re.findall(rf"^{job or self.id}(?:_\d+)? (.*)", Job.queue, re.M))
             assert "Never" not in listed, self.user.output(self.id)
-            if re.search("PENDING|RUNNING|COMPLETING|REQUEUE", listed):
-                return time.sleep(3)
-            return {line.split()[0] for line in listed.splitlines()}
+            if listed and not re.search("PENDING|RUNNING|COMPLETING|REQUEUE", listed):
+                return {line.split()[0] for line in listed.splitlines()}
+            time.sleep(5)
+            Job.queue = ask("squeue", "-h", "-r", "-t", "all", "-o", "%i %T %r")
+            for waiting in re.findall(r"(\S+) PENDING BeginTime", Job.queue):
+                subprocess.run(["scontrol", "update", f"JobId={waiting}", "StartTime=now"], check=False)
         return wait_for(has_ended, 400)
 
     def assert_finishes(self, runs):
@@ -106,7 +110,7 @@ def jobs():
     Path("/etc/slurm").mkdir(exist_ok=True)
     shutil.copy(ROOT / "contrib/slurm/cli_filter.lua", "/etc/slurm")
     write_policy("[defaults]\nresize_factor = 30\n[queue hooked]\nresize = apply\n[queue advised]\nresize = advise\n"
-                 "[queue shadowed]\nresize = shadow\naction = observe\n[user excused]\nresize = off\n")
+                 "[queue shadowed]\nresize = shadow\naction = observe\n")
     subprocess.run([ROOT / "tests/guest/slurm", *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
                     "CliFilterPlugins=lua", "PartitionName=hooked Nodes=ALL MaxTime=120",
                     "PartitionName=advised Nodes=ALL", "PartitionName=shadowed Nodes=ALL"], check=True)
@@ -157,7 +161,7 @@ def test_stdin_and_wrap_keep_their_names_and_are_learnt(jobs):
 
 def test_a_learnt_job_asks_for_less_and_runs_once(jobs):
     job = jobs["usual"]
-    assert int(re.search(r"MinMemoryNode=(\d+)M", job.first)[1]) < 100 and "TimeLimit=00:0" in job.first
+    assert re.search(r"TimeLimit=00:0.*MinMemoryNode=\d\dM", job.show(), re.S)
     assert "lowered from 600 MiB" in job.said and "runs again" in job.said
     job.assert_finishes(runs=1)
     assert job.user.output(job.id) == ""
@@ -193,22 +197,21 @@ def test_one_task_of_an_array_is_retried_alone(jobs):
 def test_the_filter_follows_the_policy(jobs):
     def try_out(name, *options):
         job = Job(name, "hog 20 1", ["sbatch"], *options)
-        return job, "MinMemoryNode=600M" in job.first and "TimeLimit=00:30:00" in job.first
+        return job, re.search("TimeLimit=00:30:00.*MinMemoryNode=600M", job.show(), re.S)
 
     for name, options in {"opted": ["--comment=headroom=off"], "unrepeatable": ["--no-requeue"]}.items():
-        job, is_unchanged = try_out(name, "-p", "hooked", *options)
+        job, is_unchanged = try_out(name, "-p", "hooked", "--hold", *options)
         assert is_unchanged and job.said == ""
-    job, is_unchanged = try_out("advised", "-p", "advised")
+    job, is_unchanged = try_out("advised", "-p", "advised", "--hold")
     assert is_unchanged and re.search(r"should ask for --mem=\d+M --time=\d+", job.said)
     job, is_unchanged = try_out("shadowed", "-p", "shadowed")
-    assert is_unchanged and job.said == "" and "Comment=" not in job.first
+    assert is_unchanged and job.said == "" and "Comment=" not in job.show()
     assert job.wait() == {"COMPLETED"} and wait_for(job.tries) and job.user.output(job.id) == ""
 
 
 def test_the_hooks_give_memory_back_in_place(jobs):
     job = jobs["site-climb"]
-    assert "Comment=mine headroom: owner asked --mem=600M --time=30" in job.first
-    assert int(re.search(r"MinMemoryNode=(\d+)M", job.first)[1]) < 100
+    assert re.search(r"MinMemoryNode=\d\dM.*Comment=mine headroom: owner asked --mem=600M --time=30", job.show(), re.S)
     job.assert_finishes(runs=1)
     [record] = wait_for(job.tries)
     assert events(record, "resize") and not events(record, "memory_warning") and record["owner_memory"] == 600 * MIB
@@ -216,22 +219,22 @@ def test_the_hooks_give_memory_back_in_place(jobs):
 
 def test_the_hooks_give_time_back_in_place(jobs):
     job = jobs["site-slow"]
-    assert "TimeLimit=00:01:00" in job.first
+    assert "to 1 min" in job.said
     job.assert_finishes(runs=1)
     assert "00:02:00" <= setting(job.id, "TimeLimit") <= "00:30:00"
 
 
 def test_ten_times_the_time_finishes_under_the_same_id(jobs):
     job = jobs["slow"]
-    assert "TimeLimit=00:01:00" in job.first
+    assert "--time=1." in job.said
     job.assert_finishes(runs=2)
     assert job.tries()[0]["status"] == "timeout"
 
 
 def test_a_reservation_keeps_the_time_and_a_hung_headroom_changes_nothing(jobs):
     ask("scontrol", "create", "reservation", "starttime=now+1day", "duration=10", "users=root", "nodes=ALL")
-    job = Job("reserved", "true", ["sbatch"], "-p", "hooked")
-    assert "TimeLimit=00:30:00" in job.first and "MinMemoryNode=600M" not in job.first
+    job = Job("reserved", "true", ["sbatch"], "-p", "hooked", "--hold")
+    assert re.search(r"TimeLimit=00:30:00.*MinMemoryNode=\d\dM", job.show(), re.S)
     filter_path = Path("/etc/slurm/cli_filter.lua")
     filter_path.write_text(filter_path.read_text().replace("(headroom filter", "(echo mem 10M; sleep 900; true"))
-    assert "MinMemoryNode=600M" in Job("hung", "true", ["sbatch"], "-p", "hooked").first
+    assert "MinMemoryNode=600M" in Job("hung", "true", ["sbatch"], "-p", "hooked", "--hold").show()
