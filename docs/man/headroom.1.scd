@@ -49,7 +49,7 @@ abbreviated.
 	The job ran out of memory.
 
 The other commands give 0 on success, 1 on failure and 2 for a usage error.
-*hook* always gives 0.
+*hook* always gives 0, and *submit* ends as the submit command does.
 
 # ENVIRONMENT
 
@@ -65,6 +65,9 @@ The other commands give 0 on success, 1 on failure and 2 for a usage error.
 
 *HEADROOM_INDEX*
 	Where a node keeps its index of a shared history.
+
+*HEADROOM_RESIZE*
+	_off_ keeps *submit* and the cli_filter from changing a job.
 
 *HEADROOM_POOL*
 	The folder through which concurrent jobs share the machine.
