@@ -3,11 +3,16 @@
 local PATH = "/usr/local/bin:/usr/bin:/bin" -- must lead to headroom, scontrol, sinfo, timeout and cat
 local WAIT_SECONDS = 0.4
 
-local VALUES = {
-  "job-name", "partition", "account", "qos", "comment", "clusters", "mem", "mem-per-cpu", "mem-per-gpu", "time",
-  "time-min", "deadline", "signal", "gres", "gpus", "wrap",
+local OPTIONS = {
+  "job-name", "partition", "account", "qos", "comment", "clusters", "wrap", "mem", "mem-per-cpu", "mem-per-gpu", "time",
+  "time-min", "deadline", "signal", "gres", "gpus", "nodes", "ntasks", "ntasks-per-node", "cpus-per-task",
 }
-local COUNTS = {"nodes", "ntasks", "ntasks-per-node", "cpus-per-task"}
+-- What Slurm gives for an option that is not set.
+local NO_TIME = "2982616-04:14:00"
+local UNSET = {
+  time = NO_TIME, ["time-min"] = NO_TIME, deadline = "Unknown", signal = "0@0", nodes = "1-0", ntasks = "1",
+  ["ntasks-per-node"] = "-2", ["cpus-per-task"] = "0", exclusive = "unset", quiet = "0",
+}
 local SETTABLE = {mem = true, ["mem-per-cpu"] = true, time = true}
 
 local function quote(text)
@@ -16,22 +21,20 @@ end
 
 local function given(options, key)
   local ok, value = pcall(function() return options[key] end)
-  if ok and type(value) == "string" and value ~= "" and value ~= "unset" then
+  if ok and type(value) == "string" and value ~= "" and value ~= UNSET[key] then
     return value
   end
 end
 
 local function words_for(options)
   local words = {}
-  for _, key in ipairs(VALUES) do
-    words[#words + 1] = given(options, key) and quote("--" .. key .. "=" .. options[key])
-  end
-  for _, key in ipairs(COUNTS) do
-    words[#words + 1] = (given(options, key) or ""):match("^[1-9]") and quote("--" .. key .. "=" .. options[key]) or nil
+  for _, key in ipairs(OPTIONS) do
+    local value = given(options, key)
+    words[#words + 1] = value and quote("--" .. key .. "=" .. (value == "0?" and "0" or value))
   end
   words[#words + 1] = given(options, "exclusive") and "--exclusive"
-  words[#words + 1] = given(options, "no-requeue") and "--no-requeue"
-  words[#words + 1] = given(options, "requeue") == "set" and "--requeue" or nil
+  local requeue = given(options, "requeue")
+  words[#words + 1] = (requeue == "requeue" or requeue == "no-requeue") and "--" .. requeue or nil
   local script = not given(options, "wrap") and type(options.argv) == "table" and options.argv[1]
   words[#words + 1] = script and "-- " .. quote(script) or nil
   return table.concat(words, " ")
@@ -58,7 +61,7 @@ local function resize(options)
   for key, value in answer:gmatch("\n(%S+) ([^\n]*)") do
     if SETTABLE[key] then
       options[key] = value
-    elseif key == "note" and not (given(options, "quiet") or "0"):match("[1-9]") then
+    elseif key == "note" and not given(options, "quiet") then
       io.stderr:write("headroom: ", value, "\n")
     end
   end

@@ -10,8 +10,8 @@
 #include <signal.h>
 #include <string.h>
 
-/* By then the filter has stopped waiting. */
-#define MOST_SEC 5
+/* The filter stops waiting long before, and leaves this process behind. */
+#define MOST_SEC 60
 
 static const struct option_spec options[] = {{0}};
 

@@ -7,15 +7,13 @@ Four kinds of job each ask for four times the memory that they use, on a node of
 first round of its own, and the second is timed from its first start to its last end.
 """
 import re
-import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from guest.slurm_support import HOOKS, Slurm, User, ask, install_programs, write_gate  # noqa: E402
-from harness import ROOT  # noqa: E402
+from guest.slurm_support import Slurm, User, ask  # noqa: E402
+from guest.submit_support import start_site  # noqa: E402
 
 KINDS = {  # the MiB that each uses, and its commands
     "table": (70, "hog +70 4 70 12"),
@@ -44,13 +42,7 @@ def run_round(user, command, partition, count, share):
 
 def main():
     count, plain = int(sys.argv[1]) if sys.argv[1:] else 40, None
-    install_programs()
-    for folder in "/etc/slurm", "/etc/headroom":
-        Path(folder).mkdir(exist_ok=True)
-    shutil.copy(ROOT / "contrib/slurm/cli_filter.lua", "/etc/slurm")
-    Path("/etc/headroom/policy.conf").write_text("[queue hooked]\nresize = apply\n")
-    subprocess.run([ROOT / "tests/guest/slurm", *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
-                    "CliFilterPlugins=lua", "PartitionName=hooked Nodes=ALL"], check=True)
+    start_site()
     settings = Path("/etc/slurm/slurm.conf")
     settings.write_text(settings.read_text().replace("RealMemory=16000", "RealMemory=1500"))
     ask("scontrol", "reconfigure")
