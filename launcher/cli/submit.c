@@ -7,7 +7,6 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -90,15 +89,18 @@ const char *submit_read(struct submit *submit) {
                                                                                                   : NULL;
 }
 
-static bool is_installed(const char *program) {
-    char path[PATH_MAX];
+bool submit_find_program(const char *program, char path[PATH_MAX]) {
     for (const char *at = environment_text("PATH"); *at; at += *at == ':') {
-        TEXT_SET(path, "%.*s/%s", (int)strcspn(at, ":"), at, program);
+        snprintf(path, PATH_MAX, "%.*s/%s", (int)strcspn(at, ":"), at, program);
         if (access(path, X_OK) == 0)
             return true;
         at += strcspn(at, ":");
     }
     return false;
+}
+
+static bool is_installed(const char *program) {
+    return submit_find_program(program, (char[PATH_MAX]){""});
 }
 
 static bool is_command_of(const char *word, const struct scheduler *scheduler) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/submission.h"
+#include <limits.h>
 
 struct submit {
     char **argv; /* starts with the submit command */
@@ -17,6 +18,9 @@ struct submit {
 /* Fills in `submission` and `text`. Returns why it cannot, or NULL. With "" there is no job, as for --help.
  */
 const char *submit_read(struct submit *submit);
+
+/* Looks along PATH. */
+bool submit_find_program(const char *program, char path[PATH_MAX]);
 
 /* A descriptor that the submit command inherits, or -1. */
 int submit_memory_file(const char *text, size_t length);

@@ -8,7 +8,6 @@
 #include "scheduler/inquiry.h"
 #include "submit/wrapper.h"
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -88,13 +87,16 @@ static void build_line(struct argv *line, const struct submit *submit, const str
 static bool prepare(struct argv *line, const struct submit *submit, const struct resize *resize,
                     const char *extra) {
     const struct submission *submission = &submit->submission;
-    char program[PATH_MAX] = "", path[32];
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+    struct wrapper_paths paths = {""};
+    char path[32];
+    if (readlink("/proc/self/exe", paths.headroom, sizeof paths.headroom - 1) < 0)
         return false;
+    submit_find_program("sbatch", paths.commands);
+    *(strrchr(paths.commands, '/') ? strrchr(paths.commands, '/') : paths.commands) = '\0';
     AUTO_FREE char *text =
         submission->is_wrapped
-            ? wrapper_for_command(submission->text, program, &resize->tries)
-            : wrapper_for_script(submit->text, submission->directives.name, program, &resize->tries);
+            ? wrapper_for_command(submission->text, &paths, &resize->tries)
+            : wrapper_for_script(submit->text, submission->directives.name, &paths, &resize->tries);
     int fd = text && !submission->is_wrapped ? submit_memory_file(text, strlen(text)) : -1;
     TEXT_SET(path, "/dev/fd/%d", fd);
     if (text && (submission->is_wrapped || fd >= 0))

@@ -17,11 +17,22 @@
 #define MOST_LEAD_SEC 120.0
 #define LEAD_SHARE 0.01
 
+/* Requeuing now loses the work so far for certain, and waiting loses more of it by chance. Slurm then has the
+ * job wait two minutes. */
+#define SURE_CHANCE 0.95
+#define LEAST_CHANCE 0.7
+#define CAUTION 1.5
+#define RESTART_SEC 120.0
+
+/* A site that quietly undoes each new request would otherwise have the job run for ever. */
+#define MOST_TRIES 20
+
 void retry_init(struct retry *retry, const struct tries *tries, const struct allocation *job, pid_t task) {
     struct cgroup_place place = {0};
     enum request_syntax syntax;
     *retry = (struct retry){*tries, *job, .ask_sec = clock_monotonic_sec() + FIRST_QUESTION_SEC};
     retry->job.scheduler = &scheduler_slurm;
+    retry->is_over = job->try >= MOST_TRIES;
     retry->is_inside = task == getpid();
     retry->limits[HR_MEMORY] = (double)job->memory_bytes / tries_shares(tries, HR_MEMORY, job);
     bool is_found = retry_is_lowered(retry, HR_MEMORY) && hierarchy_find(task, &place) == 0 && place.version;
@@ -101,6 +112,15 @@ bool retry_check_time(struct retry *retry, struct retry_cause *cause) {
     fall_short(cause, HR_TIMEOUT, "it ran out of time, perhaps for want of memory for its cache");
     cause->needs[HR_MEMORY] = INFINITY;
     return true;
+}
+
+bool retry_is_doomed(const struct sampler *sampler, enum hr_resource resource, double limit) {
+    struct hr_risk risk = hr_forecast_risk(&sampler->forecast, resource);
+    struct hr_range range = hr_forecast_range(&sampler->forecast, resource);
+    double run_sec = sampler->sampled_sec;
+    bool is_costly = risk.chance * risk.at_sec > CAUTION * run_sec + RESTART_SEC;
+    return sampler->is_warned[resource] && ((risk.chance >= SURE_CHANCE && range.p10 > limit) ||
+                                            (risk.chance >= LEAST_CHANCE && range.p50 > limit && is_costly));
 }
 
 bool retry_check_heap(const struct retry *retry, const struct sampler *sampler, const struct record *record,

@@ -4,6 +4,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "submit/script_monitor.h"
 #include <math.h>
@@ -28,6 +29,7 @@ struct guard {
     struct probe probe; /* only to find the job's processes */
     struct watchdog watchdog;
     struct script_ending ending;
+    const char *commands;
     int signal_fd, monitor_fd;
     void *reserve; /* given up so that scontrol can run in a cgroup that is full of tmpfs */
 };
@@ -138,11 +140,19 @@ static void hold_reserve(struct guard *guard) {
     guard->reserve = reserve == MAP_FAILED ? NULL : reserve;
 }
 
+/* Only once the script has its own copy of the environment. */
+static void extend_path(const struct guard *guard) {
+    AUTO_FREE char *path = NULL;
+    if (asprintf(&path, "%s:%s:/usr/bin:/bin", guard->commands, environment_or("PATH", "/bin")) > 0)
+        setenv("PATH", path, true);
+}
+
 static int start_script(struct guard *guard) {
     int result =
         guard->signal_fd < 0 ? guard->signal_fd : launch_fork(&guard->launch, NULL, NULL, &guard->script);
     if (result < 0)
         return result;
+    extend_path(guard);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     watchdog_start(&guard->watchdog, &guard->probe);
     start_monitor(guard);
@@ -156,12 +166,12 @@ static int start_script(struct guard *guard) {
 }
 
 void guard_run(char **argv) {
-    struct guard guard = {.launch.argv = argv + 1, .monitor_fd = -1};
+    struct guard guard = {.launch.argv = argv + 2, .monitor_fd = -1};
     struct tries tries;
     struct allocation job;
     struct retry_cause cause;
     struct error error;
-    if (!argv[0] || !argv[1])
+    if (!argv[0] || !argv[1] || !argv[2])
         _exit(0);
     descriptors_reserve_standard();
     tries_parse(&tries, argv[0]);
@@ -169,13 +179,16 @@ void guard_run(char **argv) {
     retry_init(&guard.retry, &tries, &job, getpid());
     probe_init(&guard.probe, getpid(), false);
     guard.signal_fd = signals_take_over(&guard.launch);
-    if (retry_check_memory(&guard.retry, &cause))
+    guard.commands = argv[1];
+    if (retry_check_memory(&guard.retry, &cause)) {
+        extend_path(&guard);
         requeue(&guard, &cause);
-    if (guard.retry.is_over)
-        _exit(EXIT_OWN_FAILURE);
+        if (guard.retry.is_over)
+            _exit(EXIT_OWN_FAILURE);
+    }
     if (start_script(&guard) < 0) {
         sigprocmask(SIG_SETMASK, &guard.launch.blocked, NULL);
-        execv(argv[1], argv + 1);
+        execv(argv[2], argv + 2);
         _exit(EXIT_CANNOT_EXECUTE);
     }
     follow_script(&guard);

@@ -3,5 +3,6 @@
  * and the kernel is told to kill the script and the monitor before it. */
 #pragma once
 
-/* `argv` is the tries, the script and its arguments. Without them this only shows that headroom runs here. */
+/* `argv` is the tries, the folder of Slurm's commands, the script and its arguments. Without them this only
+ * shows that headroom runs here. */
 _Noreturn void guard_run(char **argv);

@@ -8,9 +8,6 @@
 #include <math.h>
 #include <sys/socket.h>
 
-/* A needless retry loses the work so far, and waiting loses only the rest of a doomed try. */
-#define DOOMED_CHANCE 0.95
-
 struct script_monitor {
     struct monitor *monitor;
     const struct retry *retry;
@@ -18,12 +15,6 @@ struct script_monitor {
     int channel;
     bool has_told;
 };
-
-static bool is_doomed(const struct sampler *sampler, enum hr_resource resource, double limit) {
-    return sampler->is_warned[resource] &&
-           hr_forecast_risk(&sampler->forecast, resource).chance >= DOOMED_CHANCE &&
-           hr_forecast_range(&sampler->forecast, resource).p10 > limit;
-}
 
 /* Where the limit is not enforced, or the job can swap, it passes the limit and lives. */
 static bool find_cause(const struct script_monitor *own, struct retry_cause *cause) {
@@ -34,11 +25,11 @@ static bool find_cause(const struct script_monitor *own, struct retry_cause *cau
         bool is_over = i == HR_MEMORY && (double)sampler->probe->reading.need_bytes > limit;
         /* The time limit is known only to the second. */
         if (limit == 0 || limit > owner - 30 || !retry_is_lowered(own->retry, i) ||
-            !(is_over || is_doomed(sampler, i, limit)))
+            !(is_over || retry_is_doomed(sampler, i, limit)))
             continue;
         *cause = (struct retry_cause){HR_CANCELLED};
         cause->needs[i] = hr_forecast_range(&sampler->forecast, i).p90;
-        TEXT_SET(cause->reason, "it was sure to need more than the %s that headroom asked for",
+        TEXT_SET(cause->reason, "it was going to need more than the %s that headroom asked for",
                  amount_format(i, limit).text);
         return true;
     }

@@ -43,7 +43,7 @@ static void put_way_back(FILE *out, const struct tries *tries) {
         return;
     fprintf(out,
             "  [ \"${SLURM_RESTART_COUNT:-0}\" -ge %zu ] || (\n"
-            "    trap '' TERM; job=$SLURM_JOB_ID\n"
+            "    trap '' TERM; PATH=$PATH:$headroom_commands job=$SLURM_JOB_ID\n"
             "    [ \"$SLURM_ARRAY_JOB_ID\" != \"$job\" ] || job=${job}_$SLURM_ARRAY_TASK_ID\n"
             "    scontrol requeuehold \"$job\" || exit 0\n"
             "    scontrol update JobId=\"$job\"",
@@ -55,10 +55,12 @@ static void put_way_back(FILE *out, const struct tries *tries) {
 }
 
 /* The shell reads all that is in braces before it runs any of it. Slurm's copy belongs to the job's owner. */
-static void put_block(FILE *out, const char *first_line, size_t own_lines, const char *program,
+static void put_block(FILE *out, const char *first_line, size_t own_lines, const struct wrapper_paths *paths,
                       const struct tries *tries) {
     fputs(FIRST_LINE "\n{\n  headroom_program=", out);
-    put_quoted(out, program, strlen(program));
+    put_quoted(out, paths->headroom, strlen(paths->headroom));
+    fputs(" headroom_commands=", out);
+    put_quoted(out, paths->commands, strlen(paths->commands));
     fputs(" headroom_script=$0\n  headroom_text=$(printf '%s\\n' ", out);
     put_quoted(out, first_line, strcspn(first_line, "\n"));
     fprintf(out,
@@ -67,7 +69,8 @@ static void put_block(FILE *out, const char *first_line, size_t own_lines, const
             "    { headroom_script=$(command -p mktemp) && command -p chmod u+x \"$headroom_script\"; }\n"
             "  printf %%s \"${headroom_text%%.}\" >\"$headroom_script\" || exit\n"
             "  \"$headroom_program\" " GUARD_STAGE " >/dev/null 2>&1 &&\n"
-            "    exec \"$headroom_program\" " GUARD_STAGE " '%s' \"$headroom_script\" \"$@\"\n",
+            "    exec \"$headroom_program\" " GUARD_STAGE
+            " '%s' \"$headroom_commands\" \"$headroom_script\" \"$@\"\n",
             own_lines, tries_format(tries, 0).text);
     put_way_back(out, tries);
     fputs("  exec \"$headroom_script\" \"$@\"\n}\n" LAST_LINE "\n", out);
@@ -87,7 +90,8 @@ static char *finish(FILE *out, char **text) {
     return NULL;
 }
 
-char *wrapper_for_script(const char *text, const char *name, const char *program, const struct tries *tries) {
+char *wrapper_for_script(const char *text, const char *name, const struct wrapper_paths *paths,
+                         const struct tries *tries) {
     const char *header = strchr(text, '\n'), *body = header ? end_of_header(++header) : NULL;
     char *wrapper = NULL;
     size_t size;
@@ -100,18 +104,18 @@ char *wrapper_for_script(const char *text, const char *name, const char *program
     for (; *name; name++)
         fprintf(out, "%s%c", strchr("\\\"'#", *name) ? "\\" : "", *name);
     fprintf(out, "\"\n%.*s", (int)(body - header), header);
-    put_block(out, text, 2, program, tries);
+    put_block(out, text, 2, paths, tries);
     fputs(body, out);
     return finish(out, &wrapper);
 }
 
-char *wrapper_for_command(const char *command, const char *program, const struct tries *tries) {
+char *wrapper_for_command(const char *command, const struct wrapper_paths *paths, const struct tries *tries) {
     char *wrapper = NULL;
     size_t size;
     FILE *out = open_memstream(&wrapper, &size);
     if (!out)
         return NULL;
-    put_block(out, "#!/bin/sh", 1, program, tries);
+    put_block(out, "#!/bin/sh", 1, paths, tries);
     fputs(command, out);
     return finish(out, &wrapper);
 }

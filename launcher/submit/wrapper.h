@@ -3,9 +3,16 @@
 #pragma once
 
 #include "scheduler/tries.h"
+#include <limits.h>
 
 /* The number changes whenever the words after it do, since a node may have another release. */
 #define GUARD_STAGE "submitted-job-1"
+
+/* Where things are on the host that submits. A job's own PATH may lead to neither. */
+struct wrapper_paths {
+    char headroom[PATH_MAX];
+    char commands[PATH_MAX]; /* the folder of sbatch, and so of scontrol */
+};
 
 /* Whether a script has those lines already. */
 bool wrapper_is_in(const char *text);
@@ -14,7 +21,8 @@ bool wrapper_is_in(const char *text);
 const char *wrapper_obstacle(const char *text, size_t length);
 
 /* Returns text for free(), or NULL. `name` is the job's unless something else names it. */
-char *wrapper_for_script(const char *text, const char *name, const char *program, const struct tries *tries);
+char *wrapper_for_script(const char *text, const char *name, const struct wrapper_paths *paths,
+                         const struct tries *tries);
 
 /* The same for the text of --wrap. */
-char *wrapper_for_command(const char *command, const char *program, const struct tries *tries);
+char *wrapper_for_command(const char *command, const struct wrapper_paths *paths, const struct tries *tries);

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import GIB
+from harness import GIB, HOG, MIB, events
 
 SCRIPT = "#!/bin/sh\n#SBATCH -J solve --mem=4G --time=2:00:00\n{}\n"
 SBATCH = """#!/bin/sh
@@ -119,6 +119,25 @@ def test_another_scheduler_s_request_is_only_raised(submit):
     script = "#!/bin/sh\n#PBS -N solve -l mem={},walltime=9:00:00\n./solve\n"
     result = submit("qsub", "job.sh", script=script.format("9gb"))
     assert result.words == ["qsub", "job.sh"] and "no request is lowered" in result.stderr
-    assert re.fullmatch(r"qsub -l mem=\w+ job.sh", " ".join(submit("qsub", "job.sh", script=script.format("1mb")).words))
+    raised = submit("qsub", "job.sh", script=script.format("1mb"))
+    assert re.fullmatch(r"qsub -l mem=\w+ job.sh", " ".join(raised.words))
     refused = submit("qsub", "job.sh", script=script.format("1mb"), env={"STATUS": "1"}, status=1)
     assert refused.words[-2:] == ["qsub", "job.sh"] and refused.words.count("qsub") == 2
+
+
+def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_path(submit, headroom):
+    submit("job.sh", script=SCRIPT.format(f"exec {HOG} +3000 300"))
+    copy, calls = headroom.folder / "copy", headroom.folder / "calls"
+    copy.write_text(re.sub("--mem=[0-9M,]+ --time=[0-9,]+", "--mem=400M,4096M", copy.read_text()))
+    copy.chmod(0o500)
+    (headroom.folder / "bin/scontrol").write_text('#!/bin/sh\necho "$@" >>calls\n')
+    headroom("forget", "--all")
+    job = subprocess.Popen([copy], cwd=headroom.folder, stderr=subprocess.PIPE, text=True, env=headroom.env | {
+        "PATH": "/absent", "SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "400", "SLURM_JOB_NAME": "solve"})
+    headroom.started.append(job)
+    assert "going to need more than the 400 MiB" in job.stderr.readline()
+    job.terminate()
+    job.wait()
+    assert calls.read_text().splitlines()[-3:] == ["requeuehold 7", "update JobId=7 MinMemoryNode=4096", "release 7"]
+    [record] = headroom.export()
+    assert record["peak_memory"] < 399 * MIB and events(record, "requeue")

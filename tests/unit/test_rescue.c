@@ -3,6 +3,7 @@
 #include "scratch.h"
 
 #include "hooks/rescue.h"
+#include "monitor/retry.h"
 #include "os/file.h"
 #include "privileged/hook_requests.h"
 #include "text/units.h"
@@ -180,6 +181,34 @@ static void each_bad_message_is_refused(void **state) {
         assert_false(hook_message_is_valid(&bad[i], sizeof good));
 }
 
+static bool is_doomed(double chance, double run_sec, double at_sec) {
+    static struct sampler sampler = {.is_warned[HR_MEMORY] = true};
+    sampler.sampled_sec = run_sec;
+    hr_forecast_set(&sampler.forecast, HR_MEMORY, (struct hr_range){chance > 0.9 ? 110 : 90, 150, 200},
+                    (struct hr_risk){chance, at_sec});
+    return retry_is_doomed(&sampler, HR_MEMORY, 100);
+}
+
+static void a_try_is_given_up_early_only_where_waiting_would_lose_more(void **state) {
+    (void)state;
+    assert_true(is_doomed(0.75, 3600, 36000));
+    assert_true(is_doomed(0.99, 30000, 36000));
+    assert_false(is_doomed(0.75, 30000, 36000));
+    assert_false(is_doomed(0.75, 6, 60));
+    assert_false(is_doomed(0.5, 3600, 36000));
+}
+
+static void a_resized_job_has_the_extensions_that_its_settings_allow(void **state) {
+    struct node *node = *state;
+    node->service.settings.graces[HR_TIME] = 600;
+    node->service.settings.extensions = 2;
+    for (int i = 0; i < 4; i++) {
+        struct hook_message request = {HOOK_RAISE, HR_TIME, 60, 120};
+        TEXT_SET(request.job, "%s", node->service.context->job_id);
+        assert_int_equal(hook_serve(&node->service, &request).to, i < 3 ? 120 : 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(never_passes_the_grace_however_often_asked, set_up, tear_down),
@@ -192,6 +221,8 @@ int main(void) {
                                         tear_down),
         cmocka_unit_test_setup_teardown(refuses_what_is_out_of_turn, set_up, tear_down),
         cmocka_unit_test_setup_teardown(shares_no_folder_that_others_can_change, set_up, tear_down),
+        cmocka_unit_test(a_try_is_given_up_early_only_where_waiting_would_lose_more),
+        cmocka_unit_test_setup_teardown(a_resized_job_has_the_extensions_that_its_settings_allow, set_up, tear_down),
         cmocka_unit_test(each_bad_message_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
