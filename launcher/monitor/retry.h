@@ -43,7 +43,8 @@ bool retry_check_time(struct retry *retry, struct retry_cause *cause);
 /* Whether the forecast makes it better to start again now than to wait for the limit. */
 bool retry_is_doomed(const struct sampler *sampler, enum hr_resource resource, double limit);
 
-/* The same as a check, for a runtime that took the size of its heap from the lowered limit, once the job has failed. */
+/* The same as a check, for a runtime that took the size of its heap from the lowered limit, once the job has
+ * failed. */
 bool retry_check_heap(const struct retry *retry, const struct sampler *sampler, const struct record *record,
                       struct retry_cause *cause);
 

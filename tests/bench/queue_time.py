@@ -3,8 +3,8 @@
 
     tests/guest/boot -i -t 3600 tests/bench/queue_time.py [JOBS]
 
-Four kinds of job each ask for four times the memory that they use, on a node of 1,500 MiB. Each route learns from a
-first round of its own, and the second is timed from its first start to its last end.
+Four kinds of job each ask for four times the memory that they use, on a node of 1,200 MiB. A first round teaches
+headroom. Each route's round is then submitted held, and timed from its release to its last end.
 """
 import re
 import sys
@@ -22,15 +22,15 @@ KINDS = {  # the MiB that each uses, and its commands
     "pair": (80, "hog 40 16 & hog 40 16; wait"),
 }
 ROUTES = {"sbatch": (["sbatch"], "main"), "submit": (["headroom", "submit"], "main"), "filter": (["sbatch"], "hooked")}
-LEARNING_RUNS = 6
+LEARNING_RUNS = 5
 
 
-def run_round(user, command, partition, count, share):
+def run_round(user, command, partition, count):
     """Returns the seconds that it took, and how often a job was requeued."""
     jobs = []
     for i in range(count):
         name, (mib, _) = list(KINDS.items())[i % len(KINDS)]
-        jobs.append(user(*command, "--parsable", "--hold", "-p", partition, f"--mem={int(share * mib)}M", "--time=30",
+        jobs.append(user(*command, "--parsable", "--hold", "-p", partition, f"--mem={4 * mib}M", "--time=30",
                          f"{name}.sh").strip())
     began = time.monotonic()
     ask("scontrol", "release", ",".join(jobs))
@@ -44,16 +44,15 @@ def main():
     count, plain = int(sys.argv[1]) if sys.argv[1:] else 40, None
     start_site()
     settings = Path("/etc/slurm/slurm.conf")
-    settings.write_text(settings.read_text().replace("RealMemory=16000", "RealMemory=1500"))
+    settings.write_text(settings.read_text().replace("RealMemory=16000", "RealMemory=1200"))
     ask("scontrol", "reconfigure")
-    assert "RealMemory=1500 " in ask("scontrol", "show", "node")
+    assert "RealMemory=1200 " in ask("scontrol", "show", "node")
+    user = User("owner")
+    for name, (_, line) in KINDS.items():
+        (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
+    run_round(user, *ROUTES["submit"], LEARNING_RUNS * len(KINDS))
     for route, (command, partition) in ROUTES.items():
-        user = User(route)
-        for name, (_, line) in KINDS.items():
-            (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
-        if plain:
-            run_round(user, command, partition, LEARNING_RUNS * len(KINDS), 4)
-        seconds, retries = run_round(user, command, partition, count, 4)
+        seconds, retries = run_round(user, command, partition, count)
         plain = plain or seconds
         print(f"{route:7} {seconds:4.0f} s, {seconds / plain:.2f} of sbatch's, {retries} retries", flush=True)
 

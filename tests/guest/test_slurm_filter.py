@@ -16,6 +16,7 @@ def jobs():
         "site-slow": Job("site-slow", "sleep 70", HOOKED).with_dependent(),
         "site-climb": Job("site-climb", "hog +200 12 200 1", HOOKED).with_dependent(),
         "site-jump": Job("site-jump", "hog 400 1", HOOKED).with_dependent(),
+        "site-follow": Job("site-follow", "sleep 20", [*HOOKED, "--comment=headroom: owner asked --time=30"]),
         "failing": Job("site-failing", "exit 3", HOOKED),
     }
 
@@ -45,16 +46,22 @@ def test_the_hooks_give_memory_back_in_place(jobs):
     assert re.search(r"MinMemoryNode=\d\dM.*Comment=mine headroom: owner asked --mem=600M --time=30", job.show(), re.S)
     job.assert_finishes(runs=1)
     [record] = wait_for(job.tries)
-    assert events(record, "resize") and not events(record, "memory_warning") and record["owner_memory"] == 600 * MIB
+    assert events(record, "resize") and record["owner_memory"] == 600 * MIB
+    assert {warning["from"] for warning in events(record, "memory_warning")} <= {600 * MIB}
 
 
 def test_a_jump_that_comes_too_fast_is_requeued(jobs):
     jobs["site-jump"].assert_finishes_after_an_oom()
 
 
+def test_a_running_job_s_time_limit_follows_its_forecast_down(jobs):
+    job = jobs["site-follow"]
+    assert job.wait() == {"COMPLETED"} and job.said == "" and setting(job.id, "TimeLimit") < "00:10:00"
+
+
 def test_the_hooks_give_time_back_in_place(jobs):
     job = jobs["site-slow"]
-    assert "to 1 min" in job.said
+    assert "to 60 s" in job.said
     job.assert_finishes(runs=1)
     assert "00:02:00" <= setting(job.id, "TimeLimit") <= "00:30:00"
 

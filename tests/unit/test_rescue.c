@@ -222,7 +222,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(refuses_what_is_out_of_turn, set_up, tear_down),
         cmocka_unit_test_setup_teardown(shares_no_folder_that_others_can_change, set_up, tear_down),
         cmocka_unit_test(a_try_is_given_up_early_only_where_waiting_would_lose_more),
-        cmocka_unit_test_setup_teardown(a_resized_job_has_the_extensions_that_its_settings_allow, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_resized_job_has_the_extensions_that_its_settings_allow, set_up,
+                                        tear_down),
         cmocka_unit_test(each_bad_message_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
