@@ -33,7 +33,13 @@ struct hr_risk {
 };
 
 /* Ways in which a job lies outside the similar runs, so that its forecast is an extrapolation. */
-enum hr_beyond { HR_BEYOND_INPUT = 1, HR_BEYOND_CPUS = 2, HR_BEYOND_NODE = 4, HR_BEYOND_PARAMETER = 8 };
+enum hr_beyond {
+    HR_BEYOND_INPUT = 1,
+    HR_BEYOND_CPUS = 2,
+    HR_BEYOND_NODE = 4,
+    HR_BEYOND_PARAMETER = 8,
+    HR_BEYOND_NODE_COUNT = 16
+};
 
 struct hr_forecast {
     size_t similar_runs; /* earlier or running jobs of the same kind behind the forecast */

@@ -8,12 +8,13 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MAX_LISTED = 32, MAX_CPUS = 1000000, SCHEDULER_WAIT_SEC = 5, SYNTAX_NOT_CHOSEN = SYNTAX_HEADROOM + 1 };
 
 struct predict_options {
     bool json, explain;
-    const char *name, *cpus, *nodes;
+    const char *name, *cpus, *types, *nodes;
     struct word_list inputs, parameters;
     uint64_t input_bytes, memory_bytes;
     double time_sec;
@@ -24,7 +25,8 @@ struct predict_options {
 
 static const struct option_spec options[] = {
     {"cpus", OPTION_TEXT, AT(cpus), "N,...", "the CPU counts to compare"},
-    {"node", OPTION_TEXT, AT(nodes), "TYPE,...", "the node types to compare"},
+    {"nodes", OPTION_TEXT, AT(nodes), "N,...", "the counts of nodes to compare"},
+    {"node", OPTION_TEXT, AT(types), "TYPE,...", "the node types to compare"},
     {"memory", OPTION_SIZE, AT(memory_bytes), "SIZE", "give the chance of staying within this much memory"},
     {"time", OPTION_DURATION, AT(time_sec), "DURATION", "give the chance of finishing within this time"},
     {"name", OPTION_TEXT, AT(name), "NAME", "the job's name, in place of the one worked out"},
@@ -39,39 +41,46 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* Every CPU count is tried on every node type. */
+/* In rising order. */
+struct counts {
+    double all[MAX_LISTED];
+    size_t count;
+};
+
+/* Every CPU count is tried on every count of nodes of every type. */
 struct choices {
-    double cpus[MAX_LISTED];
-    const char *nodes[MAX_LISTED];
-    size_t cpus_count, node_count;
-    char node_text[2048];
+    struct counts cpus, nodes;
+    const char *types[MAX_LISTED];
+    size_t type_count;
+    char type_text[2048];
 };
 
 static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static bool parse_cpus(struct choices *choices, const char *text) {
+static bool parse_counts(struct counts *counts, const char *text, bool is_whole) {
     for (char *end; text; text = *end ? end + 1 : NULL) {
-        double cpus = strtod(text, &end);
-        if (!(cpus >= 0.01 && cpus <= MAX_CPUS) || (*end && *end != ',') || choices->cpus_count == MAX_LISTED)
+        double count = strtod(text, &end);
+        if (!(count >= 0.01 && count <= MAX_CPUS) || (is_whole && count != floor(count)) ||
+            (*end && *end != ',') || counts->count == MAX_LISTED)
             return false;
-        if (!bsearch(&cpus, choices->cpus, choices->cpus_count, sizeof cpus, by_value))
-            choices->cpus[choices->cpus_count++] = cpus;
-        qsort(choices->cpus, choices->cpus_count, sizeof cpus, by_value);
+        if (!bsearch(&count, counts->all, counts->count, sizeof count, by_value))
+            counts->all[counts->count++] = count;
+        qsort(counts->all, counts->count, sizeof count, by_value);
     }
     return true;
 }
 
-static bool parse_nodes(struct choices *choices, const char *text) {
+static bool parse_types(struct choices *choices, const char *text) {
     if (text &&
-        snprintf(choices->node_text, sizeof choices->node_text, "%s", text) >= (int)sizeof choices->node_text)
+        snprintf(choices->type_text, sizeof choices->type_text, "%s", text) >= (int)sizeof choices->type_text)
         return false;
-    for (char *rest = text ? choices->node_text : NULL, *node; (node = strsep(&rest, ","));) {
+    for (char *rest = text ? choices->type_text : NULL, *node; (node = strsep(&rest, ","));) {
         node += strspn(node, " ");
-        if (!*node || choices->node_count == MAX_LISTED)
+        if (!*node || choices->type_count == MAX_LISTED)
             return false;
-        choices->nodes[choices->node_count++] = node;
+        choices->types[choices->type_count++] = node;
     }
     return true;
 }
@@ -123,7 +132,7 @@ static int look_up_history(struct lookup *lookup, const struct script *script,
                                       .ignore_stdin = script, &settings->parameters};
     int result =
         script ? lookup_script(lookup, script, &hints, error) : lookup_command(lookup, argv, &hints, error);
-    if (result >= 0 && settings->nodes)
+    if (result >= 0 && settings->types)
         result = lookup_widen(lookup, error);
     if (!script && !*argv[0])
         lookup->steps->job.command = NULL;
@@ -138,23 +147,25 @@ static int look_up_history(struct lookup *lookup, const struct script *script,
 }
 
 static int compare(struct answer *answer, struct choices *choices, bool as_json) {
-    if (choices->cpus_count == 0)
-        choices->cpus[choices->cpus_count++] = answer->lookup->request.cpus;
     /* A script will run on a node that the scheduler picks, not on this one. */
-    if (choices->node_count == 0)
-        choices->nodes[choices->node_count++] = answer->script ? NULL : answer->lookup->steps->job.node;
-    answer->count = choices->cpus_count * choices->node_count;
+    if (choices->type_count == 0)
+        choices->types[choices->type_count++] = answer->script ? NULL : answer->lookup->steps->job.node;
+    size_t cpus = MAX(choices->cpus.count, 1), nodes = MAX(choices->nodes.count, 1);
+    answer->count = cpus * nodes * choices->type_count;
+    answer->compares_nodes = choices->cpus.count == 0;
     AUTO_FREE struct estimate *estimates = calloc(answer->count, sizeof *estimates);
     for (size_t i = 0; estimates && i < answer->count; i++) {
-        estimates[i] = (struct estimate){choices->cpus[i % choices->cpus_count],
-                                         choices->nodes[i / choices->cpus_count]};
+        estimates[i] = estimate_of(answer->lookup, choices->nodes.all[i / cpus % nodes],
+                                   choices->cpus.all[i % cpus], choices->types[i / cpus / nodes]);
         if (estimate_make(&estimates[i], answer->lookup) < 0)
             return -ENOMEM;
+        if (answer->script && choices->cpus.count + choices->nodes.count == 0)
+            estimate_find_idle(&estimates[i]);
     }
     if (!estimates)
         return -ENOMEM;
-    for (size_t i = 0; i < answer->count; i += choices->cpus_count)
-        estimates_compare(&estimates[i], choices->cpus_count);
+    for (size_t i = 0, row = answer->compares_nodes ? nodes : cpus; i < answer->count; i += row)
+        estimates_compare(&estimates[i], row);
     answer->estimates = estimates;
     return as_json ? answer_print_json(stdout, answer) : answer_print_text(answer);
 }
@@ -178,14 +189,23 @@ static int predict(const struct predict_options *settings, struct choices *choic
         return result;
     use_site_history(history, &config);
     CLEANUP(lookup_clear) struct lookup lookup = {history};
-    struct answer answer = {&lookup, found ? &script : NULL, .cpus_were_chosen = settings->cpus || found,
-                            .nodes_were_chosen = settings->nodes, .explain = settings->explain};
+    struct answer answer = {&lookup,
+                            found ? &script : NULL,
+                            .cpus_were_chosen = settings->cpus || settings->nodes || found,
+                            .types_were_chosen = settings->types,
+                            .nodes_were_chosen = settings->nodes,
+                            .explain = settings->explain};
     struct allocation allocation;
     scheduler_detect(&allocation);
     describe_submission(&lookup, answer.script, settings, &allocation);
     answer.form = choose_form(answer.script, settings, &allocation);
     if ((result = look_up_history(&lookup, answer.script, settings, argv, error)) < 0)
         return result;
+    /* This machine's CPUs say nothing of a job that runs on several. */
+    if (!found && lookup_take_shape(&lookup, settings->nodes ? 1 : 2)) {
+        answer.form.cpus = lookup.request.cpus;
+        answer.form.tasks = lookup.shape.tasks / lookup.shape.nodes;
+    }
     result = compare(&answer, choices, settings->json);
     return result < 0 ? error_errno(error, result, "cannot give the forecast") : 0;
 }
@@ -196,13 +216,18 @@ static int predict_main(int argc, char **argv) {
     char **operands = options_parse(&command_predict, argc, argv, &settings);
     if (!operands[0] && !settings.name)
         return options_refuse(&command_predict, "give a command, a job script or --name");
-    if (!parse_cpus(&choices, settings.cpus))
+    if (!parse_counts(&choices.cpus, settings.cpus, false))
         return options_refuse(&command_predict, "--cpus takes up to %d counts, such as 1,2,4,8, not \"%s\"",
                               MAX_LISTED, settings.cpus);
-    if (!parse_nodes(&choices, settings.nodes))
+    if (!parse_counts(&choices.nodes, settings.nodes, true))
+        return options_refuse(
+            &command_predict,
+            "--nodes takes up to %d whole counts, such as 1,2,4,8, not \"%s\" (--node takes types)",
+            MAX_LISTED, settings.nodes);
+    if (!parse_types(&choices, settings.types))
         return options_refuse(&command_predict,
                               "--node takes up to %d node types with commas between them, not \"%s\"",
-                              MAX_LISTED, settings.nodes);
+                              MAX_LISTED, settings.types);
     struct error error;
     if (description_check_parameters(&settings.parameters, &error) < 0)
         return options_refuse(&command_predict, "%s", error.text);

@@ -1,6 +1,8 @@
 #include "estimate/answer.h"
 #include "report/differences.h"
+#include "report/outcome.h"
 #include "text/units.h"
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -12,6 +14,27 @@ double answer_chance_within(const struct answer *answer, const struct estimate *
                     hr_request_get(&answer->lookup->request, resource) > 0 &&
                     hr_forecast_range(&estimate->forecast, resource).p90 > 0;
     return is_known ? 1 - hr_forecast_risk(&estimate->forecast, resource).chance : NAN;
+}
+
+/* Only Slurm has an option that is no more than the count of nodes. In PBS it starts the list of chunks. */
+struct request_text answer_request(const struct answer *answer, const struct estimate *estimate) {
+    struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
+    const struct job_shape *shape = &estimate->shape;
+    struct request_form form = answer->form;
+    const char *count = strchr(answer->form.chunks, '=');
+    double growth = answer->nodes_were_chosen ? shape->nodes / fmax(answer->lookup->shape.nodes, 1) : 1;
+    form.cpu_scale *= growth;
+    form.memory_scale *= growth;
+    if (answer->nodes_were_chosen && count && isdigit((unsigned char)*++count))
+        TEXT_SET(form.chunks, "%.*s%.0f%s", (int)(count - answer->form.chunks), answer->form.chunks,
+                 shape->nodes, count + strspn(count, "0123456789"));
+    struct request_text options = request_format(&form, &request), text = {""};
+    if (*options.text && form.syntax == SYNTAX_SLURM &&
+        (answer->nodes_were_chosen || (!answer->script && shape->nodes > 1)))
+        TEXT_ADD(text.text, shape->tasks > 0 ? "--nodes=%.0f --ntasks=%.0f " : "--nodes=%.0f ", shape->nodes,
+                 shape->tasks);
+    TEXT_ADD(text.text, "%s", options.text);
+    return text;
 }
 
 /* Names come from users, so whatever holds one goes through here. */
@@ -61,10 +84,14 @@ static void add_chance(struct grid *grid, double chance) {
 
 static void add_row(struct grid *grid, const struct answer *answer, const struct estimate *estimate) {
     const struct hr_range *peak = &estimate->forecast.peak_bytes, *runtime = &estimate->forecast.runtime_sec;
-    struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
-    double core_hours = estimate->cpus * runtime->p50 / 3600;
-    grid_add_text(grid, answer->nodes_were_chosen ? estimate->node : NULL);
-    grid_add(grid, INK_PLAIN, "%g%s", estimate->cpus, estimate->forecast.beyond ? "*" : " ");
+    const struct job_shape *shape = &estimate->shape;
+    bool shows_nodes = answer->nodes_were_chosen || shape->nodes > 1;
+    double core_hours = shape->cpus * runtime->p50 / 3600;
+    grid_add_text(grid, answer->types_were_chosen ? estimate->node : NULL);
+    shows_nodes ? grid_add(grid, INK_PLAIN, "%.0f", shape->nodes) : grid_add_text(grid, NULL);
+    shows_nodes && shape->tasks > 0 ? grid_add(grid, INK_PLAIN, "%.0f", shape->tasks)
+                                    : grid_add_text(grid, NULL);
+    grid_add(grid, INK_PLAIN, "%g%s", shape->cpus, estimate->forecast.beyond ? "*" : " ");
     grid_add_duration(grid, runtime->p50);
     grid_add_text(grid, duration_range_format(runtime->p10, runtime->p90).text);
     grid_add_size(grid, peak->p50);
@@ -72,7 +99,7 @@ static void add_row(struct grid *grid, const struct answer *answer, const struct
     grid_add(grid, INK_PLAIN, "%.*f", (int)fmin(fmax(2 - floor(log10(core_hours)), 0), 6), core_hours);
     add_chance(grid, answer_chance_within(answer, estimate, HR_TIME));
     add_chance(grid, answer_chance_within(answer, estimate, HR_MEMORY));
-    grid_add_text(grid, answer->count > 1 ? request_format(&answer->form, &request).text : NULL);
+    grid_add_text(grid, answer->count > 1 ? answer_request(answer, estimate).text : NULL);
 }
 
 static int print_grid(struct grid *grid) {
@@ -88,6 +115,8 @@ static int print_grid(struct grid *grid) {
 static int print_allocations(const struct answer *answer) {
     static const struct grid_column columns[] = {
         {"NODE", GRID_NAME},
+        {"NODES", GRID_RIGHT},
+        {"TASKS", GRID_RIGHT, 2},
         {"CPUS", GRID_RIGHT},
         {"TIME", GRID_RIGHT},
         {"10-90%", GRID_LEFT, 1},
@@ -114,7 +143,9 @@ static void print_caveats(const struct answer *answer) {
         vague_time &= range_is_vague(&forecast->runtime_sec);
         vague_memory &= range_is_vague(&forecast->peak_bytes);
     }
-    const char *const things[] = {"an input size", "a CPU count", "a node type", "a parameter's value"};
+    const char *const things[] = {"an input size", "a CPU count", "a node type", "a parameter's value",
+                                  "a count of nodes"};
+    beyond &= beyond & HR_BEYOND_NODE_COUNT ? ~(unsigned)HR_BEYOND_CPUS : ~0U;
     char list[128] = "";
     for (size_t bit = 0; bit < COUNT_OF(things); bit++)
         if (beyond & 1U << bit)
@@ -142,22 +173,56 @@ static const struct estimate *choose(const struct answer *answer) {
     return best;
 }
 
+/* Such as "8 CPUs": what the allocations differ in. */
+static struct phrase size_of(const struct answer *answer, const struct estimate *estimate) {
+    struct phrase size;
+    double count = answer->compares_nodes ? estimate->shape.nodes : estimate->shape.cpus;
+    TEXT_SET(size.text, "%g %s%s", count, answer->compares_nodes ? "node" : "CPU", plural(count));
+    return size;
+}
+
 static void print_unknown_gain(const struct answer *answer) {
     const struct estimate *at = answer->estimates, *end = at + answer->count;
     while (at < end && !at->gain_is_unknown)
         at++;
     if (at < end)
-        say("Whether more than %g CPU%s would pay is not known: no similar run shows it.", at->cpus,
-            plural(at->cpus));
+        say("Whether more than %s would pay is not known: no similar run shows it.",
+            size_of(answer, at).text);
+}
+
+/* Without a script that asks for CPUs, it goes by the allocation of the nearest run. */
+static void print_idle(const struct answer *answer, const struct estimate *chosen) {
+    const struct hr_run *run = chosen->neighbour_count > 0 ? chosen->neighbours->run : &(struct hr_run){0};
+    bool by_run = !answer->cpus_were_chosen && hr_job_text(&run->job, HR_ATTR_JOB_ID);
+    double idle = by_run ? outcome_idle_cpus(run) : chosen->idle_cpus;
+    if (idle > 0)
+        say("In similar runs, %g of its %g CPUs %s idle.", idle, by_run ? run->job.cpus : chosen->shape.cpus,
+            idle == 1 ? "was" : "were");
+}
+
+static void print_further(const struct estimate *chosen) {
+    for (enum hr_resource i = HR_FIRST_FURTHER; i < HR_RESOURCE_COUNT; i++) {
+        struct hr_range range = hr_forecast_range(&chosen->forecast, i);
+        if (range.p90 > 0 && hr_resource_describe(i)->unit <= HR_UNIT_SECONDS)
+            say("%s: %s, and up to %s.", resource_title(i).text, amount_format(i, range.p50).text,
+                amount_format(i, range.p90).text);
+    }
 }
 
 static void print_conclusion(const struct answer *answer, const struct estimate *chosen) {
-    for (const struct estimate *at = answer->estimates; at < answer->estimates + answer->count; at++)
-        if (at->last_paying)
-            say("More than %g CPU%s%s%s stops paying: doubling them would save less than a quarter of the "
-                "time.",
-                at->cpus, plural(at->cpus), answer->nodes_were_chosen ? " on " : "",
-                answer->nodes_were_chosen ? at->node : "");
+    for (const struct estimate *at = answer->estimates; at < answer->estimates + answer->count; at++) {
+        if (!at->last_paying)
+            continue;
+        char where[256] = "";
+        if (answer->nodes_were_chosen && !answer->compares_nodes)
+            TEXT_ADD(where, " on %g node%s", at->shape.nodes, plural(at->shape.nodes));
+        if (answer->types_were_chosen)
+            TEXT_ADD(where, " on %s", at->node);
+        say("More than %s%s stops paying: doubling them would save less than a quarter of the time.",
+            size_of(answer, at).text, where);
+    }
+    print_further(chosen);
+    print_idle(answer, chosen);
     const struct assessment *verdict = &chosen->verdict;
     double least_chance = NAN;
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
@@ -168,12 +233,14 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
     else if (!isnan(least_chance))
         say("Verdict: %s", least_chance < 0.8 ? "may not fit" : "likely to fit");
     struct hr_request request = estimate_request(chosen, answer->cpus_were_chosen);
-    if (answer->count > 1 && answer->nodes_were_chosen)
+    if (answer->count > 1 && answer->types_were_chosen)
         say("Node type: %s", chosen->node);
+    if (answer->count > 1 && answer->nodes_were_chosen && answer->form.syntax != SYNTAX_SLURM)
+        say("Nodes: %g", chosen->shape.nodes);
     struct request_text caveat = request_caveat(&answer->form, &request);
     if (answer->form.most_sec > 0 && *caveat.text)
         say("%s.", caveat.text + strlen(". "));
-    printf("Request: %s\n", request_format(&answer->form, &request).text);
+    printf("Request: %s\n", answer_request(answer, chosen).text);
 }
 
 static void print_effects(const struct estimate *estimate) {
@@ -189,17 +256,9 @@ static void print_effects(const struct estimate *estimate) {
 
 static int print_neighbours(const struct estimate *estimate) {
     static const struct grid_column columns[] = {
-        {"RUN", GRID_LEFT},
-        {"NAME", GRID_NAME, 1},
-        {"WEIGHT", GRID_RIGHT},
-        {"STATUS", GRID_LEFT},
-        {"INPUT", GRID_RIGHT},
-        {"CPUS", GRID_RIGHT},
-        {"NODE", GRID_NAME, 2},
-        {"TIME", GRID_RIGHT},
-        {"PEAK", GRID_RIGHT},
-        {"ARGUMENTS", GRID_NAME},
-        {0},
+        {"RUN", GRID_LEFT},    {"NAME", GRID_NAME, 1}, {"WEIGHT", GRID_RIGHT},   {"STATUS", GRID_LEFT},
+        {"INPUT", GRID_RIGHT}, {"NODES", GRID_RIGHT},  {"CPUS", GRID_RIGHT},     {"NODE", GRID_NAME, 2},
+        {"TIME", GRID_RIGHT},  {"PEAK", GRID_RIGHT},   {"ARGUMENTS", GRID_NAME}, {0},
     };
     struct grid grid = grid_create(columns);
     CLEANUP(differences_release) struct differences differences = {0};
@@ -210,6 +269,8 @@ static int print_neighbours(const struct estimate *estimate) {
         grid_add_share(&grid, estimate->neighbours[i].weight);
         grid_add_text(&grid, hr_status_name(run->status));
         grid_add_size(&grid, run->job.input_bytes);
+        double nodes = hr_job_number(&run->job, HR_ATTR_NODES);
+        nodes > 0 ? grid_add(&grid, INK_PLAIN, "%.0f", nodes) : grid_add_text(&grid, NULL);
         grid_add(&grid, INK_PLAIN, run->job.cpus > 0 ? "%g" : "-", run->job.cpus);
         grid_add_text(&grid, run->job.node);
         grid_add_duration(&grid, run->runtime_sec);
@@ -229,6 +290,8 @@ int answer_print_text(const struct answer *answer) {
     const struct estimate *chosen = choose(answer);
     putchar('\n');
     print_caveats(answer);
+    if (answer->nodes_were_chosen || chosen->shape.nodes > 1)
+        say("Memory is that of the fullest node.");
     if (answer->lookup->by_commands)
         say("Only the commands that history knows are counted, each of them once.");
     print_unknown_gain(answer);

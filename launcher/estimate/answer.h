@@ -10,7 +10,7 @@ struct answer {
     const struct estimate *estimates;
     size_t count;
     struct request_form form;
-    bool cpus_were_chosen, nodes_were_chosen, explain;
+    bool cpus_were_chosen, types_were_chosen, nodes_were_chosen, compares_nodes, explain;
 };
 
 int answer_print_text(const struct answer *answer);
@@ -19,3 +19,6 @@ int answer_print_json(FILE *stream, const struct answer *answer);
 /* The chance of staying within what was asked for; NAN if nothing was, or nothing is known. */
 double answer_chance_within(const struct answer *answer, const struct estimate *estimate,
                             enum hr_resource resource);
+
+/* The request to paste. */
+struct request_text answer_request(const struct answer *answer, const struct estimate *estimate);

@@ -20,7 +20,7 @@ static json_t *text_if_any(const char *text) {
 }
 
 static json_t *extrapolations(unsigned beyond) {
-    const char *const words[] = {"input", "cpus", "node", "parameter"};
+    const char *const words[] = {"input", "cpus", "node", "parameter", "nodes"};
     json_t *list = json_array();
     for (size_t bit = 0; bit < COUNT_OF(words); bit++)
         if (beyond & 1U << bit)
@@ -65,14 +65,22 @@ static void set_range(json_t *object, const char *name, const struct hr_range *r
 
 static json_t *allocation(const struct answer *answer, const struct estimate *estimate) {
     const struct hr_forecast *forecast = &estimate->forecast;
-    struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
-    json_t *object = json_pack("{so so sI sI}", "cpus", json_number(estimate->cpus), "node",
+    json_t *object = json_pack("{so so sI sI}", "cpus", json_number(estimate->shape.cpus), "node",
                                json_text(estimate->node), "similar_runs", (json_int_t)forecast->similar_runs,
                                "completed_runs", (json_int_t)forecast->completed_runs);
+    json_object_set_new(object, "nodes", known(estimate->shape.nodes));
+    json_object_set_new(object, "tasks", known(estimate->shape.tasks));
+    json_object_set_new(object, "cpus_per_task", known(estimate->shape.task_cpus));
+    json_object_set_new(object, "idle_cpus", known(estimate->idle_cpus));
     set_range(object, "peak", &forecast->peak_bytes, 1);
     set_range(object, "runtime", &forecast->runtime_sec, 1000);
     set_range(object, "cores", &forecast->cpu_cores, 100);
-    json_object_set_new(object, "core_hours", known(estimate->cpus * forecast->runtime_sec.p50 / 3600));
+    for (enum hr_resource i = HR_FIRST_FURTHER; i < HR_RESOURCE_COUNT; i++) {
+        struct hr_range range = hr_forecast_range(forecast, i);
+        if (range.p90 > 0)
+            set_range(object, hr_resource_describe(i)->name, &range, 100);
+    }
+    json_object_set_new(object, "core_hours", known(estimate->shape.cpus * forecast->runtime_sec.p50 / 3600));
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++) {
         char key[64];
         TEXT_SET(key, "chance_within_%s", hr_resource_describe(i)->name);
@@ -83,7 +91,7 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "last_paying", json_boolean(estimate->last_paying));
     json_object_set_new(object, "verdict", json_string(verdict_words[estimate->verdict.kind]));
     json_object_set_new(object, "reason", text_if_any(estimate->verdict.judgement));
-    json_object_set_new(object, "request", text_if_any(request_format(&answer->form, &request).text));
+    json_object_set_new(object, "request", text_if_any(answer_request(answer, estimate).text));
     json_object_set_new(object, "site_time_limit",
                         known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));
     if (answer->script)

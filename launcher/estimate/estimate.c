@@ -1,10 +1,12 @@
 #include "estimate/estimate.h"
 #include <errno.h>
+#include <headroom/requests.h>
 #include <math.h>
 
 /* More CPUs pay while doubling them would cut the run time to this share. */
 static const double PAYING_SHARE = 0.75;
 static const double VAGUE_RATIO = 4;
+enum { IDLE_RUNS = 3 }; /* make idle CPUs a verdict */
 
 static void add_neighbours(struct estimate *estimate, const struct lookup *lookup,
                            const struct hr_tracker *tracker) {
@@ -49,7 +51,8 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
     struct hr_forecast steps[LOOKUP_MAX_STEPS];
     double whole_sec = 0;
     for (size_t i = 0; i < lookup->step_count; i++) {
-        struct hr_job job = lookup_job(lookup, i, estimate->cpus, estimate->node);
+        struct hr_job job = lookup_job(lookup, i, estimate->node_cpus, estimate->node);
+        description_set_shape(&job, &estimate->shape);
         if (!(trackers[i] = hr_tracker_create(lookup->predictor, &job, &limits)))
             return -ENOMEM;
         hr_tracker_forecast(trackers[i], &steps[i]);
@@ -63,6 +66,8 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
         hr_tracker_set_limits(trackers[i], &limits);
         hr_tracker_forecast(trackers[i], &steps[i]);
         add_step(&estimate->forecast, &steps[i], time_share);
+        estimate->recommended = lookup->by_commands ? hr_forecast_advise(&estimate->forecast)
+                                                    : hr_tracker_recommend(trackers[i], NULL);
         add_neighbours(estimate, lookup, trackers[i]);
         estimate->effect_count += hr_tracker_effects(trackers[i], estimate->effects + estimate->effect_count,
                                                      ESTIMATE_MAX_EFFECTS - estimate->effect_count);
@@ -70,9 +75,26 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
     return 0;
 }
 
+struct estimate estimate_of(const struct lookup *lookup, double nodes, double cpus, const char *node) {
+    struct estimate estimate = {lookup->shape, lookup->request.cpus, node};
+    struct job_shape *shape = &estimate.shape;
+    shape->cpus = shape->cpus > 0 ? shape->cpus : estimate.node_cpus * fmax(shape->nodes, 1);
+    /* Tasks that the scheduler was free to spread are only spread otherwise. */
+    double growth = nodes > 0 && (shape->nodes > 0 || shape->tasks <= 1) ? nodes / fmax(shape->nodes, 1) : 1;
+    if (nodes > 0)
+        *shape = (struct job_shape){nodes, fmax(round(fmax(shape->tasks, shape->nodes) * growth), nodes),
+                                    shape->task_cpus, shape->cpus * growth, round(shape->gpus * growth)};
+    if (cpus > 0) {
+        estimate.node_cpus =
+            shape->cpus > 0 ? cpus * (estimate.node_cpus / shape->cpus) : cpus / fmax(shape->nodes, 1);
+        shape->cpus = cpus;
+        shape->task_cpus = shape->tasks > 0 ? ceil(cpus / shape->tasks) : 0;
+    }
+    return estimate;
+}
+
 int estimate_make(struct estimate *estimate, const struct lookup *lookup) {
     struct hr_tracker *trackers[LOOKUP_MAX_STEPS] = {0};
-    *estimate = (struct estimate){estimate->cpus, estimate->node};
     struct hr_limits limits = {0};
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++) {
         double amount = hr_resource_describe(i)->ceiling_ends_job ? hr_request_get(&lookup->request, i) : 0;
@@ -84,6 +106,27 @@ int estimate_make(struct estimate *estimate, const struct lookup *lookup) {
         hr_tracker_destroy(trackers[i]);
     estimate->verdict = assessment_of(&estimate->forecast, &limits);
     return result;
+}
+
+/* The busy CPUs may have come in bursts, which fewer make longer, by Amdahl's law. */
+void estimate_find_idle(struct estimate *estimate) {
+    double all = estimate->shape.cpus, busy = fmax(estimate->forecast.cpu_cores.p90, 1),
+           tasks = fmax(estimate->shape.tasks, 1);
+    if (estimate->forecast.cpu_cores.p90 == 0 || estimate->forecast.completed_runs == 0 ||
+        round(busy) > all / 2)
+        return;
+    double kept = fmin(tasks * ceil(fmax(estimate->recommended.cpus, 1) / tasks), all),
+           share = (1 - 1 / busy) / (1 - 1 / all);
+    estimate->idle_cpus = floor(all - round(busy));
+    estimate->recommended.cpus = kept;
+    estimate->recommended.time_sec *= busy * (1 - share + share / kept);
+    struct assessment *verdict = &estimate->verdict;
+    verdict->kind = verdict->kind == ASSESSMENT_FITS && estimate->forecast.completed_runs >= IDLE_RUNS
+                        ? ASSESSMENT_WASTEFUL
+                        : verdict->kind;
+    if (verdict->kind == ASSESSMENT_WASTEFUL)
+        TEXT_ADD(verdict->judgement, "%sasks for %g CPUs but should keep %g busy",
+                 *verdict->judgement ? "; " : "", all, round(busy));
 }
 
 bool range_is_vague(const struct hr_range *range) {
@@ -98,7 +141,7 @@ void estimates_compare(struct estimate *estimates, size_t count) {
         estimates[i].gain_is_unknown = is_guess;
         if (fewer->similar_runs == 0 || is_guess)
             return;
-        double doublings = log2(estimates[i + 1].cpus / estimates[i].cpus);
+        double doublings = log2(estimates[i + 1].shape.cpus / estimates[i].shape.cpus);
         if (more->runtime_sec.p50 > fewer->runtime_sec.p50 * pow(PAYING_SHARE, doublings)) {
             estimates[i].last_paying = true;
             return;
@@ -107,8 +150,10 @@ void estimates_compare(struct estimate *estimates, size_t count) {
 }
 
 struct hr_request estimate_request(const struct estimate *estimate, bool cpus_were_chosen) {
-    struct hr_request request = hr_forecast_advise(&estimate->forecast);
-    if (cpus_were_chosen && estimate->forecast.similar_runs > 0)
-        request.cpus = estimate->cpus;
+    struct hr_request request = estimate->recommended;
+    if (cpus_were_chosen && estimate->forecast.similar_runs > 0 && estimate->idle_cpus == 0)
+        request.cpus = estimate->node_cpus;
+    else if (estimate->shape.cpus > 0)
+        request.cpus *= estimate->node_cpus / estimate->shape.cpus;
     return request;
 }

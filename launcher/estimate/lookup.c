@@ -14,7 +14,10 @@ struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, 
     job.id = NULL;
     job.has_submit = false;
     job.start_sec = clock_epoch_sec();
-    job.cpus = cpus;
+    description_set_shape(&job, &lookup->shape);
+    job.cpus = lookup->shape.cpus > 0 && lookup->request.cpus > 0
+                   ? lookup->shape.cpus * cpus / lookup->request.cpus
+                   : cpus;
     job.node = node;
     job.label = lookup->label;
     job.queue = lookup->queue;
@@ -149,6 +152,7 @@ int lookup_script(struct lookup *lookup, const struct script *script, const stru
                   struct error *error) {
     char *const argv[] = {(char *)script->path, NULL};
     struct description_hints named = *hints;
+    lookup->shape = script->directives.shape;
     named.name = hints->name ? hints->name : script->directives.name;
     int result = add_step(lookup, argv, &named, error);
     if (result < 0 || (result = is_known(lookup)) != 0)
@@ -161,6 +165,21 @@ int lookup_script(struct lookup *lookup, const struct script *script, const stru
     else
         description_destroy(&whole);
     return result < 0 ? result : 0;
+}
+
+bool lookup_take_shape(struct lookup *lookup, double least_nodes) {
+    const struct hr_job *latest = NULL;
+    for (size_t i = 0; i < lookup->runs.count; i++) {
+        const struct hr_job *job = &lookup->runs.runs[i]->job;
+        if (job->cpus > 0 && (!latest || job->start_sec > latest->start_sec) &&
+            is_same_kind(job->name, lookup->steps->job.name))
+            latest = job;
+    }
+    if (!latest || hr_job_number(latest, HR_ATTR_NODES) < least_nodes)
+        return false;
+    lookup->shape = description_shape(latest);
+    lookup->request.cpus = latest->cpus / lookup->shape.nodes;
+    return true;
 }
 
 int lookup_widen(struct lookup *lookup, struct error *error) {

@@ -16,7 +16,8 @@ struct lookup {
     size_t step_count;
     bool by_commands;          /* the steps are some of a script's commands */
     const char *label, *queue; /* of the batch job, if any */
-    struct hr_request request; /* the CPUs, and the limits to judge the job by */
+    struct hr_request request; /* the CPUs of one node, and the limits to judge the job by */
+    struct job_shape shape;    /* of the whole job, where that is known; lookup_script sets it */
     /* What a script asks for is evidence about the job. A limit that is only being tried out is not. */
     struct hr_request submitted;
 };
@@ -29,12 +30,15 @@ int lookup_command(struct lookup *lookup, char *const *argv, const struct descri
 int lookup_script(struct lookup *lookup, const struct script *script, const struct description_hints *hints,
                   struct error *error);
 
+/* Takes the shape of the latest run of the job's kind, if that had `least_nodes` or more. */
+bool lookup_take_shape(struct lookup *lookup, double least_nodes);
+
 /* Also learns from the user's other programs, which tell how node types compare. */
 int lookup_widen(struct lookup *lookup, struct error *error);
 
 void lookup_clear(struct lookup *lookup);
 
-/* A step's job as it would be submitted now. `node` may be NULL. */
+/* A step's job as it would be submitted now, with `cpus` on each node. `node` may be NULL. */
 struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, const char *node);
 
 /* The latest copy of a run that the predictor was given, or NULL. */

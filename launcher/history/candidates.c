@@ -1,7 +1,7 @@
 /* Finds the stored runs that a forecast should consider. */
 #include "history/checkpoint.h"
 #include "history/history.h"
-#include "history/parts.h"
+#include "history/repeats.h"
 #include "history/site.h"
 #include "history/store.h"
 #include "os/clock.h"
@@ -9,7 +9,6 @@
 #include <string.h>
 
 #define MAX_UNFOLDED_FILES 128
-#define MAX_PARTS_READ 4096 /* in one visit; the runs past that are left out */
 #define ENOUGH_OWN_RUNS 10
 #define BRIEF_DIVISOR 6
 
@@ -54,27 +53,37 @@ struct candidate_search {
     void *context;
     int visit_error;
     size_t own_count;
-    bool is_brief;
-    struct merger merger;
+    bool is_brief, counts_own;
+    struct repeat_filter filter;
 };
 
 static bool same_text(const char *left, const char *right) {
     return left && right && strcmp(left, right) == 0;
 }
 
+/* The hooks and a prefix can follow one job at once, and neither is a run like the other. */
+static bool is_own_try(const struct hr_job *job, const struct hr_run *run) {
+    return !job->command != !run->job.command &&
+           (run->status == HR_RUNNING || run->job.start_sec >= job->start_sec) &&
+           same_text(hr_job_text(job, HR_ATTR_JOB_ID), hr_job_text(&run->job, HR_ATTR_JOB_ID));
+}
+
 static int offer(const struct record *record, void *context) {
     struct candidate_search *search = context;
-    if (same_text(record->run.job.id, search->job->id))
+    if (same_text(record->run.job.id, search->job->id) || is_own_try(search->job, &record->run))
         return 0;
-    search->own_count +=
-        record->run.status == HR_COMPLETED && same_text(record->run.job.name, search->job->name);
     int result = search->visit(record, search->context);
     search->visit_error = result < 0 ? result : 0;
     return result < 0 ? -ECANCELED : 0;
 }
 
 static int offer_packed(const struct packed *packed, void *context) {
-    int result = merger_add(packed, &((struct candidate_search *)context)->merger);
+    struct candidate_search *search = context;
+    struct unpacked unpacked;
+    const struct hr_run *run = &unpacked.record.run;
+    if (search->counts_own && search->own_count < ENOUGH_OWN_RUNS && record_unpack(packed, &unpacked) == 0)
+        search->own_count += run->status == HR_COMPLETED && same_text(run->job.name, search->job->name);
+    int result = repeat_filter_add(packed, &search->filter);
     return result == -EBADMSG ? 0 : result;
 }
 
@@ -112,35 +121,6 @@ static int read_unfolded(struct history *history, double since_sec, packed_visit
     return result;
 }
 
-static int offer_if_part(const struct packed *packed, void *search) {
-    struct unpacked unpacked;
-    return record_unpack(packed, &unpacked) == 0 && unpacked.record.part.count > 0
-               ? offer_packed(packed, search)
-               : 0;
-}
-
-/* Only some of a run's parts may be among the newest rows, or new since the last visit. So this fetches the
- * rest, one run at a time. */
-static int offer_merged(struct history *history, struct candidate_search *search) {
-    struct merger *found = &search->merger;
-    CLEANUP(merger_release) struct merger run = {offer, search};
-    int result = found->count > 0 ? read_unfolded(history, 0, offer_if_part, search) : 0;
-    merger_sort(found);
-    for (size_t i = 0, read = 0; i < found->count && read < MAX_PARTS_READ && result == 0; i++) {
-        const char *key = found->parts[i].key;
-        result = merger_add(&found->parts[i].packed, &run);
-        if (result < 0 ||
-            (i + 1 < found->count && strncmp(key, found->parts[i + 1].key, part_prefix_length(key)) == 0))
-            continue;
-        if (history->database.handle)
-            result = rows_each_part(&history->database, key, merger_add, &run);
-        read += run.count;
-        result = result < 0 ? result : merger_flush(&run);
-    }
-    merger_release(found);
-    return result;
-}
-
 static int offer_all(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
                      struct candidate_search *search) {
     if (!history->has_overlay && history->home.shared) {
@@ -158,23 +138,20 @@ static int offer_all(struct history *history, const struct visit_cursor *last, s
         result = offer_rows(&history->database, last, search);
     if (result == 0)
         result = read_unfolded(history, last->visited_sec, offer_packed, search);
-    if (result == 0)
-        result = offer_merged(history, search);
-    if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS) {
+    if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS)
         site_candidates(history->site, search->job, offer_packed, search);
-        result = merger_flush(&search->merger);
-    }
-    return result;
+    return result < 0 ? result : repeat_filter_flush(&search->filter);
 }
 
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error) {
-    struct candidate_search search = {
-        job, visit, context, .is_brief = *cursor == HISTORY_BRIEF_CURSOR, {offer, &search}};
+    struct candidate_search search = {job,           visit,
+                                      context,       .is_brief = *cursor == HISTORY_BRIEF_CURSOR,
+                                      history->site, {offer, &search, job}};
     *cursor = search.is_brief ? 0 : *cursor;
     struct visit_cursor last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
     int result = offer_all(history, &last, &next, &search);
-    merger_release(&search.merger);
+    repeat_filter_release(&search.filter);
     if (search.visit_error < 0)
         return error_errno(error, search.visit_error, "cannot learn from the history");
     if (result < 0)

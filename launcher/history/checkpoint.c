@@ -1,5 +1,6 @@
 #include "history/checkpoint.h"
 
+#include "history/parts.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -9,10 +10,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define FOLDER "running"
 #define NAME_HASH_DIGITS 8
+#define ID_HASH_DIGITS 16
 #define MAX_SIBLINGS 32
 #define MAX_OTHERS 8
 
@@ -20,11 +23,17 @@
 #define SILENT_FOR_SEC 600
 
 /* The hash of the job's name comes first, so that jobs of that name are found without opening a file. */
-static struct runfile_name name_of(const char *job_name, const char *key) {
+static struct runfile_name name_of(const struct record *record) {
     struct runfile_name name;
-    snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%016" PRIx64 ".v%d", (uint32_t)hash_text(job_name),
-             hash_text(key), HISTORY_FORMAT);
+    snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%016" PRIx64 "%s%.0zu.v%d",
+             (uint32_t)hash_text(record->run.job.name), hash_text(record->run.job.id),
+             record->part.index ? "-" : "", record->part.index, HISTORY_FORMAT);
     return name;
+}
+
+static bool has_same_id(const char *name, const struct runfile_name *other) {
+    return strlen(name) > NAME_HASH_DIGITS &&
+           strncmp(name + NAME_HASH_DIGITS, other->text + NAME_HASH_DIGITS, 1 + ID_HASH_DIGITS) == 0;
 }
 
 static uint64_t own_pid_space(void) {
@@ -49,17 +58,16 @@ static struct record with_identity(const struct record *record) {
 
 static struct runfile_name path_of(const struct record *record) {
     struct runfile_name path;
-    snprintf(path.text, sizeof path.text, FOLDER "/%s",
-             name_of(record->run.job.name, record_key(record).text).text);
+    snprintf(path.text, sizeof path.text, FOLDER "/%s", name_of(record).text);
     return path;
 }
 
 int checkpoint_write(const struct home *home, const struct record *record, double published_sec) {
-    AUTO_CLOSE int folder_fd = subfolder_open(home->fd, FOLDER, 0700);
+    AUTO_CLOSE int folder_fd = subfolder_open(home->fd, FOLDER, home->runs.file_mode & S_IROTH ? 0755 : 0700);
     struct record stamped = with_identity(record);
     return folder_fd < 0 ? folder_fd
-                         : run_folder_put(&(struct run_folder){folder_fd, 0600},
-                                          basename(path_of(record).text), &stamped, published_sec);
+                         : run_folder_put(&(struct run_folder){folder_fd, home->runs.file_mode},
+                                          name_of(record).text, &stamped, published_sec);
 }
 
 bool checkpoint_exists(const struct home *home, const struct record *record) {
@@ -77,7 +85,17 @@ struct checkpoint_scan {
     uint64_t pid_space;
     packed_visitor *visit;
     void *context;
+    const struct hr_job *job; /* if set, only some files are read */
+    const char *id;           /* if set, only this run's, up to the first that is running */
+    struct merger merger;
+    enum parts_state state;
 };
+
+static int pass_on(struct checkpoint_scan *scan, const struct packed *packed, const struct record *record) {
+    if (record->part.count > 0)
+        return merger_add(packed, &scan->merger);
+    return scan->visit ? scan->visit(packed, scan->context) : 0;
+}
 
 static bool is_orphan(const struct checkpoint_scan *scan, const struct progress *progress) {
     if (progress->pid_space != 0 && progress->pid_space == scan->pid_space)
@@ -99,17 +117,19 @@ static void set_orphan_status(struct record *record, bool is_local) {
 
 /* If the job does end properly after all, its own record replaces this one. */
 static int record_lost(const struct record *record, void *context) {
-    const struct checkpoint_scan *scan = context;
+    struct checkpoint_scan *scan = context;
     struct record lost = *record;
     set_orphan_status(&lost, record->progress.pid_space == scan->pid_space);
     if (faccessat(scan->folder_fd, scan->name, F_OK, 0) < 0)
         return 0;
     double now_sec = clock_epoch_sec();
-    if (run_folder_put(&scan->home->runs, NULL, &lost, now_sec) == 0)
+    if (lost.part.count > 0)
+        checkpoint_write(scan->home, &lost, now_sec);
+    else if (run_folder_put(&scan->home->runs, NULL, &lost, now_sec) == 0)
         unlinkat(scan->folder_fd, scan->name, 0);
     CLEANUP(packed_release) struct packed packed = {0};
     int result = record_pack(&lost, now_sec, &packed);
-    return result < 0 ? result : scan->visit(&packed, scan->context);
+    return result < 0 ? result : pass_on(scan, &packed, &lost);
 }
 
 static int examine(const struct packed *packed, void *context) {
@@ -118,29 +138,111 @@ static int examine(const struct packed *packed, void *context) {
     int result = record_unpack(packed, &unpacked);
     if (result < 0)
         return result;
-    return is_orphan(scan, &unpacked.record.progress) ? packed_visit(packed, true, record_lost, scan)
-                                                      : scan->visit(packed, scan->context);
+    bool is_running = unpacked.record.run.status == HR_RUNNING;
+    if (is_running && is_orphan(scan, &unpacked.record.progress))
+        return packed_visit(packed, true, record_lost, scan);
+    scan->state = is_running ? PARTS_RUNNING : scan->state;
+    return pass_on(scan, packed, &unpacked.record);
+}
+
+/* Several nodes may do this at once. Each stores the same run, and only one can remove the first file. */
+static void store_merged(struct checkpoint_scan *scan, const struct packed *merged) {
+    CLEANUP(runfile_release) struct runfile file = {scan->home->runs};
+    if (runfile_add(&file, merged) < 0 || runfile_commit(&file, clock_epoch_sec()) < 0)
+        return;
+    for (size_t i = 0; i < scan->merger.run_count; i++) {
+        struct unpacked part;
+        record_unpack(&scan->merger.run[i].packed, &part);
+        bool is_removed = unlinkat(scan->folder_fd, name_of(&part.record).text, 0) == 0;
+        if (i == 0)
+            scan->state = is_removed ? PARTS_STORED : PARTS_GONE;
+    }
+}
+
+static int take_merged(const struct record *record, void *context) {
+    struct checkpoint_scan *scan = context;
+    CLEANUP(packed_release) struct packed packed = {0};
+    bool is_whole = parts_are_whole(&record->run), is_running = false;
+    double now_sec = clock_epoch_sec(), latest_sec = 0;
+    for (size_t i = 0; i < scan->merger.run_count; i++) {
+        latest_sec = MAX(latest_sec, scan->merger.run[i].published_sec);
+        is_running |= scan->merger.run[i].is_running;
+    }
+    bool is_overdue = !is_running && now_sec - latest_sec > SILENT_FOR_SEC;
+    if (is_overdue && scan->job)
+        checkpoint_gather(scan->home, record->run.job.id, &packed);
+    /* A part that comes late, or that a killed node left, must not replace a run made of more. */
+    int result =
+        packed.bytes
+            ? 0
+            : record_pack(record, is_whole ? now_sec : 1e-6 * (double)scan->merger.run_count, &packed);
+    scan->state = PARTS_MISSING;
+    if (result == 0 && !scan->job && (is_overdue || (is_whole && scan->id)))
+        store_merged(scan, &packed);
+    return result < 0 || !scan->visit ? result : scan->visit(&packed, scan->context);
+}
+
+static int read_files(struct checkpoint_scan *scan, packed_visitor *visit) {
+    AUTO_CLOSEDIR DIR *listing = folder_list(scan->folder_fd, ".", 0);
+    if (!listing)
+        return -errno;
+    struct runfile_name own =
+        name_of(&(struct record){.run.job = scan->job ? *scan->job : (struct hr_job){scan->id}});
+    for (size_t siblings = 0, others = 0; (scan->name = runfile_next_name(listing, NULL));) {
+        bool is_sibling = strncmp(scan->name, own.text, NAME_HASH_DIGITS) == 0,
+             is_own = has_same_id(scan->name, &own);
+        if (scan->id
+                ? !is_own
+                : scan->job && (is_own || (is_sibling ? ++siblings > MAX_SIBLINGS : ++others > MAX_OTHERS)))
+            continue;
+        int result = runfile_read(scan->folder_fd, scan->name, visit, scan);
+        if (result == -EBADMSG)
+            runfile_set_aside(scan->folder_fd, scan->name);
+        else if (result < 0)
+            return result;
+        if (scan->id && scan->state == PARTS_RUNNING)
+            return 0;
+    }
+    return merger_flush(&scan->merger);
+}
+
+static int scan_folder(struct checkpoint_scan *scan, packed_visitor *visit) {
+    AUTO_CLOSE int folder_fd = scan->home->fd < 0 ? -ENOENT : subfolder_open(scan->home->fd, FOLDER, 0);
+    if (folder_fd < 0)
+        return folder_fd == -ENOENT ? 0 : folder_fd;
+    scan->folder_fd = folder_fd;
+    scan->pid_space = own_pid_space();
+    scan->merger = (struct merger){take_merged, scan, !scan->job};
+    int result = read_files(scan, visit);
+    merger_release(&scan->merger);
+    return result;
 }
 
 int checkpoint_each(const struct home *home, const struct hr_job *job, packed_visitor *visit, void *context) {
-    AUTO_CLOSE int folder_fd = home->fd < 0 ? -ENOENT : subfolder_open(home->fd, FOLDER, 0);
-    if (folder_fd < 0)
-        return folder_fd == -ENOENT ? 0 : folder_fd;
-    AUTO_CLOSEDIR DIR *listing = folder_list(folder_fd, ".", 0);
-    if (!listing)
-        return -errno;
-    struct checkpoint_scan scan = {home, folder_fd, NULL, own_pid_space(), visit, context};
-    struct runfile_name own = job ? name_of(job->name, job->id) : (struct runfile_name){""};
-    for (size_t siblings = 0, others = 0; (scan.name = runfile_next_name(listing, NULL));) {
-        bool is_sibling = strncmp(scan.name, own.text, NAME_HASH_DIGITS) == 0;
-        if (job && (strcmp(scan.name, own.text) == 0 ||
-                    (is_sibling ? ++siblings > MAX_SIBLINGS : ++others > MAX_OTHERS)))
-            continue;
-        int result = runfile_read(folder_fd, scan.name, examine, &scan);
-        if (result == -EBADMSG)
-            runfile_set_aside(folder_fd, scan.name);
-        else if (result < 0)
-            return result;
-    }
-    return 0;
+    return scan_folder(&(struct checkpoint_scan){home, .visit = visit, context, job}, examine);
+}
+
+int checkpoint_gather(const struct home *home, const char *id, struct packed *merged) {
+    struct checkpoint_scan scan = {home, .visit = packed_copy, merged, .id = id};
+    int result = scan_folder(&scan, examine);
+    return result < 0 ? result : (int)scan.state;
+}
+
+struct checkpoint_purge {
+    record_visitor *is_dropped;
+    void *context;
+};
+
+static int remove_if_dropped(const struct packed *packed, void *context) {
+    const struct checkpoint_scan *scan = context;
+    const struct checkpoint_purge *purge = scan->context;
+    int result = packed_visit(packed, false, purge->is_dropped, purge->context);
+    return result > 0 && unlinkat(scan->folder_fd, scan->name, 0) < 0 && errno != ENOENT ? -errno
+                                                                                         : MIN(result, 0);
+}
+
+int checkpoint_purge(const struct home *home, record_visitor *is_dropped, void *context) {
+    return scan_folder(
+        &(struct checkpoint_scan){home, .context = &(struct checkpoint_purge){is_dropped, context}},
+        remove_if_dropped);
 }

@@ -254,6 +254,7 @@ int database_open(struct database *database, const char *path, int timeout_ms) {
 void database_close(struct database *database) {
     statement_release(&database->put);
     statement_release(&database->outranked);
+    statement_release(&database->find);
     sqlite3_close(database->handle);
     database->handle = NULL;
 }

@@ -8,7 +8,7 @@
 #include "text/message.h"
 #include <sqlite3.h>
 
-/* A row is a packed run, beside the few columns by which runs are looked up. `id` is the record's key. */
+/* A row is a packed run, beside the few columns by which runs are looked up. */
 #define RUN_COLUMNS                                                                                       \
     "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \
     "user TEXT, name TEXT, label TEXT, node TEXT, command_key INTEGER, input_key INTEGER, request_key "   \
@@ -18,7 +18,7 @@
 
 struct database {
     sqlite3 *handle;
-    sqlite3_stmt *put, *outranked;
+    sqlite3_stmt *put, *outranked, *find;
     bool is_temporary; /* nothing written to it lasts */
     int write_error;   /* why it is open for reading alone */
 };

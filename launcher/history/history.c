@@ -22,6 +22,8 @@ void history_close(struct history *history) {
         return;
     bool had_database = history->database.handle != NULL;
     runfile_release(&history->added);
+    merger_release(&history->parts);
+    repeats_release(&history->known);
     database_close(&history->database);
     home_close(&history->home);
     free(history);
@@ -66,13 +68,8 @@ static int load_site(struct history *history) {
     return result < 0 ? result : store_begin_overlay(history);
 }
 
-static int ignore_run(const struct packed *packed, void *context) {
-    (void)packed, (void)context;
-    return 0;
-}
-
 static int load_for_writing(struct history *history) {
-    checkpoint_each(&history->home, NULL, ignore_run, NULL); /* for the lost ones, which it moves */
+    checkpoint_each(&history->home, NULL, NULL, NULL); /* for the lost ones, which it moves */
     int result = connect_for_command(history, true);
     if (result == 0)
         result = history->database.write_error;
@@ -131,11 +128,12 @@ int history_publish(const struct record *record, struct error *error) {
     int result = open_history(&history, NULL, true, NULL, error);
     if (!history)
         return prefix_error(error, result, lost);
-    result = running ? checkpoint_write(&history->home, record, clock_epoch_sec())
-                     : run_folder_put(&history->home.runs, NULL, record, clock_epoch_sec());
+    bool is_checkpoint = running || record->part.count > 0;
+    result = is_checkpoint ? checkpoint_write(&history->home, record, clock_epoch_sec())
+                           : run_folder_put(&history->home.runs, NULL, record, clock_epoch_sec());
     if (result < 0)
         return error_errno(error, result, "%s: cannot write to the history in %s", lost, history->home.path);
-    if (running)
+    if (is_checkpoint)
         return 0;
     checkpoint_remove(&history->home, record);
     if (!history->home.shared && (result = database_check(history->home.database)) < 0)
@@ -143,4 +141,12 @@ int history_publish(const struct record *record, struct error *error) {
     if (record->run.runtime_sec < SHORT_JOB_SEC && random_number() % TIDY_ONE_IN == 0)
         store_tidy(history);
     return 0;
+}
+
+int history_gather(const char *id, struct packed *merged, struct error *error) {
+    CLEANUP(home_close) struct home home;
+    int result = home_open(&home, true, error);
+    if (result >= 0 && (result = checkpoint_gather(&home, id, merged)) < 0)
+        return error_errno(error, result, "cannot read the other nodes' parts in %s", home.path);
+    return result;
 }

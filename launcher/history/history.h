@@ -1,7 +1,8 @@
 /* The stored runs of one user, in the folder that HEADROOM_HISTORY names or under the XDG state folder.
- * Every visitor sees the parts of a run as one merged run. */
+ * Every visitor sees the parts of a run as one merged run, and a job with several records once. */
 #pragma once
 
+#include "history/checkpoint.h"
 #include "history/site.h"
 
 struct history;
@@ -9,6 +10,9 @@ struct history;
 /* Stores a running or ended run, or one part of it, in place of its last checkpoint. This is all that a short
  * job pays for, so it waits for no lock. An error says in one sentence what was lost and what was not. */
 int history_publish(const struct record *record, struct error *error);
+
+/* For a node that has published its ended part; see checkpoint_gather. */
+int history_gather(const char *id, struct packed *merged, struct error *error);
 
 int history_open(struct history **history, struct error *error);
 void history_close(struct history *history);
@@ -60,7 +64,8 @@ int history_each_running(record_visitor *visit, void *context, struct error *err
 /* Opens the history for history_add. */
 int history_open_writable(struct history **history, struct error *error);
 
-/* Returns 1 if the run is new, and 0 if it was there. Only history_flush is sure to store it. */
+/* Returns 1 if the run is new, and 0 if it or another record of its job was there. Only history_flush is sure
+ * to store it. */
 int history_add(struct history *history, const struct record *record, struct error *error);
 
 /* Returns how many runs were evicted to keep the history within its limit. */

@@ -234,25 +234,14 @@ static int pack(const struct record *record, double published_sec, size_t most_s
     return 0;
 }
 
-struct record_key record_key(const struct record *record) {
-    struct record_key key;
-    const char *id = record->run.job.id ? record->run.job.id : "";
-    snprintf(key.text, sizeof key.text, record->part.count ? PART_MARK "%.4000s" PART_MARK "%zu" : "%s", id,
-             record->part.index);
-    return key;
-}
-
 int record_pack(const struct record *record, double published_sec, struct packed *packed) {
-    struct record keyed = *record;
-    struct record_key key = record_key(record);
-    keyed.run.job.id = record->part.count ? key.text : record->run.job.id;
     /* Below LEAST_SAMPLES only the series shrink, down to two points each. */
     size_t series_count = record->run.series_count,
            least = series_count ? 2 * SAMPLES_PER_POINT : LEAST_SAMPLES;
     for (size_t samples = series_count ? PACK_MAX_SAMPLES
                                        : MAX(MIN(record->run.curve_count, PACK_MAX_SAMPLES), least);
          ;) {
-        int result = pack(&keyed, published_sec, samples, packed);
+        int result = pack(record, published_sec, samples, packed);
         if (result < 0 || packed->size <= BUDGET_BYTES || samples <= least)
             return result;
         samples -=
@@ -264,6 +253,15 @@ int record_pack(const struct record *record, double published_sec, struct packed
 void packed_release(struct packed *packed) {
     free(packed->bytes);
     *packed = (struct packed){0};
+}
+
+int packed_copy(const struct packed *packed, void *copy) {
+    unsigned char *bytes = malloc(packed->size);
+    if (!bytes)
+        return -ENOMEM;
+    packed_release(copy);
+    *(struct packed *)copy = (struct packed){memcpy(bytes, packed->bytes, packed->size), packed->size};
+    return 0;
 }
 
 bool packed_is_intact(const struct packed *packed) {

@@ -41,16 +41,6 @@ enum { PACK_IS_RECOGNISED = 16, RECOGNITION_VERSION = 1 };
 /* Without this, "account" is the only attribute of the table, and any other key is a parameter's. */
 enum { PACK_HAS_JOB_ROWS = 32 };
 
-/* A record is stored under its id, and a part under MARK id MARK index. So a version that knows nothing of
- * parts keeps them all. No imported id has this byte, since it is not UTF-8. */
-#define PART_MARK "\xff"
-
-struct record_key {
-    char text[PACK_MAX_TEXT_BYTES + 1];
-};
-
-struct record_key record_key(const struct record *record);
-
 struct packed {
     unsigned char *bytes;
     size_t size;
@@ -62,23 +52,25 @@ typedef int packed_visitor(const struct packed *packed, void *context);
  * `published_sec` orders two records with one id; see `revision`. */
 int record_pack(const struct record *record, double published_sec, struct packed *packed);
 void packed_release(struct packed *packed);
+
+/* A packed_visitor that replaces the struct packed in `copy`. */
+int packed_copy(const struct packed *packed, void *copy);
 bool packed_is_intact(const struct packed *packed);
 
 /* The record borrows from the packed bytes and from the rest of this structure. */
 struct unpacked {
     struct record record;
-    const char *key; /* as record_key gives it */
-    /* Of two records with one key the higher wins: an outcome over `lost` or `running`, then the later
+    /* Of two records with one id the higher wins: an outcome over `lost` or `running`, then the later
      * published. */
     int64_t revision;
+    double published_sec;
     struct hr_sample curve[PACK_MAX_SAMPLES];
     struct hr_outlook outlooks[PACK_MAX_OUTLOOKS];
     struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
     struct hr_series series[HR_MAX_SERIES];
     struct hr_point points[HR_MAX_SERIES][HR_MAX_POINTS];
     struct hr_part parts[HR_MAX_PARTS];
-    char id[PACK_MAX_TEXT_BYTES]; /* of a part */
-    struct hr_identity identity;  /* of a run that was recognised afresh */
+    struct hr_identity identity; /* of a run that was recognised afresh */
 };
 
 /* Gives a run the name that its command has today, which it then borrows from `identity`. */
@@ -86,6 +78,9 @@ void record_recognise(struct record *record, struct hr_identity *identity);
 
 /* Leaves out the events, and so leaves nothing to free. -EBADMSG for damaged bytes. */
 int record_unpack(const struct packed *packed, struct unpacked *unpacked);
+
+/* Faster, and only for its fields and attributes. It may not notice damage. */
+int record_peek(const struct packed *packed, struct unpacked *unpacked);
 
 /* Unpacks a record and lends it to a visitor. */
 int packed_visit(const struct packed *packed, bool with_events, record_visitor *visit, void *context);

@@ -6,23 +6,32 @@
 #include <string.h>
 #include <sys/param.h>
 
-size_t part_prefix_length(const char *key) {
-    return (size_t)(strrchr(key, *PART_MARK) + 1 - key);
+int merger_add(const struct packed *packed, struct merger *merger) {
+    struct unpacked unpacked;
+    struct packed copy = {0};
+    const struct record *part = &unpacked.record;
+    int result = record_unpack(packed, &unpacked);
+    if (result < 0 ||
+        (result = ARRAY_GROW(merger->parts, merger->count) ? packed_copy(packed, &copy) : -ENOMEM) < 0)
+        return result;
+    const char *id = (char *)copy.bytes + (part->run.job.id - (char *)packed->bytes);
+    merger->parts[merger->count++] = (struct held_part){copy,
+                                                        id,
+                                                        part->part.index,
+                                                        unpacked.revision,
+                                                        unpacked.published_sec,
+                                                        part->run.status == HR_RUNNING};
+    return 0;
 }
 
-int merger_add(const struct packed *packed, void *context) {
-    struct merger *merger = context;
-    struct unpacked unpacked;
-    int result = record_unpack(packed, &unpacked);
-    if (result < 0 || unpacked.record.part.count == 0)
-        return result < 0 ? result : merger->visit(&unpacked.record, merger->context);
-    unsigned char *bytes = ARRAY_GROW(merger->parts, merger->count) ? malloc(packed->size) : NULL;
-    if (!bytes)
-        return -ENOMEM;
-    memcpy(bytes, packed->bytes, packed->size);
-    merger->parts[merger->count++] = (struct held_part){
-        {bytes, packed->size}, (char *)bytes + (unpacked.key - (char *)packed->bytes), unpacked.revision};
-    return 0;
+int merger_add_record(const struct record *record, struct merger *merger) {
+    CLEANUP(packed_release) struct packed packed = {0};
+    int result = record_pack(record, 0, &packed);
+    return result < 0 ? result : merger_add(&packed, merger);
+}
+
+bool parts_are_whole(const struct hr_run *run) {
+    return run->missing_count == 0 && run->status != HR_RUNNING && run->status != HR_LOST;
 }
 
 void merger_release(struct merger *merger) {
@@ -32,9 +41,14 @@ void merger_release(struct merger *merger) {
     merger->parts = NULL;
 }
 
-static int by_key_then_latest(const void *left, const void *right) {
+static int compare_parts(const struct held_part *a, const struct held_part *b) {
+    int order = strcmp(a->id, b->id);
+    return order ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+static int by_part_then_latest(const void *left, const void *right) {
     const struct held_part *a = left, *b = right;
-    int order = strcmp(a->key, b->key);
+    int order = compare_parts(a, b);
     return order ? order : (a->revision < b->revision) - (a->revision > b->revision);
 }
 
@@ -48,6 +62,19 @@ static int visit_with_events(const struct record *part, void *context) {
     merged->record.events = part->events;
     merged->record.event_count = part->event_count;
     return merged->merger->visit(&merged->record, merged->merger->context);
+}
+
+/* Asked for by the CPU, memory differs from node to node. This is as tight for the fullest node as the
+ * tightest was for its own. */
+static uint64_t tightest_request(const struct hr_run *run, const struct unpacked *nodes, size_t count) {
+    double bytes = (double)run->job.requested_bytes;
+    for (const struct unpacked *at = nodes; at < nodes + count; at++) {
+        const struct hr_run *node = &at->record.run;
+        if (node->job.requested_bytes > 0 && node->peak_bytes > 0)
+            bytes = MIN(bytes, (double)node->job.requested_bytes *
+                                   ((double)run->peak_bytes / (double)node->peak_bytes));
+    }
+    return (uint64_t)bytes;
 }
 
 /* Beside the run, the record is that of a node with the run's status, and of those the fullest. */
@@ -65,6 +92,16 @@ static int visit_merged(const struct merger *merger, const struct hr_run *run, c
     }
     struct merged_record merged = {merger, nodes[chosen].record};
     merged.record.run = *run;
+    /* Only the first node knows the whole job, follows its time limit and reads the history. */
+    const struct record *first = &nodes->record;
+    merged.record.run.job = first->run.job;
+    merged.record.run.job.start_sec = run->job.start_sec;
+    merged.record.run.job.requested_bytes = tightest_request(run, nodes, count);
+    merged.record.limits.ceiling_sec = first->limits.ceiling_sec;
+    merged.record.run.outlooks = first->run.outlooks;
+    merged.record.run.outlook_count = first->run.outlook_count;
+    merged.record.run.counter = first->run.counter;
+    memcpy(merged.record.neighbours, first->neighbours, sizeof first->neighbours);
     merged.record.part.index = merged.record.part.count = 0;
     merged.record.read_bytes = read_bytes;
     merged.record.written_bytes = written_bytes;
@@ -84,13 +121,13 @@ static int merge(const struct merger *merger, const struct held_part *parts, siz
     return run ? visit_merged(merger, run, nodes, parts, count) : -ENOMEM;
 }
 
-void merger_sort(struct merger *merger) {
+static void keep_latest(struct merger *merger) {
     size_t kept = 1;
     if (merger->count == 0)
         return;
-    qsort(merger->parts, merger->count, sizeof *merger->parts, by_key_then_latest);
+    qsort(merger->parts, merger->count, sizeof *merger->parts, by_part_then_latest);
     for (size_t i = 1; i < merger->count; i++) {
-        if (strcmp(merger->parts[i].key, merger->parts[kept - 1].key) == 0)
+        if (compare_parts(&merger->parts[i], &merger->parts[kept - 1]) == 0)
             packed_release(&merger->parts[i].packed);
         else
             merger->parts[kept++] = merger->parts[i];
@@ -100,12 +137,13 @@ void merger_sort(struct merger *merger) {
 
 int merger_flush(struct merger *merger) {
     int result = 0;
-    merger_sort(merger);
+    keep_latest(merger);
     for (size_t first = 0, end = 0; first < merger->count && result >= 0; first = end) {
-        const char *key = merger->parts[first].key;
-        while (end < merger->count && strncmp(merger->parts[end].key, key, part_prefix_length(key)) == 0)
+        while (end < merger->count && strcmp(merger->parts[end].id, merger->parts[first].id) == 0)
             end++;
-        result = merge(merger, merger->parts + first, end - first);
+        merger->run = merger->parts + first;
+        merger->run_count = end - first;
+        result = merge(merger, merger->run, merger->run_count);
     }
     merger_release(merger);
     return MIN(result, 0);

@@ -1,7 +1,7 @@
 /* Lists, looks up and deletes the runs that a command selects. */
 #include "history/checkpoint.h"
 #include "history/history.h"
-#include "history/parts.h"
+#include "history/repeat_rows.h"
 #include "history/store.h"
 #include <errno.h>
 #include <fnmatch.h>
@@ -52,13 +52,34 @@ static int prepare_filtered(struct history *history, const char *head, const str
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         if (i < COUNT_OF(texts) ? texts[i] != NULL : times[i - COUNT_OF(texts)] != 0)
             end = stpcpy(end, conditions[i]);
-    stpcpy(end, tail);
+    stpcpy(filter->id ? end : stpcpy(end, " AND id NOT IN (SELECT id FROM repeats)"), tail);
     int result = database_prepare(&history->database, sql, statement);
     for (int i = 0; i < (int)COUNT_OF(texts) && result == 0; i++)
         sqlite3_bind_text(*statement, i + 1, texts[i], -1, SQLITE_STATIC);
     for (int i = 0; i < (int)COUNT_OF(times) && result == 0; i++)
         sqlite3_bind_double(*statement, (int)COUNT_OF(texts) + i + 1, times[i]);
     return result;
+}
+
+/* Looks only around the runs that the filter selects, so that a short list costs little in a long history. */
+static int hide_repeats(struct history *history, const struct history_filter *filter) {
+    CLEANUP(repeats_release) struct repeats repeats = {0};
+    AUTO_FINALIZE sqlite3_stmt *span = NULL;
+    struct history_filter any_status = *filter; /* a repeat may complete a lost run */
+    char tail[64] = ")";
+    any_status.status = NULL;
+    if (filter->newest > 0 && !filter->status)
+        snprintf(tail, sizeof tail, " ORDER BY start DESC LIMIT 3 * %u)", filter->newest);
+    int result = database_run(&history->database, "DELETE FROM repeats");
+    if (result == 0)
+        result = prepare_filtered(history, "SELECT min(start), max(start) FROM (SELECT start FROM all_runs",
+                                  &any_status, tail, &span);
+    if (result < 0 || (result = statement_step(span)) < 0)
+        return result;
+    double first_sec = sqlite3_column_double(span, 0), last_sec = sqlite3_column_double(span, 1);
+    statement_release(&span);
+    result = repeat_rows_read(&history->database, first_sec, last_sec, filter->name, &repeats);
+    return result < 0 ? result : repeat_rows_mark(&history->database, &repeats);
 }
 
 static int select_runs(struct history *history, const struct history_filter *filter, sqlite3_stmt **rows) {
@@ -75,7 +96,8 @@ static int select_runs(struct history *history, const struct history_filter *fil
 int history_each(struct history *history, const struct history_filter *filter, record_visitor *visit,
                  void *context, struct error *error) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
-    int result = select_runs(history, filter, &rows);
+    int result = hide_repeats(history, filter);
+    result = result < 0 ? result : select_runs(history, filter, &rows);
     while (result >= 0 && (result = statement_step(rows)) > 0) {
         struct packed packed = statement_packed(rows, 0);
         result = packed_visit(&packed, filter->with_events, visit, context);
@@ -102,12 +124,15 @@ static int find_ids(struct history *history, const char *sql, const char *word, 
 }
 
 int history_resolve(struct history *history, const char *word, char **id, struct error *error) {
-    static const char last[] = "SELECT id, start, seq FROM all_runs ORDER BY start DESC, seq DESC LIMIT 1";
+    static const char last[] = "SELECT id, start, seq FROM all_runs WHERE id NOT IN (SELECT id FROM repeats)"
+                               " ORDER BY start DESC, seq DESC LIMIT 1";
     static const char prefixed[] =
         "SELECT id FROM all_runs WHERE id >= ?1 AND id < ?1 || x'ff' ORDER BY id LIMIT 2";
     bool wants_last = strcmp(word, "last") == 0;
     char *ids[2] = {0};
-    int count = *word ? find_ids(history, wants_last ? last : prefixed, word, ids) : 0, result = 0;
+    int count = wants_last ? hide_repeats(history, &(struct history_filter){.newest = 1}) : 0, result = 0;
+    if (count == 0 && *word)
+        count = find_ids(history, wants_last ? last : prefixed, word, ids);
     if (count < 0)
         result = store_fail(history, count, error);
     else if (count == 0 && wants_last)
@@ -137,13 +162,12 @@ bool history_has_gaps(const struct history *history, struct error *note) {
 
 int history_each_running(record_visitor *visit, void *context, struct error *error) {
     CLEANUP(home_close) struct home home;
-    CLEANUP(merger_release) struct merger merger = {visit, context};
     int result = home_open(&home, false, error);
     if (result < 0)
         return result;
-    result = checkpoint_each(&home, NULL, merger_add, &merger);
-    if (result == 0)
-        result = merger_flush(&merger);
+    CLEANUP(repeat_filter_release) struct repeat_filter filter = {visit, context};
+    if ((result = checkpoint_each(&home, NULL, repeat_filter_add, &filter)) == 0)
+        result = repeat_filter_flush(&filter);
     return result < 0 ? database_explain(error, result, home.path) : 0;
 }
 
@@ -156,11 +180,13 @@ static int purge_files(struct history *history) {
     AUTO_FINALIZE sqlite3_stmt *lookup = NULL;
     int result = database_prepare(&history->database, "SELECT 1 FROM forgotten WHERE id = ?1", &lookup);
     if (result == 0)
+        result = checkpoint_purge(&history->home, is_forgotten, lookup);
+    if (result == 0)
         result = run_folder_purge(&history->home.runs, is_forgotten, lookup);
     return result < 0 || !history->home.shared ? result : home_next_generation(&history->home);
 }
 
-/* Returns how many runs it put in the table `forgotten`. */
+/* Returns how many runs it put in the table `forgotten`, not counting their repeats. */
 static int mark_forgotten(struct history *history, const struct history_filter *filter) {
     AUTO_FINALIZE sqlite3_stmt *marking = NULL;
     int result =
@@ -168,19 +194,25 @@ static int mark_forgotten(struct history *history, const struct history_filter *
                                          "CREATE TEMP TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY);"
                                          "DELETE FROM forgotten");
     if (result == 0)
+        result = hide_repeats(history, filter);
+    if (result == 0)
         result = prepare_filtered(history, "INSERT INTO forgotten SELECT id FROM all_runs", filter,
                                   " AND status != 'running'", &marking);
     if (result == 0)
         result = statement_step(marking);
-    return result < 0 ? result : sqlite3_changes(history->database.handle);
+    int count = sqlite3_changes(history->database.handle);
+    /* A log's record may be behind the hooks', and that behind a command's. */
+    for (int depth = 0; depth < SOURCE_LOG && result == 0; depth++)
+        result =
+            database_run(&history->database,
+                         "INSERT OR IGNORE INTO forgotten SELECT id FROM repeats WHERE kept IN forgotten");
+    return result < 0 ? result : count;
 }
 
 int history_forget(struct history *history, const struct history_filter *filter, struct error *error) {
-    static const char delete[] =
-        "DELETE FROM temp.runs WHERE id IN forgotten;"
-        "DELETE FROM main.runs WHERE id IN forgotten OR id > CAST(x'ff' AS TEXT) AND"
-        " rtrim(id, '0123456789') IN (SELECT x'ff' || id || x'ff' FROM forgotten);" /* their parts */
-        "PRAGMA main.wal_checkpoint(TRUNCATE)";
+    static const char delete[] = "DELETE FROM temp.runs WHERE id IN forgotten;"
+                                 "DELETE FROM main.runs WHERE id IN forgotten;"
+                                 "PRAGMA main.wal_checkpoint(TRUNCATE)";
     int count = mark_forgotten(history, filter), result = count;
     if (count > 0 && history->home.runs.fd >= 0)
         result = purge_files(history);

@@ -1,16 +1,11 @@
 #include "history/rows.h"
 
 #include "history/eviction.h"
-#include "history/parts.h"
-#include "os/clock.h"
 #include "os/random.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-
-/* PART_MARK, with which the keys of all parts start. They sort after every id. */
-#define MARK_SQL "CAST(x'ff' AS TEXT)"
 
 static void bind_key(sqlite3_stmt *statement, int position, const struct hr_job *job, bool known,
                      uint64_t first, uint64_t second) {
@@ -47,11 +42,10 @@ void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
 static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
     const struct hr_job *job = &unpacked->record.run.job;
     statement_bind_job(put, job);
-    sqlite3_bind_text(put, 8, unpacked->key, -1, SQLITE_STATIC);
+    sqlite3_bind_text(put, 8, job->id, -1, SQLITE_STATIC);
     sqlite3_bind_int64(put, 9, unpacked->revision);
     sqlite3_bind_text(put, 10, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
-    /* Only its first part counts among the newest rows, so that a run of many parts crowds out no others. */
-    sqlite3_bind_double(put, 11, unpacked->record.part.index == 0 ? job->start_sec : 0);
+    sqlite3_bind_double(put, 11, job->start_sec);
     sqlite3_bind_blob64(put, 12, packed->bytes, packed->size, SQLITE_STATIC);
 }
 
@@ -77,7 +71,7 @@ int rows_put(const struct packed *packed, void *context) {
     int result = record_unpack(packed, &unpacked);
     if (result < 0 || (result = prepare_put(database)) < 0)
         return result;
-    sqlite3_bind_text(database->outranked, 1, unpacked.key, -1, SQLITE_STATIC);
+    sqlite3_bind_text(database->outranked, 1, unpacked.record.run.job.id, -1, SQLITE_STATIC);
     sqlite3_bind_int64(database->outranked, 2, unpacked.revision);
     if ((result = statement_step_once(database->outranked)) != 0)
         return result < 0 ? result : 0;
@@ -89,13 +83,15 @@ int rows_put(const struct packed *packed, void *context) {
 int rows_begin_overlay(struct database *database) {
     statement_release(&database->put);
     statement_release(&database->outranked);
-    return database_run(database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
-                                  "CREATE TEMP VIEW all_runs AS SELECT * FROM temp.runs WHERE +id < " MARK_SQL
-                                  " UNION ALL SELECT * FROM main.runs WHERE +id < " MARK_SQL
-                                  " AND id NOT IN (SELECT id FROM temp.runs)");
+    return database_run(
+        database, "CREATE TEMP TABLE runs " RUN_COLUMNS ";"
+                  "CREATE TEMP TABLE IF NOT EXISTS repeats (id TEXT PRIMARY KEY, kept TEXT) WITHOUT ROWID;"
+                  "CREATE TEMP VIEW all_runs AS SELECT * FROM temp.runs UNION ALL"
+                  " SELECT * FROM main.runs WHERE id NOT IN (SELECT id FROM temp.runs)");
 }
 
 int rows_end_overlay(struct database *database) {
+    statement_release(&database->find);
     statement_release(&database->put);
     statement_release(&database->outranked);
     return database_run(database, "DROP VIEW all_runs; ALTER TABLE temp.runs RENAME TO added");
@@ -107,32 +103,13 @@ int rows_put_record(const struct record *record, double published_sec, struct da
     return result < 0 ? result : rows_put(&packed, database);
 }
 
-int rows_each_part(struct database *database, const char *key, packed_visitor *visit, void *context) {
-    AUTO_FREE char *prefix = strndup(key, part_prefix_length(key));
-    return !prefix ? -ENOMEM
-                   : database_each(database,
-                                   "SELECT data FROM runs WHERE id > ?1 AND id < ?1 || ':' UNION SELECT data "
-                                   "FROM main.runs WHERE id > ?1 AND id < ?1 || ':'",
-                                   prefix, visit, context);
-}
-
-static int put_merged(const struct record *record, void *database) {
-    return rows_put_record(record, clock_epoch_sec(), database);
-}
-
-int rows_merge_parts(struct database *database) {
-    CLEANUP(merger_release) struct merger merger = {put_merged, database, true};
-    AUTO_FINALIZE sqlite3_stmt *keys = NULL;
-    int result = database_prepare(database,
-                                  "SELECT rtrim(id, '0123456789') FROM temp.runs WHERE id > " MARK_SQL
-                                  " UNION SELECT rtrim(id, '0123456789') FROM main.runs WHERE id > " MARK_SQL,
-                                  &keys);
-    while (result >= 0 && (result = statement_step(keys)) > 0) {
-        const char *key = (const char *)sqlite3_column_text(keys, 0);
-        result = key && *key == *PART_MARK ? rows_each_part(database, key, merger_add, &merger) : 0;
-        result = result < 0 ? result : merger_flush(&merger);
-    }
-    return result;
+int rows_find(struct database *database, const char *id, packed_visitor *visit, void *context) {
+    int result = database->find
+                     ? 0
+                     : database_prepare(database, "SELECT data FROM all_runs WHERE id = ?1", &database->find);
+    if (result == 0)
+        sqlite3_bind_text(database->find, 1, id, -1, SQLITE_STATIC);
+    return result < 0 ? result : statement_each(database->find, visit, context);
 }
 
 /* Rows are sampled 64 in a row, which lie on few pages. The inner query reads only an index. */

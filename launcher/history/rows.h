@@ -1,4 +1,4 @@
-/* Storing, merging and evicting the runs in the database. */
+/* Storing and evicting the runs in the database. */
 #pragma once
 
 #include "history/database.h"
@@ -9,17 +9,14 @@ int rows_put(const struct packed *packed, void *context);
 int rows_put_record(const struct record *record, double published_sec, struct database *database);
 
 /* From here on, rows_put stores runs in the overlay: a temporary table that only this connection sees. The
- * view `all_runs` has the whole runs of both tables, and no parts. */
+ * view `all_runs` has the runs of both tables. */
 int rows_begin_overlay(struct database *database);
 
 /* Ends that, and leaves the overlay's runs in the temporary table `added`. */
 int rows_end_overlay(struct database *database);
 
-/* Visits the parts of the run that has a part with this key. */
-int rows_each_part(struct database *database, const char *key, packed_visitor *visit, void *context);
-
-/* Adds a merged run to the overlay for each id that has parts. */
-int rows_merge_parts(struct database *database);
+/* Visits the run with this id, if there is one. Only with an overlay. */
+int rows_find(struct database *database, const char *id, packed_visitor *visit, void *context);
 
 /* Evicts the runs beyond `most_runs`, from the overlay if there is one. Returns how many. */
 int rows_trim(struct database *database, size_t most_runs);

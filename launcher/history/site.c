@@ -1,6 +1,6 @@
 #include "history/site.h"
 
-#include "history/home.h"
+#include "history/checkpoint.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -69,21 +69,32 @@ int history_publish_site(const char *folder, const struct record *record, struct
     struct event events[RECORD_MAX_EVENTS];
     struct hr_attribute listed[HR_ATTRIBUTE_COUNT];
     struct record public = without_secrets(record, events, listed);
-    struct run_folder run_folder = {fd, 0644};
-    int result = fd < 0 ? fd : run_folder_put(&run_folder, NULL, &public, clock_epoch_sec());
+    struct home home = {.fd = fd, .runs = {fd, 0644}};
+    CLEANUP(packed_release) struct packed merged = {0};
+    int result = fd < 0                   ? fd
+                 : record->part.count > 0 ? checkpoint_write(&home, &public, clock_epoch_sec())
+                                          : run_folder_put(&home.runs, NULL, &public, clock_epoch_sec());
+    if (result >= 0 && record->part.count > 0)
+        result = checkpoint_gather(&home, record->run.job.id, &merged);
     if (result < 0)
         return error_errno(error, result, "cannot write to the site history in %s", folder);
-    run_folder_compact(&run_folder, RUN_FOLDER_MAX_RUNS);
+    if (record->part.index == 0) {
+        checkpoint_each(&home, NULL, NULL, NULL); /* for the overdue ones, which it stores */
+        run_folder_compact(&home.runs, RUN_FOLDER_MAX_RUNS);
+    }
     return 0;
 }
 
-/* Reads a run folder from its newest file on, until `enough` is set. */
+/* Reads a run folder from its newest file on, until `enough` is set. With NULL it also reads the runs that
+ * lack a part. */
 static int read_run_folder(int folder_fd, unsigned number, packed_visitor *visit, void *context,
                            const bool *enough) {
     AUTO_CLOSE int fd = open_run_folder(folder_fd, number, 0);
     CLEANUP(file_list_release) struct file_list list = {0};
     int result = fd < 0 && fd != -ENOENT ? fd : run_folder_list(&(struct run_folder){.fd = fd}, &list);
-    for (size_t i = 0; i < list.count && result == 0 && !*enough; i++) {
+    if (result == 0 && !enough)
+        result = checkpoint_each(&(struct home){.fd = fd, .runs.fd = -1}, NULL, visit, context);
+    for (size_t i = 0; i < list.count && result == 0 && !(enough && *enough); i++) {
         result = runfile_read(fd, list.files[i].name.text, visit, context);
         result = result == -EBADMSG ? 0 : result;
     }
@@ -94,7 +105,7 @@ int site_each(const char *folder, packed_visitor *visit, void *context) {
     AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int result = folder_fd < 0 ? -errno : 0;
     for (unsigned number = 0; number < RUN_FOLDER_COUNT && result == 0; number++)
-        result = read_run_folder(folder_fd, number, visit, context, &(bool){false});
+        result = read_run_folder(folder_fd, number, visit, context, NULL);
     return result;
 }
 
@@ -102,7 +113,7 @@ struct site_search {
     char kind[HR_KIND_SIZE];
     packed_visitor *visit;
     void *context;
-    size_t found; /* of a run in parts, only the first part counts */
+    size_t found;
     bool enough;
 };
 
@@ -117,8 +128,7 @@ static int offer(const struct packed *packed, void *context) {
     hr_name_kind(unpacked.record.run.job.name, kind);
     if (strcmp(kind, search->kind) != 0)
         return 0;
-    search->found += unpacked.record.part.index == 0;
-    search->enough = search->found == MAX_CANDIDATES;
+    search->enough = ++search->found == MAX_CANDIDATES;
     return search->visit(packed, search->context);
 }
 

@@ -186,7 +186,7 @@ int store_begin_overlay(struct history *history) {
         result = checkpoint_each(&history->home, NULL, rows_put, &history->database);
     if (result == 0 && (result = list_files(history, &list)) == 0)
         result = take_files(history, &list, SIZE_MAX);
-    return result < 0 ? result : rows_merge_parts(&history->database);
+    return result;
 }
 
 static int commit_file(struct history *history) {

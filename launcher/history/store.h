@@ -3,7 +3,8 @@
 #pragma once
 
 #include "history/home.h"
-#include "history/rows.h"
+#include "history/parts.h"
+#include "history/repeat_rows.h"
 
 struct history {
     struct home home;
@@ -13,6 +14,8 @@ struct history {
     bool has_overlay;                  /* and so must not be folded into */
     size_t damaged_count, newer_count; /* of the runs and files that were skipped */
     struct runfile added;              /* runs on their way into a shared folder */
+    struct merger parts;               /* given to history_add since the last history_flush */
+    struct repeats known;              /* the jobs that were there before the first history_add of one */
     size_t waiting_count;              /* of the runs given to history_add and not yet stored */
     int evicted_count;                 /* since the last history_flush */
 };
@@ -27,8 +30,7 @@ int store_fold(struct history *history);
 /* Folds in all that the database lacks, waiting for its lock. */
 int store_fold_all(struct history *history);
 
-/* Fills an overlay with the running jobs, the files that could not be folded, and the runs merged from parts.
- */
+/* Fills an overlay with the running jobs, and the files that could not be folded. */
 int store_begin_overlay(struct history *history);
 
 /* Writes run files from a database that was made while the folder was local. */

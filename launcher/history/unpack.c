@@ -171,17 +171,6 @@ static void take_trailer(struct packed_input *in, struct unpacked *unpacked, uin
     in->damaged |= trailer.damaged;
 }
 
-/* Gives a part its run's id back. False if the key does not fit the record. */
-static bool restore_id(struct unpacked *unpacked) {
-    struct record *record = &unpacked->record;
-    const char *key = unpacked->key = record->run.job.id;
-    if (!key || *key != *PART_MARK)
-        return key && record->part.count == 0;
-    snprintf(unpacked->id, sizeof unpacked->id, "%.*s", (int)strcspn(key + 1, PART_MARK), key + 1);
-    record->run.job.id = unpacked->id;
-    return record->part.index < record->part.count;
-}
-
 /* `*storage` holds the events and their texts, for free(). */
 static int take_events(struct packed_input *in, struct record *record, void **storage) {
     size_t count = take_at_most(in, RECORD_MAX_EVENTS);
@@ -217,17 +206,35 @@ void record_recognise(struct record *record, struct hr_identity *identity) {
     record->run.job.arguments = identity->arguments;
 }
 
-static int unpack(const struct packed *packed, void **events, struct unpacked *unpacked) {
+/* Returns the flags. */
+static uint64_t take_head(struct packed_input *in, struct unpacked *unpacked) {
     struct record *record = &unpacked->record;
     *record = (struct record){0};
+    unpacked->revision = take_revision(in, &record->run.status);
+    unpacked->published_sec = (double)(unpacked->revision % (INT64_C(1) << REVISION_TIME_BITS)) / 1e6;
+    uint64_t flags = take_integer(in);
+    record->run.job.has_submit = flags & PACK_HAS_SUBMIT;
+    record->has_exit_code = flags & PACK_HAS_EXIT_CODE;
+    take_fields(in, record_fields, record);
+    return flags;
+}
+
+int record_peek(const struct packed *packed, struct unpacked *unpacked) {
+    if (packed->size <= PACK_CHECKSUM_BYTES)
+        return -EBADMSG;
+    struct packed_input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
+    uint64_t flags = take_head(&in, unpacked);
+    if (flags & PACK_HAS_TRAILER)
+        take_trailer(&in, unpacked, flags);
+    return in.damaged ? -EBADMSG : 0;
+}
+
+static int unpack(const struct packed *packed, void **events, struct unpacked *unpacked) {
+    struct record *record = &unpacked->record;
     if (!packed_is_intact(packed))
         return -EBADMSG;
     struct packed_input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
-    unpacked->revision = take_revision(&in, &record->run.status);
-    uint64_t flags = take_integer(&in);
-    record->run.job.has_submit = flags & PACK_HAS_SUBMIT;
-    record->has_exit_code = flags & PACK_HAS_EXIT_CODE;
-    take_fields(&in, record_fields, record);
+    uint64_t flags = take_head(&in, unpacked);
     if (record->run.status == HR_RUNNING)
         take_fields(&in, progress_fields, &record->progress);
     take_lists(&in, unpacked);
@@ -237,7 +244,9 @@ static int unpack(const struct packed *packed, void **events, struct unpacked *u
     if (!(flags & PACK_IS_RECOGNISED))
         record_recognise(record, &unpacked->identity);
     int result = events ? take_events(&in, record, events) : 0;
-    return in.damaged || !restore_id(unpacked) ? -EBADMSG : result;
+    bool is_sound =
+        record->run.job.id && (record->part.count == 0 || record->part.index < record->part.count);
+    return in.damaged || !is_sound ? -EBADMSG : result;
 }
 
 int record_unpack(const struct packed *packed, struct unpacked *unpacked) {

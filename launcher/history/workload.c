@@ -90,10 +90,7 @@ int workload_add(const struct record *record, void *context) {
 
 static int add_or_merge(const struct record *record, void *context) {
     struct merger *merger = context;
-    CLEANUP(packed_release) struct packed packed = {0};
-    int result =
-        record->part.count > 0 ? record_pack(record, 0, &packed) : workload_add(record, merger->context);
-    return result < 0 || !packed.bytes ? result : merger_add(&packed, merger);
+    return record->part.count > 0 ? merger_add_record(record, merger) : workload_add(record, merger->context);
 }
 
 static int by_arrival(const void *left, const void *right) {

@@ -5,6 +5,7 @@
 
 #include "monitor/target.h"
 #include "probe/node_type.h"
+#include "text/task_name.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -56,9 +57,13 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
                                  .extra_capacity = COUNT_OF(job->extra)},
                                 .allocation = *allocation,
                                 .policy = &job->policy,
-                                .uses_history = uses_history};
+                                .uses_history = uses_history,
+                                job->place,
+                                job->is_other_node,
+                                context->node};
     description_add_allocation(&plan.job, allocation);
-    plan.job.name = plan.job.label = name ? name : "unnamed";
+    plan.job.label = name ? name : "unnamed";
+    plan.job.name = task_name(plan.job.label, NULL, job->name, sizeof job->name);
     plan.job.queue = queue;
     if (*context->account)
         hr_job_set(&plan.job, &(struct hr_attribute){"account", context->account});

@@ -12,7 +12,9 @@ struct job_plan {
     struct policy_file policy_file;
     struct policy policy;
     struct tries tries; /* the owner's request, if the cli_filter kept it */
-    char node[64];
+    char node[64], name[128];
+    struct node_place place; /* for the monitor, like the next */
+    bool is_other_node;
     struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
 };
 

@@ -2,10 +2,13 @@
 
 #include "history/history.h"
 #include "hooks/rescue.h"
+#include "monitor/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "text/task_name.h"
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -199,12 +202,21 @@ static int publish(struct site_monitor *site, struct job_status *status, double 
     const char *folder = policy_site_history(&site->job->policy);
     struct record *record = &site->monitor->record;
     struct hr_job *job = &record->run.job;
-    if (!folder || site->job->scheduler->hooks_run_as_owner || status->is_other_node)
+    if (!folder || site->job->scheduler->hooks_run_as_owner ||
+        (status->is_other_node && record->part.count == 0))
         return 0;
     ask(site, TOPIC_NAME, status);
-    job->name = job->label = *status->name ? text_make_printable(status->name) : job->name;
+    job->label = *status->name ? text_make_printable(status->name) : job->label;
+    job->name = task_name(job->label, NULL, site->job->name, sizeof site->job->name);
     job->queue = *status->queue ? text_make_printable(status->queue) : job->queue;
-    job->cpus = status->cpus;
+    description_set_shape(
+        job, &(struct job_shape){status->nodes, .cpus = round(status->cpus * fmax(status->nodes, 1))});
+    if (record->part.count > 0) {
+        TEXT_SET(site->monitor->id.text, "%012" PRIx64, status->place.run);
+        job->id = site->monitor->id.text;
+    } else if (status->nodes > 1) {
+        record->run.missing_count = (record->run.node_count = (uint32_t)status->nodes) - 1;
+    }
     job->requested_bytes = (uint64_t)(status->memory_bytes > 0 ? status->memory_bytes : cgroup_bytes);
     job->requested_sec = status->limit_sec;
     tries_describe(&site->job->tries, &(struct allocation){.cpus = status->cpus}, job);
@@ -241,6 +253,7 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
                                 .inquiry = {{job->scheduler}, .relay = ask_through_root, .context = &site}};
     struct job_status status = {0};
     TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
+    TEXT_SET(site.inquiry.job.cluster, "%s", job->context.cluster);
     struct monitor *monitor = site.monitor = job_plan_attach(job, &site.inquiry.job, NULL, false);
     double cgroup_bytes = monitor ? monitor->sampler.effective.of[HR_MEMORY].cgroup : 0;
     site.first_bytes = cgroup_bytes;
@@ -261,11 +274,21 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     if (poll(&(struct pollfd){HOOK_ROOT_FD, 0}, 1, 0) != 0)
         return 0;
     find_end(&site, &status);
+    monitor->record.part.index = status.place.index;
+    monitor->record.part.count = status.place.count;
+    /* A step's cgroup takes its count of OOM kills with it. The scheduler tells of them, but not of the node.
+     */
+    if (status.had_oom && status.place.count > 0 &&
+        (double)monitor->probe.reading.peak_bytes > cgroup_bytes / 2) {
+        status.has_status = true;
+        status.status = HR_OOM;
+    }
     monitor_judge(monitor, &(struct outcome){status.has_status, status.has_wait_status, status.status,
                                              status.wait_status});
     int result = publish(&site, &status, cgroup_bytes, error);
     hook_send(HOOK_PEER_FD,
-              &(struct hook_message){HOOK_END, .status = status.has_status ? (int)status.status : -1,
+              &(struct hook_message){HOOK_END, status.had_oom,
+                                     .status = status.has_status ? (int)status.status : -1,
                                      .wait_status = status.has_wait_status ? status.wait_status : -1});
     return result;
 }

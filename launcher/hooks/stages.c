@@ -49,10 +49,18 @@ static void copy_row(struct hook_context *context, const struct scheduler *row) 
     TEXT_SET(context->daemon, "%s", row->daemon);
     TEXT_SET(context->id_variable, "%s", row->id_variable);
     TEXT_SET(context->cgroups, "%s", row->cgroups);
+    TEXT_SET(context->node_cgroups, "%s", row->node_cgroups ? row->node_cgroups : "");
     TEXT_SET(context->task_parent, "%s", row->task_parent ? row->task_parent : "");
     TEXT_SET(context->extend_command, "%s", row->extend_command ? row->extend_command : "");
     for (size_t i = 0; i < HOOK_MAX_COMMANDS && row->commands[i]; i++)
         TEXT_SET(context->commands[i], "%s", row->commands[i]);
+}
+
+/* A node that is not named after its machine may share that with other nodes. Else this gives "". */
+static const char *name_among_nodes(const char *node) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return hook_is_plain_word(node) && strncmp(host, node, strlen(node)) != 0 ? node : "";
 }
 
 int hook_read_context(struct hook_context *context, bool is_task, const char *folder, char *const *operands,
@@ -65,10 +73,11 @@ int hook_read_context(struct hook_context *context, bool is_task, const char *fo
     if (!isdigit((unsigned char)*context->job_id) || !hook_is_plain_word(context->job_id))
         return error_set(error, -EINVAL, "\"%s\" is not a job's id", context->job_id);
     copy_row(context, row);
+    const char *node = name_among_nodes(context->node);
     /* Such a job has a temporary folder that lasts from its prolog to its epilog. */
     folder = folder ? folder : row->hooks_run_as_owner ? environment_or("TMPDIR", HOOK_FOLDER) : HOOK_FOLDER;
-    if ((size_t)TEXT_SET(context->socket_path, "%s/job-%s", folder, context->job_id) >=
-        sizeof context->socket_path)
+    if ((size_t)TEXT_SET(context->socket_path, "%s/job-%s%s%s", folder, context->job_id, *node ? "-" : "",
+                         node) >= sizeof context->socket_path)
         return error_set(error, -ENAMETOOLONG, "the path of the job's socket in %s is too long", folder);
     return 0;
 }

@@ -1,22 +1,29 @@
 #include "hooks/user_monitor.h"
 
+#include "history/history.h"
 #include "hooks/rescue.h"
 #include "hooks/restore.h"
 #include "monitor/target.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "scheduler/nodes.h"
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #define MAX_ENVIRONMENT_BYTES 100000
 #define MAX_VARIABLE_BYTES 1024
+#define MAX_LIST_BYTES 32768 /* of a variable with an entry for each node */
 #define SENDER_MSEC 5000
+
+/* For the other nodes' parts. Root ends this process 15 s after the site monitor. */
+#define GATHER_SEC 8.0
 
 /* This process is outside the job's cgroup, so it takes no variable that could choose a program to run. */
 static const char *const history_variables[] = {"HOME",
@@ -36,13 +43,17 @@ struct user_monitor {
     struct outcome outcome;
     struct restore restore;
     bool is_resized;
+    bool had_oom; /* on some node, as the scheduler says */
 };
 
 int user_monitor_send_environment(int fd) {
     char text[MAX_ENVIRONMENT_BYTES] = "PWD=";
     size_t length = getcwd(text + strlen(text), PATH_MAX) ? strlen(text) + 1 : 0;
-    for (char **entry = environ; *entry && length + MAX_VARIABLE_BYTES < sizeof text; entry++)
-        if (strlen(*entry) < MAX_VARIABLE_BYTES)
+    for (char **entry = environ; *entry; entry++)
+        if (strlen(*entry) < MIN(strncmp(*entry, "SLURM_JOB_", strlen("SLURM_JOB_")) == 0
+                                     ? MAX_LIST_BYTES
+                                     : MAX_VARIABLE_BYTES,
+                                 sizeof text - length))
             length = (size_t)(stpcpy(text + length, *entry) - text) + 1;
     return send(fd, text, length, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
@@ -62,13 +73,20 @@ static char **find_environment(const struct job_plan *job) {
     return theirs ? theirs : entries;
 }
 
-/* Returns whether this is the job's first node. */
-static bool read_environment(const struct job_plan *job, struct allocation *allocation, const char **folder) {
+static void find_place(struct job_plan *job) {
+    job->place = job->scheduler->node_cgroups ? node_place_in_job() : (struct node_place){0};
+    job->is_other_node = job->place.count > 0
+                             ? job->place.index > 0
+                             : strtol(scheduler_variable(job->scheduler->node_variable), NULL, 10) != 0;
+}
+
+static void read_environment(struct job_plan *job, struct allocation *allocation, const char **folder) {
     const char *values[COUNT_OF(history_variables)];
     char **own = environ;
     environ = find_environment(job);
     scheduler_detect_process(allocation, job->context.task);
-    bool is_first = strtol(scheduler_variable(job->scheduler->node_variable), NULL, 10) == 0;
+    allocation->in_step = false; /* the hooks follow the whole job, whatever starts first on this node */
+    find_place(job);
     *folder = getenv(job->scheduler->folder_variable ? job->scheduler->folder_variable : "PWD");
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i] = getenv(history_variables[i]);
@@ -80,8 +98,6 @@ static bool read_environment(const struct job_plan *job, struct allocation *allo
             unsetenv(history_variables[i]);
     text_make_printable(allocation->name);
     text_make_printable(allocation->queue);
-    allocation->deadline_epoch_sec *= is_first;
-    return is_first;
 }
 
 static uint64_t birth_of(pid_t pid) {
@@ -89,14 +105,35 @@ static uint64_t birth_of(pid_t pid) {
     return process_stat_read(pid, &stat) == 0 ? stat.start_ticks : 0;
 }
 
+/* On a node without the script each step has tasks of its own, which are children of the scheduler's daemon.
+ */
+static bool find_next_task(struct user_monitor *user) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    struct process_stat stat, parent;
+    const char *daemon = user->monitor->plan.allocation.scheduler->daemon;
+    probe_list(&user->monitor->probe, &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        char path[64];
+        TEXT_SET(path, "/proc/%d/fd/%d", pids.pids[i], STDERR_FILENO);
+        if (process_stat_read(pids.pids[i], &stat) == 0 && process_stat_read(stat.parent, &parent) == 0 &&
+            strcmp(parent.name, daemon) == 0 && access(path, W_OK) == 0) {
+            user->task = pids.pids[i];
+            user->task_birth = stat.start_ticks;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A file is kept for good. A pipe is let go at once, since its reader waits for every writer to close it. */
 static void deliver_lines(struct user_monitor *user) {
     char path[64], text[4096];
     struct stat status;
-    if (user->has_output || birth_of(user->task) != user->task_birth)
+    bool has_lines = !user->has_output && lseek(STDERR_FILENO, 0, SEEK_CUR) > user->delivered;
+    if (user->has_output ||
+        (birth_of(user->task) != user->task_birth && !(has_lines && find_next_task(user))))
         return;
     TEXT_SET(path, "/proc/%d/fd/%d", user->task, STDERR_FILENO);
-    bool has_lines = lseek(STDERR_FILENO, 0, SEEK_CUR) > user->delivered;
     if (stat(path, &status) < 0 || !(has_lines || S_ISREG(status.st_mode)))
         return;
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -118,6 +155,7 @@ static bool on_wake(struct monitor_client *client) {
     } else if (source->revents && message.kind == HOOK_END) {
         user->outcome = (struct outcome){message.status >= 0, message.wait_status >= 0, message.status,
                                          message.wait_status};
+        user->had_oom = message.index;
         return false;
     } else if (source->revents && message.kind == HOOK_SETTLE) {
         if (user->is_resized)
@@ -144,37 +182,59 @@ static double on_sample(struct monitor_client *client) {
     return wait_sec;
 }
 
+/* A step can be killed before its node's monitor has started. Only the scheduler then knows. */
+static int note_unseen_oom(const struct record *record, void *context) {
+    struct monitor *monitor = context;
+    struct record killed = *record;
+    struct packed packed;
+    struct error error;
+    if (record->run.status == HR_OOM || record->run.status == HR_TIMEOUT)
+        return 0;
+    killed.run.status = HR_OOM;
+    killed.run.peak_bytes = MAX(record->run.peak_bytes, record->limits.ceiling_bytes);
+    history_publish(&killed, &error);
+    int result = record_pack(&killed, 0, &packed);
+    if (result == 0) {
+        packed_release(&monitor->merged);
+        monitor->merged = packed;
+    }
+    return result;
+}
+
 int user_monitor_run(struct job_plan *job, struct error *error) {
     struct allocation allocation;
     const char *folder;
-    bool is_first = read_environment(job, &allocation, &folder);
+    read_environment(job, &allocation, &folder);
     if (strcasestr(environment_text("SLURM_JOB_COMMENT"), OPT_OUT_COMMENT))
         return 0;
-    struct user_monitor user = {
-        job_plan_attach(job, &allocation, folder && chdir(folder) == 0 ? folder : NULL, is_first),
-        {&job->policy},
-        job->context.task,
-        birth_of(job->context.task),
-        job->scheduler->hooks_run_as_owner};
+    struct user_monitor user = {job_plan_attach(job, &allocation,
+                                                folder && chdir(folder) == 0 ? folder : NULL,
+                                                job->place.count > 0 || !job->is_other_node),
+                                {&job->policy},
+                                job->context.task,
+                                birth_of(job->context.task),
+                                job->scheduler->hooks_run_as_owner};
     struct monitor *monitor = user.monitor;
     AUTO_CLOSE int lines_fd = user.has_output ? -1 : memfd_create("lines", MFD_CLOEXEC);
     close(HOOK_TASK_FD); /* lets the task start */
     if (!monitor)
         return error_errno(error, -ENOMEM, "job %s is not watched", job->context.job_id);
     if ((user.is_resized = tries_are_any(&job->tries)))
-        restore_init(&user.restore, &job->tries, monitor, job->context.task, is_first);
+        restore_init(&user.restore, &job->tries, monitor, job->context.task, !job->is_other_node);
     if (job->policy.of[POLICY_ACTION].number == ACTION_OBSERVE)
         monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (lines_fd >= 0)
         dup2(lines_fd, STDERR_FILENO);
     monitor->journal.commands[0] = job->policy.of[POLICY_NOTIFY].text;
-    monitor->deadline.asks &= is_first;
     monitor_read_output(monitor, NULL);
     monitor_run(monitor, &(struct monitor_client){{{HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &user});
     monitor_judge(monitor, &user.outcome);
     monitor_store(monitor);
-    if (is_first)
-        verdict_tell(&monitor->sampler, &monitor->record);
+    if (!job->is_other_node && job->place.count > 0 &&
+        monitor_gather(monitor, GATHER_SEC, GATHER_SEC) == PARTS_STORED && user.had_oom)
+        packed_visit(&monitor->merged, true, note_unseen_oom, monitor);
+    if (!job->is_other_node)
+        monitor_tell(monitor);
     deadline_destroy(&monitor->deadline);
     return 0;
 }

@@ -151,13 +151,46 @@ static double first_given(double request, double ceiling, double otherwise) {
     return request > 0 ? request : ceiling > 0 ? ceiling : otherwise;
 }
 
+static void set_count(struct hr_job *job, const char *key, double count) {
+    if (count > 0)
+        hr_job_set(job, &(struct hr_attribute){key, NULL, count});
+}
+
+static void set_text(struct hr_job *job, const char *key, const char *text) {
+    if (*text)
+        hr_job_set(job, &(struct hr_attribute){key, text});
+}
+
+void description_set_shape(struct hr_job *job, const struct job_shape *shape) {
+    set_count(job, "nodes", shape->nodes);
+    set_count(job, "tasks", shape->tasks);
+    set_count(job, "cpus_per_task", shape->task_cpus);
+    set_count(job, "gpus", shape->gpus);
+    set_count(job, "cpus", shape->cpus);
+}
+
+struct job_shape description_shape(const struct hr_job *job) {
+    return (struct job_shape){hr_job_number(job, HR_ATTR_NODES), hr_job_number(job, HR_ATTR_TASKS),
+                              hr_job_number(job, HR_ATTR_CPUS_PER_TASK), job->cpus,
+                              hr_job_number(job, HR_ATTR_GPUS)};
+}
+
 void description_add_allocation(struct hr_job *job, const struct allocation *allocation) {
     job->label = *allocation->name ? allocation->name : NULL;
     job->queue = *allocation->queue ? allocation->queue : NULL;
     job->cpus = allocation->cpus;
     job->requested_bytes = allocation->memory_bytes;
-    if (*allocation->account)
-        hr_job_set(job, &(struct hr_attribute){"account", allocation->account});
+    struct job_shape shape = allocation->shape;
+    if (allocation->in_step)
+        shape = (struct job_shape){1, .gpus = allocation->form.gpus};
+    shape.cpus = shape.nodes > 1 ? shape.cpus : 0;
+    description_set_shape(job, &shape);
+    set_text(job, "account", allocation->account);
+    set_text(job, "qos", allocation->qos);
+    set_text(job, "cluster", allocation->cluster);
+    set_text(job, "job_id", *allocation->array_task ? allocation->array_task : allocation->job_id);
+    if (allocation->system && *allocation->job_id)
+        hr_job_set(job, &(struct hr_attribute){"try", NULL, allocation->try});
     if (allocation->in_array)
         hr_job_set(job, &(struct hr_attribute){"array index", NULL, allocation->array_index});
 }
@@ -165,8 +198,7 @@ void description_add_allocation(struct hr_job *job, const struct allocation *all
 void description_add_requests(struct hr_job *job, const struct allocation *allocation,
                               const struct hr_limits *asked) {
     description_add_allocation(job, allocation);
-    job->cpus = first_given(asked->request_cpus, asked->ceiling_cpus,
-                            allocation->cpus ? allocation->cpus : machine_cpus());
+    job->cpus = first_given(asked->request_cpus, asked->ceiling_cpus, job->cpus ? job->cpus : machine_cpus());
     job->requested_bytes = (uint64_t)first_given((double)asked->request_bytes, (double)asked->ceiling_bytes,
                                                  (double)allocation->memory_bytes);
     job->requested_sec = first_given(asked->request_sec, asked->ceiling_sec, 0);

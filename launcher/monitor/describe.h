@@ -30,6 +30,10 @@ void description_destroy(struct description *description);
 /* In place of the sizes that were found. */
 void description_set_input_size(struct hr_job *job, uint64_t bytes);
 
+/* Sets the counts that are known. */
+void description_set_shape(struct hr_job *job, const struct job_shape *shape);
+struct job_shape description_shape(const struct hr_job *job);
+
 /* Adds what the batch system says. The allocation must outlive the job. */
 void description_add_allocation(struct hr_job *job, const struct allocation *allocation);
 

@@ -3,6 +3,7 @@
 #include "history/history.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -16,6 +17,7 @@
 #define LONGEST_LOOKUP_GAP_SEC 300.0
 #define SETTLE_SEC 0.3
 #define STORE_SEC 5.0
+#define GATHER_PAUSE_SEC 0.05
 #define STACK_BYTES ((size_t)1 << 20)
 
 struct history_task {
@@ -23,7 +25,9 @@ struct history_task {
     pthread_t thread;
     int done_fd;
     bool is_running, has_thread;
-    bool looks_up;
+    bool looks_up, gathers;
+    double until_sec[PARTS_STORED + 1]; /* how long to gather again, by the state of the parts */
+    struct packed merged;
     const struct record *record; /* to publish; may be NULL */
     struct record *copy;         /* the same, where the task owns it */
     int result;
@@ -115,11 +119,24 @@ static int publish(struct history_worker *worker, const struct record *record, s
     return result;
 }
 
+static int gather(struct history_task *task) {
+    for (double pause_sec = GATHER_PAUSE_SEC;; pause_sec *= 1.5) {
+        packed_release(&task->merged);
+        int state = history_gather(task->worker->job->id, &task->merged, &task->error);
+        double left_sec = state < 0 ? 0 : task->until_sec[state] - clock_monotonic_sec();
+        if (left_sec <= 0)
+            return state;
+        clock_sleep(MIN(pause_sec, left_sec));
+    }
+}
+
 static void *task_run(void *argument) {
     struct history_task *task = argument;
     struct error later;
     task->error = (struct error){"the history could not be read: out of memory"};
-    task->result = task->record ? publish(task->worker, task->record, &task->error) : 0;
+    task->result = task->record    ? publish(task->worker, task->record, &task->error)
+                   : task->gathers ? gather(task)
+                                   : 0;
     if (task->looks_up) {
         int result = look_up(task->worker, task->result < 0 ? &later : &task->error);
         task->result = task->result < 0 ? task->result : result;
@@ -232,6 +249,10 @@ void history_worker_disable(struct history_worker *worker) {
     worker->is_idle = true;
 }
 
+void history_worker_skip_lookups(struct history_worker *worker) {
+    worker->lookup_due_sec = INFINITY;
+}
+
 bool history_worker_collect(struct history_worker *worker) {
     return task_join(&worker->periodic, 0) && worker->periodic.looks_up;
 }
@@ -257,4 +278,20 @@ void history_worker_store(struct history_worker *worker, const struct record *re
     if (!task_join(&worker->store, STORE_SEC))
         report_once(worker, "the history's file system does not answer, so this run may not be recorded");
     task_join(&worker->periodic, 0);
+}
+
+enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
+                                       struct packed *merged) {
+    double now_sec = clock_monotonic_sec();
+    if (worker->store.is_running || worker->store.result < 0)
+        return PARTS_MISSING;
+    worker->store = (struct history_task){
+        worker,
+        .gathers = true,
+        {[PARTS_MISSING] = now_sec + missing_sec, [PARTS_RUNNING] = now_sec + running_sec}};
+    task_start(&worker->store);
+    if (!task_join(&worker->store, MAX(missing_sec, running_sec) + STORE_SEC))
+        return PARTS_MISSING;
+    *merged = worker->store.merged;
+    return worker->store.result < 0 ? PARTS_MISSING : (enum parts_state)worker->store.result;
 }

@@ -4,6 +4,7 @@
  * history_worker_claim. */
 #pragma once
 
+#include "history/checkpoint.h"
 #include "monitor/sampler.h"
 
 struct history_worker;
@@ -29,6 +30,9 @@ void history_worker_start_due(struct history_worker *worker, const struct record
 /* From now on nothing is ever due, since another process keeps the job's record. */
 void history_worker_disable(struct history_worker *worker);
 
+/* From now on only checkpoints are due. */
+void history_worker_skip_lookups(struct history_worker *worker);
+
 /* Returns whether similar runs have been loaded since the last call. The first failure is told, once. */
 bool history_worker_collect(struct history_worker *worker);
 
@@ -40,3 +44,7 @@ void history_worker_settle(struct history_worker *worker);
 
 /* Stores the final record, and gives up after a few seconds. */
 void history_worker_store(struct history_worker *worker, const struct record *record);
+
+/* After that, for a part; see monitor_gather. A history that does not answer leaves them missing. */
+enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
+                                       struct packed *merged);

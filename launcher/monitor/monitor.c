@@ -6,6 +6,7 @@
 #include "probe/soft_limits.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -31,10 +32,26 @@ struct monitor *monitor_create(void) {
     return monitor;
 }
 
+static void take_place(struct monitor *monitor) {
+    const struct monitor_plan *plan = &monitor->plan;
+    monitor->record.part.index = plan->place.index;
+    monitor->record.part.count = plan->place.count;
+    monitor->sampler.is_one_of_several = plan->place.count > 0;
+    if (plan->host && *plan->host)
+        TEXT_SET(monitor->sampler.host, "%s", plan->host);
+    if (!plan->is_other_node)
+        return;
+    monitor->deadline.asks = false;
+    monitor->plan.allocation.deadline_epoch_sec = 0;
+    history_worker_skip_lookups(monitor->worker);
+}
+
 int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]) {
     struct monitor_plan *plan = &monitor->plan;
     struct effective_limits effective;
     double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
+    if (plan->place.count > 0)
+        TEXT_SET(monitor->id.text, "%012" PRIx64, plan->place.run);
     plan->job.id = monitor->id.text;
     plan->job.start_sec = clock_epoch_sec() - age_sec;
     monitor->record.scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL;
@@ -45,6 +62,7 @@ int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]
               history_worker_create(&monitor->sampler, &plan->job, policy_site_history(plan->policy))))
         return -ENOMEM;
     monitor->sampler.start_sec -= age_sec;
+    take_place(monitor);
     if (!plan->uses_history)
         history_worker_disable(monitor->worker);
     return 0;
@@ -82,6 +100,7 @@ void monitor_destroy(struct monitor *monitor, int status) {
         _exit(status);
     sampler_destroy(&monitor->sampler);
     probe_destroy(&monitor->probe);
+    packed_release(&monitor->merged);
     cleanup_stream(&monitor->json);
     fd_close(&monitor->journal.log_fd);
     fd_close(&monitor->presence.root_fd);
@@ -222,6 +241,10 @@ void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
     monitor_stop(monitor);
     history_worker_settle(monitor->worker);
     verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+    struct hr_run *run = &monitor->record.run;
+    double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);
+    if (monitor->record.part.count == 0 && nodes > 1)
+        run->missing_count = (run->node_count = (uint32_t)nodes) - 1;
 }
 
 int monitor_store(struct monitor *monitor) {
@@ -234,4 +257,34 @@ int monitor_store(struct monitor *monitor) {
     if (monitor->plan.uses_history)
         history_worker_store(monitor->worker, &monitor->record);
     return failed ? -EIO : 0;
+}
+
+enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec) {
+    return history_worker_gather(monitor->worker, missing_sec, running_sec, &monitor->merged);
+}
+
+static int tell_merged(const struct record *record, void *context) {
+    struct monitor *monitor = context;
+    if (monitor->plan.is_other_node) {
+        monitor->sampler.effective.of[HR_TIME].batch = record->limits.ceiling_sec;
+        sampler_update_limit(&monitor->sampler, HR_TIME);
+    }
+    /* This node may have more of the job's CPUs and GPUs than the one whose need sets the memory for each. */
+    struct request_form *form = &monitor->sampler.effective.form;
+    double own_bytes = (double)monitor->record.run.job.requested_bytes;
+    if (form->basis != MEMORY_PER_NODE && own_bytes > 0 && record->run.job.requested_bytes > 0) {
+        form->cpus *= (double)record->run.job.requested_bytes / own_bytes;
+        form->gpus *= (double)record->run.job.requested_bytes / own_bytes;
+    }
+    verdict_tell(&monitor->sampler, record);
+    return 0;
+}
+
+/* Running out of memory on one node settles that the job needs more, whatever the others did. */
+void monitor_tell(struct monitor *monitor) {
+    struct record own = monitor->record;
+    if (own.part.count > 0 && own.run.status != HR_OOM)
+        own.run.missing_count = (own.run.node_count = (uint32_t)own.part.count) - 1;
+    if (!monitor->merged.bytes || packed_visit(&monitor->merged, true, tell_merged, monitor) < 0)
+        verdict_tell(&monitor->sampler, &own);
 }

@@ -17,6 +17,10 @@ struct monitor_plan {
     struct allocation allocation;
     const struct policy *policy;
     bool uses_history;
+    /* With a place, the record is this node's part. With none, any other node of the job goes unseen. */
+    struct node_place place;
+    bool is_other_node; /* the first follows the time limit, and learns from history */
+    const char *host;   /* NULL or "" for the machine's own name */
 };
 
 struct monitor {
@@ -34,6 +38,7 @@ struct monitor {
     bool met_deadline;
     double ignore_events_until_sec;
     double unseen_stop_sec; /* how long this process was just stopped for */
+    struct packed merged;   /* all the nodes' parts, once monitor_gather has them */
     struct journal journal;
 };
 
@@ -80,3 +85,10 @@ void monitor_judge(struct monitor *monitor, const struct outcome *outcome);
 
 /* Writes the record to --json's file and, where the plan uses it, to history. Fails if the first is lost. */
 int monitor_store(struct monitor *monitor);
+
+/* After that, for a part: makes one run of the nodes' parts, and returns their state. It waits this long for
+ * those that are missing, or still running. */
+enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec);
+
+/* Gives the closing line, for all the nodes if they have been gathered. */
+void monitor_tell(struct monitor *monitor);

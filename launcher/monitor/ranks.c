@@ -1,13 +1,23 @@
-/* The aggregator: one record and one voice for all the ranks on a node. */
+/* The aggregator: one record for all the ranks on a node, which is its part if the ranks span several. */
 #include "monitor/supervisor.h"
 
+#include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "os/folder.h"
 #include "text/signal_names.h"
 #include <math.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+
+/* A short job may end on one node before another has written anything. Its first node waits this long. */
+#define SHORT_JOB_SEC 30.0
+#define LATE_NODE_SEC 2.0
+
+/* Otherwise parts look missing only while another node is storing them. */
+#define STORING_SEC 0.3
 
 struct aggregator {
     struct supervisor *supervisor;
@@ -60,7 +70,8 @@ static double signal_ahead_of_oom(struct monitor_client *client) {
 static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
     const struct supervisor *supervisor = aggregator->supervisor;
     const struct hr_limits *asked = &supervisor->config->limits;
-    double ranks = supervisor->rank.on_this_node;
+    const struct rank *rank = &supervisor->rank;
+    double ranks = rank->on_this_node;
     aggregator->policy = supervisor->policy;
     aggregator->policy.of[POLICY_MAX_MEMORY].number *= ranks;
     struct monitor_plan plan = {.subject.root = aggregator->launcher,
@@ -70,14 +81,19 @@ static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
                                            asked->ceiling_sec},
                                 .allocation = supervisor->monitor->plan.allocation,
                                 .policy = &aggregator->policy,
-                                .uses_history = true};
+                                .uses_history = true,
+                                rank->place,
+                                rank->place.index > 0,
+                                rank->place.count > 0 ? node_name() : NULL};
     plan.job.start_sec = 0;
     if (asked->request_bytes || asked->ceiling_bytes)
         plan.job.requested_bytes = (uint64_t)((double)plan.job.requested_bytes * ranks);
-    if (asked->request_cpus > 0 || asked->ceiling_cpus > 0)
-        plan.job.cpus *= ranks;
-    else if (supervisor->monitor->plan.allocation.cpus == 0)
-        plan.job.cpus = ranks;
+    double rank_cpus = asked->request_cpus > 0 || asked->ceiling_cpus > 0 ? plan.job.cpus
+                       : plan.allocation.cpus > 0                         ? plan.allocation.cpus / ranks
+                                                                          : 1;
+    description_set_shape(&plan.job, &(struct job_shape){rank->nodes, rank->count, floor(rank_cpus),
+                                                         rank_cpus * rank->count,
+                                                         plan.allocation.form.gpus * rank->nodes});
     return plan;
 }
 
@@ -91,6 +107,63 @@ static bool has_ranks_left(struct monitor_client *client) {
     }
     return channel->events || (aggregator->outcome.status == HR_COMPLETED && others_run_on(aggregator) &&
                                getppid() == aggregator->first);
+}
+
+/* The first rank tells only of itself. Slurm keeps each task's cgroup until the step ends. */
+static bool any_rank_was_killed(const struct supervisor *supervisor) {
+    struct cgroup_place own;
+    struct counters counters;
+    hierarchy_find(getpid(), &own);
+    char *path = own.in[CONTROLLER_MEMORY].path, *name = strrchr(path, '/');
+    if (!name || strncmp(name, "/task_", strlen("/task_")) != 0)
+        return false;
+    *name = '\0';
+    AUTO_CLOSEDIR DIR *step =
+        supervisor->monitor->plan.allocation.in_step ? folder_list(AT_FDCWD, path, 0) : NULL;
+    for (const struct dirent *entry; step && (entry = readdir(step));) {
+        AUTO_CLOSE int fd = strncmp(entry->d_name, "task_", strlen("task_")) == 0
+                                ? folder_open(dirfd(step), entry->d_name)
+                                : -1;
+        if (fd >= 0 && counters_read(own.version, fd, -1, &counters) == 0 && counters.oom_kills > 0)
+            return true;
+    }
+    return false;
+}
+
+struct merged_news {
+    const char *json_path;
+    enum hr_status status;
+};
+
+/* The first node has written only its own part there. */
+static int take_merged(const struct record *record, void *context) {
+    struct merged_news *news = context;
+    struct stat status;
+    news->status = record->run.status;
+    AUTO_FCLOSE FILE *json = news->json_path && stat(news->json_path, &status) == 0 && S_ISREG(status.st_mode)
+                                 ? fopen(news->json_path, "we")
+                                 : NULL;
+    return json ? trace_write(json, record) : 0;
+}
+
+/* No node waits for another to end, so the last one speaks. But one that ran out of memory speaks at once, as
+ * the others may be killed for it. Returns whether this one is to. */
+static bool gather_nodes(struct monitor *monitor, const char *json_path) {
+    const struct hr_run *own = &monitor->record.run;
+    bool is_first = !monitor->plan.is_other_node,
+         is_short = own->status == HR_COMPLETED && own->runtime_sec < SHORT_JOB_SEC;
+    enum parts_state state = monitor_gather(monitor,
+                                            !is_first  ? 0
+                                            : is_short ? LATE_NODE_SEC
+                                                       : STORING_SEC,
+                                            0);
+    bool is_last = state == PARTS_STORED || (state == PARTS_MISSING && is_first);
+    struct merged_news news = {json_path};
+    if (is_last && monitor->merged.bytes)
+        packed_visit(&monitor->merged, true, take_merged, &news);
+    if (state != PARTS_STORED && own->status == HR_OOM)
+        packed_release(&monitor->merged);
+    return own->status == HR_OOM || (is_last && news.status != HR_OOM);
 }
 
 static _Noreturn void aggregate(struct aggregator *aggregator, int channel) {
@@ -114,9 +187,12 @@ static _Noreturn void aggregate(struct aggregator *aggregator, int channel) {
     monitor_read_output(monitor, aggregator->supervisor->config->progress_path);
     monitor_run(monitor, &(struct monitor_client){
                              {{channel, POLLIN}}, has_ranks_left, signal_ahead_of_oom, aggregator});
+    if (any_rank_was_killed(aggregator->supervisor))
+        aggregator->outcome.status = HR_OOM;
     monitor_judge(monitor, &aggregator->outcome);
     monitor_store(monitor);
-    verdict_tell(&monitor->sampler, &monitor->record);
+    if (plan.place.count == 0 || gather_nodes(monitor, aggregator->supervisor->config->json_path))
+        monitor_tell(monitor);
     deadline_destroy(&monitor->deadline);
     _exit(0);
 }

@@ -125,6 +125,10 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
         return;
     struct line line = message_for_change(
         change, &(struct change_context){effective, &sampler->forecast, sampler->sampled_sec});
+    if (sampler->is_one_of_several && change->resource != HR_TIME) {
+        struct line unnamed = line;
+        TEXT_SET(line.text, "on %s: %s", sampler->host, unnamed.text);
+    }
     struct event event = event_now(
         sampler, change->action == HR_WARN ? warning_kinds[change->resource] : kinds[change->action],
         line.text);

@@ -16,6 +16,7 @@ struct sampler {
     struct hr_forecast forecast;
     struct hr_grant grant;
     bool is_warned[HR_RESOURCE_COUNT];
+    bool is_one_of_several; /* nodes, so that messages must name it */
     bool has_told_forecast, has_told_gpu_gap, saw_oom, hit_ceiling;
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
     double fixed_interval_sec; /* 0 to choose it for each sample */

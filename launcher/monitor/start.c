@@ -23,7 +23,8 @@ static void open_outputs(struct supervisor *supervisor) {
     struct error error;
     bool is_later_rank = supervisor->rank.is_one_of_many && !supervisor->rank.is_first;
     monitor->journal.is_quiet = config->is_quiet || is_later_rank;
-    if (!is_later_rank && monitor_open_outputs(monitor, config->log_path, config->json_path, &error) < 0)
+    const char *json_path = supervisor->rank.place.index == 0 ? config->json_path : NULL;
+    if (!is_later_rank && monitor_open_outputs(monitor, config->log_path, json_path, &error) < 0)
         journal_say(&monitor->journal, VOLUME_ALWAYS, "%s; the job runs without it", error.text);
 }
 
@@ -34,6 +35,8 @@ static void describe(struct supervisor *supervisor) {
     struct error error;
     if (description_create(&supervisor->description, config->argv, &config->hints, &error) < 0)
         journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s", error.text);
+    /* A batch's task works on one node, like a step's. */
+    plan->allocation.in_step |= config->batch != NULL;
     description_add_requests(job, &plan->allocation, config->batch ? &config->batch->asked : &config->limits);
     /* The allocation is the batch's, and no request of its tasks. */
     if (config->batch && !config->batch->asked.request_bytes && !config->batch->asked.ceiling_bytes)

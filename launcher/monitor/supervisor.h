@@ -67,8 +67,8 @@ void supervisor_follow_background(struct supervisor *supervisor);
 /* Ends what the job left behind, or says that it is left running. */
 void supervisor_clear_leftovers(struct supervisor *supervisor);
 
-/* Many ranks of one command each have a supervisor. Memory is limited by the node, so the first rank starts
- * an aggregator that follows all the ranks on its node as one job. Only it prints and keeps a record. Call
+/* Many ranks of one command each have a supervisor. Memory is limited by the node, so the first rank on each
+ * starts an aggregator that follows all the ranks there as one job. Only it prints and keeps a record. Call
  * this just before the job starts. */
 void ranks_start(struct supervisor *supervisor);
 

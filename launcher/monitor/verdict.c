@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "text/signal_names.h"
 #include "text/units.h"
+#include <headroom/requests.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
@@ -44,7 +45,8 @@ static enum hr_status judge(const struct sampler *sampler, const struct outcome 
                      signal == SIGKILL;
     bool succeeded = outcome->has_status ? outcome->status == HR_COMPLETED
                                          : record->has_exit_code && record->exit_code == 0;
-    if (sampler->saw_oom && !succeeded && !outcome->is_enforced)
+    /* A script may run on after one of its steps was killed on some node. */
+    if (sampler->saw_oom && (!succeeded || record->part.count > 0) && !outcome->is_enforced)
         return HR_OOM;
     if (outcome->has_status)
         return outcome->status;
@@ -115,12 +117,23 @@ static struct line line_for_verdict(const struct sampler *sampler, const struct 
         TEXT_ADD(line.text, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in",
                  runtime.text);
     TEXT_ADD(line.text, " %s", message_for_usage(record).text);
+    const struct hr_run *run = &record->run;
+    bool is_prefix = run->job.command && !sampler->is_one_of_several;
+    if (run->missing_count > 0)
+        TEXT_ADD(line.text,
+                 "; %u of the job's %u nodes went unseen, so these are lower bounds and there is no advice%s",
+                 run->missing_count, run->node_count,
+                 is_prefix && sampler->effective.form.syntax == SYNTAX_SLURM
+                     ? ". 'srun headroom run' sees them all"
+                     : "");
+    else if (run->node_count > 1)
+        TEXT_ADD(line.text, "; %s was the fullest of %u nodes", run->host, run->node_count);
     return line;
 }
 
 /* A run that its runtime ended says nothing of its time, and one that filled a GPU nothing of its memory. */
 static struct hr_request request_after(struct sampler *sampler, const struct record *record) {
-    struct hr_request request = hr_tracker_advise(sampler->tracker, &record->run);
+    struct hr_request request = hr_tracker_recommend(sampler->tracker, &record->run);
     if (!record->is_memory_error)
         return request;
     double need_bytes = memory_error_need_bytes(&sampler->memory_error, record);
@@ -133,7 +146,7 @@ void verdict_tell(struct sampler *sampler, const struct record *record) {
     bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
     struct line line = line_for_verdict(sampler, record);
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
-    if (hit_limit || status == HR_COMPLETED) {
+    if ((hit_limit || status == HR_COMPLETED) && record->run.missing_count == 0) {
         struct hr_request request = request_after(sampler, record);
         struct advice advice = advice_make(&sampler->effective, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);

@@ -34,7 +34,8 @@ enum hook_kind {
     HOOK_RESTORE, /* between the monitors: give back the owner's request of resource `index`, up to `to` */
     HOOK_SETTLE,  /* the epilog waits for the job to be requeued; back, and to root: it may go on */
     HOOK_REPLY,   /* `text` is a refusal, or empty; the limit went from `from` to `to` */
-    HOOK_END,     /* `text` is the context's ending; between the monitors, the two statuses tell it */
+    HOOK_END,     /* `text` is the context's ending; between the monitors, the two statuses tell it,
+                   * and `index` is 1 if any of the job's steps ran out of memory */
 };
 
 struct hook_message {

@@ -86,9 +86,17 @@ static bool environment_names_job(const struct hook_context *context, uint64_t p
     return matched == length;
 }
 
+/* Several nodes can share one machine, and each then has a cgroup of the job. */
+static bool is_on_other_node(const struct hook_context *context) {
+    return *context->node && template_match_cgroup(context->node_cgroups, "*", context->cgroup) > 0 &&
+           template_match_cgroup(context->node_cgroups, context->node, context->cgroup) == 0;
+}
+
 /* The owner sets the environment, so it is the last resort, and never vouches for a cgroup. */
 static bool is_of_job(struct hook_context *context, uint64_t pid, uint64_t parent) {
     find_cgroup(context, pid);
+    if (is_on_other_node(context))
+        return false;
     if (cgroup_names_job(context))
         return true;
     if (*context->task_parent)

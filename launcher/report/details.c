@@ -1,9 +1,14 @@
 /* The text of `headroom show`. */
+#include "history/gpu_use.h"
 #include "report/chart.h"
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define LABEL_WIDTH 10
+#define HOST_WIDTH 16
+#define BAR_WIDTH 20
 
 /* A line of clauses with commas between. */
 struct sentence {
@@ -90,7 +95,9 @@ static void print_place(const struct record *record, const struct terminal *term
         const struct hr_attribute *attribute = &run->job.extra[i];
         const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
         const char *noun = row ? row->noun : attribute->key;
-        if (row != hr_attribute_describe(HR_ATTR_JOB_ID) || !record->scheduler_job)
+        bool is_said = row == hr_attribute_describe(HR_ATTR_JOB_ID) &&
+                       text_is(record->scheduler_job, attribute->text ? attribute->text : "");
+        if (!is_said && (row != hr_attribute_describe(HR_ATTR_TRY) || attribute->number > 0))
             add_if(line, true, "%s %s", noun,
                    attribute->text ? attribute->text : number_format(row, attribute->number).text);
     }
@@ -113,10 +120,14 @@ static void print_use(const struct record *record, const struct terminal *termin
     put_line(terminal, "Memory", line);
     add_if(line, hr_run_use(run, HR_CPU) > 0 && run->cpu_sec > 0, "%.1f cores used", hr_run_use(run, HR_CPU));
     add_if(line, run->job.cpus > 0, "%g allotted", run->job.cpus);
+    add_if(line, record->scheduler_job && outcome_idle_cpus(run) > 0, "%g idle", outcome_idle_cpus(run));
     add_if(line, record->limits.ceiling_cpus > 0, "ceiling %g", record->limits.ceiling_cpus);
     put_line(terminal, "CPU", line);
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
-        add_amount(line, "peak %s", resource, hr_run_use(run, resource));
+        if (resource == HR_GPU)
+            add_text(line, "%s", gpu_use_format(record).text);
+        else if (resource != HR_GPU_TIME)
+            add_amount(line, "peak %s", resource, hr_run_use(run, resource));
         add_amount(line, "requested %s", resource, hr_limits_request(&record->limits, resource));
         add_amount(line, "ceiling %s", resource, hr_limits_ceiling(&record->limits, resource));
         add_amount(line, "forecast up to %s", resource,
@@ -142,6 +153,44 @@ static void print_forecast(const struct record *record, const struct terminal *t
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS; i++)
         add_text(line, "%s", record->neighbours[i]);
     put_line(terminal, "Matched", line);
+}
+
+static void print_node(const struct hr_part *part, double most_bytes, int host_width,
+                       const struct terminal *terminal) {
+    fprintf(terminal->out, "%*s", LABEL_WIDTH, "");
+    char host[256];
+    snprintf(host, sizeof host, "%s", part->host ? part->host : "?");
+    terminal_put_fitted(terminal, text_make_printable(host), host_width, false);
+    fprintf(terminal->out, " %9s %5.1f cores %s", size_format(part->use[HR_MEMORY]).text, part->use[HR_CPU],
+            terminal_ink(terminal, part->status == HR_OOM ? INK_RED : INK_BLUE));
+    for (int i = 0; i < ceil(BAR_WIDTH * part->use[HR_MEMORY] / most_bytes); i++)
+        fputs(terminal->unicode ? "█" : "#", terminal->out);
+    fprintf(terminal->out, "%s%s%s\n", terminal_ink(terminal, INK_PLAIN),
+            part->status == HR_COMPLETED ? "" : " ",
+            part->status == HR_COMPLETED ? "" : hr_status_name(part->status));
+}
+
+/* The parts are an even spread of the nodes, so their mean is near that of all. */
+static void print_nodes(const struct hr_run *run, const struct terminal *terminal, struct sentence *line) {
+    double most[HR_FIRST_FURTHER] = {0}, mean[HR_FIRST_FURTHER] = {0};
+    int host_width = 1;
+    for (const struct hr_part *part = run->parts; part < run->parts + run->part_count; part++) {
+        host_width = MAX(host_width, (int)strnlen(part->host ? part->host : "", HOST_WIDTH));
+        for (enum hr_resource i = 0; i < HR_FIRST_FURTHER; i++) {
+            most[i] = fmax(most[i], part->use[i]);
+            mean[i] += part->use[i] / (double)run->part_count;
+        }
+    }
+    if (run->part_count < 2 || mean[HR_MEMORY] == 0)
+        return;
+    add_if(line, true, "the fullest needed %.1f times the mean", most[HR_MEMORY] / mean[HR_MEMORY]);
+    add_if(line, most[HR_CPU] >= 0.1, "the busiest used %.1f times the mean of CPUs",
+           most[HR_CPU] / mean[HR_CPU]);
+    add_if(line, run->part_count + run->missing_count < run->node_count, "%zu of %u shown", run->part_count,
+           run->node_count);
+    put_line(terminal, "Nodes", line);
+    for (size_t i = 0; i < run->part_count; i++)
+        print_node(&run->parts[i], most[HR_MEMORY], host_width, terminal);
 }
 
 static struct phrase event_change(const struct event *event) {
@@ -183,6 +232,7 @@ void details_print(const struct record *record, const struct terminal *terminal)
     print_job(record, terminal, &line);
     print_place(record, terminal, &line);
     print_use(record, terminal, &line);
+    print_nodes(&record->run, terminal, &line);
     print_forecast(record, terminal, &line);
     chart_print(record, terminal);
     if (record->event_count > 0)

@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -34,6 +35,11 @@ double outcome_requested_bytes(const struct record *record) {
     uint64_t bytes = record->run.job.requested_bytes;
     bool is_ceiling = record->mode && record->limits.request_bytes == 0 && record->limits.ceiling_bytes > 0;
     return is_ceiling && !record->scheduler_job ? 0 : (double)bytes;
+}
+
+double outcome_idle_cpus(const struct hr_run *run) {
+    double idle = floor(run->job.cpus - fmax(round(hr_run_use(run, HR_CPU)), 1));
+    return run->cpu_sec > 0 && run->missing_count == 0 && idle >= run->job.cpus / 2 ? idle : 0;
 }
 
 enum hr_status ceiling_status(enum hr_resource resource) {

@@ -33,6 +33,9 @@ struct phrase date_format(double epoch_sec);
 enum ink status_ink(enum hr_status status);
 
 /* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
+/* How many of its CPUs a run left idle, or 0 unless that is half of them or more. */
+double outcome_idle_cpus(const struct hr_run *run);
+
 struct phrase peak_format(const struct record *record);
 
 /* Whether a text that may be NULL is this word. */

@@ -116,6 +116,7 @@ void scheduler_detect_process(struct allocation *allocation, pid_t pid) {
     allocation->memory_bytes = cgroup.scheduler == scheduler ? cgroup.limit_bytes : 0;
     allocation->deadline_epoch_sec = end_epoch_sec(scheduler);
     scheduler->read_job(allocation);
+    allocation->in_step = allocation->in_step && !scheduler_started_script(pid);
     /* A pilot's jobs end with the job that it came in. */
     notation_lower(&allocation->deadline_epoch_sec, end_epoch_sec(cgroup.scheduler));
 }

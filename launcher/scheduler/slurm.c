@@ -2,7 +2,9 @@
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "scheduler/inquiry.h"
+#include "scheduler/nodes.h"
 #include "scheduler/notation.h"
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -82,9 +84,14 @@ static void read_job(struct allocation *allocation) {
     if (strcmp(environment_text("SLURM_ARRAY_JOB_ID"), allocation->job_id) == 0 &&
         *environment_text("SLURM_ARRAY_TASK_ID"))
         TEXT_ADD(allocation->job_id, "_%s", environment_text("SLURM_ARRAY_TASK_ID"));
+    if (*environment_text("SLURM_ARRAY_JOB_ID") && *environment_text("SLURM_ARRAY_TASK_ID"))
+        TEXT_SET(allocation->array_task, "%s_%s", environment_text("SLURM_ARRAY_JOB_ID"),
+                 environment_text("SLURM_ARRAY_TASK_ID"));
+    /* An interactive shell is a step too, and can start others. */
+    allocation->in_step = *environment_text("SLURM_STEP_NUM_TASKS") && !*environment_text("SLURM_PTY_PORT");
     /* In a step the CPUs are the step's alone, and the memory is still the whole job's. */
-    if (notation_variable("SLURM_NODEID") == 0)
-        allocation->form.cpus = fmax(allocation->cpus, notation_variable("SLURM_JOB_CPUS_PER_NODE"));
+    allocation->form.cpus =
+        fmax(allocation->cpus, node_count_in("SLURM_JOB_CPUS_PER_NODE", node_place_in_job().index));
     allocation->form.gpus = notation_variable("SLURM_GPUS_ON_NODE");
     read_shape(allocation);
     read_memory(allocation);
@@ -198,6 +205,7 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
         for (char *comma = resources; (comma = strchr(comma, ','));)
             *comma = ' ';
         double nodes = fmax(notation_amount(field(resources, "node").text), 1);
+        status->nodes = nodes;
         status->cpus = notation_amount(field(resources, "cpu").text) / nodes;
         status->memory_bytes = (double)notation_size(field(resources, "mem").text, false) / nodes;
         status->limit_sec = notation_clock_sec(limit);
@@ -273,15 +281,26 @@ static bool read_hook(struct hook_context *context, char *const *operands) {
     TEXT_SET(context->gid, "%s", environment_text("SLURM_JOB_GID"));
     TEXT_SET(context->queue, "%s", environment_text("SLURM_JOB_PARTITION"));
     TEXT_SET(context->account, "%s", environment_text("SLURM_JOB_ACCOUNT"));
-    TEXT_SET(context->ending, "status=%s", environment_text("SLURM_JOB_EXIT_CODE"));
+    TEXT_SET(context->node, "%s", node_name());
+    TEXT_SET(context->cluster, "%s", environment_text("SLURM_CLUSTER_NAME"));
+    /* Only an epilog is told all of the job's nodes. */
+    struct node_place place =
+        *environment_text("SLURM_JOB_EXIT_CODE") ? node_place_in_job() : (struct node_place){0};
+    TEXT_SET(context->ending, "status=%s\nsteps=%s\nnode=%zu\nnodes=%zu\nrun=%" PRIu64,
+             environment_text("SLURM_JOB_EXIT_CODE"), environment_text("SLURM_JOB_DERIVED_EC"), place.index,
+             place.count, place.run);
     return !*operands && *context->job_id;
 }
 
 static void read_ending(const char *ending, struct job_status *status) {
     status->wait_status = (int)strtol(notation_find(ending, "status"), NULL, 10);
     status->has_status = status->wait_status == OUT_OF_MEMORY_STATUS;
-    status->has_wait_status = *notation_find(ending, "status") && !status->has_status;
+    status->has_wait_status = *notation_line(ending, "status").text && !status->has_status;
     status->status = HR_OOM;
+    status->had_oom = notation_amount(notation_find(ending, "steps")) == OUT_OF_MEMORY_STATUS;
+    status->place = (struct node_place){(size_t)notation_amount(notation_find(ending, "node")),
+                                        (size_t)notation_amount(notation_find(ending, "nodes")),
+                                        strtoull(notation_find(ending, "run"), NULL, 10)};
 }
 
 const struct scheduler scheduler_slurm = {
@@ -332,6 +351,7 @@ const struct scheduler scheduler_slurm = {
     .read_ending = read_ending,
     .task_variable = "SLURM_TASK_PID",
     .local_rank_variable = "SLURM_LOCALID",
+    .node_cgroups = "slurm_$J $J_slurmstepd.scope",
     .task_parent = "'slurmstepd: ?$J.*'",
     .extend_command = "scontrol update JobId=$J TimeLimit=+$A",
 };

@@ -60,6 +60,13 @@ struct job_shape {
     double nodes, tasks, task_cpus, cpus, gpus;
 };
 
+/* A node's place in a job or step. `count` is 0 unless there are several nodes, and each can work out its own
+ * place. */
+struct node_place {
+    size_t index, count;
+    uint64_t run; /* the same on all the nodes, and different for any other job, try or launch */
+};
+
 /* The batch job that a process is in. */
 struct allocation {
     const struct scheduler *scheduler; /* NULL outside any batch job */
@@ -69,6 +76,8 @@ struct allocation {
     double try;             /* 0 for the first */
     struct job_shape shape; /* of the whole job */
     bool in_array;
+    char array_task[64]; /* the name that accounting has for such a task, where that is not job_id */
+    bool in_step;        /* a launcher started this process, or one above it, to work on this node alone */
     double array_index;
     uint64_t memory_bytes; /* on this node; 0 when not known, like the figures below */
     double cpus;
@@ -105,6 +114,9 @@ struct job_status {
     bool has_status, has_wait_status;
     enum hr_status status;
     int wait_status;
+    bool had_oom;            /* in some step, on any node */
+    struct node_place place; /* only from read_ending */
+    double nodes;
 };
 
 struct directives;
@@ -181,6 +193,7 @@ struct scheduler {
     bool (*read_hook)(struct hook_context *, char *const *operands);
     void (*read_ending)(const char *ending, struct job_status *);
     const char *task_variable, *local_rank_variable; /* of a hook that runs before each task */
+    const char *node_cgroups;                        /* patterns for a cgroup that has a node's name, as $J */
     const char *task_parent;    /* a pattern for the title of the parent of this job's tasks */
     const char *extend_command; /* adds $A minutes to the time limit. Only a system with one has rescue. */
     bool hooks_run_as_owner;    /* with the job's environment and output, below its daemon */

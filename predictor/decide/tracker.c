@@ -163,7 +163,7 @@ static void take_name(const struct hr_attribute *parameter, void *context) {
 
 /* Runs keep only hashes of names, so a parameter that the job itself lacks is left out. */
 size_t hr_tracker_effects(const struct hr_tracker *tracker, struct hr_effect *effects, size_t most) {
-    static const char *const names[] = {"", "", "input size", "CPUs", "node type"};
+    static const char *const names[] = {"", "", "input size", "CPUs", "node type", "nodes", "tasks"};
     const struct neighbours *neighbours = &tracker->state.neighbours;
     size_t count = 0;
     for (const struct effect *at = neighbours->effects;

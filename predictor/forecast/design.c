@@ -2,7 +2,7 @@
 
 #include "model/tuning.h"
 
-/* Sizes, CPUs and the node type take these. */
+/* Sizes, CPUs and the node type take these. Counts of nodes and tasks get what is left. */
 enum { OTHER_COLUMNS = 3, MOST_KEYS = 2 * HR_MAX_PARAMETERS };
 
 static const struct traits *traits_at(const struct design *design, size_t row, const struct traits *job) {
@@ -103,9 +103,11 @@ static void add_trait(struct design *design, enum column_kind kind, const struct
     for (size_t row = 0; row <= design->count; row++) {
         const struct traits *traits = traits_at(design, row, job);
         double node = traits->keys[HR_ATTR_NODE] ? (double)(uint32_t)traits->keys[HR_ATTR_NODE] : NAN;
-        design->rows[row].x[design->column_count] = kind == COLUMN_NODE   ? node
-                                                    : kind == COLUMN_CPUS ? traits->log_cpus
-                                                                          : traits->log_input;
+        design->rows[row].x[design->column_count] = kind == COLUMN_NODE         ? node
+                                                    : kind == COLUMN_CPUS       ? traits->log_cpus
+                                                    : kind == COLUMN_NODE_COUNT ? traits->log_nodes
+                                                    : kind == COLUMN_TASKS      ? traits->log_tasks
+                                                                                : traits->log_input;
     }
     keep_column(design, (struct design_column){kind, .is_category = kind == COLUMN_NODE,
                                                .is_label = kind == COLUMN_NODE});
@@ -127,5 +129,8 @@ bool hr_design_build(struct design *design, struct neighbour *found, size_t coun
         add_trait(design, COLUMN_TOTAL_INPUT, job);
     add_trait(design, COLUMN_CPUS, job);
     add_trait(design, COLUMN_NODE, job);
+    for (enum column_kind kind = COLUMN_NODE_COUNT;
+         kind <= COLUMN_TASKS && design->column_count < DESIGN_MAX_COLUMNS; kind++)
+        add_trait(design, kind, job);
     return true;
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define FIT_TERMS 5
+#define FIT_TERMS 8
 
 struct observation {
     double terms[FIT_TERMS];

@@ -35,7 +35,15 @@ static inline bool is_completed_of_kind(const struct neighbour *neighbour) {
 #define MAX_EFFECTS 12
 
 /* What an effect is of, or a column of the design matrix holds. */
-enum column_kind { COLUMN_PARAMETER, COLUMN_INPUT, COLUMN_TOTAL_INPUT, COLUMN_CPUS, COLUMN_NODE };
+enum column_kind {
+    COLUMN_PARAMETER,
+    COLUMN_INPUT,
+    COLUMN_TOTAL_INPUT,
+    COLUMN_CPUS,
+    COLUMN_NODE,
+    COLUMN_NODE_COUNT,
+    COLUMN_TASKS
+};
 
 /* As struct hr_effect, with a parameter's key in place of its name. */
 struct effect {

@@ -4,7 +4,7 @@
 #include "model/tuning.h"
 
 /* Each term is a run's logarithm less the job's, so the fit is centred on the job. */
-enum term { INPUT, INPUT_BEND, CPUS, CPUS_BEND, REQUEST };
+enum term { INPUT, INPUT_BEND, CPUS, CPUS_BEND, REQUEST, NODES, NODES_BEND, NODE_TASKS };
 
 /* A named job is not believed to shrink with its time limit until its runs show that it does. */
 static struct fit prior_fit(const struct traits *job, enum hr_resource resource) {
@@ -15,7 +15,10 @@ static struct fit prior_fit(const struct traits *job, enum hr_resource resource)
                    [INPUT_BEND] = {0, INPUT_BEND_SPREAD},
                    [CPUS] = {0, CPUS_SPREAD},
                    [CPUS_BEND] = {0, CPUS_BEND_SPREAD},
-                   [REQUEST] = {follows_request ? NAMELESS_REQUEST_SLOPE : 0, REQUEST_SPREAD}},
+                   [REQUEST] = {follows_request ? NAMELESS_REQUEST_SLOPE : 0, REQUEST_SPREAD},
+                   [NODES] = {0, resource == HR_TIME ? NODES_TIME_SPREAD : NODES_SPREAD},
+                   [NODES_BEND] = {0, resource == HR_TIME ? CPUS_BEND_SPREAD / 2 : CPUS_BEND_SPREAD},
+                   [NODE_TASKS] = {0, resource == HR_TIME ? NODES_TIME_SPREAD : CPUS_SPREAD}},
         .noise = prior->noise};
 }
 
@@ -36,7 +39,14 @@ static void terms_of(double terms[FIT_TERMS], const struct stored_run *run, cons
 
     terms[INPUT] = input > FAR_SMALLER ? FAR_SMALLER + FAR_SMALLER_SHARE * (input - FAR_SMALLER) : input;
     terms[INPUT_BEND] = bend_of(terms[INPUT]);
-    terms[CPUS] = gap_of(run->traits.log_cpus, job->log_cpus);
+    terms[NODES] = gap_of(run->traits.log_nodes, job->log_nodes);
+    terms[NODES_BEND] = bend_of(terms[NODES]);
+    terms[NODE_TASKS] =
+        gap_of(run->traits.log_tasks - run->traits.log_nodes, job->log_tasks - job->log_nodes);
+    /* Time goes by all of the job's CPUs, and memory by those of a node. */
+    terms[CPUS] = hr_resource_describe(resource)->unit == HR_UNIT_SECONDS || terms[NODES] == 0
+                      ? gap_of(run->traits.log_cpus, job->log_cpus)
+                      : gap_of(run->traits.log_cpus - terms[NODES], job->log_cpus);
     terms[CPUS_BEND] = bend_of(terms[CPUS]);
     terms[REQUEST] =
         request_counts ? gap_of(run->traits.log_request[resource], job->log_request[resource]) : 0;
@@ -60,11 +70,13 @@ static double parallel_share_of(const struct neighbour *found, size_t count) {
     return weight > 0 ? sum / weight : NAN;
 }
 
-/* The part of the shift that needs no fit: node speed, and Amdahl's law. */
+/* The part of the shift that needs no fit: node speed, Amdahl's law, and memory that the nodes share out. */
 static void shift_by_hardware(struct neighbour *neighbour, const struct traits *job, double parallel_share,
                               const struct hash_table *speeds) {
     struct slowdown slowdown = hr_node_slowdown(speeds, neighbour->run, job->keys[HR_ATTR_NODE]);
     neighbour->shift[HR_TIME] = slowdown.log_ratio;
+    neighbour->shift[HR_MEMORY] +=
+        SHARED_OUT_POWER * gap_of(neighbour->run->traits.log_nodes, job->log_nodes);
     neighbour->doubt[HR_TIME] = combined(neighbour->doubt[HR_TIME], slowdown.spread);
     neighbour->likeness /= 1 + square(slowdown.spread / NODE_REACH);
     if (!isnan(parallel_share) && gap_of(neighbour->run->traits.log_cpus, job->log_cpus) != 0)
@@ -75,7 +87,8 @@ static void shift_by_hardware(struct neighbour *neighbour, const struct traits *
 static double nearness(const struct stored_run *run, const struct traits *job, double slope, double reach) {
     double input = gap_of(run->traits.log_input, job->log_input),
            cpus = gap_of(run->traits.log_cpus, job->log_cpus);
-    return 1 / ((1 + square(slope * input / reach)) * (1 + square(cpus / CPUS_REACH)));
+    return 1 / ((1 + square(slope * input / reach)) * (1 + square(cpus / CPUS_REACH)) *
+                (1 + square(gap_of(run->traits.log_nodes, job->log_nodes) / NODES_REACH)));
 }
 
 static bool has_outcome(const struct neighbour *neighbour, enum hr_resource resource) {
@@ -128,12 +141,15 @@ static unsigned beyond_of(const struct neighbour *found, size_t count, const str
                                 run->keys[HR_ATTR_NODE] == job->keys[HR_ATTR_NODE]
                             ? HR_BEYOND_NODE
                             : 0;
+        double nodes = gap_of(run->log_nodes, job->log_nodes);
+        from_below |= nodes < BEYOND_LOG ? HR_BEYOND_NODE_COUNT : 0;
+        from_above |= nodes > -BEYOND_LOG ? HR_BEYOND_NODE_COUNT : 0;
         from_below |=
             (input < BEYOND_LOG ? HR_BEYOND_INPUT : 0) | (cpus < BEYOND_LOG ? HR_BEYOND_CPUS : 0) | node;
         from_above |=
             (input > -BEYOND_LOG ? HR_BEYOND_INPUT : 0) | (cpus > -BEYOND_LOG ? HR_BEYOND_CPUS : 0) | node;
     }
-    unsigned all = HR_BEYOND_INPUT | HR_BEYOND_CPUS | HR_BEYOND_NODE;
+    unsigned all = HR_BEYOND_INPUT | HR_BEYOND_CPUS | HR_BEYOND_NODE | HR_BEYOND_NODE_COUNT;
     return from_below | from_above ? all & ~(from_below & from_above) : 0;
 }
 

@@ -35,9 +35,13 @@ struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameter
         .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
         .log_input = log_or_unknown(job->input_bytes),
         .log_cpus = log_or_unknown(job->cpus),
+        .log_nodes = log_or_unknown(hr_job_number(job, HR_ATTR_NODES)),
+        .log_tasks = log_or_unknown(hr_job_number(job, HR_ATTR_TASKS)),
         .log_allocated_cpus = log_or_unknown(job->cpus),
         .parameters = hr_parameters_of(job, parameters),
     };
+    /* An option counts the threads of one task. */
+    traits.parameters.threads *= (float)greater(hr_job_number(job, HR_ATTR_TASKS), 1);
     traits.has_command = job->command;
     traits.has_parameters = job->command || traits.parameters.count > 0;
     if (traits.parameters.threads > 0 && (job->cpus > 0 || traits.parameters.threads_sure))

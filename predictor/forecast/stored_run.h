@@ -12,6 +12,7 @@ struct traits {
     struct name_keys name;
     double submit_sec; /* when it was submitted, or else started */
     double log_input, log_cpus;
+    double log_nodes, log_tasks;
     double log_request[HR_RESOURCE_COUNT];
     double log_allocated_cpus; /* `log_cpus` is less if an option gives the job fewer threads */
     bool has_command;          /* so that a parameter that it lacks was not given */

@@ -97,6 +97,18 @@ static void keep_parts(struct merged_run *merged, const struct hr_run **ranked, 
     }
 }
 
+/* A node joins a job with its first task, which may be long after the start. The longest run time bounds the
+ * delay, since the nodes' clocks may disagree. */
+static void start_with_first(struct merged_run *merged, const struct hr_run **ranked, size_t count) {
+    struct hr_run *run = &merged->run;
+    for (size_t i = 0; i < count; i++)
+        run->job.start_sec = lesser(run->job.start_sec, ranked[i]->job.start_sec);
+    double delay_sec =
+        lesser(ranked[0]->job.start_sec - run->job.start_sec, run->runtime_sec - ranked[0]->runtime_sec);
+    for (size_t i = 0; delay_sec > 0 && i < run->curve_count; i++)
+        merged->curve[i].t_sec += delay_sec;
+}
+
 static void merge_ranked(struct merged_run *merged, const struct hr_run **ranked, size_t count,
                          size_t node_count) {
     const struct hr_run *fullest = ranked[0];
@@ -118,6 +130,7 @@ static void merge_ranked(struct merged_run *merged, const struct hr_run **ranked
             add_cpu_use(merged, ranked[i]);
     }
     keep_parts(merged, ranked, count);
+    start_with_first(merged, ranked, count);
 }
 
 struct hr_run *hr_run_merge(const struct hr_run *nodes, size_t count, size_t node_count) {

@@ -191,6 +191,11 @@ static const struct input_prior {
 static const double INPUT_BEND_SPREAD = 0.05;
 static const double CPUS_SPREAD = 0.5;
 static const double CPUS_BEND_SPREAD = 0.06;
+/* A job's nodes may share out its memory, or each hold all of it. The first guess is halfway, and the spread
+ * takes in both. Time follows the CPUs, and their layout matters less. */
+static const double SHARED_OUT_POWER = 0.5;
+static const double NODES_SPREAD = 0.7;
+static const double NODES_TIME_SPREAD = 0.2;
 static const double NAMELESS_REQUEST_SLOPE = 0.7;
 static const double REQUEST_SPREAD = 0.2;
 
@@ -199,6 +204,7 @@ static const double FIT_REACH = 0.5;
 static const double NEAR_REACH = 0.12;
 static const double NODE_REACH = 0.05;
 static const double CPUS_REACH = 1;
+static const double NODES_REACH = 0.5;
 /* Size is taken to matter at least this much, since a flat fit may only be a poor one. */
 static const double LEAST_SLOPE = 0.5;
 /* An input of just the same size is most likely the same input. */

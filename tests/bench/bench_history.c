@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { REPEATS = 51, SAMPLES = 128, OUTLOOKS = 12, EVENTS = 6, NAMES = 4 };
+enum { REPEATS = 51, SAMPLES = 128, OUTLOOKS = 12, EVENTS = 6, NAMES = 4, NODES = 1000 };
 
 struct example {
     char id[16], name[32], reasons[EVENTS][96];
@@ -63,11 +63,11 @@ static const struct record *invent(struct example *example, long number) {
                          4,
                          (uint64_t)(peak / 3),
                          1UL << 34,
-                         7200};
+                         7200,
+                         .command = "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq"};
     example->record =
         (struct record){{job, HR_COMPLETED, runtime_sec, (uint64_t)peak, 3 * runtime_sec, example->curve,
                          SAMPLES, example->outlooks, OUTLOOKS, .host = "node017"},
-                        .run.job.command = "bwa mem -t 4 reference/genome.fa reads/sample-0042.fq",
                         .mode = "cgroup",
                         "cgroup-v2",
                         "4711001",
@@ -158,6 +158,25 @@ static void measure(const char *storage, char **sizes) {
     }
 }
 
+static void measure_nodes(void) {
+    CLEANUP(packed_release) struct packed merged = {0};
+    struct example example;
+    struct error error;
+    setenv("HEADROOM_HISTORY", "nodes", 1);
+    for (size_t i = 0; i < NODES; i++) {
+        struct record part = *invent(&example, 0);
+        part.run.job.id = "wide";
+        part.part.index = i;
+        part.part.count = NODES;
+        publish(&part);
+    }
+    clock_t start = clock();
+    int state = history_gather("wide", &merged, &error);
+    check(state == PARTS_STORED ? 0 : error_set(&error, -1, "the parts were not stored"), &error);
+    printf("%d parts merged and stored in %.0f ms, as %zu bytes\n", NODES,
+           1e3 * (double)(clock() - start) / CLOCKS_PER_SEC, merged.size);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2 || mkdir(argv[1], 0700) < 0 || chdir(argv[1]) < 0) {
         fputs("usage: bench_history NEW_FOLDER [RUNS]...\n", stderr);
@@ -165,6 +184,7 @@ int main(int argc, char **argv) {
     }
     char **sizes = argc > 2 ? argv + 2 : (char *[]){"1000", "10000", "100000", NULL};
     setenv("HEADROOM_INDEX", "index", 1);
+    measure_nodes();
     puts("storage    runs  bytes/run      publish ms  visit ms  new node ms");
     measure("local", sizes);
     measure("shared", sizes);

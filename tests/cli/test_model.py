@@ -127,10 +127,13 @@ def test_a_merged_run_survives_export_and_import(headroom):
 
 
 def test_a_thousand_parts_merge_into_a_bounded_run(headroom):
+    headroom.env |= {"HEADROOM_HISTORY_STORAGE": "shared", "HEADROOM_INDEX": str(headroom.folder / "index"),
+                     "HEADROOM_HISTORY_RUNS": "10"}
     headroom.learn(part(i, 1000) for i in range(1000))
     (run,) = headroom.export()
     assert (run["nodes"], len(run["parts"]), run["peak_memory"]) == (1000, 32, 100_000 * MIB)
     assert predicted(headroom)["peak_p50"] == pytest.approx(100_000 * MIB, rel=0.2)
+    assert sum(path.stat().st_size for path in headroom.history.rglob("*.v1")) <= 4096
 
 
 def test_a_run_of_many_parts_hides_no_other_from_a_forecast(headroom):

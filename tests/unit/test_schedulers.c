@@ -3,6 +3,7 @@
 
 #include "os/cleanup.h"
 #include "scheduler/inquiry.h"
+#include "scheduler/nodes.h"
 #include "scheduler/notation.h"
 #include "scheduler/scheduler.h"
 #include <math.h>
@@ -186,10 +187,35 @@ static void finds_a_running_job_s_shape(void **state) {
     }
 }
 
+static void finds_a_node_in_a_list(void **state) {
+    (void)state;
+    static const struct {
+        const char *list, *name;
+        size_t index, count;
+    } cases[] = {
+        {"n[1-2]", "n2", 1, 2},
+        {"login,n[08-11,7],gpu3", "n10", 3, 7},
+        {"login,n[08-11,7],gpu3", "gpu3", 6, 7},
+        {"r[1-2]n[001-003]-ib", "r2n001-ib", 3, 6},
+        {"n[08-11]", "n8"},
+        {"n1", "n1"},
+        {"", ""},
+        {"n[1-", "n1"},
+        {"n[0-99999999999999999999999]", "m"},
+        {"n[0-999999][0-999999][9-1]", "m"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct node_place place = node_place_in_list(cases[i].list, cases[i].name);
+        assert_int_equal(place.index, cases[i].index);
+        assert_int_equal(place.count, cases[i].count);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_a_job_in_its_cgroup),
         cmocka_unit_test(takes_no_service_for_a_job),
+        cmocka_unit_test(finds_a_node_in_a_list),
         cmocka_unit_test(reads_each_notation),
         cmocka_unit_test(a_reservation_counts_unless_it_is_known_to_spare_the_job),
         cmocka_unit_test(every_row_is_in_its_place_and_fits_the_hooks),
