@@ -42,7 +42,7 @@ static const struct launcher {
     {"headroom", "run",
      "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --oom --grace --signal "
      "--before-kill --lead --on-warning --seccomp --shell --interval --pool-memory --json --log --param "
-     "--progress"},
+     "--progress --owner-memory --owner-time"},
 };
 
 static const struct launcher *find_launcher(const char *word) {
