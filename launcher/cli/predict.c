@@ -146,6 +146,28 @@ static int look_up_history(struct lookup *lookup, const struct script *script,
     return result;
 }
 
+/* This machine's CPUs say nothing of a job that runs on several. A script may leave its nodes to the
+ * scheduler, and its memory for each CPU then depends on how many CPUs share a node. */
+static void spread_like_latest(struct lookup *lookup, struct answer *answer) {
+    struct job_shape latest = lookup_latest_shape(lookup), *own = &lookup->shape;
+    if (latest.nodes < (answer->nodes_were_chosen ? 1 : 2) ||
+        (answer->script && (own->nodes > 0 || own->cpus == 0)))
+        return;
+    if (!answer->script)
+        *own = latest;
+    own->nodes = fmin(ceil(latest.nodes * own->cpus / latest.cpus), own->tasks > 0 ? own->tasks : INFINITY);
+    lookup->request.cpus = answer->form.cpus = ceil(own->cpus / own->nodes);
+    answer->form.tasks =
+        answer->form.syntax == SYNTAX_SLURM ? ceil(own->tasks / own->nodes) : answer->form.tasks;
+    answer->form.cpu_scale = answer->form.syntax == SYNTAX_LSF ? own->nodes : answer->form.cpu_scale;
+    if (!answer->script || answer->form.basis != MEMORY_PER_CPU)
+        return;
+    bool is_scripts = lookup->request.memory_bytes == lookup->submitted.memory_bytes;
+    lookup->submitted.memory_bytes =
+        (uint64_t)((double)lookup->submitted.memory_bytes * lookup->request.cpus / own->cpus);
+    lookup->request.memory_bytes = is_scripts ? lookup->submitted.memory_bytes : lookup->request.memory_bytes;
+}
+
 static int compare(struct answer *answer, struct choices *choices, bool as_json) {
     /* A script will run on a node that the scheduler picks, not on this one. */
     if (choices->type_count == 0)
@@ -201,11 +223,7 @@ static int predict(const struct predict_options *settings, struct choices *choic
     answer.form = choose_form(answer.script, settings, &allocation);
     if ((result = look_up_history(&lookup, answer.script, settings, argv, error)) < 0)
         return result;
-    /* This machine's CPUs say nothing of a job that runs on several. */
-    if (!found && lookup_take_shape(&lookup, settings->nodes ? 1 : 2)) {
-        answer.form.cpus = lookup.request.cpus;
-        answer.form.tasks = lookup.shape.tasks / lookup.shape.nodes;
-    }
+    spread_like_latest(&lookup, &answer);
     result = compare(&answer, choices, settings->json);
     return result < 0 ? error_errno(error, result, "cannot give the forecast") : 0;
 }

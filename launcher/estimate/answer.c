@@ -24,7 +24,8 @@ struct request_text answer_request(const struct answer *answer, const struct est
     const char *count = strchr(answer->form.chunks, '=');
     double growth = answer->nodes_were_chosen ? shape->nodes / fmax(answer->lookup->shape.nodes, 1) : 1;
     form.cpu_scale *= growth;
-    form.memory_scale *= growth;
+    if (answer->script && answer->script->directives.job_bytes > 0)
+        form.memory_scale *= growth;
     if (answer->nodes_were_chosen && count && isdigit((unsigned char)*++count))
         TEXT_SET(form.chunks, "%.*s%.0f%s", (int)(count - answer->form.chunks), answer->form.chunks,
                  shape->nodes, count + strspn(count, "0123456789"));
@@ -53,11 +54,14 @@ static const char *plural(double count) {
 
 static void print_heading(const struct answer *answer) {
     const struct lookup *lookup = answer->lookup;
-    const struct hr_request *asked = &lookup->request;
+    /* A script that leaves its nodes open is described as it is written, however the forecast spreads it. */
+    struct hr_request asked = answer->script && answer->script->directives.shape.nodes != lookup->shape.nodes
+                                  ? directives_request(&answer->script->directives)
+                                  : lookup->request;
     const struct hr_forecast *forecast = &answer->estimates->forecast;
     if (answer->script)
         say("%s asks for %s", answer->script->path,
-            directives_describe(&answer->script->directives, asked).text);
+            directives_describe(&answer->script->directives, &asked).text);
     for (size_t i = 0; lookup->step_count > 1 && i < lookup->step_count; i++)
         say("  step %zu: %s", i + 1, lookup->steps[i].job.name);
     const struct hr_job *job = &lookup->steps->job;

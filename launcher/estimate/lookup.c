@@ -167,7 +167,7 @@ int lookup_script(struct lookup *lookup, const struct script *script, const stru
     return result < 0 ? result : 0;
 }
 
-bool lookup_take_shape(struct lookup *lookup, double least_nodes) {
+struct job_shape lookup_latest_shape(const struct lookup *lookup) {
     const struct hr_job *latest = NULL;
     for (size_t i = 0; i < lookup->runs.count; i++) {
         const struct hr_job *job = &lookup->runs.runs[i]->job;
@@ -175,11 +175,7 @@ bool lookup_take_shape(struct lookup *lookup, double least_nodes) {
             is_same_kind(job->name, lookup->steps->job.name))
             latest = job;
     }
-    if (!latest || hr_job_number(latest, HR_ATTR_NODES) < least_nodes)
-        return false;
-    lookup->shape = description_shape(latest);
-    lookup->request.cpus = latest->cpus / lookup->shape.nodes;
-    return true;
+    return latest ? description_shape(latest) : (struct job_shape){0};
 }
 
 int lookup_widen(struct lookup *lookup, struct error *error) {

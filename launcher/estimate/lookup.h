@@ -30,8 +30,8 @@ int lookup_command(struct lookup *lookup, char *const *argv, const struct descri
 int lookup_script(struct lookup *lookup, const struct script *script, const struct description_hints *hints,
                   struct error *error);
 
-/* Takes the shape of the latest run of the job's kind, if that had `least_nodes` or more. */
-bool lookup_take_shape(struct lookup *lookup, double least_nodes);
+/* That of the latest run of the job's kind; all 0 if there is none. */
+struct job_shape lookup_latest_shape(const struct lookup *lookup);
 
 /* Also learns from the user's other programs, which tell how node types compare. */
 int lookup_widen(struct lookup *lookup, struct error *error);

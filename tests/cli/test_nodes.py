@@ -119,22 +119,40 @@ def sacct(*jobs):
 
 
 def predict_script(headroom, directives, *options):
-    (headroom.folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH -J wave --mem=16G -t 2:00:00 {directives}\nsrun wave\n")
+    (headroom.folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH -J wave -t 2:00:00 {directives}\nsrun wave\n")
     return headroom("predict", *options, "job.sh").stdout
 
 
 def test_an_imported_job_of_four_nodes_fits_its_script(headroom):
     headroom("import", "-", input=sacct(*[(32, 4, 32, "1-07:00:00")] * 3))
-    [answer] = json.loads(predict_script(headroom, "-N4 --ntasks-per-node=8", "--json"))
+    [answer] = json.loads(predict_script(headroom, "-N4 --ntasks-per-node=8 --mem=16G", "--json"))
     assert (answer["verdict"], answer["nodes"], answer["tasks"], answer["cpus"]) == ("fits", 4, 32, 32)
-    assert (answer["peak_p50"], answer["runtime_p50"]) == (pytest.approx(8 * GIB, rel=0.05), pytest.approx(3600, rel=0.05))
+    assert (answer["peak_p50"], answer["runtime_p50"]) == pytest.approx((8 * GIB, 3600), rel=0.05)
     assert re.fullmatch(r"--mem=(9|1[0-2])G --time=(1:[1-5]0|2:00):00 --cpus-per-task=1", answer["request"])
+
+
+def test_a_script_that_leaves_its_nodes_open_is_spread_like_its_runs(headroom):
+    headroom("import", "-", input=sacct(*[(32, 4, 32, "1-07:00:00")] * 3))
+    [answer] = json.loads(predict_script(headroom, "-n 32 --mem-per-cpu=2G", "--json"))
+    assert (answer["verdict"], answer["nodes"]) == ("fits", 4)
+    assert re.match(r"--mem-per-cpu=1[2-5]\d\dM .* --cpus-per-task=1$", answer["request"])
+
+
+@pytest.mark.parametrize("lines, request_pattern", [
+    ("#BSUB -J wave -n 32 -R span[ptile=8] -M 16GB", r"-M 2\dGB .* -n 16"),
+    ("#PBS -N wave -l select=4:ncpus=8:mpiprocs=8:mem=16gb", r"-l select=2:ncpus=8:mpiprocs=8:mem=2\dgb .*"),
+    ("#PBS -N wave -l nodes=4:ppn=8,mem=64gb", r"-l nodes=2:ppn=8 .*mem=[45]\dgb.*")], ids=["lsf", "pbs", "torque"])
+def test_another_count_of_nodes_is_asked_for_as_the_script_asks(headroom, lines, request_pattern):
+    headroom("import", "-", input=sacct(*[(32, 4, 32, "1-07:00:00")] * 3))
+    (headroom.folder / "job.sh").write_text(f"{lines}\nmpirun wave\n")
+    [answer] = json.loads(headroom("predict", "--json", "--nodes", 2, "job.sh").stdout)
+    assert re.fullmatch(request_pattern, answer["request"])
 
 
 def learn_scaling(headroom, counts):
     """64 GiB and 8 h of work are shared out, and each node also takes 1 GiB and half an hour."""
-    headroom.learn(plain(f"{n}-{i}", user=None, name="wave", start=START + 10**5 * i + n, runtime=1800 + 28800 / n, nodes=n,
-                         tasks=8 * n, cpus_per_task=2, cpus=16 * n, peak_memory=GIB + 64 * GIB // n,
+    headroom.learn(plain(f"{n}-{i}", user=None, name="wave", start=START + 10**5 * i + n, runtime=1800 + 28800 / n,
+                         nodes=n, tasks=8 * n, cpus_per_task=2, cpus=16 * n, peak_memory=GIB + 64 * GIB // n,
                          cpu_seconds=16 * n * (1800 + 28800 / n)) for n in counts for i in range(3))
 
 
@@ -166,7 +184,7 @@ def test_a_bad_count_of_nodes_is_refused(headroom, text):
 
 def test_a_job_that_used_one_of_32_cpus_is_told_that_31_were_idle(headroom):
     headroom("import", "-", input=sacct(*[(32, 1, 1, "59:30.000")] * 3))
-    text = predict_script(headroom, "-c 32")
+    text = predict_script(headroom, "-c 32 --mem=2G")
     assert "31 of its 32 CPUs were idle" in text and text.endswith("--cpus-per-task=1\n")
-    assert json.loads(predict_script(headroom, "-c 32", "--json"))[0]["idle_cpus"] == 31
+    assert json.loads(predict_script(headroom, "-c 32 --mem=2G", "--json"))[0]["idle_cpus"] == 31
     assert "31 idle" in headroom("show", "last").stdout

@@ -98,8 +98,8 @@ def test_each_try_of_a_requeued_job_is_kept(headroom):
 
 def test_one_number_on_two_clusters_is_two_jobs(headroom):
     headroom.learn([hooked()])
-    headroom("import", "-", input=sacct(*[(77, "sim", "COMPLETED", START, 10, cluster) for cluster in ("alpha", "beta")],
-                                        more="|Cluster"))
+    rows = [(77, "sim", "COMPLETED", START, 10, cluster) for cluster in ("alpha", "beta")]
+    headroom("import", "-", input=sacct(*rows, more="|Cluster"))
     assert sorted(run["cluster"] for run in headroom.export()) == ["alpha", "beta"]
 
 
