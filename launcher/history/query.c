@@ -131,8 +131,8 @@ int history_resolve(struct history *history, const char *word, char **id, struct
     bool wants_last = strcmp(word, "last") == 0;
     char *ids[2] = {0};
     int count = wants_last ? hide_repeats(history, &(struct history_filter){.newest = 1}) : 0, result = 0;
-    if (count == 0 && *word)
-        count = find_ids(history, wants_last ? last : prefixed, word, ids);
+    if (count >= 0)
+        count = *word ? find_ids(history, wants_last ? last : prefixed, word, ids) : 0;
     if (count < 0)
         result = store_fail(history, count, error);
     else if (count == 0 && wants_last)

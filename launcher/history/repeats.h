@@ -62,7 +62,8 @@ struct repeat_filter {
     size_t held_count;
 };
 
-/* A packed_visitor. The records from the first possible repeat on wait for the flush. */
-int repeat_filter_add(const struct packed *packed, void *filter);
+/* A packed_visitor with the filter as its context. The records from the first possible repeat on wait for the
+ * flush. */
+int repeat_filter_add(const struct packed *packed, void *context);
 int repeat_filter_flush(struct repeat_filter *filter);
 void repeat_filter_release(struct repeat_filter *filter);

@@ -19,7 +19,7 @@ static void bind_key(sqlite3_stmt *statement, int position, const struct hr_job 
 void statement_bind_size(sqlite3_stmt *statement, int position, const struct hr_job *job, int step) {
     int size_class = job->input_bytes > 0 ? ilogb((double)job->input_bytes) / 2 : 0;
     bind_key(statement, position, job, job->input_bytes > 0, hash_text(job->name),
-             (uint64_t)(size_class + step));
+             (uint64_t)size_class + (uint64_t)step);
 }
 
 void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
