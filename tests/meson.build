@@ -3,10 +3,10 @@ programs = [
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'meter', 'model', 'packing',
-  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'stalls', 'tries', 'units',
+  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'site', 'stalls', 'tries', 'units',
 ]
 benchmarks = [
-  'describe', 'forecast', 'history', 'month', 'packing',
+  'describe', 'forecast', 'history', 'month', 'packing', 'report',
 ]
 
 # Small real programs that the tests run as jobs. A sanitizer would change the memory that they are there to use.

@@ -100,10 +100,12 @@ struct report_sums {
 static int add_run(const struct record *record, void *context) {
     const struct report_sums *sums = context;
     int result = summary_add(record, sums->summary);
-    return result < 0 || !sums->sample ? result : replay_sample_add(record, sums->sample);
+    return result < 0 || !sums->sample || record->run.status == HR_RUNNING
+               ? result
+               : replay_sample_add(sums->sample, record, sums->summary->last_job->hash);
 }
 
-static int report(const struct report_options *settings, struct history *history, const char *path,
+static int report(const struct report_options *settings, struct history **opened, const char *path,
                   struct error *error) {
     CLEANUP(summary_destroy) struct summary *summary = summary_create();
     AUTO_FREE char *run_id = NULL;
@@ -115,11 +117,19 @@ static int report(const struct report_options *settings, struct history *history
     struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample};
     summary->by_name = settings->by_name;
     summary->keeps_parameters = settings->html;
-    int result = settings->run ? history_resolve(history, settings->run, &run_id, error) : 0;
+    const char *site = settings->selection.site;
+    int result = site && !settings->run ? history_open_site_part(opened, site, &filter, add_run, &sums, error)
+                                        : history_open_whole(opened, site, error);
+    struct history *history = *opened;
+    if (result == 0 && settings->run)
+        result = history_resolve(history, settings->run, &run_id, error);
     if (result < 0 || (result = history_each(history, &filter, add_run, &sums, error)) < 0)
         return result;
     struct error gap;
-    summary->history_gap = history_has_gaps(history, &gap) ? gap.text : NULL;
+    summary->history_gap = history_has_gaps(history, &gap) ? gap.text
+                           : history_is_full(history)
+                               ? "the history is full, so it drops the runs that cost least to learn"
+                               : NULL;
     summary->sampled_runs = sample.workload.count < sample.offered_runs ? sample.workload.count : 0;
     if ((result = summary_finish(summary)) < 0 ||
         (result = replay_sample_run(&sample, &summary->possible)) < 0)
@@ -139,9 +149,8 @@ static int report_main(int argc, char **argv) {
                               "--run is for --html; 'headroom show' draws a run in the terminal");
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
-    int result = history_open_whole(&history, settings.selection.site, &error);
-    if (result == 0)
-        result = report(&settings, history, paths[0] && strcmp(paths[0], "-") != 0 ? paths[0] : NULL, &error);
+    int result =
+        report(&settings, &history, paths[0] && strcmp(paths[0], "-") != 0 ? paths[0] : NULL, &error);
     return selection_conclude(history, result, &error);
 }
 

@@ -2,6 +2,8 @@
 
 #include "os/cleanup.h"
 
+#define FEW_RUNS 1000
+
 static const char *const statuses[] = {"",          "completed", "failed", "oom", "timeout",
                                        "cancelled", "running",   "lost",   NULL};
 
@@ -56,7 +58,9 @@ int selection_visit(const struct run_selection *selection, const struct history_
                     record_visitor *visit, void *context) {
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
-    int result = history_open_whole(&history, selection->site, &error);
+    int result = selection->site && filter->newest > 0 && filter->newest <= FEW_RUNS
+                     ? history_open_site_part(&history, selection->site, filter, NULL, NULL, &error)
+                     : history_open_whole(&history, selection->site, &error);
     if (result == 0)
         result = history_each(history, filter, visit, context, &error);
     return selection_conclude(history, result, &error);

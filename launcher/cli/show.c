@@ -74,7 +74,9 @@ static int show_main(int argc, char **argv) {
     CLEANUP(history_release) struct history *history = NULL;
     AUTO_FREE char *id = NULL;
     struct error error;
-    int result = history_open_whole(&history, settings.site, &error);
+    const struct history_filter near = {.job_id = strcmp(words[0], "last") == 0 ? NULL : words[0]};
+    int result = settings.site ? history_open_site_part(&history, settings.site, &near, NULL, NULL, &error)
+                               : history_open_whole(&history, NULL, &error);
     if (result == 0)
         result = find_run(history, words[0], &id, &error);
     if (result == 0)

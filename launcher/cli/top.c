@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "history/history.h"
+#include "cli/selection.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
@@ -24,6 +24,7 @@
 
 static const struct grid_column columns[] = {
     {"ID", GRID_LEFT, 6},       {"NAME", GRID_NAME},
+    {"USER", GRID_NAME, 4},     {"ACCOUNT", GRID_NAME, 10},
     {"HOST", GRID_NAME, 9},     {"ELAPSED", GRID_RIGHT, 5},
     {"NEED", GRID_RIGHT},       {"GRANT", GRID_RIGHT, 1},
     {"CEILING", GRID_RIGHT, 4}, {"USE", GRID_LEFT, 8},
@@ -33,7 +34,7 @@ static const struct grid_column columns[] = {
 };
 
 struct live_row {
-    char id[64], name[256], host[64];
+    char id[64], name[256], host[64], user[64], account[64];
     struct phrase sparkline;
     struct progress progress;
     double start_sec, runtime_sec, ceiling_bytes;
@@ -41,13 +42,15 @@ struct live_row {
 
 struct live_rows {
     const struct terminal *terminal;
+    const struct history_filter *filter;
+    bool is_site;
     struct live_row *items;
     size_t count;
 };
 
 static int collect(const struct record *record, void *context) {
     struct live_rows *jobs = context;
-    if (record->run.status != HR_RUNNING)
+    if (record->run.status != HR_RUNNING || !history_filter_accepts(jobs->filter, record))
         return 0;
     if (!ARRAY_GROW(jobs->items, jobs->count))
         return -ENOMEM;
@@ -57,10 +60,18 @@ static int collect(const struct record *record, void *context) {
                              record->run.job.start_sec,
                              record->run.runtime_sec,
                              (double)record->limits.ceiling_bytes};
-    snprintf(job->id, sizeof job->id, "%s", record->run.job.id);
+    const char *account = hr_job_text(&record->run.job, HR_ATTR_ACCOUNT);
+    TEXT_ADD(job->id, "%s",
+             jobs->is_site && record->scheduler_job ? record->scheduler_job : record->run.job.id);
+    TEXT_ADD(job->user, "%s", jobs->is_site && record->run.job.user ? record->run.job.user : "");
+    TEXT_ADD(job->account, "%s", jobs->is_site && account ? account : "");
     snprintf(job->name, sizeof job->name, "%s", record->run.job.name ? record->run.job.name : "");
     snprintf(job->host, sizeof job->host, "%s", record->run.host ? record->run.host : "");
     return 0;
+}
+
+static int collect_packed(const struct packed *packed, void *context) {
+    return packed_visit(packed, false, collect, context);
 }
 
 /* The resource whose ceiling the job is most likely to pass. */
@@ -85,6 +96,28 @@ static int compare_jobs(const void *left, const void *right) {
     return by_risk                        ? by_risk
            : a->start_sec != b->start_sec ? (a->start_sec > b->start_sec ? 1 : -1)
                                           : strcmp(a->id, b->id);
+}
+
+static int by_id_then_fullest(const void *left, const void *right) {
+    const struct live_row *a = left, *b = right;
+    int order = strcmp(a->id, b->id);
+    return order ? order
+                 : (a->progress.need_bytes < b->progress.need_bytes) -
+                       (a->progress.need_bytes > b->progress.need_bytes);
+}
+
+/* Each node of a job tells the site of its own part. */
+static int collect_site(const char *site, struct live_rows *jobs, struct error *error) {
+    int result = site_each_watched(site, collect_packed, jobs);
+    size_t kept = 0;
+    if (jobs->count > 0)
+        qsort(jobs->items, jobs->count, sizeof *jobs->items, by_id_then_fullest);
+    for (size_t i = 0; i < jobs->count; i++)
+        if (kept == 0 || strcmp(jobs->items[kept - 1].id, jobs->items[i].id) != 0 ||
+            strcmp(jobs->items[kept - 1].user, jobs->items[i].user) != 0)
+            jobs->items[kept++] = jobs->items[i];
+    jobs->count = kept;
+    return result < 0 ? error_errno(error, result, "cannot read the site history in %s", site) : 0;
 }
 
 /* The need, then the rest of the grant, then the rest of the ceiling. */
@@ -131,6 +164,8 @@ static void add_job(struct grid *grid, const struct live_row *job, const struct 
     double elapsed_sec = job->runtime_sec + (progress->paused || silent ? 0 : age_sec);
     grid_add_text(grid, job->id);
     grid_add_text(grid, job->name);
+    grid_add_text(grid, job->user);
+    grid_add_text(grid, job->account);
     grid_add_text(grid, job->host);
     grid_add_text(grid, elapsed_format(elapsed_sec).text);
     grid_add_size(grid, (double)progress->need_bytes);
@@ -169,9 +204,12 @@ static void print_totals(const struct live_rows *jobs, size_t shown, const struc
 }
 
 /* Prints the running jobs, those most at risk first, in at most `most_lines` lines; 0 is no limit. */
-static int live_print(const struct terminal *terminal, int most_lines, struct error *error) {
-    struct live_rows jobs = {terminal};
-    int result = history_each_running(collect, &jobs, error);
+static int live_print(const struct run_selection *selection, const struct terminal *terminal, int most_lines,
+                      struct error *error) {
+    const struct history_filter filter = selection_filter(selection);
+    struct live_rows jobs = {terminal, &filter, selection->site};
+    int result = selection->site ? collect_site(selection->site, &jobs, error)
+                                 : history_each_running(collect, &jobs, error);
     AUTO_FREE struct live_row *items = jobs.items;
     CLEANUP(grid_destroy) struct grid grid = grid_create(columns);
     if (result < 0)
@@ -188,13 +226,15 @@ static int live_print(const struct terminal *terminal, int most_lines, struct er
 }
 
 struct top_options {
+    struct run_selection selection;
     double interval_sec;
     bool once;
 };
 
 static const struct option_spec options[] = {
+    {.type = OPTION_GROUP, .offset = offsetof(struct top_options, selection), .group = reading_options},
     {"interval", OPTION_DURATION, offsetof(struct top_options, interval_sec), "DURATION",
-     "time between updates (default: 1s)"},
+     "time between updates (default: 1s, or 5s for a site)"},
     {"once", OPTION_FLAG, offsetof(struct top_options, once), NULL, "print the table once, as into a pipe"},
     {0},
 };
@@ -223,13 +263,13 @@ static void screen_leave(const struct screen *screen) {
 }
 
 /* Each line overwrites the last frame's, since clearing the screen first would flicker. */
-static int draw(struct error *error) {
+static int draw(const struct run_selection *selection, struct error *error) {
     struct terminal terminal = terminal_detect();
     AUTO_FREE char *frame = NULL;
     size_t size;
     if (!(terminal.out = open_memstream(&frame, &size)))
         return error_set(error, -ENOMEM, "out of memory");
-    int result = live_print(&terminal, terminal.rows - 1, error);
+    int result = live_print(selection, &terminal, terminal.rows - 1, error);
     fclose(terminal.out);
     fputs("\033[H", stdout);
     for (char *rest = frame, *line; (line = strsep(&rest, "\n"));)
@@ -257,7 +297,7 @@ static bool wait_for_next(struct screen *screen, double interval_sec) {
     return received.ssi_signo == SIGTSTP || received.ssi_signo == SIGWINCH;
 }
 
-static int watch(double interval_sec, struct error *error) {
+static int watch(const struct top_options *settings, struct error *error) {
     static const int watched[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
     sigset_t signals;
     sigemptyset(&signals);
@@ -270,21 +310,24 @@ static int watch(double interval_sec, struct error *error) {
     struct screen screen = {.signal_fd = signal_fd};
     int result;
     screen_enter(&screen);
-    while ((result = draw(error)) == 0 && wait_for_next(&screen, interval_sec))
+    while ((result = draw(&settings->selection, error)) == 0 &&
+           wait_for_next(&screen, settings->interval_sec))
         ;
     screen_leave(&screen);
     return result;
 }
 
 static int top_main(int argc, char **argv) {
-    struct top_options settings = {.interval_sec = 1};
+    struct top_options settings = {0};
     if (*options_parse(&command_top, argc, argv, &settings))
         return options_refuse(&command_top, "top takes no operand");
+    if (settings.interval_sec == 0)
+        settings.interval_sec = settings.selection.site ? 5 : 1;
     struct terminal terminal = terminal_detect();
     struct error error;
     bool once = settings.once || !terminal_is_capable(STDOUT_FILENO);
-    return command_conclude(once ? live_print(&terminal, 0, &error) : watch(settings.interval_sec, &error),
-                            &error);
+    return command_conclude(
+        once ? live_print(&settings.selection, &terminal, 0, &error) : watch(&settings, &error), &error);
 }
 
 const struct command command_top = {

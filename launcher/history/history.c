@@ -1,6 +1,6 @@
 #include "history/history.h"
 #include "history/checkpoint.h"
-#include "history/site.h"
+#include "history/sieve.h"
 #include "history/store.h"
 #include "os/clock.h"
 #include "os/random.h"
@@ -59,13 +59,25 @@ static int load_home(struct history *history) {
     return store_begin_overlay(history);
 }
 
-static int load_site(struct history *history) {
+/* The database lasts for one command, so it gets only the index that orders the runs, and that afterwards. */
+static int load_site_with(struct history *history, const struct sieve *sieve) {
+    static const char begin[] = "PRAGMA cache_size = -49152; PRAGMA journal_mode = OFF; BEGIN; DROP TABLE "
+                                "runs; CREATE TABLE runs " RUN_COLUMNS;
     int result = connect_for_command(history, false);
     if (result == 0)
-        result = database_run(&history->database, "BEGIN");
+        result = database_run(&history->database, begin);
     if (result == 0)
-        result = database_finish(&history->database, site_each(history->site, rows_put, &history->database));
+        result = database_finish(&history->database,
+                                 sieve ? site_sift(history->site, sieve, rows_put, &history->database)
+                                       : site_each(history->site, rows_put, &history->database));
+    if (result == 0)
+        result = database_run(&history->database,
+                              "PRAGMA cache_size = -16384; CREATE INDEX by_start ON runs (start)");
     return result < 0 ? result : store_begin_overlay(history);
+}
+
+static int load_site(struct history *history) {
+    return load_site_with(history, NULL);
 }
 
 static int load_for_writing(struct history *history) {
@@ -110,6 +122,17 @@ int history_open(struct history **history, struct error *error) {
 
 int history_open_whole(struct history **history, const char *site, struct error *error) {
     return open_history(history, site, false, site ? load_site : load_home, error);
+}
+
+int history_open_site_part(struct history **history, const char *site, const struct history_filter *filter,
+                           record_visitor *visit, void *context, struct error *error) {
+    struct history *opened;
+    int result = open_history(&opened, site, false, NULL, error);
+    if (result < 0)
+        return result;
+    *history = opened;
+    result = load_site_with(opened, &(struct sieve){filter, visit, context});
+    return result < 0 ? store_fail(opened, result, error) : 0;
 }
 
 int history_open_writable(struct history **history, struct error *error) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "history/checkpoint.h"
+#include "history/filter.h"
 #include "history/site.h"
 
 struct history;
@@ -34,16 +35,11 @@ void history_use_site(struct history *history, const char *folder);
  * opens a site's history in place of the user's. */
 int history_open_whole(struct history **history, const char *site, struct error *error);
 
-/* Whatever is 0 or NULL selects every run. */
-struct history_filter {
-    const char *id;
-    const char *name, *user, *account, *qos; /* as they are, or as shell patterns */
-    const char *job_id;                      /* the scheduler's */
-    const char *status;
-    double since_sec, before_sec; /* of the start */
-    unsigned newest;
-    bool with_events;
-};
+/* Opens a site's history with only part of it, which is far quicker for a large one: the newest few thousand
+ * runs that the filter selects, or that have an id which starts with its `job_id`, and any that may repeat
+ * another. The rest that it selects go to `visit`, in any order, unless that is NULL. */
+int history_open_site_part(struct history **history, const char *site, const struct history_filter *filter,
+                           record_visitor *visit, void *context, struct error *error);
 
 /* Visits ended and running runs, oldest first. */
 int history_each(struct history *history, const struct history_filter *filter, record_visitor *visit,
@@ -57,6 +53,9 @@ int history_forget(struct history *history, const struct history_filter *filter,
 
 /* Says in one sentence what was skipped as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
+
+/* Whether it is at its limit, and so may have dropped runs. */
+bool history_is_full(struct history *history);
 
 /* Visits the running jobs, and any that have just proved lost, at little cost and without a database. */
 int history_each_running(record_visitor *visit, void *context, struct error *error);

@@ -4,7 +4,6 @@
 #include "history/repeat_rows.h"
 #include "history/store.h"
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 
 static const char *const conditions[] = {
@@ -12,46 +11,31 @@ static const char *const conditions[] = {
     " AND (name = ?2 OR name GLOB ?2)",
     " AND (user = ?3 OR user GLOB ?3)",
     " AND status = ?4",
-    " AND has_attribute(data, 'account', ?5)",
-    " AND has_attribute(data, 'qos', ?6)",
-    " AND instr(data, CAST(?7 AS BLOB)) AND has_attribute(data, 'job_id', ?7)",
-    " AND start >= ?8",
-    " AND start < ?9",
+    " AND start >= ?5",
+    " AND start < ?6",
 };
 
-/* "31" stands for "31.head", and for each task of the array 31. */
-static bool is_job(const char *id, const char *word) {
-    return id && strncmp(id, word, strlen(word)) == 0 && strchr("._[+", id[strlen(word)]);
-}
-
-/* These are in no column, since few queries ask for them. */
-static void has_attribute(sqlite3_context *context, int count, sqlite3_value **values) {
+/* For what is in no column, since few queries ask for it. */
+static void accepts(sqlite3_context *context, int count, sqlite3_value **values) {
     struct packed packed = {(void *)sqlite3_value_blob(values[0]), (size_t)sqlite3_value_bytes(values[0])};
-    const char *key = (const char *)sqlite3_value_text(values[1]),
-               *word = (const char *)sqlite3_value_text(values[count - 1]);
     struct unpacked unpacked;
-    struct hr_attribute own;
-    if (!key || !word || record_unpack(&packed, &unpacked) < 0)
-        return;
-    hr_job_get(&unpacked.record.run.job, key, &own);
-    sqlite3_result_int(context,
-                       strcmp(key, "job_id") == 0
-                           ? is_job(own.text, word) || is_job(unpacked.record.scheduler_job, word)
-                           : own.text && (strcmp(own.text, word) == 0 || fnmatch(word, own.text, 0) == 0));
+    sqlite3_result_int(context, count == 1 && record_peek(&packed, &unpacked) == 0 &&
+                                    history_filter_accepts(sqlite3_user_data(context), &unpacked.record));
 }
 
 static int prepare_filtered(struct history *history, const char *head, const struct history_filter *filter,
                             const char *tail, sqlite3_stmt **statement) {
-    const char *texts[] = {filter->id,      filter->name, filter->user,  filter->status,
-                           filter->account, filter->qos,  filter->job_id};
+    const char *texts[] = {filter->id, filter->name, filter->user, filter->status};
     double times[] = {filter->since_sec, filter->before_sec};
-    if (filter->account || filter->qos || filter->job_id)
-        sqlite3_create_function(history->database.handle, "has_attribute", 3, SQLITE_UTF8, NULL,
-                                has_attribute, NULL, NULL);
     char sql[1024], *end = stpcpy(stpcpy(sql, head), " WHERE 1");
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         if (i < COUNT_OF(texts) ? texts[i] != NULL : times[i - COUNT_OF(texts)] != 0)
             end = stpcpy(end, conditions[i]);
+    if (filter->account || filter->qos || filter->job_id) {
+        sqlite3_create_function(history->database.handle, "accepts", 1, SQLITE_UTF8, (void *)filter, accepts,
+                                NULL, NULL);
+        end = stpcpy(end, " AND accepts(data)");
+    }
     stpcpy(filter->id ? end : stpcpy(end, " AND id NOT IN (SELECT id FROM repeats)"), tail);
     int result = database_prepare(&history->database, sql, statement);
     for (int i = 0; i < (int)COUNT_OF(texts) && result == 0; i++)
@@ -158,6 +142,14 @@ bool history_has_gaps(const struct history *history, struct error *note) {
         error_set(note, 0, "passed over %zu files in %s that are from a newer headroom", history->newer_count,
                   history->home.path);
     return history->damaged_count + history->newer_count > 0;
+}
+
+bool history_is_full(struct history *history) {
+    int64_t count = 0;
+    if (history->site)
+        return site_is_full(history->site);
+    database_number(&history->database, "SELECT count(*) FROM main.runs", 0, &count);
+    return (size_t)count >= history->home.max_runs;
 }
 
 int history_each_running(record_visitor *visit, void *context, struct error *error) {

@@ -31,7 +31,7 @@
 
 static uint64_t hash_start(const char *text, size_t length) {
     char start[128];
-    snprintf(start, sizeof start, "%.*s", (int)MIN(length, sizeof start), text ? text : "");
+    *(char *)mempcpy(start, text ? text : "", text ? strnlen(text, MIN(length, sizeof start - 1)) : 0) = '\0';
     return *start ? hash_text(start) | 1 : 0;
 }
 
@@ -39,6 +39,12 @@ static uint64_t hash_start(const char *text, size_t length) {
 static uint64_t hash_number(const char *id) {
     const char *dot = id ? strchr(id, '.') : NULL;
     return hash_start(id, dot && !isdigit((unsigned char)dot[1]) ? (size_t)(dot - id) : SIZE_MAX);
+}
+
+void repeats_numbers(const struct record *record, uint64_t numbers[2]) {
+    const char *job_id = hr_job_text(&record->run.job, HR_ATTR_JOB_ID);
+    numbers[1] = hash_number(job_id);
+    numbers[0] = record->scheduler_job ? hash_number(record->scheduler_job) : numbers[1];
 }
 
 static struct job_record describe(const struct record *record) {
@@ -49,21 +55,22 @@ static struct job_record describe(const struct record *record) {
         return (struct job_record){0};
     /* A log counts only the tries that it has. */
     bool knows_try = record->mode && hr_job_get(&run->job, "try", &try);
-    return (struct job_record){
-        .numbers = {hash_number(record->scheduler_job ? record->scheduler_job : job_id), hash_number(job_id)},
-        run->peak_bytes,
-        (uint32_t)hash_start(hr_job_text(&run->job, HR_ATTR_CLUSTER), SIZE_MAX),
-        (uint32_t)hash_start(run->job.label, SURE_LETTERS),
-        (uint32_t)hash_start(run->job.user, SURE_LETTERS),
-        run->job.start_sec,
-        run->job.start_sec + run->runtime_sec + record->stopped_sec + record->held_sec,
-        knows_try ? (int)fmin(fmax(try.number, 0), INT32_MAX) : -1,
-        run->status,
-        !record->mode      ? SOURCE_LOG
-        : run->job.command ? SOURCE_PREFIX
-                           : SOURCE_HOOKS,
-        .has_job_id = job_id,
-        .misses_nodes = run->missing_count > 0};
+    uint64_t numbers[2];
+    repeats_numbers(record, numbers);
+    return (struct job_record){.numbers = {numbers[0], numbers[1]},
+                               run->peak_bytes,
+                               (uint32_t)hash_start(hr_job_text(&run->job, HR_ATTR_CLUSTER), SIZE_MAX),
+                               (uint32_t)hash_start(run->job.label, SURE_LETTERS),
+                               (uint32_t)hash_start(run->job.user, SURE_LETTERS),
+                               run->job.start_sec,
+                               run->job.start_sec + run->runtime_sec + record->stopped_sec + record->held_sec,
+                               knows_try ? (int)fmin(fmax(try.number, 0), INT32_MAX) : -1,
+                               run->status,
+                               !record->mode      ? SOURCE_LOG
+                               : run->job.command ? SOURCE_PREFIX
+                                                  : SOURCE_HOOKS,
+                               .has_job_id = job_id,
+                               .misses_nodes = run->missing_count > 0};
 }
 
 int repeats_add(struct repeats *repeats, const struct record *record, int64_t place, enum want want) {

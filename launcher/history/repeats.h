@@ -39,6 +39,9 @@ struct repeats {
     size_t key_count;
 };
 
+/* What a repeat of the record would have one of; 0 for none. */
+void repeats_numbers(const struct record *record, uint64_t numbers[2]);
+
 /* Returns whether the record is of a scheduler's job. No other can be a repeat, and none is kept. */
 int repeats_add(struct repeats *repeats, const struct record *record, int64_t place, enum want want);
 

@@ -11,8 +11,13 @@
 #include <sys/stat.h>
 
 #define RUN_FOLDER_COUNT 64
-#define RUN_FOLDER_MAX_RUNS 8192
+#define RUN_FOLDER_MAX_RUNS 131072
+#define MOST_SEARCHED_RUNS 16384
 #define MAX_CANDIDATES 64
+
+/* A node's checkpoints of running jobs are kept apart, so that none ever becomes a run. */
+#define WATCHED_FOLDER "watched"
+#define WATCHED_STALE_SEC 600
 
 static unsigned run_folder_number(const char *name) {
     return (unsigned)(hash_text(name) >> 32) % RUN_FOLDER_COUNT;
@@ -109,11 +114,62 @@ int site_each(const char *folder, packed_visitor *visit, void *context) {
     return result;
 }
 
+bool site_is_full(const char *folder) {
+    AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    size_t runs = 0;
+    for (unsigned number = 0; number < RUN_FOLDER_COUNT && runs < RUN_FOLDER_MAX_RUNS; number++) {
+        AUTO_CLOSE int fd = open_run_folder(folder_fd, number, 0);
+        CLEANUP(file_list_release) struct file_list list = {0};
+        run_folder_list(&(struct run_folder){.fd = fd}, &list);
+        runs = 0;
+        for (size_t i = 0; i < list.count; i++)
+            runs += list.files[i].count;
+    }
+    return runs >= RUN_FOLDER_MAX_RUNS;
+}
+
+static int open_watched(int folder_fd, unsigned number, mode_t mode) {
+    AUTO_CLOSE int fd = open_run_folder(folder_fd, number, mode);
+    return fd < 0 ? fd : subfolder_open(fd, WATCHED_FOLDER, mode);
+}
+
+static int is_stale(const struct record *record, void *context) {
+    (void)context;
+    return clock_epoch_sec() - record->progress.updated_sec > WATCHED_STALE_SEC;
+}
+
+int site_watch(const char *folder, const struct record *record) {
+    struct error error;
+    struct event events[RECORD_MAX_EVENTS];
+    struct hr_attribute listed[HR_ATTRIBUTE_COUNT];
+    struct record public = without_secrets(record, events, listed);
+    AUTO_CLOSE int folder_fd = open_for_writing(folder, &error);
+    AUTO_CLOSE int fd =
+        folder_fd < 0 ? folder_fd : open_watched(folder_fd, run_folder_number(record->run.job.id), 0755);
+    struct home home = {.fd = fd, .runs = {-1, 0644}};
+    if (fd < 0 || record->run.status == HR_RUNNING)
+        return fd < 0 ? fd : checkpoint_write(&home, &public, clock_epoch_sec());
+    checkpoint_remove(&home, record);
+    return checkpoint_purge(&home, is_stale, NULL);
+}
+
+int site_each_watched(const char *folder, packed_visitor *visit, void *context) {
+    AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = folder_fd < 0 ? -errno : 0;
+    for (unsigned number = 0; number < RUN_FOLDER_COUNT && result == 0; number++) {
+        AUTO_CLOSE int fd = open_watched(folder_fd, number, 0);
+        result = fd < 0 && fd != -ENOENT
+                     ? fd
+                     : checkpoint_each(&(struct home){.fd = fd, .runs.fd = -1}, NULL, visit, context);
+    }
+    return result;
+}
+
 struct site_search {
     char kind[HR_KIND_SIZE];
     packed_visitor *visit;
     void *context;
-    size_t found;
+    size_t found, searched;
     bool enough;
 };
 
@@ -121,6 +177,7 @@ static int offer(const struct packed *packed, void *context) {
     struct site_search *search = context;
     struct unpacked unpacked;
     const char *stem = search->kind + strspn(search->kind, "#");
+    search->enough |= ++search->searched > MOST_SEARCHED_RUNS;
     if (search->enough || !memmem(packed->bytes, packed->size, stem, strcspn(stem, "#")) ||
         record_unpack(packed, &unpacked) < 0)
         return 0;
@@ -138,6 +195,8 @@ static int search_name(int folder_fd, const char *name, packed_visitor *visit, v
     hr_name_kind(name, search.kind);
     unsigned by_name = run_folder_number(name), by_kind = run_folder_number(search.kind);
     int result = read_run_folder(folder_fd, by_kind, offer, &search, &search.enough);
+    search.searched = 0;
+    search.enough = search.found == MAX_CANDIDATES;
     return result < 0 || by_name == by_kind
                ? result
                : read_run_folder(folder_fd, by_name, offer, &search, &search.enough);

@@ -11,5 +11,13 @@ int history_publish_site(const char *folder, const struct record *record, struct
 
 int site_each(const char *folder, packed_visitor *visit, void *context);
 
+/* Whether some folder is at its limit, and so may have dropped runs. */
+bool site_is_full(const char *folder);
+
+/* For `top`: keeps a checkpoint of a running job on one node, without the same things, or removes it once the
+ * record has another status. */
+int site_watch(const char *folder, const struct record *record);
+int site_each_watched(const char *folder, packed_visitor *visit, void *context);
+
 /* Visits a few dozen recent runs with the job's name or label. */
 int site_candidates(const char *folder, const struct hr_job *job, packed_visitor *visit, void *context);

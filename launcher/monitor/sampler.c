@@ -293,6 +293,10 @@ void sampler_record(struct sampler *sampler, struct record *record) {
     record->run.cpu_sec = reading->cpu_sec;
     if (record->run.job.requested_sec == 0)
         record->run.job.requested_sec = sampler->effective.of[HR_TIME].least.value;
+    /* With --mem=0 a job asks for whatever its node has, and no variable says how much that is. */
+    const struct resource_limits *memory = &sampler->effective.of[HR_MEMORY];
+    if (record->run.job.requested_bytes == 0 && sampler->effective.system)
+        record->run.job.requested_bytes = (uint64_t)(memory->batch > 0 ? memory->batch : memory->cgroup);
     record->run.host = sampler->host;
     record->limits = sampler->effective.limits;
     if (effective_limits_is_machine(&sampler->effective, HR_MEMORY))

@@ -2,11 +2,10 @@
 
 #include "os/array.h"
 #include "replay/output.h"
-#include "text/hash.h"
 #include <errno.h>
-#include <headroom/identity.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A kind with fewer runs than this has had little chance to save. */
 #define LEARNT_RUNS 8
@@ -46,33 +45,38 @@ static void halve(struct replay_sample *sample) {
             runs[first].worth = worth;
     }
     qsort(runs, count, sizeof *runs, by_worth);
-    for (size_t i = 0; i < count; i++)
+    memset(sample->kept_kinds, 0, sizeof sample->kept_kinds);
+    for (size_t i = 0; i < count / 2; i++) {
         sample->workload.runs[i] = runs[i].run;
+        sample->kept_kinds[runs[i].kind % sizeof sample->kept_kinds] = true;
+    }
+    /* The more has been seen, the likelier one costly run is to be the exception in its kind. */
+    sample->least_worth =
+        runs[count / 2].worth * fmin(fmax((double)sample->offered_runs / (double)count / 8, 1), LEARNT_RUNS);
     while (sample->workload.count > count / 2)
         free(runs[--sample->workload.count].run);
 }
 
 /* Requests are decided before the start, so curves would only slow the replay. */
-int replay_sample_add(const struct record *record, void *context) {
-    struct replay_sample *sample = context;
-    struct record bare = *record;
-    bare.run.curve_count = bare.run.series_count = 0;
-    bare.run.job.requested_bytes = (uint64_t)outcome_requested_bytes(record);
-    if (record->run.status == HR_RUNNING || (record->mode && !record->scheduler_job) ||
-        (bare.run.job.requested_bytes == 0 && bare.run.job.requested_sec == 0))
-        return 0;
-    sample->offered_runs++;
-    sample->offered_byte_sec += asked_byte_sec(&bare.run);
+int replay_sample_add(struct replay_sample *sample, const struct record *record, uint64_t kind) {
     struct workload *workload = &sample->workload;
+    if ((record->mode && !record->scheduler_job) ||
+        (record->run.job.requested_bytes == 0 && record->run.job.requested_sec == 0))
+        return 0;
+    double byte_sec = asked_byte_sec(&record->run), cost = byte_sec + record->run.job.requested_sec;
+    sample->offered_runs++;
+    sample->offered_byte_sec += byte_sec;
+    if (cost < sample->least_worth && !sample->kept_kinds[kind % sizeof sample->kept_kinds])
+        return 0;
     if (workload->count >= sample->most_runs)
         halve(sample);
+    struct record bare = *record;
+    bare.run.curve_count = bare.run.series_count = 0;
     if (!ARRAY_GROW(sample->runs, workload->count) || workload_add(&bare, workload) < 0)
         return -ENOMEM;
-    char kind[HR_KIND_SIZE];
-    hr_name_kind(bare.run.job.name, kind);
-    sample->runs[workload->count - 1] = (struct sampled_run){
-        hash_text(bare.run.job.user) * HASH_PRIME ^ hash_text(kind),
-        asked_byte_sec(&bare.run) + bare.run.job.requested_sec, .run = workload->runs[workload->count - 1]};
+    sample->runs[workload->count - 1] =
+        (struct sampled_run){kind, cost, .run = workload->runs[workload->count - 1]};
+    sample->kept_kinds[kind % sizeof sample->kept_kinds] = true;
     return 0;
 }
 

@@ -9,13 +9,15 @@
 struct replay_sample {
     size_t most_runs;
     struct workload workload;
-    struct sampled_run *runs; /* one for each of the workload's */
+    struct sampled_run *runs;    /* one for each of the workload's */
+    double least_worth;          /* that a run must cost to bring in a new kind */
+    uint8_t kept_kinds[1 << 16]; /* by their hashes */
     size_t offered_runs;
     double offered_byte_sec, kept_byte_sec; /* that the owners asked for; the second once it has run */
 };
 
-/* A record_visitor. */
-int replay_sample_add(const struct record *record, void *sample);
+/* For ended runs, in any order. `kind` is a hash of the user and the kind of name. */
+int replay_sample_add(struct replay_sample *sample, const struct record *record, uint64_t kind);
 
 int replay_sample_run(struct replay_sample *sample, struct saving *saving);
 void replay_sample_release(struct replay_sample *sample);

@@ -3,11 +3,11 @@
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "report/timeline.h"
+#include "text/hash.h"
 #include "text/units.h"
 #include <errno.h>
 #include <headroom/identity.h>
 #include <math.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,8 +34,7 @@ struct summary *summary_create(void) {
     return summary;
 }
 
-static void group_free(void *item) {
-    struct group *group = item;
+static void group_free(struct group *group) {
     free(group->recent);
     free(group->parameters);
     free(group->drawable_id);
@@ -44,10 +43,10 @@ static void group_free(void *item) {
 
 static void groups_free(struct groups *groups) {
     for (size_t i = 0; i < groups->count; i++)
-        if (groups->items[i]->is_sum)
-            free(groups->items[i]);
+        if (groups->slots || groups->items[i]->is_sum)
+            group_free(groups->items[i]);
     free(groups->items);
-    tdestroy(groups->tree, group_free);
+    free(groups->slots);
 }
 
 void summary_destroy(struct summary **summary) {
@@ -68,6 +67,30 @@ static int compare_keys(const void *left, const void *right) {
     return order ? order : strcmp(a->user, b->user);
 }
 
+/* The group's slot, or the free one that it would take. */
+static struct group **find_slot(const struct groups *groups, const struct group *key) {
+    size_t at = (size_t)(key->hash >> 20) & (groups->slot_count - 1);
+    while (groups->slots[at] &&
+           (groups->slots[at]->hash != key->hash || compare_keys(groups->slots[at], key) != 0))
+        at = (at + 1) & (groups->slot_count - 1);
+    return &groups->slots[at];
+}
+
+static bool make_room(struct groups *groups) {
+    if (2 * groups->count < groups->slot_count)
+        return true;
+    size_t count = MAX(2 * groups->slot_count, 16);
+    struct group **slots = calloc(count, sizeof(struct group *));
+    if (!slots)
+        return false;
+    free(groups->slots);
+    groups->slots = slots;
+    groups->slot_count = count;
+    for (size_t i = 0; i < groups->count; i++)
+        *find_slot(groups, groups->items[i]) = groups->items[i];
+    return true;
+}
+
 /* One allocation holds the group and its texts. */
 static struct group *group_create(struct groups *groups, const struct group *key) {
     size_t size = strlen(key->user) + strlen(key->kind) + strlen(key->name) + 3;
@@ -77,11 +100,8 @@ static struct group *group_create(struct groups *groups, const struct group *key
     char *user = (char *)(group + 1), *kind = stpcpy(user, key->user) + 1,
          *name = stpcpy(kind, key->kind) + 1;
     stpcpy(name, key->name);
-    *group = (struct group){user, kind, name};
-    if (tsearch(group, &groups->tree, compare_keys))
-        return groups->items[groups->count++] = group;
-    free(group);
-    return NULL;
+    *group = (struct group){user, kind, key->hash, name};
+    return *find_slot(groups, key) = groups->items[groups->count++] = group;
 }
 
 #define KEY_SIZE 1024
@@ -95,19 +115,27 @@ static const char *printable_copy(const char *text, char *copy) {
 static struct group *group_add(struct groups *groups, const char *user, const char *name, bool by_kind,
                                const struct usage *usage) {
     char texts[2][KEY_SIZE], kind[HR_KIND_SIZE];
-    struct group key = {printable_copy(user, texts[0]), texts[1], printable_copy(name, texts[1])};
+    struct group key = {printable_copy(user, texts[0]), texts[1], .name = printable_copy(name, texts[1])};
     if (by_kind && strlen(key.name) < sizeof kind) {
         hr_name_kind(key.name, kind);
         key.kind = kind;
     }
-    struct group **found = tfind(&key, &groups->tree, compare_keys),
-                 *group = found ? *found : group_create(groups, &key);
+    key.hash = (hash_text(key.user) * HASH_PRIME ^ hash_text(key.kind)) * HASH_PRIME;
+    if (!make_room(groups))
+        return NULL;
+    struct group *group = *find_slot(groups, &key);
+    group = group ? group : group_create(groups, &key);
     if (!group)
         return NULL;
     if (group->name != group->kind && strcmp(group->name, key.name) != 0)
         group->name = group->kind;
     usage_add(&group->usage, usage);
     return group;
+}
+
+static int compare_numbers(const void *left, const void *right) {
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
 }
 
 struct parameter_search {
@@ -131,12 +159,21 @@ static void add_parameter(const struct hr_attribute *parameter, void *context) {
     }
 }
 
+/* Runs are sorted as the numbers that they start with. */
 static int add_recent(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
     const char *number = run->job.name ? strpbrk(run->job.name, "0123456789") : NULL;
-    if (job->recent_count < SUMMARY_RECENT_RUNS && !ARRAY_GROW(job->recent, job->recent_count))
+    if (job->recent_count == SUMMARY_RECENT_RUNS) {
+        size_t dropped = SUMMARY_RECENT_RUNS / 4;
+        qsort(job->recent, job->recent_count, sizeof *job->recent, compare_numbers);
+        memmove(job->recent, job->recent + dropped, (job->recent_count -= dropped) * sizeof *job->recent);
+        job->recent_since_sec = job->recent->start_sec;
+    }
+    if (run->job.start_sec < job->recent_since_sec)
+        return 0;
+    if (!ARRAY_GROW(job->recent, job->recent_count))
         return -ENOMEM;
-    struct recent_run *recent = &job->recent[job->recent_count++ % SUMMARY_RECENT_RUNS];
+    struct recent_run *recent = &job->recent[job->recent_count++];
     *recent = (struct recent_run){run->job.start_sec,
                                   (float)run->peak_bytes,
                                   (float)outcome_requested_bytes(record),
@@ -149,13 +186,17 @@ static int add_recent(struct group *job, const struct record *record, bool with_
 
 static int job_add(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
-    if (outcome_requested_bytes(record) > 0)
+    bool is_last = run->job.start_sec >= job->last_sec;
+    if (outcome_requested_bytes(record) > 0 && (is_last || job->last_request_bytes == 0))
         job->last_request_bytes = outcome_requested_bytes(record);
-    job->last_request_sec = run->job.requested_sec;
-    job->last_cpus = run->job.cpus;
+    if (is_last) {
+        job->last_sec = run->job.start_sec;
+        job->last_request_sec = run->job.requested_sec;
+        job->last_cpus = run->job.cpus;
+    }
     job->longest_sec = fmax(job->longest_sec, run->runtime_sec);
     job->most_cores = fmax(job->most_cores, hr_run_use(run, HR_CPU));
-    if (run->curve_count > 2) {
+    if (run->curve_count > 2 && run->job.start_sec >= job->drawable_sec) {
         free(job->drawable_id);
         job->drawable_sec = run->job.start_sec;
         if (!(job->drawable_id = strdup(run->job.id)))
@@ -219,9 +260,10 @@ int summary_add(const struct record *record, void *context) {
         !group_add(&summary->accounts, NULL, hr_job_text(&run->job, HR_ATTR_ACCOUNT), false, &usage) ||
         !group_add(&summary->qos, NULL, hr_job_text(&run->job, HR_ATTR_QOS), false, &usage))
         return -ENOMEM;
-    if (summary->total.totals[TOTAL_RUNS] == 0)
+    if (summary->total.totals[TOTAL_RUNS] == 0 || run->job.start_sec < summary->first_sec)
         summary->first_sec = run->job.start_sec;
-    summary->last_sec = run->job.start_sec;
+    summary->last_sec = fmax(summary->last_sec, run->job.start_sec);
+    summary->last_job = job;
     usage_add(&summary->total, &usage);
     for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
         summary->unmeasured_counts[i] += usage.allocated[i].measured < usage.allocated[i].all;
@@ -236,11 +278,6 @@ int summary_add(const struct record *record, void *context) {
     for (int i = 0; i < SCORE_COUNT && run_is_measured_whole(run) && run->outlook_count > 0; i++)
         score_add(&summary->scores[i], run);
     return job_add(job, record, summary->keeps_parameters);
-}
-
-static int compare_numbers(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
 }
 
 struct spread {
@@ -302,7 +339,7 @@ static int by_user(const void *left, const void *right) {
 static struct group *sum_of(struct group *const *jobs, size_t count) {
     struct group *sum = malloc(sizeof *sum);
     if (sum)
-        *sum = (struct group){jobs[0]->user, jobs[0]->kind, jobs[0]->name, .is_sum = true};
+        *sum = (struct group){jobs[0]->user, jobs[0]->kind, .name = jobs[0]->name, .is_sum = true};
     for (size_t i = 0; sum && i < count; i++) {
         usage_add(&sum->usage, &jobs[i]->usage);
         sum->name = strcmp(sum->name, jobs[i]->name) == 0 ? sum->name : sum->kind;
@@ -343,10 +380,9 @@ static int rank_by_idle(struct groups *groups, struct groups *copy, const struct
     return 0;
 }
 
-/* Runs and weeks are sorted as the numbers that they start with. */
 static void finish_job(struct group *job) {
-    if (job->recent_count > SUMMARY_RECENT_RUNS)
-        qsort(job->recent, job->recent_count = SUMMARY_RECENT_RUNS, sizeof *job->recent, compare_numbers);
+    if (job->recent_count > 0)
+        qsort(job->recent, job->recent_count, sizeof *job->recent, compare_numbers);
     size_t count = MIN(job->recent_count, JUMP_RUNS);
     job->jump = count > 0 ? find_jump(job->recent + job->recent_count - count, count) : job->jump;
 }

@@ -4,7 +4,7 @@
 #include "report/usage.h"
 #include <headroom/predictor.h>
 
-#define SUMMARY_RECENT_RUNS 200
+#define SUMMARY_RECENT_RUNS 256
 #define SUMMARY_WEEKS 106
 #define WEEK_SEC (7 * 24 * HOUR_SEC)
 #define SUMMARY_ERROR_BINS 1000 /* of one percent each */
@@ -38,13 +38,15 @@ struct recent_run {
  * account or a QOS, which is then the kind. */
 struct group {
     const char *user, *kind;
+    uint64_t hash;    /* of those two */
     const char *name; /* the one that all its runs have, or else the kind */
     struct usage usage;
     double idle_share; /* the sum of its shares of all idle cores, memory and GPUs */
     bool is_sum;       /* of several jobs: it borrows the texts of one, and lacks the rest */
-    double last_request_bytes, last_request_sec, last_cpus, longest_sec, most_cores;
-    struct recent_run *recent; /* a ring of the last of `recent_count`, and oldest first once finished */
+    double last_sec, last_request_bytes, last_request_sec, last_cpus, longest_sec, most_cores;
+    struct recent_run *recent; /* the latest, and oldest first once finished */
     size_t recent_count;
+    double recent_since_sec;
     char (*parameters)[HR_PARAMETER_NAME_SIZE]; /* NULL, or the name of each parameter among the drivers */
     struct jump jump;
     char *drawable_id; /* of the latest run with a curve */
@@ -54,7 +56,8 @@ struct group {
 struct groups {
     struct group **items;
     size_t count;
-    void *tree; /* if it owns them */
+    struct group **slots; /* if it owns them: a hash table, at most half full */
+    size_t slot_count;
 };
 
 /* A run's hours are spread over the weeks that it ran in. */
@@ -74,7 +77,7 @@ struct score {
     size_t errors[SUMMARY_ERROR_BINS];
     struct {
         double forecast, actual;
-    } points[SUMMARY_POINTS]; /* the latest, in a ring */
+    } points[SUMMARY_POINTS]; /* the last to be added, in a ring */
 };
 
 enum warning_outcome { WARNING_RIGHT, WARNING_UNFOUNDED, WARNING_MISSED, WARNING_OUTCOME_COUNT };
@@ -90,6 +93,7 @@ struct summary {
     size_t running_count, unmeasured_counts[ALLOCATION_KINDS], unallocated_counts[ALLOCATION_KINDS];
     struct groups names, users, jobs, accounts, qos;
     struct groups idlest_users, idlest_jobs;
+    const struct group *last_job;     /* of the run that was added last */
     struct week weeks[SUMMARY_WEEKS]; /* a ring, and once finished the first `week_count` in order */
     size_t week_count;
     double monday_sec; /* of any one week */
@@ -104,7 +108,7 @@ struct summary {
 struct summary *summary_create(void);
 void summary_destroy(struct summary **summary);
 
-/* A record_visitor with the summary as its context, for runs that come oldest first, with their events.
+/* A record_visitor with the summary as its context, for runs in any order, with their events.
  * Running ones are left out. */
 int summary_add(const struct record *record, void *context);
 

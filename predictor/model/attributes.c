@@ -32,7 +32,7 @@ const struct hr_attribute_row *hr_attribute_describe(enum hr_attribute_index ind
 
 const struct hr_attribute_row *hr_attribute_find(const char *key) {
     for (const struct hr_attribute_row *row = rows; row < rows + HR_ATTRIBUTE_COUNT; row++)
-        if (row->key == key || (row->key[0] == key[0] && strcmp(row->key, key) == 0))
+        if (row->key == key || (row->key[0] == key[0] && row->key[1] == key[1] && strcmp(row->key, key) == 0))
             return row;
     return NULL;
 }
@@ -63,7 +63,7 @@ static void set_field(struct hr_job *job, size_t index, const struct hr_attribut
 /* `extra_count` if the key is not there. */
 static size_t find_extra(const struct hr_job *job, const char *key) {
     size_t at = 0;
-    while (at < job->extra_count && strcmp(job->extra[at].key, key) != 0)
+    while (at < job->extra_count && (job->extra[at].key[0] != key[0] || strcmp(job->extra[at].key, key) != 0))
         at++;
     return at;
 }
@@ -78,8 +78,8 @@ bool hr_job_next(const struct hr_job *job, size_t *cursor, struct hr_attribute *
     return true;
 }
 
-bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *attribute) {
-    const struct hr_attribute_row *row = hr_attribute_find(key);
+static bool get(const struct hr_job *job, const struct hr_attribute_row *row, const char *key,
+                struct hr_attribute *attribute) {
     if (row && row - rows < FIELD_COUNT)
         return get_field(job, row - rows, attribute);
     size_t at = find_extra(job, key);
@@ -87,14 +87,18 @@ bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *
     return at < job->extra_count;
 }
 
+bool hr_job_get(const struct hr_job *job, const char *key, struct hr_attribute *attribute) {
+    return get(job, hr_attribute_find(key), key, attribute);
+}
+
 double hr_job_number(const struct hr_job *job, enum hr_attribute_index index) {
     struct hr_attribute attribute;
-    return hr_job_get(job, rows[index].key, &attribute) ? attribute.number : 0;
+    return get(job, &rows[index], rows[index].key, &attribute) ? attribute.number : 0;
 }
 
 const char *hr_job_text(const struct hr_job *job, enum hr_attribute_index index) {
     struct hr_attribute attribute;
-    return hr_job_get(job, rows[index].key, &attribute) ? attribute.text : NULL;
+    return get(job, &rows[index], rows[index].key, &attribute) ? attribute.text : NULL;
 }
 
 int hr_job_set(struct hr_job *job, const struct hr_attribute *attribute) {

@@ -2,12 +2,13 @@
 import json
 import random
 import re
+import shutil
 
 import pytest
 
-from harness import GIB
+from harness import GIB, MIB
 from imports import HOUR, MARCH
-from runs import plain
+from runs import plain, running
 
 DAY = 24 * HOUR
 
@@ -135,3 +136,48 @@ def test_the_page_draws_weeks_and_each_kind_against_what_drives_it(headroom):
     assert page.count("request to use: <b class='grant'>") == 3 and "nan" not in page
     for tick in re.findall(r"<text[^>]*>([^<]*)", page):
         assert re.fullmatch(r"[A-Z][a-z]{2} \d\d|\d+( [MG]iB)?|\d(\.5)?k", tick)
+
+
+def file_under(headroom, jobs, part, folder):
+    """Stores jobs in a history of their own, and moves that part of it to a folder of the site's."""
+    headroom.env["HEADROOM_HISTORY_STORAGE"] = "shared"
+    headroom.env["HEADROOM_INDEX"] = str(headroom.folder / "index" / folder)
+    headroom.learn(jobs)
+    shutil.move(headroom.history / part, headroom.folder / "site" / folder)
+    shutil.rmtree(headroom.history)
+
+
+def test_a_large_sites_report_counts_each_job_once(headroom):
+    def job(i, id, **keys):
+        return plain(f"{id}{i}", name="wrap", start=MARCH + 100 * i, cpus=2, job_id=str(i), account="ab"[i % 2]) | keys
+    file_under(headroom, [job(i, "hooked", mode="scheduler") for i in range(9000)], "runs", "00")
+    file_under(headroom, [job(i, "imported") for i in range(0, 9100, 10)], "runs", "01")
+    shutil.copytree(headroom.folder / "site/01", headroom.folder / "site/02")
+    total = report(headroom, "--site", "site")["total"]
+    assert (total["runs"], total["allocated_core_seconds"]) == (9010, 9010 * 120)
+    assert report(headroom, "--site", "site", "--account", "b", "--until", "2024-03-11")["total"]["runs"] == 4320
+    assert "\nhooked8999 " in headroom("history", "--site", "site", "--account", "b", "-n", 1).stdout
+    for word, id in ("7", "hooked7"), ("20", "hooked20"), ("hooked8", "hooked8"), ("last", "imported9090"):
+        assert json.loads(headroom("show", "--site", "site", "--json", word).stdout)["id"] == id
+
+
+def test_a_full_history_says_that_runs_are_missing(headroom):
+    headroom.env["HEADROOM_HISTORY_RUNS"] = "20"
+    headroom.learn(plain(i, start=MARCH + i) for i in range(30))
+    assert "Runs are missing: the history is full" in headroom("report").stdout
+
+
+def test_top_lists_a_sites_jobs_by_their_fullest_nodes(headroom):
+    file_under(headroom, [running("a", {"need": MIB}, account="physics"), running("c", user="bob", scheduler_job="9")],
+               "running", "00/watched/running")
+    file_under(headroom, [running("b", host="node8", account="physics")], "running", "63/watched/running")
+    total, _, *rows = headroom("top", "--site", "site").stdout.splitlines()
+    assert total.startswith("2 running") and [row.split()[:5] for row in rows] == [
+        ["4711", "sort", "ann", "physics", "node8"], ["9", "sort", "bob", "-", "node7"]]
+    assert headroom("top", "--site", "site", "--account", "physics").stdout.startswith("1 running")
+
+
+def test_a_job_that_took_a_whole_node_asked_for_its_memory(headroom):
+    headroom("import", "-", input="JobID|JobName|State|Elapsed|ReqMem|AllocTRES|MaxRSS\n"
+             "1|whole|COMPLETED|01:00:00|0?|cpu=64,mem=250G,node=1|\n1.batch|batch|COMPLETED|01:00:00|||21M\n")
+    assert [row["request_bytes"] for row in report(headroom)["over_requesters"]] == [250 * GIB]
