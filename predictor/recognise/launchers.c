@@ -37,8 +37,8 @@ static const struct launcher {
      "--tag-output --use-hwthread-cpus --display-map -prepend-rank -genvall -envall -pernode --pernode"},
     {"conda mamba micromamba", "run", "-n -p -r", 0, "-v --no-capture-output --live-stream"},
     {"uv poetry pipenv pixi pdm bundle", "run exec", "-e -p --with --python --project --environment --extra"},
-    {"apptainer singularity docker podman", "run exec", "", 1,
-     "-d -i -t -it -ti -c -C -f -q --rm --init --privileged --tty --interactive --detach --nv --cleanenv"},
+    /* Not Docker or Podman: their containers are outside the job, so their runs would teach too little. */
+    {"apptainer singularity", "run exec", "", 1, "-d -i -c -C -f -q --nv --cleanenv"},
     {"headroom", "run",
      "--name --input --memory --max-memory --time --max-time --cpus --max-cpus --mode --oom --grace --signal "
      "--before-kill --lead --on-warning --seccomp --shell --interval --pool-memory --json --log --param "

@@ -147,7 +147,7 @@ static void front_ends_give_way_to_what_they_run(void **state) {
         {"apptainer --silent exec --nv --bind /a:/b c.sif python a.py", "a.py"},
         {"apptainer run c.sif -in a.in", "c.sif"},
         {"singularity exec --cleanenv docker://debian:12 xz data", "xz"},
-        {"docker run --rm -v /a:/b -e A=1 -w /b ubuntu:22.04 xz data", "xz"},
+        {"docker run --rm -v /a:/b -e A=1 -w /b ubuntu:22.04 xz data", "docker run"},
         {"ch-run -b /a c.sqfs -- lmp", "lmp"},
         {"conda run --no-capture-output -n bio samtools sort a.bam", "samtools sort"},
         {"conda create -n bio python numpy", "conda"},
