@@ -99,7 +99,9 @@ static int visit_merged(const struct merger *merger, const struct hr_run *run, c
     merged.record.run.job.requested_bytes = tightest_request(run, nodes, count);
     merged.record.limits.ceiling_sec = first->limits.ceiling_sec;
     merged.record.run.outlooks = first->run.outlooks;
-    merged.record.run.outlook_count = first->run.outlook_count;
+    /* Its later forecasts follow its own memory, which says nothing of a fuller node's. */
+    merged.record.run.outlook_count =
+        first->run.peak_bytes < run->peak_bytes ? MIN(first->run.outlook_count, 1) : first->run.outlook_count;
     merged.record.run.counter = first->run.counter;
     memcpy(merged.record.neighbours, first->neighbours, sizeof first->neighbours);
     merged.record.part.index = merged.record.part.count = 0;

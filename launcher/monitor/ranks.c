@@ -91,6 +91,9 @@ static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
     double rank_cpus = asked->request_cpus > 0 || asked->ceiling_cpus > 0 ? plan.job.cpus
                        : plan.allocation.cpus > 0                         ? plan.allocation.cpus / ranks
                                                                           : 1;
+    /* This node may have CPUs to spare, which the others lack. */
+    if (plan.allocation.shape.cpus >= rank->count)
+        rank_cpus = fmin(rank_cpus, plan.allocation.shape.cpus / rank->count);
     description_set_shape(&plan.job, &(struct job_shape){rank->nodes, rank->count, floor(rank_cpus),
                                                          rank_cpus * rank->count,
                                                          plan.allocation.form.gpus * rank->nodes});
