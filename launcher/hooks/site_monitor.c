@@ -5,6 +5,7 @@
 #include "monitor/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/file.h"
 #include "text/task_name.h"
 #include <errno.h>
@@ -26,12 +27,20 @@
 /* Each doubles the time limit at least, unless the forecast moves it. */
 #define MOST_EXTENSIONS 32
 
+/* For `top --site`. Most jobs that end sooner than the first are over before anybody looks. */
+#define FIRST_CHECKPOINT_SEC 5.0
+#define CHECKPOINT_GAP_SEC 30.0
+#define WRITER_PATIENCE_MS 1000
+
 struct site_monitor {
     struct job_plan *job;
     struct monitor *monitor;
     struct inquiry inquiry;
     struct hook_message ending; /* its kind is 0 until the epilog */
     bool was_asked[HR_RESOURCE_COUNT];
+    double checkpoint_due_sec;       /* of the job's run time; 0 before the first */
+    struct job_status named;         /* as of the first */
+    int writer_fd;                   /* open for as long as a checkpoint is being written */
     double first_bytes;              /* the job's memory limit at its start */
     double owner[HR_RESOURCE_COUNT]; /* how far the limits are given back; 0 for not at all */
 };
@@ -177,6 +186,46 @@ static bool on_wake(struct monitor_client *client) {
            (absent_since_sec == 0 || clock_monotonic_sec() < absent_since_sec + ABSENCE_SEC);
 }
 
+static bool is_writing(struct site_monitor *site, int patience_ms) {
+    if (site->writer_fd >= 0 && poll(&(struct pollfd){site->writer_fd, POLLIN}, 1, patience_ms) != 0)
+        fd_close(&site->writer_fd);
+    return site->writer_fd >= 0;
+}
+
+/* A child writes it, since a file server that hangs must not hold up a rescue. */
+static void write_checkpoint(struct site_monitor *site, const char *folder, enum hr_status status) {
+    struct record record = site->monitor->record;
+    int ends[2];
+    if (is_writing(site, status == HR_RUNNING ? 0 : WRITER_PATIENCE_MS) || pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    sampler_record(&site->monitor->sampler, &record);
+    record.run.job.name = record.run.job.label = text_make_printable(site->named.name);
+    record.run.status = status;
+    record.progress.supervisor = 0;
+    if (fork() == 0) {
+        descriptors_keep_only(&ends[1], 1);
+        _exit(site_watch(folder, &record) < 0);
+    }
+    close(ends[1]);
+    site->writer_fd = ends[0];
+}
+
+static double on_sample(struct monitor_client *client) {
+    struct site_monitor *site = client->context;
+    const char *folder = policy_site_history(&site->job->policy);
+    double now_sec = site->monitor->sampler.sampled_sec;
+    if (!folder || site->job->scheduler->hooks_run_as_owner ||
+        now_sec < fmax(site->checkpoint_due_sec, FIRST_CHECKPOINT_SEC))
+        return INFINITY;
+    if (site->checkpoint_due_sec == 0) {
+        ask(site, TOPIC_NAME, &site->named);
+        call_root(site, &(struct hook_message){HOOK_SHARE});
+    }
+    site->checkpoint_due_sec = now_sec + CHECKPOINT_GAP_SEC;
+    write_checkpoint(site, folder, HR_RUNNING);
+    return site->ending.kind == HOOK_END ? 0 : INFINITY;
+}
+
 static void find_end(struct site_monitor *site, struct job_status *status) {
     monitor_stop(site->monitor);
     if (site->ending.kind != HOOK_END) {
@@ -249,8 +298,8 @@ static bool send_settings(struct site_monitor *site, bool restores, double cgrou
 }
 
 int site_monitor_run(struct job_plan *job, struct error *error) {
-    struct site_monitor site = {job,
-                                .inquiry = {{job->scheduler}, .relay = ask_through_root, .context = &site}};
+    struct site_monitor site = {
+        job, .inquiry = {{job->scheduler}, .relay = ask_through_root, .context = &site}, .writer_fd = -1};
     struct job_status status = {0};
     TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
     TEXT_SET(site.inquiry.job.cluster, "%s", job->context.cluster);
@@ -267,9 +316,11 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
     monitor->journal.to_syslog = job->policy.of[POLICY_SYSLOG].number;
     if (site.ending.kind != HOOK_END)
-        monitor_run(monitor, &(struct monitor_client){{{HOOK_ROOT_FD, POLLIN}, {HOOK_PEER_FD, POLLIN}},
-                                                      on_wake,
-                                                      .context = &site});
+        monitor_run(monitor,
+                    &(struct monitor_client){
+                        {{HOOK_ROOT_FD, POLLIN}, {HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &site});
+    if (site.checkpoint_due_sec > 0)
+        write_checkpoint(&site, policy_site_history(&job->policy), HR_COMPLETED);
     /* Root has gone. The user monitor then goes by what it sees. */
     if (poll(&(struct pollfd){HOOK_ROOT_FD, 0}, 1, 0) != 0)
         return 0;
