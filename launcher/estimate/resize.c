@@ -42,6 +42,7 @@ void resize_describe(const struct submission *submission, struct hr_job *job) {
     job->queue = *directives->queue ? directives->queue : NULL;
     job->start_sec = clock_epoch_sec();
     job->cpus = request.cpus;
+    description_set_shape(job, &directives->shape);
     job->requested_bytes = request.memory_bytes;
     job->requested_sec = request.time_sec;
     if (*directives->account)
@@ -76,11 +77,14 @@ static double memory_shares(const struct resize *resize) {
 static const char *memory_obstacle(const struct resize *resize) {
     const struct submission *submission = resize->submission;
     struct hr_request request = directives_request(&submission->directives);
+    const struct job_shape *shape = &submission->directives.shape;
     if (submission->directives.is_exclusive)
         return "the job has its nodes to itself";
     if (!submission->text || script_has(submission, "--mem") || script_has(submission, "SLURM_MEM_PER"))
         return submission->text ? "the script itself goes by that figure" : "the script cannot be seen";
-    if (!resize->by_hooks && submission->directives.shape.nodes > 1)
+    if (resize->tries.basis == MEMORY_PER_CPU && shape->nodes == 0 && shape->tasks > 1)
+        return "its number of nodes is not known";
+    if (!resize->by_hooks && shape->nodes > 1)
         return "only the first node would be watched";
     if (!resize->by_hooks && (resize->site.kills_whole_steps || has_option(submission, "oom-kill-step")))
         return "under OOMKillStep nothing would be left to requeue the job";

@@ -129,7 +129,11 @@ static void take_request(struct site_monitor *site, const struct hook_message *w
     }
     message.kind = is_restore ? HOOK_RESTORE : HOOK_REPLY;
     hook_send(HOOK_PEER_FD, &message);
-    if (is_granted)
+    if (is_granted && is_restore)
+        sampler_note(&site->monitor->sampler, VOLUME_SILENT, "resize", "%sgot back %s: %s -> %s", whom,
+                     hr_resource_describe(wish->index)->noun, amount_format(wish->index, message.from).text,
+                     amount_format(wish->index, message.to).text);
+    else if (is_granted)
         rescue_apply(&site->monitor->sampler, &message, whom);
     else
         clock_sleep(REFUSAL_SEC);

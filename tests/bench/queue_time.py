@@ -3,7 +3,7 @@
 
     tests/guest/boot -i -t 3600 tests/bench/queue_time.py [JOBS]
 
-Four kinds of job each ask for four times the memory that they use, on a node of 1,200 MiB. A first round teaches
+Four kinds of job each ask for four times the memory that they use, with 1,200 MiB to share. A first round teaches
 headroom. Each route's round is then submitted held, and timed from its release to its last end.
 """
 import re
@@ -43,10 +43,7 @@ def run_round(user, command, partition, count):
 def main():
     count, plain = int(sys.argv[1]) if sys.argv[1:] else 40, None
     start_site()
-    settings = Path("/etc/slurm/slurm.conf")
-    settings.write_text(settings.read_text().replace("RealMemory=16000", "RealMemory=1200"))
-    ask("scontrol", "reconfigure")
-    assert "RealMemory=1200 " in ask("scontrol", "show", "node")
+    User("filler").submit("sleep 1d", "--mem=14800M")  # of the 16,000 that the node claims
     user = User("owner")
     for name, (_, line) in KINDS.items():
         (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
