@@ -17,8 +17,8 @@ static const int patience_msec[] = {[VOLUME_NORMAL] = 10, [VOLUME_ALWAYS] = 1000
 
 static const char *const routine_kinds[] = {"raise", "lower", "hold", "pause", "resume", NULL};
 static const char *const alarm_kinds[] = {"*_warning", "oom", "timeout", "kill", NULL};
-static const char *const audited_kinds[] = {"raise",   "lower", "pause",     "resume", "oom",
-                                            "timeout", "kill",  "leftovers", "rescue", NULL};
+static const char *const audited_kinds[] = {"raise", "lower",     "pause",  "resume", "oom",     "timeout",
+                                            "kill",  "leftovers", "rescue", "resize", "requeue", NULL};
 
 static bool is_among(const char *kind, const char *const *kinds) {
     while (*kinds && fnmatch(*kinds, kind, 0) != 0)

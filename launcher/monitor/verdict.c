@@ -56,15 +56,14 @@ static enum hr_status judge(const struct sampler *sampler, const struct outcome 
 }
 
 /* A job that succeeded may only have caught the error. One whose status nobody gave is taken at its word. */
-static bool note_memory_error(struct sampler *sampler, const struct outcome *outcome, enum hr_status status,
-                              const struct record *record) {
+static bool note_memory_error(struct sampler *sampler, const struct outcome *outcome, enum hr_status status) {
     bool may_have_failed =
         status == HR_FAILED || (status == HR_COMPLETED && !outcome->has_status && !outcome->has_wait_status);
     if (!may_have_failed || !output_probe_find_error(&sampler->output, &sampler->memory_error))
         return false;
     sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
                  sampler->host, duration_format(sampler->sampled_sec).text,
-                 memory_error_explain(&sampler->memory_error, record->run.job.command).text);
+                 memory_error_explain(&sampler->memory_error, sampler->journal->job->command).text);
     return true;
 }
 
@@ -77,7 +76,7 @@ void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool
     enum hr_status status = judge(sampler, outcome, met_deadline, record);
     if (status == HR_OOM && !sampler->saw_oom)
         verdict_note_oom(sampler, VOLUME_SILENT, true, "");
-    record->is_memory_error = note_memory_error(sampler, outcome, status, record);
+    record->is_memory_error = note_memory_error(sampler, outcome, status);
     sampler_record(sampler, record);
     record->run.status = record->is_memory_error ? HR_OOM : status;
     if (outcome->is_enforced)

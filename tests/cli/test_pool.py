@@ -89,7 +89,8 @@ def test_wait_says_what_for_and_starts_in_turn(headroom):
 
 def test_waiters_never_take_the_same_room(headroom):
     line = f"mkdir taken && {HOG} 160 0.1 && rmdir taken"
-    for job in [Job(headroom, f"job{n}", "--wait", "--memory", "160M", line=line) for n in range(5)]:
+    names = "ash", "birch", "cedar", "elm", "larch"  # of one kind, they would be packed by each other's curves
+    for job in [Job(headroom, name, "--wait", "--memory", "160M", line=line) for name in names]:
         job.end()
 
 
@@ -99,9 +100,9 @@ def test_wait_refuses_what_can_never_fit(headroom):
 
 
 def test_a_stopped_or_dead_participant_blocks_no_one(headroom):
-    for number in signal.SIGSTOP, signal.SIGKILL:
-        holder = Job(headroom, f"holder{number}", "--mode", "process", "--memory", "250M", hold=170)
-        waiter = Job(headroom, f"waiter{number}", "--wait", "--memory", "200M", line="true")
+    for number, name in (signal.SIGSTOP, "stopped"), (signal.SIGKILL, "killed"):
+        holder = Job(headroom, f"{name}-holder", "--mode", "process", "--memory", "250M", hold=170)
+        waiter = Job(headroom, f"{name}-waiter", "--wait", "--memory", "200M", line="true")
         waiter.says("waiting for")
         holder.process.send_signal(number)
         waiter.end()
