@@ -245,12 +245,12 @@ launcher_libraries = [
   dependency('libsystemd', version: '>=239').partial_dependency(compile_args: true),
 ]
 
-# Each library's package for pkg-config, and its least version. libcsv has no such file.
+# Each library's name in pkg-config, and least version. libcsv has no such file, and inih's long had no version.
 least_versions = {
   'sqlite3': ['sqlite3', '3.26'],
   'jansson': ['jansson', '2.13'],
   'z': ['zlib', '1.2.11'],
-  'inih': ['inih', '49'],
+  'inih': [],
   'yaml': ['yaml-0.1', '0.1.7'],
   'cgroup': ['libcgroup', '0.41'],
   'seccomp': ['libseccomp', '2.5'],
@@ -268,6 +268,7 @@ foreach name, least : least_versions
   archive = cc.find_library(name, static: true, required: get_option('static_libraries'))
   launcher_libraries += archive.found() ? archive : cc.find_library(name)
 endforeach
+assert(cc.has_header_symbol('ini.h', 'ini_parse_string'), 'an inih that has ini_parse_string is needed')
 assert(cc.compiles('#include <csv.h>\n_Static_assert(CSV_MAJOR >= 3, "");'), 'libcsv 3.0 or later is needed')
 assert(cc.compiles('#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 28), "");'), 'glibc 2.28 or later is needed')
 

@@ -3,7 +3,6 @@
 #include "os/environment.h"
 #include "scheduler/notation.h"
 #include "scheduler/submission.h"
-#include "text/values.h"
 #include <limits.h>
 #include <string.h>
 
@@ -34,12 +33,12 @@ static const char *read_resource(struct directives *directives, const char *pair
     bool is_outranked = false;
     for (size_t i = 0; value && i < COUNT_OF(memory_options);
          is_outranked |= *chosen == memory_options[i++]) {
-        double bytes;
         if (strncmp(memory_options[i] + strlen("-l "), pair, (size_t)(value + 1 - pair)) != 0)
             continue;
         TEXT_SET(directives->bad_value, "%s", ++value);
-        if (!value_size(value, 1, &bytes) && strncmp(value, "0x", 2) != 0 &&
-            strcasecmp(value, "infinity") != 0)
+        char *unit;
+        if (!(strtod(value, &unit) >= 0) || unit == value ||
+            (*unit && (unit[1] || !strchr("kKmMgGtT", *unit))))
             return "an amount of memory, such as 4G";
         if (is_outranked)
             return NULL;

@@ -8,12 +8,12 @@
 
 #define BLANKS " \t\r\v\f"
 
-/* This is not the shell's way: a backslash counts within any quotes, "#" starts a comment even within a word,
- * and nothing is expanded. Returns where the word ends, or NULL for an open quote. */
+/* This is not the shell's way: a backslash counts within any quotes but joins no words, "#" starts a comment
+ * even within a word, and nothing is expanded. Returns where the word ends, or NULL for an open quote. */
 static const char *scan_word(struct script_words *store, const char *at) {
     char quote = 0;
     for (; *at && *at != '\n' && (quote || !strchr(BLANKS "#", *at)); at++) {
-        if (*at == '\\' && (!at[1] || at[1] == '\n'))
+        if (*at == '\\' && strchr(quote ? "\n" : BLANKS "\n", at[1]))
             continue;
         if (quote ? *at == quote : *at == '"' || *at == '\'')
             quote = quote ? 0 : *at;

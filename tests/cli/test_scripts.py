@@ -91,7 +91,7 @@ def test_what_is_not_understood_is_named(headroom, text, line, words):
     ("#SBATCH --mem=1.5G", "whole amount"), ("#SBATCH --mem 4 G", "neither an option"),
     ("#SBATCH --gpu=1", "ambiguous"), ("#SBATCH --exclusive --mem=", "whole amount"),
     ("#SBATCH -J 'a", "quote"), ("#SBATCH -t", "lacks its value"), ("#BSUB -W 1:00:00", "hours and minutes"),
-    ("#$ -l h_rt=10:00", "in seconds"),
+    ("#$ -l h_rt=10:00", "in seconds"), ("#$ -l h_vmem=4GB", "such as 4G"),
     ("#$ -pe smp $N", "count"), ("#$ -l h_vmem=lots", "memory"), ("#$ -@ job.sh", "neither an option"),
 ])
 def test_what_the_scheduler_refuses_is_refused(headroom, text, words):
@@ -168,6 +168,16 @@ def test_advice_keeps_to_the_script_s_way_of_asking(headroom, text, expected):
     headroom.learn(plain(i, name="job.sh", peak_memory=4 * GIB, cpus=4) for i in range(5))
     [answer] = json.loads(headroom("predict", "--json", write(headroom, text), env={"LOGNAME": "ann"}).stdout)
     assert re.sub(r"\d+:[\d:]+", "T", answer["request"]) == expected
+
+
+@pytest.mark.parametrize("text, expected", [
+    ("#PBS -l nodes=2:ppn=2,mem=1gb", "-l nodes=2:ppn=2 -l mem=9gb -l walltime=T"),
+    ("#BSUB -n 4 -R span[ptile=2] -M 1GB", "-M 5GB -W T -n 4"),
+])
+def test_a_figure_for_the_whole_job_covers_every_node(headroom, text, expected):
+    headroom.learn(plain(i, name="job.sh", peak_memory=4 * GIB, cpus=4, nodes=2, tasks=4) for i in range(5))
+    [answer] = json.loads(headroom("predict", "--json", write(headroom, text), env={"LOGNAME": "ann"}).stdout)
+    assert re.sub(r"(?<![=\d])\d+:\d\d|(?<=walltime=).*", "T", answer["request"]) == expected
 
 
 def test_a_commented_variable_makes_no_job_script(headroom):
