@@ -1,23 +1,34 @@
-# git archive --prefix=headroom-0.1.0/ -o ~/rpmbuild/SOURCES/headroom-0.1.0.tar.gz HEAD
-# rpmbuild -bb contrib/rpm/headroom.spec
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 
 Name:           headroom
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Job launcher that forecasts memory and run time
 License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc meson scdoc libcsv-devel systemd-rpm-macros
-BuildRequires:  pkgconfig(libcgroup) pkgconfig(libseccomp) pkgconfig(sqlite3) pkgconfig(jansson)
-BuildRequires:  pkgconfig(inih) pkgconfig(yaml-0.1) pkgconfig(zlib) pkgconfig(libsystemd)
+BuildRequires:  gcc meson >= 0.56 scdoc libcsv-devel systemd-rpm-macros
+BuildRequires:  pkgconfig(libcgroup) >= 0.41 pkgconfig(libseccomp) >= 2.5 pkgconfig(sqlite3) >= 3.26
+BuildRequires:  pkgconfig(jansson) >= 2.13 pkgconfig(inih) pkgconfig(yaml-0.1) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libsystemd) >= 239
 Recommends:     systemd-libs
+# Both packages replace the one that held the helper, so an upgrade installs both.
+Obsoletes:      %{name} < 0.2.0
 
 %description
 Put in front of a command, headroom starts the job in its own cgroup, compares
 its early trajectory with similar jobs, and adjusts limits or warns before an
 out-of-memory kill or a walltime overrun.
+
+%package helper
+Summary:        Setuid helper that gives users' jobs their cgroups
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+Obsoletes:      %{name} < 0.2.0
+
+%description helper
+The setuid helper that gives ordinary users' jobs their cgroups, under ceilings
+that root sets, and the units that build and sweep the cgroup tree. A batch
+system's hooks do not need it.
 
 %package devel
 Summary:        Headers for headroom's predictor library
@@ -36,12 +47,12 @@ meson setup build --prefix=%{_prefix} --libdir=%{_libdir} --libexecdir=%{_libexe
 meson compile -C build
 
 %install
-meson install -C build --destdir %{buildroot}
+DESTDIR=%{buildroot} meson install -C build
 
-%post
+%post helper
 %{?systemd_post:%systemd_post headroom.service headroom-sweep.timer}
 
-%preun
+%preun helper
 %{?systemd_preun:%systemd_preun headroom.service headroom-sweep.timer}
 if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 
@@ -50,14 +61,18 @@ if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 %doc README.md docs/*.md
 %{_bindir}/headroom
 %dir %{_libexecdir}/headroom
-%attr(4755, root, root) %{_libexecdir}/headroom/headroom-helper
 %{_libexecdir}/headroom/headroom-hook
 %{_libdir}/libheadroom.so.*
-%{_unitdir}/headroom*
 %{_datadir}/headroom
 %{_datadir}/bash-completion/completions/headroom
 %{_datadir}/zsh/site-functions/_headroom
-%{_mandir}/man?/headroom*
+%{_mandir}/man[15]/headroom*
+
+%files helper
+%attr(4755, root, root) %{_libexecdir}/headroom/headroom-helper
+%{_unitdir}/headroom.service
+%{_unitdir}/headroom-sweep.*
+%{_mandir}/man8/headroom-helper.8*
 
 %files devel
 %{_includedir}/headroom

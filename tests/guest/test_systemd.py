@@ -30,7 +30,7 @@ def machine():
         r"grep -E '^(Package|Status|Architecture|Multi-Arch|Version|Provides):|^$' "
         "/var/lib/dpkg/status >/run/dpkg/status"
     )
-    sh(f"{DPKG} --unpack {BUILD}/packages/headroom_*.deb 2>/dev/null")
+    sh(f"{DPKG} --unpack {BUILD}/packages/headroom_*.deb {BUILD}/packages/headroom-helper_*.deb 2>/dev/null")
 
 
 @pytest.fixture
@@ -39,6 +39,12 @@ def first(request):
     runner.prefix = ["runuser", "--user", "first", "--"]
     yield runner
     runner.end_started()
+
+
+def test_only_the_helper_s_package_has_a_setuid_file():
+    for package, expected in ("headroom", []), ("headroom-helper", ["./usr/libexec/headroom/headroom-helper"]):
+        listing = [line.split() for line in sh(f"dpkg-deb --contents {BUILD}/packages/{package}_*.deb").splitlines()]
+        assert [words[-1] for words in listing if "s" in words[0]] == expected
 
 
 def test_with_no_site_a_login_session_gets_a_scope_from_the_user_manager(first):
@@ -60,7 +66,7 @@ def test_a_service_is_left_by_neither_a_scope_nor_the_helper(first):
 
 def test_configuring_the_package_starts_the_sites_tree_and_its_timer(first):
     write_policy("max_memory = 300M\n")
-    sh(f"{DPKG} --configure headroom 2>/dev/null")
+    sh(f"{DPKG} --configure headroom headroom-helper 2>/dev/null")
     assert sh("systemctl is-active headroom.service headroom.scope headroom-sweep.timer").split() == ["active"] * 3
     assert sh("systemctl show --value --property=Delegate headroom.scope") == "yes"
     assert json.loads(first("doctor", "--json").stdout)["placement"] == "helper-v2"
