@@ -80,7 +80,7 @@ static void find_lists(struct nvml *nvml, void *library) {
 /* Under MIG only the instances' handles show processes. */
 static void add_handles(struct nvml *nvml, void *library, void *device) {
     int (*get_mode)(void *, unsigned *, unsigned *), (*get_most)(void *, unsigned *),
-        (*get_instance)(void *, unsigned, void **);
+        (*get_instance)(void *, unsigned, void **) = NULL;
     unsigned is_mig = 0, pending, most = 0;
     if (find(library, "nvmlDeviceGetMigMode", &get_mode) &&
         get_mode(device, &is_mig, &pending) == NVML_SUCCESS && is_mig &&
