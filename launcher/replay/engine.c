@@ -14,7 +14,8 @@ static const double CURVELESS_CHECKPOINT_GROWTH = 3;
 
 enum { PREDICTOR_CAPACITY = 200000 };
 
-/* A trace does not give the site's limits. After this many jobs, the largest requests so far stand for them. */
+/* A trace does not give the site's limits. After this many jobs, the largest requests so far stand for them.
+ */
 enum { LIMITS_SEEN_JOBS = 1000 };
 
 /* A job that has been submitted and has not ended. */

@@ -175,7 +175,7 @@ static void print_nodes(const struct hr_run *run, const struct terminal *termina
     double most[HR_FIRST_FURTHER] = {0}, mean[HR_FIRST_FURTHER] = {0};
     int host_width = 1;
     for (const struct hr_part *part = run->parts; part < run->parts + run->part_count; part++) {
-        host_width = MAX(host_width, (int)strnlen(part->host ? part->host : "", HOST_WIDTH));
+        host_width = MAX(host_width, part->host ? (int)strnlen(part->host, HOST_WIDTH) : 0);
         for (enum hr_resource i = 0; i < HR_FIRST_FURTHER; i++) {
             most[i] = fmax(most[i], part->use[i]);
             mean[i] += part->use[i] / (double)run->part_count;
