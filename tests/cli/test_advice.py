@@ -117,7 +117,7 @@ def test_predict_s_request_is_for_run_outside_a_cluster(headroom):
 
 @pytest.mark.parametrize("lines, expected", [
     ("#PBS -l select=2:ncpus=4:mem=1gb:ngpus=1:vmem=9gb+1:mem=3gb -l place=scatter",
-     "-l select=2:ncpus=4:mem=5gb:ngpus=1:vmem=9gb+1:mem=3gb -l walltime=T"),
+     "-l select=2:ncpus=4:mem=7gb:ngpus=1:vmem=9gb+1:mem=3gb -l walltime=T"),  # more CPUs than any run had
     ("#PBS -l walltime=1:00:00,select=ncpus=4", "-l select=ncpus=4:mem=5gb -l walltime=T"),
     ("#PBS -l nodes=1:ppn=4:fast,pmem=1gb", "-l nodes=1:ppn=4:fast -l pmem=1280mb -l walltime=T"),
     ("#PBS -l ncpus=4,mem=1gb", "-l mem=5gb -l walltime=T -l ncpus=4"),
