@@ -1,6 +1,5 @@
 #include "estimate/resize.h"
 
-#include "monitor/retry.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -123,12 +122,11 @@ static const char *take_lower(struct resize *resize, enum hr_resource resource,
         return obstacle;
     double shares = resource == HR_MEMORY ? memory_shares(resize) : 1,
            step = resource == HR_MEMORY ? MIB : 60;
-    double reserve = resource == HR_MEMORY && !resize->by_hooks ? RETRY_RESERVE_BYTES : 0;
     double least = resize->most_factor > 0 ? owner / resize->most_factor : 0,
            *amounts = resize->tries.of[resource].amounts;
     size_t count = 0;
     for (size_t i = 0; i < decided->count; i++) {
-        amounts[count] = step * ceil(fmax(decided->amounts[i] + reserve, least) / shares / step);
+        amounts[count] = step * ceil(fmax(decided->amounts[i], least) / shares / step);
         count += amounts[count] < owner / shares && (count == 0 || amounts[count] > amounts[count - 1]);
     }
     amounts[count] = owner / shares;

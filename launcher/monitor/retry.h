@@ -6,7 +6,8 @@
 #include "probe/oom_events.h"
 #include "scheduler/tries.h"
 
-/* What the guard of a submitted job holds back of a lowered limit, for the commands that requeue it. */
+/* What the guard of a submitted job holds back of a lowered limit, for the commands that requeue it. Each
+ * request has room for this, among what it allows for the scheduler's processes. */
 #define RETRY_RESERVE_BYTES (8 * MIB)
 
 struct retry {

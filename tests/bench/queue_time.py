@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """How long a queue of over-sized jobs takes on a real Slurm: by sbatch, by `headroom submit`, and by the cli_filter.
 
-    tests/guest/boot -i -t 3600 tests/bench/queue_time.py [JOBS]
+    tests/guest/boot -i -t 3600 tests/bench/queue_time.py [JOBS [ROUTE]...]
 
 Four kinds of job each ask for four times the memory that they use, with 1,200 MiB to share. A first round teaches
 headroom. Each route's round is then submitted held, and timed from its release to its last end.
@@ -48,8 +48,8 @@ def main():
     for name, (_, line) in KINDS.items():
         (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
     run_round(user, *ROUTES["submit"], LEARNING_RUNS * len(KINDS))
-    for route, (command, partition) in ROUTES.items():
-        seconds, retries = run_round(user, command, partition, count)
+    for route in ["sbatch", *(sys.argv[2:] or ["submit", "filter"])]:
+        seconds, retries = run_round(user, *ROUTES[route], count)
         plain = plain or seconds
         print(f"{route:7} {seconds:4.0f} s, {seconds / plain:.2f} of sbatch's, {retries} retries", flush=True)
 

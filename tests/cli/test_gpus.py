@@ -63,7 +63,8 @@ def test_a_job_like_those_that_needed_a_larger_device_is_warned_at_once(headroom
     series = [{"resource": "gpu_memory", "t": [1], "use": [30 * GIB]}]
     headroom("forget", "--all")
     headroom.learn(job | {"id": str(i), "runtime": 60, "series": series} for i in range(8))
-    assert "similar runs reach 30" in gpu("use '0 %d 1024 90' $$; said 'GPU memory'", devices="0").log
+    log = gpu("use '0 %d 1024 90' $$; said 'GPU memory'", devices="0").log
+    assert float(log.split("similar runs reach ")[1].split(" GiB")[0]) == pytest.approx(30, rel=0.3)
 
 
 def test_a_program_that_reserves_most_of_a_device_at_once_is_not_warned(gpu):

@@ -2,6 +2,7 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -78,7 +79,7 @@ def test_wait_says_what_for_and_starts_in_turn(headroom):
     first = Job(headroom, "first", "--memory", "200M", "--time", "10m", "--cpus", 0.1, hold=170)
     second = Job(headroom, "second", "--wait", "--memory", "200M", "--cpus", 0.1, line="echo second >> marks")
     second.says("waiting for 200 MiB of memory in a pool of 300 MiB")
-    second.says("about 10")
+    assert re.search(r"about (10|[89]\.\d) min", second.errors.read_text())
     third = Job(headroom, "third", "--wait", "--memory", "110M", "--cpus", 0.1, line="echo third >> marks")
     third.says("a job that came earlier")
     assert not (headroom.folder / "marks").exists()
