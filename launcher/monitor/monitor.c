@@ -21,9 +21,11 @@
 #define IGNORE_EVENTS_SEC 0.25
 
 struct monitor *monitor_create(void) {
-    struct monitor *monitor = calloc(1, sizeof *monitor);
+    struct monitor *monitor = malloc(sizeof *monitor);
     if (!monitor)
         return NULL;
+    memset(monitor, 0,
+           offsetof(struct monitor, journal.events)); /* the rest is most of it, and seldom used */
     monitor->id = random_id();
     monitor->presence.root_fd = monitor->journal.log_fd = -1;
     monitor->journal.job = &monitor->plan.job;

@@ -39,7 +39,7 @@ struct monitor {
     double ignore_events_until_sec;
     double unseen_stop_sec; /* how long this process was just stopped for */
     struct packed merged;   /* all the nodes' parts, once monitor_gather has them */
-    struct journal journal;
+    struct journal journal; /* last: its arrays are not cleared */
 };
 
 #define MONITOR_MAX_SOURCES 2

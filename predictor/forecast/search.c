@@ -129,8 +129,18 @@ static void keep_heaviest(struct neighbours *neighbours, const struct neighbour 
         keep(neighbours, ranked[i], job);
 }
 
-void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,
-                        const struct traits *given, const char *own_id) {
+static void start_with_misses(struct neighbours *neighbours, const struct neighbour *found, size_t count) {
+    hr_neighbours_clear(neighbours);
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
+        size_t judged = (neighbours->shows[resource] = any_shows(found, count, resource)) ? count : 0;
+        neighbours->first_miss[resource] = miss_rate(found, judged, resource, true);
+        neighbours->later_miss[resource] = miss_rate(found, judged, resource, false);
+    }
+}
+
+/* Each page of this large frame is touched on entry, which a job with no history yet should not pay for. */
+static __attribute__((noinline)) void search(struct neighbours *neighbours, struct hr_predictor *predictor,
+                                             const struct traits *given, const char *own_id) {
     struct traits traits = *given, *job = &traits;
     struct candidate candidates[STORE_MAX_CANDIDATES];
     struct neighbour found[STORE_MAX_CANDIDATES];
@@ -146,12 +156,7 @@ void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *pred
         if (candidates[i].run != own)
             weigh(&found[count++], &prior, &candidates[i]);
     hr_closeness_review(found, count, job);
-    hr_neighbours_clear(neighbours);
-    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
-        size_t judged = (neighbours->shows[resource] = any_shows(found, count, resource)) ? count : 0;
-        neighbours->first_miss[resource] = miss_rate(found, judged, resource, true);
-        neighbours->later_miss[resource] = miss_rate(found, judged, resource, false);
-    }
+    start_with_misses(neighbours, found, count);
     if (count == 0)
         return;
     hr_scaling_apply(neighbours, found, count, job, &predictor->speeds);
@@ -164,4 +169,12 @@ void hr_neighbours_clear(struct neighbours *neighbours) {
         hr_stored_run_release(neighbours->all[i].run);
     free(neighbours->all);
     *neighbours = (struct neighbours){.parallel_share = NAN};
+}
+
+void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,
+                        const struct traits *given, const char *own_id) {
+    if (predictor->count > 0)
+        search(neighbours, predictor, given, own_id);
+    else
+        start_with_misses(neighbours, &(struct neighbour){0}, 0);
 }
