@@ -3,6 +3,7 @@ import os
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -35,9 +36,22 @@ def start_neighbour(headroom, shared):
     return neighbour
 
 
+@pytest.fixture
+def no_timed_writeback():
+    """On a slow machine, the kernel's own flusher would otherwise get to the file before the test does."""
+    os.sync()
+    settings = {"dirty_writeback_centisecs": "0", "dirty_background_ratio": "19"}
+    before = {name: Path("/proc/sys/vm", name).read_text() for name in settings}
+    for name, value in settings.items():
+        Path("/proc/sys/vm", name).write_text(value)
+    yield
+    for name, value in before.items():
+        Path("/proc/sys/vm", name).write_text(value)
+
+
 @pytest.mark.parametrize("options", [(), ("--memory", "32M")])
 @pytest.mark.parametrize("company", [False, True])
-def test_a_writer_on_a_slow_disk_keeps_its_dirty_pages(headroom, options, company):
+def test_a_writer_on_a_slow_disk_keeps_its_dirty_pages(headroom, no_timed_writeback, options, company):
     """Bare, the kernel lets all 100 MiB wait in the cache. A job that it throttles has written most of them out."""
     (ROOT / "cgroup.subtree_control").write_text("+memory +io")
     slow = make_cgroup("slow")
