@@ -36,14 +36,16 @@ static void put_quoted(FILE *out, const char *text, size_t length) {
     fputc('\'', out);
 }
 
-/* Without headroom nothing would retry the job, so it goes back to its owner's request before it begins. */
+/* Without headroom nothing would retry the job, so it goes back to its owner's request before it begins.
+ * Slurm kills all of a job once its first process has ended, so that one must outlast the SIGTERM. */
 static void put_way_back(FILE *out, const struct tries *tries) {
     size_t count = MAX(tries->of[HR_MEMORY].count, tries->of[HR_TIME].count);
     if (count < 2)
         return;
     fprintf(out,
-            "  [ \"${SLURM_RESTART_COUNT:-0}\" -ge %zu ] || (\n"
-            "    trap '' TERM; PATH=$PATH:$headroom_commands job=$SLURM_JOB_ID\n"
+            "  if [ \"${SLURM_RESTART_COUNT:-0}\" -lt %zu ]; then\n"
+            "    trap '' TERM\n"
+            "    (PATH=$PATH:$headroom_commands job=$SLURM_JOB_ID\n"
             "    [ \"$SLURM_ARRAY_JOB_ID\" != \"$job\" ] || job=${job}_$SLURM_ARRAY_TASK_ID\n"
             "    scontrol requeuehold \"$job\" || exit 0\n"
             "    scontrol update JobId=\"$job\"",
@@ -51,7 +53,7 @@ static void put_way_back(FILE *out, const struct tries *tries) {
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
         if (tries->of[i].count > 1)
             fprintf(out, " %s", tries_setting(tries, i, tries_owner(tries, i)).text);
-    fputs(" && scontrol release \"$job\"; exit 1\n  ) || exit\n", out);
+    fputs(" && scontrol release \"$job\"; exit 1) || exit\n    trap - TERM\n  fi\n", out);
 }
 
 /* The shell reads all that is in braces before it runs any of it. Slurm's copy belongs to the job's owner. */

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from guest.slurm_support import Slurm, User
-from guest.submit_support import SUBMIT, Job, setting
+from guest.submit_support import SUBMIT, Job, setting, start_site
 from harness import MIB
 
 LINES = {
@@ -36,7 +36,8 @@ def test_ten_times_the_memory_finishes_under_the_same_id(jobs, name):
     jobs[name].assert_finishes_after_an_oom(is_recorded=name == "jump")
 
 
-def test_a_node_without_headroom_goes_back_to_the_owner_s_request(jobs):
+def test_a_node_without_headroom_goes_back_to_the_owner_s_request():
+    start_site()
     user = User("installer")
     user("cp", "/usr/local/bin/headroom", ".")
     user.home.chmod(0o755)
