@@ -75,7 +75,7 @@ def test_advice_is_for_the_fullest_node_and_the_job_succeeds_with_it(cluster, wa
     assert output.count("headroom:") == 1 and "n2 was the fullest of 2 nodes" in output, output
     [advice] = cluster.advice[way]
     assert 220 <= int(re.fullmatch(r"--mem=(\d+)M", advice)[1]) <= 300
-    assert cluster.states[cluster.reruns[way]] == "COMPLETED"
+    assert cluster.states[cluster.reruns[way]] == "COMPLETED", cluster.users[f"{way}-uneven"].output(cluster.reruns[way])
     first, again = cluster.records[f"{way}-uneven"]
     assert (first["status"], again["status"]) == ("completed", "completed")
     assert (first["nodes"], first["tasks"], first["cpus"], first["requested_memory"]) == (2, 2, 2, 400 * MIB)
@@ -95,7 +95,8 @@ def test_a_leak_on_the_second_node_is_warned_of_and_its_oom_is_the_job_s(cluster
 @pytest.mark.parametrize("name", ["hooks-uneven", "prefix-uneven", "prefix-leak"])
 def test_an_import_from_sacct_adds_no_second_run(cluster, name):
     user, before = cluster.users[name], cluster.records[name]
-    assert len({run["job_id"] for run in before}) == len(before)
+    assert len({run.get("job_id") for run in before} - {None}) == len(before), [
+        {key: run.get(key) for key in ("id", "name", "status", "placement", "job_id", "host")} for run in before]
     log = user("sacct", "--parsable2", "--format", SACCT)
     assert len(user("headroom", "import", "--print", "-", input=log).splitlines()) == len(before), log
     user("headroom", "import", "-", input=log)

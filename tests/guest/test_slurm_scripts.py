@@ -130,7 +130,8 @@ def as_slurm_has_it(text):
         "name": job["JobName"], "queue": job["Partition"], "account": job["Account"].replace("(null)", ""),
         "nodes": nodes, "tasks": tasks, "cpus": int(job["NumCPUs"]) % 256, "gpus": max(gpus, default=0),
         "mib": 0 if mib == 7 or job["NumCPUs"] == "256" else mib,
-        "minutes": (int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes or 0)}
+        # Once backfill has seen a job with no limit, that shows as a year.
+        "minutes": (int(days or 0) % 365 * 24 + int(hours or 0)) * 60 + int(minutes or 0)}
 
 
 def as_headroom_has_it(output):
