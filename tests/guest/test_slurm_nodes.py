@@ -75,7 +75,8 @@ def test_advice_is_for_the_fullest_node_and_the_job_succeeds_with_it(cluster, wa
     assert output.count("headroom:") == 1 and "n2 was the fullest of 2 nodes" in output, output
     [advice] = cluster.advice[way]
     assert 220 <= int(re.fullmatch(r"--mem=(\d+)M", advice)[1]) <= 300
-    assert cluster.states[cluster.reruns[way]] == "COMPLETED", cluster.users[f"{way}-uneven"].output(cluster.reruns[way])
+    rerun = cluster.reruns[way]
+    assert cluster.states[rerun] == "COMPLETED", cluster.users[f"{way}-uneven"].output(rerun)
     first, again = cluster.records[f"{way}-uneven"]
     assert (first["status"], again["status"]) == ("completed", "completed")
     assert (first["nodes"], first["tasks"], first["cpus"], first["requested_memory"]) == (2, 2, 2, 400 * MIB)
