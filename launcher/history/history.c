@@ -126,9 +126,9 @@ int history_open_whole(struct history **history, const char *site, struct error 
 
 int history_open_site_part(struct history **history, const char *site, const struct history_filter *filter,
                            record_visitor *visit, void *context, struct error *error) {
-    struct history *opened;
+    struct history *opened = NULL;
     int result = open_history(&opened, site, false, NULL, error);
-    if (result < 0)
+    if (!opened)
         return result;
     *history = opened;
     result = load_site_with(opened, &(struct sieve){filter, visit, context});

@@ -59,6 +59,7 @@ struct probe {
     uint64_t bounds[BOUND_COUNT];
     uint64_t grant_bytes, allowance_bytes, soft_limit_bytes, threshold_bytes, cpu_quota_usec;
     uint64_t event_count, samples, threshold_sample;
+    bool was_rising;           /* the latest reading raised the peak */
     unsigned runnable_samples; /* in a row */
     int wake_tries;            /* left, for a job that may still be asleep after a hold */
 };

@@ -121,14 +121,20 @@ static uint64_t read_cgroup(struct probe *probe, const struct counters *now, boo
     return spike_bytes;
 }
 
-static void update_peak(struct reading *reading, uint64_t spike_bytes) {
+/* A peak that only one sample saw, on the way up, was probably not the top. A cgroup's mark then counts in
+ * full. */
+static void update_peak(struct probe *probe, uint64_t spike_bytes) {
+    struct reading *reading = &probe->reading;
+    bool missed_top =
+        probe->was_rising && probe->scope == SCOPE_CGROUP && reading->need_bytes < reading->peak_bytes / 2;
+    probe->was_rising = reading->need_bytes > reading->peak_bytes + MARK_NOISE_BYTES;
     reading->recent_peak_bytes = reading->need_bytes;
     if (reading->need_bytes > reading->peak_bytes) {
         reading->peak_bytes = reading->need_bytes;
         reading->peak_is_estimate = false;
     }
     uint64_t noise_bytes = reading->peak_bytes > MARK_NOISE_BYTES / 8 ? MARK_NOISE_BYTES : 0;
-    if (spike_bytes > reading->peak_bytes + reading->peak_bytes / 100 + noise_bytes) {
+    if (spike_bytes > reading->peak_bytes + (missed_top ? 0 : reading->peak_bytes / 100 + noise_bytes)) {
         reading->peak_is_estimate |= spike_bytes > reading->peak_bytes * 1.1;
         reading->peak_bytes = reading->recent_peak_bytes = spike_bytes;
     }
@@ -148,7 +154,7 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     reading->cpu_is_fresh = walked;
     reading->cpu_sec = MAX(reading->cpu_sec, probe->walked.cpu_sec);
     reading->largest = probe->walked.largest;
-    update_peak(reading,
+    update_peak(probe,
                 counted && probe->scope != SCOPE_TREE ? read_cgroup(probe, &now, walked) : read_tree(probe));
     reading->io.read_bytes = MAX(reading->io.read_bytes, probe->walked.io.read_bytes);
     reading->io.written_bytes = MAX(reading->io.written_bytes, probe->walked.io.written_bytes);
