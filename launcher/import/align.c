@@ -62,6 +62,7 @@ static void score_column(struct alignment *alignment, size_t index, size_t surpl
 static bool join_cells(struct alignment *alignment, size_t width, char separator) {
     struct cells *cells = alignment->cells;
     size_t surplus = cells->count - width;
+    alignment->scores[0][0] = IMPOSSIBLE;
     /* Empty cells may be left over at the end, as a spreadsheet writes them. */
     for (size_t left = 0, filled = 0; left <= surplus; left++) {
         filled += left > 0 && *cells->at[cells->count - left];

@@ -99,7 +99,7 @@ static int copy_lines(struct lines *lines, FILE *stream, struct error *error) {
         for (; number < lines_number(lines); number++)
             fputc('\n', stream);
         fprintf(stream, "%s\n", line);
-        if (ftell(stream) > SCRIPT_MAX_BYTES)
+        if ((size_t)ftell(stream) - number > SCRIPT_MAX_BYTES || number > SCRIPT_MAX_BYTES)
             return error_set(error, -EFBIG, "%s is over %d MiB, too large for a job script",
                              lines_path(lines), SCRIPT_MAX_BYTES >> 20);
     }
