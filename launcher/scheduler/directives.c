@@ -55,7 +55,7 @@ const char *directive_time(struct directives *directives, void *seconds, const c
     for (const char *at = text; *at; at++)
         colons += *at == ':';
     bool is_valid = strpbrk(text, "0123456789") && !text[strspn(text, "0123456789:.")] && colons < 4;
-    for (const char *at = text - 1; is_valid && at; at = strchr(at + 1, ':'))
+    for (const char *at = text - 1; is_valid && at && colons < 4; at = strchr(at + 1, ':'))
         sum_sec += strtod(at + 1, NULL) * units_sec[colons--];
     *(double *)seconds = round(sum_sec);
     directives->has_time = true;

@@ -99,7 +99,7 @@ struct difference hr_parameter_difference(const struct parameter_model *model,
 static unsigned law_columns(const struct parameter_model *model, const struct design_row *const *rows,
                             size_t count) {
     unsigned columns = 0;
-    for (size_t k = 0; k < model->design.column_count; k++) {
+    for (size_t k = 0; count > 0 && k < model->design.column_count; k++) {
         bool varies = false;
         for (size_t i = 1; i < count; i++)
             varies |= fabs(rows[i]->x[k] - rows[0]->x[k]) > LEAST_COLUMN_SPREAD;

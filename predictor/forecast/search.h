@@ -5,5 +5,5 @@
 
 /* Replaces what `neighbours` held. The run with the id `own_id` is the job itself, and is left out. */
 void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,
-                        const struct traits *job, const char *own_id);
+                        const struct traits *given, const char *own_id);
 void hr_neighbours_clear(struct neighbours *neighbours);

@@ -117,7 +117,7 @@ def test_swap_does_not_stretch_a_ceiling_and_counts_as_need(headroom, tmp_path):
     try:
         headroom("run", "--max-memory", "40M", "--", HOG, "-k", "huge", 100, 1, status=137)
         parent = make_cgroup("swapping", 50 * MIB)
-        record = headroom.run("--", HOG, 80, 1, preexec_fn=inside(parent)).record
+        record = headroom.run("--", HOG, 80, 5, preexec_fn=inside(parent)).record
         assert record["peak_memory"] > 75 * MIB
     finally:
         subprocess.run(["swapoff", "/dev/vda"], check=True)
