@@ -99,7 +99,7 @@ struct difference hr_parameter_difference(const struct parameter_model *model,
 static unsigned law_columns(const struct parameter_model *model, const struct design_row *const *rows,
                             size_t count) {
     unsigned columns = 0;
-    for (size_t k = 0; count > 0 && k < model->design.column_count; k++) {
+    for (size_t k = 0; k < model->design.column_count; k++) {
         bool varies = false;
         for (size_t i = 1; i < count; i++)
             varies |= fabs(rows[i]->x[k] - rows[0]->x[k]) > LEAST_COLUMN_SPREAD;
@@ -135,7 +135,8 @@ static void look_for_law(const struct parameter_model *model, struct resource_mo
          at < model->ranked + model->design.count && count < LAW_MAX_ROWS; at++) {
         rows[count] = &model->design.rows[at->row];
         values[count] = hr_parameter_outcome(&model->design, at->row, of);
-        count += !isnan(values[count]) && shares_categories(model, of, rows[count]);
+        if (!isnan(values[count]) && shares_categories(model, of, rows[count]))
+            count++;
     }
     unsigned columns = count >= 3 ? law_columns(model, rows, count) : 0;
     double gp_variance = columns ? gp_difference(model, of, model->job, rows[0]).variance +
