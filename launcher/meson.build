@@ -21,6 +21,8 @@ launcher_sources = files(
   'cli/commands.c',
   'cli/completions.c',
   'cli/doctor.c',
+  'cli/doctor_site_history.c',
+  'cli/doctor_slurm.c',
   'cli/export.c',
   'cli/filter.c',
   'cli/forget.c',

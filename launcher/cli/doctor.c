@@ -1,4 +1,7 @@
-/* Places a process for real, as `run` would, and reports what came of it. */
+/* Places a process for real, as `run` would, and reports what came of it. Then checks what the site has set
+ * up. */
+#include "cli/doctor.h"
+
 #include "cli/commands.h"
 #include "exec/placement.h"
 #include "exec/signals.h"
@@ -22,8 +25,7 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static __attribute__((format(printf, 3, 4))) void add_finding(json_t *findings, const char *topic,
-                                                              const char *format, ...) {
+void doctor_add(json_t *findings, const char *topic, const char *format, ...) {
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -42,14 +44,14 @@ static void explain_placement(json_t *findings, const struct placement *placemen
     json_object_set_new(findings, "mode", json_string(placement_mode(placement)));
     json_object_set_new(findings, "placement", json_string(placement_name(placement)));
     if (scheduler)
-        add_finding(findings, "why", "this is a %s job, whose own cgroup and limits are left as they are",
-                    scheduler);
+        doctor_add(findings, "why", "this is a %s job, whose own cgroup and limits are left as they are",
+                   scheduler);
     for (enum placement_kind kind = PLACED_CHILD_CGROUP; kind < placement->kind; kind++)
         if (placement->refusals[kind].text[0])
-            add_finding(findings, "why", "not %s: %s", way_name(kind), placement->refusals[kind].text);
+            doctor_add(findings, "why", "not %s: %s", way_name(kind), placement->refusals[kind].text);
     if (placement_has_cgroup(placement))
-        add_finding(findings, "why", "%s works: a trial process ran in %s", way_name(placement->kind),
-                    hierarchy_name(&placement->place));
+        doctor_add(findings, "why", "%s works: a trial process ran in %s", way_name(placement->kind),
+                   hierarchy_name(&placement->place));
 }
 
 static void list_gaps(json_t *findings, const struct probe *probe) {
@@ -61,18 +63,18 @@ static void list_gaps(json_t *findings, const struct probe *probe) {
         [CONTROL_SOFT_LIMIT] = "memory grants: they are forecast and recorded, but the kernel is not told"};
     for (int i = 0; i <= CONTROL_SOFT_LIMIT; i++)
         if (probe->control_fds[i] < 0 && (i != CONTROL_SWAP || machine_swap_bytes() > 0))
-            add_finding(findings, "not_enforced", "%s", gaps[i]);
+            doctor_add(findings, "not_enforced", "%s", gaps[i]);
     uint64_t kept_bytes = 0;
     if (probe_write(probe, CONTROL_SOFT_LIMIT, GIB) == 0 &&
         file_read_number(probe->memory_fd, control_file(probe->version, CONTROL_SOFT_LIMIT), &kept_bytes) ==
             0 &&
         kept_bytes != GIB)
-        add_finding(findings, "not_enforced",
-                    "memory grants: this kernel ignores cgroup v1's soft limit; ceilings hold");
+        doctor_add(findings, "not_enforced",
+                   "memory grants: this kernel ignores cgroup v1's soft limit; ceilings hold");
     if (probe->scope == SCOPE_CGROUP && probe->version == 2 &&
         faccessat(probe->memory_fd, "memory.peak", F_OK, 0) < 0)
-        add_finding(findings, "notes",
-                    "this kernel has no memory.peak, so a brief spike in several processes can be missed");
+        doctor_add(findings, "notes",
+                   "this kernel has no memory.peak, so a brief spike in several processes can be missed");
 }
 
 static const char *choose_fix(const struct placement *placement) {
@@ -128,21 +130,34 @@ static int examine_placement(json_t *findings, struct error *error) {
 }
 
 static void examine_files(json_t *findings) {
-    CLEANUP(policy_file_destroy) struct policy_file book = {0};
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
     CLEANUP(history_release) struct history *history = NULL;
     struct table_header header;
     struct error error;
-    if (policy_file_read_site(&book, &error) < 0)
-        add_finding(findings, "notes", "no job will start: %s", error.text);
-    else if (book.problem_count == 0 && table_read_header(&header) == 0 && !table_is_current(&book))
-        add_finding(
+    if (policy_file_read_site(&config, &error) < 0)
+        doctor_add(findings, "notes", "no job will start: %s", error.text);
+    else if (config.problem_count == 0 && table_read_header(&header) == 0 && !table_is_current(&config))
+        doctor_add(
             findings, "notes",
             "the policy has changed, and reaches the helper with the next 'sudo headroom setup' or sweep");
-    policy_file_read_user(&book);
-    if (book.problem_count > 0)
-        add_finding(findings, "notes", "%s (see 'headroom policy check')", book.problems[0].text);
+    policy_file_read_user(&config);
+    if (config.problem_count > 0)
+        doctor_add(findings, "notes", "%s (see 'headroom policy check')", config.problems[0].text);
     if (history_open(&history, &error) < 0)
-        add_finding(findings, "notes", "%s", error.text);
+        doctor_add(findings, "notes", "%s", error.text);
+}
+
+/* A machine with nothing to check gets neither topic. */
+static void examine_site(json_t *findings) {
+    CLEANUP(policy_file_destroy) struct policy_file config = {0};
+    AUTO_JSON json_t *site = json_pack("{s:[], s:[]}", SITE_CHECKS, SITE_PROBLEMS);
+    struct error noted;
+    policy_file_read_site(&config, &noted);
+    doctor_examine_slurm(site, &config);
+    doctor_examine_site_history(site, &config);
+    if (json_array_size(json_object_get(site, SITE_CHECKS)) +
+        json_array_size(json_object_get(site, SITE_PROBLEMS)))
+        json_object_update(findings, site);
 }
 
 static void print_list(const json_t *findings, const char *topic, const char *title, const char *if_empty) {
@@ -162,6 +177,9 @@ static void print_findings(const json_t *findings) {
     print_list(findings, "notes", "Notes:", NULL);
     if (fix)
         printf("%-14s%s\n", "To fix it:", fix);
+    print_list(findings, SITE_CHECKS, "Site:", NULL);
+    print_list(findings, SITE_PROBLEMS,
+               "Problems:", json_object_get(findings, SITE_PROBLEMS) ? "none" : NULL);
 }
 
 static int doctor_main(int argc, char **argv) {
@@ -175,6 +193,7 @@ static int doctor_main(int argc, char **argv) {
     if (result < 0)
         return command_conclude(result, &error);
     examine_files(findings);
+    examine_site(findings);
     if (settings.json)
         json_print_line(stdout, json_incref(findings));
     else
@@ -183,5 +202,5 @@ static int doctor_main(int argc, char **argv) {
 }
 
 const struct command command_doctor = {
-    "doctor", NULL, "Say where your jobs would run, what is not enforced, and how to fix it", options,
-    doctor_main};
+    "doctor", NULL, "Say where your jobs would run, what is not enforced or set up, and how to fix it",
+    options, doctor_main};

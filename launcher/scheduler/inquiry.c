@@ -119,10 +119,17 @@ bool inquiry_is_possible(const struct allocation *allocation) {
 }
 
 int inquiry_run(const struct scheduler *scheduler, char *const *words, char **output, struct error *error) {
-    struct inquiry inquiry = {{scheduler}, .wait_sec = INFINITY, .wait_status = -1};
+    return inquiry_run_within(scheduler, words, INFINITY, output, error);
+}
+
+int inquiry_run_within(const struct scheduler *scheduler, char *const *words, double wait_sec, char **output,
+                       struct error *error) {
+    struct inquiry inquiry = {{scheduler}, .wait_sec = wait_sec, .wait_status = -1};
     start(&inquiry, words, "&1");
     collect(&inquiry, output);
     int status = inquiry.wait_status;
+    if (inquiry.has_given_up && isfinite(wait_sec))
+        return error_set(error, -ETIMEDOUT, "%s gave no answer in %.0f s", words[0], wait_sec);
     if (status < 0 || !*output)
         return error_errno(error, -EAGAIN, "cannot run %s", words[0]);
     if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)

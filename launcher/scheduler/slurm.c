@@ -1,4 +1,5 @@
-/* Slurm. */
+#include "scheduler/slurm.h"
+
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "scheduler/inquiry.h"
@@ -102,11 +103,18 @@ static bool has_settings(const char *path) {
     return stat(path, &status) == 0 && status.st_size > 0;
 }
 
+const char *slurm_config_path(void) {
+    static const char *const usual[] = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
+                                        "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf",
+                                        "/opt/slurm/etc/slurm.conf"};
+    const char *chosen = environment_text("SLURM_CONF");
+    for (size_t i = 0; i < COUNT_OF(usual) && !*chosen; i++)
+        chosen = has_settings(usual[i]) ? usual[i] : "";
+    return has_settings(chosen) ? chosen : NULL;
+}
+
 static bool is_configured(void) {
-    if (*environment_text("SLURM_CONF"))
-        return has_settings(environment_text("SLURM_CONF"));
-    return has_settings("/etc/slurm/slurm.conf") || has_settings("/run/slurm/conf/slurm.conf") ||
-           has_settings("/etc/slurm-llnl/slurm.conf") || has_settings("/usr/local/etc/slurm.conf");
+    return slurm_config_path();
 }
 
 static const char *next_line(const char *line) {
