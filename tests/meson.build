@@ -2,8 +2,9 @@ programs = [
   'bomb', 'hog', 'leader', 'probe', 'tally', 'waiter',
 ]
 units = [
-  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'meter', 'model', 'packing',
-  'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'site', 'stalls', 'tries', 'units',
+  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',
+  'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'site', 'stalls',
+  'tries', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing', 'report',

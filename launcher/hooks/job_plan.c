@@ -1,9 +1,8 @@
 #include "hooks/job_plan.h"
-#include "monitor/describe.h"
-#include "os/cleanup.h"
-#include "os/environment.h"
 
+#include "monitor/describe.h"
 #include "monitor/target.h"
+#include "os/cleanup.h"
 #include "probe/node_type.h"
 #include "text/task_name.h"
 #include <errno.h>
@@ -11,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+/* headroom-hook left a real group that keeps tracers out. The process now does that for itself. */
 int job_plan_read(struct job_plan *job, struct error *error) {
     if (setresgid(getegid(), getegid(), getegid()) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
         read(STDIN_FILENO, &job->context, sizeof job->context) != sizeof job->context ||
@@ -42,10 +42,14 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     const struct hook_context *context = &job->context;
     const char *name = *allocation->name ? allocation->name : NULL;
     const char *queue = *context->queue ? context->queue : *allocation->queue ? allocation->queue : NULL;
+    /* This is the prolog's environment, so under Slurm the owner cannot choose the QOS's rules. */
+    const char *qos = scheduler_variable(job->scheduler->qos_variable);
     policy_resolve(&job->policy_file,
-                   &(struct policy_subject){
-                       false, context->user, queue, name, *context->account ? context->account : NULL,
-                       *environment_text("SLURM_JOB_QOS") ? environment_text("SLURM_JOB_QOS") : NULL},
+                   &(struct policy_subject){.user = context->user,
+                                            .queue = queue,
+                                            .name = name,
+                                            .account = *context->account ? context->account : NULL,
+                                            .qos = *qos ? qos : NULL},
                    &job->policy);
     /* The scheduler's limits are the only ones on a job that headroom did not start. */
     job->policy.of[POLICY_MAX_MEMORY].number = job->policy.of[POLICY_MAX_TIME].number = 0;
@@ -58,9 +62,9 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
                                 .allocation = *allocation,
                                 .policy = &job->policy,
                                 .uses_history = uses_history,
-                                job->place,
-                                job->is_other_node,
-                                context->node};
+                                .place = job->place,
+                                .is_other_node = job->is_other_node,
+                                .host = context->node};
     description_add_allocation(&plan.job, allocation);
     plan.job.label = name ? name : "unnamed";
     plan.job.name = task_name(plan.job.label, NULL, job->name, sizeof job->name);

@@ -13,8 +13,8 @@ struct job_plan {
     struct policy policy;
     struct tries tries; /* the owner's request, if the cli_filter kept it */
     char node[64], name[128];
-    struct node_place place; /* for the monitor, like the next */
-    bool is_other_node;
+    struct node_place place; /* of this node in the job; set before job_plan_attach */
+    bool is_other_node;      /* than the job's first; set along with `place` */
     struct hr_attribute extra[HR_ATTRIBUTE_COUNT];
 };
 

@@ -41,7 +41,7 @@ static void allow_time(struct sampler *sampler, const struct hook_message *reply
 }
 
 static const struct {
-    const char *deed; /* NULL for a resource that has no rescue */
+    const char *action; /* follows "the site"; NULL for a resource that has no rescue */
     enum policy_key grace;
     double retry_sec; /* after a refusal; INFINITY for a limit that is raised only once */
     bool (*is_due)(const struct sampler *, double limit, double most);
@@ -52,12 +52,14 @@ static const struct {
 };
 
 double rescue_grace(const struct policy *policy, enum hr_resource resource) {
-    return rules[resource].deed ? policy->of[rules[resource].grace].number : 0;
+    return rules[resource].action ? policy->of[rules[resource].grace].number : 0;
 }
 
 bool rescue_consider(struct rescue *rescue, const struct sampler *sampler, struct hook_message *request) {
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++) {
         double limit = sampler->effective.of[i].least.value, grace = rescue_grace(rescue->policy, i);
+        if (limit < rescue->of[i].first_limit)
+            rescue->of[i].first_limit = limit;
         double most = (rescue->of[i].first_limit > 0 ? rescue->of[i].first_limit : limit) + grace;
         if (grace == 0 || sampler->sampled_sec < rescue->of[i].due_sec ||
             hr_forecast_risk(&sampler->forecast, i).chance < LEAST_CHANCE ||
@@ -71,14 +73,14 @@ bool rescue_consider(struct rescue *rescue, const struct sampler *sampler, struc
     return false;
 }
 
-void rescue_apply(struct sampler *sampler, const struct hook_message *reply, const char *whom) {
+void rescue_apply(struct sampler *sampler, const struct hook_message *reply, const char *prefix) {
     enum hr_resource resource = reply->index;
     struct hr_request request = {0};
     struct request_form form = sampler->effective.form;
     char line[JOURNAL_REASON_SIZE];
     hr_request_set(&request, resource, reply->to);
     form.most_sec = request.time_sec; /* rounding it up might pass the partition's limit */
-    TEXT_SET(line, "%srescued: the site %s %s -> %s. Next time ask for %s", whom, rules[resource].deed,
+    TEXT_SET(line, "%srescued: the site %s %s -> %s. Next time ask for %s", prefix, rules[resource].action,
              amount_format(resource, reply->from).text, amount_format(resource, reply->to).text,
              request_format(&form, &request).text);
     journal_add(sampler->journal, VOLUME_ALWAYS,

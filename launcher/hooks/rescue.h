@@ -1,5 +1,4 @@
-/* When a forecast is worth asking for a higher limit, and what follows from the reply. Root sets the bounds.
- */
+/* When to ask for a higher limit, and what follows from the reply. Root sets the bounds. */
 #pragma once
 
 #include "monitor/sampler.h"
@@ -9,7 +8,7 @@
 struct rescue {
     const struct policy *policy;
     struct {
-        double first_limit; /* before any rescue */
+        double first_limit; /* before any rescue, or since the scheduler lowered it */
         double due_sec;     /* the run time before which nothing is asked */
         bool was_refused;
     } of[HR_RESOURCE_COUNT];
@@ -23,5 +22,5 @@ bool rescue_consider(struct rescue *rescue, const struct sampler *sampler, struc
 
 void rescue_take_reply(struct rescue *rescue, struct sampler *sampler, const struct hook_message *reply);
 
-/* Notes a rescue that was granted, and has the sampler go by the new limit. `whom` begins the line. */
-void rescue_apply(struct sampler *sampler, const struct hook_message *reply, const char *whom);
+/* Notes a rescue that was granted, and has the sampler go by the new limit. `prefix` begins the line. */
+void rescue_apply(struct sampler *sampler, const struct hook_message *reply, const char *prefix);

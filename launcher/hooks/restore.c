@@ -46,12 +46,14 @@ static void ask_for(struct restore *restore, enum hr_resource resource, double a
     restore->due_sec[resource] = INFINITY;
 }
 
+/* A limit that the scheduler has lowered since was meant to be low, and is not given back. */
 static double follow_memory(struct restore *restore, const struct sampler *sampler) {
     double limit_bytes = retry_limit(&restore->retry, HR_MEMORY),
            need_bytes = (double)sampler->probe->reading.need_bytes;
     double likely_bytes =
         fmax(need_bytes / NEAR_SHARE, sampler->forecast.similar_runs ? sampler->forecast.peak_bytes.p50 : 0);
-    if (likely_bytes > limit_bytes && sampler->sampled_sec >= restore->due_sec[HR_MEMORY])
+    if (likely_bytes > limit_bytes && !restore->monitor->deadline.was_lowered &&
+        sampler->sampled_sec >= restore->due_sec[HR_MEMORY])
         ask_for(restore, HR_MEMORY, fmax(2 * limit_bytes, likely_bytes / NEAR_SHARE));
     return fmax((limit_bytes - need_bytes) / FASTEST_BYTES_PER_SEC, LEAST_GAP_SEC);
 }

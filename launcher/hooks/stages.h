@@ -8,7 +8,7 @@
 #define HOOK_FOLDER "/run/headroom-hooks"
 #define HOOK_PATIENCE_SEC 0.7
 
-/* That, or longer for the epilog of a job whose memory the cli_filter lowered. */
+/* How long a hook waits: that, or longer for the epilog of a job whose memory the cli_filter lowered. */
 double hook_patience_sec(const char *stage);
 
 /* `operands` are the scheduler's arguments. `folder` is where the hooks of a job meet, or NULL for the usual.

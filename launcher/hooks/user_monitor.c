@@ -38,7 +38,7 @@ struct user_monitor {
     struct rescue rescue;
     pid_t task;
     uint64_t task_birth;
-    bool has_output; /* until then stderr is a file in memory, where lines wait */
+    bool has_output; /* stderr is where lines belong; until then it is a file in memory, where they wait */
     off_t delivered;
     struct outcome outcome;
     struct restore restore;
@@ -49,12 +49,11 @@ struct user_monitor {
 int user_monitor_send_environment(int fd) {
     char text[MAX_ENVIRONMENT_BYTES] = "PWD=";
     size_t length = getcwd(text + strlen(text), PATH_MAX) ? strlen(text) + 1 : 0;
-    for (char **entry = environ; *entry; entry++)
-        if (strlen(*entry) < MIN(strncmp(*entry, "SLURM_JOB_", strlen("SLURM_JOB_")) == 0
-                                     ? MAX_LIST_BYTES
-                                     : MAX_VARIABLE_BYTES,
-                                 sizeof text - length))
+    for (char **entry = environ; *entry; entry++) {
+        bool may_be_list = strncmp(*entry, "SLURM_JOB_", strlen("SLURM_JOB_")) == 0;
+        if (strlen(*entry) < MIN(may_be_list ? MAX_LIST_BYTES : MAX_VARIABLE_BYTES, sizeof text - length))
             length = (size_t)(stpcpy(text + length, *entry) - text) + 1;
+    }
     return send(fd, text, length, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
@@ -66,9 +65,9 @@ static char **find_environment(const struct job_plan *job) {
     poll(&(struct pollfd){HOOK_TASK_FD, POLLIN}, 1, SENDER_MSEC);
     ssize_t length = recv(HOOK_TASK_FD, text, sizeof text - 1, MSG_DONTWAIT);
     size_t count = 0;
-    for (char *at = text; at < text + length; at += strlen(at) + 1)
-        if (*at)
-            entries[count++] = at;
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1)
+        if (text[at])
+            entries[count++] = text + at;
     char **theirs = count > 0 ? NULL : target_read_words(job->context.task, "environ");
     return theirs ? theirs : entries;
 }
@@ -201,30 +200,36 @@ static int note_unseen_oom(const struct record *record, void *context) {
     return result;
 }
 
+/* At `action = observe` no byte may reach the job's files, whichever part of headroom prints it. */
+static void redirect_stderr(struct user_monitor *user, const struct job_plan *job) {
+    bool is_silent = job->policy.of[POLICY_ACTION].number == ACTION_OBSERVE;
+    user->has_output = is_silent || job->scheduler->hooks_run_as_owner;
+    AUTO_CLOSE int fd = is_silent          ? open("/dev/null", O_WRONLY | O_CLOEXEC)
+                        : user->has_output ? -1
+                                           : memfd_create("lines", MFD_CLOEXEC);
+    if (fd >= 0)
+        dup2(fd, STDERR_FILENO);
+}
+
 int user_monitor_run(struct job_plan *job, struct error *error) {
     struct allocation allocation;
     const char *folder;
     read_environment(job, &allocation, &folder);
     if (strcasestr(environment_text("SLURM_JOB_COMMENT"), OPT_OUT_COMMENT))
         return 0;
-    struct user_monitor user = {job_plan_attach(job, &allocation,
-                                                folder && chdir(folder) == 0 ? folder : NULL,
-                                                job->place.count > 0 || !job->is_other_node),
-                                {&job->policy},
-                                job->context.task,
-                                birth_of(job->context.task),
-                                job->scheduler->hooks_run_as_owner};
-    struct monitor *monitor = user.monitor;
-    AUTO_CLOSE int lines_fd = user.has_output ? -1 : memfd_create("lines", MFD_CLOEXEC);
+    folder = folder && chdir(folder) == 0 ? folder : NULL;
+    struct monitor *monitor =
+        job_plan_attach(job, &allocation, folder, job->place.count > 0 || !job->is_other_node);
+    struct user_monitor user = {.monitor = monitor,
+                                .rescue.policy = &job->policy,
+                                .task = job->context.task,
+                                .task_birth = birth_of(job->context.task)};
     close(HOOK_TASK_FD); /* lets the task start */
     if (!monitor)
         return error_errno(error, -ENOMEM, "job %s is not watched", job->context.job_id);
     if ((user.is_resized = tries_are_any(&job->tries)))
         restore_init(&user.restore, &job->tries, monitor, job->context.task, !job->is_other_node);
-    if (job->policy.of[POLICY_ACTION].number == ACTION_OBSERVE)
-        monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (lines_fd >= 0)
-        dup2(lines_fd, STDERR_FILENO);
+    redirect_stderr(&user, job);
     monitor->journal.commands[0] = job->policy.of[POLICY_NOTIFY].text;
     monitor_read_output(monitor, NULL);
     monitor_run(monitor, &(struct monitor_client){{{HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &user});

@@ -36,6 +36,29 @@ void deadline_allow_memory(struct sampler *sampler, uint64_t memory_bytes) {
     sampler_update_limit(sampler, HR_MEMORY);
 }
 
+void deadline_watch_memory(struct deadline *deadline, const struct sampler *sampler,
+                           const struct cgroup_place *place) {
+    deadline->place = *place;
+    deadline->lowest_bytes = sampler->effective.system ? sampler->effective.of[HR_MEMORY].cgroup : 0;
+}
+
+/* Only a new low counts, since Slurm undoes a rescue for a moment whenever it starts a step. */
+void deadline_follow_memory(struct deadline *deadline, struct sampler *sampler) {
+    struct resource_limits *memory = &sampler->effective.of[HR_MEMORY];
+    char path[CGROUP_PATH_MAX];
+    double bytes = deadline->lowest_bytes > 0
+                       ? (double)hierarchy_find_tightest(&deadline->place, CONTROL_MEMORY, path)
+                       : 0;
+    if (bytes == 0 || bytes >= deadline->lowest_bytes)
+        return;
+    sampler_note(sampler, VOLUME_SILENT, "limit_lowered", "the job's memory limit was lowered: %s -> %s",
+                 size_format(deadline->lowest_bytes).text, size_format(bytes).text);
+    deadline->was_lowered = true;
+    deadline->lowest_bytes = memory->cgroup = bytes;
+    memory->batch = fmin(memory->batch, bytes);
+    sampler_update_limit(sampler, HR_MEMORY);
+}
+
 static double left_after_raises(const struct deadline *deadline, const struct sampler *sampler,
                                 double left_sec) {
     return deadline->least_sec > 0 ? fmax(left_sec, deadline->least_sec - sampler_elapsed_sec(sampler))
@@ -140,6 +163,7 @@ double deadline_follow(struct deadline *deadline, struct sampler *sampler) {
     double now_sec = clock_monotonic_sec();
     if (!deadline->has_begun)
         begin(deadline, sampler);
+    deadline_follow_memory(deadline, sampler);
     if (deadline->allocation->scheduler && deadline->allocation->scheduler->limits_address_space)
         measure_address_space(sampler);
     if (!deadline->asks)

@@ -14,10 +14,20 @@ struct deadline {
     double due_sec; /* of the next question, on the monotonic clock */
     pid_t last_asker;
     struct inquiry inquiry;
+    struct cgroup_place place; /* the job's */
+    double lowest_bytes;       /* that its memory limit has been; 0 if that is not followed */
+    bool was_lowered;
 };
 
 void deadline_init(struct deadline *deadline, const struct allocation *allocation);
 void deadline_destroy(struct deadline *deadline);
+
+/* From now on a lowering of the memory limit on `place`, where the job is, lowers the sampler's ceiling. */
+void deadline_watch_memory(struct deadline *deadline, const struct sampler *sampler,
+                           const struct cgroup_place *place);
+
+/* That part of deadline_follow, for the last sample. */
+void deadline_follow_memory(struct deadline *deadline, struct sampler *sampler);
 
 /* Called before each sample; it never blocks. Returns the longest that the next call may be put off. */
 double deadline_follow(struct deadline *deadline, struct sampler *sampler);

@@ -91,6 +91,7 @@ struct monitor *monitor_attach(const struct monitor_plan *plan) {
     struct effective_limits *effective = &monitor->sampler.effective;
     effective->action = MIN(effective->action, ACTION_WARN);
     effective->on_overrun = OVERRUN_WARN;
+    deadline_watch_memory(&monitor->deadline, &monitor->sampler, &place);
     hierarchy_find(getpid(), &place);
     sampler_find_shared_limits(&monitor->sampler, &place);
     return monitor;
@@ -227,6 +228,7 @@ void monitor_run(struct monitor *monitor, struct monitor_client *client) {
 void monitor_stop(struct monitor *monitor) {
     if (monitor->presence.absent_since_sec > 0)
         return;
+    deadline_follow_memory(&monitor->deadline, &monitor->sampler);
     sampler_finish(&monitor->sampler);
     monitor->presence.absent_since_sec = clock_monotonic_sec();
     notice_oom(monitor, VOLUME_SILENT);

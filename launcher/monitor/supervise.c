@@ -63,6 +63,7 @@ static void settle(struct supervisor *supervisor) {
     }
     descriptors_drop_inherited();
     sampler_find_shared_limits(sampler, &supervisor->placement.outer);
+    deadline_watch_memory(&supervisor->monitor->deadline, sampler, &supervisor->placement.outer);
     watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe);
     supervisor->is_settled = supervisor->monitor->polls_cgroup = true;
 }

@@ -124,8 +124,9 @@ static const char *raise_memory(struct hook_service *service, const struct hook_
     uint64_t limit_bytes = read_job_limit(service);
     if (limit_bytes >= LEAST_UNLIMITED)
         return "no cgroup limits the job's memory";
-    if (service->first_bytes == 0)
-        service->first_bytes = limit_bytes;
+    /* If the scheduler has lowered the limit, the grace counts from there. */
+    if (service->first_bytes == 0 || limit_bytes < service->first_bytes)
+        service->first_bytes = service->raised_bytes = limit_bytes;
     double most_bytes = (double)service->first_bytes + service->settings.graces[HR_MEMORY];
     double extra_bytes = floor((fmin(request->to, most_bytes) - (double)limit_bytes) / MIB_BYTES) * MIB_BYTES;
     reply->from = reply->to = (double)limit_bytes;
@@ -143,7 +144,8 @@ static const char *raise_memory(struct hook_service *service, const struct hook_
 }
 
 void hook_restore_limit(const struct hook_service *service) {
-    if (service->raised_bytes > service->first_bytes && service->raised_bytes < LEAST_UNLIMITED)
+    if (service->raised_bytes > service->first_bytes && service->raised_bytes < LEAST_UNLIMITED &&
+        read_job_limit(service) >= service->first_bytes)
         raise_limits(service->version, AT_FDCWD, service->cgroup, LIMITED_DEPTH, service->first_bytes,
                      service->raised_bytes - service->first_bytes);
 }

@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <poll.h>
 #include <string.h>
@@ -19,13 +20,31 @@
 #define MAX_ANSWER_BYTES (16 * MIB)
 #define NOT_FOUND_STATUS 127
 
-/* Adds an answer, which stays NULL if the command cannot be started. */
+/* Has `env` take out each variable whose name matches one of the patterns. */
+static void unset_variables(struct argv *argv, const char *patterns) {
+    struct template_words words;
+    size_t first = argv->count;
+    if (!patterns || !template_expand(&words, patterns, "", ""))
+        return;
+    for (char **entry = environ; *entry; entry++) {
+        char name[128], **pattern = words.at;
+        TEXT_SET(name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        while (*pattern && fnmatch(*pattern, name, 0) != 0)
+            pattern++;
+        if (*pattern && argv->count == first)
+            argv_add(argv, "/usr/bin/env");
+        if (*pattern)
+            argv_add_all(argv, (const char *[]){"-u", name, NULL});
+    }
+}
+
+/* Sets the inquiry's `pid`, unless the command cannot be started. */
 static void start(struct inquiry *inquiry, char *const *words, const char *errors) {
     CLEANUP(argv_release) struct argv argv = {0};
-    const char *ignored = inquiry->job.scheduler->ignored_variables;
     int ends[2];
     argv_add_all(&argv, (const char *[]){"/bin/sh", "-c", NULL});
-    argv_add(&argv, "unset _ %s; exec 2>%s; exec \"$0\" \"$@\"", ignored ? ignored : "", errors);
+    argv_add(&argv, "unset _; exec 2>%s; exec \"$0\" \"$@\"", errors);
+    unset_variables(&argv, inquiry->job.scheduler->ignored_variables);
     argv_add_all(&argv, (const char *const *)words);
     if (argv.out_of_memory || pipe2(ends, O_CLOEXEC) < 0)
         return;

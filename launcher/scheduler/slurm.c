@@ -12,6 +12,9 @@
 /* What Slurm reports in place of a wait status after an OOM kill. */
 #define OUT_OF_MEMORY_STATUS 253
 
+/* A job's script may choose another cluster to submit to, where the job's id is some other job's. */
+#define HERE "/usr/bin/env -u SLURM_CLUSTERS "
+
 enum slurm_command {
     TIME_LEFT,
     JOB,
@@ -336,9 +339,9 @@ const struct scheduler scheduler_slurm = {
     .node_variable = "SLURM_NODEID",
     .script_parent = "slurmstepd: *.batch*",
     .is_configured = is_configured,
-    .commands = {[TIME_LEFT] = "squeue -h -j $J -o %L",
-                 [JOB] = "scontrol show job $J",
-                 [OWNERSHIP] = "squeue -h -j $J -o '%P %q %u %a'",
+    .commands = {[TIME_LEFT] = (HERE "squeue -h -j $J -o %L"),
+                 [JOB] = (HERE "scontrol show job $J"),
+                 [OWNERSHIP] = (HERE "squeue -h -j $J -o '%P %q %u %a'"),
                  [PARTITION] = "scontrol -ao show partition $A",
                  [QOS] = "scontrol -o show assoc_mgr flags=qos qos=$A",
                  [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
@@ -349,9 +352,7 @@ const struct scheduler scheduler_slurm = {
                  [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
                  [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},
     .ignored_variables =
-        "SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES "
-        "SQUEUE_USERS SQUEUE_FORMAT2 SINFO_PARTITION SCANCEL_ACCOUNT SCANCEL_INTERACTIVE "
-        "SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX",
+        "SQUEUE_* SCONTROL_* SINFO_* SCANCEL_* SACCT_* SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX",
     .ask = ask,
     .topics = TOPIC_TIME_LEFT | TOPIC_REQUEST | TOPIC_SITE_LIMIT | TOPIC_EXTENSION | TOPIC_END | TOPIC_NAME,
     .submit = &slurm_submit_command,
