@@ -21,6 +21,7 @@ launcher_sources = files(
   'cli/commands.c',
   'cli/completions.c',
   'cli/doctor.c',
+  'cli/doctor_scripts.c',
   'cli/doctor_site_history.c',
   'cli/doctor_slurm.c',
   'cli/export.c',

@@ -3,6 +3,7 @@
  */
 #include "cli/doctor.h"
 
+#include "cli/doctor_scripts.h"
 #include "os/cleanup.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
@@ -17,11 +18,6 @@
 
 #define ANSWER_SEC 8.0
 
-/* How many of a site's own scripts may lie between Slurm and the one that calls headroom. */
-#define MAX_CALL_DEPTH 2
-
-#define WORD_ENDS " \t\n\"';&|()<>="
-
 static const struct hook_setting {
     const char *key, *stage;
     bool runs_as_owner;
@@ -32,13 +28,6 @@ struct slurm_check {
     const struct policy_file *config;
     const char *settings; /* from `scontrol show config` */
     const char *folder;   /* of this node's slurm.conf */
-};
-
-/* A script that calls headroom. */
-struct calling_script {
-    char path[PATH_MAX];
-    char search_path[PATH_MAX]; /* where it looks for programs; empty if it does not say */
-    char program[PATH_MAX];     /* headroom, if the script gives its whole path */
 };
 
 #define PROBLEM(check, ...) doctor_add((check)->findings, SITE_PROBLEMS, __VA_ARGS__)
@@ -62,68 +51,6 @@ static bool policy_applies_requests(const struct slurm_check *check) {
 
 static bool policy_rescues(const struct slurm_check *check, enum policy_key key) {
     return policy_sets(check, key, 1, INFINITY);
-}
-
-/* A script's text without its comments, for free(), or NULL. */
-static char *read_code(const char *path, const char *comment_mark) {
-    struct stat status;
-    char *text = notation_read_file(path, &status);
-    for (char *at = text; at && (at = strstr(at, comment_mark)); at++)
-        if (at == text || strchr(" \t\n", at[-1]))
-            memset(at, ' ', strcspn(at, "\n"));
-    return text;
-}
-
-/* The last PATH that is set before `call`, in the shell or in Lua. One that holds a variable is not known. */
-static void read_search_path(const char *text, const char *call, struct calling_script *caller) {
-    *caller->search_path = '\0';
-    for (const char *at = text; (at = strstr(at, "PATH")) && at < call; at++) {
-        const char *sign = at + strlen("PATH") + strspn(at + strlen("PATH"), " "),
-                   *value = sign + strspn(sign, "= \"'");
-        if (*sign == '=' && (at == text || strchr(WORD_ENDS, at[-1])) && strchr("/$", *value))
-            TEXT_SET(caller->search_path, "%.*s", (int)strcspn(value, WORD_ENDS), value);
-    }
-    if (strchr(caller->search_path, '$'))
-        *caller->search_path = '\0';
-}
-
-/* Whether the text has "headroom COMMAND", and later on that line the word `operand`. */
-static bool find_call(const char *text, const char *command, const char *operand,
-                      struct calling_script *caller) {
-    for (const char *at = text; at && (at = strstr(at, command)); at++) {
-        const char *start = at, *word = strstr(at, operand);
-        if (!word || word > strchrnul(at, '\n') || (*operand && word[-1] != ' '))
-            continue;
-        while (start > text && !strchr(WORD_ENDS, start[-1]))
-            start--;
-        TEXT_SET(caller->program, "%.*s", *start == '/' ? (int)strcspn(start, WORD_ENDS) : 0, start);
-        read_search_path(text, at, caller);
-        return true;
-    }
-    return false;
-}
-
-/* A site's own script may call ours, by a path, a pattern or a folder. Only paths that look like a hook's are
- * followed, since a prolog also names file systems that are slow to list. */
-static bool find_caller(const char *pattern, const char *stage, int depth, struct calling_script *caller) {
-    CLEANUP(globfree) glob_t paths = {0};
-    glob(pattern, GLOB_MARK, NULL, &paths);
-    for (size_t i = 0; i < paths.gl_pathc; i++) {
-        const char *path = paths.gl_pathv[i];
-        char next[PATH_MAX];
-        AUTO_FREE char *text = read_code(path, "#");
-        TEXT_SET(caller->path, "%s", path);
-        TEXT_SET(next, "%s*", path);
-        if (find_call(text, "headroom hook ", stage, caller) ||
-            (depth > 0 && path[strlen(path) - 1] == '/' && find_caller(next, stage, depth - 1, caller)))
-            return true;
-        for (char *rest = text, *word; depth > 0 && (word = strsep(&rest, WORD_ENDS));)
-            if (*word == '/' &&
-                (strstr(word, "headroom") || strstr(word, "prolog") || strstr(word, "epilog")) &&
-                find_caller(word, stage, depth - 1, caller))
-                return true;
-    }
-    return false;
 }
 
 static bool has_mode(const char *path, mode_t mode) {
@@ -210,7 +137,7 @@ static enum hook_state check_pattern(const struct slurm_check *check, const stru
                                      const char *pattern) {
     CLEANUP(globfree) glob_t paths = {0};
     struct calling_script caller;
-    bool is_called = find_caller(pattern, hook->stage, MAX_CALL_DEPTH, &caller), is_direct = false;
+    bool is_called = script_find_hook(pattern, hook->stage, &caller), is_direct = false;
     bool is_hidden = glob(pattern, GLOB_ERR, NULL, &paths) == GLOB_ABORTED && errno == EACCES;
     is_hidden |= access(pattern, F_OK) < 0 && errno == EACCES;
     for (size_t i = 0; i < paths.gl_pathc; i++) {
@@ -261,7 +188,7 @@ static void check_account(const struct slurm_check *check) {
 static bool limits_memory(const struct slurm_check *check) {
     char path[PATH_MAX];
     TEXT_SET(path, "%s/cgroup.conf", check->folder);
-    AUTO_FREE char *own = read_code(path, "#");
+    AUTO_FREE char *own = script_read_code(path, "#");
     const char *value = notation_find(own, "ConstrainRAMSpace");
     value = *value ? value : notation_find(check->settings, "ConstrainRAMSpace");
     return setting_has(check, "TaskPlugin", "cgroup") && *value && strchr("yYtT1", *value);
@@ -332,7 +259,7 @@ static void check_filter(const struct slurm_check *check) {
     bool is_wanted = policy_sets(check, POLICY_RESIZE, RESIZE_APPLY, RESIZE_SHADOW);
     bool is_enabled = setting_has(check, "CliFilterPlugins", "lua");
     TEXT_SET(caller.path, "%s/cli_filter.lua", check->folder);
-    AUTO_FREE char *text = read_code(caller.path, "--");
+    AUTO_FREE char *text = script_read_code(caller.path, "--");
     if (is_wanted && !is_enabled)
         PROBLEM(check,
                 "the policy's resize does nothing without the cli_filter: add CliFilterPlugins=lua to "
@@ -343,7 +270,7 @@ static void check_filter(const struct slurm_check *check) {
                 "sbatch fails on this node, since %s cannot be read: install contrib/slurm/cli_filter.lua "
                 "there with mode 644, or take lua out of CliFilterPlugins",
                 caller.path);
-    else if (is_enabled && find_call(text, "headroom filter ", "", &caller))
+    else if (is_enabled && script_find_call(text, "headroom filter ", "", &caller))
         check_filter_file(check, &caller, is_wanted);
     else if (is_wanted)
         PROBLEM(check,
