@@ -104,7 +104,7 @@ static void change_memory(struct grant_state *grants, const struct job_state *st
 }
 
 /* A second raise within one reaction time shows that small steps will not keep up. */
-static bool is_racing(struct grant_state *grants, const struct job_state *state) {
+static bool is_outrunning_grants(const struct grant_state *grants, const struct job_state *state) {
     return state->t_sec < grants->memory.changed_sec + LEAST_REACTION_SEC;
 }
 
@@ -119,9 +119,8 @@ static double usual_peak(const struct neighbours *neighbours) {
     return peak;
 }
 
-/* Doubling keeps ahead of a race, but stops a little past its kind's peak until the job itself passes that.
- */
-static double racing_bytes(struct grant_state *grants, const struct job_state *state, double ample) {
+/* Doubling stops a little past the peak of the job's kind, until the job itself passes that. */
+static double doubled_bytes(const struct grant_state *grants, const struct job_state *state, double ample) {
     double doubled = HELD_FACTOR * grants->grant.memory_bytes,
            peak = (1 + NOVEL_MARGIN) * usual_peak(&state->neighbours);
     return greater(ample, state->need_bytes < peak ? lesser(doubled, peak + RAISE_BYTES) : doubled);
@@ -141,8 +140,8 @@ static void grant_memory(struct grant_state *grants, const struct job_state *sta
         demand.cause = HR_CAUSE_NEED;
         change_memory(grants, state, greater(ample, HELD_FACTOR * greater(grant, state->need_bytes)), &demand,
                       decision);
-    } else if (grant < least && demand.cause != HR_CAUSE_NEIGHBOURS && is_racing(grants, state)) {
-        change_memory(grants, state, racing_bytes(grants, state, ample), &demand, decision);
+    } else if (grant < least && demand.cause != HR_CAUSE_NEIGHBOURS && is_outrunning_grants(grants, state)) {
+        change_memory(grants, state, doubled_bytes(grants, state, ample), &demand, decision);
     } else if (grant < least || (rested && grant > LOWER_RATIO * ample + LOWER_BYTES)) {
         change_memory(grants, state, ample, &demand, decision);
     } else if (state->limits.ceiling_bytes && grant > state->limits.ceiling_bytes) {

@@ -7,7 +7,7 @@
 #include <headroom/requests.h>
 
 /* One request that could be tried. */
-struct option {
+struct request_option {
     double amount, share; /* of the owner's */
     struct excess excess;
     double loss; /* what it is expected to cost by being too small, less the tries that follow */
@@ -23,7 +23,7 @@ static double request_for(double use, enum hr_resource resource, const struct hr
 }
 
 /* Lists requests from the usual need up to the owner's, closest together at first. */
-static size_t list_options(struct option *options, const struct tail *tail, enum hr_resource resource,
+static size_t list_options(struct request_option *options, const struct tail *tail, enum hr_resource resource,
                            const struct hr_terms *terms) {
     const struct request_rule *rule = &REQUEST_RULES[resource];
     size_t count = 0;
@@ -37,8 +37,8 @@ static size_t list_options(struct option *options, const struct tail *tail, enum
         struct excess excess = hr_tail_above(tail, log((amount - rule->overhead) / REQUEST_MARGIN));
         /* A try that runs out of time loses only the time that it had. */
         double lost = excess.work * (resource == HR_TIME ? share : 1);
-        options[count++] = (struct option){amount, share, excess,
-                                           rule->lost_work_cost * lost + rule->retry_cost * excess.chance};
+        options[count++] = (struct request_option){
+            amount, share, excess, rule->lost_work_cost * lost + rule->retry_cost * excess.chance};
     }
     return count;
 }
@@ -46,11 +46,11 @@ static size_t list_options(struct option *options, const struct tail *tail, enum
 /* Takes the one or two tries that cost least, if that is clearly less than the owner's request alone. */
 static void lower(struct hr_tries *tries, const struct tail *tail, enum hr_resource resource,
                   const struct hr_terms *terms) {
-    struct option options[REQUEST_OPTIONS];
-    const struct option *end = options + list_options(options, tail, resource, terms), *best[2] = {0};
+    struct request_option options[REQUEST_OPTIONS];
+    const struct request_option *end = options + list_options(options, tail, resource, terms), *best[2] = {0};
     double least = 1 - LEAST_GAIN;
-    for (const struct option *first = options; first < end; first++) {
-        for (const struct option *next = end; next > first; next--) {
+    for (const struct request_option *first = options; first < end; first++) {
+        for (const struct request_option *next = end; next > first; next--) {
             if (next < end && next->amount < RETRY_GROWTH * first->amount)
                 break;
             double cost = first->share + first->loss +
@@ -98,15 +98,14 @@ static void give_one(struct hr_tries *tries, enum hr_tries_reason reason, double
         lesser(round_up(amount, terms), terms->most > 0 ? terms->most : INFINITY);
 }
 
-/* Owners often ask for less because they know that a job is smaller. So a forecast is not enough: the runs of
- * its very name must agree, and unless they were measured, or killed at about this request, there must be
- * several. */
+/* Owners often ask for less because they know that a job is smaller, so a forecast alone raises nothing. Most
+ * runs of its kind must have passed the request: several, or one that was measured or killed near it. */
 static bool runs_show_doom(const struct job_state *state, enum hr_resource resource, double owner) {
     const struct neighbours *neighbours = &state->neighbours;
     double above = 0, all = 0;
     size_t evidence = 0;
     for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
-        bool was_killed = at->run->status == (resource == HR_TIME ? HR_TIMEOUT : HR_OOM);
+        bool was_killed = was_killed_for(at->run, resource);
         double use = neighbour_outcome(at, resource) * (was_killed ? KILLED_SLACK : 1);
         if (at->closeness != SAME_KIND || isnan(use) ||
             (was_killed ? use < owner : at->run->status != HR_COMPLETED))
@@ -159,8 +158,8 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
     }
     if (mixture.count > 0 && raise_if_doomed(&tries, state, &mixture, resource, terms))
         return tries;
-    if (has_tail && (tail.runs >= LEAST_RUNS || tail.runs + tail.relatives >= LEAST_RELATIVES)) {
-        tries.runs += tail.relatives;
+    if (has_tail && (tail.runs >= LEAST_RUNS || tail.runs + tail.other_kinds >= LEAST_WITH_OTHER_KINDS)) {
+        tries.runs += tail.other_kinds;
         tries.expected = tail.runs >= LEAST_RUNS && mixture.count ? tries.expected : exp(tail.usual);
         lower(&tries, &tail, resource, terms);
     }

@@ -49,7 +49,7 @@ struct peak_question {
 
 static void bound_peak(struct guess *guess, const struct stored_run *run,
                        const struct peak_question *question) {
-    bool killed = run->status == HR_OOM && question->resource == HR_MEMORY;
+    bool killed = was_killed_for(run, question->resource);
     guess->own_share = killed ? KILLED_OWN_SHARE : UNFINISHED_PEAK_OWN_SHARE;
     guess->excess = killed ? KILLED_EXCESS : UNFINISHED_PEAK_EXCESS;
     guess->excess_width = killed ? KILLED_EXCESS / 2 : 2 * UNFINISHED_PEAK_EXCESS;
@@ -67,7 +67,7 @@ static struct guess peak_guess(const struct match *match, const struct peak_ques
     double highest = question->own->highest;
     double doubt =
         combined(neighbour->doubt[resource], neighbour->closeness == UNRELATED ? UNRELATED_PEAK_WIDTH : 0);
-    struct guess guess = {run->log_outcome[resource] + neighbour->shift[resource],
+    struct guess guess = {neighbour_log_outcome(neighbour, resource),
                           combined(PEAK_WIDTH * question->noise, doubt), match->surviving_weight};
     double excess = highest / exp(guess.centre);
     /* A bound that the job has passed says nothing, and an outgrown run cannot say where a trend will stop.

@@ -164,9 +164,7 @@ double hr_share_reaching(const struct neighbours *neighbours, enum hr_resource r
         if (!is_completed_of_kind(neighbour))
             continue;
         all += neighbour->weight;
-        reaching += neighbour->run->log_outcome[resource] + neighbour->shift[resource] >= log_high
-                        ? neighbour->weight
-                        : 0;
+        reaching += neighbour_log_outcome(neighbour, resource) >= log_high ? neighbour->weight : 0;
     }
     return all > 0 ? reaching / all : 0;
 }
@@ -176,7 +174,7 @@ double hr_matches_noise(const struct matches *matches, const struct neighbours *
     double sum = 0, squares = 0, mean = 0, deviation = 0;
     for (int pass = 0; pass < 2; pass++) {
         for (const struct match *match = matches->best; match < matches->best + matches->count; match++) {
-            double peak = match->neighbour->run->log_outcome[resource] + match->neighbour->shift[resource];
+            double peak = neighbour_log_outcome(match->neighbour, resource);
             if (isnan(peak))
                 continue;
             if (pass == 1) {

@@ -28,6 +28,16 @@ static inline double neighbour_outcome(const struct neighbour *neighbour, enum h
     return exp(neighbour->run->log_outcome[resource]) * neighbour->scale[resource];
 }
 
+static inline double neighbour_log_outcome(const struct neighbour *neighbour, enum hr_resource resource) {
+    return neighbour->run->log_outcome[resource] + neighbour->shift[resource];
+}
+
+/* Whether the run was killed for want of memory or of time. */
+static inline bool was_killed_for(const struct stored_run *run, enum hr_resource resource) {
+    return (resource == HR_MEMORY && run->status == HR_OOM) ||
+           (resource == HR_TIME && run->status == HR_TIMEOUT);
+}
+
 static inline bool is_completed_of_kind(const struct neighbour *neighbour) {
     return neighbour->closeness == SAME_KIND && neighbour->run->status == HR_COMPLETED;
 }

@@ -31,14 +31,11 @@ static double believed_gap(const struct design *design, enum hr_resource resourc
     return inputs > 0 ? INPUT_PRIORS[hr_resource_describe(resource)->unit].slope * gap / inputs : 0;
 }
 
-static double shifted_outcome(const struct neighbour *run, enum hr_resource resource) {
-    return run->run->log_outcome[resource] + run->shift[resource];
-}
-
 double hr_parameter_outcome(const struct design *design, size_t row, const struct resource_model *of) {
     const struct neighbour *run = design->runs[row];
-    return run->run->status == HR_COMPLETED || of->is_telling_bound[row] ? shifted_outcome(run, of->resource)
-                                                                         : NAN;
+    return run->run->status == HR_COMPLETED || of->is_telling_bound[row]
+               ? neighbour_log_outcome(run, of->resource)
+               : NAN;
 }
 
 /* Returns whether there were more rows than it could take. */
@@ -89,7 +86,7 @@ struct difference hr_parameter_difference(const struct parameter_model *model,
     if (!of->has_law || !shares_categories(model, of, other))
         return gp_difference(model, of, model->job, other);
     struct difference difference = hr_law_difference(&of->law, model->job, other);
-    double reach = lesser(fabs(difference.mean), of->law_distance);
+    double reach = lesser(fabs(difference.mean), 1);
     difference.variance += square(LAW_DOUBT * difference.mean) + reach * of->law.forms->variance;
     return difference;
 }
@@ -144,8 +141,7 @@ static void look_for_law(const struct parameter_model *model, struct resource_mo
                                  : 0;
     if (gp_variance < square(LAW_DOUBT) || !hr_law_fit(&of->law, rows, values, count, columns))
         return;
-    of->has_law = true;
-    of->law_distance = 1;
+    of->has_law = true; /* so that the next line asks the law */
     of->has_law =
         hr_parameter_difference(model, of, rows[0]).variance + of->law.forms->variance < gp_variance;
 }
@@ -172,13 +168,12 @@ static void fit(struct parameter_model *model, struct resource_model *of) {
 
 /* A run that was killed is a lower bound. It corrects the fit only where the fit falls below it. */
 static bool find_telling_bounds(const struct parameter_model *model, struct resource_model *of) {
-    enum hr_status killed = of->resource == HR_TIME ? HR_TIMEOUT : HR_OOM;
     bool found = false;
-    for (size_t row = 0; row < model->design.count && of->resource < HR_FIRST_FURTHER; row++) {
+    for (size_t row = 0; row < model->design.count; row++) {
         const struct neighbour *run = model->design.runs[row];
-        if (run->run->status != killed)
+        if (!was_killed_for(run->run, of->resource))
             continue;
-        double bound = shifted_outcome(run, of->resource) +
+        double bound = neighbour_log_outcome(run, of->resource) +
                        hr_parameter_difference(model, of, &model->design.rows[row]).mean;
         found |= of->is_telling_bound[row] = bound > of->expected + RELEVANT_LOG;
     }

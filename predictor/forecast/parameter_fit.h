@@ -1,5 +1,4 @@
-/* Fits one resource's outcome to the parameters: with a Gaussian process, or with a law where that is surer.
- */
+/* Fits one resource's outcome to the parameters: by a Gaussian process, or by a law where that is surer. */
 #pragma once
 
 #include "forecast/law.h"
@@ -18,7 +17,6 @@ struct resource_model {
     bool is_fitted[STORE_MAX_CANDIDATES];        /* for each row */
     bool is_telling_bound[STORE_MAX_CANDIDATES]; /* killed, at more than the other runs would suggest */
     double expected;                             /* the job's outcome, going by the nearest row */
-    double law_distance;                         /* from the job to the nearest run, in logarithms */
 };
 
 struct parameter_model {

@@ -12,7 +12,7 @@ static bool is_same_command(const struct parameter_model *model, size_t row) {
     return true;
 }
 
-/* The very same command outweighs its relatives, and all the more if it was killed the last time. */
+/* A run of the very same command outweighs the others, and all the more if it was killed the last time. */
 static double same_command_factor(const struct parameter_model *model, size_t row) {
     if (!is_same_command(model, row))
         return 1;

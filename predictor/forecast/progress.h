@@ -1,9 +1,9 @@
 /* What the loops in a job's output say of its run time. */
 #pragma once
 
-#include "forecast/loops.h"
 #include "forecast/mixture.h"
 #include "forecast/neighbours.h"
+#include "output/loops.h"
 
 /* One guess by the loop's own pace, and one for each of a few earlier runs that printed the same counter. */
 #define PROGRESS_MAX_GUESSES (MIXTURE_MAX_ADDED - 2)

@@ -109,7 +109,7 @@ static struct fit fit_around(const struct neighbour *found, size_t count, const 
             continue;
         struct observation *observation = &observations[used++];
         terms_of(observation->terms, neighbour->run, job, resource);
-        observation->value = neighbour->run->log_outcome[resource] + neighbour->shift[resource];
+        observation->value = neighbour_log_outcome(neighbour, resource);
         observation->weight =
             sqrt(neighbour->likeness) * square(nearness(neighbour->run, job, slope, FIT_REACH));
     }

@@ -1,4 +1,4 @@
-/* What the rhythm of a user's submissions says of which earlier runs a job will resemble. It matters most
+/* What the timing of a user's submissions says of which earlier runs a job will resemble. It matters most
  * when there is nothing else to go on, as in a scheduler's accounting. */
 #pragma once
 

@@ -4,7 +4,7 @@
 struct tail_question {
     const struct job_state *state;
     enum hr_resource resource;
-    double heaviest; /* the weight of the nearest witness */
+    double heaviest; /* the weight of the nearest comparable run */
     double usual_log_sec;
 };
 
@@ -16,9 +16,9 @@ static bool was_submitted_alike(const struct tail_question *question, const stru
              ALIKE_REQUEST_LOG);
 }
 
-/* A completed run of the job's kind. Some give each job a name of its own, so where only accounting is known,
- * so is one that its owner submitted in the same way. */
-static bool is_witness(const struct tail_question *question, const struct neighbour *neighbour) {
+/* A completed run of the job's kind is comparable. Some users give each job a name of its own, so a run that
+ * is known only from accounting also is, if the same user submitted it in the same way. */
+static bool is_comparable(const struct tail_question *question, const struct neighbour *neighbour) {
     const struct stored_run *run = neighbour->run;
     const struct traits *job = &question->state->traits;
     if (run->status != HR_COMPLETED || isnan(run->log_outcome[question->resource]))
@@ -36,10 +36,6 @@ static double weight_of(const struct tail_question *question, const struct neigh
                : sqrt(neighbour->weight / question->heaviest);
 }
 
-static double log_outcome_of(const struct neighbour *neighbour, enum hr_resource resource) {
-    return neighbour->run->log_outcome[resource] + neighbour->shift[resource];
-}
-
 static bool add_if_new(uint64_t *kinds, size_t *count, uint64_t kind) {
     for (size_t i = 0; i < *count; i++)
         if (kinds[i] == kind)
@@ -48,14 +44,13 @@ static bool add_if_new(uint64_t *kinds, size_t *count, uint64_t kind) {
     return true;
 }
 
-/* Finds what is usual, and how often a job with this much behind it is like none of its witnesses. Returns
- * their weight. */
-static double hear_witnesses(struct tail *tail, struct tail_question *question) {
+/* Finds their usual outcome, and the odds that the job is like none of them. Returns their weight. */
+static double weigh_comparable_runs(struct tail *tail, struct tail_question *question) {
     const struct neighbours *neighbours = &question->state->neighbours;
     uint64_t kinds[MAX_NEIGHBOURS];
     double sum = 0, evidence = 0, measured = 0;
     for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
-        if (!is_witness(question, at))
+        if (!is_comparable(question, at))
             continue;
         question->heaviest = greater(question->heaviest, at->weight);
         double weight = weight_of(question, at);
@@ -63,12 +58,12 @@ static double hear_witnesses(struct tail *tail, struct tail_question *question) 
                          (at->measured || was_submitted_alike(question, at->run));
         tail->runs += at->closeness == SAME_KIND;
         if (at->closeness == SAME_KIND ||
-            (weight > 0 && add_if_new(kinds, &tail->relatives, at->run->traits.name.kind)))
-            evidence += weight * (is_repeat ? 1 : RELATIVE_EVIDENCE);
+            (weight > 0 && add_if_new(kinds, &tail->other_kinds, at->run->traits.name.kind)))
+            evidence += weight * (is_repeat ? 1 : OTHER_KIND_EVIDENCE);
         sum += weight;
         measured += weight * at->measured;
-        tail->usual += weight * log_outcome_of(at, question->resource);
-        question->usual_log_sec += weight * log_outcome_of(at, HR_TIME);
+        tail->usual += weight * neighbour_log_outcome(at, question->resource);
+        question->usual_log_sec += weight * neighbour_log_outcome(at, HR_TIME);
     }
     if (sum > 0) {
         tail->usual /= sum;
@@ -86,18 +81,19 @@ static double running_sec(const struct tail_question *question, const struct sto
     return is_alive ? run->runtime_sec + unseen_sec : 0;
 }
 
-/* A run that did not complete is a lower bound, which is news only above what is usual. */
+/* A run that did not complete is a lower bound, which says something only if it is above the usual outcome.
+ */
 static void add_guess(struct tail *tail, const struct tail_question *question,
                       const struct neighbour *neighbour, double log_sec) {
     const struct stored_run *run = neighbour->run;
     enum hr_resource resource = question->resource;
-    struct guess guess = {resource == HR_TIME ? log_sec : log_outcome_of(neighbour, resource), 0,
+    struct guess guess = {resource == HR_TIME ? log_sec : neighbour_log_outcome(neighbour, resource), 0,
                           weight_of(question, neighbour)};
     /* An owner who asks for more than before may know why. */
     double raised = question->state->traits.log_request[resource] - run->traits.log_request[resource] -
                     greater(neighbour->shift[resource], 0);
     guess.centre += !neighbour->measured && raised > 0 ? RAISED_REQUEST_POWER * raised : 0;
-    bool was_killed = run->status == (resource == HR_TIME ? HR_TIMEOUT : HR_OOM);
+    bool was_killed = was_killed_for(run, resource);
     if (isnan(guess.centre) || guess.weight == 0 ||
         (run->status != HR_COMPLETED && !was_killed && guess.centre < tail->usual))
         return;
@@ -107,7 +103,7 @@ static void add_guess(struct tail *tail, const struct tail_question *question,
     guess.width =
         sqrt(square(TAIL_DOUBT_SHARE * neighbour->doubt[resource]) + square(excess / 2) +
              square(TAIL_NOISE_SHARE * question->state->neighbours.noise[resource]) +
-             square(LEAST_TAIL_WIDTH + FEW_MATCHES_NOISE / square(tail->runs + tail->relatives + 1)));
+             square(LEAST_TAIL_WIDTH + FEW_MATCHES_NOISE / square(tail->runs + tail->other_kinds + 1)));
     double longer =
         resource == HR_TIME ? 0 : clamp(log_sec - question->usual_log_sec, -LONGEST_LOG, LONGEST_LOG);
     tail->lengths[tail->count] = exp(LENGTH_POWER * longer);
@@ -118,12 +114,12 @@ bool hr_tail_of(struct tail *tail, const struct job_state *state, enum hr_resour
     const struct neighbours *neighbours = &state->neighbours;
     struct tail_question question = {state, resource};
     *tail = (struct tail){.owner = owner > 0 ? log(owner) : -INFINITY};
-    double witnessed = hear_witnesses(tail, &question), unfinished = 0, sum = 0;
-    if (!(witnessed > 0))
+    double comparable_weight = weigh_comparable_runs(tail, &question), unfinished = 0, sum = 0;
+    if (!(comparable_weight > 0))
         return false;
     for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
         double age_sec = running_sec(&question, at->run);
-        double log_sec = age_sec > 0 ? log(age_sec) + at->shift[HR_TIME] : log_outcome_of(at, HR_TIME);
+        double log_sec = age_sec > 0 ? log(age_sec) + at->shift[HR_TIME] : neighbour_log_outcome(at, HR_TIME);
         /* The jobs of a batch that end first are its shortest. Those that outlast them may be larger too. */
         if (at->closeness == SAME_KIND && age_sec > 0 &&
             (resource == HR_TIME || log_sec > question.usual_log_sec))
@@ -134,7 +130,7 @@ bool hr_tail_of(struct tail *tail, const struct job_state *state, enum hr_resour
         sum += tail->guesses[i].weight;
     for (size_t i = 0; i < tail->count; i++)
         tail->guesses[i].weight /= sum;
-    tail->surprise += UNFINISHED_SURPRISE * unfinished / (unfinished + witnessed);
+    tail->surprise += UNFINISHED_SURPRISE * unfinished / (unfinished + comparable_weight);
     /* The real run that follows some brief trials would be a large loss for a small saving. */
     double spare = resource == HR_TIME ? 0 : state->traits.log_request[HR_TIME] - question.usual_log_sec;
     tail->surprise_length = spare > 0 ? exp(SPARE_TIME_POWER * lesser(spare, LONGEST_LOG)) : 1;

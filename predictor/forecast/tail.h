@@ -1,5 +1,5 @@
 /* How likely a job is to need more than an amount, before it starts. A request turns on the last few in a
- * hundred, so this listens to more runs than a range does, and allows for a job that is like none of them. */
+ * hundred, so this takes in more runs than a range does, and allows for a job that is like none of them. */
 #pragma once
 
 #include "forecast/state.h"
@@ -8,11 +8,11 @@ struct tail {
     struct guess guesses[MAX_NEIGHBOURS]; /* the weights sum to 1 */
     double lengths[MAX_NEIGHBOURS];       /* what losing each would cost, beside a usual run */
     size_t count;
-    size_t runs;      /* completed runs of the job's kind */
-    size_t relatives; /* other kinds that its owner has submitted in the same way */
-    double usual;     /* in logarithms, like the guesses */
+    size_t runs;        /* completed runs of the job's kind */
+    size_t other_kinds; /* that its owner has submitted in the same way */
+    double usual;       /* in logarithms, like the guesses */
     double owner;
-    double surprise, surprise_length; /* a weight spread from `usual` to `owner` */
+    double surprise, surprise_length; /* the odds of a job like no run, spread from `usual` to `owner` */
 };
 
 struct excess {

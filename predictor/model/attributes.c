@@ -30,10 +30,11 @@ const struct hr_attribute_row *hr_attribute_describe(enum hr_attribute_index ind
     return (unsigned)index < HR_ATTRIBUTE_COUNT ? &rows[index] : NULL;
 }
 
+/* Most keys that are looked up are those of `extra`, which are in the last rows. */
 const struct hr_attribute_row *hr_attribute_find(const char *key) {
-    for (const struct hr_attribute_row *row = rows; row < rows + HR_ATTRIBUTE_COUNT; row++)
-        if (row->key == key || (row->key[0] == key[0] && row->key[1] == key[1] && strcmp(row->key, key) == 0))
-            return row;
+    for (size_t i = HR_ATTRIBUTE_COUNT; i-- > 0;)
+        if (rows[i].key[0] == key[0] && rows[i].key[1] == key[1] && strcmp(rows[i].key, key) == 0)
+            return &rows[i];
     return NULL;
 }
 

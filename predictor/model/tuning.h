@@ -80,7 +80,7 @@ static const double LAW_DOUBT = 0.04;
 static const double PARAMETER_REACH = 0.03;
 /* Parameters say more than recency and circumstance do, so those count by this power. */
 static const double PARAMETER_LIKENESS_POWER = 0.15;
-/* How many of its relatives a run of the very same command is worth: one that completed, and one that was
+/* How many other runs a run of the very same command is worth: one that completed, and one that was
  * killed at more than they suggest. */
 static const double SAME_COMMAND_FACTOR = 2;
 static const double KILLED_COMMAND_FACTOR = 100;
@@ -272,7 +272,7 @@ static const double NOVELTY_MISMATCH = 4.5;
 static const double USUAL_NEED_RELIEF = 10;
 static const double USUAL_NEED_LOG = 0.1;
 
-/* How unsure one run's word on the run time is, in logarithms. Runs known only by their submission scatter
+/* How unsure one run's guess at the run time is, in logarithms. Runs known only by their submission scatter
  * because they are different jobs, so their scatter says little of how closely any one of them would be
  * repeated. */
 static const double TIME_NOISE_SHARE = 0.7;
@@ -383,7 +383,7 @@ static const double COUNTER_MARK_SHARES[] = {0.125, 0.5, 1};
 static const double EARLY_STOP_SHARE = 0.8;
 /* Two runs' loops are the same phase if they start within this share of their runs. */
 static const double SAME_START_SHARE = 0.2;
-/* The loop's own word counts as this many earlier runs. What they add to it is unsure by this share. */
+/* The loop's own estimate counts as this many earlier runs. What they add to it is unsure by this share. */
 static const double OWN_PACE_RUNS = 0.4;
 static const double CORRECTION_WIDTH = 0.2;
 /* Another user's run counts as this share of one. */
@@ -513,7 +513,7 @@ static const double LEAST_TIMING_SLACK = 0.05;
 
 /* ---- The tail of a forecast ---- */
 
-/* A run with less than this share of the nearest one's weight is not heard. The rest count by its root. */
+/* A run with less than this share of the nearest one's weight is left out. The rest count by its root. */
 static const double TAIL_LEAST_SHARE = 0.002;
 /* Requests that differ by less than this, in logarithms, are the same. */
 static const double ALIKE_REQUEST_LOG = 0.001;
@@ -521,7 +521,7 @@ static const double ALIKE_REQUEST_LOG = 0.001;
  */
 static const double FIRST_SURPRISE = 0.4, SURPRISE_POWER = 1.5, LEAST_SURPRISE = 0.003;
 /* A run under another name or request counts as this share of one. */
-static const double RELATIVE_EVIDENCE = 0.3;
+static const double OTHER_KIND_EVIDENCE = 0.3;
 /* Curves, sizes and commands would have shown this share of the surprises. */
 static const double MEASURED_RELIEF = 0.7;
 /* These odds are added in proportion to the runs of the kind that have not ended. */
@@ -551,7 +551,7 @@ static const struct request_rule {
 };
 static const double REQUEST_MARGIN = 1.02;
 /* No request is lowered on fewer runs of the job's kind, unless other kinds make up the second number. */
-enum { LEAST_RUNS = 3, LEAST_RELATIVES = 4 };
+enum { LEAST_RUNS = 3, LEAST_WITH_OTHER_KINDS = 4 };
 /* A change must be expected to save this share. */
 static const double LEAST_GAIN = 0.05;
 /* A request that is left alone though this share of it would usually do is left for the risk. */
@@ -599,13 +599,14 @@ static const double MEASURABLE_SEC = 0.25;
 
 /* ---- Pausing and ending ---- */
 
-static const double RESERVE_SHARE =
-    0.03; /* for what grows between samples, where the budget is also a kernel limit */
-static const double ROOMY_SHARE = 0.5; /* below this much in use, no forecast is a reason to pause */
+/* Kept for what grows between samples, where the budget is also a kernel limit. */
+static const double RESERVE_SHARE = 0.03;
+/* With less than this share in use, no forecast is a reason to pause. */
+static const double ROOMY_SHARE = 0.5;
 /* Past the budget by this share, pausing has failed and a job is ended. */
 static const double OVERSHOOT_SHARE = 0.1;
-static const double RESUME_SHARE =
-    0.01; /* more room is needed to resume than to run, so that a job does not flap */
+/* Resuming takes this much more room than running, so that a job does not flap. */
+static const double RESUME_SHARE = 0.01;
 /* A job that spins while it waits looks busy. So a long pause ends once there is room, first the room that is
  * kept for growth between samples, and at last the room that is kept for other jobs' forecast peaks. */
 static const double LONG_PAUSE_SEC = 10;
@@ -627,15 +628,16 @@ enum { MOST_WORKERS = 4096 };
 /* The time between steps of the ramp, and the time that a task takes to start. */
 static const double EPOCH_SEC = 0.05;
 static const double START_UP_SEC = 0.02;
-static const double FIRST_START_SEC =
-    1; /* the first task has started properly by now, even if it still grows */
+/* The first task has started properly by now, even if it still grows. */
+static const double FIRST_START_SEC = 1;
 
 /* A task has shown what it needs once it has stopped growing, or else after a while. */
 static const double SETTLED_STEADY_SEC = 0.25;
 static const double SETTLED_AGE_SEC = 10;
-static const double LEAST_ROOM_BYTES =
-    32 * MEBIBYTE;                   /* even in a stall, no task starts in a pool that is fuller than this */
-static const double SAFE_FACTOR = 8; /* tasks that would fit at this many times the need seen are no risk */
+/* Even in a stall, no task starts with less room than this. */
+static const double LEAST_ROOM_BYTES = 32 * MEBIBYTE;
+/* Tasks that would fit at this many times the need seen are no risk. */
+static const double SAFE_FACTOR = 8;
 
 /* ---- Planning blocks ---- */
 

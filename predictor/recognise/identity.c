@@ -289,16 +289,20 @@ int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, str
     return result;
 }
 
-int hr_job_parameters(const struct hr_job *job, hr_parameter_visitor *visit, void *context) {
+static int visit_command_parameters(const char *command, hr_parameter_visitor *visit, void *context) {
     struct hr_identity unused;
     struct identify_state scan = {.major = builder_over(&unused),
                                   .minor = builder_over(&unused),
                                   .joint = "",
                                   .parameters = &(struct parameter_scan){visit, context}};
-    if (job->command)
-        scan_line(&scan, job->command);
+    scan_line(&scan, command);
+    return scan.result;
+}
+
+int hr_job_parameters(const struct hr_job *job, hr_parameter_visitor *visit, void *context) {
+    int result = job->command ? visit_command_parameters(job->command, visit, context) : 0;
     for (size_t i = 0; i < job->extra_count; i++)
         if (!hr_attribute_find(job->extra[i].key))
             visit(&job->extra[i], context);
-    return scan.result;
+    return result;
 }

@@ -32,26 +32,16 @@ struct mask_state {
     int depth;
 };
 
-static bool ends_with_any(const char *name, const char *const *ends) {
-    for (size_t length = strlen(name); *ends; ends++)
-        if (length >= strlen(*ends) && strcmp(name + length - strlen(*ends), *ends) == 0)
-            return true;
-    return false;
-}
-
 /* Goes by how a name ends, so that --password-file, --max-tokens and sort's --key are kept. */
 static bool names_secret(const char *name, size_t length) {
-    /* clang-format off */
-    static const char *const ends[] = {
-        "password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "accountkey", "authkey",
-        "privatekey", "secretkey", "credential", "credentials", "authorization", "cookie", "signature",
-        "bearer", "sessionid", "sshpass", "-key", "-pass", "-pwd", "-pw", "-auth", "-jwt", NULL};
-    /* clang-format on */
+    static const char ends[] = "password passwd passphrase secret token apikey accesskey accountkey authkey "
+                               "privatekey secretkey credential credentials authorization cookie signature "
+                               "bearer sessionid sshpass -key -pass -pwd -pw -auth -jwt";
     char folded[48] = "-";
     size_t count = 1;
     for (size_t i = length > 40 ? length - 40 : strspn(name, "-"); i < length; i++)
         folded[count++] = name[i] == '_' || name[i] == '.' ? '-' : (char)(name[i] | 0x20);
-    return strcmp(folded, "-key") != 0 && (ends_with_any(folded, ends) || strcmp(folded, "-sig") == 0);
+    return strcmp(folded, "-key") != 0 && (hr_ends_with_any(folded, ends) || strcmp(folded, "-sig") == 0);
 }
 
 /* The prefixes that services give their tokens so that scanners can find them. */
@@ -201,9 +191,10 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
             state = (struct mask_state){.depth = depth};
         bool changed = token.word && strcmp(masked.bytes, token.word) != 0;
         hr_text_add_part(out, line, (size_t)((changed ? token.start : token.end) - line));
-        if (changed)
-            strpbrk(masked.bytes, " \t\n'\"|&;()<>`\\") ? hr_text_add_quoted(out, masked.bytes)
-                                                        : hr_text_add(out, masked.bytes);
+        if (changed && strpbrk(masked.bytes, " \t\n'\"|&;()<>`\\"))
+            hr_text_add_quoted(out, masked.bytes);
+        else if (changed)
+            hr_text_add(out, masked.bytes);
     }
     free(scratch);
 }

@@ -82,7 +82,7 @@ static bool is_host_and_port(const char *start, const char *colon, const char *s
 }
 
 /* The "@" that ends a URL's credentials, or NULL. */
-static const char *find_sign(const char *start, bool is_web) {
+static const char *find_at_sign(const char *start, bool is_web) {
     const char *end = find_end(start, MAX_URL_BYTES), *path = find(start, end, "/?#");
     const char *colon = memchr(start, ':', (size_t)(path - start));
     const char *first = memrchr(start, '@', (size_t)(path - start));
@@ -104,7 +104,7 @@ static bool user_is_secret(const char *start, const char *colon, const char *sig
 
 static const char *mask_url(const char *word, const char *at, struct hr_text *out) {
     const char *start = at + strlen("://");
-    const char *sign = find_sign(start, scheme_is_listed("http https docker oras", word, at));
+    const char *sign = find_at_sign(start, scheme_is_listed("http https docker oras", word, at));
     const char *colon = sign ? memchr(start, ':', (size_t)(sign - start)) : NULL;
     bool has_login = scheme_is_listed(LOGIN_SCHEMES, word, at);
     if (!sign || sign == start || is_digest(sign) || (!colon && has_login)) {

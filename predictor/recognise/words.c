@@ -1,5 +1,6 @@
 #include "recognise/words.h"
 
+#include "model/ascii.h"
 #include <string.h>
 
 struct hr_text hr_text_over(char *bytes, size_t size) {
@@ -38,7 +39,10 @@ void hr_text_add_quoted(struct hr_text *text, const char *word) {
     }
     hr_text_add(text, "'");
     for (; *word && !text->cut; word++)
-        *word == '\'' ? hr_text_add(text, "'\\''") : hr_text_add_part(text, word, 1);
+        if (*word == '\'')
+            hr_text_add(text, "'\\''");
+        else
+            hr_text_add_part(text, word, 1);
     hr_text_add(text, "'");
 }
 
@@ -77,13 +81,9 @@ const char *hr_base_name(const char *path) {
     return slash && slash[1] ? slash + 1 : path;
 }
 
-static bool is_letter(char byte) {
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
 size_t hr_word_length(const char *text) {
     size_t length = 0;
-    while (is_letter(text[length]) || (text[length] >= '0' && text[length] <= '9'))
+    while (is_letter(text[length]) || is_digit(text[length]))
         length++;
     return length;
 }

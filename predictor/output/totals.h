@@ -2,7 +2,7 @@
  * "Found 300 files". */
 #pragma once
 
-#include "forecast/scanner.h"
+#include "output/scanner.h"
 
 #define MAX_TOTALS 96
 

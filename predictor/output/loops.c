@@ -1,4 +1,4 @@
-#include "forecast/loops.h"
+#include "output/loops.h"
 #include "model/hash_table.h"
 #include "model/tuning.h"
 #include <stdlib.h>

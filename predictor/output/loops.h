@@ -1,7 +1,7 @@
 /* The counters in a job's output, each followed as the loop that it may count. */
 #pragma once
 
-#include "forecast/totals.h"
+#include "output/totals.h"
 #include <headroom/output.h>
 
 #define MAX_LOOPS 48

@@ -1,7 +1,7 @@
 /* Finds the numbers in printed text, with the names beside them. Text may be cut anywhere. */
 #pragma once
 
-#include "forecast/names.h"
+#include "output/number_names.h"
 
 enum number_form { FORM_PLAIN, FORM_FRACTION, FORM_PERCENT };
 

@@ -1,4 +1,4 @@
-#include "forecast/names.h"
+#include "output/number_names.h"
 #include "model/hash_table.h"
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The names that stand beside printed numbers, such as "Epoch", "val_acc" and "--max-steps", as hashes. */
 #pragma once
 
-#include <stdbool.h>
+#include "model/ascii.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,12 +25,3 @@ bool hr_stems_agree(uint32_t a, uint32_t b);
 
 /* Whether a word, in any case, is in a list of small-letter words that each have a space on both sides. */
 bool hr_word_is_in(const char *word, size_t length, const char *list);
-
-/* These do not depend on the locale. */
-static inline bool is_letter(char c) {
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}

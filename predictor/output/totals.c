@@ -1,4 +1,4 @@
-#include "forecast/totals.h"
+#include "output/totals.h"
 #include "model/tuning.h"
 #include <string.h>
 

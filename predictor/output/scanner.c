@@ -1,4 +1,4 @@
-#include "forecast/scanner.h"
+#include "output/scanner.h"
 #include <math.h>
 #include <string.h>
 
