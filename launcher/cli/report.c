@@ -15,7 +15,7 @@
 
 struct report_options {
     struct run_selection selection;
-    bool html, json, csv, prometheus, by_name;
+    bool html, json, csv, prometheus, by_name, by_kind;
     unsigned limit, sample;
     const char *run;
 };
@@ -26,12 +26,15 @@ static const struct option_spec options[] = {
      "write one self-contained page with charts"},
     {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL, "write every figure as JSON"},
     {"csv", OPTION_FLAG, offsetof(struct report_options, csv), NULL,
-     "write a row for each user and kind of job"},
+     "write a row for each user and job name"},
     {"prometheus", OPTION_FLAG, offsetof(struct report_options, prometheus), NULL,
      "write a Prometheus textfile"},
     {"limit", OPTION_COUNT, offsetof(struct report_options, limit), "N", "rows in each table (default: 15)",
      'n'},
-    {"by-name", OPTION_FLAG, offsetof(struct report_options, by_name), NULL, "keep like names apart"},
+    {"by-name", OPTION_FLAG, offsetof(struct report_options, by_name), NULL,
+     "keep like names apart (default for --json, --csv and --prometheus)"},
+    {"by-kind", OPTION_FLAG, offsetof(struct report_options, by_kind), NULL,
+     "count like names as one kind (default for text and --html)"},
     {"sample", OPTION_COUNT, offsetof(struct report_options, sample), "N",
      "replay the N costliest runs to see what right-sizing would save (default: 5000)"},
     {"run", OPTION_TEXT, offsetof(struct report_options, run), "ID", "draw this run on the page"},
@@ -102,7 +105,7 @@ static int add_run(const struct record *record, void *context) {
     int result = summary_add(record, sums->summary);
     return result < 0 || !sums->sample || record->run.status == HR_RUNNING
                ? result
-               : replay_sample_add(sums->sample, record, sums->summary->last_job->hash);
+               : replay_sample_add(sums->sample, record, sums->summary->last_kind);
 }
 
 static int report(const struct report_options *settings, struct history **opened, const char *path,
@@ -115,7 +118,8 @@ static int report(const struct report_options *settings, struct history **opened
         return error_errno(error, -ENOMEM, "cannot make the report");
     CLEANUP(replay_sample_release) struct replay_sample sample = {settings->sample};
     struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample};
-    summary->by_name = settings->by_name;
+    bool is_for_programs = settings->json || settings->csv || settings->prometheus;
+    summary->by_name = settings->by_name || (is_for_programs && !settings->by_kind);
     summary->keeps_parameters = settings->html;
     const char *site = settings->selection.site;
     int result = site && !settings->run ? history_open_site_part(opened, site, &filter, add_run, &sums, error)
@@ -144,6 +148,8 @@ static int report_main(int argc, char **argv) {
     char **paths = options_parse(&command_report, argc, argv, &settings);
     if (settings.html + settings.json + settings.csv + settings.prometheus > 1 || (paths[0] && paths[1]))
         return options_refuse(&command_report, "give one format and one file at most");
+    if (settings.by_name && settings.by_kind)
+        return options_refuse(&command_report, "give --by-name or --by-kind, not both");
     if (settings.run && !settings.html)
         return options_refuse(&command_report,
                               "--run is for --html; 'headroom show' draws a run in the terminal");

@@ -79,6 +79,10 @@ static void print_heading(const struct answer *answer) {
                                      : ", none completed, so the figures are guesses above a lower bound");
 }
 
+static void add_count(struct grid *grid, double count) {
+    grid_add(grid, INK_PLAIN, count > 0 ? "%.0f" : "-", count);
+}
+
 static void add_chance(struct grid *grid, double chance) {
     if (isnan(chance))
         grid_add_text(grid, NULL);
@@ -92,9 +96,8 @@ static void add_row(struct grid *grid, const struct answer *answer, const struct
     bool shows_nodes = answer->nodes_were_chosen || shape->nodes > 1;
     double core_hours = shape->cpus * runtime->p50 / 3600;
     grid_add_text(grid, answer->types_were_chosen ? estimate->node : NULL);
-    shows_nodes ? grid_add(grid, INK_PLAIN, "%.0f", shape->nodes) : grid_add_text(grid, NULL);
-    shows_nodes && shape->tasks > 0 ? grid_add(grid, INK_PLAIN, "%.0f", shape->tasks)
-                                    : grid_add_text(grid, NULL);
+    add_count(grid, shows_nodes ? shape->nodes : 0);
+    add_count(grid, shows_nodes ? shape->tasks : 0);
     grid_add(grid, INK_PLAIN, "%g%s", shape->cpus, estimate->forecast.beyond ? "*" : " ");
     grid_add_duration(grid, runtime->p50);
     grid_add_text(grid, duration_range_format(runtime->p10, runtime->p90).text);
@@ -149,7 +152,8 @@ static void print_caveats(const struct answer *answer) {
     }
     const char *const things[] = {"an input size", "a CPU count", "a node type", "a parameter's value",
                                   "a count of nodes"};
-    beyond &= beyond & HR_BEYOND_NODE_COUNT ? ~(unsigned)HR_BEYOND_CPUS : ~0U;
+    if (beyond & HR_BEYOND_NODE_COUNT) /* which brings other CPUs with it */
+        beyond &= ~(unsigned)HR_BEYOND_CPUS;
     char list[128] = "";
     for (size_t bit = 0; bit < COUNT_OF(things); bit++)
         if (beyond & 1U << bit)
@@ -273,8 +277,7 @@ static int print_neighbours(const struct estimate *estimate) {
         grid_add_share(&grid, estimate->neighbours[i].weight);
         grid_add_text(&grid, hr_status_name(run->status));
         grid_add_size(&grid, run->job.input_bytes);
-        double nodes = hr_job_number(&run->job, HR_ATTR_NODES);
-        nodes > 0 ? grid_add(&grid, INK_PLAIN, "%.0f", nodes) : grid_add_text(&grid, NULL);
+        add_count(&grid, hr_job_number(&run->job, HR_ATTR_NODES));
         grid_add(&grid, INK_PLAIN, run->job.cpus > 0 ? "%g" : "-", run->job.cpus);
         grid_add_text(&grid, run->job.node);
         grid_add_duration(&grid, run->runtime_sec);

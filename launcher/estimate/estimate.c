@@ -6,7 +6,7 @@
 /* More CPUs pay while doubling them would cut the run time to this share. */
 static const double PAYING_SHARE = 0.75;
 static const double VAGUE_RATIO = 4;
-enum { IDLE_RUNS = 3 }; /* make idle CPUs a verdict */
+enum { IDLE_RUNS = 3 }; /* completed runs that it takes to call a job with idle CPUs wasteful */
 
 static void add_neighbours(struct estimate *estimate, const struct lookup *lookup,
                            const struct hr_tracker *tracker) {
@@ -79,7 +79,7 @@ struct estimate estimate_of(const struct lookup *lookup, double nodes, double cp
     struct estimate estimate = {lookup->shape, lookup->request.cpus, node};
     struct job_shape *shape = &estimate.shape;
     shape->cpus = shape->cpus > 0 ? shape->cpus : estimate.node_cpus * fmax(shape->nodes, 1);
-    /* Tasks that the scheduler was free to spread are only spread otherwise. */
+    /* If the script gave tasks and no nodes, more nodes only spread the same tasks. */
     double growth = nodes > 0 && (shape->nodes > 0 || shape->tasks <= 1) ? nodes / fmax(shape->nodes, 1) : 1;
     if (nodes > 0)
         *shape = (struct job_shape){nodes, fmax(round(fmax(shape->tasks, shape->nodes) * growth), nodes),
@@ -108,7 +108,7 @@ int estimate_make(struct estimate *estimate, const struct lookup *lookup) {
     return result;
 }
 
-/* The busy CPUs may have come in bursts, which fewer make longer, by Amdahl's law. */
+/* The job may have used all its CPUs in bursts. Those last longer on fewer CPUs, by Amdahl's law. */
 void estimate_find_idle(struct estimate *estimate) {
     double all = estimate->shape.cpus, busy = fmax(estimate->forecast.cpu_cores.p90, 1),
            tasks = fmax(estimate->shape.tasks, 1);

@@ -63,8 +63,8 @@ static int is_known(const struct lookup *lookup) {
     return forecast.similar_runs > 0;
 }
 
-static int add_step(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
-                    struct error *error) {
+int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
+                   struct error *error) {
     int result = description_create(&lookup->steps[lookup->step_count++], argv, hints, error);
     return result < 0 ? result : look_up(lookup, error);
 }
@@ -73,14 +73,9 @@ static void drop_step(struct lookup *lookup) {
     description_destroy(&lookup->steps[--lookup->step_count]);
 }
 
-int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
-                   struct error *error) {
-    return add_step(lookup, argv, hints, error);
-}
-
 static int add_step_if_known(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                              struct error *error) {
-    int result = add_step(lookup, argv, hints, error);
+    int result = lookup_command(lookup, argv, hints, error);
     if (result == 0 && (result = is_known(lookup)) == 0)
         drop_step(lookup);
     return result;
@@ -154,7 +149,7 @@ int lookup_script(struct lookup *lookup, const struct script *script, const stru
     struct description_hints named = *hints;
     lookup->shape = script->directives.shape;
     named.name = hints->name ? hints->name : script->directives.name;
-    int result = add_step(lookup, argv, &named, error);
+    int result = lookup_command(lookup, argv, &named, error);
     if (result < 0 || (result = is_known(lookup)) != 0)
         return result < 0 ? result : 0;
     struct description whole = lookup->steps[--lookup->step_count];

@@ -22,7 +22,7 @@ struct lookup {
     struct hr_request submitted;
 };
 
-/* Both need `history`, `label`, `queue` and the requests filled in. */
+/* Adds a command as a step. This and the next need `history`, `label`, `queue` and the requests filled in. */
 int lookup_command(struct lookup *lookup, char *const *argv, const struct description_hints *hints,
                    struct error *error);
 

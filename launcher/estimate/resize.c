@@ -13,10 +13,6 @@
 /* A reservation this far ahead may be met by a job that first has to wait. */
 #define LONG_WAIT_SEC (7 * 86400.0)
 
-static bool has_option(const struct submission *submission, const char *name) {
-    return submission_option(submission, name);
-}
-
 /* Whether a line of the script that is no comment has the word. */
 static bool script_has(const struct submission *submission, const char *word) {
     for (const char *line = submission->text; line && *line; line += *line == '\n') {
@@ -59,8 +55,8 @@ int resize_ask_site(struct resize *resize, struct error *error) {
 
 static const char *retry_obstacle(const struct resize *resize) {
     const struct submission *submission = resize->submission;
-    if (has_option(submission, "no-requeue") ||
-        !(resize->site.requeues_by_default || has_option(submission, "requeue")))
+    if (submission_option(submission, "no-requeue") ||
+        !(resize->site.requeues_by_default || submission_option(submission, "requeue")))
         return "the job may not be requeued";
     if (resize->by_hooks && !resize->site.has_hooks)
         return "no Prolog and Epilog are set, which would give it back";
@@ -85,7 +81,8 @@ static const char *memory_obstacle(const struct resize *resize) {
         return "its number of nodes is not known";
     if (!resize->by_hooks && shape->nodes > 1)
         return "only the first node would be watched";
-    if (!resize->by_hooks && (resize->site.kills_whole_steps || has_option(submission, "oom-kill-step")))
+    if (!resize->by_hooks &&
+        (resize->site.kills_whole_steps || submission_option(submission, "oom-kill-step")))
         return "under OOMKillStep nothing would be left to requeue the job";
     if (resize->site.most_cpu_bytes > 0 &&
         (double)request.memory_bytes > resize->site.most_cpu_bytes * request.cpus)
@@ -95,8 +92,8 @@ static const char *memory_obstacle(const struct resize *resize) {
 
 static const char *time_obstacle(const struct resize *resize) {
     const struct submission *submission = resize->submission;
-    if (has_option(submission, "signal") || has_option(submission, "time-min") ||
-        has_option(submission, "deadline") || script_has(submission, "END_TIME") ||
+    if (submission_option(submission, "signal") || submission_option(submission, "time-min") ||
+        submission_option(submission, "deadline") || script_has(submission, "END_TIME") ||
         script_has(submission, "TimeLimit") || script_has(submission, "%L"))
         return "the job itself goes by its time limit";
     if (resize->by_hooks &&
@@ -134,8 +131,8 @@ static const char *take_lower(struct resize *resize, enum hr_resource resource,
     return count ? NULL : "there is little to gain";
 }
 
-static void take(struct resize *resize, enum hr_resource resource, const struct sizing *sizing,
-                 double owner) {
+static void take_decision(struct resize *resize, enum hr_resource resource, const struct sizing *sizing,
+                          double owner) {
     const struct hr_tries *decided = &sizing->tries[resource];
     const char *obstacle = NULL;
     double shares = resource == HR_MEMORY ? memory_shares(resize) : 1;
@@ -202,8 +199,8 @@ int resize_decide(struct resize *resize, const struct hr_job *job, const struct 
         ((result = ask_limits(resize, &terms.most, error)) < 0 ||
          (result = sizing_of_job(&sizing, history, &asked, &terms, error)) < 0))
         return result;
-    take(resize, HR_MEMORY, &sizing, (double)asked.requested_bytes);
-    take(resize, HR_TIME, &sizing, asked.requested_sec);
+    take_decision(resize, HR_MEMORY, &sizing, (double)asked.requested_bytes);
+    take_decision(resize, HR_TIME, &sizing, asked.requested_sec);
     return 0;
 }
 

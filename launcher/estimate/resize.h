@@ -13,7 +13,7 @@
 /* Set the fields before `tries`, and leave the rest 0. */
 struct resize {
     const struct submission *submission;
-    bool by_hooks;      /* they give the owner's request back, in place of a guard inside the job */
+    bool by_hooks;      /* the hooks restore the owner's request, not a guard inside the job */
     bool is_advice;     /* nothing will be changed, so nothing stands in the way */
     double most_factor; /* by which a request is lowered; 0 for no bound */
     struct requeue_site site;

@@ -14,7 +14,7 @@ struct sizing_terms {
 /* Both arrays go by HR_MEMORY and HR_TIME. Amounts are whole MiB and whole minutes. */
 struct sizing {
     struct hr_tries tries[HR_SIZED_RESOURCES];
-    /* Such as "memory lowered from 4.0 GiB to 1.2 GiB: 12 similar runs needed about 1.0 GiB". */
+    /* Such as "memory lowered from 4.0 GiB to 1.2 GiB: expect about 1.0 GiB, from 12 similar runs". */
     char reasons[HR_SIZED_RESOURCES][200];
 };
 

@@ -18,8 +18,6 @@
 /* Runs of one name and cost are worth less each once there are this many newer ones. */
 #define FULL_WORTH_RUNS 10
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 size_t eviction_due(size_t stored, size_t most_runs) {
     return stored > most_runs + MIN(most_runs / SLACK_ONE_IN, MOST_SLACK_RUNS) ? stored - most_runs : 0;
 }

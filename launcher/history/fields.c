@@ -164,7 +164,7 @@ const char *parameter_key(const char *key) {
 }
 
 static double bounded(double number, double most) {
-    return isfinite(number) ? fmin(fmax(number, 0), most) : 0;
+    return !isfinite(number) || number <= 0 ? 0 : number < most ? number : most;
 }
 
 static bool is_double(const struct field *field) {

@@ -142,7 +142,10 @@ static void put_attributes(FILE *out, const struct hr_job *job) {
         memcpy(&bits, &attribute->number, sizeof bits);
         put_text(out, attribute->key);
         put_integer(out, attribute->text != NULL);
-        attribute->text ? put_text(out, attribute->text) : put_integer(out, __builtin_bswap64(bits));
+        if (attribute->text)
+            put_text(out, attribute->text);
+        else
+            put_integer(out, __builtin_bswap64(bits));
     }
 }
 
@@ -265,8 +268,12 @@ int packed_copy(const struct packed *packed, void *copy) {
 }
 
 bool packed_is_intact(const struct packed *packed) {
-    if (packed->size <= PACK_CHECKSUM_BYTES)
-        return false;
+    if (packed->is_checked || packed->size <= PACK_CHECKSUM_BYTES)
+        return packed->is_checked;
     uint32_t sum = checksum(packed);
     return memcmp(packed->bytes, &sum, sizeof sum) == 0;
+}
+
+bool packed_check(struct packed *packed) {
+    return packed->is_checked = packed_is_intact(packed);
 }

@@ -8,8 +8,7 @@
  *   count, and that many outlooks
  *   count, shift, and for each sample the changes in time, need, CPU and bytes read
  *   count; unless 0, the events' size and the events, deflated
- *   with PACK_HAS_TRAILER: lists of attributes, further resources, series and nodes; then the lists' size (4
- * bytes)
+ *   with PACK_HAS_TRAILER: lists of attributes, further resources, series and nodes; their size (4 bytes)
  *
  * Fields are tags and values up to a tag of 0. A tag is twice the row's number from 1, plus 1 for text. Text
  * ends with a NUL. A number is four times its digits plus the number of thousands to divide them by; or, plus
@@ -44,6 +43,7 @@ enum { PACK_HAS_JOB_ROWS = 32 };
 struct packed {
     unsigned char *bytes;
     size_t size;
+    bool is_checked; /* by packed_check, so unpacking need not */
 };
 
 typedef int packed_visitor(const struct packed *packed, void *context);
@@ -55,7 +55,10 @@ void packed_release(struct packed *packed);
 
 /* A packed_visitor that replaces the struct packed in `copy`. */
 int packed_copy(const struct packed *packed, void *copy);
+
+/* Whether the checksum is right. packed_check also remembers that it is. */
 bool packed_is_intact(const struct packed *packed);
+bool packed_check(struct packed *packed);
 
 /* The record borrows from the packed bytes and from the rest of this structure. */
 struct unpacked {

@@ -64,8 +64,8 @@ static int visit_with_events(const struct record *part, void *context) {
     return merged->merger->visit(&merged->record, merged->merger->context);
 }
 
-/* Asked for by the CPU, memory differs from node to node. This is as tight for the fullest node as the
- * tightest was for its own. */
+/* Memory that was asked for by the CPU differs from node to node. The job's request leaves its fullest node
+ * the same share spare as the node with the least to spare had. */
 static uint64_t tightest_request(const struct hr_run *run, const struct unpacked *nodes, size_t count) {
     double bytes = (double)run->job.requested_bytes;
     for (const struct unpacked *at = nodes; at < nodes + count; at++) {

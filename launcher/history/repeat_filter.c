@@ -71,8 +71,8 @@ int repeat_filter_flush(struct repeat_filter *filter) {
     for (size_t i = 0, next = 0; i < filter->held_count && result >= 0; i++) {
         struct unpacked own, whole;
         bool has_number = next < filter->repeats.count && filter->repeats.records[next].place == (int64_t)i;
-        const struct job_record *picked =
-            has_number ? &filter->repeats.records[next++] : &(struct job_record){0};
+        const struct record_digest *picked =
+            has_number ? &filter->repeats.records[next++] : &(struct record_digest){0};
         if (picked->repeat_of || record_unpack(&filter->held[i], &own) < 0)
             continue;
         if (picked->completed_by && record_unpack(&filter->held[picked->completed_by->place], &whole) == 0)

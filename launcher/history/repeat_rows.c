@@ -47,7 +47,7 @@ static int put_completed(const struct record *record, void *context) {
     return rows_put_record(&completed, clock_epoch_sec(), completion->database);
 }
 
-static int complete(struct database *database, sqlite3_stmt *fetch, const struct job_record *record) {
+static int complete(struct database *database, sqlite3_stmt *fetch, const struct record_digest *record) {
     CLEANUP(packed_release) struct packed own = {0}, whole = {0};
     struct unpacked unpacked;
     sqlite3_bind_int64(fetch, 1, record->place);
@@ -69,7 +69,7 @@ int repeat_rows_mark(struct database *database, const struct repeats *repeats) {
     if (result == 0 && (result = database_prepare(database, insert_sql, &insert)) == 0)
         result = database_prepare(database, AT_PLACE("data", "?1"), &fetch);
     for (size_t i = 0; i < repeats->count && result >= 0; i++) {
-        const struct job_record *record = &repeats->records[i];
+        const struct record_digest *record = &repeats->records[i];
         if (!record->repeat_of)
             continue;
         sqlite3_bind_int64(insert, 1, record->place);

@@ -5,15 +5,15 @@
 
 #include "history/pack.h"
 
-/* From the one that tells most. */
+/* Where a record came from. The first says most about its job. */
 enum source { SOURCE_PREFIX, SOURCE_HOOKS, SOURCE_LOG };
 
 /* How much a reader wants a record, by its name. */
 enum want { WANT_NOT, WANT_NAME, WANT_WHOLE_JOB };
 
 /* What matters here of one record. Texts are hashes, and 0 when not known. */
-struct job_record {
-    int64_t place; /* the caller's */
+struct record_digest {
+    int64_t place; /* where the caller keeps the record */
     uint64_t numbers[2], peak_bytes;
     uint32_t cluster, label, user;
     double start_sec, end_sec;
@@ -23,26 +23,26 @@ struct job_record {
     enum want want;
     bool has_job_id, misses_nodes;
     /* Set by repeats_resolve. */
-    bool is_one_of_several;                /* commands of a job */
-    const struct job_record *repeat_of;    /* NULL if the reader gets it */
-    const struct job_record *completed_by; /* for record_complete; may be NULL */
+    bool is_one_of_several;                   /* commands of a job */
+    const struct record_digest *repeat_of;    /* NULL if the reader gets it */
+    const struct record_digest *completed_by; /* for record_complete; may be NULL */
 };
 
 /* Starts as {0}. */
 struct repeats {
-    struct job_record *records;
+    struct record_digest *records;
     size_t count;
-    struct job_key {
+    struct digest_key {
         uint64_t number;
-        struct job_record *record;
+        struct record_digest *record;
     } * keys;
     size_t key_count;
 };
 
-/* What a repeat of the record would have one of; 0 for none. */
+/* Hashes of the job's two numbers, 0 for none. A repeat shares at least one of them. */
 void repeats_numbers(const struct record *record, uint64_t numbers[2]);
 
-/* Returns whether the record is of a scheduler's job. No other can be a repeat, and none is kept. */
+/* Returns 1, or 0 for a record that is of no scheduler's job. That cannot be a repeat, and is not added. */
 int repeats_add(struct repeats *repeats, const struct record *record, int64_t place, enum want want);
 
 /* After the last repeats_add. */

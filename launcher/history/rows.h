@@ -21,8 +21,7 @@ int rows_find(struct database *database, const char *id, packed_visitor *visit, 
 /* Evicts the runs beyond `most_runs`, from the overlay if there is one. Returns how many. */
 int rows_trim(struct database *database, size_t most_runs);
 
-/* Binds ?1 to ?7: a job's user, name, label and node, and its keys for kind and arguments, input size and
- * request. */
+/* Binds ?1 to ?7: a job's user, name, label and node, and the three keys that it is looked up by. */
 void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job);
 
 /* The key of the job's runs whose input is in its class of sizes, or `step` classes up. A class spans a

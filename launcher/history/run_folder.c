@@ -77,7 +77,7 @@ static int read_all(FILE *stream, off_t left, packed_visitor *visit, void *conte
         int result = read_packed(stream, &left, &packed);
         if (result < 0)
             return result;
-        result = packed_is_intact(&packed) ? visit(&packed, context) : -EBADMSG;
+        result = packed_check(&packed) ? visit(&packed, context) : -EBADMSG;
         if (result < 0 && result != -EBADMSG)
             return result;
         damaged |= result < 0;

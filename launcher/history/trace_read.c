@@ -292,9 +292,7 @@ int trace_read_line(struct lines *lines, char *line, record_visitor *visit, void
     json_error_t cause;
     if (has_too_many_containers(line))
         return lines_refuse(lines, error, "a line may hold %d objects and lists", MAX_CONTAINERS);
-    AUTO_JSON json_t *object = json_loads(line, 0, &cause);
-    if (!object && json_error_code(&cause) == json_error_invalid_utf8)
-        object = json_loads(text_make_printable(line), 0, &cause);
+    AUTO_JSON json_t *object = json_parse_line(line, &cause);
     if (!object)
         return lines_refuse(lines, error, "not one JSON object on one line: %s", cause.text);
     CLEANUP(trace_line_release) struct trace_line reader = {.lines = lines, .error = error};

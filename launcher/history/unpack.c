@@ -45,7 +45,7 @@ static double take_number(struct packed_input *in) {
     static const double divisors[] = {1, 1e3, 1e6};
     uint64_t code = take_integer(in), digits = code / 4;
     if (code % 4 == PACK_SHIFTED)
-        return ldexp((double)(digits >> PACK_SHIFT_BITS), (int)(digits % (1 << PACK_SHIFT_BITS)));
+        return (double)(digits >> PACK_SHIFT_BITS) * (double)(UINT64_C(1) << digits % (1 << PACK_SHIFT_BITS));
     return (double)digits / divisors[code % 4];
 }
 
@@ -60,10 +60,10 @@ static const char *take_text(struct packed_input *in) {
 }
 
 static void take_fields(struct packed_input *in, const struct field *fields, void *owner) {
-    size_t rows = 0;
-    while (fields[rows].key)
-        rows++;
+    size_t rows = 0; /* counted only as far as the tags reach */
     for (uint64_t tag; (tag = take_integer(in)) != 0;) {
+        while (rows < tag / 2 && fields[rows].key)
+            rows++;
         const struct field *field = tag / 2 - 1 < rows ? &fields[tag / 2 - 1] : NULL;
         bool is_text = tag % 2;
         const char *text = is_text ? take_text(in) : NULL;
@@ -109,6 +109,7 @@ static void take_curve(struct packed_input *in, struct unpacked *unpacked, bool 
     unpacked->record.run.curve_count = count;
 }
 
+/* They were stored from a job's `extra`, so they go straight back there. */
 static void take_attribute(struct packed_input *in, struct hr_job *job, uint64_t flags) {
     struct hr_attribute attribute = {take_text(in)};
     if (!(flags & PACK_HAS_JOB_ROWS) && strcmp(attribute.key, "account") != 0)
@@ -118,7 +119,7 @@ static void take_attribute(struct packed_input *in, struct hr_job *job, uint64_t
     else
         memcpy(&attribute.number, &(uint64_t){__builtin_bswap64(take_integer(in))}, sizeof attribute.number);
     if (isfinite(attribute.number))
-        hr_job_set(job, &attribute);
+        job->extra[job->extra_count++] = attribute;
 }
 
 static void take_resources(struct packed_input *in, struct record *record) {

@@ -18,7 +18,6 @@ void workload_clear(struct workload *workload);
 
 /* What a run of a workload printed. The pieces' texts lie end to end. */
 struct printed {
-
     const struct hr_output *pieces;
     size_t count;
 };

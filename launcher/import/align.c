@@ -88,6 +88,7 @@ bool align_cells(struct cells *cells, const struct column *const *columns, size_
         return false;
     if (cells->count > width) {
         struct alignment alignment;
+        /* No initialiser, which would clear the large tables for every row. */
         alignment.cells = cells, alignment.columns = columns, alignment.seen = seen;
         return join_cells(&alignment, width, separator);
     }

@@ -49,6 +49,7 @@ int import_fail_for_memory(struct import *import);
 /* Counts a figure that was left out of a job which is kept. */
 void import_drop_figure(struct import *import, size_t line, const char *cause);
 
+/* The formats with a job on each line and no header. row.h lists those with named columns. */
 bool pbs_is_record(const char *line);
 int pbs_read_line(struct import *import, char *line);
 

@@ -53,12 +53,7 @@ static int set_value(struct keyed_reader *reader, int column, char *value) {
 static json_t *parse_object(char *line) {
     json_error_t cause;
     line += strspn(line, " \t");
-    if (*line != '{' || strlen(line) > MAX_OBJECT_BYTES)
-        return NULL;
-    json_t *object = json_loads(line, 0, &cause);
-    return object || json_error_code(&cause) != json_error_invalid_utf8
-               ? object
-               : json_loads(text_make_printable(line), 0, NULL);
+    return *line == '{' && strlen(line) <= MAX_OBJECT_BYTES ? json_parse_line(line, &cause) : NULL;
 }
 
 static int read_object(struct keyed_reader *reader, char *line) {
@@ -94,7 +89,9 @@ int keyed_read_objects(struct import *import, char *line) {
     return result;
 }
 
-/* `KEY VALUE`, `KEY = VALUE` or `"KEY": VALUE,`. Returns the column, or -1, and -2 for any other line. */
+enum { UNKNOWN_KEY = -1, NO_PAIR = -2 };
+
+/* `KEY VALUE`, `KEY = VALUE` or `"KEY": VALUE,`. Returns the key's column, UNKNOWN_KEY or NO_PAIR. */
 static int find_pair(const struct row_format *format, const char *line, const char **value) {
     char key[64];
     line += strspn(line, " \t");
@@ -105,7 +102,7 @@ static int find_pair(const struct row_format *format, const char *line, const ch
     const char *rest = line + length + strspn(line + length, "\" \t");
     bool has_sign = *rest == '=' || (*rest == ':' && line[length] == '"');
     if (!isalpha((unsigned char)*line) || has_sign != (format == &condor_format))
-        return -2;
+        return NO_PAIR;
     *value = has_sign ? rest + 1 + strspn(rest + 1, " \t") : line + length + strspn(line + length, " \t");
     snprintf(key, sizeof key, "%.*s", (int)length, line);
     return column_find(format->columns, key);
@@ -122,14 +119,15 @@ static char *copy_value(const char *value, bool may_be_quoted) {
     return text ? strdup(json_string_value(text)) : strndup(value + 1, length - 2);
 }
 
-static bool is_rule(const char *line) {
+/* A line between jobs, such as "=====", or the brackets of JSON. */
+static bool is_separator(const char *line) {
     line += strspn(line, " \t");
     return strncmp(line, "====", 4) == 0 || strncmp(line, "***", 3) == 0 ||
            (strchr("[]{},", *line) && !line[strspn(line, "[]{}, \t")]);
 }
 
-/* Blank lines end a ClassAd, but files also gain and lose them. So a job ends once a key comes again, and it
- * ends at the widest gap before that. */
+/* A blank line ends a ClassAd, but copied files gain and lose blank lines. So a new job is noticed when a key
+ * comes again, and it is taken to have begun after the longest run of blank lines before that. */
 static int read_pair(struct keyed_reader *reader, const char *line) {
     size_t number = lines_number(reader->import->lines), gap = number - reader->last_line - 1;
     const char *value;
@@ -138,11 +136,11 @@ static int read_pair(struct keyed_reader *reader, const char *line) {
         reader->line_after_gap = number;
     }
     reader->last_line = number;
-    if (is_rule(line))
+    if (is_separator(line))
         return end_row(reader, SIZE_MAX);
     int column = find_pair(reader->format, line, &value), result = 0;
     if (column < 0) /* qacct ends with a line of totals */
-        return column == -1 || !line[strspn(line, "0123456789. \t")]
+        return column == UNKNOWN_KEY || !line[strspn(line, "0123456789. \t")]
                    ? 0
                    : import_skip(reader->import, line, "it is not a key and its value");
     if (reader->values[column])

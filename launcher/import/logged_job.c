@@ -21,7 +21,7 @@
 struct recent_job {
     uint64_t key;
     double start_sec, end_sec, earlier_tries;
-    double plain_start_sec; /* of the try that has the id without its start */
+    double plain_start_sec; /* of the try whose id does not end with its start */
     bool may_run_again;
 };
 
@@ -58,6 +58,7 @@ static bool count_try(struct recent_job *table, uint64_t key, struct logged_job 
     const struct hr_run *run = &job->record.run;
     struct recent_job *entry = &table[key % RECENT_JOBS], last = *entry;
     double start = run->job.start_sec, wait_sec = start - last.end_sec;
+    /* A job number that comes again days after its job ended is another job's. */
     if (last.key != key ||
         (!last.may_run_again && fabs(start - last.start_sec) > DAY_SEC && wait_sec > DAY_SEC))
         last = (struct recent_job){0};
@@ -65,6 +66,7 @@ static bool count_try(struct recent_job *table, uint64_t key, struct logged_job 
         job->earlier_tries = last.earlier_tries + (start > last.start_sec && wait_sec > -RUNTIME_SLACK_SEC);
     if (!job->may_run_again && last.plain_start_sec == 0)
         last.plain_start_sec = start;
+    /* A job that is to run again keeps its entry against one that has ended. */
     if (last.key || job->may_run_again || !entry->may_run_again)
         *entry = (struct recent_job){key,
                                      start,

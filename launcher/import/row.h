@@ -10,8 +10,8 @@
 struct column {
     const char *name;
     const char *attribute; /* the key of the attribute that it gives as it stands, if any */
-    /* For a table that does not quote. A column of free text may hold the separator, and the others tell by
-     * what they hold whether a guess at which one did leaves them in their places. */
+    /* For align.c, when a table does not quote: free text may hold the separator, and `fits` tells whether a
+     * cell could belong to this column. */
     bool is_free_text;
     bool (*fits)(const char *cell);
 };
@@ -51,8 +51,9 @@ size_t row_missing(const struct row *row, const struct row_format *format, char 
 
 void row_set(struct row *row, const char *column, const char *cell);
 const char *row_cell(const struct row *row, const char *column);
-const char *row_text(const struct row *row,
-                     const char *column); /* NULL for "-", "Unknown" and the like too */
+
+/* The same, but NULL also for "-", "Unknown" and the like. */
+const char *row_text(const struct row *row, const char *column);
 
 /* The first of two columns if it has a value, and else the second. */
 const char *row_either(const struct row *row, const char *first, const char *second);

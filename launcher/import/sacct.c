@@ -1,10 +1,10 @@
 /* Slurm's accounting. A job's row has its request and outcome, and the rows of its steps, which follow it,
  * have its memory. */
-#include "import/logged_job.h"
+#include "import/sacct_resources.h"
 #include "scheduler/notation.h"
-#include "text/units.h"
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -103,125 +103,6 @@ static const char *job_id(const struct row *row) {
     return row_cell(row, row_cell(row, "JobID") ? "JobID" : "JobIDRaw");
 }
 
-/* The sum of the amounts for a key in a list such as "cpu=4,mem=16G" or "gpu:a100:2", or NAN. A key that ends
- * in a colon stands for all that start so. */
-static double listed_amount(const char *list, const char *key, double bare) {
-    double sum = NAN, amount;
-    for (size_t length; list && *list; list += length + (list[length] == ',')) {
-        char item[128];
-        length = strcspn(list, ",");
-        if (strncasecmp(list, key, strlen(key)) != 0)
-            continue;
-        snprintf(item, sizeof item, "%.*s", (int)length, list);
-        if (value_size(strrchr(item, strchr(item, '=') ? '=' : ':') + 1, bare, &amount))
-            sum = fmax(sum, 0) + amount;
-    }
-    return sum;
-}
-
-static double tres_amount(const struct row *row, const char *key, double bare) {
-    return fmax(listed_amount(row_text(row, row_either(row, "AllocTRES", "ReqTRES")), key, bare), 0);
-}
-
-static double count_of(struct row *row, const char *first, const char *second, const char *tres) {
-    double count = row_count(row, first);
-    count = count > 0 ? count : row_count(row, second);
-    return count > 0 ? count : tres_amount(row, tres, 1);
-}
-
-/* "n[01-04,07],gpu1" is six. */
-static double count_hosts(const char *at) {
-    double total = 0, product = 1;
-    for (char *end; at && *at && !strchr(at, ' '); at++) {
-        if (*at == '[') {
-            double count = 0;
-            for (; (*at == '[' || *at == ',') && at[1]; at = end) {
-                double first = (double)strtoul(at + 1, &end, 10);
-                count += *end == '-' ? (double)strtoul(end + 1, &end, 10) - first + 1 : 1;
-            }
-            product *= count;
-        }
-        if (!*at || *at == '+') /* cut short */
-            return 0;
-        if (*at == ',' || !at[1])
-            total += product, product = 1;
-    }
-    return total;
-}
-
-static double count_nodes(struct row *row) {
-    double count = count_of(row, "NNodes", "AllocNodes", "node=");
-    return count > 0 ? count : count_hosts(row_text(row, "NodeList"));
-}
-
-static double count_gpus(struct row *row, double nodes) {
-    double count = fmax(tres_amount(row, "gres/gpu=", 1), tres_amount(row, "gres/gpu:", 1));
-    count = count > 0 ? count : listed_amount(row_text(row, "AllocGRES"), "gpu:", 1);
-    return count > 0 ? count : fmax(listed_amount(row_text(row, "ReqGRES"), "gpu:", 1) * fmax(nodes, 1), 0);
-}
-
-/* For one node. ReqMem is the job's, but before Slurm 21.08 it ends in "c" for each CPU or "n" for each node.
- * With --mem=0 or --exclusive the job holds more than it says, which AllocTRES shows. */
-static uint64_t requested_bytes(struct row *row, double cpus, double nodes) {
-    char text[32];
-    const char *cell = row_text(row, "ReqMem") ? row_cell(row, "ReqMem") : "?";
-    size_t length = strlen(cell);
-    int last = tolower((unsigned char)cell[length - 1]);
-    double bytes = 0;
-    snprintf(text, sizeof text, "%.*s", (int)length - (last == 'c' || last == 'n'), cell);
-    if (last != '?' && !value_size(text, MIB, &bytes))
-        row_reject(row, "ReqMem", "a size like 4G, 4Gn or 500Mc");
-    bytes *= last == 'c' ? ceil(cpus / nodes) : last == 'n' ? 1 : 1 / nodes;
-    return node_share(
-        fmax(bytes, row_text(row, "AllocTRES") || bytes == 0 ? tres_amount(row, "mem=", MIB) / nodes : 0), 1);
-}
-
-static double usage(const struct row *row, const char *column, const char *key) {
-    return listed_amount(row_text(row, column), key, 1);
-}
-
-/* Slurm gives the largest task and the mean. On one node that is the total; of several, the fullest holds no
- * more than the total, nor than its tasks would if each were the largest. */
-static void read_memory(struct row *row, struct logged_job *job, double tasks) {
-    double most =
-        fmax(row_size(row, "MaxRSS", 1), row_text(row, "MaxRSS") ? 0 : usage(row, "TRESUsageInMax", "mem="));
-    double mean =
-        fmax(row_size(row, "AveRSS", 1), row_text(row, "AveRSS") ? 0 : usage(row, "TRESUsageInAve", "mem="));
-    double nodes = count_nodes(row), limit = (double)job->record.run.job.requested_bytes;
-    nodes = fmin(fmax(nodes > 0 ? nodes : job->nodes, 1), tasks);
-    double bytes = fmax(most, mean > 0 ? tasks * mean : tasks * most), even = bytes / nodes;
-    if (most > 0)
-        bytes = fmin(bytes, ceil(tasks / nodes) * most);
-    if (limit >= fmax(most, mean > 0 ? even : 0) && (nodes > 1 || mean == 0))
-        bytes = fmin(bytes, limit);
-    if (bytes > (double)job->record.run.peak_bytes) {
-        job->record.run.peak_bytes = node_share(bytes, 1);
-        job->record.peak_is_estimate = bytes > fmax(most, mean > 0 ? even : 0);
-    }
-}
-
-/* The figures are for tasks, each summed over its devices, with utilisation in per cent. */
-static void read_gpu_use(struct row *row, struct slurm_job *job, double tasks) {
-    static const char *const keys[] = {"gres/gpumem=", "gres/gpuutil="};
-    double totals[2], gpus = fmax(job->logged.gpus, 1), own_sec = row_duration(row, "Elapsed", 1);
-    for (int i = 0; i < 2; i++) {
-        totals[i] = usage(row, "TRESUsageInTot", keys[i]);
-        totals[i] = isnan(totals[i]) ? tasks * usage(row, "TRESUsageInAve", keys[i]) : totals[i];
-        totals[i] = isnan(totals[i]) ? tasks * usage(row, "TRESUsageInMax", keys[i]) : totals[i];
-    }
-    double largest = usage(row, "TRESUsageInMax", keys[0]) / ceil(gpus / tasks);
-    job->logged.gpu_bytes = fmax(job->logged.gpu_bytes, fmax(totals[0] / gpus, largest));
-    job->logged.has_gpu_use |= !isnan(totals[1]) && (job->logged.gpus > 0 || totals[1] > 0);
-    job->steps_gpu_sec +=
-        fmax(totals[1], 0) / 100 * (own_sec > 0 ? own_sec : job->logged.record.run.runtime_sec);
-}
-
-static void read_use(struct row *row, struct slurm_job *job) {
-    double tasks = fmax(row_count(row, "NTasks"), 1);
-    read_memory(row, &job->logged, tasks);
-    read_gpu_use(row, job, tasks);
-}
-
 static double cpu_time(struct row *row, const struct hr_run *run) {
     double total = row_duration(row, "TotalCPU", 1);
     double parts = row_duration(row, "UserCPU", 1) + row_duration(row, "SystemCPU", 1);
@@ -281,13 +162,8 @@ static void read_description(struct row *row, struct slurm_job *job) {
     logged->job_id = keep(row_text(row, "JobIDRaw"), job->raw_id, sizeof job->raw_id);
     logged->comment =
         keep(row_text(row, row_either(row, "Comment", "SubmitLine")), job->comment, sizeof job->comment);
-    about->cpus = count_of(row, "NCPUS", "AllocCPUS", "cpu=");
-    about->cpus = about->cpus > 0 ? about->cpus : row_count(row, "ReqCPUS");
-    logged->nodes = count_nodes(row);
-    logged->tasks = row_count(row, "NTasks");
-    logged->gpus = count_gpus(row, logged->nodes);
     logged->earlier_tries = row_count(row, "Restarts");
-    about->requested_bytes = requested_bytes(row, about->cpus, fmax(logged->nodes, 1));
+    sacct_read_allocation(row, logged);
 }
 
 static bool may_run_again(const char *state) {
@@ -303,7 +179,7 @@ static int read_job(struct row *row, struct slurm_job *job) {
     read_description(row, job);
     read_times(row, &job->logged);
     read_exit(row, &job->logged.record);
-    read_use(row, job);
+    job->steps_gpu_sec += sacct_read_use(row, &job->logged);
     if (row->bad_column)
         return row_skip_unreadable(row);
     if (run->status == HR_RUNNING)
@@ -324,10 +200,10 @@ static int read_job(struct row *row, struct slurm_job *job) {
 static int read_step(struct row *row, struct slurm_job *job, const char *step) {
     struct hr_run *run = &job->logged.record.run;
     enum hr_status status;
-    double cpus = count_of(row, "NCPUS", "AllocCPUS", "cpu=");
+    double cpus = sacct_count_cpus(row);
     if (*step == '.' && isdigit((unsigned char)step[1]) && (cpus == 0 || cpus >= run->job.cpus))
         job->logged.tasks = fmax(job->logged.tasks, row_count(row, "NTasks"));
-    read_use(row, job);
+    job->steps_gpu_sec += sacct_read_use(row, &job->logged);
     job->steps_cpu_sec += cpu_time(row, run);
     if (run->status == HR_FAILED && notation_slurm_state(row_text(row, "State"), &status) && status == HR_OOM)
         run->status = HR_OOM;

@@ -157,7 +157,7 @@ static int read_rows(struct table_reader *table) {
     struct import *import = table->import;
     const struct row_format *format = table->header.format;
     int result;
-    import_fail_for_memory(import); /* unless worse happens */
+    import_fail_for_memory(import); /* the text for any -ENOMEM below; other errors replace it */
     if (!(table->state = calloc(1, format->state_size + 1)))
         return -ENOMEM;
     for (char *line; (result = import_next_line(import, &line)) > 0;)

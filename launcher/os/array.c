@@ -13,3 +13,7 @@ bool array_grow(void *variable, size_t count, size_t item_size) {
     memcpy(variable, &items, sizeof items);
     return true;
 }
+
+int compare_doubles(const void *left, const void *right) {
+    return ORDER(*(const double *)left, *(const double *)right);
+}

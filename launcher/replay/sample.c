@@ -10,11 +10,9 @@
 /* A kind with fewer runs than this has had little chance to save. */
 #define LEARNT_RUNS 8
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct sampled_run {
     uint64_t kind;
-    double cost, worth;
+    double cost, worth; /* the cost is the memory and time that it asked for */
     struct hr_run *run;
 };
 
@@ -33,6 +31,7 @@ static int by_kind(const void *left, const void *right) {
     return ORDER(((const struct sampled_run *)left)->kind, ((const struct sampled_run *)right)->kind);
 }
 
+/* Keeps the half of the runs whose kinds are worth most. A kind's worth is the mean cost of its runs. */
 static void halve(struct replay_sample *sample) {
     struct sampled_run *runs = sample->runs;
     size_t count = sample->workload.count;

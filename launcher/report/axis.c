@@ -22,6 +22,16 @@ static double round_up(enum hr_unit unit, double value) {
     return decade * (part <= 1 ? 1 : part <= 2 ? 2 : part <= 5 ? 5 : 10);
 }
 
+double size_round_up(double bytes) {
+    static const double steps[] = {1, 1.2, 1.6, 2, 2.4, 3.2, 4, 4.8, 6, 8, 10};
+    double unit = pow(1024, floor(log2(fmax(bytes, 1024)) / 10));
+    unit *= pow(10, floor(log10(fmax(bytes / unit, 1))));
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(steps) && steps[i] * unit < bytes)
+        i++;
+    return steps[i] * unit;
+}
+
 struct axis axis_from_zero(enum hr_unit unit, double high) {
     double step = round_up(unit, fmax(high, unit == HR_UNIT_BYTES ? KIB : 0.001) / MOST_STEPS);
     struct axis axis = {unit, .count = 1};

@@ -1,4 +1,4 @@
-/* The scale of a chart, with ticks at round values. */
+/* Round values, and the scale of a chart with its ticks at them. */
 #pragma once
 
 #include "text/units.h"
@@ -12,6 +12,9 @@ struct axis {
     double ticks[AXIS_MAX_TICKS];
     size_t count;
 };
+
+/* The least round size that is at least `bytes`. Its half and its quarters are round too. */
+double size_round_up(double bytes);
 
 /* From 0 to a round value at or above `high`. */
 struct axis axis_from_zero(enum hr_unit unit, double high);

@@ -1,4 +1,4 @@
-/* Runs in the terminal. */
+/* Runs in the terminal: as text (details.c) and as charts (chart.c). */
 #pragma once
 
 #include "report/outcome.h"

@@ -59,7 +59,7 @@ static char *format_row(const struct differences *differences, size_t row) {
 }
 
 void differences_fill(const struct differences *differences, struct grid *grid) {
-    for (size_t row = 0; row < grid->cell_count / grid->column_count; row++) {
+    for (size_t row = 0; row < grid_row_count(grid); row++) {
         struct grid_cell *cell = &grid->cells[(row + 1) * grid->column_count - 1];
         char *text = format_row(differences, row);
         if (text) {

@@ -1,3 +1,4 @@
+/* A summary for programs: JSON, CSV and Prometheus, which share one list of figures. */
 #include "report/report.h"
 
 #include "text/json.h"
@@ -6,11 +7,12 @@
 #include <math.h>
 #include <string.h>
 
+/* The figures from this one on are all that a week has. */
 #define FIRST_ALLOCATED 18
 #define FIGURE_COUNT (FIRST_ALLOCATED + 2 * ALLOCATION_KINDS)
 
-static const char *const stages[] = {"start", "halfway"}, *const outcomes[] = {"right", "unfounded",
-                                                                               "missed"};
+static const char *const stages[] = {"start", "halfway"};
+static const char *const outcomes[] = {"right", "unfounded", "missed"};
 
 /* Each is a key in JSON, a column in CSV, and a metric. Its value is NAN when not known. */
 struct figures {
@@ -62,21 +64,7 @@ static json_t *key_to_json(const char *text) {
     return json_text(*text ? text : NULL);
 }
 
-/* These take over `container`, and give NULL once memory has run out. */
-static json_t *with_figures(json_t *container, const struct usage *usage, size_t first) {
-    struct figures figures = figures_of(usage);
-    int failed = 0;
-    for (size_t i = first; i < FIGURE_COUNT; i++)
-        failed |= json_object_set_new(container, figures.at[i].key, json_number(figures.at[i].value));
-    if (failed)
-        json_decref(container);
-    return failed ? NULL : container;
-}
-
-static json_t *with_usage(json_t *container, const struct usage *usage) {
-    return with_figures(container, usage, 0);
-}
-
+/* Takes over both, and gives NULL once memory has run out. */
 static json_t *with_item(json_t *container, json_t *item) {
     if (json_array_append_new(container, item) == 0)
         return container;
@@ -85,30 +73,19 @@ static json_t *with_item(json_t *container, json_t *item) {
 }
 
 static json_t *name_to_json(const struct group *group) {
-    return with_usage(json_pack("{so}", "name", key_to_json(group->name)), &group->usage);
+    return json_pack("{so}", "name", key_to_json(group->name));
 }
 
 static json_t *user_to_json(const struct group *group) {
-    return with_usage(json_pack("{so}", "user", key_to_json(group->user)), &group->usage);
+    return json_pack("{so}", "user", key_to_json(group->user));
 }
 
 static json_t *account_to_json(const struct group *group) {
-    return with_usage(json_pack("{so}", "account", key_to_json(group->name)), &group->usage);
+    return json_pack("{so}", "account", key_to_json(group->name));
 }
 
 static json_t *qos_to_json(const struct group *group) {
-    return with_usage(json_pack("{so}", "qos", key_to_json(group->name)), &group->usage);
-}
-
-static json_t *weeks_to_json(const struct summary *summary) {
-    json_t *list = json_array();
-    for (const struct week *week = summary->weeks; week < summary->weeks + summary->week_count; week++) {
-        struct usage usage = {0};
-        allocated_add(usage.allocated, week->allocated, 1);
-        list = with_item(list, with_figures(json_pack("{so}", "start", json_number(week->start_sec)), &usage,
-                                            FIRST_ALLOCATED));
-    }
-    return list;
+    return json_pack("{so}", "qos", key_to_json(group->name));
 }
 
 static json_t *saving_to_json(const struct saving *saving) {
@@ -138,10 +115,9 @@ static json_t *gaps_to_json(const struct summary *summary) {
 static json_t *waste_to_json(const struct group *job) {
     if (group_enough_bytes(job) == 0)
         return json_null();
-    return with_usage(json_pack("{so so so so}", "name", key_to_json(job->name), "user",
-                                key_to_json(job->user), "request_bytes", json_number(job->last_request_bytes),
-                                "enough_bytes", json_number(ceil(group_enough_bytes(job)))),
-                      &job->usage);
+    return json_pack("{so so so so}", "name", key_to_json(job->name), "user", key_to_json(job->user),
+                     "request_bytes", json_number(job->last_request_bytes), "enough_bytes",
+                     json_number(ceil(group_enough_bytes(job))));
 }
 
 static json_t *jump_to_json(const struct group *job) {
@@ -170,23 +146,64 @@ static json_t *warnings_to_json(const size_t *counts) {
                      outcomes[2], (json_int_t)counts[2]);
 }
 
-/* Takes over `value`. Errors of the stream are left for whoever closes it. */
-static bool put_json(FILE *out, const char *before, json_t *value) {
-    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
+/* These take over `value`. Errors of the stream are left for whoever closes it. */
+static bool put_flagged(FILE *out, const char *before, json_t *value, size_t flags) {
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15) | flags);
     json_decref(value);
     if (text)
         fprintf(out, "%s%s", before, text);
     return text != NULL;
 }
 
+static bool put_json(FILE *out, const char *before, json_t *value) {
+    return put_flagged(out, before, value, 0);
+}
+
+/* An object with the members of `value`, and the figures from `first` on. A site has millions of those, which
+ * would take several times as long as JSON values. */
+static bool put_with_figures(FILE *out, json_t *value, const struct usage *usage, size_t first) {
+    struct figures figures = figures_of(usage);
+    bool has_members = json_object_size(value) > 0;
+    if (!put_flagged(out, "{", value, JSON_EMBED))
+        return false;
+    for (size_t i = first; i < FIGURE_COUNT; i++) {
+        double number = figures.at[i].value;
+        fprintf(out, "%s\"%s\":", has_members || i > first ? "," : "", figures.at[i].key);
+        if (number == floor(number) && fabs(number) < 0x1p63)
+            fprintf(out, "%lld", (long long)number);
+        else
+            fprintf(out, isfinite(number) ? "%.15g" : "null", number);
+    }
+    fputc('}', out);
+    return true;
+}
+
 /* One item at a time: as a tree, a list would take ten times the memory of the summary. `to_json` gives null
  * for a group that is not to be listed. */
 static bool put_json_list(FILE *out, const char *key, const struct groups *groups,
-                          json_t *(*to_json)(const struct group *)) {
+                          json_t *(*to_json)(const struct group *), size_t first_figure) {
     fprintf(out, ",\"%s\":[", key);
     for (size_t i = 0, listed = 0; i < groups->count; i++) {
         json_t *item = to_json(groups->items[i]);
-        if (!json_is_null(item) && !put_json(out, listed++ > 0 ? "," : "", item))
+        if (json_is_null(item))
+            continue;
+        fputs(listed++ > 0 ? "," : "", out);
+        if (!put_with_figures(out, item, &groups->items[i]->usage, first_figure))
+            return false;
+    }
+    fputc(']', out);
+    return true;
+}
+
+static bool put_weeks(FILE *out, const struct summary *summary) {
+    fputs(",\"weeks\":[", out);
+    for (size_t i = 0; i < summary->week_count; i++) {
+        const struct week *week = &summary->weeks[i];
+        struct usage usage = {0};
+        allocated_add(usage.allocated, week->allocated, 1);
+        fputs(i > 0 ? "," : "", out);
+        if (!put_with_figures(out, json_pack("{so}", "start", json_number(week->start_sec)), &usage,
+                              FIRST_ALLOCATED))
             return false;
     }
     fputc(']', out);
@@ -194,16 +211,16 @@ static bool put_json_list(FILE *out, const char *key, const struct groups *group
 }
 
 int summary_print_json(const struct summary *summary, FILE *out) {
-    if (!put_json(out, "{\"total\":", with_usage(json_object(), &summary->total)) ||
-        !put_json_list(out, "names", &summary->names, name_to_json) ||
-        !put_json_list(out, "users", &summary->users, user_to_json) ||
-        !put_json_list(out, "accounts", &summary->accounts, account_to_json) ||
-        !put_json_list(out, "qos", &summary->qos, qos_to_json) ||
-        !put_json(out, ",\"weeks\":", weeks_to_json(summary)) ||
+    fputs("{\"total\":", out);
+    if (!put_with_figures(out, json_object(), &summary->total, 0) ||
+        !put_json_list(out, "names", &summary->names, name_to_json, 0) ||
+        !put_json_list(out, "users", &summary->users, user_to_json, 0) ||
+        !put_json_list(out, "accounts", &summary->accounts, account_to_json, 0) ||
+        !put_json_list(out, "qos", &summary->qos, qos_to_json, 0) || !put_weeks(out, summary) ||
         !put_json(out, ",\"savings\":", savings_to_json(summary)) ||
         !put_json(out, ",\"missing\":", gaps_to_json(summary)) ||
-        !put_json_list(out, "over_requesters", &summary->jobs, waste_to_json) ||
-        !put_json_list(out, "jumps", &summary->jobs, jump_to_json) ||
+        !put_json_list(out, "over_requesters", &summary->jobs, waste_to_json, 0) ||
+        !put_json_list(out, "jumps", &summary->jobs, jump_to_json, FIGURE_COUNT) ||
         !put_json(out, ",\"forecasts\":", forecasts_to_json(summary)) ||
         !put_json(out, ",\"warnings\":",
                   json_pack("{so so}", "memory", warnings_to_json(summary->warnings[HR_MEMORY]), "time",

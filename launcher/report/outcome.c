@@ -13,6 +13,13 @@ bool text_is(const char *text, const char *word) {
     return text && strcmp(text, word) == 0;
 }
 
+bool record_has_event(const struct record *record, const char *kind) {
+    for (size_t i = 0; i < record->event_count; i++)
+        if (text_is(record->events[i].kind, kind))
+            return true;
+    return false;
+}
+
 static bool is_eviction(const struct event *event) {
     return text_is(event->kind, "evict") || (text_is(event->kind, "oom") && event->reason &&
                                              strncmp(event->reason, POOL_REASON, strlen(POOL_REASON)) == 0);

@@ -32,14 +32,16 @@ struct phrase date_format(double epoch_sec);
 
 enum ink status_ink(enum hr_status status);
 
-/* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
 /* How many of its CPUs a run left idle, or 0 unless that is half of them or more. */
 double outcome_idle_cpus(const struct hr_run *run);
 
+/* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
 struct phrase peak_format(const struct record *record);
 
 /* Whether a text that may be NULL is this word. */
 bool text_is(const char *text, const char *word);
+
+bool record_has_event(const struct record *record, const char *kind);
 
 /* One letter for the kind of an event, and whether the event tells of trouble. */
 char event_letter(const struct event *event);

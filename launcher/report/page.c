@@ -1,4 +1,4 @@
-
+/* The HTML page of `headroom report`. */
 #include "os/cleanup.h"
 #include "report/report.h"
 #include "report/svg.h"
@@ -245,8 +245,8 @@ static void put_caption(FILE *out, const struct record *record) {
     markup_put_text(out, run->job.name);
     fputs("</b><small>", out);
     markup_put_text(out, run->job.id);
-    fprintf(out, ", %s: %s after %s, peak ", date_format(run->job.start_sec).text,
-            hr_status_name(run->status), duration_format(run->runtime_sec).text);
+    fprintf(out, ", %s: %s after %s, peak ", date_format(run->job.start_sec).text, outcome_name(record),
+            duration_format(run->runtime_sec).text);
     markup_put_text(out, peak_format(record).text);
     fputs("</small></figcaption>", out);
 }

@@ -2,7 +2,6 @@
 
 #include "os/cleanup.h"
 #include <math.h>
-#include <string.h>
 
 /* clang-format off */
 #define USAGE_COLUMNS \
@@ -69,31 +68,6 @@ static const struct grid_column warning_columns[] = {
     {0},
 };
 
-struct phrase hours_format(double hours) {
-    struct phrase digits, grouped = {""};
-    int length = snprintf(digits.text, sizeof digits.text, "%.*f", fabs(hours) < 9.995 && hours != 0 ? 2 : 0,
-                          fabs(hours));
-    if (hours < 0)
-        TEXT_ADD(grouped.text, "-");
-    for (int i = 0; i < length && i < 60; i++)
-        TEXT_ADD(grouped.text, i > 0 && (length - i) % 3 == 0 && fabs(hours) >= 10 ? ",%c" : "%c",
-                 digits.text[i]);
-    return grouped;
-}
-
-struct phrase amounts_format(const struct hr_request *request) {
-    struct phrase text = {""};
-    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
-        double amount = hr_request_get(request, i);
-        if (amount > 0)
-            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
-                     i != HR_CPU   ? ""
-                     : amount == 1 ? " CPU"
-                                   : " CPUs");
-    }
-    return text;
-}
-
 static void add_hours(struct grid *grid, bool is_known, double hours) {
     grid_add_text(grid, is_known ? hours_format(hours).text : NULL);
 }
@@ -149,14 +123,13 @@ static void add_usage(struct grid *grid, const char *key, const struct usage *us
 }
 
 static void add_waste(struct grid *grid, const struct group *job) {
-    double unused = usage_unused_byte_sec(&job->usage) / GIB / 3600;
     grid_add_text(grid, job->name);
     grid_add_text(grid, job->user);
     grid_add(grid, INK_PLAIN, "%.0f", job->usage.totals[TOTAL_RUNS]);
     grid_add_size(grid, job->last_request_bytes);
     grid_add_size(grid, job->usage.peak_bytes);
     grid_add(grid, INK_GREEN, "%s", size_format(group_enough_bytes(job)).text);
-    grid_add(grid, INK_PLAIN, "%.*f", unused < 10 ? 2 : 0, unused);
+    add_hours(grid, true, usage_unused_byte_sec(&job->usage) / GIB / HOUR_SEC);
 }
 
 static void add_jump(struct grid *grid, const struct group *job) {
@@ -191,19 +164,9 @@ static bool has_room(struct section *section, size_t most_rows) {
     return room;
 }
 
-static void add_rows(struct section *section, const struct summary *summary, enum section_kind kind,
-                     size_t most_rows) {
-    const struct groups *const lists[SECTION_COUNT] =
-        {&summary->idlest_users, &summary->accounts,
-         &summary->qos,          [SECTION_COSTLIEST] = &summary->idlest_jobs,
-         &summary->names,        &summary->users,
-         &summary->jobs,         &summary->jobs},
-                               *groups = lists[kind];
-    if (kind == SECTION_IDLE_USERS && groups->count > 1) {
-        add_idle(&section->grid, "(all)", &summary->total);
-        most_rows++;
-    }
-    for (size_t i = 0; groups && i < groups->count; i++) {
+static void add_groups(struct section *section, enum section_kind kind, const struct groups *groups,
+                       size_t most_rows) {
+    for (size_t i = 0; i < groups->count; i++) {
         const struct group *group = groups->items[i];
         const char *key = kind == SECTION_IDLE_USERS || kind == SECTION_USERS ? group->user : group->name;
         if (kind <= SECTION_IDLE_QOS && (*key || groups->count > 1) && has_room(section, most_rows))
@@ -217,6 +180,25 @@ static void add_rows(struct section *section, const struct summary *summary, enu
         if (kind == SECTION_JUMPS && group->jump.runs > 0 && has_room(section, most_rows))
             add_jump(&section->grid, group);
     }
+}
+
+static void add_rows(struct section *section, const struct summary *summary, enum section_kind kind,
+                     size_t most_rows) {
+    const struct groups *const lists[SECTION_COUNT] = {
+        [SECTION_IDLE_USERS] = &summary->idlest_users,
+        [SECTION_IDLE_ACCOUNTS] = &summary->accounts,
+        [SECTION_IDLE_QOS] = &summary->qos,
+        [SECTION_COSTLIEST] = &summary->idlest_jobs,
+        [SECTION_NAMES] = &summary->names,
+        [SECTION_USERS] = &summary->users,
+        [SECTION_WASTE] = &summary->jobs,
+        [SECTION_JUMPS] = &summary->jobs,
+    };
+    bool has_total = kind == SECTION_IDLE_USERS && lists[kind]->count > 1;
+    if (has_total)
+        add_idle(&section->grid, "(all)", &summary->total);
+    if (lists[kind])
+        add_groups(section, kind, lists[kind], most_rows + has_total);
     if (kind == SECTION_SAVINGS) {
         add_saving(&section->grid, "right-sizing did", &summary->resized);
         add_saving(&section->grid, "rescue did", &summary->rescued);
@@ -252,66 +234,6 @@ struct section section_create(const struct summary *summary, enum section_kind k
 
 void section_destroy(struct section *section) {
     grid_destroy(&section->grid);
-}
-
-struct headline summary_headline(const struct summary *summary) {
-    struct headline line = {"No runs have ended."};
-    const double *totals = summary->total.totals;
-    const char *joint = ":";
-    if (totals[TOTAL_RUNS] > 0)
-        snprintf(line.text, sizeof line.text, "%.0f run%s from %s to %s", totals[TOTAL_RUNS],
-                 totals[TOTAL_RUNS] == 1 ? "" : "s", date_format(summary->first_sec).text,
-                 date_format(summary->last_sec).text);
-    for (int status = 0; status <= TOTAL_EVICTED; status++) {
-        if (totals[status] > 0) {
-            TEXT_ADD(line.text, "%s %.0f %s", joint, totals[status],
-                     status == TOTAL_EVICTED ? "evicted" : hr_status_name(status));
-            joint = ",";
-        }
-    }
-    return line;
-}
-
-static struct phrase percent_format(double share) {
-    struct phrase text = {""};
-    TEXT_ADD(text.text, share >= 0.01 ? "%.0f%%" : "under 1%%", 100 * share);
-    return text;
-}
-
-size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]) {
-    static const char *const uses[] = {"CPU time", "peak memory", "GPU utilisation"}, *const requests[] = {
-                                                                                          "number of CPUs",
-                                                                                          "memory request",
-                                                                                          ""};
-    size_t count = 0;
-    memset(gaps, 0, SUMMARY_MAX_GAPS * sizeof *gaps);
-    if (summary->history_gap)
-        text_add(gaps[count++].text, sizeof gaps->text, "Runs are missing: %s.", summary->history_gap);
-    if (summary->running_count > 0)
-        text_add(gaps[count++].text, sizeof gaps->text, "Still running, and not counted: %zu.",
-                 summary->running_count);
-    if (summary->sampled_runs > 0)
-        text_add(gaps[count++].text, sizeof gaps->text,
-                 "What right-sizing would do covers only the %zu costliest runs, with %s of the GiB-hours: "
-                 "raise --sample for more.",
-                 summary->sampled_runs, percent_format(summary->sampled_share).text);
-    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
-        const struct allocated *part = &summary->total.allocated[i];
-        size_t unmeasured = summary->unmeasured_counts[i], unallocated = summary->unallocated_counts[i];
-        if (unallocated > 0 && part->all > 0)
-            text_add(gaps[count++].text, sizeof gaps->text, "The %s leave out %zu run%s with no %s.",
-                     allocation_rows[i].hours, unallocated, unallocated == 1 ? "" : "s", requests[i]);
-        if (unmeasured > 0 && part->measured == 0)
-            text_add(gaps[count++].text, sizeof gaps->text,
-                     "No run has a record of %s, so the idle %s are not known.", uses[i],
-                     allocation_rows[i].hours);
-        else if (unmeasured > 0)
-            text_add(gaps[count++].text, sizeof gaps->text,
-                     "The idle %s leave out %zu run%s with no whole record of %s, or %s of the %s.",
-                     allocation_rows[i].hours, unmeasured, unmeasured == 1 ? "" : "s", uses[i],
-                     percent_format(1 - part->measured / part->all).text, allocation_rows[i].hours);
-    }
-    return count;
 }
 
 void summary_print_text(const struct summary *summary, size_t most_rows, const struct terminal *terminal) {

@@ -1,6 +1,7 @@
 #include "report/timeline.h"
 
 #include "os/cleanup.h"
+#include "report/axis.h"
 #include <math.h>
 
 #define FAR_ABOVE 4
@@ -52,16 +53,6 @@ double timeline_grant(const struct record *record, double t_sec) {
             grant = event->to;
     }
     return grant;
-}
-
-double size_round_up(double bytes) {
-    static const double steps[] = {1, 1.2, 1.6, 2, 2.4, 3.2, 4, 4.8, 6, 8, 10};
-    double unit = pow(1024, floor(log2(fmax(bytes, 1024)) / 10));
-    unit *= pow(10, floor(log10(fmax(bytes / unit, 1))));
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(steps) && steps[i] * unit < bytes)
-        i++;
-    return steps[i] * unit;
 }
 
 double timeline_top_bytes(const struct record *record) {

@@ -19,6 +19,3 @@ struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec);
 
 /* A round top for the memory axis. A grant, forecast or ceiling far above the need is left off the chart. */
 double timeline_top_bytes(const struct record *record);
-
-/* The least round size that is at least `bytes`. Its half and its quarters are round too. */
-double size_round_up(double bytes);

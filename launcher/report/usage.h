@@ -1,4 +1,4 @@
-/* What runs used and were allocated, and what changing their requests saved and cost. */
+/* What runs used and were allocated. */
 #pragma once
 
 #include "report/outcome.h"
@@ -46,6 +46,8 @@ struct usage usage_of(const struct record *record);
 void usage_add(struct usage *sum, const struct usage *usage);
 void allocated_add(struct allocated *sums, const struct allocated *parts, double share); /* of each kind */
 
+double run_node_count(const struct hr_run *run); /* at least 1 */
+
 /* Whether a run completed, with every node seen. */
 bool run_is_measured_whole(const struct hr_run *run);
 
@@ -54,14 +56,3 @@ double share_of(double part, double whole);
 double usage_share(const struct usage *usage, enum total used);
 
 double usage_unused_byte_sec(const struct usage *usage);
-
-/* Of setting requests in place of their owners', or of raising limits while jobs ran. */
-struct saving {
-    double runs;          /* that it touched */
-    double byte_sec, sec; /* of memory set aside and of time asked for; negative where it took more */
-    double kept_runs, kept_core_sec; /* which completed, and would have met their owner's limit */
-    double lost_runs, lost_core_sec; /* which met a limit all the same, or a lowered one */
-};
-
-void saving_add_resized(struct saving *saving, const struct record *record);
-void saving_add_rescued(struct saving *saving, const struct record *record);

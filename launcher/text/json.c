@@ -23,6 +23,12 @@ json_t *json_number(double number) {
     return whole ? json_integer((json_int_t)number) : json_real(number);
 }
 
+json_t *json_parse_line(char *line, json_error_t *cause) {
+    json_t *value = json_loads(line, 0, cause);
+    bool is_misencoded = !value && json_error_code(cause) == json_error_invalid_utf8;
+    return is_misencoded ? json_loads(text_make_printable(line), 0, cause) : value;
+}
+
 int json_print_line(FILE *stream, json_t *value) {
     AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(value);

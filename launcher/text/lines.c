@@ -17,7 +17,7 @@ struct lines {
     char *buffer, *line;
     size_t capacity, start, end; /* buffer[start..end] is not yet given out, and is followed by a NUL */
     size_t number;
-    bool at_end, repeat, accepts_damage;
+    bool at_end, accepts_damage;
 };
 
 int lines_open(struct lines **lines, const char *path, struct error *error) {
@@ -121,20 +121,15 @@ static int advance(struct lines *lines, struct error *error) {
 }
 
 int lines_next(struct lines *lines, char **line, struct error *error) {
-    int result = lines->repeat ? 1 : advance(lines, error);
+    int result = advance(lines, error);
     while (result > 0 && lines->line[strspn(lines->line, " \t\x1a")] == '\0')
         result = advance(lines, error);
-    lines->repeat = false;
     *line = lines->line;
     return result;
 }
 
 void lines_accept_damage(struct lines *lines) {
     lines->accepts_damage = true;
-}
-
-void lines_unread(struct lines *lines) {
-    lines->repeat = true;
 }
 
 double lines_share(const struct lines *lines) {

@@ -18,9 +18,6 @@ int lines_next(struct lines *lines, char **line, struct error *error);
 /* From now on NUL bytes after the first line, which a crash leaves in a log, read as "?". */
 void lines_accept_damage(struct lines *lines);
 
-/* Has the next call give the same line again. */
-void lines_unread(struct lines *lines);
-
 /* The share of the file read so far, or 0 for a pipe. */
 double lines_share(const struct lines *lines);
 

@@ -154,6 +154,9 @@ int options_read(const struct option_spec *table, bool takes_command, char **arg
         size_t i = 0;
         while (i < count && tables.longs[i].val != code)
             i++;
+        /* Within a word of several letters, optind has not yet moved on. */
+        if (code == '?' && optopt > 0 && optopt < FIRST_LONG_CODE && !strchr(tables.letters, optopt))
+            return error_set(error, -EINVAL, "unknown option -%c", optopt);
         if (i == count)
             return error_set(error, -EINVAL, code == ':' ? "%s needs a value" : "unknown option %s",
                              argv[optind - 1]);

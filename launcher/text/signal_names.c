@@ -11,6 +11,7 @@ static const char *const names[] = {
     [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM",   [SIGTERM] = "TERM",
     [SIGCONT] = "CONT", [SIGSTOP] = "STOP", [SIGTSTP] = "TSTP", [SIGURG] = "URG",     [SIGXCPU] = "XCPU",
     [SIGXFSZ] = "XFSZ", [SIGPROF] = "PROF", [SIGSYS] = "SYS",   [SIGWINCH] = "WINCH", [SIGVTALRM] = "VTALRM",
+    [SIGCHLD] = "CHLD", [SIGTTIN] = "TTIN", [SIGTTOU] = "TTOU", [SIGIO] = "IO",       [SIGPWR] = "PWR",
 };
 
 const char *signal_name(int signal) {

@@ -58,6 +58,7 @@ def test_a_command_that_cannot_run_gets_the_shells_statuses(headroom):
         (["--memory", "4000", "true"], "4000M or 4000B"),
         (["--time", "10:00", "true"], "LSF"),
         (["--mem", "1G", "true"], "--memory in full"),
+        (["-xy", "true"], "unknown option -x"),
         ([], "no command"),
         (["--signal", "NOPE", "true"], "not a signal"),
         (["--mode", "x", "true"], "cgroup"),

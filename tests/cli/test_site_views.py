@@ -64,8 +64,6 @@ def test_idle_hours_are_ranked_by_user_and_account(site):
         "ann": [60, 120, 0], "bob": [260, 600, 0], "eve": [20, 40, 35]}
     assert [(row["account"], hours(row)) for row in figures["accounts"]] == [
         ("genomes", [280, 640, 35]), ("physics", [60, 120, 0])]
-    assert {row["name"]: row["runs"] for row in figures["names"]} == {"align_#": 3, "sort": 3}
-    assert len(report(site, "--by-name")["names"]) == 4
     assert len(figures["missing"]) == 3
     assert "1 run with no whole record of GPU utilisation, or 20%" in figures["missing"][2]
     weeks = figures["weeks"]
@@ -75,6 +73,18 @@ def test_idle_hours_are_ranked_by_user_and_account(site):
     assert re.search(r"\(all\) +6 +720 +340 +1,440 +760 +50 +35\nbob .*\neve .*\nann ", text)
     assert re.search(r"sort +bob +1 +260 +600 +- +16.0 GiB, 32 CPUs +1.2 GiB, 12 h, 6 CPUs\n", text)
     assert 'headroom_account_idle_gpu_seconds{account="genomes"} 126000\n' in site("report", "--prometheus").stdout
+
+
+def test_programs_get_names_and_people_get_kinds(site):
+    kinds = report(site, "--by-kind")
+    assert {row["name"]: row["runs"] for row in kinds["names"]} == {"align_#": 3, "sort": 3}
+    assert report(site)["savings"] == kinds["savings"]
+    for form in "--json", "--csv", "--prometheus":
+        assert len(set(re.findall(r"align_[^\"]*", site("report", form).stdout)) - {"align_#"}) == 3
+        assert set(re.findall(r"align_[^\"]*", site("report", form, "--by-kind").stdout)) == {"align_#"}
+    for form in [], ["--html"]:
+        assert "align_#" in site("report", *form).stdout
+        assert "align_#" not in site("report", *form, "--by-name").stdout
 
 
 def test_a_months_totals_are_those_of_sacct(headroom):

@@ -1,7 +1,9 @@
 #include "unit.h"
 
 #include "os/cleanup.h"
+#include "text/signal_names.h"
 #include "text/units.h"
+#include <signal.h>
 #include <string.h>
 
 static void sizes_are_binary_in_any_case(void **state) {
@@ -78,6 +80,13 @@ static void control_characters_are_not_printed(void **state) {
     assert_string_equal(text_make_printable(text), "a?[2J??? ? caf\xc3\xa9");
 }
 
+static void signals_have_their_own_names(void **state) {
+    (void)state;
+    assert_string_equal(signal_name(SIGPWR), "PWR");
+    assert_int_equal(signal_parse("sigio"), SIGIO);
+    assert_string_equal(signal_name(SIGRTMIN), "RT");
+}
+
 int main(void) {
     struct error error;
     const struct CMUnitTest tests[] = {
@@ -88,6 +97,7 @@ int main(void) {
         cmocka_unit_test_prestate(ambiguous_values_show_both_readings, &error),
         cmocka_unit_test(figures_read_well),
         cmocka_unit_test(control_characters_are_not_printed),
+        cmocka_unit_test(signals_have_their_own_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,88 @@
+/* The words and sentences that the terminal and the page share. */
+#include "report/report.h"
+
+#include <math.h>
+#include <string.h>
+
+struct phrase hours_format(double hours) {
+    struct phrase digits, grouped = {""};
+    int length = snprintf(digits.text, sizeof digits.text, "%.*f", fabs(hours) < 9.995 && hours != 0 ? 2 : 0,
+                          fabs(hours));
+    if (hours < 0)
+        TEXT_ADD(grouped.text, "-");
+    for (int i = 0; i < length && i < 60; i++)
+        TEXT_ADD(grouped.text, i > 0 && (length - i) % 3 == 0 && fabs(hours) >= 10 ? ",%c" : "%c",
+                 digits.text[i]);
+    return grouped;
+}
+
+struct phrase amounts_format(const struct hr_request *request) {
+    struct phrase text = {""};
+    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
+        double amount = hr_request_get(request, i);
+        if (amount > 0)
+            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
+                     i != HR_CPU   ? ""
+                     : amount == 1 ? " CPU"
+                                   : " CPUs");
+    }
+    return text;
+}
+
+struct headline summary_headline(const struct summary *summary) {
+    struct headline line = {"No runs have ended."};
+    const double *totals = summary->total.totals;
+    const char *joint = ":";
+    if (totals[TOTAL_RUNS] > 0)
+        snprintf(line.text, sizeof line.text, "%.0f run%s from %s to %s", totals[TOTAL_RUNS],
+                 totals[TOTAL_RUNS] == 1 ? "" : "s", date_format(summary->first_sec).text,
+                 date_format(summary->last_sec).text);
+    for (int status = 0; status <= TOTAL_EVICTED; status++) {
+        if (totals[status] > 0) {
+            TEXT_ADD(line.text, "%s %.0f %s", joint, totals[status],
+                     status == TOTAL_EVICTED ? "evicted" : hr_status_name(status));
+            joint = ",";
+        }
+    }
+    return line;
+}
+
+static struct phrase percent_format(double share) {
+    struct phrase text = {""};
+    TEXT_ADD(text.text, share >= 0.01 ? "%.0f%%" : "under 1%%", 100 * share);
+    return text;
+}
+
+size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]) {
+    static const char *const uses[ALLOCATION_KINDS] = {"CPU time", "peak memory", "GPU utilisation"};
+    static const char *const requests[ALLOCATION_KINDS] = {"number of CPUs", "memory request", "GPUs"};
+    size_t count = 0;
+    memset(gaps, 0, SUMMARY_MAX_GAPS * sizeof *gaps);
+    if (summary->history_gap)
+        text_add(gaps[count++].text, sizeof gaps->text, "Runs are missing: %s.", summary->history_gap);
+    if (summary->running_count > 0)
+        text_add(gaps[count++].text, sizeof gaps->text, "Still running, and not counted: %zu.",
+                 summary->running_count);
+    if (summary->sampled_runs > 0)
+        text_add(gaps[count++].text, sizeof gaps->text,
+                 "What right-sizing would do covers only the %zu costliest runs, with %s of the GiB-hours: "
+                 "raise --sample for more.",
+                 summary->sampled_runs, percent_format(summary->sampled_share).text);
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
+        const struct allocated *part = &summary->total.allocated[i];
+        size_t unmeasured = summary->unmeasured_counts[i], unallocated = summary->unallocated_counts[i];
+        if (unallocated > 0 && part->all > 0)
+            text_add(gaps[count++].text, sizeof gaps->text, "The %s leave out %zu run%s with no %s.",
+                     allocation_rows[i].hours, unallocated, unallocated == 1 ? "" : "s", requests[i]);
+        if (unmeasured > 0 && part->measured == 0)
+            text_add(gaps[count++].text, sizeof gaps->text,
+                     "No run has a record of %s, so the idle %s are not known.", uses[i],
+                     allocation_rows[i].hours);
+        else if (unmeasured > 0)
+            text_add(gaps[count++].text, sizeof gaps->text,
+                     "The idle %s leave out %zu run%s with no whole record of %s, or %s of the %s.",
+                     allocation_rows[i].hours, unmeasured, unmeasured == 1 ? "" : "s", uses[i],
+                     percent_format(1 - part->measured / part->all).text, allocation_rows[i].hours);
+    }
+    return count;
+}
