@@ -1,5 +1,6 @@
 #include "batch/attempt.h"
 
+#include "exec/channel.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>
@@ -31,20 +32,15 @@ static _Noreturn void become_supervisor(struct runner_state *runner, int channel
 }
 
 static int start_supervisor(struct runner_state *runner) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    runner->supervisor_channel = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
     AUTO_CLOSE int out_fd = spool_open(&runner->out, STDOUT_FILENO);
     AUTO_CLOSE int err_fd = spool_open(&runner->err, STDERR_FILENO);
     if (out_fd < 0 || err_fd < 0)
         return out_fd < 0 ? out_fd : err_fd;
-    pid_t pid = fork();
+    pid_t pid = channel_fork(SOCK_STREAM, &runner->supervisor_channel);
     if (pid < 0)
-        return -errno;
+        return pid;
     if (pid == 0)
-        become_supervisor(runner, theirs, out_fd, err_fd);
+        become_supervisor(runner, fd_take(&runner->supervisor_channel), out_fd, err_fd);
     runner->supervisor = pid;
     return 0;
 }

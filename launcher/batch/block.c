@@ -2,6 +2,7 @@
 
 #include "batch/log.h"
 #include "os/random.h"
+#include "scheduler/script_text.h"
 #include "text/units.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -78,13 +79,6 @@ int block_adopt(struct block *block, const char *file) {
     return 1;
 }
 
-static void print_quoted(FILE *stream, const char *before, const char *word) {
-    fprintf(stream, "%s'", before);
-    for (; *word; word++)
-        *word == '\'' ? fputs("'\\''", stream) : fputc(*word, stream);
-    fputc('\'', stream);
-}
-
 char *block_command(const struct block *block) {
     const struct batch *batch = block->batch;
     char *line = NULL;
@@ -92,13 +86,13 @@ char *block_command(const struct block *block) {
     FILE *stream = open_memstream(&line, &size);
     if (!stream)
         return NULL;
-    print_quoted(stream, "exec >", block_path(block, "out").text);
-    print_quoted(stream, " 2>", block_path(block, "err").text);
-    print_quoted(stream, "; exec ", batch->program);
-    print_quoted(stream, " batch --quiet --block --log ", block_path(block, "log").text);
+    script_text_put_quoted(stream, "exec >", block_path(block, "out").text);
+    script_text_put_quoted(stream, " 2>", block_path(block, "err").text);
+    script_text_put_quoted(stream, "; exec ", batch->program);
+    script_text_put_quoted(stream, " batch --quiet --block --log ", block_path(block, "log").text);
     for (size_t i = 0; i < batch->options.count; i++)
-        print_quoted(stream, " ", batch->options.words[i]);
-    print_quoted(stream, " -- ", block_path(block, "tasks").text);
+        script_text_put_quoted(stream, " ", batch->options.words[i]);
+    script_text_put_quoted(stream, " -- ", block_path(block, "tasks").text);
     fclose(stream);
     return line;
 }

@@ -18,7 +18,7 @@ struct cluster_batch {
     const struct cluster_settings *settings;
     char folder[PATH_MAX];
     struct block blocks[CLUSTER_MAX_BLOCKS];
-    size_t live, allowed;
+    size_t live, allowed, most_allowed;
     size_t empty_count; /* blocks in a row that ran no task */
     struct layout layout;
     size_t next_block, next_task; /* the first of the layout's that are not submitted */
@@ -59,8 +59,17 @@ static int submit_next(struct cluster_batch *cluster, struct error *error) {
     cluster->live++;
     block->busy_sec = planned->busy_sec;
     AUTO_FREE char *line = block_command(block);
-    return line ? slurm_submit(&cluster->settings->target, block->name, &request, line, error)
-                : error_errno(error, -ENOMEM, "cannot submit a block");
+    result = line ? slurm_submit(&cluster->settings->target, block->name, &request, line, error)
+                  : error_errno(error, -ENOMEM, "cannot submit a block");
+    if (result == 0 || cluster->live == 1)
+        return result;
+    /* Sites limit how many jobs a user may queue, which is no reason to cancel the other blocks. This one
+     * stays listed until the queue shows that it is not there, since sbatch may only have timed out. */
+    block->has_progress = true; /* so that it is not taken for a block that ran nothing */
+    cluster->most_allowed = cluster->allowed = cluster->live - 1;
+    console_print(&cluster->batch->console, "%s; going on with %zu block%s at a time", error->text,
+                  cluster->allowed, cluster->allowed == 1 ? "" : "s");
+    return 0;
 }
 
 static double work_left_sec(const struct cluster_batch *cluster, size_t *pending) {
@@ -80,14 +89,13 @@ static void ramp_up(struct cluster_batch *cluster) {
     size_t pending = 0, items = cluster->live + cluster->layout.block_count - cluster->next_block;
     double work_sec = work_left_sec(cluster, &pending);
     if (pending > 0 || cluster->live < cluster->allowed || items == cluster->live ||
-        cluster->allowed >= cluster->settings->most_blocks)
+        cluster->allowed >= cluster->most_allowed)
         return;
     struct hr_request request =
         layout_request(&cluster->layout, &cluster->layout.blocks[cluster->next_block]);
     double delay_sec = slurm_expected_wait_sec(&cluster->settings->target, &request) + HR_BLOCK_OVERHEAD_SEC;
     double each_sec = work_sec / (double)items + HR_BLOCK_OVERHEAD_SEC;
-    struct hr_ramp ramp = {
-        cluster->allowed, cluster->settings->most_blocks, 1, items, each_sec, delay_sec, true};
+    struct hr_ramp ramp = {cluster->allowed, cluster->most_allowed, 1, items, each_sec, delay_sec, true};
     cluster->allowed = hr_ramp_workers(&ramp);
 }
 
@@ -207,6 +215,7 @@ int cluster_run(struct batch *batch, const struct cluster_settings *settings, st
     cluster->batch = batch;
     cluster->settings = settings;
     cluster->allowed = 1;
+    cluster->most_allowed = settings->most_blocks;
     cluster->is_stale = true;
     cluster->changed_at = clock_monotonic_sec();
     int result = adopt_blocks(cluster, error);

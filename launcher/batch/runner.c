@@ -1,5 +1,6 @@
 #include "batch/runner.h"
 
+#include "exec/channel.h"
 #include "history/pack.h"
 #include "os/file.h"
 #include <errno.h>
@@ -28,17 +29,11 @@ static _Noreturn void become_runner(const struct batch *batch, int channel) {
 }
 
 int runner_start(struct runner *runner, const struct batch *batch) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t pid = fork();
-    if (pid < 0)
-        return -errno;
-    if (pid == 0)
-        become_runner(batch, theirs);
-    *runner = (struct runner){pid, fd_take(&ours)};
-    return 0;
+    runner->task = NULL;
+    runner->pid = channel_fork(SOCK_STREAM, &runner->channel);
+    if (runner->pid == 0)
+        become_runner(batch, runner->channel);
+    return runner->pid < 0 ? runner->pid : 0;
 }
 
 void runner_wait(struct runner *runner) {

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #define MMAP_THRESHOLD_BYTES (64 << 10)
 
@@ -55,10 +54,6 @@ static void restore_callers_state(const struct caller *caller) {
     sigprocmask(SIG_SETMASK, &caller->blocked, NULL);
 }
 
-static bool has_children(void) {
-    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
 void task_supervisor_main(int channel, const struct job_config *config, const struct cgroup_place *cgroups,
                           struct supervisor_report *report) {
     struct job_batch batch = {
@@ -73,7 +68,7 @@ void task_supervisor_main(int channel, const struct job_config *config, const st
             _exit(EXIT_OWN_FAILURE);
         restore_callers_state(&request.caller);
         unsigned char status = (unsigned char)supervise(&request.task, *config, batch);
-        if (has_children() || write(channel, &status, 1) != 1)
+        if (tree_caller_has_children() || write(channel, &status, 1) != 1)
             _exit(status);
     }
 }

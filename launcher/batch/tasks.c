@@ -34,7 +34,8 @@ static char *read_block_fields(struct task *task, char *line) {
     return line + strspn(line, " ");
 }
 
-/* Describes the task as its supervisor will, so that both make the same forecast. */
+/* Describes the task as its supervisor will, but without the command: tasks that differ only in their
+ * parameters share one forecast. */
 static int recognise(const struct task_list *list, struct task *task, const struct task_defaults *defaults) {
     struct hr_identity identity;
     struct inputs found = {0}, given = {0};
@@ -179,10 +180,11 @@ static int index_keys(struct task_list *list, bool is_block) {
 int task_list_read(struct task_list *list, const char *path, bool is_block,
                    const struct task_defaults *defaults, struct error *error) {
     CLEANUP(lines_close) struct lines *lines = NULL;
+    *list = (struct task_list){0};
     struct description_hints hints = defaults->hints;
     hints.ignore_stdin = true;
-    *list = (struct task_list){0};
     description_create(&list->common, (char *[]){"true", NULL}, &hints, error);
+    list->common.job.command = NULL;
     int result = lines_open(&lines, path, error);
     if (result == 0)
         result = read_tasks(list, lines, is_block, defaults, error);

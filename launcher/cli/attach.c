@@ -55,7 +55,7 @@ static bool is_attached(struct monitor_client *client) {
 
 static int follow(const struct attach_options *settings, const struct monitor_plan *plan,
                   struct error *error) {
-    struct monitor *monitor = monitor_attach(plan);
+    AUTO_FREE struct monitor *monitor = monitor_attach(plan);
     if (!monitor)
         return error_errno(error, -ENOMEM, "cannot watch the job");
     monitor->journal.is_quiet = settings->is_quiet;
@@ -72,7 +72,7 @@ static int follow(const struct attach_options *settings, const struct monitor_pl
         result = monitor_store(monitor) < 0 ? error_set(error, -EIO, "the record is not whole") : 0;
         verdict_tell(&monitor->sampler, &monitor->record);
     }
-    monitor_destroy(monitor, result < 0 ? EXIT_FAILED : EXIT_OK);
+    monitor_release(monitor, result < 0 ? EXIT_FAILED : EXIT_OK);
     return result;
 }
 

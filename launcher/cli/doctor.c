@@ -102,7 +102,7 @@ static const char *choose_fix(const struct placement *placement) {
 static int examine_placement(json_t *findings, struct error *error) {
     struct allocation allocation;
     struct launch launch = {(char *[]){"true", NULL}};
-    struct placement placement;
+    struct placement placement = {0};
     struct child child;
     CLEANUP(probe_destroy) struct probe probe;
     scheduler_detect(&allocation);

@@ -73,13 +73,10 @@ static int filter(const struct submission *submission, struct policy_file *confi
     struct hr_job *job = &description.job;
     struct policy policy;
     struct phrase account;
-    const char *name = submission->directives.name;
-    int result = description_create(&description, (char *[]){(char *)name, NULL},
-                                    &(struct description_hints){name, .ignore_stdin = true}, error);
+    int result =
+        description_of_name(&description, (struct description_hints){submission->directives.name}, error);
     if (result < 0 || (result = resize_ask_site(&resize, error)) < 0)
         return result;
-    job->node = job->arguments = job->command = NULL;
-    description_set_input_size(job, 0);
     resize_describe(submission, job);
     job->queue = resize.site.partition;
     if (!*submission->directives.account && has_rule(config, true)) {

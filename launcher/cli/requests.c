@@ -36,10 +36,9 @@ static json_t *amounts_of(const struct hr_tries *tries) {
 static int print_task(struct history *history, const struct requests_options *settings, struct error *error) {
     CLEANUP(description_destroy) struct description task;
     struct description_hints hints = {settings->name, settings->inputs.words, settings->inputs.count,
-                                      .ignore_stdin = true, &settings->parameters};
+                                      .parameters = &settings->parameters};
     struct sizing sizing;
-    int result = description_create(&task, (char *[]){"", NULL}, &hints, error);
-    task.job.command = task.job.arguments = task.job.node = NULL;
+    int result = description_of_name(&task, hints, error);
     task.job.start_sec = clock_epoch_sec();
     task.job.requested_bytes = settings->owner.memory_bytes;
     task.job.requested_sec = settings->owner.time_sec;

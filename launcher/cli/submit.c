@@ -1,6 +1,7 @@
 #include "cli/submit.h"
 
 #include "cli/commands.h"
+#include "estimate/resize.h"
 #include "exec/launch.h"
 #include "monitor/describe_script.h"
 #include "os/cleanup.h"
@@ -24,8 +25,9 @@ int submit_memory_file(const char *text, size_t length) {
 
 int submit_execute(char **argv) {
     execvp(argv[0], argv);
-    message_print("cannot run %s: %s", argv[0], strerror(errno));
-    return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    int code = errno;
+    message_print("cannot run %s: %s", argv[0], strerror(code));
+    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
 int submit_as_written(struct submit *submit, const char *reason) {
@@ -46,13 +48,13 @@ static const char *read_script(struct submit *submit) {
     AUTO_CLOSE int fd = index ? open(submit->argv[index], O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
     if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
         return "the script is not in this folder";
-    submit->text = script_text_read(fd, &submit->length);
+    submit->text = script_text_read_exact(fd, &submit->length);
     if (index && S_ISREG(status.st_mode))
         return submit->text ? NULL : "the script is too large";
     int copy_fd = submit->text ? submit_memory_file(submit->text, submit->length) : -1;
     if (copy_fd < 0) {
         message_print("nothing was submitted: the script cannot be read, or is over %d MiB",
-                      (int)(SUBMITTED_MAX_BYTES / MIB));
+                      SCRIPT_MAX_BYTES >> 20);
         exit(EXIT_FAILED);
     }
     if (index) {
@@ -87,6 +89,35 @@ const char *submit_read(struct submit *submit) {
     submission_clear(submission);
     return submission_read(submission, submit->scheduler, submit->argv, submit->text, &error) < 0 ? error.text
                                                                                                   : NULL;
+}
+
+/* Under Slurm the job will record itself by its script. Elsewhere only the hooks or an import do, by its
+ * name. */
+static int describe(const struct submit *submit, struct description *description, struct error *error) {
+    const struct submission *submission = &submit->submission;
+    const char *name = submission->directives.name;
+    AUTO_FREE char *wrapped = NULL;
+    if (submit->scheduler != &scheduler_slurm)
+        return description_of_name(description, (struct description_hints){name}, error);
+    if (submission->is_wrapped && asprintf(&wrapped, "#!/bin/sh\n%s\n", submission->text) < 0)
+        return error_errno(error, -ENOMEM, "cannot read --wrap");
+    char *const *arguments =
+        submission->script_index ? submit->argv + submission->script_index + 1 : (char *[]){NULL};
+    return description_of_script(description, name, wrapped ? wrapped : submit->text, arguments, error);
+}
+
+int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error) {
+    int result = describe(submit, &job->description, error);
+    if (result < 0)
+        return result;
+    job->description.job.node = NULL;
+    resize_describe(&submit->submission, &job->description.job);
+    return policy_load(&job->policy_file, &job->description.job, &job->policy, error);
+}
+
+void submitted_job_release(struct submitted_job *job) {
+    description_destroy(&job->description);
+    policy_file_destroy(&job->policy_file);
 }
 
 bool submit_find_program(const char *program, char path[PATH_MAX]) {

@@ -1,6 +1,8 @@
 /* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
 #pragma once
 
+#include "monitor/describe.h"
+#include "policy/policy.h"
 #include "scheduler/submission.h"
 #include <limits.h>
 
@@ -18,6 +20,17 @@ struct submit {
 /* Fills in `submission` and `text`. Returns why it cannot, or NULL. With "" there is no job, as for --help.
  */
 const char *submit_read(struct submit *submit);
+
+/* The job as history and the policy know it. */
+struct submitted_job {
+    struct description description;
+    struct policy_file policy_file;
+    struct policy policy;
+};
+
+/* Once the submission has been read. `job` starts as {0}, and is to be released after any result. */
+int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error);
+void submitted_job_release(struct submitted_job *job);
 
 /* Looks along PATH. */
 bool submit_find_program(const char *program, char path[PATH_MAX]);

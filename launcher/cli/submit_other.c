@@ -5,26 +5,19 @@
 #include "estimate/resize.h"
 #include "os/cleanup.h"
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
 static int size(const struct submit *submit, struct sizing *sizing, struct error *error) {
-    const struct submission *submission = &submit->submission;
-    CLEANUP(description_destroy) struct description description = {0};
-    CLEANUP(policy_file_destroy) struct policy_file config = {0};
+    CLEANUP(submitted_job_release) struct submitted_job job = {0};
     CLEANUP(history_release) struct history *history = NULL;
-    struct policy policy;
-    const char *name = submission->directives.name;
-    int result = description_create(&description, (char *[]){(char *)name, NULL},
-                                    &(struct description_hints){name, .ignore_stdin = true}, error);
-    resize_describe(submission, &description.job);
-    description.job.node = NULL;
-    if (result < 0 || (result = policy_load(&config, &description.job, &policy, error)) < 0 ||
-        (result = history_open(&history, error)) < 0)
+    int result = submit_describe(submit, &job, error);
+    if (result < 0 || (result = history_open(&history, error)) < 0)
         return result;
-    history_use_site(history, policy_site_history(&policy));
-    return sizing_of_job(sizing, history, &description.job, &(struct sizing_terms){0}, error);
+    history_use_site(history, policy_site_history(&job.policy));
+    return sizing_of_job(sizing, history, &job.description.job, &(struct sizing_terms){0}, error);
 }
 
 /* Returns whether the scheduler will read the line as asking for this, whichever of two options it prefers.
@@ -49,9 +42,11 @@ static bool build_line(struct argv *line, const struct submit *submit, char *opt
     return read.memory_bytes >= raised->memory_bytes && read.time_sec >= raised->time_sec;
 }
 
+/* While SIGCHLD is ignored the status would be lost, and the job submitted a second time. */
 static bool succeeds(char **argv) {
     pid_t pid;
     int status = -1;
+    signal(SIGCHLD, SIG_DFL);
     return posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) == 0 && waitpid(pid, &status, 0) == pid &&
            status == 0;
 }
@@ -69,10 +64,10 @@ int submit_to_other(struct submit *submit) {
     struct hr_request raised = {0};
     struct error error;
     const char *obstacle = submit_read(submit);
-    if (obstacle || resize_is_declined(&submit->submission) || size(submit, &sizing, &error) < 0)
-        return submit_as_written(submit, obstacle                                  ? obstacle
-                                         : resize_is_declined(&submit->submission) ? ""
-                                                                                   : error.text);
+    if (obstacle || resize_is_declined(&submit->submission))
+        return submit_as_written(submit, obstacle);
+    if (size(submit, &sizing, &error) < 0)
+        return submit_as_written(submit, error.text);
     SAY(submit,
         "under %s no request is lowered, and the job is neither retried nor watched: use the hooks, or "
         "'headroom run' in its script",
@@ -96,6 +91,8 @@ int submit_to_other(struct submit *submit) {
     if (submit->is_dry || succeeds(line.words))
         return EXIT_OK;
     SAY(submit, "that was refused, so the job goes as written");
-    lseek(STDIN_FILENO, 0, SEEK_SET);
+    /* Any other stdin is still the caller's, who may be reading a list of jobs from it. */
+    if (submit->text && !submit->submission.script_index)
+        lseek(STDIN_FILENO, 0, SEEK_SET);
     return submit_as_written(submit, NULL);
 }

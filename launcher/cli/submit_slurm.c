@@ -2,10 +2,10 @@
 #include "cli/options.h"
 #include "cli/submit.h"
 #include "estimate/resize.h"
-#include "monitor/describe_script.h"
+#include "exec/channel.h"
 #include "os/cleanup.h"
 #include "os/file.h"
-#include "scheduler/inquiry.h"
+#include "scheduler/sbatch.h"
 #include "submit/wrapper.h"
 #include <errno.h>
 #include <poll.h>
@@ -17,46 +17,32 @@
 #define PLAN_MSEC 30000
 
 static int work_out(struct submit *submit, struct resize *resize, struct error *error) {
-    const struct submission *submission = &submit->submission;
-    CLEANUP(description_destroy) struct description description = {0};
-    CLEANUP(policy_file_destroy) struct policy_file config = {0};
-    AUTO_FREE char *wrapped = NULL;
-    struct policy policy;
-    const char *folder = submission_option(submission, "chdir");
+    CLEANUP(submitted_job_release) struct submitted_job job = {0};
+    const char *folder = submission_option(&submit->submission, "chdir");
     if (folder && chdir(folder) < 0)
         return error_errno(error, -errno, "cannot enter %s", folder);
-    if (submission->is_wrapped && asprintf(&wrapped, "#!/bin/sh\n%s\n", submission->text) < 0)
-        return error_errno(error, -ENOMEM, "cannot read --wrap");
-    char *const *arguments =
-        submission->script_index ? submit->argv + submission->script_index + 1 : (char *[]){NULL};
-    int result = description_of_script(&description, submission->directives.name,
-                                       wrapped ? wrapped : submit->text, arguments, error);
-    description.job.node = NULL;
-    resize_describe(submission, &description.job);
-    if (result < 0 || (result = policy_load(&config, &description.job, &policy, error)) < 0)
-        return result;
-    return resize_decide(resize, &description.job, &policy, error);
+    int result = submit_describe(submit, &job, error);
+    return result < 0 ? result : resize_decide(resize, &job.description.job, &job.policy, error);
 }
 
 /* In a child, so that its crash or hang costs the job nothing. */
 static struct resize decide(struct submit *submit) {
     struct resize resize = {&submit->submission}, unchanged = resize;
     struct error error;
-    int ends[2];
-    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    AUTO_CLOSE int channel = -1;
+    pid_t pid = channel_fork(SOCK_SEQPACKET, &channel);
     if (pid == 0) {
         close(STDOUT_FILENO);
         if (work_out(submit, &resize, &error) < 0) {
             SAY(submit, "the request stays as written: %s", error.text);
             resize = unchanged;
         }
-        _exit(file_write_all(ends[1], &resize, sizeof resize) < 0);
+        _exit(file_write_all(channel, &resize, sizeof resize) < 0);
     }
     if (pid < 0)
         return unchanged;
-    close(ends[1]);
-    bool has_answer = poll(&(struct pollfd){ends[0], POLLIN}, 1, PLAN_MSEC) == 1 &&
-                      read(ends[0], &resize, sizeof resize) == sizeof resize;
+    bool has_answer = poll(&(struct pollfd){channel, POLLIN}, 1, PLAN_MSEC) == 1 &&
+                      read(channel, &resize, sizeof resize) == sizeof resize;
     kill(pid, SIGKILL);
     waitpid(pid, NULL, has_answer ? 0 : WNOHANG);
     if (!has_answer)
@@ -107,10 +93,9 @@ static bool prepare(struct argv *line, const struct submit *submit, const struct
 /* A second submission after a refusal could run the job twice, so the controller is asked first. */
 static void check_with_controller(const struct submit *submit, struct resize *resize) {
     CLEANUP(argv_release) struct argv line = {0};
-    AUTO_FREE char *output = NULL;
     struct error error = {"cannot prepare the job"};
     if (!*resize_options(resize).text || (prepare(&line, submit, resize, "--test-only") &&
-                                          inquiry_run(&scheduler_slurm, line.words, &output, &error) == 0))
+                                          slurm_run((const char *const *)line.words, NULL, &error) == 0))
         return;
     SAY(submit, "the request stays as written, since with %s %s", resize_options(resize).text, error.text);
     *resize = (struct resize){resize->submission};

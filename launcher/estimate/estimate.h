@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estimate/lookup.h"
-#include "scheduler/assessment.h"
+#include "monitor/assessment.h"
 
 #define ESTIMATE_MAX_RUNS 12
 #define ESTIMATE_MAX_EFFECTS 12

@@ -1,5 +1,5 @@
 #include "estimate/sizing.h"
-#include "scheduler/assessment.h"
+#include "monitor/assessment.h"
 #include "text/units.h"
 #include <errno.h>
 #include <string.h>

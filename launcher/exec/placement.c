@@ -183,18 +183,19 @@ static void find_enclosing(struct placement *placement, const struct cgroup_plac
 }
 
 static void stay_in_place(struct placement *placement, struct probe *probe) {
+    if (!placement->outer.version)
+        return;
     placement->place = placement->outer;
-    if (placement->outer.version)
-        probe_use_cgroup(probe, &placement->outer, &placement->outer,
-                         placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
+    probe_use_cgroup(probe, &placement->outer, &placement->outer,
+                     placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
 }
 
 int placement_start(struct placement *placement, const struct placement_options *options,
                     const struct launch *launch, struct child *child, struct probe *probe,
                     struct error *error) {
-    *placement =
-        (struct placement){.defers_lookup = options->mode == MODE_PROCESS && options->may_defer_lookup,
-                           .enclosing = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}};
+    placement->defers_lookup = options->mode == MODE_PROCESS && options->may_defer_lookup;
+    for (int i = 0; i < BOUND_COUNT; i++)
+        placement->enclosing[i] = UNLIMITED;
     if (!placement->defers_lookup)
         find_enclosing(placement, options->outer);
     if (options->mode != MODE_PROCESS && !options->scheduler &&

@@ -30,7 +30,7 @@ struct placement {
     enum obstacle obstacle;                /* and, for the helper, of what kind that is */
 };
 
-/* Leaves the probe ready to measure the job and, where it may, to limit it. */
+/* `placement` starts as {0}. Leaves the probe ready to measure the job and, where it may, to limit it. */
 int placement_start(struct placement *placement, const struct placement_options *options,
                     const struct launch *launch, struct child *child, struct probe *probe,
                     struct error *error);

@@ -1,5 +1,6 @@
 #include "exec/watchdog.h"
 
+#include "exec/channel.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "probe/soft_limits.h"
@@ -103,20 +104,14 @@ static _Noreturn void watchdog_main(int channel, pid_t supervisor, struct probe 
 }
 
 int watchdog_start(struct watchdog *watchdog, struct probe *probe) {
-    int ends[2];
     if (watchdog->pid)
         return 0;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t supervisor = getpid(), pid = fork();
+    pid_t supervisor = getpid(), pid = channel_fork(SOCK_SEQPACKET, &watchdog->channel);
     if (pid < 0)
-        return -errno;
-    if (pid == 0) {
-        fd_close(&ours);
-        watchdog_main(theirs, supervisor, probe);
-    }
-    *watchdog = (struct watchdog){pid, fd_take(&ours)};
+        return pid;
+    if (pid == 0)
+        watchdog_main(watchdog->channel, supervisor, probe);
+    watchdog->pid = pid;
     pid_list_add(&probe->tree.excluded, pid);
     return 0;
 }

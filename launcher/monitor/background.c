@@ -3,16 +3,15 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include <sys/wait.h>
 
 #define NOTICE_AFTER_SEC 10.0
 
 /* Orphans become our children. One that has ended counts until it is reaped, since it may have left orphans
  * of its own. A daemon is a process that has left the session. Returns 0 if there is none. */
 static pid_t find_worker(const struct supervisor *supervisor, struct process_stat *stat) {
-    const struct pid_list *excluded = &supervisor->monitor->probe.tree.excluded;
+    const struct pid_list *excluded = &supervisor->monitor.probe.tree.excluded;
     CLEANUP(pid_list_free) struct pid_list children = {0};
-    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    if (tree_caller_has_children())
         process_list_children(getpid(), &children);
     for (size_t i = 0; i < children.count; i++)
         if (!pid_list_has(excluded, children.pids[i]) && process_stat_read(children.pids[i], stat) == 0 &&
@@ -42,13 +41,13 @@ void supervisor_follow_background(struct supervisor *supervisor) {
     pid_t worker = is_ending ? 0 : find_worker(supervisor, &stat);
     if (worker && background->since_sec == 0)
         *background = (struct background){clock_monotonic_sec(), supervisor->wait_status,
-                                          supervisor->monitor->sampler.saw_oom};
+                                          supervisor->monitor.sampler.saw_oom};
     /* The task's status stays its shell's. */
     if (background->since_sec > 0)
         supervisor->wait_status = background->first_status;
     supervisor->has_ended = !worker;
     if (!worker)
         return;
-    supervisor->child.pid = supervisor->enforcer.job = supervisor->monitor->journal.job_pid = worker;
+    supervisor->child.pid = supervisor->enforcer.job = supervisor->monitor.journal.job_pid = worker;
     tell_long_wait(supervisor, worker, stat.name);
 }

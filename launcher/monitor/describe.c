@@ -28,7 +28,7 @@ struct given_parameter {
 struct description_storage {
     struct hr_identity identity;
     struct hr_attribute extra[HR_MAX_PARAMETERS];
-    struct inputs found, given;
+    struct inputs inputs;
     char input_names[INPUTS_MAX_APART][32];
     struct given_parameter parameters[DESCRIPTION_MAX_PARAMETERS];
     char user[64], node[64], folder[PATH_MAX];
@@ -45,9 +45,11 @@ void description_find_user(char *user, size_t size) {
         snprintf(user, size, "%u", getuid());
 }
 
-static int add_given_inputs(struct inputs *inputs, const struct description_hints *hints,
+/* They take the place of the inputs that were found, but the numbers from settings files stay. */
+static int use_given_inputs(struct inputs *inputs, const struct description_hints *hints,
                             struct error *error) {
     int result = 0;
+    *inputs = (struct inputs){.settings = inputs->settings};
     for (size_t i = 0; i < hints->input_count; i++) {
         int added = inputs_add_tree(inputs, hints->inputs[i]);
         if (added == -E2BIG)
@@ -91,8 +93,9 @@ static void add_given_parameter(struct hr_job *job, const char *word, struct giv
 
 /* Those that the command's text does not show. */
 static void add_parameters(struct hr_job *job, struct description_storage *storage,
-                           const struct inputs *inputs, const struct word_list *given) {
-    const struct settings_numbers *settings = &storage->found.settings;
+                           const struct word_list *given) {
+    const struct inputs *inputs = &storage->inputs;
+    const struct settings_numbers *settings = &inputs->settings;
     for (size_t i = 0; given && i < given->count && i < DESCRIPTION_MAX_PARAMETERS; i++)
         add_given_parameter(job, given->words[i], &storage->parameters[i]);
     for (size_t i = 0; inputs->count > 1 && inputs->count <= INPUTS_MAX_APART && i < inputs->count; i++) {
@@ -111,15 +114,14 @@ int description_create(struct description *description, char *const *argv,
     struct description_storage *storage = malloc(sizeof *storage + name_size);
     *description = (struct description){.job.name = hints->name ? hints->name : "unknown"};
     if (storage)
-        storage->found = storage->given = (struct inputs){0};
-    if (!storage || hr_identify(argv, inputs_add_operand, &storage->found, &storage->identity) < 0) {
+        storage->inputs = (struct inputs){0};
+    if (!storage || hr_identify(argv, inputs_add_operand, &storage->inputs, &storage->identity) < 0) {
         free(storage);
         return error_errno(error, -ENOMEM, "cannot recognise the job");
     }
     if (!hints->ignore_stdin)
-        inputs_add_stdin(&storage->found);
-    int result = add_given_inputs(&storage->given, hints, error);
-    const struct inputs *inputs = hints->input_count ? &storage->given : &storage->found;
+        inputs_add_stdin(&storage->inputs);
+    int result = hints->input_count ? use_given_inputs(&storage->inputs, hints, error) : 0;
     description_find_user(storage->user, sizeof storage->user);
     node_type_find(storage->node, sizeof storage->node);
     description->storage = storage;
@@ -130,11 +132,19 @@ int description_create(struct description *description, char *const *argv,
         .command = storage->identity.command,
         .folder = getcwd(storage->folder, sizeof storage->folder),
         .node = *storage->node ? storage->node : NULL,
-        .input_bytes = inputs_bytes(inputs),
+        .input_bytes = inputs_bytes(&storage->inputs),
         .extra = storage->extra,
         .extra_capacity = COUNT_OF(storage->extra),
     };
-    add_parameters(&description->job, storage, inputs, hints->parameters);
+    add_parameters(&description->job, storage, hints->parameters);
+    return result;
+}
+
+int description_of_name(struct description *description, struct description_hints hints,
+                        struct error *error) {
+    hints.ignore_stdin = true;
+    int result = description_create(description, (char *[]){"", NULL}, &hints, error);
+    description->job.command = description->job.arguments = description->job.node = NULL;
     return result;
 }
 

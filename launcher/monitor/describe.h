@@ -25,6 +25,9 @@ int description_check_parameters(const struct word_list *given, struct error *er
 /* Always leaves a usable description. An error tells of something that it lacks, such as a missing input. */
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
+
+/* The same for a job that is known only by the name in `hints`: it has no command, and no node yet. */
+int description_of_name(struct description *description, struct description_hints hints, struct error *error);
 void description_destroy(struct description *description);
 
 /* In place of the sizes that were found. */

@@ -6,23 +6,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define READ_BYTES 65536
 #define MAX_BODY_BYTES 65536
-
-char *script_text_read(int fd, size_t *length) {
-    char *text = NULL;
-    *length = 0;
-    for (char *grown; *length <= SUBMITTED_MAX_BYTES && (grown = realloc(text, *length + READ_BYTES + 1));) {
-        ssize_t count = read(fd, (text = grown) + *length, READ_BYTES);
-        if (count < 0)
-            break;
-        text[ *length += (size_t)count] = '\0';
-        if (count == 0)
-            return text;
-    }
-    free(text);
-    return NULL;
-}
 
 static bool is_for_a_shell(const char *text) {
     char line[256];

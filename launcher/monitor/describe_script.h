@@ -3,11 +3,6 @@
 
 #include "monitor/describe.h"
 
-#define SUBMITTED_MAX_BYTES (16 * MIB)
-
-/* Reads to the end. Returns text for free(), or NULL if it cannot be read or is over that size. */
-char *script_text_read(int fd, size_t *length);
-
 /* `name` is the job's in the scheduler, and `arguments` are the script's, which end with NULL. */
 int description_of_script(struct description *description, const char *name, const char *text,
                           char *const *arguments, struct error *error);

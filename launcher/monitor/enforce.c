@@ -1,9 +1,9 @@
 #include "monitor/enforce.h"
 
+#include "monitor/assessment.h"
 #include "monitor/messages.h"
 #include "monitor/verdict.h"
 #include "os/clock.h"
-#include "scheduler/assessment.h"
 #include "text/signal_names.h"
 #include "text/units.h"
 #include <math.h>

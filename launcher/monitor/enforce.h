@@ -1,4 +1,4 @@
-/* The acts that a reading or a forecast can call for: a signal ahead of a kill, and the kills themselves. */
+/* Enforces the ceilings: the signal ahead of a kill, and the kill itself. */
 #pragma once
 
 #include "monitor/job_config.h"

@@ -39,9 +39,8 @@ struct history_worker {
     const struct hr_job *job;
     const char *site_folder;
     pthread_mutex_t predictor_lock; /* also guards is_settled */
-    pthread_mutex_t
-        publish_lock; /* also guards is_final, so that no checkpoint lands after the final record */
-    bool is_settled, is_final, has_reported, is_idle;
+    pthread_mutex_t publish_lock;   /* also guards is_final: no checkpoint may follow the final record */
+    bool is_settled, is_final, has_reported, is_disabled;
     int64_t cursor;
     uint64_t checkpoint_due_bytes;
     double lookup_due_sec, checkpoint_due_sec;
@@ -171,11 +170,12 @@ static bool task_join(struct history_task *task, double patience_sec) {
     if (!task->is_running)
         return false;
     history_worker_release(task->worker);
-    bool is_done = poll(&(struct pollfd){task->done_fd, POLLIN}, 1, (int)(patience_sec * 1000)) == 1;
+    bool is_done = !task->has_thread ||
+                   poll(&(struct pollfd){task->done_fd, POLLIN}, 1, (int)(patience_sec * 1000)) == 1;
     if (is_done && task->has_thread)
         pthread_join(task->thread, NULL);
     history_worker_claim(task->worker);
-    if (!is_done && task->has_thread)
+    if (!is_done)
         return false;
     task->is_running = false;
     fd_close(&task->done_fd);
@@ -227,7 +227,7 @@ void history_worker_start_due(struct history_worker *worker, const struct record
     /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
     uint64_t need_bytes = worker->sampler->probe->reading.need_bytes;
     checkpoints |= worker->sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
-    if (worker->is_idle || worker->periodic.is_running || !(looks_up || checkpoints))
+    if (worker->is_disabled || worker->periodic.is_running || !(looks_up || checkpoints))
         return;
     worker->periodic = (struct history_task){worker, .looks_up = looks_up};
     if (looks_up)
@@ -246,7 +246,7 @@ void history_worker_start_due(struct history_worker *worker, const struct record
 }
 
 void history_worker_disable(struct history_worker *worker) {
-    worker->is_idle = true;
+    worker->is_disabled = true;
 }
 
 void history_worker_skip_lookups(struct history_worker *worker) {

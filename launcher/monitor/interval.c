@@ -20,10 +20,10 @@
 #define SMALL_JOB_PROCESSES 8
 
 /* Samples come closer than this only in a job's first moments, or when a warning or a kill hangs on them. */
-#define BRISK_SEC 0.5
+#define SHORT_GAP_SEC 0.5
 /* Without a cgroup, no kernel mark shows a peak of several processes together. And the marks only bound the
  * top of a steep rise. */
-#define BRISKER_SEC 0.15
+#define SHORTER_GAP_SEC 0.15
 #define STEEP_RISE 1.1
 #define SAMPLES_TO_CEILING 40
 
@@ -54,14 +54,14 @@ double interval_next_sec(struct interval *interval, const struct interval_inputs
     /* A sample that an event brought forward does not count toward relaxing. */
     bool was_due = now->elapsed_sec - interval->last_sec >= interval->interval_sec * 0.9;
     bool is_rising = now->need_bytes > STEEP_RISE * interval->last_need_bytes + 2 * MIB;
-    double brisk_sec = now->processes > 1 || is_rising ? BRISKER_SEC : BRISK_SEC;
+    double short_gap_sec = now->processes > 1 || is_rising ? SHORTER_GAP_SEC : SHORT_GAP_SEC;
     double relaxed_sec =
-        fmax(interval->interval_sec * RELAXATION, fmin(interval->interval_sec * 3, brisk_sec));
+        fmax(interval->interval_sec * RELAXATION, fmin(interval->interval_sec * 3, short_gap_sec));
     double wait_sec = fmin(was_due ? relaxed_sec : interval->interval_sec,
                            now->kernel_wakes ? MOST_SEC : MOST_UNWATCHED_SEC);
     interval->interval_sec = wait_sec = fmax(fmin(wait_sec, follow_growth(interval, now)), LEAST_SEC);
     if (!now->is_only_limit)
-        wait_sec = fmax(wait_sec, fmin(fmin(2 * now->elapsed_sec, brisk_sec),
+        wait_sec = fmax(wait_sec, fmin(fmin(2 * now->elapsed_sec, short_gap_sec),
                                        time_to_ceiling_sec(interval, now) / SAMPLES_TO_CEILING));
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)

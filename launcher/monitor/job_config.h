@@ -1,4 +1,4 @@
-/* What a user can ask of one job. Zero is the default for everything. */
+/* The settings of one job. Zero is the default for each. */
 #pragma once
 
 #include "exec/placement.h"

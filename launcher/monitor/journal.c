@@ -26,16 +26,22 @@ static bool is_among(const char *kind, const char *const *kinds) {
     return *kinds;
 }
 
+static int output_fd(const struct journal *journal) {
+    return journal->log_fd >= 0 ? journal->log_fd : STDERR_FILENO;
+}
+
+bool journal_shows(const struct journal *journal, enum volume volume) {
+    return journal->log_fd >= 0 || volume >= (journal->is_quiet ? VOLUME_ALWAYS : VOLUME_NORMAL);
+}
+
 void journal_say(const struct journal *journal, enum volume volume, const char *format, ...) {
     char text[900];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    bool logged = journal->log_fd >= 0;
-    int fd = logged ? journal->log_fd : STDERR_FILENO;
-    if ((logged || volume >= (journal->is_quiet ? VOLUME_ALWAYS : VOLUME_NORMAL)) &&
-        poll(&(struct pollfd){fd, POLLOUT}, 1, patience_msec[volume]) == 1)
+    int fd = output_fd(journal);
+    if (journal_shows(journal, volume) && poll(&(struct pollfd){fd, POLLOUT}, 1, patience_msec[volume]) == 1)
         message_write(fd, text);
 }
 
@@ -51,7 +57,7 @@ void journal_run_command(const struct journal *journal, const char *command, con
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         extra[i] = text_make_printable(variables[i]);
     char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
-    pid_t pid = spawn_aside(argv, extra, journal->log_fd >= 0 ? journal->log_fd : STDERR_FILENO);
+    pid_t pid = spawn_aside(argv, extra, output_fd(journal));
     if (pid < 0)
         journal_say(journal, VOLUME_NORMAL, "cannot run \"%s\": %s", command, strerror(-pid));
     else if (journal->excluded)

@@ -25,6 +25,9 @@ struct journal {
     char reasons[RECORD_MAX_EVENTS][JOURNAL_REASON_SIZE];
 };
 
+/* Whether a line of this volume goes anywhere. */
+bool journal_shows(const struct journal *journal, enum volume volume);
+
 /* A line that is no event. */
 void journal_say(const struct journal *journal, enum volume volume, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

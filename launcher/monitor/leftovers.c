@@ -15,7 +15,7 @@
 
 static bool has_processes(struct supervisor *supervisor) {
     supervisor_reap(supervisor);
-    return probe_has_processes(&supervisor->monitor->probe);
+    return probe_has_processes(&supervisor->monitor.probe);
 }
 
 static bool await_empty(struct supervisor *supervisor, double patience_sec, bool killing) {
@@ -24,7 +24,7 @@ static bool await_empty(struct supervisor *supervisor, double patience_sec, bool
         if (clock_monotonic_sec() >= until_sec)
             return false;
         if (killing)
-            probe_kill(&supervisor->monitor->probe);
+            probe_kill(&supervisor->monitor.probe);
         clock_sleep(pause_sec);
         pause_sec = fmin(2 * pause_sec, 0.05);
     }
@@ -34,14 +34,14 @@ static bool await_empty(struct supervisor *supervisor, double patience_sec, bool
 static void tell_leftovers(struct supervisor *supervisor, enum volume volume, const char *fate) {
     CLEANUP(pid_list_free) struct pid_list pids = {0};
     struct line names = {""};
-    probe_list(&supervisor->monitor->probe, &pids);
+    probe_list(&supervisor->monitor.probe, &pids);
     for (size_t i = 0; i < pids.count && i < NAMED_PROCESSES; i++) {
         struct process_stat stat = {"?"};
         process_stat_read(pids.pids[i], &stat);
         TEXT_ADD(names.text, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
     }
     if (pids.count > 0)
-        sampler_note(&supervisor->monitor->sampler, volume, "leftovers", "%zu leftover process%s %s: %s%s",
+        sampler_note(&supervisor->monitor.sampler, volume, "leftovers", "%zu leftover process%s %s: %s%s",
                      pids.count, pids.count == 1 ? "" : "es", fate, names.text,
                      pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
@@ -50,7 +50,7 @@ void supervisor_clear_leftovers(struct supervisor *supervisor) {
     const struct enforcer *enforcer = &supervisor->enforcer;
     if (!has_processes(supervisor))
         return;
-    soft_limits_lift(&supervisor->monitor->probe);
+    soft_limits_lift(&supervisor->monitor.probe);
     if (enforcer->is_ending) {
         if (await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false))
             return;
@@ -63,8 +63,8 @@ void supervisor_clear_leftovers(struct supervisor *supervisor) {
     } else if (!await_empty(supervisor, NATURAL_END_SEC, false)) {
         tell_leftovers(supervisor, VOLUME_ALWAYS,
                        supervisor->config->batch ? "ended" : "ended (--keep-leftovers would spare them)");
-        probe_signal(&supervisor->monitor->probe, SIGTERM);
-        probe_signal(&supervisor->monitor->probe, SIGCONT);
+        probe_signal(&supervisor->monitor.probe, SIGTERM);
+        probe_signal(&supervisor->monitor.probe, SIGCONT);
         await_empty(supervisor,
                     supervisor->config->grace_sec > 0 ? supervisor->config->grace_sec : LONGEST_GRACE_SEC,
                     false);

@@ -1,4 +1,4 @@
-/* The words in which a running job's decisions and its end are told. */
+/* The text of the messages about a running job's decisions and its usage. */
 #pragma once
 
 #include "history/record.h"

@@ -3,7 +3,7 @@
 #include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "probe/soft_limits.h"
+#include "probe/wakeups.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -20,18 +20,12 @@
  */
 #define IGNORE_EVENTS_SEC 0.25
 
-struct monitor *monitor_create(void) {
-    struct monitor *monitor = malloc(sizeof *monitor);
-    if (!monitor)
-        return NULL;
-    memset(monitor, 0,
-           offsetof(struct monitor, journal.events)); /* the rest is most of it, and seldom used */
+void monitor_init(struct monitor *monitor) {
     monitor->id = random_id();
     monitor->presence.root_fd = monitor->journal.log_fd = -1;
     monitor->journal.job = &monitor->plan.job;
     monitor->journal.excluded = &monitor->probe.tree.excluded;
     probe_init(&monitor->probe, getpid(), false);
-    return monitor;
 }
 
 static void take_place(struct monitor *monitor) {
@@ -71,11 +65,13 @@ int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]
 }
 
 struct monitor *monitor_attach(const struct monitor_plan *plan) {
-    struct monitor *monitor = monitor_create();
+    struct monitor *monitor = malloc(sizeof *monitor);
     struct cgroup_place place = plan->subject.place;
     uint64_t enclosing[BOUND_COUNT];
     if (!monitor)
         return NULL;
+    memset(monitor, 0, offsetof(struct monitor, journal.events)); /* the rest is large, and seldom used */
+    monitor_init(monitor);
     monitor->plan = *plan;
     monitor->journal.job_pid = plan->subject.root;
     monitor->record.mode = plan->allocation.system ? "scheduler" : place.version ? "cgroup" : "process";
@@ -85,7 +81,8 @@ struct monitor *monitor_attach(const struct monitor_plan *plan) {
         hierarchy_find(plan->subject.root, &place);
     hierarchy_read_bounds(&place, enclosing);
     if (monitor_begin(monitor, enclosing) < 0) {
-        monitor_destroy(monitor, 0);
+        monitor_release(monitor, 0);
+        free(monitor);
         return NULL;
     }
     struct effective_limits *effective = &monitor->sampler.effective;
@@ -97,7 +94,7 @@ struct monitor *monitor_attach(const struct monitor_plan *plan) {
     return monitor;
 }
 
-void monitor_destroy(struct monitor *monitor, int status) {
+void monitor_release(struct monitor *monitor, int status) {
     deadline_destroy(&monitor->deadline);
     if (!history_worker_destroy(monitor->worker))
         _exit(status);
@@ -107,7 +104,6 @@ void monitor_destroy(struct monitor *monitor, int status) {
     cleanup_stream(&monitor->json);
     fd_close(&monitor->journal.log_fd);
     fd_close(&monitor->presence.root_fd);
-    free(monitor);
 }
 
 int monitor_open_outputs(struct monitor *monitor, const char *log_path, const char *json_path,
@@ -139,8 +135,7 @@ static double poll_and_time_stop(struct pollfd *sources, size_t count, double ti
 static double prepare_sleep_sec(struct monitor *monitor) {
     double now_sec = clock_monotonic_sec(), sleep_sec = monitor->sampler.due_sec - now_sec;
     if (monitor->polls_cgroup)
-        sleep_sec =
-            soft_limits_prepare_poll(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
+        sleep_sec = wakeups_prepare(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
     if (now_sec < monitor->ignore_events_until_sec)
         sleep_sec = fmin(sleep_sec, monitor->ignore_events_until_sec - now_sec);
     return presence_sleep_sec(&monitor->presence, fmax(now_sec + sleep_sec - clock_monotonic_sec(), 0));
@@ -165,7 +160,7 @@ static bool sleep_until_woken(struct monitor *monitor, struct monitor_client *cl
         probe->events[i].revents = events[i].revents;
     for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
         client->sources[i].revents = clients[i].revents;
-    bool has_event = soft_limits_check_events(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
+    bool has_event = wakeups_check(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
     if (!has_event && events[PROBE_EVENT_MEMORY].revents && probe->soft_limit_bytes == UNLIMITED &&
         probe->samples > 0)
         monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
@@ -211,10 +206,11 @@ void monitor_run(struct monitor *monitor, struct monitor_client *client) {
         bool has_event = sleep_until_woken(monitor, client);
         if (!client->on_wake(client))
             return;
+        /* An attached job's cgroup is not polled, so its only event is the end of its root. */
         bool root_has_ended = has_event && monitor->presence.subject;
         bool is_due =
             has_event || monitor->presence.subject || clock_monotonic_sec() >= monitor->sampler.due_sec;
-        if (root_has_ended || (is_due && !sampler_puts_off(&monitor->sampler)))
+        if (root_has_ended || (is_due && !sampler_postpones(&monitor->sampler)))
             take_turn(monitor, client, has_event);
         if (history_worker_collect(monitor->worker) && monitor->presence.absent_since_sec == 0) {
             sampler_take_history(&monitor->sampler);

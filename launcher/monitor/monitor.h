@@ -54,18 +54,19 @@ struct monitor_client {
     void *context;
 };
 
-/* For a job that is yet to start. Its journal is a plain one on stderr. Returns NULL if memory runs out. */
-struct monitor *monitor_create(void);
+/* For a job that is yet to start. The monitor starts as {0}, and its journal is a plain one on stderr. */
+void monitor_init(struct monitor *monitor);
 
 /* Once `plan` is filled in and the probe is set up. `enclosing` has the limits of the cgroups above the job.
  */
 int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]);
 
-/* Both of those, for a job that someone else started. It is warned, and never limited. */
+/* Both of those, for a job that someone else started. It is warned, and never limited. Returns
+ * a monitor for free(), or NULL. */
 struct monitor *monitor_attach(const struct monitor_plan *plan);
 
 /* Ends this process with `status` if the history's file system still holds a thread of it. */
-void monitor_destroy(struct monitor *monitor, int status);
+void monitor_release(struct monitor *monitor, int status);
 
 /* Each path may be NULL. Opens all that it can. */
 int monitor_open_outputs(struct monitor *monitor, const char *log_path, const char *json_path,

@@ -1,10 +1,10 @@
 #include "monitor/sampler.h"
 
+#include "monitor/assessment.h"
 #include "monitor/messages.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "probe/soft_limits.h"
-#include "scheduler/assessment.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -145,7 +145,7 @@ void sampler_decide(struct sampler *sampler) {
     hr_tracker_forecast(sampler->tracker, &sampler->forecast);
     hr_tracker_decide(sampler->tracker, &sampler->forecast, pressure, &decision);
     sampler->grant = decision.grant;
-    /* The job may be waiting, so the grant goes to the kernel before a word is said. */
+    /* The job may be waiting, so the grant is written before any message is. */
     if (sampler->applies_grants && sampler->paused_since_sec == 0)
         soft_limits_apply(sampler->probe, &sampler->grant);
     if (pressure->held)
@@ -246,7 +246,7 @@ static double choose_wait_sec(struct sampler *sampler, const struct reading *rea
     return granted_sec > 0 ? MIN(wait_sec, MAX(granted_sec / 2, 0.05)) : wait_sec;
 }
 
-bool sampler_puts_off(struct sampler *sampler) {
+bool sampler_postpones(struct sampler *sampler) {
     double now_sec = clock_monotonic_sec(), delay_sec = backoff_delay_sec(&sampler->backoff, now_sec);
     if (delay_sec > 0)
         sampler->due_sec = now_sec + delay_sec;

@@ -58,7 +58,7 @@ void sampler_set_deadline(struct sampler *sampler, double left_sec);
 
 /* Whether the sample that is due has to wait, for the reason in probe/backoff.h. `due_sec` is then set anew.
  */
-bool sampler_puts_off(struct sampler *sampler);
+bool sampler_postpones(struct sampler *sampler);
 
 /* One round, which also sets `due_sec`. */
 void sampler_step(struct sampler *sampler);

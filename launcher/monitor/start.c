@@ -13,13 +13,12 @@
 #include <math.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
-#define CONSULT_SEC 3.0
+#define LOOKUP_WAIT_SEC 3.0
 
 static void open_outputs(struct supervisor *supervisor) {
     const struct job_config *config = supervisor->config;
-    struct monitor *monitor = supervisor->monitor;
+    struct monitor *monitor = &supervisor->monitor;
     struct error error;
     bool is_later_rank = supervisor->rank.is_one_of_many && !supervisor->rank.is_first;
     monitor->journal.is_quiet = config->is_quiet || is_later_rank;
@@ -30,11 +29,11 @@ static void open_outputs(struct supervisor *supervisor) {
 
 static void describe(struct supervisor *supervisor) {
     const struct job_config *config = supervisor->config;
-    struct monitor_plan *plan = &supervisor->monitor->plan;
+    struct monitor_plan *plan = &supervisor->monitor.plan;
     struct hr_job *job = &supervisor->description.job;
     struct error error;
     if (description_create(&supervisor->description, config->argv, &config->hints, &error) < 0)
-        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s", error.text);
+        journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "%s", error.text);
     /* A batch's task works on one node, like a step's. */
     plan->allocation.in_step |= config->batch != NULL;
     description_add_requests(job, &plan->allocation, config->batch ? &config->batch->asked : &config->limits);
@@ -49,9 +48,9 @@ static void describe(struct supervisor *supervisor) {
     plan->limits = config->limits;
     plan->policy = &supervisor->policy;
     plan->uses_history = true;
-    if (job->name && strncmp(job->name, "docker", strlen("docker")) == 0 &&
-        strchr(" ", job->name[strlen("docker")]))
-        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
+    if (job->name &&
+        (strcmp(job->name, "docker") == 0 || strncmp(job->name, "docker ", strlen("docker ")) == 0))
+        journal_say(&supervisor->monitor.journal, VOLUME_NORMAL,
                     "Docker's daemon starts its containers outside this job, so they are neither measured "
                     "nor limited");
 }
@@ -59,7 +58,7 @@ static void describe(struct supervisor *supervisor) {
 static int read_policy(struct supervisor *supervisor, struct error *error) {
     const struct hr_job *job = &supervisor->description.job;
     const struct setting *of = supervisor->policy.of;
-    struct journal *journal = &supervisor->monitor->journal;
+    struct journal *journal = &supervisor->monitor.journal;
     int result = policy_load(&supervisor->policy_file, job, &supervisor->policy, error);
     if (result < 0)
         return result;
@@ -81,7 +80,7 @@ static bool choose_oom_kill(const struct supervisor *supervisor) {
     enum oom_choice choice = supervisor->config->on_oom;
     bool is_forced = setting->number == OOM_KILL && setting->rule && !setting->rule->only_tightens;
     if (is_forced && choice == OOM_CHOICE_CONTINUE)
-        journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
+        journal_say(&supervisor->monitor.journal, VOLUME_NORMAL,
                     "--oom continue has no effect: %s:%d sets on_oom = kill", setting->rule->file,
                     setting->rule->line);
     return is_forced || (choice == OOM_BY_POLICY ? setting->number == OOM_KILL : choice == OOM_CHOICE_KILL);
@@ -89,7 +88,7 @@ static bool choose_oom_kill(const struct supervisor *supervisor) {
 
 /* Orphans of the job come to us, so that they are measured. Children that we inherited are not the job's. */
 static void adopt_orphans(struct probe *probe) {
-    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    if (tree_caller_has_children())
         process_list_children(getpid(), &probe->tree.excluded);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
@@ -97,7 +96,7 @@ static void adopt_orphans(struct probe *probe) {
 static int place(struct supervisor *supervisor, struct error *error) {
     const struct job_config *config = supervisor->config;
     const struct setting *of = supervisor->policy.of;
-    struct placement_options options = {config->mode, supervisor->monitor->plan.allocation.system,
+    struct placement_options options = {config->mode, supervisor->monitor.plan.allocation.system,
                                         config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
                                             isfinite(of[POLICY_MAX_CPUS].number),
                                         isfinite(of[POLICY_MAX_PIDS].number)};
@@ -109,9 +108,9 @@ static int place(struct supervisor *supervisor, struct error *error) {
     supervisor->launch.argv = config->argv;
     if ((supervisor->signal_fd = signals_take_over(&supervisor->launch)) < 0)
         return error_errno(error, supervisor->signal_fd, "cannot take over signals");
-    adopt_orphans(&supervisor->monitor->probe);
+    adopt_orphans(&supervisor->monitor.probe);
     return placement_start(&supervisor->placement, &options, &supervisor->launch, &supervisor->child,
-                           &supervisor->monitor->probe, error);
+                           &supervisor->monitor.probe, error);
 }
 
 static const char *why_no_cgroup(const struct supervisor *supervisor) {
@@ -120,7 +119,7 @@ static const char *why_no_cgroup(const struct supervisor *supervisor) {
         return "the cgroup would not take it";
     if (supervisor->config->mode == MODE_PROCESS)
         return "--mode process";
-    if (supervisor->monitor->plan.allocation.system)
+    if (supervisor->monitor.plan.allocation.system)
         return "the job stays in the scheduler's cgroup";
     const char *helper = placement->refusals[PLACED_HELPER].text;
     return *helper && placement->obstacle != OBSTACLE_NOT_INSTALLED
@@ -132,7 +131,7 @@ static void set_bounds(struct supervisor *supervisor, const struct effective_lim
     static const char *const outcomes[BOUND_COUNT] = {
         "the memory ceiling is enforced by sampling, and a fast job can overshoot it", "swap is not limited",
         "the CPU ceiling is not enforced", "the limit on processes is not enforced"};
-    struct probe *probe = &supervisor->monitor->probe;
+    struct probe *probe = &supervisor->monitor.probe;
     unsigned failed = probe_set_bounds(probe, effective->bounds);
     if (failed & 1U << CONTROL_MEMORY)
         fd_close(&probe->control_fds[CONTROL_MEMORY]);
@@ -141,7 +140,7 @@ static void set_bounds(struct supervisor *supervisor, const struct effective_lim
         failed &= ~(1U << CONTROL_SWAP);
     for (int i = 0; i < BOUND_COUNT; i++)
         if (failed & 1U << i && effective->bounds[i] < supervisor->placement.enclosing[i])
-            journal_say(&supervisor->monitor->journal, VOLUME_NORMAL, "%s (%s)", outcomes[i],
+            journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "%s (%s)", outcomes[i],
                         why_no_cgroup(supervisor));
 }
 
@@ -152,7 +151,7 @@ static void tell_cut_requests(const struct supervisor *supervisor, const struct 
         double most = fmax(hr_limits_request(&effective->asked, resource),
                            hr_limits_ceiling(&effective->asked, resource));
         if (row->ceiling_ends_job && least->value > 0 && most > least->value)
-            journal_say(&supervisor->monitor->journal, VOLUME_NORMAL,
+            journal_say(&supervisor->monitor.journal, VOLUME_NORMAL,
                         "%s was asked for, but %s is limited to the %s of %s",
                         amount_format(resource, most).text, row->noun,
                         amount_format(resource, least->value).text, least->source);
@@ -166,7 +165,7 @@ static void name_pool_ceiling(const struct job_config *config, struct effective_
 }
 
 static int begin_monitor(struct supervisor *supervisor, struct error *error) {
-    struct monitor *monitor = supervisor->monitor;
+    struct monitor *monitor = &supervisor->monitor;
     if (monitor_begin(monitor, supervisor->placement.enclosing) < 0)
         return error_errno(error, -ENOMEM, "cannot watch the job");
     name_pool_ceiling(supervisor->config, &monitor->sampler.effective);
@@ -184,34 +183,34 @@ static int begin_monitor(struct supervisor *supervisor, struct error *error) {
 static int hold_at_gate(struct supervisor *supervisor, struct error *error) {
     if (!supervisor->config->skips_doomed && !supervisor->config->waits)
         return 0;
-    history_worker_look_up(supervisor->monitor->worker, CONSULT_SEC);
-    deadline_follow(&supervisor->monitor->deadline, &supervisor->monitor->sampler);
+    history_worker_look_up(supervisor->monitor.worker, LOOKUP_WAIT_SEC);
+    deadline_follow(&supervisor->monitor.deadline, &supervisor->monitor.sampler);
     bool skips_doomed = supervisor->config->skips_doomed;
-    if (sampler_tell_forecast(&supervisor->monitor->sampler, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) &&
+    if (sampler_tell_forecast(&supervisor->monitor.sampler, skips_doomed ? VOLUME_ALWAYS : VOLUME_NORMAL) &&
         skips_doomed)
         return error_set(error, -ECANCELED, "the job was not started, as --skip-doomed asks");
     return supervisor->config->waits ? supervisor_wait_for_room(supervisor, error) : 0;
 }
 
 static void release(struct supervisor *supervisor) {
-    struct sampler *sampler = &supervisor->monitor->sampler;
+    struct sampler *sampler = &supervisor->monitor.sampler;
     ranks_start(supervisor);
     /* A soft limit that no watchdog could lift would stall the job if the supervisor died. A batch's runner
      * can lift it too, which spares a short task the fork. */
     bool has_runner = supervisor->config->batch && supervisor->placement.kind == PLACED_CHILD_CGROUP;
     if (placement_has_cgroup(&supervisor->placement) && sampler->effective.action == ACTION_ADAPT)
         sampler->applies_grants =
-            has_runner || watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe) == 0;
+            has_runner || watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe) == 0;
     sampler_decide(sampler);
-    supervisor->monitor->plan.job.start_sec = clock_epoch_sec();
-    monitor_read_output(supervisor->monitor, supervisor->config->progress_path);
+    supervisor->monitor.plan.job.start_sec = clock_epoch_sec();
+    monitor_read_output(&supervisor->monitor, supervisor->config->progress_path);
     sampler->start_sec = clock_monotonic_sec();
     launch_release(&supervisor->child);
 }
 
 int supervisor_start(struct supervisor *supervisor, struct error *error) {
     descriptors_reserve_standard();
-    scheduler_detect(&supervisor->monitor->plan.allocation);
+    scheduler_detect(&supervisor->monitor.plan.allocation);
     supervisor->rank = rank_detect();
     open_outputs(supervisor);
     describe(supervisor);

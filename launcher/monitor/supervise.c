@@ -13,14 +13,14 @@
 #define SETTLE_SEC 0.015
 
 static void follow_stop(struct supervisor *supervisor, int signal) {
-    struct sampler *sampler = &supervisor->monitor->sampler;
+    struct sampler *sampler = &supervisor->monitor.sampler;
     if (sampler->paused_since_sec > 0 || supervisor->enforcer.is_ending)
         return;
     double since_sec = clock_monotonic_sec();
     /* Other processes of the job may run on, with nobody awake to raise their grant. */
     if (sampler->applies_grants)
-        soft_limits_lift(&supervisor->monitor->probe);
-    if (watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe) < 0)
+        soft_limits_lift(&supervisor->monitor.probe);
+    if (watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe) < 0)
         return;
     signals_mirror_stop(signal, supervisor->child.pid, &supervisor->watchdog);
     sampler->stopped_sec += clock_monotonic_sec() - since_sec;
@@ -30,7 +30,7 @@ static void follow_stop(struct supervisor *supervisor, int signal) {
 static void handle_child(struct supervisor *supervisor, siginfo_t *info) {
     bool is_job = info->si_pid == supervisor->child.pid && !supervisor->has_ended;
     if (info->si_code == CLD_EXITED || info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
-        int status = tree_reap(&supervisor->monitor->probe.tree, info->si_pid);
+        int status = tree_reap(&supervisor->monitor.probe.tree, info->si_pid);
         supervisor->wait_status = is_job ? status : supervisor->wait_status;
         supervisor->has_ended |= is_job;
         return;
@@ -39,10 +39,11 @@ static void handle_child(struct supervisor *supervisor, siginfo_t *info) {
     if (is_job && info->si_pid && info->si_code == CLD_STOPPED)
         follow_stop(supervisor, info->si_status);
     else if (is_job && info->si_pid &&
-             sampler_elapsed_sec(&supervisor->monitor->sampler) > supervisor->monitor->unseen_stop_sec)
-        supervisor->monitor->sampler.stopped_sec +=
-            supervisor->monitor->unseen_stop_sec; /* both were stopped at once */
-    supervisor->monitor->unseen_stop_sec *= !is_job;
+             sampler_elapsed_sec(&supervisor->monitor.sampler) > supervisor->monitor.unseen_stop_sec)
+        supervisor->monitor.sampler.stopped_sec +=
+            supervisor->monitor.unseen_stop_sec; /* both were stopped at once */
+    if (is_job)
+        supervisor->monitor.unseen_stop_sec = 0;
 }
 
 void supervisor_reap(struct supervisor *supervisor) {
@@ -55,17 +56,17 @@ void supervisor_reap(struct supervisor *supervisor) {
 }
 
 static void settle(struct supervisor *supervisor) {
-    struct sampler *sampler = &supervisor->monitor->sampler;
-    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor->probe)) {
+    struct sampler *sampler = &supervisor->monitor.sampler;
+    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor.probe)) {
         effective_limits_resolve(&sampler->effective, &supervisor->config->limits, &supervisor->policy,
-                                 &supervisor->monitor->plan.allocation, supervisor->placement.enclosing);
+                                 &supervisor->monitor.plan.allocation, supervisor->placement.enclosing);
         hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
     }
     descriptors_drop_inherited();
     sampler_find_shared_limits(sampler, &supervisor->placement.outer);
-    deadline_watch_memory(&supervisor->monitor->deadline, sampler, &supervisor->placement.outer);
-    watchdog_start(&supervisor->watchdog, &supervisor->monitor->probe);
-    supervisor->is_settled = supervisor->monitor->polls_cgroup = true;
+    deadline_watch_memory(&supervisor->monitor.deadline, sampler, &supervisor->placement.outer);
+    watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe);
+    supervisor->is_settled = supervisor->monitor.polls_cgroup = true;
 }
 
 static bool on_wake(struct monitor_client *client) {
@@ -88,7 +89,7 @@ static double on_sample(struct monitor_client *client) {
 }
 
 void supervisor_loop(struct supervisor *supervisor) {
-    struct monitor *monitor = supervisor->monitor;
+    struct monitor *monitor = &supervisor->monitor;
     monitor->sampler.due_sec = clock_monotonic_sec() + SETTLE_SEC;
     monitor->polls_cgroup = monitor->sampler.applies_grants;
     supervisor_look_at_pool(supervisor);

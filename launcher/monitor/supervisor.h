@@ -16,7 +16,6 @@ struct background {
 
 struct supervisor {
     const struct job_config *config;
-    struct monitor *monitor;
     struct description description;
     struct policy_file policy_file;
     struct policy policy;
@@ -34,6 +33,7 @@ struct supervisor {
     int wait_status;
     struct background background;
     double unpaused_until_sec;
+    struct monitor monitor;
 };
 
 /* Runs a job to its end. Returns the status to exit with, unless it has to die by the job's signal. */

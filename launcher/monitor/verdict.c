@@ -143,6 +143,9 @@ static struct hr_request request_after(struct sampler *sampler, const struct rec
 void verdict_tell(struct sampler *sampler, const struct record *record) {
     enum hr_status status = record->run.status;
     bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
+    enum volume volume = hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL;
+    if (!journal_shows(sampler->journal, volume))
+        return;
     struct line line = line_for_verdict(sampler, record);
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
     if ((hit_limit || status == HR_COMPLETED) && record->run.missing_count == 0) {
@@ -150,5 +153,5 @@ void verdict_tell(struct sampler *sampler, const struct record *record) {
         struct advice advice = advice_make(&sampler->effective, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }
-    journal_say(sampler->journal, hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL, "%s", line.text);
+    journal_say(sampler->journal, volume, "%s", line.text);
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* The scheduler has already divided the node, so its other jobs are no concern of this one. */
-static void seccomp_filter_to_allocation(struct budget *budget, const struct allocation *allocation) {
+static void limit_to_allocation(struct budget *budget, const struct allocation *allocation) {
     struct pool_budget *pool = &budget->pool;
     if (allocation->memory_bytes > 0 && allocation->memory_bytes < pool->memory_bytes)
         pool->memory_bytes = allocation->memory_bytes;
@@ -34,7 +34,7 @@ void budget_find(struct budget *budget, uint64_t asked_bytes, const struct polic
         pool->scope = budget->scope;
     }
     if (allocation->system)
-        seccomp_filter_to_allocation(budget, allocation);
+        limit_to_allocation(budget, allocation);
     pool->limit_bytes = pool->memory_bytes;
     if (asked_bytes > 0 && asked_bytes < pool->memory_bytes) {
         pool->memory_bytes = asked_bytes;

@@ -227,7 +227,7 @@ static double next_gap_sec(const struct membership *membership, double now) {
                 membership->is_anyone_blocked ? fmax(WATCHED_GAP_SEC, least_sec) : LONGEST_GAP_SEC);
 }
 
-static void explain_order(const struct membership *membership, struct pool_answer *answer) {
+static void explain_action(const struct membership *membership, struct pool_answer *answer) {
     static const char *const forms[] = {
         [POOL_RUN] = "the pool has room again: %s of its %s are in use, %s by this job",
         [POOL_PAUSE] =
@@ -236,10 +236,10 @@ static void explain_order(const struct membership *membership, struct pool_answe
         [POOL_END] = "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
                      "this job, the borrower that loses least",
     };
-    const char *form = answer->order == POOL_RUN && membership->stalled_sec >= 1
+    const char *form = answer->action == POOL_RUN && membership->stalled_sec >= 1
                            ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "
                              "in use, %s by this job"
-                           : forms[answer->order];
+                           : forms[answer->action];
     snprintf(answer->reason, sizeof answer->reason, form, size_format(membership->used_bytes).text,
              size_format(membership->budget.bytes).text, size_format(membership->member.need_bytes).text);
 }
@@ -271,13 +271,13 @@ struct pool_answer membership_update(struct membership *membership, struct hr_tr
         membership->survey_at = now + next_gap_sec(membership, now);
     }
     struct pool_answer answer = {
-        .order = member->state == HR_MEMBER_PAUSED   ? POOL_PAUSE
-                 : member->state == HR_MEMBER_ENDING ? POOL_END
-                                                     : POOL_RUN,
+        .action = member->state == HR_MEMBER_PAUSED   ? POOL_PAUSE
+                  : member->state == HR_MEMBER_ENDING ? POOL_END
+                                                      : POOL_RUN,
         .has_changed = member->state != before,
         .again_sec = membership->survey_at > now ? membership->survey_at - now : 1,
     };
     if (answer.has_changed)
-        explain_order(membership, &answer);
+        explain_action(membership, &answer);
     return answer;
 }

@@ -7,8 +7,8 @@
 enum pool_action { POOL_RUN, POOL_WAIT, POOL_PAUSE, POOL_END };
 
 struct pool_answer {
-    enum pool_action order;
-    bool has_changed; /* the order, or the cause of a wait, differs from the answer before */
+    enum pool_action action;
+    bool has_changed; /* the action, or the cause of a wait, differs from the answer before */
     double again_sec; /* ask again within this time */
     char reason[256]; /* set when it has changed */
 };

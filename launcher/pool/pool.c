@@ -117,7 +117,7 @@ static int read_entries(struct pool *pool) {
 }
 
 /* The supervisor whose job this one is a part of, or 0. */
-static pid_t find_host(const struct pool *pool, const struct pool_entry *entry) {
+static pid_t find_outer_supervisor(const struct pool *pool, const struct pool_entry *entry) {
     struct pool_entry key;
     for (size_t i = 0; i < POOL_MAX_ANCESTORS && (key.supervisor = entry->ancestors[i]); i++)
         if (bsearch(&key, pool->entries, pool->count, sizeof key, by_supervisor))
@@ -125,12 +125,12 @@ static pid_t find_host(const struct pool *pool, const struct pool_entry *entry) 
     return 0;
 }
 
-/* A nested run is already counted in its host, so it shares only with the runs nested beside it. */
-static bool is_peer(const struct pool *pool, const struct pool_entry *entry, pid_t host, double now) {
+/* A nested run is already counted in the outer one, so it shares only with the runs nested beside it. */
+static bool is_peer(const struct pool *pool, const struct pool_entry *entry, pid_t outer, double now) {
     return entry->member.id != pool->own.member.id && now <= entry->valid_until &&
            (entry->scope == pool->own.scope ||
             (!pool->own.scope && entry->member.state != HR_MEMBER_WAITING)) &&
-           find_host(pool, entry) == host;
+           find_outer_supervisor(pool, entry) == outer;
 }
 
 /* A job in a smaller pool takes up room in the machine's, but answers only to its own. */
@@ -146,15 +146,15 @@ int pool_survey(struct pool *pool, bool thorough, struct pool_view *view) {
     if (result < 0)
         return result;
     size_t count = 0;
-    pid_t host = find_host(pool, &pool->own);
+    pid_t outer = find_outer_supervisor(pool, &pool->own);
     double now = clock_monotonic_sec();
     for (const struct pool_entry *entry = pool->entries; entry < pool->entries + pool->count; entry++) {
-        if (!is_peer(pool, entry, host, now) || (thorough && stat_of(entry->supervisor).state == 'T'))
+        if (!is_peer(pool, entry, outer, now) || (thorough && stat_of(entry->supervisor).state == 'T'))
             continue;
         pool->parents[count] = entry->ancestors[0];
         pool->members[count++] = entry->scope == pool->own.scope ? entry->member : as_fixed(entry->member);
     }
-    if (pool->site_tree && !host &&
+    if (pool->site_tree && !outer &&
         other_users_measure(&pool->others, pool->site_tree, pool->budget, &pool->members[count]))
         pool->parents[count++] = 0;
     *view = (struct pool_view){pool->members, pool->parents, count};

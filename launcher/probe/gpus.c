@@ -152,6 +152,8 @@ bool gpus_read(struct gpus *gpus, struct gpu_period *period) {
         gpus->look_due_sec = now_sec + FIRST_LOOK_SEC;
     if (gpus->watcher)
         receive_reports(gpus, period, now_sec);
+    if (gpus->is_off || now_sec < gpus->look_due_sec)
+        return false;
     gpus->cost_mark_sec = clock_thread_sec();
-    return !gpus->is_off && now_sec >= gpus->look_due_sec;
+    return true;
 }

@@ -115,7 +115,7 @@ struct nvml *nvml_open(void) {
     return nvml;
 }
 
-/* Who is on one device. */
+/* The processes on one device. */
 struct occupants {
     struct pid_list own;
     double own_bytes;

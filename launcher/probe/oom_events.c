@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "probe/wakeups.h"
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -19,9 +20,7 @@ void oom_events_open(struct oom_events *events, const struct cgroup_place *place
     if (!name_length || place->version != 1)
         return;
     AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, own->path);
-    AUTO_CLOSE int control_fd = openat(folder_fd, "memory.oom_control", O_RDONLY | O_CLOEXEC);
-    events->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    file_write(folder_fd, "cgroup.event_control", "%d %d", events->event_fd, control_fd);
+    events->event_fd = wakeups_register_v1(folder_fd, "memory.oom_control", 0);
 }
 
 /* The cgroup's removal counts as one event too. */

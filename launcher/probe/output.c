@@ -152,34 +152,33 @@ static void search(struct output_probe *output, const struct probe *probe, doubl
     output->next_search_sec = now_sec + fmin(now_sec, MOST_SEARCH_SEC);
 }
 
-/* A stretch of a file, on its way to the tracker. */
-struct stretch {
+/* A range of a file, on its way to the tracker. */
+struct file_range {
     int fd;
     uint64_t from, to;
     struct hr_output piece;
 };
 
 /* Text holds no NUL, so all up to the last one is data, or a hole that a truncation left. */
-static void pass_on(struct stretch stretch, struct hr_tracker *tracker) {
+static void pass_on(struct file_range range, struct hr_tracker *tracker) {
     char text[PIECE_BYTES];
-    for (ssize_t got; stretch.from < stretch.to; stretch.from += (uint64_t)got) {
-        if ((got = pread(stretch.fd, text, MIN(sizeof text, stretch.to - stretch.from),
-                         (off_t)stretch.from)) <= 0)
+    for (ssize_t got; range.from < range.to; range.from += (uint64_t)got) {
+        if ((got = pread(range.fd, text, MIN(sizeof text, range.to - range.from), (off_t)range.from)) <= 0)
             return;
         const char *last_nul = memrchr(text, 0, (size_t)got);
-        stretch.piece.text = last_nul ? last_nul + 1 : text;
-        stretch.piece.length = (size_t)(text + got - stretch.piece.text);
-        stretch.piece.follows_gap |= last_nul != NULL;
-        hr_tracker_observe_output(tracker, &stretch.piece);
-        stretch.piece.follows_gap = false;
+        range.piece.text = last_nul ? last_nul + 1 : text;
+        range.piece.length = (size_t)(text + got - range.piece.text);
+        range.piece.follows_gap |= last_nul != NULL;
+        hr_tracker_observe_output(tracker, &range.piece);
+        range.piece.follows_gap = false;
     }
 }
 
 /* Past its credit, only the start and the end of the new text are read. */
-static void read_new_text(struct output_file *file, struct stretch all, struct hr_tracker *tracker) {
+static void read_new_text(struct output_file *file, struct file_range all, struct hr_tracker *tracker) {
     double new_bytes = (double)(all.to - all.from), half_bytes = floor(file->credit_bytes / 2);
     if (new_bytes > file->credit_bytes) {
-        struct stretch head = all;
+        struct file_range head = all;
         head.to = all.from + (uint64_t)half_bytes;
         head.piece.t_sec = file->read_sec + (all.piece.t_sec - file->read_sec) * half_bytes / new_bytes;
         pass_on(head, tracker);
@@ -256,7 +255,7 @@ static void read_file(struct output_probe *output, unsigned stream, double now_s
         double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;
         struct hr_output piece = {fmax(now_sec - age_sec, file->read_sec), .stream = stream};
 
-        read_new_text(file, (struct stretch){fd, file->offset, status.stx_size, piece}, tracker);
+        read_new_text(file, (struct file_range){fd, file->offset, status.stx_size, piece}, tracker);
         file->offset = status.stx_size;
         file->grown_sec = now_sec;
     }

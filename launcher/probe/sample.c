@@ -16,7 +16,7 @@
 /* With more cache than this, a job at its soft limit is not held: the kernel drops the cache. */
 #define HELD_CACHE_BYTES (8 * MIB)
 
-/* The job's shell, and whatever else started the supervisor, only waits. */
+/* Ancestors, such as the job script's shell, only wait for the supervisor, so they do not count as others. */
 static bool is_ancestor(pid_t pid) {
     struct process_stat stat = {.parent = getpid()};
     while (stat.parent > 1 && stat.parent != pid)

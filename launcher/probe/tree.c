@@ -29,7 +29,14 @@ static void add_children(const struct tree *tree, pid_t parent, struct pid_list 
     pids->count = kept;
 }
 
+bool tree_caller_has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 void tree_list(const struct tree *tree, struct pid_list *pids) {
+    /* That is how most jobs end, and it costs far less to learn than from /proc. */
+    if (!tree->includes_root && !tree_caller_has_children() && tree->root == getpid())
+        return;
     if (tree->includes_root && is_member(tree, tree->root))
         pid_list_add(pids, tree->root);
     size_t next = pids->count;

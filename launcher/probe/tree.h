@@ -25,6 +25,9 @@ struct tree_totals {
     bool is_runnable; /* some process's main thread is */
 };
 
+/* Whether this process has a child, counting one that has ended and has not been waited for. */
+bool tree_caller_has_children(void);
+
 /* The living processes of the job. */
 void tree_list(const struct tree *tree, struct pid_list *pids);
 

@@ -1,6 +1,6 @@
 #include "replay/engine.h"
+#include "monitor/assessment.h"
 #include "report/outcome.h"
-#include "scheduler/assessment.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "replay/trial.h"
+#include "monitor/assessment.h"
 #include "monitor/effective_limits.h"
-#include "scheduler/assessment.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

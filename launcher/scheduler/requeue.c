@@ -2,8 +2,8 @@
 
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
+#include "scheduler/sbatch.h"
 #include <math.h>
 #include <string.h>
 
@@ -12,11 +12,6 @@
 
 /* That SIGTERM may also hit the command that is under way. */
 #define COMMAND_TRIES 3
-
-static int run(const char *const *words, char **output, struct error *error) {
-    AUTO_FREE char *unwanted = NULL;
-    return inquiry_run(&scheduler_slurm, (char *const *)words, output ? output : &unwanted, error);
-}
 
 static bool setting_has(const char *settings, const char *key, const char *word) {
     return strcasestr(notation_line(settings, key).text, word);
@@ -54,9 +49,9 @@ static void read_partition(struct requeue_site *site, const char *partitions, co
 
 int requeue_ask_site(struct requeue_site *site, const char *partitions, struct error *error) {
     AUTO_FREE char *settings = NULL, *listing = NULL;
-    int result = run((const char *[]){"scontrol", "show", "config", NULL}, &settings, error);
-    if (result < 0 ||
-        (result = run((const char *[]){"scontrol", "-ao", "show", "partition", NULL}, &listing, error)) < 0)
+    int result = slurm_run((const char *[]){"scontrol", "show", "config", NULL}, &settings, error);
+    if (result < 0 || (result = slurm_run((const char *[]){"scontrol", "-ao", "show", "partition", NULL},
+                                          &listing, error)) < 0)
         return result;
     *site = (struct requeue_site){
         .against_both = notation_amount(notation_find(settings, "KillWait")) < LEAST_KILL_WAIT_SEC
@@ -78,8 +73,8 @@ struct phrase requeue_default_account(const char *user) {
     struct phrase users, account = {""};
     struct error ignored;
     TEXT_SET(users.text, "users=%s", user);
-    if (run((const char *[]){"scontrol", "-o", "show", "assoc_mgr", "flags=assoc", users.text, NULL},
-            &listing, &ignored) < 0)
+    if (slurm_run((const char *[]){"scontrol", "-o", "show", "assoc_mgr", "flags=assoc", users.text, NULL},
+                  &listing, &ignored) < 0)
         return account;
     for (char *rest = listing, *line; (line = strsep(&rest, "\n"));)
         if (strstr(line, " DefAssoc=Yes") && strstr(line, " Account="))
@@ -91,7 +86,8 @@ double requeue_next_reservation_sec(void) {
     AUTO_FREE char *listing = NULL;
     struct error ignored;
     double first_sec = INFINITY, now_sec = clock_epoch_sec();
-    if (run((const char *[]){"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "reservation", NULL},
+    if (slurm_run(
+            (const char *[]){"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "reservation", NULL},
             &listing, &ignored) < 0)
         return 0;
     for (const char *at = listing; (at = strstr(at, " StartTime=")); at++) {
@@ -101,11 +97,11 @@ double requeue_next_reservation_sec(void) {
     return first_sec;
 }
 
-static int insist(const char *const *words, struct error *error) {
-    int result = run(words, NULL, error);
+static int run_with_retries(const char *const *words, struct error *error) {
+    int result = slurm_run(words, NULL, error);
     for (int try = 1; result < 0 && try < COMMAND_TRIES; try++) {
         clock_sleep(0.2 * try);
-        result = run(words, NULL, error);
+        result = slurm_run(words, NULL, error);
     }
     return result;
 }
@@ -120,9 +116,9 @@ static struct phrase job_setting(const char *job) {
 int requeue_hold(const char *job, struct error *error) {
     AUTO_FREE char *reason = NULL;
     struct error ignored;
-    int result = run((const char *[]){"scontrol", "requeuehold", job, NULL}, NULL, error);
+    int result = slurm_run((const char *[]){"scontrol", "requeuehold", job, NULL}, NULL, error);
     if (result < 0 &&
-        run((const char *[]){"squeue", "-h", "-j", job, "-o", "%r", NULL}, &reason, &ignored) == 0 &&
+        slurm_run((const char *[]){"squeue", "-h", "-j", job, "-o", "%r", NULL}, &reason, &ignored) == 0 &&
         strcasestr(reason, "held"))
         return 0;
     return result;
@@ -137,11 +133,11 @@ int requeue_release(const char *job, const struct tries *tries, const double amo
         if (amounts[i] > 0)
             *next++ = settings[i].text;
     }
-    int result = insist(words, error);
-    return result < 0 ? result : insist((const char *[]){"scontrol", "release", job, NULL}, error);
+    int result = run_with_retries(words, error);
+    return result < 0 ? result : run_with_retries((const char *[]){"scontrol", "release", job, NULL}, error);
 }
 
 int requeue_lower_time(const char *job, double limit_sec, struct error *error) {
     struct phrase id = job_setting(job), limit = tries_setting(&(struct tries){0}, HR_TIME, limit_sec);
-    return run((const char *[]){"scontrol", "update", id.text, limit.text, NULL}, NULL, error);
+    return slurm_run((const char *[]){"scontrol", "update", id.text, limit.text, NULL}, NULL, error);
 }

@@ -11,15 +11,16 @@
 #include <string.h>
 #include <time.h>
 
-static int ask(const char *const *words, char **output, struct error *error) {
-    return inquiry_run(&scheduler_slurm, (char *const *)words, output, error);
+int slurm_run(const char *const *words, char **output, struct error *error) {
+    AUTO_FREE char *unwanted = NULL;
+    return inquiry_run(&scheduler_slurm, (char *const *)words, output ? output : &unwanted, error);
 }
 
 int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error) {
     AUTO_FREE char *output = NULL;
-    int result =
-        ask((const char *[]){"sinfo", "--noheader", "--exact", "--all", "--format=%D %c %m %l %P", NULL},
-            &output, error);
+    int result = slurm_run(
+        (const char *[]){"sinfo", "--noheader", "--exact", "--all", "--format=%D %c %m %l %P", NULL}, &output,
+        error);
     double most_nodes = 0;
     for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
         double nodes = strtod(line, &line), cpus = strtod(line, &line), mib = strtod(line, &line);
@@ -57,14 +58,12 @@ static int sbatch(const struct slurm_target *target, const struct hr_request *re
         argv_add(&argv, "--partition=%s", target->partition);
     argv_add_all(&argv, last);
     return argv.out_of_memory ? error_errno(error, -ENOMEM, "cannot run sbatch")
-                              : ask((const char *const *)argv.words, output, error);
+                              : slurm_run((const char *const *)argv.words, output, error);
 }
 
 int slurm_submit(const struct slurm_target *target, const char *name, const struct hr_request *request,
                  const char *line, struct error *error) {
-    AUTO_FREE char *output = NULL;
-    return sbatch(target, request, (const char *[]){"--job-name", name, "--wrap", line, NULL}, &output,
-                  error);
+    return sbatch(target, request, (const char *[]){"--job-name", name, "--wrap", line, NULL}, NULL, error);
 }
 
 double slurm_expected_wait_sec(const struct slurm_target *target, const struct hr_request *request) {
@@ -84,8 +83,8 @@ int slurm_list(slurm_visitor *visit, void *context, struct error *error) {
     AUTO_FREE char *output = NULL;
     char user[32];
     snprintf(user, sizeof user, "--user=%u", getuid());
-    int result =
-        ask((const char *[]){"squeue", "--noheader", "--all", user, "--format=%t %j", NULL}, &output, error);
+    int result = slurm_run((const char *[]){"squeue", "--noheader", "--all", user, "--format=%t %j", NULL},
+                           &output, error);
     for (char *rest = output, *line; result == 0 && (line = strsep(&rest, "\n"));) {
         const char *state = strsep(&line, " ");
         if (line)
@@ -95,8 +94,7 @@ int slurm_list(slurm_visitor *visit, void *context, struct error *error) {
 }
 
 int slurm_cancel(const char *name, struct error *error) {
-    AUTO_FREE char *output = NULL;
     char user[32];
     snprintf(user, sizeof user, "--user=%u", getuid());
-    return ask((const char *[]){"scancel", user, "--name", name, NULL}, &output, error);
+    return slurm_run((const char *[]){"scancel", user, "--name", name, NULL}, NULL, error);
 }

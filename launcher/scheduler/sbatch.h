@@ -1,8 +1,12 @@
-/* Submits, lists and cancels jobs for `batch --slurm`. */
+/* Runs Slurm's commands: to describe a partition, and to submit, list and cancel the jobs of `batch --slurm`.
+ */
 #pragma once
 
 #include "text/message.h"
 #include <headroom/packing.h>
+
+/* Runs a command to its end. Unless `output` is NULL, it gets both of the command's streams, for free(). */
+int slurm_run(const char *const *words, char **output, struct error *error);
 
 struct slurm_target {
     const char *partition;      /* NULL for the default */

@@ -25,7 +25,8 @@ const char *scheduler_variable(const char *name) {
 
 size_t scheduler_find_in_cgroup(const char *path, enum request_syntax *syntax) {
     size_t shortest = 0;
-    for (enum request_syntax i = 0; i < SCHEDULER_COUNT; i++) {
+    bool is_root = strcspn(path, "\n") <= strlen("/"); /* as in most of v1's hierarchies */
+    for (enum request_syntax i = 0; i < SCHEDULER_COUNT && !is_root; i++) {
         size_t length = template_match_cgroup(schedulers[i]->cgroups, ANY_JOB, path);
         if (length > 0 && (shortest == 0 || length < shortest)) {
             shortest = length;

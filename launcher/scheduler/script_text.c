@@ -5,8 +5,10 @@
 #include "text/lines.h"
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #define BLANKS " \t\r\v\f"
+#define READ_BYTES 65536
 
 /* This is not the shell's way: a backslash counts within any quotes but joins no words, "#" starts a comment
  * even within a word, and nothing is expanded. Returns where the word ends, or NULL for an open quote. */
@@ -115,6 +117,30 @@ int script_text_load(const char *path, char **text, struct error *error) {
     FILE *stream = open_memstream(text, &size);
     result = stream ? copy_lines(lines, stream, error) : 0;
     return !stream || fclose(stream) != 0 ? error_errno(error, -ENOMEM, "cannot read %s", path) : result;
+}
+
+char *script_text_read_exact(int fd, size_t *length) {
+    char *text = NULL;
+    *length = 0;
+    for (char *grown; *length <= SCRIPT_MAX_BYTES && (grown = realloc(text, *length + READ_BYTES + 1));) {
+        text = grown;
+        ssize_t count = read(fd, text + *length, READ_BYTES);
+        if (count < 0)
+            break;
+        *length += (size_t)count;
+        text[*length] = '\0';
+        if (count == 0)
+            return text;
+    }
+    free(text);
+    return NULL;
+}
+
+void script_text_put_quoted(FILE *stream, const char *before, const char *word) {
+    fprintf(stream, "%s'", before);
+    for (; *word; word++)
+        *word == '\'' ? fputs("'\\''", stream) : fputc(*word, stream);
+    fputc('\'', stream);
 }
 
 const struct scheduler *script_text_detect(const char *text) {

@@ -1,5 +1,6 @@
 #include "submit/guard.h"
 
+#include "exec/channel.h"
 #include "exec/signals.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
@@ -29,7 +30,6 @@ struct guard {
     struct probe probe; /* only to find the job's processes */
     struct watchdog watchdog;
     struct script_ending ending;
-    const char *commands;
     int signal_fd, monitor_fd;
     void *reserve; /* given up so that scontrol can run in a cgroup that is full of tmpfs */
 };
@@ -41,16 +41,14 @@ static void offer_to_oom_killer(pid_t pid) {
 }
 
 static void start_monitor(struct guard *guard) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    bool is_lowered = retry_is_lowered(&guard->retry, HR_MEMORY);
+    pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
+    if (pid < 0)
         return;
-    pid_t pid = fork();
     if (pid == 0)
-        script_monitor_run(ends[1], guard->script.pid, guard->launch.argv, &guard->retry,
-                           retry_is_lowered(&guard->retry, HR_MEMORY) ? RETRY_RESERVE_BYTES : 0);
-    close(ends[1]);
-    guard->monitor_fd = ends[0];
-    if (pid > 0 && retry_is_lowered(&guard->retry, HR_MEMORY))
+        script_monitor_run(guard->monitor_fd, guard->script.pid, guard->launch.argv, &guard->retry,
+                           is_lowered ? RETRY_RESERVE_BYTES : 0);
+    if (is_lowered)
         offer_to_oom_killer(pid);
     pid_list_add(&guard->probe.tree.excluded, pid);
 }
@@ -100,7 +98,7 @@ static void requeue(struct guard *guard, const struct retry_cause *cause) {
     ending->outcome.status = cause->status;
 }
 
-static bool hear_monitor(struct guard *guard, int wait_msec, struct retry_cause *cause) {
+static bool receive_cause(struct guard *guard, int wait_msec, struct retry_cause *cause) {
     if (guard->monitor_fd < 0 || poll(&(struct pollfd){guard->monitor_fd, POLLIN}, 1, wait_msec) != 1)
         return false;
     if (recv(guard->monitor_fd, cause, sizeof *cause, 0) == sizeof *cause)
@@ -119,7 +117,7 @@ static void follow_script(struct guard *guard) {
         take_signals(guard);
         if (retry_check_memory(retry, &cause) ||
             (!guard->ending.outcome.has_wait_status &&
-             (hear_monitor(guard, 0, &cause) || retry_check_time(retry, &cause))))
+             (receive_cause(guard, 0, &cause) || retry_check_time(retry, &cause))))
             requeue(guard, &cause);
     }
 }
@@ -130,7 +128,7 @@ static void await_record(struct guard *guard) {
     double until_sec = clock_monotonic_sec() + RECORD_MSEC / 1000.0;
     send(guard->monitor_fd, &guard->ending, sizeof guard->ending, MSG_DONTWAIT | MSG_NOSIGNAL);
     while (guard->monitor_fd >= 0 && clock_monotonic_sec() < until_sec)
-        if (hear_monitor(guard, RECORD_MSEC, &cause) && cause.status == HR_OOM)
+        if (receive_cause(guard, RECORD_MSEC, &cause) && cause.status == HR_OOM)
             requeue(guard, &cause);
 }
 
@@ -141,18 +139,13 @@ static void hold_reserve(struct guard *guard) {
 }
 
 /* Only once the script has its own copy of the environment. */
-static void extend_path(const struct guard *guard) {
+static void extend_path(const char *commands) {
     AUTO_FREE char *path = NULL;
-    if (asprintf(&path, "%s:%s:/usr/bin:/bin", guard->commands, environment_or("PATH", "/bin")) > 0)
+    if (asprintf(&path, "%s:%s:/usr/bin:/bin", commands, environment_or("PATH", "/bin")) > 0)
         setenv("PATH", path, true);
 }
 
-static int start_script(struct guard *guard) {
-    int result =
-        guard->signal_fd < 0 ? guard->signal_fd : launch_fork(&guard->launch, NULL, NULL, &guard->script);
-    if (result < 0)
-        return result;
-    extend_path(guard);
+static void release_script(struct guard *guard) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     watchdog_start(&guard->watchdog, &guard->probe);
     start_monitor(guard);
@@ -162,7 +155,6 @@ static int start_script(struct guard *guard) {
     }
     launch_await(&guard->script);
     launch_release(&guard->script);
-    return 0;
 }
 
 void guard_run(char **argv) {
@@ -179,18 +171,20 @@ void guard_run(char **argv) {
     retry_init(&guard.retry, &tries, &job, getpid());
     probe_init(&guard.probe, getpid(), false);
     guard.signal_fd = signals_take_over(&guard.launch);
-    guard.commands = argv[1];
-    if (retry_check_memory(&guard.retry, &cause)) {
-        extend_path(&guard);
-        requeue(&guard, &cause);
-        if (guard.retry.is_over)
-            _exit(EXIT_OWN_FAILURE);
-    }
-    if (start_script(&guard) < 0) {
+    if (guard.signal_fd < 0 || launch_fork(&guard.launch, NULL, NULL, &guard.script) < 0) {
         sigprocmask(SIG_SETMASK, &guard.launch.blocked, NULL);
         execv(argv[2], argv + 2);
         _exit(EXIT_CANNOT_EXECUTE);
     }
+    extend_path(argv[1]);
+    if (retry_check_memory(&guard.retry, &cause)) {
+        requeue(&guard, &cause);
+        if (guard.retry.is_over) {
+            launch_abandon(&guard.script);
+            _exit(EXIT_OWN_FAILURE);
+        }
+    }
+    release_script(&guard);
     follow_script(&guard);
     if (launch_check(&guard.launch, &guard.script, &error) < 0)
         message_print("%s", error.text);

@@ -4,6 +4,7 @@
 #include "monitor/target.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "scheduler/script_text.h"
 #include <fcntl.h>
 #include <math.h>
 #include <sys/socket.h>
@@ -79,7 +80,7 @@ static struct monitor *attach(pid_t script, char **argv, const struct retry *ret
     struct error ignored;
     size_t length;
     AUTO_CLOSE int fd = open(argv[0], O_RDONLY | O_CLOEXEC);
-    AUTO_FREE char *text = script_text_read(fd, &length);
+    AUTO_FREE char *text = script_text_read_exact(fd, &length);
     if (!text || description_of_script(&description, job->name, text, argv + 1, &ignored) < 0)
         return NULL;
     description_add_allocation(&description.job, job);

@@ -1,6 +1,7 @@
 #include "submit/wrapper.h"
 
 #include "os/cleanup.h"
+#include "scheduler/script_text.h"
 #include <string.h>
 #include <sys/param.h>
 
@@ -26,19 +27,9 @@ const char *wrapper_obstacle(const char *text, size_t length) {
     return NULL;
 }
 
-static void put_quoted(FILE *out, const char *text, size_t length) {
-    fputc('\'', out);
-    for (size_t i = 0; i < length; i++)
-        if (text[i] == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(text[i], out);
-    fputc('\'', out);
-}
-
 /* Without headroom nothing would retry the job, so it goes back to its owner's request before it begins.
  * Slurm kills all of a job once its first process has ended, so that one must outlast the SIGTERM. */
-static void put_way_back(FILE *out, const struct tries *tries) {
+static void put_fallback_requeue(FILE *out, const struct tries *tries) {
     size_t count = MAX(tries->of[HR_MEMORY].count, tries->of[HR_TIME].count);
     if (count < 2)
         return;
@@ -59,12 +50,9 @@ static void put_way_back(FILE *out, const struct tries *tries) {
 /* The shell reads all that is in braces before it runs any of it. Slurm's copy belongs to the job's owner. */
 static void put_block(FILE *out, const char *first_line, size_t own_lines, const struct wrapper_paths *paths,
                       const struct tries *tries) {
-    fputs(FIRST_LINE "\n{\n  headroom_program=", out);
-    put_quoted(out, paths->headroom, strlen(paths->headroom));
-    fputs(" headroom_commands=", out);
-    put_quoted(out, paths->commands, strlen(paths->commands));
-    fputs(" headroom_script=$0\n  headroom_text=$(printf '%s\\n' ", out);
-    put_quoted(out, first_line, strcspn(first_line, "\n"));
+    script_text_put_quoted(out, FIRST_LINE "\n{\n  headroom_program=", paths->headroom);
+    script_text_put_quoted(out, " headroom_commands=", paths->commands);
+    script_text_put_quoted(out, " headroom_script=$0\n  headroom_text=$(printf '%s\\n' ", first_line);
     fprintf(out,
             "\n    LC_ALL=C command -p sed '1,%zud; /^" FIRST_LINE "$/,/^" LAST_LINE "$/d' \"$0\"; echo .)\n"
             "  command -p chmod u+w \"$0\" 2>/dev/null ||\n"
@@ -74,7 +62,7 @@ static void put_block(FILE *out, const char *first_line, size_t own_lines, const
             "    exec \"$headroom_program\" " GUARD_STAGE
             " '%s' \"$headroom_commands\" \"$headroom_script\" \"$@\"\n",
             own_lines, tries_format(tries, 0).text);
-    put_way_back(out, tries);
+    put_fallback_requeue(out, tries);
     fputs("  exec \"$headroom_script\" \"$@\"\n}\n" LAST_LINE "\n", out);
 }
 
@@ -95,9 +83,10 @@ static char *finish(FILE *out, char **text) {
 char *wrapper_for_script(const char *text, const char *name, const struct wrapper_paths *paths,
                          const struct tries *tries) {
     const char *header = strchr(text, '\n'), *body = header ? end_of_header(++header) : NULL;
+    AUTO_FREE char *first_line = strndup(text, strcspn(text, "\n"));
     char *wrapper = NULL;
     size_t size;
-    FILE *out = body && body[strspn(body, " \t")] != '#' && !strchr(name, '\n')
+    FILE *out = first_line && body && body[strspn(body, " \t")] != '#' && !strchr(name, '\n')
                     ? open_memstream(&wrapper, &size)
                     : NULL;
     if (!out)
@@ -106,7 +95,7 @@ char *wrapper_for_script(const char *text, const char *name, const struct wrappe
     for (; *name; name++)
         fprintf(out, "%s%c", strchr("\\\"'#", *name) ? "\\" : "", *name);
     fprintf(out, "\"\n%.*s", (int)(body - header), header);
-    put_block(out, text, 2, paths, tries);
+    put_block(out, first_line, 2, paths, tries);
     fputs(body, out);
     return finish(out, &wrapper);
 }

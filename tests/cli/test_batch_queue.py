@@ -2,7 +2,6 @@
 tests/guest has the tests on one."""
 import os
 import signal
-
 import pytest
 
 from harness import wait_for
@@ -13,6 +12,7 @@ COMMANDS = {
     "scancel": 'for last; do :; done; sed -i "/$last/d" queue',
     "sbatch": """case "$*" in *--test-only*) date -d "$WAIT" '+sbatch: Job 1 to start at %FT%T' >&2; exit ;; esac
                  [ -z "$REFUSAL" ] || { echo "$REFUSAL" >&2; exit 1; }
+                 [ "$(wc -l <queue)" != "$MOST_JOBS" ] || { echo AssocMaxSubmitJobLimit >&2; exit 1; }
                  echo "$*" >> submitted
                  [ -n "$VANISH" ] || echo "$*" | sed 's/.*--job-name \\([^ ]*\\).*/\\1/' >> queue""",
 }
@@ -48,6 +48,14 @@ def test_a_refusal_is_passed_on(headroom):
     result = headroom("batch", "--slurm", "tasks", env={"REFUSAL": "Invalid account"}, status=1)
     assert "sbatch failed: Invalid account" in result.stderr
     assert not (headroom.folder / "tasks.headroom-log.blocks").exists()
+
+
+def test_a_limit_on_queued_jobs_does_not_cancel_the_running_blocks(headroom):
+    batch = headroom.start("batch", "--slurm", "tasks", env={"MOST_JOBS": "1"})
+    assert "AssocMaxSubmitJobLimit; going on with 1 block at a time" in batch.stderr.readline()
+    assert len(lines(headroom, "queue")) == 1
+    batch.terminate()
+    assert batch.wait(60) == -signal.SIGTERM
 
 
 def test_blocks_that_run_nothing_are_not_submitted_for_ever(headroom):

@@ -125,6 +125,33 @@ def test_another_scheduler_s_request_is_only_raised(submit):
     assert refused.words[-2:] == ["qsub", "job.sh"] and refused.words.count("qsub") == 2
 
 
+def test_another_scheduler_gets_a_job_once_and_the_caller_keeps_its_place_in_stdin(submit, headroom):
+    submit("--dry-run", "qsub", "job.sh", script="#!/bin/sh\n#PBS -N solve -l mem=1mb\n./solve\n")
+    (headroom.folder / "copy").touch()  # so that the stand-in leaves its stdin alone
+
+    def calls(line, status):
+        (headroom.folder / "list").write_text("first\nsecond\n")
+        result = subprocess.run(["bash", "-c", f"{{ read -r _; {line} >/dev/null; cat; }} <list", headroom.binary],
+                                cwd=headroom.folder, env=headroom.env | {"STATUS": status}, capture_output=True)
+        assert result.stdout == b"second\n"
+        words = (headroom.folder / "words").read_text().split()
+        (headroom.folder / "words").unlink()
+        return words.count("qsub")
+
+    assert calls('"$0" submit qsub job.sh', "1") == 2
+    assert calls('env --ignore-signal=CHLD "$0" submit qsub job.sh', "0") == 1
+
+
+def test_a_lowered_job_that_lands_on_several_nodes_is_requeued_before_its_script_begins(submit, headroom):
+    submit("job.sh", script=SCRIPT.format("touch began"))
+    (headroom.folder / "copy").chmod(0o500)
+    (headroom.folder / "bin/scontrol").write_text('#!/bin/sh\necho "$@" >>calls\n')
+    job = subprocess.run([headroom.folder / "copy"], cwd=headroom.folder, capture_output=True, env=headroom.env | {
+        "SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "1200", "SLURM_JOB_NUM_NODES": "2"})
+    assert job.returncode == 125 and not (headroom.folder / "began").exists()
+    assert "MinMemoryNode=4096" in (headroom.folder / "calls").read_text()
+
+
 def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_path(submit, headroom):
     submit("job.sh", script=SCRIPT.format(f"exec {HOG} +3000 300"))
     copy, calls = headroom.folder / "copy", headroom.folder / "calls"

@@ -1,4 +1,4 @@
-#include "scheduler/assessment.h"
+#include "monitor/assessment.h"
 #include "text/units.h"
 #include <stdio.h>
 
@@ -11,9 +11,9 @@ static const double WASTEFUL_EXCESS[HR_UNIT_COUNT + 1] = {
     [HR_UNIT_BYTES] = 256 * MIB, [HR_UNIT_SECONDS] = 600};
 enum { WASTEFUL_RUNS = 3 };
 
-static void describe_expectation(struct assessment *verdict, const struct hr_forecast *forecast) {
+static void describe_expectation(struct assessment *assessment, const struct hr_forecast *forecast) {
     const struct hr_range *peak = &forecast->peak_bytes, *runtime = &forecast->runtime_sec;
-    snprintf(verdict->expectation, sizeof verdict->expectation, "%zu similar run%s: expect %s%s%s%s",
+    snprintf(assessment->expectation, sizeof assessment->expectation, "%zu similar run%s: expect %s%s%s%s",
              forecast->similar_runs, forecast->similar_runs == 1 ? "" : "s",
              peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : "", peak->p90 > 0 ? " and " : "",
              duration_range_format(runtime->p10, runtime->p90).text,
@@ -24,12 +24,12 @@ static const char *verb_for(enum hr_resource resource) {
     return hr_resource_describe(resource)->unit == HR_UNIT_SECONDS ? "take" : "need";
 }
 
-static void judge_doom(struct assessment *verdict, const struct hr_forecast *forecast,
+static void judge_doom(struct assessment *assessment, const struct hr_forecast *forecast,
                        enum hr_resource resource, double ceiling) {
     double chance = hr_forecast_risk(forecast, resource).chance;
-    if (ceiling > 0 && chance >= DOOMED_CHANCE && verdict->kind != ASSESSMENT_DOOMED) {
-        verdict->kind = ASSESSMENT_DOOMED;
-        snprintf(verdict->judgement, sizeof verdict->judgement,
+    if (ceiling > 0 && chance >= DOOMED_CHANCE && assessment->kind != ASSESSMENT_DOOMED) {
+        assessment->kind = ASSESSMENT_DOOMED;
+        snprintf(assessment->judgement, sizeof assessment->judgement,
                  "likely to run out of %s (%d%%): it should %s about %s, and the limit is %s",
                  hr_resource_describe(resource)->noun, chance > 0.99 ? 99 : (int)(100 * chance + 0.5),
                  verb_for(resource), amount_format(resource, hr_forecast_range(forecast, resource).p50).text,
@@ -37,30 +37,31 @@ static void judge_doom(struct assessment *verdict, const struct hr_forecast *for
     }
 }
 
-static void judge_waste(struct assessment *verdict, const struct hr_forecast *forecast,
+static void judge_waste(struct assessment *assessment, const struct hr_forecast *forecast,
                         enum hr_resource resource, double request) {
     double p90 = hr_forecast_range(forecast, resource).p90;
-    if (verdict->kind == ASSESSMENT_DOOMED || forecast->similar_runs < WASTEFUL_RUNS || p90 <= 0 ||
+    if (assessment->kind == ASSESSMENT_DOOMED || forecast->similar_runs < WASTEFUL_RUNS || p90 <= 0 ||
         request <= WASTEFUL_FACTOR * p90 ||
         request - p90 <= WASTEFUL_EXCESS[hr_resource_describe(resource)->unit])
         return;
-    verdict->kind = ASSESSMENT_WASTEFUL;
-    TEXT_ADD(verdict->judgement, "%sasks for %s but should %s at most %s", *verdict->judgement ? "; " : "",
-             amount_format(resource, request).text, verb_for(resource), amount_format(resource, p90).text);
+    assessment->kind = ASSESSMENT_WASTEFUL;
+    TEXT_ADD(assessment->judgement, "%sasks for %s but should %s at most %s",
+             *assessment->judgement ? "; " : "", amount_format(resource, request).text, verb_for(resource),
+             amount_format(resource, p90).text);
 }
 
 struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits) {
-    struct assessment verdict = {ASSESSMENT_UNKNOWN};
+    struct assessment assessment = {ASSESSMENT_UNKNOWN};
     if (forecast->similar_runs == 0 || forecast->runtime_sec.p90 <= 0)
-        return verdict;
-    describe_expectation(&verdict, forecast);
-    verdict.kind = ASSESSMENT_FITS;
+        return assessment;
+    describe_expectation(&assessment, forecast);
+    assessment.kind = ASSESSMENT_FITS;
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
         if (hr_resource_describe(i)->ceiling_ends_job) {
-            judge_doom(&verdict, forecast, i, hr_limits_ceiling(limits, i));
-            judge_waste(&verdict, forecast, i, hr_limits_request(limits, i));
+            judge_doom(&assessment, forecast, i, hr_limits_ceiling(limits, i));
+            judge_waste(&assessment, forecast, i, hr_limits_request(limits, i));
         }
-    return verdict;
+    return assessment;
 }
 
 struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource resource, bool can_retry) {

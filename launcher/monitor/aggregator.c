@@ -1,6 +1,7 @@
 /* The aggregator: one record for all the ranks on a node, which is its part if the ranks span several. */
 #include "monitor/supervisor.h"
 
+#include "exec/channel.h"
 #include "history/trace.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
@@ -79,7 +80,7 @@ static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
                                 .limits = {(uint64_t)((double)asked->request_bytes * ranks),
                                            (uint64_t)((double)asked->ceiling_bytes * ranks), 0,
                                            asked->ceiling_sec},
-                                .allocation = supervisor->monitor->plan.allocation,
+                                .allocation = supervisor->monitor.plan.allocation,
                                 .policy = &aggregator->policy,
                                 .uses_history = true,
                                 rank->place,
@@ -122,7 +123,7 @@ static bool any_rank_was_killed(const struct supervisor *supervisor) {
         return false;
     *name = '\0';
     AUTO_CLOSEDIR DIR *step =
-        supervisor->monitor->plan.allocation.in_step ? folder_list(AT_FDCWD, path, 0) : NULL;
+        supervisor->monitor.plan.allocation.in_step ? folder_list(AT_FDCWD, path, 0) : NULL;
     for (const struct dirent *entry; step && (entry = readdir(step));) {
         AUTO_CLOSE int fd = strncmp(entry->d_name, "task_", strlen("task_")) == 0
                                 ? folder_open(dirfd(step), entry->d_name)
@@ -133,24 +134,25 @@ static bool any_rank_was_killed(const struct supervisor *supervisor) {
     return false;
 }
 
-struct merged_news {
+struct merged_result {
     const char *json_path;
     enum hr_status status;
 };
 
 /* The first node has written only its own part there. */
 static int take_merged(const struct record *record, void *context) {
-    struct merged_news *news = context;
+    struct merged_result *merged = context;
     struct stat status;
-    news->status = record->run.status;
-    AUTO_FCLOSE FILE *json = news->json_path && stat(news->json_path, &status) == 0 && S_ISREG(status.st_mode)
-                                 ? fopen(news->json_path, "we")
-                                 : NULL;
+    merged->status = record->run.status;
+    AUTO_FCLOSE FILE *json =
+        merged->json_path && stat(merged->json_path, &status) == 0 && S_ISREG(status.st_mode)
+            ? fopen(merged->json_path, "we")
+            : NULL;
     return json ? trace_write(json, record) : 0;
 }
 
-/* No node waits for another to end, so the last one speaks. But one that ran out of memory speaks at once, as
- * the others may be killed for it. Returns whether this one is to. */
+/* No node waits for another to end, so the last one prints the verdict. One that ran out of memory
+ * prints it at once, as the others may be killed for it. Returns whether this node is to print it. */
 static bool gather_nodes(struct monitor *monitor, const char *json_path) {
     const struct hr_run *own = &monitor->record.run;
     bool is_first = !monitor->plan.is_other_node,
@@ -161,16 +163,16 @@ static bool gather_nodes(struct monitor *monitor, const char *json_path) {
                                                        : STORING_SEC,
                                             0);
     bool is_last = state == PARTS_STORED || (state == PARTS_MISSING && is_first);
-    struct merged_news news = {json_path};
+    struct merged_result merged = {json_path};
     if (is_last && monitor->merged.bytes)
-        packed_visit(&monitor->merged, true, take_merged, &news);
+        packed_visit(&monitor->merged, true, take_merged, &merged);
     if (state != PARTS_STORED && own->status == HR_OOM)
         packed_release(&monitor->merged);
-    return own->status == HR_OOM || (is_last && news.status != HR_OOM);
+    return own->status == HR_OOM || (is_last && merged.status != HR_OOM);
 }
 
 static _Noreturn void aggregate(struct aggregator *aggregator, int channel) {
-    const struct monitor *first = aggregator->supervisor->monitor;
+    const struct monitor *first = &aggregator->supervisor->monitor;
     int kept[] = {STDERR_FILENO, channel, first->journal.log_fd, first->json ? fileno(first->json) : -1};
     descriptors_keep_only(kept, COUNT_OF(kept));
     descriptors_reserve_standard();
@@ -203,22 +205,16 @@ static _Noreturn void aggregate(struct aggregator *aggregator, int channel) {
 static bool start_aggregator(struct supervisor *supervisor) {
     struct aggregator aggregator = {supervisor, .launcher = getppid(), .first = getpid(),
                                     .outcome = {.has_status = true, .status = HR_LOST}};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return false;
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    pid_t pid = fork();
+    pid_t pid = channel_fork(SOCK_SEQPACKET, &supervisor->aggregator_fd);
     if (pid == 0)
-        aggregate(&aggregator, theirs);
-    if (pid < 0)
-        return false;
-    supervisor->aggregator_fd = fd_take(&ours);
-    pid_list_add(&supervisor->monitor->probe.tree.excluded, pid);
-    return true;
+        aggregate(&aggregator, supervisor->aggregator_fd);
+    if (pid > 0)
+        pid_list_add(&supervisor->monitor.probe.tree.excluded, pid);
+    return pid > 0;
 }
 
 void ranks_start(struct supervisor *supervisor) {
-    struct monitor *monitor = supervisor->monitor;
+    struct monitor *monitor = &supervisor->monitor;
     if (!supervisor->rank.is_one_of_many || (supervisor->rank.is_first && !start_aggregator(supervisor)))
         return;
     history_worker_disable(monitor->worker);
@@ -229,13 +225,13 @@ void ranks_start(struct supervisor *supervisor) {
 }
 
 bool ranks_finish(struct supervisor *supervisor) {
-    const struct record *record = &supervisor->monitor->record;
+    const struct record *record = &supervisor->monitor.record;
     struct outcome outcome = {true, true, record->run.status,
                               record->exit_signal ? record->exit_signal : W_EXITCODE(record->exit_code, 0)};
     AUTO_CLOSE int channel = fd_take(&supervisor->aggregator_fd);
     if (channel < 0)
         return supervisor->rank.is_one_of_many && !supervisor->rank.is_first;
-    bool was_heard = send(channel, &outcome, sizeof outcome, MSG_NOSIGNAL) > 0;
+    bool was_sent = send(channel, &outcome, sizeof outcome, MSG_NOSIGNAL) > 0;
     recv(channel, &outcome, sizeof outcome, 0);
-    return was_heard;
+    return was_sent;
 }
