@@ -39,7 +39,8 @@ executable('headroom-helper', 'launcher/privileged/helper.c', include_directorie
 
 # What a prolog leaves running as root. docs/security.md lists these files, and a test keeps that list true.
 hook_sources = files('launcher/privileged/hook_protocol.c', 'launcher/privileged/hook_requests.c',
-  'launcher/privileged/hook_search.c', 'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/file.c',
+  'launcher/privileged/hook_search.c', 'launcher/privileged/site_handover.c',
+  'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/file.c',
   'launcher/os/folder.c')
 executable('headroom-hook', 'launcher/privileged/hook.c', hook_sources, dependencies: libm,
   include_directories: [launcher_include, public_include], install: true, install_dir: helper_dir)

@@ -110,7 +110,16 @@ These belong in *[defaults]*.
 	machine's.
 
 *site_history*
-	The folder of the history that the hooks fill and new users start from.
+	The folder of the history that the hooks and *headroom import --site* fill.
+	A user sees and learns from their own runs in it.
+
+*site_readers*
+	A group that sees every user's runs there, as root does.
+
+*site_sharing* (no)
+	Whether a job with few runs of its own also learns from other users' runs
+	of the same kind and request, without their names. This and
+	*site_readers* take full effect at the next *headroom import --site*.
 
 # A BROKEN POLICY
 

@@ -41,6 +41,9 @@ enum hr_beyond {
     HR_BEYOND_NODE_COUNT = 16
 };
 
+/* The user of a run that comes from someone else without their name. */
+#define HR_OTHER_USER "(another user)"
+
 struct hr_forecast {
     size_t similar_runs; /* earlier or running jobs of the same kind behind the forecast */
     struct hr_range peak_bytes;
@@ -53,7 +56,8 @@ struct hr_forecast {
     struct hr_range further_peaks[HR_MAX_FURTHER];
     struct hr_risk further_risks[HR_MAX_FURTHER];
     double progress_count, progress_total; /* where the job says that it is (output.h); 0 if it does not */
-    HR_RESERVED(14);
+    size_t shared_runs;                    /* of the similar runs, those whose user is HR_OTHER_USER */
+    HR_RESERVED(13);
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
+#include "cli/site_writer.h"
 #include "os/cleanup.h"
+#include <errno.h>
 
 struct forget_options {
     struct run_selection selection;
@@ -9,6 +11,8 @@ struct forget_options {
 
 static const struct option_spec options[] = {
     {.type = OPTION_GROUP, .offset = offsetof(struct forget_options, selection), .group = selection_options},
+    {"site", OPTION_PATH, offsetof(struct forget_options, selection.site), "FOLDER",
+     "delete from a site's history in place of your own (root)"},
     {"all", OPTION_FLAG, offsetof(struct forget_options, all), NULL, "every run that has ended"},
     {"dry-run", OPTION_FLAG, offsetof(struct forget_options, dry_run), NULL, "only count the runs"},
     {0},
@@ -19,14 +23,14 @@ static int count_ended(const struct record *record, void *count) {
     return 0;
 }
 
-static int forget_each(struct history *history, const struct forget_options *settings, char **ids,
-                       struct error *error) {
+static int forget_each(struct history *history, struct site *site, const struct forget_options *settings,
+                       char **ids, struct error *error) {
     struct history_filter filter = selection_filter(&settings->selection);
     int total = 0;
     do {
         filter.id = *ids;
         int result = settings->dry_run ? history_each(history, &filter, count_ended, &total, error)
-                                       : history_forget(history, &filter, error);
+                                       : history_forget(history, site, &filter, error);
         if (result < 0)
             return result;
         total += result;
@@ -37,13 +41,22 @@ static int forget_each(struct history *history, const struct forget_options *set
 
 static int forget(const struct forget_options *settings, char **words, char **ids) {
     CLEANUP(history_release) struct history *history = NULL;
+    CLEANUP(site_writer_release) struct site_writer writer = {0};
     struct error error;
-    int result = history_open_whole(&history, NULL, &error);
+    const char *folder = settings->selection.site;
+    int result = folder && access(folder, F_OK) < 0
+                     ? error_errno(&error, -errno, "cannot open the site history in %s", folder)
+                 : folder && !settings->dry_run ? site_writer_begin(&writer, folder, &error)
+                                                : 0;
+    if (result == 0)
+        result = history_open_whole(&history, folder, &error);
     /* Every id is checked before any run is deleted. */
     for (size_t i = 0; words[i] && result == 0; i++)
         result = history_resolve(history, words[i], &ids[i], &error);
     if (result == 0)
-        result = forget_each(history, settings, ids, &error);
+        result = forget_each(history, folder ? &writer.site : NULL, settings, ids, &error);
+    if (result == 0 && folder && !settings->dry_run)
+        result = site_writer_finish(&writer, &error);
     return selection_conclude(history, result, &error);
 }
 

@@ -73,8 +73,9 @@ static void print_heading(const struct answer *answer) {
             "'headroom import'.",
             job->name);
     else
-        say("%s%s: %s%zu similar run%s%s", lookup->step_count > 1 ? "each step" : job->name, input,
+        say("%s%s: %s%zu similar run%s%s%s", lookup->step_count > 1 ? "each step" : job->name, input,
             lookup->step_count > 1 ? "at least " : "", forecast->similar_runs, plural(forecast->similar_runs),
+            assessment_sources(forecast).text,
             forecast->completed_runs ? ""
                                      : ", none completed, so the figures are guesses above a lower bound");
 }

@@ -68,6 +68,7 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_t *object = json_pack("{so so sI sI}", "cpus", json_number(estimate->shape.cpus), "node",
                                json_text(estimate->node), "similar_runs", (json_int_t)forecast->similar_runs,
                                "completed_runs", (json_int_t)forecast->completed_runs);
+    json_object_set_new(object, "shared_runs", json_integer((json_int_t)forecast->shared_runs));
     json_object_set_new(object, "nodes", known(estimate->shape.nodes));
     json_object_set_new(object, "tasks", known(estimate->shape.tasks));
     json_object_set_new(object, "cpus_per_task", known(estimate->shape.task_cpus));

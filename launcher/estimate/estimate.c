@@ -27,6 +27,7 @@ static void add_step(struct hr_forecast *whole, const struct hr_forecast *step, 
     if (whole->similar_runs == 0 || step->similar_runs < whole->similar_runs) {
         whole->similar_runs = step->similar_runs;
         whole->completed_runs = step->completed_runs;
+        whole->shared_runs = step->shared_runs;
     }
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++) {
         struct hr_range a = hr_forecast_range(whole, i), b = hr_forecast_range(step, i);

@@ -64,7 +64,10 @@ static struct hr_tries tries_for_unset(struct hr_tracker *tracker, enum hr_resou
 static int decide(struct sizing *sizing, const struct sizer *sizer, struct error *error) {
     struct hr_tracker *tracker =
         sizer->predictor ? hr_tracker_create(sizer->predictor, sizer->job, &(struct hr_limits){0}) : NULL;
+    struct hr_forecast forecast = {0};
     *sizing = (struct sizing){0};
+    if (tracker)
+        hr_tracker_forecast(tracker, &forecast);
     for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
         struct hr_terms terms = assessment_terms(sizer->job, resource, sizer->terms.can_retry);
         terms.most = hr_request_get(&sizer->terms.most, resource);
@@ -73,6 +76,8 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
         else if (tracker && sizer->is_task)
             sizing->tries[resource] = tries_for_unset(tracker, resource, terms);
         explain(sizing, resource, terms.owner);
+        if (sizing->tries[resource].runs > 0)
+            TEXT_ADD(sizing->reasons[resource], "%s", assessment_sources(&forecast).text);
     }
     int result = sizer->predictor && !tracker ? error_errno(error, -ENOMEM, "cannot size the request") : 0;
     hr_tracker_destroy(tracker);

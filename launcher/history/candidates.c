@@ -2,7 +2,7 @@
 #include "history/checkpoint.h"
 #include "history/history.h"
 #include "history/repeats.h"
-#include "history/site.h"
+#include "history/site_search.h"
 #include "history/store.h"
 #include "os/clock.h"
 #include <errno.h>
@@ -139,7 +139,8 @@ static int offer_all(struct history *history, const struct visit_cursor *last, s
     if (result == 0)
         result = read_unfolded(history, last->visited_sec, offer_packed, search);
     if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS)
-        site_candidates(history->site, search->job, offer_packed, search);
+        site_candidates(history->site, search->job, ENOUGH_OWN_RUNS - search->own_count, offer_packed,
+                        search);
     return result < 0 ? result : repeat_filter_flush(&search->filter);
 }
 

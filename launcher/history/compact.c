@@ -19,16 +19,16 @@
 #define LOCK_NAME "merging"
 #define LOCK_STALE_SEC 60
 
-static bool lock_take(const struct run_folder *folder) {
+bool run_folder_lock(const struct run_folder *folder) {
     struct stat status;
     if (mkdirat(folder->fd, LOCK_NAME, 0700) == 0)
         return true;
-    return fstatat(folder->fd, LOCK_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return errno == EEXIST && fstatat(folder->fd, LOCK_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
            fabs(clock_epoch_sec() - (double)status.st_mtime) > LOCK_STALE_SEC &&
            utimensat(folder->fd, LOCK_NAME, NULL, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static void lock_release(const struct run_folder *folder) {
+void run_folder_unlock(const struct run_folder *folder) {
     unlinkat(folder->fd, LOCK_NAME, AT_REMOVEDIR);
 }
 
@@ -130,18 +130,11 @@ static void rewrite_files(const struct run_folder *folder, const struct file_lis
     }
 }
 
-static size_t count_runs(const struct file_list *list) {
-    size_t runs = 0;
-    for (size_t i = 0; i < list->count; i++)
-        runs += list->files[i].count;
-    return runs;
-}
-
 /* The files are listed again, since another node may have evicted before this one got the lock. */
 static void evict(const struct run_folder *folder, size_t most_runs) {
     CLEANUP(file_list_release) struct file_list list = {0};
     struct eviction_sample sample = {0};
-    size_t stored = run_folder_list(folder, &list) < 0 ? 0 : count_runs(&list);
+    size_t stored = run_folder_list(folder, &list) < 0 ? 0 : file_list_count_runs(&list);
     size_t excess = eviction_due(stored, most_runs), stride = eviction_stride(stored, excess);
     /* A file's name may claim runs that damage has taken, so a whole reading is counted anew. */
     if (excess > 0 && sample_files(folder, &list, stride, &sample) == 0) {
@@ -160,14 +153,14 @@ void run_folder_compact(const struct run_folder *folder, size_t most_runs) {
     size_t count = pick(&list, SMALL_RUNS, RUNFILE_FULL_RUNS - 1, picked);
     if (count == 0)
         count = pick(&list, 0, SMALL_RUNS - 1, picked);
-    bool is_full = eviction_due(count_runs(&list), most_runs) > 0;
-    if ((count == 0 && !is_full) || !lock_take(folder))
+    bool is_full = eviction_due(file_list_count_runs(&list), most_runs) > 0;
+    if ((count == 0 && !is_full) || !run_folder_lock(folder))
         return;
     if (count > 0)
         replace(folder, picked, count, (struct rewrite){0});
     if (is_full)
         evict(folder, most_runs);
-    lock_release(folder);
+    run_folder_unlock(folder);
 }
 
 static int purge_file(const struct run_folder *folder, struct listed_file *file, record_visitor *is_dropped,
@@ -182,9 +175,9 @@ static int purge_file(const struct run_folder *folder, struct listed_file *file,
 
 int run_folder_purge(const struct run_folder *folder, record_visitor *is_dropped, void *context) {
     /* A merge at the same time would bring the runs back. */
-    for (double deadline = clock_monotonic_sec() + LOCK_STALE_SEC + 5; !lock_take(folder);
+    for (double deadline = clock_monotonic_sec() + LOCK_STALE_SEC + 5; !run_folder_lock(folder);
          clock_sleep(0.05)) {
-        if (faccessat(folder->fd, ".", W_OK, 0) < 0)
+        if (errno != EEXIST && errno != ENOENT)
             return -errno;
         if (clock_monotonic_sec() > deadline)
             return -EBUSY;
@@ -193,6 +186,6 @@ int run_folder_purge(const struct run_folder *folder, record_visitor *is_dropped
     int result = run_folder_list(folder, &list);
     for (size_t i = 0; i < list.count && result == 0; i++)
         result = purge_file(folder, &list.files[i], is_dropped, context);
-    lock_release(folder);
+    run_folder_unlock(folder);
     return result;
 }

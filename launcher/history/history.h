@@ -48,8 +48,10 @@ int history_each(struct history *history, const struct history_filter *filter, r
 /* The id that `word` stands for: itself, the only one that starts so, or the latest for "last". */
 int history_resolve(struct history *history, const char *word, char **id, struct error *error);
 
-/* Deletes the ended runs that the filter selects, and returns how many. */
-int history_forget(struct history *history, const struct history_filter *filter, struct error *error);
+/* Deletes the ended runs that the filter selects, and returns how many. For a site's history `site` is that
+ * site, not yet open; else it is NULL. */
+int history_forget(struct history *history, struct site *site, const struct history_filter *filter,
+                   struct error *error);
 
 /* Says in one sentence what was skipped as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);

@@ -168,9 +168,11 @@ static int is_forgotten(const struct record *record, void *lookup) {
     return statement_step_once(lookup);
 }
 
-static int purge_files(struct history *history) {
+static int purge_files(struct history *history, struct site *site) {
     AUTO_FINALIZE sqlite3_stmt *lookup = NULL;
     int result = database_prepare(&history->database, "SELECT 1 FROM forgotten WHERE id = ?1", &lookup);
+    if (result == 0 && site)
+        return site_purge(site, is_forgotten, lookup);
     if (result == 0)
         result = checkpoint_purge(&history->home, is_forgotten, lookup);
     if (result == 0)
@@ -201,13 +203,18 @@ static int mark_forgotten(struct history *history, const struct history_filter *
     return result < 0 ? result : count;
 }
 
-int history_forget(struct history *history, const struct history_filter *filter, struct error *error) {
+int history_forget(struct history *history, struct site *site, const struct history_filter *filter,
+                   struct error *error) {
     static const char delete[] = "DELETE FROM temp.runs WHERE id IN forgotten;"
                                  "DELETE FROM main.runs WHERE id IN forgotten;"
                                  "PRAGMA main.wal_checkpoint(TRUNCATE)";
     int count = mark_forgotten(history, filter), result = count;
-    if (count > 0 && history->home.runs.fd >= 0)
-        result = purge_files(history);
+    if (count > 0 && site && (result = site_open_writable(site, error)) < 0)
+        return result;
+    if (count > 0 && (site || history->home.runs.fd >= 0))
+        result = purge_files(history, site);
+    if (site)
+        site_close(site);
     if (count > 0 && result >= 0)
         result = database_run(&history->database, delete);
     return result < 0 ? store_fail(history, result, error) : count;

@@ -170,6 +170,13 @@ void file_list_release(struct file_list *list) {
     *list = (struct file_list){0};
 }
 
+size_t file_list_count_runs(const struct file_list *list) {
+    size_t runs = 0;
+    for (size_t i = 0; i < list->count; i++)
+        runs += list->files[i].count;
+    return runs;
+}
+
 struct listed_file *file_list_find(const struct file_list *list, const char *name) {
     struct listed_file key;
     snprintf(key.name.text, sizeof key.name.text, "%s", name);

@@ -71,7 +71,13 @@ struct file_list {
 
 int run_folder_list(const struct run_folder *folder, struct file_list *list);
 void file_list_release(struct file_list *list);
+size_t file_list_count_runs(const struct file_list *list);
 struct listed_file *file_list_find(const struct file_list *list, const char *name);
+
+/* Keeps two nodes from rewriting the same files. It does not wait, and sets errno to EEXIST if it is taken.
+ */
+bool run_folder_lock(const struct run_folder *folder);
+void run_folder_unlock(const struct run_folder *folder);
 
 /* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. Waits for nobody. */
 void run_folder_compact(const struct run_folder *folder, size_t most_runs);

@@ -1,6 +1,7 @@
 #include "hooks/site_monitor.h"
 
-#include "history/history.h"
+#include "history/site.h"
+#include "history/site_batch.h"
 #include "hooks/rescue.h"
 #include "monitor/describe.h"
 #include "os/cleanup.h"
@@ -37,7 +38,8 @@ struct site_monitor {
     struct monitor *monitor;
     struct inquiry inquiry;
     struct hook_message ending; /* its kind is 0 until the epilog */
-    bool was_asked[HR_RESOURCE_COUNT];
+    bool was_asked[HR_RESOURCE_COUNT], was_warned[HR_RESOURCE_COUNT];
+    bool was_refused, has_shared;    /* by the site's history; root has been asked to open it */
     double checkpoint_due_sec;       /* of the job's run time; 0 before the first */
     struct job_status named;         /* as of the first */
     int writer_fd;                   /* open for as long as a checkpoint is being written */
@@ -170,6 +172,13 @@ static void settle(struct site_monitor *site, const struct job_status *status) {
     call_root(site, &(struct hook_message){HOOK_SETTLE});
 }
 
+static void note_warning(struct site_monitor *site, enum hr_resource resource) {
+    if (!site->was_warned[resource])
+        sampler_note(&site->monitor->sampler, VOLUME_SILENT, sampler_warning_kind(resource),
+                     "the owner was warned");
+    site->was_warned[resource] = true;
+}
+
 /* After one bad message the owner is no longer heard, and the record is kept all the same. */
 static bool on_wake(struct monitor_client *client) {
     struct site_monitor *site = client->context;
@@ -177,11 +186,16 @@ static bool on_wake(struct monitor_client *client) {
     double absent_since_sec = site->monitor->presence.absent_since_sec;
     if (client->sources[0].revents) {
         hook_receive(HOOK_ROOT_FD, &site->ending, 0);
+        for (int i = 0; i < HR_RESOURCE_COUNT && hook_receive(HOOK_PEER_FD, &message, 0); i++)
+            if (message.kind == HOOK_WARNED)
+                note_warning(site, message.index);
         return false;
     }
-    if (client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0) &&
-        (message.kind == HOOK_RAISE || message.kind == HOOK_RESTORE)) {
+    bool has_message = client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0);
+    if (has_message && (message.kind == HOOK_RAISE || message.kind == HOOK_RESTORE)) {
         take_request(site, &message);
+    } else if (has_message && message.kind == HOOK_WARNED) {
+        note_warning(site, message.index);
     } else if (client->sources[1].revents) {
         client->sources[1].events = 0;
         restore_all(site);
@@ -191,13 +205,21 @@ static bool on_wake(struct monitor_client *client) {
 }
 
 static bool is_writing(struct site_monitor *site, int patience_ms) {
-    if (site->writer_fd >= 0 && poll(&(struct pollfd){site->writer_fd, POLLIN}, 1, patience_ms) != 0)
+    if (site->writer_fd >= 0 && poll(&(struct pollfd){site->writer_fd, POLLIN}, 1, patience_ms) != 0) {
+        site->was_refused = read(site->writer_fd, &(char){0}, 1) == 1;
         fd_close(&site->writer_fd);
+    }
     return site->writer_fd >= 0;
 }
 
-/* A child writes it, since a file server that hangs must not hold up a rescue. */
-static void write_checkpoint(struct site_monitor *site, const char *folder, enum hr_status status) {
+static struct site history_of(const struct site_monitor *site) {
+    return (struct site){policy_site_history(&site->job->policy),
+                         site->job->policy.of[POLICY_SITE_READERS].text};
+}
+
+/* A child writes it, since a file server that hangs must not hold up a rescue. It sends a byte if it fails.
+ */
+static void write_checkpoint(struct site_monitor *site, enum hr_status status) {
     struct record record = site->monitor->record;
     int ends[2];
     if (is_writing(site, status == HR_RUNNING ? 0 : WRITER_PATIENCE_MS) || pipe2(ends, O_CLOEXEC) < 0)
@@ -207,8 +229,11 @@ static void write_checkpoint(struct site_monitor *site, const char *folder, enum
     record.run.status = status;
     record.progress.supervisor = 0;
     if (fork() == 0) {
+        struct site history = history_of(site);
         descriptors_keep_only(&ends[1], 1);
-        _exit(site_watch(folder, &record) < 0);
+        bool failed =
+            site_open_writable(&history, &(struct error){""}) < 0 || site_watch(&history, &record) < 0;
+        _exit(failed && write(ends[1], "", 1) == 1);
     }
     close(ends[1]);
     site->writer_fd = ends[0];
@@ -216,17 +241,20 @@ static void write_checkpoint(struct site_monitor *site, const char *folder, enum
 
 static double on_sample(struct monitor_client *client) {
     struct site_monitor *site = client->context;
-    const char *folder = policy_site_history(&site->job->policy);
     double now_sec = site->monitor->sampler.sampled_sec;
-    if (!folder || site->job->scheduler->hooks_run_as_owner ||
-        now_sec < fmax(site->checkpoint_due_sec, FIRST_CHECKPOINT_SEC))
+    if (!history_of(site).folder || site->job->scheduler->hooks_run_as_owner)
         return INFINITY;
-    if (site->checkpoint_due_sec == 0) {
+    /* Root touches the folder only just after its file server has answered. */
+    bool shares = !site->has_shared && !is_writing(site, 0) && site->was_refused;
+    if (!shares && now_sec < fmax(site->checkpoint_due_sec, FIRST_CHECKPOINT_SEC))
+        return INFINITY;
+    if (site->checkpoint_due_sec == 0)
         ask(site, TOPIC_NAME, &site->named);
+    if (shares)
         call_root(site, &(struct hook_message){HOOK_SHARE});
-    }
+    site->has_shared |= shares;
     site->checkpoint_due_sec = now_sec + CHECKPOINT_GAP_SEC;
-    write_checkpoint(site, folder, HR_RUNNING);
+    write_checkpoint(site, HR_RUNNING);
     return site->ending.kind == HOOK_END ? 0 : INFINITY;
 }
 
@@ -249,15 +277,10 @@ static void find_end(struct site_monitor *site, struct job_status *status) {
     }
 }
 
-/* The first attempt fails until root has handed over the history's subfolders, which it does once. */
-static int publish(struct site_monitor *site, struct job_status *status, double cgroup_bytes,
-                   struct error *error) {
-    const char *folder = policy_site_history(&site->job->policy);
+/* The scheduler's times are the ones in its accounts. */
+static void complete_record(struct site_monitor *site, struct job_status *status, double cgroup_bytes) {
     struct record *record = &site->monitor->record;
     struct hr_job *job = &record->run.job;
-    if (!folder || site->job->scheduler->hooks_run_as_owner ||
-        (status->is_other_node && record->part.count == 0))
-        return 0;
     ask(site, TOPIC_NAME, status);
     job->label = *status->name ? text_make_printable(status->name) : job->label;
     job->name = task_name(job->label, NULL, site->job->name, sizeof site->job->name);
@@ -273,11 +296,25 @@ static int publish(struct site_monitor *site, struct job_status *status, double 
     job->requested_bytes = (uint64_t)(status->memory_bytes > 0 ? status->memory_bytes : cgroup_bytes);
     job->requested_sec = status->limit_sec;
     tries_describe(&site->job->tries, &(struct allocation){.cpus = status->cpus}, job);
-    if (history_publish_site(folder, record, error) == 0)
-        return 0;
+    /* A requeued job may have started again by now. */
+    if (status->used_sec > 0 && status->start_epoch_sec > 0 && status->start_epoch_sec < job->start_sec + 1) {
+        job->start_sec = status->start_epoch_sec;
+        record->run.runtime_sec = status->used_sec;
+    }
+}
+
+/* Each job also moves a little of an earlier release's history. */
+static int publish(struct site_monitor *site, struct error *error) {
+    CLEANUP(site_close) struct site history = history_of(site);
     struct hook_message message = {HOOK_SHARE};
-    return call_root(site, &message) ? history_publish_site(folder, record, error)
-                                     : error_set(error, -EPERM, "%s: %s", folder, message.text);
+    bool is_shared = call_root(site, &message);
+    int result = site_open_writable(&history, error);
+    if (result < 0)
+        return is_shared ? result : error_set(error, result, "%s: %s", history.folder, message.text);
+    if ((result = site_publish(&history, &site->monitor->record)) < 0 ||
+        (result = site_migrate(&history, 1)) < 0)
+        return error_errno(error, result, "cannot write to the site history in %s", history.folder);
+    return 0;
 }
 
 /* The filter may have taken the job for one of another account or QOS, so any rule that applies requests
@@ -324,7 +361,7 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
                     &(struct monitor_client){
                         {{HOOK_ROOT_FD, POLLIN}, {HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &site});
     if (site.checkpoint_due_sec > 0)
-        write_checkpoint(&site, policy_site_history(&job->policy), HR_COMPLETED);
+        write_checkpoint(&site, HR_COMPLETED);
     /* Root has gone. The user monitor then goes by what it sees. */
     if (poll(&(struct pollfd){HOOK_ROOT_FD, 0}, 1, 0) != 0)
         return 0;
@@ -340,10 +377,13 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     }
     monitor_judge(monitor, &(struct outcome){status.has_status, status.has_wait_status, status.status,
                                              status.wait_status});
-    int result = publish(&site, &status, cgroup_bytes, error);
+    bool is_published = history_of(&site).folder && !job->scheduler->hooks_run_as_owner &&
+                        (!status.is_other_node || status.place.count > 0);
+    if (is_published)
+        complete_record(&site, &status, cgroup_bytes);
     hook_send(HOOK_PEER_FD,
               &(struct hook_message){HOOK_END, status.had_oom,
                                      .status = status.has_status ? (int)status.status : -1,
                                      .wait_status = status.has_wait_status ? status.wait_status : -1});
-    return result;
+    return is_published ? publish(&site, error) : 0;
 }

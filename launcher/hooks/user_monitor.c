@@ -42,7 +42,7 @@ struct user_monitor {
     off_t delivered;
     struct outcome outcome;
     struct restore restore;
-    bool is_resized;
+    bool is_resized, has_told_site[HR_RESOURCE_COUNT];
     bool had_oom; /* on some node, as the scheduler says */
 };
 
@@ -170,9 +170,18 @@ static bool on_wake(struct monitor_client *client) {
     return source->events || user->monitor->presence.absent_since_sec == 0;
 }
 
+/* The site monitor has no history, and so cannot tell what the owner was warned of. */
+static void tell_site_of_warnings(struct user_monitor *user) {
+    const struct sampler *sampler = &user->monitor->sampler;
+    for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT && sampler->effective.action >= ACTION_WARN; i++)
+        if (sampler->is_warned[i] && !user->has_told_site[i])
+            user->has_told_site[i] = hook_send(HOOK_PEER_FD, &(struct hook_message){HOOK_WARNED, i});
+}
+
 static double on_sample(struct monitor_client *client) {
     struct user_monitor *user = client->context;
     struct hook_message request;
+    tell_site_of_warnings(user);
     if (user->monitor->plan.allocation.scheduler->extend_command &&
         rescue_consider(&user->rescue, &user->monitor->sampler, &request))
         hook_send(HOOK_PEER_FD, &request);

@@ -149,11 +149,11 @@ static int read_row(struct row *row, void *state) {
     if (row->bad_column)
         return row_skip_unreadable(row);
     if (status != COMPLETED && status != REMOVED)
-        return import_skip(row->import, NULL, "the job has not ended");
+        return import_skip(row->import, NULL, IMPORT_NOT_ENDED);
     if (job.record.run.runtime_sec == 0 && !row_text(row, "RemoteWallClockTime"))
         return import_skip(row->import, NULL, "the job has no run time");
     return job.record.run.job.start_sec > 0 ? logged_job_emit(row->import, &job)
-                                            : import_skip(row->import, NULL, "the job never started");
+                                            : import_skip(row->import, NULL, IMPORT_NEVER_STARTED);
 }
 
 const struct row_format condor_format = {

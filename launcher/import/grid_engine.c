@@ -153,7 +153,7 @@ static int read_row(struct row *row, void *state) {
         return import_skip(import, NULL, "it is one task of a parallel job that has its own record");
     }
     if (run->job.start_sec == 0 || (failed > 0 && failed <= LAST_BEFORE_JOB))
-        return import_skip(import, NULL, "the job never started");
+        return import_skip(import, NULL, IMPORT_NEVER_STARTED);
     if (*split_job == number) {
         import_drop_figure(import, lines_number(import->lines),
                            "its record leaves out the use of its parallel tasks");

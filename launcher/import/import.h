@@ -8,6 +8,9 @@
 #define IMPORT_MAX_CAUSES 32
 #define IMPORT_SPLIT_JOBS 1024
 
+#define IMPORT_NOT_ENDED "the job has not ended"
+#define IMPORT_NEVER_STARTED "the job never started"
+
 struct import_skip {
     char cause[96];
     bool is_figure; /* only a figure was left out, and the job was kept */

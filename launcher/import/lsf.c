@@ -227,7 +227,7 @@ static int read_finish(struct row *row, char *rest) {
     if (row->bad_column)
         return row_skip_unreadable(row);
     return run->job.start_sec > 0 ? logged_job_emit(row->import, &job)
-                                  : import_skip(row->import, NULL, "the job never started");
+                                  : import_skip(row->import, NULL, IMPORT_NEVER_STARTED);
 }
 
 bool lsf_is_record(const char *line) {

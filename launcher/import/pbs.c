@@ -184,7 +184,7 @@ static int read_end(struct row *row, char *job_id, bool is_rerun) {
     if (strstr(job_id, "[]"))
         return import_skip(import, NULL, "it sums up an array, whose tasks have their own records");
     if (!row_cell(row, "start") || strcmp(row_cell(row, "start"), "0") == 0)
-        return import_skip(import, NULL, "the job never started");
+        return import_skip(import, NULL, IMPORT_NEVER_STARTED);
     if (!row_cell(row, "Exit_status") || !(row_cell(row, "end") || row_cell(row, "resources_used.walltime")))
         return import_skip(import, NULL, "the record lacks Exit_status or end");
     job.record.run.job.user = row_cell(row, "user");

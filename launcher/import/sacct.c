@@ -183,10 +183,10 @@ static int read_job(struct row *row, struct slurm_job *job) {
     if (row->bad_column)
         return row_skip_unreadable(row);
     if (run->status == HR_RUNNING)
-        return import_skip(row->import, NULL, "the job has not ended");
+        return import_skip(row->import, NULL, IMPORT_NOT_ENDED);
     if (run->runtime_sec == 0 &&
         (run->status == HR_CANCELLED || (row_cell(row, "Start") && !row_text(row, "Start"))))
-        return import_skip(row->import, NULL, "the job never started");
+        return import_skip(row->import, NULL, IMPORT_NEVER_STARTED);
     if (row_cell(row, "Elapsed") && !row_text(row, "Elapsed") && run->runtime_sec == 0)
         return import_skip(row->import, NULL, "the job has no run time");
     if (hr_job_copy_strings(&run->job, NULL) > sizeof job->strings)

@@ -125,7 +125,7 @@ int swf_read_line(struct import *import, char *line) {
     if (fields[STATUS] >= SWF_FIRST_PARTIAL && fields[STATUS] <= SWF_LAST_PARTIAL)
         return import_skip(import, NULL, "it is one part of a job that has its own record");
     if (fields[RUNTIME] < 0 || (fields[RUNTIME] == 0 && fields[STATUS] == SWF_CANCELLED))
-        return import_skip(import, NULL, "the job never started");
+        return import_skip(import, NULL, IMPORT_NEVER_STARTED);
     if (fields[SUBMIT] < 0)
         return import_skip(import, NULL, "the job has no submit time");
     return emit_job(import, fields);

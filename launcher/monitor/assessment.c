@@ -2,7 +2,7 @@
 #include "text/units.h"
 #include <stdio.h>
 
-/* A job may be refused on this verdict, so it takes more than a warning does. */
+/* A job may be refused on this assessment, so it takes more than a warning does. */
 static const double DOOMED_CHANCE = 0.8;
 
 /* A request is wasteful when it is this many times the p90, and by enough to matter, over enough runs. */
@@ -11,13 +11,20 @@ static const double WASTEFUL_EXCESS[HR_UNIT_COUNT + 1] = {
     [HR_UNIT_BYTES] = 256 * MIB, [HR_UNIT_SECONDS] = 600};
 enum { WASTEFUL_RUNS = 3 };
 
+struct phrase assessment_sources(const struct hr_forecast *forecast) {
+    struct phrase words = {""};
+    if (forecast->shared_runs > 0)
+        TEXT_ADD(words.text, " (%zu from other users)", forecast->shared_runs);
+    return words;
+}
+
 static void describe_expectation(struct assessment *assessment, const struct hr_forecast *forecast) {
     const struct hr_range *peak = &forecast->peak_bytes, *runtime = &forecast->runtime_sec;
-    snprintf(assessment->expectation, sizeof assessment->expectation, "%zu similar run%s: expect %s%s%s%s",
-             forecast->similar_runs, forecast->similar_runs == 1 ? "" : "s",
-             peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : "", peak->p90 > 0 ? " and " : "",
-             duration_range_format(runtime->p10, runtime->p90).text,
-             forecast->beyond ? " (extrapolated)" : "");
+    snprintf(
+        assessment->expectation, sizeof assessment->expectation, "%zu similar run%s%s: expect %s%s%s%s",
+        forecast->similar_runs, forecast->similar_runs == 1 ? "" : "s", assessment_sources(forecast).text,
+        peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : "", peak->p90 > 0 ? " and " : "",
+        duration_range_format(runtime->p10, runtime->p90).text, forecast->beyond ? " (extrapolated)" : "");
 }
 
 static const char *verb_for(enum hr_resource resource) {

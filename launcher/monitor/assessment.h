@@ -1,6 +1,7 @@
 /* What a forecast says of a job before it runs. `predict` and the first line of `run` both come from here. */
 #pragma once
 
+#include "text/units.h"
 #include <headroom/requests.h>
 
 /* A policy may end a job early once it is this likely to pass its time ceiling. */
@@ -19,3 +20,6 @@ struct assessment assessment_of(const struct hr_forecast *forecast, const struct
 
 /* The terms on which a scheduler takes a job's request: the owner's figure, in whole MiB or whole minutes. */
 struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource resource, bool can_retry);
+
+/* To follow "N similar runs": how many are other users', or nothing. */
+struct phrase assessment_sources(const struct hr_forecast *forecast);

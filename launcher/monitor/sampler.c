@@ -105,10 +105,14 @@ static enum volume choose_volume(struct sampler *sampler, const struct hr_change
 
 #define WARNING_KIND(constant, name, ...) name "_warning",
 
+const char *sampler_warning_kind(enum hr_resource resource) {
+    static const char *const kinds[] = {HR_RESOURCES(WARNING_KIND)};
+    return kinds[resource];
+}
+
 static void tell_change(struct sampler *sampler, const struct hr_change *change) {
     static const char *const kinds[] = {
         [HR_RAISE] = "raise", [HR_LOWER] = "lower", [HR_WITHDRAW] = "withdraw"};
-    static const char *const warning_kinds[] = {HR_RESOURCES(WARNING_KIND)};
     const struct effective_limits *effective = &sampler->effective;
     bool is_grant = change->action == HR_RAISE || change->action == HR_LOWER;
     if (!is_grant)
@@ -130,7 +134,7 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
         TEXT_SET(line.text, "on %s: %s", sampler->host, unnamed.text);
     }
     struct event event = event_now(
-        sampler, change->action == HR_WARN ? warning_kinds[change->resource] : kinds[change->action],
+        sampler, change->action == HR_WARN ? sampler_warning_kind(change->resource) : kinds[change->action],
         line.text);
     event.resource = hr_resource_describe(change->resource)->name;
     event.from = change->from;

@@ -66,6 +66,9 @@ void sampler_step(struct sampler *sampler);
 /* Forecasts, decides and applies with no new sample, as before the start. */
 void sampler_decide(struct sampler *sampler);
 
+/* Such as "memory_warning". */
+const char *sampler_warning_kind(enum hr_resource resource);
+
 /* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
 bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
 

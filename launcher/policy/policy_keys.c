@@ -49,6 +49,8 @@ const struct policy_key_spec policy_keys[POLICY_KEY_COUNT] = {
     [POLICY_RESCUE_TIME] = {"rescue_time", TYPE_DURATION, "0", .site_only = true},
     [POLICY_RESIZE] = {"resize", TYPE_CHOICE, "off", .choices = resize_modes, .site_only = true},
     [POLICY_RESIZE_FACTOR] = {"resize_factor", TYPE_NUMBER, "16", 1, OF_SITE},
+    [POLICY_SITE_READERS] = {"site_readers", TYPE_NAME, "", OF_SITE},
+    [POLICY_SITE_SHARING] = {"site_sharing", TYPE_CHOICE, "no", .choices = switches, OF_SITE},
 };
 
 int policy_key_find(const char *name, enum policy_key *key, struct error *error) {
@@ -143,7 +145,7 @@ int policy_value_parse(enum policy_key key, char *text, double *number, struct e
     struct error cause;
     *number = 0;
     trim_value(text, spec->type == TYPE_TEXT);
-    if (spec->type == TYPE_TEXT)
+    if (spec->type == TYPE_TEXT || spec->type == TYPE_NAME)
         return 0;
     return parse_value(spec, text, number, &cause) < 0
                ? error_set(error, -EINVAL, "%s: %s", spec->name, cause.text)

@@ -32,6 +32,8 @@ enum policy_key {
     POLICY_RESCUE_TIME,
     POLICY_RESIZE,
     POLICY_RESIZE_FACTOR,
+    POLICY_SITE_READERS,
+    POLICY_SITE_SHARING,
     POLICY_KEY_COUNT,
 };
 
@@ -50,7 +52,8 @@ enum policy_type {
     TYPE_PROFILES, /* a set of enum seccomp_profile bits */
     TYPE_CALLS,
     TYPE_PATHS,
-    TYPE_TEXT,
+    TYPE_NAME,
+    TYPE_TEXT, /* a shell line */
 };
 
 /* The narrowest kind of section that may hold a key. */

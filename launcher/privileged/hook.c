@@ -3,6 +3,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"
+#include "os/site_layout.h"
 #include "privileged/hook_requests.h"
 #include "privileged/hook_search.h"
 #include <errno.h>
@@ -18,8 +19,6 @@
 #include <sys/un.h>
 #include <syslog.h>
 
-#define SITE_ACCOUNT "headroom"
-#define NOBODY 65534
 #define BACKLOG 256
 #define FIRST_FREE_FD 10
 
@@ -123,8 +122,8 @@ static bool drop_privilege(const char *user, uid_t uid, gid_t gid) {
     if (geteuid() != 0)
         return true;
     return (*user ? initgroups(user, gid) : setgroups(0, NULL)) == 0 &&
-           setresgid(gid == NOBODY ? NOBODY - 1 : NOBODY, gid, gid) == 0 && setresuid(uid, uid, uid) == 0 &&
-           (uid == 0 || setuid(0) < 0);
+           setresgid(gid == SITE_NOBODY ? SITE_NOBODY - 1 : SITE_NOBODY, gid, gid) == 0 &&
+           setresuid(uid, uid, uid) == 0 && (uid == 0 || setuid(0) < 0);
 }
 
 /* `fds` become descriptors 3, 4 and 5. Returns a pid, or -1. */
@@ -172,8 +171,8 @@ static void prepare_service(struct hook_process *hook) {
     const struct passwd *account = getpwnam(SITE_ACCOUNT);
     struct hook_service *service = &hook->service;
     *service = (struct hook_service){&hook->context, .answer_fd = memfd_create("answer", MFD_CLOEXEC),
-                                     .site_user = account ? account->pw_uid : NOBODY,
-                                     .site_group = account ? account->pw_gid : NOBODY};
+                                     .site_user = account ? account->pw_uid : SITE_NOBODY,
+                                     .site_group = account ? account->pw_gid : SITE_NOBODY};
     const char *mount = hook_memory_mount(&service->version);
     if (*hook->context.cgroup)
         TEXT_SET(service->cgroup, "%s%s", mount, hook->context.cgroup);

@@ -1,8 +1,8 @@
 /* What passes between the processes behind the hooks. docs/security.md has the picture.
  *
- *     epilog --END--> headroom-hook <--SETTINGS, ASK, RAISE, SHARE, SETTLE-- site monitor <--RAISE, RESTORE--
- * user monitor
- *                                   --REPLY, END-->                                       --REPLY, END-->
+ *     epilog -> headroom-hook:         END
+ *     site monitor -> headroom-hook:   SETTINGS, ASK, RAISE, SHARE, SETTLE; back: REPLY, END
+ *     user monitor -> site monitor:    RAISE, RESTORE, WARNED, SETTLE; back: REPLY, RESTORE, SETTLE, END
  *
  * Root reads nothing that the job's owner wrote. Every message has one size, and is checked on arrival. */
 #pragma once
@@ -33,6 +33,7 @@ enum hook_kind {
     HOOK_SHARE,        /* let the site monitor write to the site history */
     HOOK_RESTORE, /* between the monitors: give back the owner's request of resource `index`, up to `to` */
     HOOK_SETTLE,  /* the epilog waits for the job to be requeued; back, and to root: it may go on */
+    HOOK_WARNED,  /* to the site monitor: the owner was warned of resource `index` */
     HOOK_REPLY,   /* `text` is a refusal, or empty; the limit went from `from` to `to` */
     HOOK_END,     /* `text` is the context's ending; between the monitors, the two statuses tell it,
                    * and `index` is 1 if any of the job's steps ran out of memory */

@@ -4,17 +4,16 @@
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "privileged/site_handover.h"
 #include "scheduler/template.h"
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define MIB_BYTES 1048576.0
 #define LEAST_UNLIMITED (UNLIMITED / 4)
 #define COMMAND_SEC 60
-#define SITE_SUBFOLDERS 64
 
 /* Slurm repeats a job's limit on each step, and on the user's part of a step. */
 #define LIMITED_DEPTH 2
@@ -170,27 +169,6 @@ static const char *(*const raisers[HR_RESOURCE_COUNT])(struct hook_service *, co
                                                        struct hook_message *) = {
     [HR_MEMORY] = raise_memory, [HR_TIME] = raise_time};
 
-/* The site history's folder stays root's, and its numbered subfolders go to the site monitor's account. */
-static const char *share_history(const struct hook_service *service) {
-    const char *path = service->settings.text;
-    struct stat status;
-    if (*path != '/' || folder_create(path, 0755) < 0)
-        return "the site history's folder cannot be made";
-    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, path);
-    if (fstat(folder_fd, &status) < 0 || status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH))
-        return "the site history's folder is not root's alone";
-    for (int i = 0; i < SITE_SUBFOLDERS; i++) {
-        char name[8];
-        TEXT_SET(name, "%02d", i);
-        mkdirat(folder_fd, name, 0755);
-        AUTO_CLOSE int fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (fstat(fd, &status) < 0 ||
-            (status.st_uid == 0 && fchown(fd, service->site_user, service->site_group) < 0))
-            return "the site history's subfolders cannot be handed over";
-    }
-    return NULL;
-}
-
 static const char *dispatch(struct hook_service *service, const struct hook_message *request,
                             struct hook_message *reply) {
     if ((request->kind == HOOK_SETTINGS) != (service->settings.kind == 0))
@@ -208,7 +186,7 @@ static const char *dispatch(struct hook_service *service, const struct hook_mess
     case HOOK_SETTLE:
         return NULL;
     case HOOK_SHARE:
-        return share_history(service);
+        return site_hand_over(service->settings.text, service->site_user, service->site_group);
     default:
         return "that is no request";
     }

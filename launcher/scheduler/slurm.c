@@ -198,17 +198,17 @@ static void ask_site_limit(struct inquiry *inquiry, struct job_status *status) {
 
 struct slurm_listing {
     char state[32], reservation[128];
-    double start_epoch_sec;
 };
 
 /* The number of one task in an array lists all of the tasks. That task gets its index added to its id, so
  * that later commands mean it alone. The listing holds no text of the owner's, which could pass for a line.
  */
 static bool ask_listing(struct inquiry *inquiry, struct job_status *status, struct slurm_listing *listing) {
-    char number[64], id[64], limit[32], node[256], start[32], resources[256], *own = inquiry->job.job_id;
+    char number[64], id[64], limit[32], node[256], start[32], resources[256], used[32] = "",
+                                                                              *own = inquiry->job.job_id;
     for (const char *line = inquiry_ask(inquiry, LISTING, ""); line; line = next_line(line)) {
-        if (sscanf(line, "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]", number, id,
-                   listing->state, limit, node, start, resources, listing->reservation) < 7 ||
+        if (sscanf(line, "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]|%31[^|]", number,
+                   id, listing->state, limit, node, start, resources, listing->reservation, used) < 7 ||
             (strcmp(number, own) != 0 && strcmp(id, own) != 0))
             continue;
         if (strncmp(id, number, strlen(number)) == 0 && id[strlen(number)] == '_')
@@ -222,7 +222,8 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
         status->limit_sec = notation_clock_sec(limit);
         status->is_other_node = is_set(node) && strcmp(node, "n/a") != 0 &&
                                 strcmp(node, environment_or("SLURMD_NODENAME", node)) != 0;
-        listing->start_epoch_sec = notation_amount(start);
+        status->start_epoch_sec = notation_amount(start);
+        status->used_sec = notation_clock_sec(used);
         return true;
     }
     return false;
@@ -233,13 +234,13 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
 static void ask_extension(struct inquiry *inquiry, struct job_status *status) {
     struct slurm_listing job = {0};
     const char *line = ask_listing(inquiry, status, &job) ? inquiry_ask(inquiry, RESERVATIONS, "") : NULL;
-    status->free_sec = line && job.start_epoch_sec > 0 ? INFINITY : 0;
+    status->free_sec = line && status->start_epoch_sec > 0 ? INFINITY : 0;
     for (; line && status->free_sec > 0; line = next_line(line)) {
-        double start_sec = notation_amount(field(line, "StartTime").text) - job.start_epoch_sec;
+        double start_sec = notation_amount(field(line, "StartTime").text) - status->start_epoch_sec;
         struct request_text nodes = field(line, "Nodes");
         if (is_set(job.reservation) && strcmp(field(line, "ReservationName").text, job.reservation) == 0) {
             notation_lower(&status->free_sec,
-                           notation_amount(field(line, "EndTime").text) - job.start_epoch_sec);
+                           notation_amount(field(line, "EndTime").text) - status->start_epoch_sec);
         } else if (start_sec > 0 && *nodes.text) {
             /* If in doubt, as with a list that was cut short, the nodes count as shared. */
             const char *shared =
@@ -347,7 +348,7 @@ const struct scheduler scheduler_slurm = {
                  [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
                  [LISTING] =
                      ("env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
-                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|"),
+                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|"),
                  [NAME] = "squeue -h -t all -j $J -o %j",
                  [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
                  [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},

@@ -116,7 +116,7 @@ struct job_status {
     int wait_status;
     bool had_oom;            /* in some step, on any node */
     struct node_place place; /* only from read_ending */
-    double nodes;
+    double nodes, start_epoch_sec, used_sec;
 };
 
 struct directives;

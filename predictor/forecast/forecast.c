@@ -169,6 +169,7 @@ static void forecast_in_full(struct job_state *state) {
     state->cached = (struct cached_forecast){
         .valid = true,
         .forecast = {.similar_runs = neighbours->similar_count,
+                     .shared_runs = neighbours->shared_count,
                      .cpu_cores = cores_range(state),
                      .beyond = neighbours->beyond,
                      .completed_runs = neighbours->completed_count,

@@ -66,7 +66,7 @@ struct effect {
 
 struct neighbours {
     struct neighbour *all; /* the heaviest first; each holds its run */
-    size_t count, similar_count, completed_count;
+    size_t count, similar_count, completed_count, shared_count;
 
     bool shows[HR_RESOURCE_COUNT];   /* some have an outcome for the resource */
     double noise[HR_RESOURCE_COUNT]; /* how far like runs stray from one another, in logarithms */

@@ -3,6 +3,7 @@
 #include "forecast/mixture.h"
 #include "forecast/scaling.h"
 #include "forecast/submission_prior.h"
+#include "model/hash_table.h"
 #include "model/tuning.h"
 #include <stdlib.h>
 #include <string.h>
@@ -103,7 +104,10 @@ static void keep(struct neighbours *neighbours, const struct neighbour *neighbou
     kept->input_ratio = isnan(input_gap) ? 1 : exp(input_gap);
     kept->same_cpus = !logs_differ(job->log_cpus, kept->run->traits.log_cpus);
     neighbours->completed_count += is_completed_of_kind(kept);
-    neighbours->similar_count += kept->closeness == SAME_KIND && !was_cut_short(kept->run);
+    bool is_similar = kept->closeness == SAME_KIND && !was_cut_short(kept->run);
+    neighbours->similar_count += is_similar;
+    neighbours->shared_count +=
+        is_similar && kept->run->traits.keys[HR_ATTR_USER] == hr_key_of(HR_OTHER_USER, SIZE_MAX);
 }
 
 /* Equals keep their order, so that every machine ranks them alike. */

@@ -3,17 +3,17 @@
  * Fills FOLDER, which must not exist, with a million jobs of a year from 1,000 users, each with a curve of
  * SAMPLES (default 0, as when imported). Then times the program beside this one, and a bare reading of the
  * runs. */
-#include "history/history.h"
+#include "history/site.h"
+#include "history/site_batch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/folder.h"
 #include <libgen.h>
 #include <math.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { USERS = 1000, KINDS = 20, FOLDERS = 64 };
+enum { USERS = 1000, KINDS = 20 };
 
 static void check(bool is_done) {
     if (!is_done) {
@@ -22,7 +22,7 @@ static void check(bool is_done) {
     }
 }
 
-static void add_job(struct runfile *files, long number, long count, size_t samples) {
+static void add_job(struct site_batch *batch, long number, long count, size_t samples) {
     char id[32], job_id[16], user[16], account[16], name[32];
     long owner = (long)(USERS * pow(drand48(), 3)), kind = (long)(KINDS * pow(drand48(), 2));
     double runtime_sec = 60 * exp(6 * drand48()), peak = 1e8 * (double)(kind + 1) * (1 + drand48()),
@@ -57,28 +57,16 @@ static void add_job(struct runfile *files, long number, long count, size_t sampl
                              cpus * runtime_sec * drand48(), curve, samples, .host = "node017"},
                             .mode = samples ? "scheduler" : NULL,
                             .scheduler_job = job_id};
-    CLEANUP(packed_release) struct packed packed = {0};
-    struct runfile *file = &files[(owner * KINDS + kind) % FOLDERS];
-    check(record_pack(&record, job.start_sec, &packed) == 0 && runfile_add(file, &packed) == 0);
-    if (file->count == RUNFILE_FULL_RUNS) {
-        check(runfile_commit(file, job.start_sec) == 0);
-        runfile_release(file);
-    }
+    check(site_batch_add(batch, &record) == 0);
 }
 
 static void fill(const char *folder, long count, size_t samples) {
-    struct runfile files[FOLDERS];
-    check(mkdir(folder, 0755) == 0);
-    for (int i = 0; i < FOLDERS; i++) {
-        char path[4096];
-        snprintf(path, sizeof path, "%s/%02d", folder, i);
-        check(mkdir(path, 0755) == 0);
-        files[i] = (struct runfile){{folder_open(AT_FDCWD, path), 0644}};
-    }
+    CLEANUP(site_close) struct site site = {folder};
+    struct site_batch batch = {&site, .keeps_all = true};
+    check(mkdir(folder, 0755) == 0 && site_open_writable(&site, &(struct error){""}) == 0);
     for (long number = 0; number < count; number++)
-        add_job(files, number, count, samples);
-    for (int i = 0; i < FOLDERS; i++)
-        check(runfile_commit(&files[i], clock_epoch_sec()) == 0);
+        add_job(&batch, number, count, samples);
+    check(site_batch_flush(&batch) == 0);
 }
 
 static int unpack_run(const struct packed *packed, void *context) {

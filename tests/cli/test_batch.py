@@ -91,7 +91,8 @@ def test_a_task_that_can_never_fit_is_refused_with_both_numbers(headroom):
     result = headroom("batch", "--pool-memory", "100M", write_tasks(headroom, lines), status=1)
     assert result.stdout == "fine\n"
     assert "asks for 2.0 GiB of memory, but the pool has 100 MiB" in result.stderr
-    assert "asks for 9999 CPUs, but the pool has" in result.stderr and "it needed 15" in result.stderr
+    assert "asks for 9999 CPUs, but the pool has" in result.stderr
+    assert re.search(r"it needed 1[45]\d MiB", result.stderr), result.stderr
 
 
 def test_a_task_that_outgrows_the_whole_pool_fails_without_endless_retries(headroom):

@@ -179,8 +179,8 @@ def test_a_full_history_says_that_runs_are_missing(headroom):
 
 def test_top_lists_a_sites_jobs_by_their_fullest_nodes(headroom):
     file_under(headroom, [running("a", {"need": MIB}, account="physics"), running("c", user="bob", scheduler_job="9")],
-               "running", "00/watched/running")
-    file_under(headroom, [running("b", host="node8", account="physics")], "running", "63/watched/running")
+               "running", "users/ann/watched/running")
+    file_under(headroom, [running("b", host="node8", account="physics")], "running", "users/bob/watched/running")
     total, _, *rows = headroom("top", "--site", "site").stdout.splitlines()
     assert total.startswith("2 running") and [row.split()[:5] for row in rows] == [
         ["4711", "sort", "ann", "physics", "node8"], ["9", "sort", "bob", "-", "node7"]]

@@ -13,13 +13,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from guest.slurm_support import ask, slurm  # noqa: F401
+from guest.slurm_support import BIN, ask, slurm  # noqa: F401
 from harness import MIB, events, parent_of, wait_for
 
 SITE = Path("/var/lib/site-history")
 POLICY = f"""
 [defaults]
 site_history = {SITE}
+site_sharing = yes
 [queue rescued]
 rescue_memory = 80M
 rescue_time = 2m
@@ -115,6 +116,8 @@ def cluster(slurm):  # noqa: F811
     await_start(users["killed"])
     kill_supervisors(users["killed"])
     wait_for(lambda: "done in" in users["plain"].output(jobs["plain"]), 300)
+    wait_for(lambda: "align" in ask(BIN / "headroom", "export", "--site", SITE))
+    ask(BIN / "headroom", "import", "--site", SITE)
     jobs["newcomer"] = users["newcomer"].submit(ONCE_WATCHED + "hog 20 3", "--job-name=align",
                                                 "--mem=40", "-p", "hooked")
     users["direct"]("srun", "-p", "hooked", "--mem=60", "sh", "-c", ONCE_WATCHED + "hog 25 3")
@@ -222,11 +225,13 @@ def test_rescues_are_logged(cluster):
 
 
 def test_site_history_warms_a_newcomer_and_hides_commands(cluster):
-    assert "1 similar run" in cluster.output("newcomer")
-    exported = cluster.users["newcomer"]("headroom", "export", "--site", SITE)
+    assert "1 similar run (1 from other users)" in cluster.output("newcomer")
+    exported = ask(BIN / "headroom", "export", "--site", SITE)
     statuses = {run["name"]: run["status"] for run in map(json.loads, exported.splitlines())}
     assert statuses.items() >= {"align": "completed", "greedy": "oom", "unrescued": "timeout",
                                 "cancelled": "cancelled", "broken": "failed"}.items()
+    for run in map(json.loads, exported.splitlines()):
+        assert run["name"] != "unrescued" or (run["requested_walltime"], len(events(run, "time_warning"))) == (60, 1)
     stored = b"".join(path.read_bytes() for path in SITE.rglob("*") if path.is_file())
     assert b"align" in stored and b"secret-word" not in stored and b"/home/" not in stored
 

@@ -105,7 +105,7 @@ def test_an_import_from_sacct_adds_no_second_run(cluster, name):
 
 
 def test_the_site_has_one_run_of_both_nodes_for_each_hooked_job(cluster):
-    runs = [json.loads(line) for line in cluster.users["hooks-leak"]("headroom", "export", "--site", SITE).splitlines()]
+    runs = [json.loads(line) for line in ask("headroom", "export", "--site", SITE).splitlines()]
     assert sorted((run["name"], run["status"], run["host"], len(run["parts"])) for run in runs) == [
         ("hooks-leak", "oom", "n2", 2), *[("hooks-uneven", "completed", "n2", 2)] * 2,
         ("prefix-uneven", "completed", "n2", 2)]

@@ -155,24 +155,27 @@ static void a_run_is_lost_with_its_supervisor_unless_it_ended(void **state) {
     assert_int_equal(status_of(&seen, "orphan"), HR_TIMEOUT);
 }
 
-static void publish_to_site(const char *site, int count, const char *name) {
+static void publish_to_site(const char *folder, const char *user, int count, const char *name) {
+    CLEANUP(site_close) struct site site = {folder};
+    assert_int_equal(site_open_writable(&site, &(struct error){""}), 0);
     for (int i = 0; i < count; i++) {
         char id[32];
         snprintf(id, sizeof id, "%s-%d", name, i);
-        struct record record = run_named(id, "bob", name, HR_COMPLETED);
+        struct record record = run_named(id, user, name, HR_COMPLETED);
+        record.run.job.start_sec += i;
         record.run.job.command = record.run.job.arguments = record.run.job.folder = "secret";
         record.events = &(struct event){.kind = "raise", .reason = "secret"};
         record.event_count = 1;
-        assert_int_equal(history_publish_site(site, &record, &(struct error){""}), 0);
+        assert_int_equal(site_publish(&site, &record), 0);
     }
 }
 
 static void the_site_warms_a_new_user_and_keeps_secrets(void **state) {
     const struct scratch *scratch = *state;
     struct seen seen;
-    publish_to_site(scratch->site, 100, "sort");
-    publish_to_site(scratch->site, 3, "nightly");
-    publish_to_site(scratch->site, 5, "other");
+    publish_to_site(scratch->site, "ann", 100, "sort");
+    publish_to_site(scratch->site, "ann", 3, "nightly");
+    publish_to_site(scratch->site, "ann", 5, "other");
     visit(&job, scratch->site, &(int64_t){0}, &seen);
     assert_int_equal(seen.count, 64 + 3);
     assert_int_equal(status_of(&seen, "sort-99"), HR_COMPLETED);
@@ -187,26 +190,19 @@ static void the_site_warms_a_new_user_and_keeps_secrets(void **state) {
 static void the_site_finds_runs_with_another_tag(void **state) {
     const struct scratch *scratch = *state;
     struct seen seen;
-    publish_to_site(scratch->site, 3, "align_S1");
-    publish_to_site(scratch->site, 2, "align_S1_merge");
+    publish_to_site(scratch->site, "ann", 3, "align_S1");
+    publish_to_site(scratch->site, "ann", 2, "align_S1_merge");
     visit(&(struct hr_job){"new", "ann", "align_S27"}, scratch->site, &(int64_t){0}, &seen);
     assert_int_equal(seen.count, 3);
+    visit(&(struct hr_job){"new", "bob", "align_S1"}, scratch->site, &(int64_t){0}, &seen);
+    assert_int_equal(seen.count, 0);
 }
 
-static int check_readable(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)path, (void)walk;
-    return (status->st_mode & 0777) != (kind == FTW_D ? 0755 : 0644);
-}
-
-static void the_site_is_for_all_to_read_and_one_to_write(void **state) {
+static void a_site_that_others_can_write_is_refused(void **state) {
     const struct scratch *scratch = *state;
-    mode_t mask = umask(077);
-    publish_to_site(scratch->site, 40, "sort");
-    umask(mask);
-    assert_int_equal(nftw(scratch->site, check_readable, 8, FTW_PHYS), 0);
-    assert_int_equal(chmod(scratch->site, 0777), 0);
-    struct record record = run_named("a", "bob", "sort", HR_COMPLETED);
-    assert_int_equal(history_publish_site(scratch->site, &record, &(struct error){""}), -EPERM);
+    CLEANUP(site_close) struct site site = {scratch->site};
+    assert_true(mkdir(scratch->site, 0700) == 0 && chmod(scratch->site, 0777) == 0);
+    assert_int_equal(site_open_writable(&site, &(struct error){""}), -EPERM);
 }
 
 static void a_long_curve_keeps_its_peak_its_end_and_its_cpu_time(void **state) {
@@ -277,8 +273,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(the_site_warms_a_new_user_and_keeps_secrets, use_local,
                                         remove_scratch),
         cmocka_unit_test_setup_teardown(the_site_finds_runs_with_another_tag, use_local, remove_scratch),
-        cmocka_unit_test_setup_teardown(the_site_is_for_all_to_read_and_one_to_write, use_local,
-                                        remove_scratch),
+        cmocka_unit_test_setup_teardown(a_site_that_others_can_write_is_refused, use_local, remove_scratch),
         cmocka_unit_test(a_long_curve_keeps_its_peak_its_end_and_its_cpu_time),
         cmocka_unit_test(thinning_keeps_the_moment_of_a_step),
         cmocka_unit_test(every_flipped_bit_and_every_cut_is_noticed),

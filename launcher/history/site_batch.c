@@ -1,0 +1,183 @@
+#include "history/site_batch.h"
+
+#include "history/repeats.h"
+#include "history/site.h"
+#include "os/array.h"
+#include "os/cleanup.h"
+#include "text/hash.h"
+#include <errno.h>
+#include <string.h>
+
+#define MOST_BYTES (64 << 20)
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct batched_run {
+    struct packed packed;
+    const char *user; /* in `packed` */
+    double start_sec;
+    uint64_t id;
+};
+
+static int add_packed(const struct packed *packed, void *context) {
+    struct site_batch *batch = context;
+    struct batched_run run = {0};
+    struct unpacked unpacked;
+    const struct hr_job *job = &unpacked.record.run.job;
+    int result = ARRAY_GROW(batch->runs, batch->count) ? packed_copy(packed, &run.packed) : -ENOMEM;
+    if (result < 0 || (result = record_peek(&run.packed, &unpacked)) < 0) {
+        packed_release(&run.packed);
+        return result;
+    }
+    batch->runs[batch->count++] =
+        (struct batched_run){run.packed, job->user ? job->user : "", job->start_sec, hash_text(job->id)};
+    batch->bytes += packed->size + sizeof run;
+    return batch->bytes > MOST_BYTES ? site_batch_flush(batch) : 0;
+}
+
+int site_batch_add(struct site_batch *batch, const struct record *record) {
+    CLEANUP(packed_release) struct packed packed = {0};
+    struct site_record stripped;
+    if (record->part.count > 0) {
+        batch->new_count++;
+        return site_publish(batch->site, record);
+    }
+    int result = record_pack(site_record_of(record, &stripped), 0, &packed);
+    return result < 0 ? result : add_packed(&packed, batch);
+}
+
+/* What one user's folder has. */
+struct stored_jobs {
+    uint64_t *ids;
+    size_t count;
+    struct repeats repeats;
+};
+
+static void stored_jobs_release(struct stored_jobs *stored) {
+    free(stored->ids);
+    repeats_release(&stored->repeats);
+}
+
+static int by_value(const void *left, const void *right) {
+    return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* A log's row is worth having beside a record that lacks its end or a node, since it completes that. */
+static int note_stored(const struct packed *packed, void *context) {
+    struct stored_jobs *stored = context;
+    struct unpacked unpacked;
+    const struct record *record = &unpacked.record;
+    if (record_unpack(packed, &unpacked) < 0)
+        return 0;
+    if (!ARRAY_GROW(stored->ids, stored->count))
+        return -ENOMEM;
+    stored->ids[stored->count++] = hash_text(record->run.job.id);
+    bool is_partial = record->mode && (record->run.status == HR_LOST || record->run.missing_count > 0);
+    int result = is_partial ? 0 : repeats_add(&stored->repeats, record, 0, WANT_NOT);
+    return result < 0 ? result : 0;
+}
+
+static int read_stored(const struct run_folder *folder, struct stored_jobs *stored) {
+    int result = site_read_folder(folder, note_stored, stored);
+    if (stored->ids)
+        qsort(stored->ids, stored->count, sizeof *stored->ids, by_value);
+    return result < 0 ? result : repeats_resolve(&stored->repeats);
+}
+
+static bool is_stored(const struct stored_jobs *stored, const struct batched_run *run) {
+    struct unpacked unpacked;
+    return stored->ids &&
+           (bsearch(&run->id, stored->ids, stored->count, sizeof run->id, by_value) ||
+            (record_peek(&run->packed, &unpacked) == 0 && repeats_have(&stored->repeats, &unpacked.record)));
+}
+
+/* A file is dated by its latest run, so that an old log does not hide recent runs from a forecast. */
+static int write_user(struct site_batch *batch, const struct batched_run *runs, size_t count) {
+    CLEANUP(stored_jobs_release) struct stored_jobs stored = {0};
+    AUTO_CLOSE int fd = site_open_user(batch->site, runs->user, true);
+    CLEANUP(runfile_release) struct runfile file = {{fd, 0644}};
+    int result = fd < 0 ? fd : batch->keeps_all ? 0 : read_stored(&file.folder, &stored);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        if ((batch->keeps_all || i == 0 || runs[i].id != runs[i - 1].id) && !is_stored(&stored, &runs[i]))
+            result = runfile_add(&file, &runs[i].packed);
+        if (result == 0 && (file.count == RUNFILE_FULL_RUNS || i + 1 == count)) {
+            result = runfile_commit(&file, runs[i].start_sec);
+            batch->new_count += result == 0 ? file.count : 0;
+            runfile_release(&file);
+        }
+    }
+    if (result == 0 && batch->keeps_all)
+        fsync(fd); /* the originals are about to go */
+    if (result == 0)
+        run_folder_compact(&file.folder, SITE_MAX_USER_RUNS);
+    return result;
+}
+
+static int by_user_then_start(const void *left, const void *right) {
+    const struct batched_run *a = left, *b = right;
+    int order = strcmp(a->user, b->user);
+    return order ? order : 2 * ORDER(a->start_sec, b->start_sec) + ORDER(a->id, b->id);
+}
+
+int site_batch_flush(struct site_batch *batch) {
+    int result = 0;
+    if (batch->runs)
+        qsort(batch->runs, batch->count, sizeof *batch->runs, by_user_then_start);
+    for (size_t first = 0, end = 0; batch->runs && first < batch->count && result == 0; first = end) {
+        while (end < batch->count && strcmp(batch->runs[end].user, batch->runs[first].user) == 0)
+            end++;
+        result = write_user(batch, &batch->runs[first], end - first);
+    }
+    site_batch_release(batch);
+    return result;
+}
+
+void site_batch_release(struct site_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++)
+        packed_release(&batch->runs[i].packed);
+    free(batch->runs);
+    *batch = (struct site_batch){batch->site, .new_count = batch->new_count, batch->keeps_all};
+}
+
+/* Only the files that were listed go, since a node that is not yet upgraded may be adding more. */
+static int move_files(struct site *site, const struct run_folder *folder, struct file_list *list) {
+    CLEANUP(site_batch_release) struct site_batch batch = {site, .keeps_all = true};
+    for (size_t i = 0; i < list->count; i++) {
+        int result = runfile_read(folder->fd, list->files[i].name.text, add_packed, &batch);
+        if (result < 0 && result != -EBADMSG)
+            return result;
+        list->files[i].done = result == 0;
+    }
+    int result = site_batch_flush(&batch);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
+        if (!list->files[i].done)
+            runfile_set_aside(folder->fd, list->files[i].name.text);
+        else if (unlinkat(folder->fd, list->files[i].name.text, 0) < 0 && errno != ENOENT)
+            result = -errno;
+    }
+    return result;
+}
+
+struct migration {
+    struct site *site;
+    size_t folders_left;
+};
+
+/* The empty folder stays. A node of release 0.1 would make it again, and open to all. */
+static int migrate_folder(const struct run_folder *folder, void *context) {
+    struct migration *migration = context;
+    CLEANUP(file_list_release) struct file_list list = {0};
+    int result = migration->folders_left > 0 ? run_folder_list(folder, &list) : 0;
+    if (result < 0 || list.count == 0)
+        return result;
+    if (!run_folder_lock(folder))
+        return errno == EACCES ? -EACCES : 0;
+    migration->folders_left--;
+    result = move_files(migration->site, folder, &list);
+    run_folder_unlock(folder);
+    return result;
+}
+
+int site_migrate(struct site *site, size_t most_folders) {
+    return site_each_folder(site, SITE_OLD, migrate_folder, &(struct migration){site, most_folders});
+}

@@ -1,0 +1,91 @@
+#include "history/site_search.h"
+
+#include "history/site_sharing.h"
+#include "os/cleanup.h"
+#include <errno.h>
+#include <string.h>
+
+#define MOST_SEARCHED_RUNS 16384
+#define MAX_CANDIDATES 64
+
+/* The latest runs of one kind, oldest first. */
+struct site_search {
+    const char *user;
+    char kind[HR_KIND_SIZE];
+    struct found_run {
+        double start_sec;
+        struct packed packed;
+    } runs[MAX_CANDIDATES];
+    size_t count, searched;
+};
+
+static int keep(struct site_search *search, const struct packed *packed, double start_sec) {
+    struct found_run *runs = search->runs, added = {start_sec};
+    if (search->count == MAX_CANDIDATES && start_sec <= runs->start_sec)
+        return 0;
+    if (packed_copy(packed, &added.packed) < 0)
+        return -ENOMEM;
+    if (search->count == MAX_CANDIDATES) {
+        packed_release(&runs->packed);
+        memmove(runs, runs + 1, --search->count * sizeof *runs);
+    }
+    size_t at = search->count++;
+    for (; at > 0 && runs[at - 1].start_sec >= start_sec; at--)
+        runs[at] = runs[at - 1];
+    runs[at] = added;
+    return 0;
+}
+
+static int consider(const struct packed *packed, void *context) {
+    struct site_search *search = context;
+    struct unpacked unpacked;
+    const struct hr_job *job = &unpacked.record.run.job;
+    const char *stem = search->kind + strspn(search->kind, "#");
+    char kind[HR_KIND_SIZE];
+    search->searched++;
+    if (!memmem(packed->bytes, packed->size, stem, strcspn(stem, "#")) ||
+        record_unpack(packed, &unpacked) < 0 || !job->user || strcmp(job->user, search->user) != 0)
+        return 0;
+    hr_name_kind(job->name, kind);
+    return strcmp(kind, search->kind) == 0 ? keep(search, packed, job->start_sec) : 0;
+}
+
+static int search_folder(const struct run_folder *folder, void *context) {
+    struct site_search *search = context;
+    CLEANUP(file_list_release) struct file_list list = {0};
+    int result = search->searched < MOST_SEARCHED_RUNS ? run_folder_list(folder, &list) : 0;
+    for (size_t i = 0; i < list.count && search->count < MAX_CANDIDATES &&
+                       search->searched < MOST_SEARCHED_RUNS && (result == 0 || result == -EBADMSG);
+         i++)
+        result = runfile_read(folder->fd, list.files[i].name.text, consider, search);
+    return result == -EBADMSG ? 0 : result;
+}
+
+/* Returns how many it found. The old folders are searched until a writer closes them. */
+static int search_kind(struct site *site, struct site_search *search, packed_visitor *visit, void *context) {
+    AUTO_CLOSE int fd = site_open_user(site, search->user, false);
+    int result = site->users_fd < 0 ? site_each_folder(site, SITE_OLD, search_folder, search)
+                                    : search_folder(&(struct run_folder){fd}, search);
+    for (size_t i = 0; i < search->count; i++) {
+        result = result < 0 ? result : visit(&search->runs[i].packed, context);
+        packed_release(&search->runs[i].packed);
+    }
+    return result < 0 ? result : (int)search->count;
+}
+
+int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
+                    void *context) {
+    CLEANUP(site_close) struct site site = {folder};
+    struct site_search by_name = {job->user}, by_label = {job->user};
+    int result = site_open(&site);
+    if (result < 0 || !job->user || !job->name)
+        return result == -ENOENT ? 0 : result;
+    hr_name_kind(job->name, by_name.kind);
+    hr_name_kind(job->label ? job->label : job->name, by_label.kind);
+    result = search_kind(&site, &by_name, visit, context);
+    if (result >= 0 && strcmp(by_name.kind, by_label.kind) != 0)
+        result = search_kind(&site, &by_label, visit, context);
+    return result < 0                                ? result
+           : by_name.count + by_label.count < enough ? site_shared_runs(&site, job, visit, context)
+                                                     : 0;
+}
