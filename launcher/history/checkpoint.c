@@ -18,6 +18,7 @@
 #define ID_HASH_DIGITS 16
 #define MAX_SIBLINGS 32
 #define MAX_OTHERS 8
+#define PID_SPACE_RANGE (UINT64_C(1) << 48)
 
 /* A supervisor on another node cannot be looked up, so it counts as gone after twenty missed checkpoints. */
 #define SILENT_FOR_SEC 600
@@ -36,13 +37,21 @@ static bool has_same_id(const char *name, const struct runfile_name *other) {
            strncmp(name + NAME_HASH_DIGITS, other->text + NAME_HASH_DIGITS, 1 + ID_HASH_DIGITS) == 0;
 }
 
-static uint64_t own_pid_space(void) {
+static uint64_t boot_hash(void) {
     char text[128];
+    return file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", text, sizeof text) > 0 ? hash_text(text)
+                                                                                         : 0;
+}
+
+static uint64_t own_pid_space(void) {
     struct stat status;
-    if (file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", text, sizeof text) <= 0 ||
-        stat("/proc/self/ns/pid", &status) < 0)
-        return 0;
-    return (hash_text(text) + status.st_ino) % (UINT64_C(1) << 48);
+    uint64_t boot = boot_hash();
+    return boot && stat("/proc/self/ns/pid", &status) == 0 ? (boot + status.st_ino) % PID_SPACE_RANGE : 0;
+}
+
+/* In whichever pid namespace. The inode of one has 32 bits. */
+static bool is_of_this_boot(uint64_t pid_space) {
+    return pid_space != 0 && (pid_space - boot_hash()) % PID_SPACE_RANGE <= UINT32_MAX;
 }
 
 static struct record with_identity(const struct record *record) {
@@ -119,7 +128,7 @@ static void set_orphan_status(struct record *record, bool is_local) {
 static int record_lost(const struct record *record, void *context) {
     struct checkpoint_scan *scan = context;
     struct record lost = *record;
-    set_orphan_status(&lost, record->progress.pid_space == scan->pid_space);
+    set_orphan_status(&lost, is_of_this_boot(record->progress.pid_space));
     if (faccessat(scan->folder_fd, scan->name, F_OK, 0) < 0)
         return 0;
     double now_sec = clock_epoch_sec();

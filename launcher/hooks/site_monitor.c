@@ -117,7 +117,9 @@ static void take_request(struct site_monitor *site, const struct hook_message *w
                                    owner > 0 || is_restore    ? fmin(wish->to, owner + grace)
                                    : wish->index == HR_MEMORY ? fmin(wish->to, site->first_bytes + grace)
                                                               : wish->to};
+    bool undoes_lowering = is_restore && wish->index == HR_MEMORY && site->monitor->deadline.was_lowered;
     const char *refusal = (is_restore ? owner : grace) == 0 ? "the site allows no more"
+                          : undoes_lowering                 ? "the scheduler has lowered the limit"
                           : checks[wish->index]             ? checks[wish->index](site, &message)
                                                             : NULL;
     char whom[160];

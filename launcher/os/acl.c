@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 
+#define POSIX_ATTRIBUTE "system.posix_acl_access"
+#define NFS4_ATTRIBUTE "system.nfs4_acl"
+
 /* From RFC 7530, section 6.2.1. */
 enum {
     NFS4_IS_GROUP = 0x40,
@@ -37,7 +40,7 @@ static int set_posix(int fd, const struct folder_readers *readers) {
         add_posix(&acl, ACL_GROUP, ACL_READ | ACL_EXECUTE, readers->group);
     add_posix(&acl, ACL_MASK, ACL_READ | ACL_EXECUTE, ACL_NO_ID);
     add_posix(&acl, ACL_OTHER, readers->others_pass ? ACL_EXECUTE : 0, ACL_NO_ID);
-    return fsetxattr(fd, "system.posix_acl_access", acl.at, 4 * acl.count, 0) < 0 ? -errno : 0;
+    return fsetxattr(fd, POSIX_ATTRIBUTE, acl.at, 4 * acl.count, 0) < 0 ? -errno : 0;
 }
 
 /* An entry that allows. `who` is NULL for the number `id`. */
@@ -60,10 +63,15 @@ static int set_nfs4(int fd, const struct folder_readers *readers) {
     if (readers->group != ACL_NO_ID)
         add_nfs4(&acl, NFS4_IS_GROUP, NFS4_STAT | NFS4_PASS | NFS4_LIST, NULL, readers->group);
     add_nfs4(&acl, 0, NFS4_STAT | (readers->others_pass ? NFS4_PASS : 0), "EVERYONE@", 0);
-    return fsetxattr(fd, "system.nfs4_acl", acl.at, 4 * acl.count, 0) < 0 ? -errno : 0;
+    return fsetxattr(fd, NFS4_ATTRIBUTE, acl.at, 4 * acl.count, 0) < 0 ? -errno : 0;
 }
 
 int acl_set_readers(int folder_fd, const struct folder_readers *readers) {
     int result = set_posix(folder_fd, readers);
     return result == -EOPNOTSUPP ? set_nfs4(folder_fd, readers) : result;
+}
+
+bool acl_is_supported(int folder_fd) {
+    return fgetxattr(folder_fd, POSIX_ATTRIBUTE, NULL, 0) >= 0 || errno != EOPNOTSUPP ||
+           fgetxattr(folder_fd, NFS4_ATTRIBUTE, NULL, 0) >= 0 || errno != EOPNOTSUPP;
 }

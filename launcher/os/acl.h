@@ -14,3 +14,5 @@ struct folder_readers {
 
 /* Leaves a folder to its owner, and lets the readers read it. -EOPNOTSUPP if there are no such lists. */
 int acl_set_readers(int folder_fd, const struct folder_readers *readers);
+
+bool acl_is_supported(int folder_fd);

@@ -2,13 +2,10 @@
  * the scheduler and from that scheduler's row, and the root program adds what the kernel shows. */
 #pragma once
 
+#include "os/format.h"
 #include <stdint.h>
-#include <stdio.h>
 
 #define HOOK_MAX_COMMANDS 12
-
-/* Writes a string into an array, cutting off what does not fit. */
-#define TEXT_SET(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
 
 struct hook_context {
     uint32_t scheduler; /* its place in the table */

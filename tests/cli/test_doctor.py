@@ -38,7 +38,7 @@ def doctor(headroom):
     write(etc / "passwd", ACCOUNTS)
     (etc / "site/users").mkdir(parents=True)
     for path in etc.rglob(""):
-        path.chmod(0o1733 if path.name == "users" else 0o755)
+        path.chmod(0o711 if path.name == "users" else 0o755)
 
     def run(line=":", *options, **settings):
         lines = "".join(f"{key:23} = {value}\n" for key, value in (SETTINGS | settings).items() if value)
@@ -75,7 +75,8 @@ def test_without_slurm_or_a_site_history_nothing_is_added(doctor):
     ("mkdir epilog.d; cp slurm/headroom/epilog epilog.d/a; echo run-parts /etc/epilog.d >own; chmod +x own",
      {"Epilog": "/etc/own"}, "in /etc/epilog.d/a"),
     ("echo ConstrainRAMSpace=yes >slurm/cgroup.conf", {"ConstrainRAMSpace": "no"}, "in a cgroup"),
-    ("chmod 1777 site/users; mkdir -m 700 site/07", {}, "safe owner and mode"),
+    ("chmod 751 site/users; mkdir -m 700 site/07", {}, "safe owner and mode"),
+    ("rmdir site/users", {}, "safe owner and mode"),
 ])
 def test_other_sound_set_ups_pass(doctor, line, settings, said):
     found = json.loads(doctor(line, "--json", **settings))
@@ -108,9 +109,10 @@ def test_other_sound_set_ups_pass(doctor, line, settings, said):
     ("chmod 600 slurm/cli_filter.lua", {}, "chmod 644 /etc/slurm/cli_filter.lua"),
     ("rm bin/sinfo", {}, "cli_filter.lua finds no sinfo"),
     ("rm -r site", {}, "install -d -m 755 /etc/site'"),
-    ("rmdir site/users", {}, "install -d -m 1733 /etc/site/users"),
+    ("mount -t ramfs none site", {}, "has no ACLs"),
+    ("sed -i '1i site_readers = gone' headroom/policy.conf", {}, "no such group"),
     ("chmod 775 site", {}, "chmod 755 /etc/site'"),
-    ("chmod 777 site/users", {}, "chmod 1733 /etc/site/users"),
+    ("chmod 755 site/users", {}, "chmod 711 /etc/site/users"),
     ("mkdir site/63", {}, "run 'headroom import --site /etc/site' as root to move them"),
     ("rm answer", {}, "were not checked; try again once 'scontrol show config' works: scontrol failed"),
     ("sed -i '1a exec /bin/sleep 600' bin/scontrol", {}, "scontrol gave no answer"),

@@ -11,6 +11,7 @@ from harness import BUILD, HOG, Headroom, program
 PROGRAM, HELPER = "/usr/local/bin/headroom", "/usr/local/libexec/headroom/headroom-helper"
 POLICY, TABLE = Path("/etc/headroom/policy.conf"), Path("/var/lib/headroom/ceilings")
 USERS, GROUP = {"first": 2001, "second": 2002}, 2100
+DPKG = "dpkg --admindir=/run/dpkg --no-triggers --force-unsafe-io"
 
 
 def add_users():
@@ -78,3 +79,10 @@ class Syslog:
                 lines.append(self.socket.recv(4096).decode())
         except BlockingIOError:
             return lines
+
+
+def list_packages_for_dpkg():
+    """dpkg would take minutes to read every installed package's list of files, so DPKG gets only their versions."""
+    subprocess.run("mkdir -p /run/dpkg/info /run/dpkg/updates && cp /var/lib/dpkg/info/format /run/dpkg/info && "
+                   r"grep -E '^(Package|Status|Architecture|Multi-Arch|Version|Provides):|^$' "
+                   "/var/lib/dpkg/status >/run/dpkg/status", shell=True, check=True)

@@ -67,6 +67,10 @@ def ask(*args):
     return subprocess.run(args, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def hooks_are_running():
+    return subprocess.run(["pgrep", "-x", "headroom-hook"], stdout=subprocess.DEVNULL).returncode == 0
+
+
 class Slurm:
     user = User
 

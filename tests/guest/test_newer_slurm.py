@@ -1,5 +1,6 @@
 """What Slurm does after 22.05, on stand-ins: SLUID cgroups, pid namespaces, memory.oom.group and a lowered limit."""
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -99,14 +100,18 @@ def test_a_prefix_warns_of_a_lowered_limit():
     assert lowered["t"] <= warning["t"] and 30 * MIB <= record["peak_memory"] < 60 * MIB
 
 
-def test_a_prefix_that_dies_with_its_step_is_recorded_afterwards():
-    job = Job(502)
+@pytest.mark.parametrize("namespace", [False, True])
+def test_a_prefix_that_dies_with_its_step_is_recorded_afterwards(namespace):
+    job = Job(510 + namespace)
     job.lower(100)
-    job.start("exec headroom run -- hog +200 4", namespace=False)
+    job.start("exec headroom run -- hog +200 4", namespace)
     job.process.communicate()
     wait_for(lambda: "populated 0" in (job.step / "cgroup.events").read_text())
     for folder in job.step / "task_0", job.step:
         folder.rmdir()
+    if namespace:  # where the supervisor cannot be looked up, and so counts as gone after ten silent minutes
+        [checkpoint] = job.user.home.glob(".local/state/headroom/running/*.v1")
+        os.utime(checkpoint, (0, 0))
     record = job.record()
     assert (record["status"], record["peak_memory"]) == ("oom", 100 * MIB)
 

@@ -2,14 +2,13 @@
 import contextlib
 import json
 import re
-import subprocess
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from guest.slurm_support import start_slurm
+from guest.slurm_support import ask, hooks_are_running, start_slurm
 from harness import MIB, events, wait_for
 
 SITE = "/var/lib/site-history"
@@ -39,10 +38,6 @@ def closing_line(user, job):
         wait_for(lambda: lines() or time.sleep(1), 400)
     assert lines(), user.output(job)
     return lines()[-1]
-
-
-def hooks_are_running():
-    return subprocess.run(["pgrep", "-x", "headroom-hook"], stdout=subprocess.DEVNULL).returncode == 0
 
 
 @pytest.fixture(scope="module")

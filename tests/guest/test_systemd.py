@@ -1,6 +1,7 @@
 """The Debian package with systemd as init: rootless scopes first, then the site's unit. The order matters."""
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -10,9 +11,8 @@ import pytest
 
 from cgroups import GRANT, ROOT, cgroup_of, job_cgroups, limit
 from harness import BUILD, MIB, events, is_alive, parent_of, wait_for
-from sites import add_users, runner_for, write_policy
+from sites import DPKG, add_users, list_packages_for_dpkg, runner_for, write_policy
 
-DPKG = "dpkg --admindir=/run/dpkg --no-triggers --force-unsafe-io"
 SITE = ROOT / "system.slice/headroom.scope/headroom"
 
 
@@ -24,12 +24,7 @@ def sh(line):
 def machine():
     add_users()
     Path("/etc/pam.d/runuser").write_text("auth sufficient pam_rootok.so\nsession required pam_systemd.so\n")
-    # dpkg would take minutes to read every installed package's list of files, so it gets only their versions.
-    sh(
-        "mkdir -p /run/dpkg/info /run/dpkg/updates && cp /var/lib/dpkg/info/format /run/dpkg/info && "
-        r"grep -E '^(Package|Status|Architecture|Multi-Arch|Version|Provides):|^$' "
-        "/var/lib/dpkg/status >/run/dpkg/status"
-    )
+    list_packages_for_dpkg()
     sh(f"{DPKG} --unpack {BUILD}/packages/headroom_*.deb {BUILD}/packages/headroom-helper_*.deb 2>/dev/null")
 
 
@@ -88,3 +83,19 @@ def test_the_sweep_unit_ends_an_overdue_job_and_undo_removes_the_scope(first):
     assert not is_alive(job)
     sh("headroom setup --undo")
     wait_for(lambda: not SITE.parent.exists())
+
+
+def test_the_import_unit_goes_back_to_before_its_last_success():
+    assert sh("systemctl is-enabled headroom-import.timer || true") == "disabled"
+    write_policy("site_history = /var/lib/site\n")
+    sacct = Path("/usr/local/bin/sacct")
+    sacct.write_text("""#!/bin/sh
+echo "$@" >>/run/asked
+case $* in *Start,End) echo '2024-01-02T03:04:05|2024-03-01T00:00:00' ;;
+*) printf 'JobID|JobName|User|State|Start|Elapsed\\n7|long|first|COMPLETED|2024-01-02T03:04:05|01:00\\n' ;; esac""")
+    sacct.chmod(0o755)
+    sh("mkdir -p /var/lib/headroom-import && date -d '2024-02-10 UTC' +%s >/var/lib/headroom-import/last")
+    sh("systemctl start headroom-import.service")
+    assert re.findall(r"--starttime (\S+)", sh("cat /run/asked")) == ["2024-02-09T00:00:00", "2024-01-02T03:04:05"]
+    assert json.loads(sh("headroom export --site /var/lib/site"))["name"] == "long"
+    assert float(sh("cat /var/lib/headroom-import/last")) > time.time() - 600
