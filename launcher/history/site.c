@@ -55,7 +55,7 @@ int site_publish(struct site *site, const struct record *record) {
     return MIN(result, 0);
 }
 
-struct reading {
+struct site_reading {
     packed_visitor *visit;
     void *context;
 };
@@ -79,12 +79,12 @@ int site_read_folder(const struct run_folder *folder, packed_visitor *visit, voi
 }
 
 static int read_runs(const struct run_folder *folder, void *context) {
-    const struct reading *reading = context;
+    const struct site_reading *reading = context;
     return site_read_folder(folder, reading->visit, reading->context);
 }
 
 int site_each(const char *folder, packed_visitor *visit, void *context) {
-    return each_folder(folder, read_runs, &(struct reading){visit, context});
+    return each_folder(folder, read_runs, &(struct site_reading){visit, context});
 }
 
 static int refuse_if_full(const struct run_folder *folder, void *context) {
@@ -115,7 +115,7 @@ int site_watch(struct site *site, const struct record *record) {
 }
 
 static int read_watched(const struct run_folder *folder, void *context) {
-    const struct reading *reading = context;
+    const struct site_reading *reading = context;
     AUTO_CLOSE int fd = subfolder_open(folder->fd, WATCHED_FOLDER, 0);
     return fd < 0 && fd != -ENOENT ? fd
                                    : checkpoint_each(&(struct home){.fd = fd, .runs.fd = -1}, NULL,
@@ -123,7 +123,7 @@ static int read_watched(const struct run_folder *folder, void *context) {
 }
 
 int site_each_watched(const char *folder, packed_visitor *visit, void *context) {
-    return each_folder(folder, read_watched, &(struct reading){visit, context});
+    return each_folder(folder, read_watched, &(struct site_reading){visit, context});
 }
 
 struct purge {

@@ -42,8 +42,8 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     const struct hook_context *context = &job->context;
     const char *name = *allocation->name ? allocation->name : NULL;
     const char *queue = *context->queue ? context->queue : *allocation->queue ? allocation->queue : NULL;
-    /* This is the prolog's environment, so under Slurm the owner cannot choose the QOS's rules. */
-    const char *qos = scheduler_variable(job->scheduler->qos_variable);
+    const char *prolog_qos = scheduler_variable(job->scheduler->qos_variable);
+    const char *qos = *prolog_qos ? prolog_qos : allocation->qos;
     policy_resolve(&job->policy_file,
                    &(struct policy_subject){.user = context->user,
                                             .queue = queue,

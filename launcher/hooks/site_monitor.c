@@ -287,6 +287,8 @@ static void complete_record(struct site_monitor *site, struct job_status *status
     job->label = *status->name ? text_make_printable(status->name) : job->label;
     job->name = task_name(job->label, NULL, site->job->name, sizeof site->job->name);
     job->queue = *status->queue ? text_make_printable(status->queue) : job->queue;
+    if (*status->qos)
+        hr_job_set(job, &(struct hr_attribute){"qos", status->qos});
     description_set_shape(
         job, &(struct job_shape){status->nodes, .cpus = round(status->cpus * fmax(status->nodes, 1))});
     if (record->part.count > 0) {
@@ -328,6 +330,19 @@ static bool site_resizes(const struct policy_file *config) {
     return false;
 }
 
+/* Slurm 22.05 does not tell a prolog the QOS. The controller is asked only if a rule depends on it. */
+static void find_qos(struct site_monitor *site) {
+    const struct policy_file *config = &site->job->policy_file;
+    struct job_status status = {0};
+    bool is_needed = false;
+    for (size_t i = 0; i < config->count; i++)
+        is_needed |= config->rules[i].section == SECTION_QOS;
+    TEXT_SET(status.qos, "%s", scheduler_variable(site->job->scheduler->qos_variable));
+    if (is_needed && !*status.qos)
+        ask(site, TOPIC_END, &status);
+    TEXT_SET(site->inquiry.job.qos, "%s", status.qos);
+}
+
 static bool send_settings(struct site_monitor *site, bool restores, double cgroup_bytes) {
     struct hook_message settings = {HOOK_SETTINGS, .extensions = restores ? MOST_EXTENSIONS : 0};
     for (enum hr_resource i = 0; i < HR_RESOURCE_COUNT; i++)
@@ -346,6 +361,7 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     struct job_status status = {0};
     TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
     TEXT_SET(site.inquiry.job.cluster, "%s", job->context.cluster);
+    find_qos(&site);
     struct monitor *monitor = site.monitor = job_plan_attach(job, &site.inquiry.job, NULL, false);
     double cgroup_bytes = monitor ? monitor->sampler.effective.of[HR_MEMORY].cgroup : 0;
     site.first_bytes = cgroup_bytes;

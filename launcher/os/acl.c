@@ -20,18 +20,18 @@ enum {
     NFS4_ALL = 0x1601e7,
 };
 
-struct words {
+struct acl_words {
     uint32_t at[40];
     size_t count;
 };
 
-static void add_posix(struct words *acl, uint32_t tag, uint32_t permissions, uint32_t id) {
+static void add_posix(struct acl_words *acl, uint32_t tag, uint32_t permissions, uint32_t id) {
     acl->at[acl->count++] = htole32(tag | permissions << 16);
     acl->at[acl->count++] = htole32(id);
 }
 
 static int set_posix(int fd, const struct folder_readers *readers) {
-    struct words acl = {{htole32(POSIX_ACL_XATTR_VERSION)}, 1};
+    struct acl_words acl = {{htole32(POSIX_ACL_XATTR_VERSION)}, 1};
     add_posix(&acl, ACL_USER_OBJ, ACL_READ | ACL_WRITE | ACL_EXECUTE, ACL_NO_ID);
     if (readers->user != ACL_NO_ID)
         add_posix(&acl, ACL_USER, ACL_READ | ACL_EXECUTE, readers->user);
@@ -44,7 +44,7 @@ static int set_posix(int fd, const struct folder_readers *readers) {
 }
 
 /* An entry that allows. `who` is NULL for the number `id`. */
-static void add_nfs4(struct words *acl, uint32_t flags, uint32_t mask, const char *who, uint32_t id) {
+static void add_nfs4(struct acl_words *acl, uint32_t flags, uint32_t mask, const char *who, uint32_t id) {
     uint32_t *entry = &acl->at[acl->count];
     char *text = (char *)&entry[4];
     int length = who ? snprintf(text, 12, "%s", who) : snprintf(text, 12, "%u", id);
@@ -56,7 +56,7 @@ static void add_nfs4(struct words *acl, uint32_t flags, uint32_t mask, const cha
 }
 
 static int set_nfs4(int fd, const struct folder_readers *readers) {
-    struct words acl = {{0}, 1};
+    struct acl_words acl = {{0}, 1};
     add_nfs4(&acl, 0, NFS4_ALL, "OWNER@", 0);
     if (readers->user != ACL_NO_ID)
         add_nfs4(&acl, 0, NFS4_STAT | NFS4_PASS | NFS4_LIST, NULL, readers->user);

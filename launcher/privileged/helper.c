@@ -39,7 +39,7 @@ struct level {
     int fds[CONTROLLER_COUNT];
 };
 
-struct site {
+struct site_tree {
     struct table_header header;
     int version;
     int first[CONTROLLER_COUNT]; /* the first controller that is in the same hierarchy */
@@ -134,7 +134,7 @@ static bool write_text(int folder_fd, const char *name, const char *text) {
     return written;
 }
 
-static bool write_control(const struct site *site, const struct level *level, enum control control,
+static bool write_control(const struct site_tree *site, const struct level *level, enum control control,
                           uint64_t value) {
     return write_text(level->fds[site->first[controls[control].controller]],
                       control_file(site->version, control),
@@ -161,7 +161,7 @@ static bool rule_fits(const struct table_rule *rule, const gid_t *groups, int gr
     return rule->scope == TABLE_EVERYONE || (rule->scope == TABLE_USER && rule->id == getuid());
 }
 
-static void read_table(struct site *site, struct allowance *allowance) {
+static void read_table(struct site_tree *site, struct allowance *allowance) {
     gid_t groups[MAX_GROUPS] = {getgid()};
     int group_count = 1 + getgroups(MAX_GROUPS - 1, groups + 1);
     require(group_count > 0, HELPER_USER_REFUSED);
@@ -202,7 +202,7 @@ static void take_bounds(const struct allowance *allowance, enum table_value firs
 
 /* The caller's cgroups */
 
-static void find_caller(struct site *site) {
+static void find_caller(struct site_tree *site) {
     char text[8192], *rest = read_text(AT_FDCWD, "/proc/self/cgroup", text, sizeof text), *line;
     while ((line = strsep(&rest, "\n")) && strsep(&line, ":") && line) {
         char *names = strsep(&line, ":"), *name;
@@ -215,7 +215,7 @@ static void find_caller(struct site *site) {
 }
 
 /* `length` bytes of `path` name a cgroup below the controller's mount. */
-static int open_cgroup(const struct site *site, int controller, const char *path, size_t length) {
+static int open_cgroup(const struct site_tree *site, int controller, const char *path, size_t length) {
     char full[HELPER_PATH_SIZE + PATH_SIZE];
     struct statfs filesystem;
     snprintf(full, sizeof full, "%s%.*s", site->header.mounts[controller], (int)length, path);
@@ -235,7 +235,7 @@ static bool is_listed(const char *path, const struct allowance *allowance) {
 }
 
 /* In a cgroup namespace /proc shows a path that is not the real one, so the path must lead back to us. */
-static bool holds_us(const struct site *site, int controller) {
+static bool holds_us(const struct site_tree *site, int controller) {
     const char *path = site->caller_paths[controller];
     int folder_fd = open_cgroup(site, controller, path, strlen(path));
     FILE *members = fdopen(openat(folder_fd, "cgroup.procs", O_RDONLY | O_CLOEXEC), "r");
@@ -249,7 +249,7 @@ static bool holds_us(const struct site *site, int controller) {
 }
 
 /* On v1 the other hierarchies often stop short of the session, at a cgroup above the one that is listed. */
-static void check_caller(const struct site *site, const struct allowance *allowance) {
+static void check_caller(const struct site_tree *site, const struct allowance *allowance) {
     const char *memory = site->caller_paths[CONTROLLER_MEMORY];
     require(allowance->values[TABLE_ALLOWED] == 1, HELPER_USER_REFUSED);
     FOR_EACH_HIERARCHY(site, i) {
@@ -275,7 +275,7 @@ static uint64_t least(uint64_t a, uint64_t b) {
 }
 
 /* On v2 the job leaves the caller's branch of the tree, so it takes that branch's limits along or stays. */
-static void read_inherited(const struct site *site, uint64_t limits[CONTROL_SOFT_LIMIT + 1]) {
+static void read_inherited(const struct site_tree *site, uint64_t limits[CONTROL_SOFT_LIMIT + 1]) {
     static const char *const uncopied[] = {"cpuset.cpus", "cpuset.mems", "io.max"};
     const char *path = site->caller_paths[CONTROLLER_MEMORY];
     for (int i = 0; i <= CONTROL_SOFT_LIMIT; i++)
@@ -296,7 +296,7 @@ static void read_inherited(const struct site *site, uint64_t limits[CONTROL_SOFT
 /* The site's cgroups */
 
 /* Makes limits here bind all that is below. */
-static bool govern_children(const struct site *site, const struct level *level) {
+static bool govern_children(const struct site_tree *site, const struct level *level) {
     int fd = level->fds[CONTROLLER_MEMORY];
     if (site->version == 1)
         return write_text(fd, "memory.use_hierarchy", "1");
@@ -306,7 +306,7 @@ static bool govern_children(const struct site *site, const struct level *level) 
     return write_text(fd, "cgroup.subtree_control", "+memory");
 }
 
-static void descend(const struct site *site, struct level *level, const char *name, bool may_create) {
+static void descend(const struct site_tree *site, struct level *level, const char *name, bool may_create) {
     FOR_EACH_HIERARCHY(site, i) {
         if (may_create)
             mkdirat(level->fds[i], name, 0755);
@@ -316,7 +316,7 @@ static void descend(const struct site *site, struct level *level, const char *na
     require(!may_create || govern_children(site, level), HELPER_KERNEL_REFUSED);
 }
 
-static struct level open_user_level(const struct site *site, bool may_create) {
+static struct level open_user_level(const struct site_tree *site, bool may_create) {
     struct level level = {{-1, -1, -1, -1}};
     char name[32];
     FOR_EACH_HIERARCHY(site, i) {
@@ -329,7 +329,7 @@ static struct level open_user_level(const struct site *site, bool may_create) {
     return level;
 }
 
-static bool set_bounds(const struct site *site, const struct level *level,
+static bool set_bounds(const struct site_tree *site, const struct level *level,
                        const uint64_t bounds[BOUND_COUNT]) {
     /* v1 wants its memory-and-swap limit at or above the memory limit at every step, so a raise starts there.
      */
@@ -346,7 +346,7 @@ static bool set_bounds(const struct site *site, const struct level *level,
 
 /* A live supervisor holds a lock on its job's freeze file, which nobody else can open. Returns -1 if it is
  * held. */
-static int lock_job(const struct site *site, int run_fd) {
+static int lock_job(const struct site_tree *site, int run_fd) {
     int fd = openat(run_fd, control_file(site->version, CONTROL_FREEZE), O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
         return fd;
@@ -359,12 +359,12 @@ static void remove_job(int user_fd, const char *job, const char *run) {
     unlinkat(user_fd, job, AT_REMOVEDIR);
 }
 
-static void close_level(const struct site *site, const struct level *level) {
+static void close_level(const struct site_tree *site, const struct level *level) {
     FOR_EACH_HIERARCHY(site, i) close(level->fds[i]);
 }
 
 /* The kernel removes no cgroup that has a process in it, so this cannot end anything. */
-static void tidy_job(const struct site *site, const struct level *user, const char *job) {
+static void tidy_job(const struct site_tree *site, const struct level *user, const char *job) {
     int claim = site->first[CONTROLLER_FREEZER];
     char path[300];
     struct level run = {{-1, -1, -1, -1}};
@@ -386,7 +386,7 @@ static void tidy_job(const struct site *site, const struct level *user, const ch
     close_level(site, &run);
 }
 
-static void tidy(const struct site *site, const struct level *user) {
+static void tidy(const struct site_tree *site, const struct level *user) {
     DIR *folder = fdopendir(open_folder(user->fds[site->first[CONTROLLER_FREEZER]], "."));
     require(folder, HELPER_KERNEL_REFUSED);
     for (const struct dirent *entry; (entry = readdir(folder));)
@@ -401,8 +401,8 @@ static int make_folder(int parent_fd, const char *name, mode_t mode) {
 
 /* A job's number is claimed by mkdir, which is atomic, so the count of jobs is bounded without any shared
  * lock. Returns the lock, or -1 if the number is taken or another helper's tidying got in the way. */
-static int claim_job(const struct site *site, const struct level *user, const char *name, struct level *job,
-                     struct level *run) {
+static int claim_job(const struct site_tree *site, const struct level *user, const char *name,
+                     struct level *job, struct level *run) {
     int claim = site->first[CONTROLLER_FREEZER];
     char path[64];
     snprintf(path, sizeof path, "%s/" RUN_FOLDER, name);
@@ -428,7 +428,7 @@ static int claim_job(const struct site *site, const struct level *user, const ch
 }
 
 /* The caller's limits go on the user's level too, or each further job would get them anew. */
-static void bound_user(const struct site *site, const struct level *user, const uint64_t *inherited,
+static void bound_user(const struct site_tree *site, const struct level *user, const uint64_t *inherited,
                        uint64_t bounds[BOUND_COUNT]) {
     char events[128];
     int fd = user->fds[CONTROLLER_MEMORY];
@@ -441,7 +441,7 @@ static void bound_user(const struct site *site, const struct level *user, const 
     require(set_bounds(site, user, bounds), HELPER_KERNEL_REFUSED);
 }
 
-static void create_job(const struct site *site, const struct allowance *allowance,
+static void create_job(const struct site_tree *site, const struct allowance *allowance,
                        int control_fds[CONTROL_COUNT]) {
     uint64_t inherited[CONTROL_SOFT_LIMIT + 1], user_bounds[BOUND_COUNT], job_bounds[BOUND_COUNT];
     read_inherited(site, inherited);
@@ -502,7 +502,7 @@ int main(int argc, char **argv) {
     enum helper_operation operation = read_request();
     require(geteuid() == 0 && setegid(0) == 0, HELPER_NOT_ROOT);
 
-    struct site site = {0};
+    struct site_tree site = {0};
     struct allowance allowance = {0};
     int control_fds[CONTROL_COUNT];
     read_table(&site, &allowance);

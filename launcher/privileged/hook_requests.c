@@ -171,7 +171,8 @@ static const char *(*const raisers[HR_RESOURCE_COUNT])(struct hook_service *, co
 
 static const char *dispatch(struct hook_service *service, const struct hook_message *request,
                             struct hook_message *reply) {
-    if ((request->kind == HOOK_SETTINGS) != (service->settings.kind == 0))
+    /* A query needs no settings, and they may depend on its answer. */
+    if (request->kind != HOOK_ASK && (request->kind == HOOK_SETTINGS) != (service->settings.kind == 0))
         return "settings come first, and once";
     switch (request->kind) {
     case HOOK_SETTINGS:

@@ -204,11 +204,13 @@ struct slurm_listing {
  * that later commands mean it alone. The listing holds no text of the owner's, which could pass for a line.
  */
 static bool ask_listing(struct inquiry *inquiry, struct job_status *status, struct slurm_listing *listing) {
-    char number[64], id[64], limit[32], node[256], start[32], resources[256], used[32] = "",
-                                                                              *own = inquiry->job.job_id;
+    char number[64], id[64], limit[32], node[256], start[32], resources[256], used[32] = "", qos[64] = "";
+    const char *own = inquiry->job.job_id;
     for (const char *line = inquiry_ask(inquiry, LISTING, ""); line; line = next_line(line)) {
-        if (sscanf(line, "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]|%31[^|]", number,
-                   id, listing->state, limit, node, start, resources, listing->reservation, used) < 7 ||
+        if (sscanf(line,
+                   "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]|%31[^|]|%63[^|\n]",
+                   number, id, listing->state, limit, node, start, resources, listing->reservation, used,
+                   qos) < 7 ||
             (strcmp(number, own) != 0 && strcmp(id, own) != 0))
             continue;
         if (strncmp(id, number, strlen(number)) == 0 && id[strlen(number)] == '_')
@@ -224,6 +226,7 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
                                 strcmp(node, environment_or("SLURMD_NODENAME", node)) != 0;
         status->start_epoch_sec = notation_amount(start);
         status->used_sec = notation_clock_sec(used);
+        TEXT_SET(status->qos, "%s", is_set(qos) ? qos : "");
         return true;
     }
     return false;
@@ -348,7 +351,7 @@ const struct scheduler scheduler_slurm = {
                  [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
                  [LISTING] =
                      ("env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
-                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|"),
+                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|,QOS:|"),
                  [NAME] = "squeue -h -t all -j $J -o %j",
                  [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
                  [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},

@@ -103,13 +103,13 @@ struct job_status {
     double memory_bytes; /* REQUEST, END */
     enum memory_basis basis;
     char chunks[REQUEST_CHUNKS_SIZE];
-    double most_sec;    /* SITE_LIMIT: the longest time limit that the site allows */
-    double free_sec;    /* EXTENSION: the longest that reservations leave room for */
-    double limit_sec;   /* EXTENSION, END */
-    bool is_other_node; /* EXTENSION, END: this is not the job's first node */
-    char name[128];     /* NAME */
-    char queue[64];     /* END, like the rest */
-    bool is_ending;     /* the system has not yet settled on a status */
+    double most_sec;         /* SITE_LIMIT: the longest time limit that the site allows */
+    double free_sec;         /* EXTENSION: the longest that reservations leave room for */
+    double limit_sec;        /* EXTENSION, END */
+    bool is_other_node;      /* EXTENSION, END: this is not the job's first node */
+    char name[128];          /* NAME */
+    char queue[64], qos[64]; /* END, like the rest */
+    bool is_ending;          /* the system has not yet settled on a status */
     double cpus;
     bool has_status, has_wait_status;
     enum hr_status status;

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import random
+import re
 import signal
 import time
 from collections import Counter

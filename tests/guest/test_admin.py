@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from guest.slurm_support import BIN, Slurm, User, ask, hooks_are_running
-from harness import BUILD, MIB, ROOT, wait_for
+from harness import BUILD, HOG, MIB, ROOT, wait_for
 from sites import DPKG, list_packages_for_dpkg
 
 SITE, CONF = "/shared/headroom", Path("/etc/slurm/slurm.conf")
@@ -49,7 +49,8 @@ def site_runs(who=ask):
 
 
 def solve(user, *options):
-    return user("sbatch", "--parsable", *options, input=SOLVE).strip()
+    (user.home / "solve.sh").write_text(SOLVE)
+    return user("sbatch", "--parsable", *options, "solve.sh").strip()
 
 
 def assert_totals_match_sacct():
@@ -94,15 +95,15 @@ def test_after_the_import_a_user_has_forecasts_with_no_hook(site):
 
 
 def test_replay_and_the_report_say_what_would_be_saved(site):
-    assert "Requests" in follow("3.")
+    assert "Memory requests, had" in follow("3.")
     assert "ann-private" in (WORK / "report.html").read_text()
 
 
 def test_the_pilot_measures_every_job_and_leaves_no_trace(site):
     said = follow("4.", slice(1))
     assert re.search("Problems: +none", said) and "cli_filter calls headroom" in said, said
-    submitted = site.ann.start("sbatch", "--parsable", "-o", "result.json")
-    job, remarks = (text.strip() for text in submitted.communicate(SOLVE))
+    submitted = site.ann.start("sbatch", "--parsable", "-o", "result.json", "solve.sh")
+    job, remarks = (text.strip() for text in submitted.communicate())
     waiting = site.bob.submit("srun sh -c 'until [ -e go ]; do sleep 2; done'", "-J", "bob-private", "-N2", "-t", "20")
     wait_for(lambda: time.sleep(2) or "bob-private" in ask("headroom", "top", "--site", SITE, "--once"), 200)
     assert follow("4.", slice(1, 2)).count("bob-private") >= 2
@@ -128,6 +129,15 @@ def test_applying_lowers_a_request_unless_its_owner_opts_out(site):
     follow("2.")
     assert_totals_match_sacct()
     assert len(site_runs()) == 16
+
+
+def test_a_qos_section_reaches_the_hooks(site):
+    policy = Path("/etc/headroom/policy.d/qos.conf")
+    policy.parent.mkdir()
+    policy.write_text("[qos normal]\nrescue_memory = 200M\n")
+    ask("cp", HOG, BIN)
+    job = site.cy.submit("hog +130 20 130 1", "-J", "cyd-private", "--mem=100M")
+    assert finish(job) == ["COMPLETED"] and "rescued" in site.cy.output(job)
 
 
 def test_a_user_learns_nothing_of_another_s_job_names(site):

@@ -11,7 +11,7 @@ from harness import ROOT, wait_for
 
 EXPORT, POLICY = Path("/mnt/disk/export"), Path("/etc/headroom/policy.conf")
 SACCT = "JobID|JobName|User|State|Start|Elapsed|NCPUS|MaxRSS\n"
-SERVER = f"""for module in $HEADROOM_NFS_MODULES/*; do insmod $module; done
+SERVER = f"""for module in $HEADROOM_NFS_MODULES/*; do insmod $module || :; done  # some are loaded already
 echo '127.0.0.1 localhost guest' >/etc/hosts
 mkdir {EXPORT}
 mount -t nfsd nfsd /proc/fs/nfsd
