@@ -45,6 +45,7 @@ struct site_monitor {
     int writer_fd;                   /* open for as long as a checkpoint is being written */
     double first_bytes;              /* the job's memory limit at its start */
     double owner[HR_RESOURCE_COUNT]; /* how far the limits are given back; 0 for not at all */
+    struct hr_attribute attributes[HR_ATTRIBUTE_COUNT];
 };
 
 /* Returns whether root did as asked. The epilog's word may arrive first. */
@@ -283,6 +284,10 @@ static void find_end(struct site_monitor *site, struct job_status *status) {
 static void complete_record(struct site_monitor *site, struct job_status *status, double cgroup_bytes) {
     struct record *record = &site->monitor->record;
     struct hr_job *job = &record->run.job;
+    /* The tracker's copy of the job has no room for more attributes. */
+    memcpy(site->attributes, job->extra, job->extra_count * sizeof *job->extra);
+    job->extra = site->attributes;
+    job->extra_capacity = COUNT_OF(site->attributes);
     ask(site, TOPIC_NAME, status);
     job->label = *status->name ? text_make_printable(status->name) : job->label;
     job->name = task_name(job->label, NULL, site->job->name, sizeof site->job->name);
