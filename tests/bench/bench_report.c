@@ -75,17 +75,18 @@ static int unpack_run(const struct packed *packed, void *context) {
     return record_unpack(packed, &unpacked);
 }
 
-static void time_report(const char *program, const char *folder, const char *format, double peer_sec) {
+static void time_report(const char *program, const char *folder, const char *format, const char *grouping,
+                        double peer_sec) {
     struct rusage usage;
     int status;
     double start_sec = clock_monotonic_sec();
     pid_t pid = fork();
     if (pid == 0)
-        _exit(execl(program, program, "report", "--site", folder, format, "/dev/null", NULL));
+        _exit(execl(program, program, "report", "--site", folder, format, grouping, "/dev/null", NULL));
     check(wait4(pid, &status, 0, &usage) == pid && status == 0);
     double cpu_sec = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                      (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-    printf("%-8s %5.1f s of CPU (%.1f times reading), %5.1f s in all, %ld MiB\n", format, cpu_sec,
+    printf("%s %s %5.1f s of CPU (%.1f times reading), %5.1f s in all, %ld MiB\n", format, grouping, cpu_sec,
            cpu_sec / peer_sec, clock_monotonic_sec() - start_sec, usage.ru_maxrss / 1024);
 }
 
@@ -99,7 +100,8 @@ int main(int argc, char **argv) {
     double peer_sec = -clock_thread_sec();
     check(site_each(argv[1], unpack_run, NULL) == 0);
     printf("reading  %5.1f s of CPU\n", peer_sec += clock_thread_sec());
-    time_report(program, argv[1], "--html", peer_sec);
-    time_report(program, argv[1], "--json", peer_sec);
+    time_report(program, argv[1], "--html", "--by-kind", peer_sec);
+    time_report(program, argv[1], "--json", "--by-kind", peer_sec);
+    time_report(program, argv[1], "--json", "--by-name", peer_sec);
     return 0;
 }
