@@ -10,8 +10,6 @@
 
 #define MOST_BYTES (64 << 20)
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct batched_run {
     struct packed packed;
     const char *user; /* in `packed` */

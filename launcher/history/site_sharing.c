@@ -20,8 +20,6 @@
 /* Exact figures could be looked up in an accounting report that shows users. */
 #define KEPT_BITS 6
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* 0 for a job that tells too little. It is short so that trying every name and request finds nothing sure. */
 static uint32_t key_of(const struct hr_job *job) {
     char kind[HR_KIND_SIZE], text[HR_KIND_SIZE + 128];

@@ -2,6 +2,7 @@
 
 #include "monitor/deadline.h"
 #include "os/clock.h"
+#include <headroom/requests.h>
 #include <math.h>
 
 /* A needless rescue costs little and a missed one the whole job, so less than even odds will do. */
@@ -78,8 +79,11 @@ void rescue_apply(struct sampler *sampler, const struct hook_message *reply, con
     struct hr_request request = {0};
     struct request_form form = sampler->effective.form;
     char line[JOURNAL_REASON_SIZE];
-    hr_request_set(&request, resource, reply->to);
-    form.most_sec = request.time_sec; /* rounding it up might pass the partition's limit */
+    struct hr_request decided = hr_tracker_recommend(sampler->tracker, NULL);
+    hr_request_set(&request, resource, fmax(hr_request_get(&decided, resource), reply->to));
+    /* The site's limit on time may not be known, but what it has just given is within it. */
+    if (resource == HR_TIME)
+        form.most_sec = fmax(form.most_sec, reply->to);
     TEXT_SET(line, "%srescued: the site %s %s -> %s. Next time ask for %s", prefix, rules[resource].action,
              amount_format(resource, reply->from).text, amount_format(resource, reply->to).text,
              request_format(&form, &request).text);

@@ -1,0 +1,37 @@
+/* What the files of the site monitor share. */
+#pragma once
+
+#include "hooks/job_plan.h"
+#include "scheduler/inquiry.h"
+
+struct site_monitor {
+    struct job_plan *job;
+    struct monitor *monitor;
+    struct inquiry inquiry;
+    struct hook_message ending; /* its kind is 0 until the epilog */
+    bool was_asked[HR_RESOURCE_COUNT], was_warned[HR_RESOURCE_COUNT];
+    bool was_refused, has_shared;    /* by the site's history; root has been asked to open it */
+    double checkpoint_due_sec;       /* of the job's run time; 0 before the first */
+    struct job_status named;         /* as of the first */
+    int writer_fd;                   /* open for as long as a checkpoint is being written */
+    double first_bytes;              /* the job's memory limit at its start */
+    double owner[HR_RESOURCE_COUNT]; /* how far the limits are given back; 0 for not at all */
+    struct hr_attribute attributes[HR_ATTRIBUTE_COUNT];
+};
+
+/* site_root.c. Returns whether root did as asked. The epilog's word may arrive first, and goes to `ending`.
+ */
+bool site_call_root(struct site_monitor *site, struct hook_message *message);
+char *site_ask_through_root(void *site, unsigned command, const char *argument);
+void site_ask(struct site_monitor *site, unsigned topics, struct job_status *status);
+
+/* site_limits.c. The first gives root its bounds, and returns whether it took them. */
+bool site_limits_begin(struct site_monitor *site);
+void site_limits_take_request(struct site_monitor *site, const struct hook_message *wish);
+void site_limits_restore_all(struct site_monitor *site);
+
+/* site_record.c */
+void site_record_checkpoint(struct site_monitor *site, enum hr_status status);
+double site_record_on_sample(struct monitor_client *client);
+void site_record_complete(struct site_monitor *site, struct job_status *status);
+int site_record_publish(struct site_monitor *site, struct error *error);
