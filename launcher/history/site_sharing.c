@@ -97,15 +97,16 @@ static int write_run(struct runfile *file, const struct shared_run *run, size_t 
     return result < 0 ? result : runfile_add(file, &packed);
 }
 
-/* Takes its runs off the front of the sorted `rest`. */
-static int write_file(int folder_fd, uint32_t number, struct shared_runs *rest) {
+/* Its runs are the sorted ones from `next` on. */
+static int write_file(int folder_fd, uint32_t number, const struct shared_runs *runs, size_t *next) {
     CLEANUP(runfile_release) struct runfile file = {{folder_fd, 0644}, file_name(number)};
     int result = 0;
-    size_t rank = 0;
-    for (uint32_t key = 0; rest->count > 0 && rest->all->key % FILE_COUNT == number && result == 0;
-         key = rest->all++->key, rest->count--) {
-        rank = rest->all->key == key ? rank + 1 : 0;
-        result = rank < RUNS_FOR_KEY ? write_run(&file, rest->all, rank) : 0;
+    for (size_t first = *next; result == 0 && *next < runs->count; ++*next) {
+        const struct shared_run *run = &runs->all[*next];
+        if (run->key % FILE_COUNT != number)
+            break;
+        first = run->key == runs->all[first].key ? first : *next;
+        result = *next - first < RUNS_FOR_KEY ? write_run(&file, run, *next - first) : 0;
     }
     if (file.count == 0)
         unlinkat(folder_fd, file.name.text, 0);
@@ -118,11 +119,12 @@ int site_sharing_renew(struct site *site, bool is_shared) {
     if (fd < 0)
         return fd == -ENOENT ? 0 : fd;
     int result = is_shared ? site_each_folder(site, SITE_OF_USERS, collect_folder, &runs) : 0;
-    AUTO_FREE struct shared_run *all = runs.all;
-    if (all)
-        qsort(all, runs.count, sizeof *all, by_file_key_and_newest);
+    size_t next = 0;
+    if (runs.count > 0)
+        qsort(runs.all, runs.count, sizeof *runs.all, by_file_key_and_newest);
     for (uint32_t number = 0; number < FILE_COUNT && result == 0; number++)
-        result = write_file(fd, number, &runs);
+        result = write_file(fd, number, &runs, &next);
+    free(runs.all);
     if (!is_shared)
         unlinkat(site->users_fd, FOLDER, AT_REMOVEDIR);
     return result;
