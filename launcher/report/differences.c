@@ -31,13 +31,18 @@ static void count(json_t *kind, const char *key) {
 void differences_add(struct differences *differences, const struct hr_job *job) {
     if (!differences->rows)
         *differences = (struct differences){json_array(), json_object()};
-    json_t *name = json_text(job->name ? job->name : ""), *list = json_array();
+    json_t *list = json_array();
     hr_job_parameters(job, add_parameter, list);
+    if (!job->command && json_array_size(list) == 0) {
+        json_decref(list);
+        json_array_append_new(differences->rows, json_null());
+        return;
+    }
+    json_t *name = json_text(job->name ? job->name : "");
     if (name && !json_object_get(differences->kinds, json_string_value(name)))
         json_object_set_new(differences->kinds, json_string_value(name), json_object());
     json_t *kind = json_object_get(differences->kinds, json_string_value(name));
-    if (job->command || json_array_size(list) > 0)
-        count(kind, "");
+    count(kind, "");
     for (size_t i = 0; i < json_array_size(list); i++)
         if (json_string_length(json_array_get(list, i)) > 0)
             count(kind, json_string_value(json_array_get(list, i)));

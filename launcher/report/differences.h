@@ -7,7 +7,7 @@
 
 /* Starts as {0}. */
 struct differences {
-    json_t *rows;  /* for each run, its name and its parameters */
+    json_t *rows;  /* for each run, its name and its parameters, or null if they are not known */
     json_t *kinds; /* for each name, how many runs have it, and how many of those have each parameter */
 };
 
