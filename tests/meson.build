@@ -1,5 +1,5 @@
 programs = [
-  'bomb', 'hog', 'leader', 'probe', 'tally', 'waiter',
+  'bomb', 'hog', 'leader', 'lookup', 'probe', 'tally', 'waiter',
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',

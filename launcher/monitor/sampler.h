@@ -18,6 +18,7 @@ struct sampler {
     bool is_warned[HR_RESOURCE_COUNT];
     bool is_one_of_several; /* nodes, so that messages must name it */
     bool has_told_forecast, has_told_gpu_gap, saw_oom, hit_ceiling;
+    bool is_stalled;           /* it has been seen to keep rereading its files for want of memory */
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
     double fixed_interval_sec; /* 0 to choose it for each sample */
     double start_sec;          /* on the monotonic clock, like the three below */
