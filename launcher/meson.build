@@ -284,9 +284,8 @@ foreach name, least : least_versions
       warning('libcgroup before 2.0 knows only cgroup v1: on a machine with v2, jobs get no cgroup of their own')
     endif
   endif
-  # Loading these as shared libraries is a quarter of a run's start, so archives are used where they exist.
-  archive = cc.find_library(name, static: true, required: get_option('static_libraries'))
-  launcher_libraries += archive.found() ? archive : cc.find_library(name)
+  # The compiler finds each library, so that contrib/build-tarball can show it archives in place of the shared ones.
+  launcher_libraries += cc.find_library(name)
 endforeach
 assert(cc.has_header_symbol('ini.h', 'ini_parse_string'), 'an inih that has ini_parse_string is needed')
 assert(cc.compiles('#include <csv.h>\n_Static_assert(CSV_MAJOR >= 3, "");'), 'libcsv 3.0 or later is needed')

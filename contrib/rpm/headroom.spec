@@ -43,7 +43,7 @@ Headers, the static library and the pkg-config file for libheadroom.
 %build
 %{?set_build_flags}
 meson setup build --prefix=%{_prefix} --libdir=%{_libdir} --libexecdir=%{_libexecdir} \
-    -Dstatic_libraries=disabled -Dtests=false -Dsetuid=false -Dsystemd_unit_dir=%{_unitdir}
+    -Dtests=false -Dsetuid=false -Dsystemd_unit_dir=%{_unitdir}
 meson compile -C build
 
 %install
