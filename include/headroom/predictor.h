@@ -57,7 +57,8 @@ struct hr_forecast {
     struct hr_risk further_risks[HR_MAX_FURTHER];
     double progress_count, progress_total; /* where the job says that it is (output.h); 0 if it does not */
     size_t shared_runs;                    /* of the similar runs, those whose user is HR_OTHER_USER */
-    HR_RESERVED(13);
+    double cache_room_bytes; /* what a request adds to the peak for the page cache that the job reuses */
+    HR_RESERVED(12);
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */

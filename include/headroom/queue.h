@@ -31,7 +31,8 @@ struct hr_estimate {
     size_t similar_runs;
     double typical_sec; /* the median run time, else the request, else INFINITY */
     struct hr_demand demand;
-    HR_RESERVED(4);
+    double cache_room_bytes; /* as in struct hr_forecast */
+    HR_RESERVED(3);
 };
 
 struct hr_queue_status {

@@ -113,7 +113,11 @@ struct hr_run {
     uint32_t node_count;
     uint32_t missing_count; /* nodes with no part; with any, the run is only a lower bound */
     struct hr_counter counter;
-    HR_RESERVED(2);
+    /* Page cache, which is no part of the peak. */
+    uint64_t cache_peak_bytes; /* the most that was charged to the job */
+    float reused_bytes;        /* what it read more than once, whoever was charged for it */
+    bool reuse_is_measured;    /* otherwise `reused_bytes` is the most that it can have been */
+    bool is_stalled;           /* it was slowed for want of cache, so the run says only "at least" */
 };
 
 double hr_series_peak(const struct hr_series *series);

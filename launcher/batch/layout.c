@@ -37,6 +37,7 @@ static int add_piece(struct layout *layout, struct hr_queue *queue, struct task 
             duration_format(piece->length_sec).text, duration_format(layout->cluster.limit_sec).text,
             duration_format(HR_BLOCK_OVERHEAD_SEC).text);
     layout->by_source[source]++;
+    layout->cache_room_bytes = fmax(layout->cache_room_bytes, estimate.cache_room_bytes);
     layout->tasks[layout->count++] = task;
     return 0;
 }
@@ -104,7 +105,8 @@ void layout_release(struct layout *layout) {
 
 struct hr_request layout_request(const struct layout *layout, const struct hr_block *block) {
     struct hr_amount node = layout->cluster.node;
-    double bytes = fmin(MEMORY_MARGIN * block->amount.bytes + SUPERVISION_BYTES, node.bytes);
+    double bytes =
+        fmin(MEMORY_MARGIN * block->amount.bytes + layout->cache_room_bytes + SUPERVISION_BYTES, node.bytes);
     return (struct hr_request){(uint64_t)fmax(floor(bytes / MIB), 1) * MIB, block->length_sec,
                                fmin(ceil(block->amount.cpus - 1e-6), ceil(node.cpus))};
 }

@@ -17,6 +17,7 @@ struct layout {
     struct hr_block *blocks;
     size_t block_count;
     size_t by_source[LENGTH_SOURCE_COUNT];
+    double cache_room_bytes; /* for each block, whose tasks may look things up in the same files */
 };
 
 /* Called for each task that can never run, with both numbers. */

@@ -74,6 +74,7 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "cpus_per_task", known(estimate->shape.task_cpus));
     json_object_set_new(object, "idle_cpus", known(estimate->idle_cpus));
     set_range(object, "peak", &forecast->peak_bytes, 1);
+    json_object_set_new(object, "cache_room", json_number(round(forecast->cache_room_bytes)));
     set_range(object, "runtime", &forecast->runtime_sec, 1000);
     set_range(object, "cores", &forecast->cpu_cores, 100);
     for (enum hr_resource i = HR_FIRST_FURTHER; i < HR_RESOURCE_COUNT; i++) {

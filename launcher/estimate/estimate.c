@@ -41,6 +41,7 @@ static void add_step(struct hr_forecast *whole, const struct hr_forecast *step, 
                             (struct hr_risk){fmax(chance, own)});
     }
     whole->knows_parallel_share |= step->knows_parallel_share;
+    whole->cache_room_bytes = fmax(whole->cache_room_bytes, step->cache_room_bytes);
     whole->beyond |= step->beyond;
 }
 

@@ -78,6 +78,8 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
         explain(sizing, resource, terms.owner);
         if (sizing->tries[resource].runs > 0)
             TEXT_ADD(sizing->reasons[resource], "%s", assessment_sources(&forecast).text);
+        if (sizing->tries[resource].runs > 0 && resource == HR_MEMORY)
+            TEXT_ADD(sizing->reasons[resource], "%s", assessment_cache(&forecast).text);
     }
     int result = sizer->predictor && !tracker ? error_errno(error, -ENOMEM, "cannot size the request") : 0;
     hr_tracker_destroy(tracker);

@@ -36,7 +36,7 @@ const struct field record_fields[] = {
     {"cpu_request", FIELD_REAL, RECORD(limits.request_cpus)},
     {"cpu_ceiling", FIELD_REAL, RECORD(limits.ceiling_cpus)},
     {"peak_is_estimate", FIELD_FLAG, RECORD(peak_is_estimate), BLANK_MEASURED},
-    {"cache_peak", FIELD_BYTES, RECORD(cache_peak_bytes), BLANK_MEASURED},
+    {"cache_peak", FIELD_BYTES, RECORD(run.cache_peak_bytes), BLANK_MEASURED},
     {"kernel_peak", FIELD_BYTES, RECORD(kernel_peak_bytes), BLANK_MEASURED},
     {"read_bytes", FIELD_BYTES, RECORD(read_bytes), BLANK_MEASURED},
     {"written_bytes", FIELD_BYTES, RECORD(written_bytes), BLANK_MEASURED},
@@ -55,6 +55,9 @@ const struct field record_fields[] = {
     {"counter_end_early", FIELD_FLOAT, RECORD(run.counter.end_sec[0])},
     {"counter_end_midway", FIELD_FLOAT, RECORD(run.counter.end_sec[1])},
     {"counter_end", FIELD_FLOAT, RECORD(run.counter.end_sec[2])},
+    {"reused_cache", FIELD_FLOAT, RECORD(run.reused_bytes)},
+    {"reuse_is_measured", FIELD_FLAG, RECORD(run.reuse_is_measured)},
+    {"stalled", FIELD_FLAG, RECORD(run.is_stalled)},
     {0},
 };
 

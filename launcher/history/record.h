@@ -52,8 +52,7 @@ struct record {
     int exit_code; /* 128 + the signal for a job that a signal ended */
     int exit_signal;
     struct hr_limits limits;
-    bool peak_is_estimate; /* the peak fell between samples, and the kernel's marks only bound it */
-    uint64_t cache_peak_bytes;
+    bool peak_is_estimate;      /* the peak fell between samples, and the kernel's marks only bound it */
     uint64_t kernel_peak_bytes; /* need and cache together, as a scheduler reports it */
     uint64_t read_bytes, written_bytes;
     double stopped_sec, held_sec;

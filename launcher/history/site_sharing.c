@@ -42,7 +42,8 @@ struct shared_run {
     uint32_t key;
     enum hr_status status;
     double start_sec;
-    float runtime_sec, peak_bytes, cpu_sec;
+    float runtime_sec, peak_bytes, cpu_sec, reused_bytes;
+    bool reuse_is_measured;
 };
 
 struct shared_runs {
@@ -60,7 +61,7 @@ static int collect(const struct packed *packed, void *context) {
     struct unpacked unpacked;
     const struct hr_run *run = &unpacked.record.run;
     uint32_t key = record_unpack(packed, &unpacked) < 0 ? 0 : key_of(&run->job);
-    if (key == 0 || run->missing_count > 0 ||
+    if (key == 0 || run->missing_count > 0 || run->is_stalled ||
         (run->status != HR_COMPLETED && run->status != HR_OOM && run->status != HR_TIMEOUT))
         return 0;
     if (!ARRAY_GROW(runs->all, runs->count))
@@ -70,7 +71,9 @@ static int collect(const struct packed *packed, void *context) {
                                                    run->job.start_sec,
                                                    round_up(run->runtime_sec),
                                                    round_up((double)run->peak_bytes),
-                                                   round_up(run->cpu_sec)};
+                                                   round_up(run->cpu_sec),
+                                                   round_up(run->reused_bytes),
+                                                   run->reuse_is_measured};
     return 0;
 }
 
@@ -92,7 +95,9 @@ static int write_run(struct runfile *file, const struct shared_run *run, size_t 
                              run->status,
                              run->runtime_sec,
                              (uint64_t)run->peak_bytes,
-                             run->cpu_sec}};
+                             run->cpu_sec,
+                             .reused_bytes = run->reused_bytes,
+                             run->reuse_is_measured}};
     int result = record_pack(&record, 0, &packed);
     return result < 0 ? result : runfile_add(file, &packed);
 }

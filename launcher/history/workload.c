@@ -69,11 +69,12 @@ static struct held_run *hold(const struct record *record, size_t line) {
     run.curve = append(&end, run.curve, run.curve_count * sizeof *run.curve);
     char *strings = end + record->output_count * sizeof *record->output;
     struct printed printed = hold_printed(record, end, strings + hr_job_copy_strings(&run.job, strings));
-    *held = (struct held_run){{run.job, run.status, run.runtime_sec, run.peak_bytes, run.cpu_sec, run.curve,
-                               run.curve_count, .series = series, run.series_count,
-                               .node_count = run.node_count, run.missing_count},
-                              line,
-                              .printed = printed};
+    *held = (struct held_run){
+        {run.job, run.status, run.runtime_sec, run.peak_bytes, run.cpu_sec, run.curve, run.curve_count,
+         .series = series, run.series_count, .node_count = run.node_count, run.missing_count,
+         .cache_peak_bytes = run.cache_peak_bytes, run.reused_bytes, run.reuse_is_measured, run.is_stalled},
+        line,
+        .printed = printed};
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         held->ceilings[resource] = hr_limits_ceiling(&record->limits, resource);
     return held;

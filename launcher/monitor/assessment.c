@@ -18,6 +18,13 @@ struct phrase assessment_sources(const struct hr_forecast *forecast) {
     return words;
 }
 
+struct phrase assessment_cache(const struct hr_forecast *forecast) {
+    struct phrase words = {""};
+    if (forecast->cache_room_bytes >= MIB)
+        TEXT_ADD(words.text, ", plus %s for file cache", size_format(forecast->cache_room_bytes).text);
+    return words;
+}
+
 static void describe_expectation(struct assessment *assessment, const struct hr_forecast *forecast) {
     const struct hr_range *peak = &forecast->peak_bytes, *runtime = &forecast->runtime_sec;
     snprintf(
@@ -25,6 +32,7 @@ static void describe_expectation(struct assessment *assessment, const struct hr_
         forecast->similar_runs, forecast->similar_runs == 1 ? "" : "s", assessment_sources(forecast).text,
         peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : "", peak->p90 > 0 ? " and " : "",
         duration_range_format(runtime->p10, runtime->p90).text, forecast->beyond ? " (extrapolated)" : "");
+    TEXT_ADD(assessment->expectation, "%s", assessment_cache(forecast).text);
 }
 
 static const char *verb_for(enum hr_resource resource) {
@@ -47,6 +55,7 @@ static void judge_doom(struct assessment *assessment, const struct hr_forecast *
 static void judge_waste(struct assessment *assessment, const struct hr_forecast *forecast,
                         enum hr_resource resource, double request) {
     double p90 = hr_forecast_range(forecast, resource).p90;
+    p90 += resource == HR_MEMORY && p90 > 0 ? forecast->cache_room_bytes : 0;
     if (assessment->kind == ASSESSMENT_DOOMED || forecast->similar_runs < WASTEFUL_RUNS || p90 <= 0 ||
         request <= WASTEFUL_FACTOR * p90 ||
         request - p90 <= WASTEFUL_EXCESS[hr_resource_describe(resource)->unit])

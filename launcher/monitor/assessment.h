@@ -23,3 +23,6 @@ struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource reso
 
 /* To follow "N similar runs": how many are other users', or nothing. */
 struct phrase assessment_sources(const struct hr_forecast *forecast);
+
+/* ", plus 165 MiB for file cache", or nothing for a job that reuses none. */
+struct phrase assessment_cache(const struct hr_forecast *forecast);

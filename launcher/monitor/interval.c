@@ -27,6 +27,17 @@
 #define STEEP_RISE 1.1
 #define SAMPLES_TO_CEILING 40
 
+/* Looks at a job's files are no closer than this, nor than a share of its age: after five minutes they add no
+ * samples. */
+#define FILE_GAP_SEC 0.05
+#define FILE_GAP_AGE_SHARE (1.0 / 30)
+
+static double follow_files(const struct interval_inputs *now) {
+    double least_sec = fmax(FILE_GAP_SEC, FILE_GAP_AGE_SHARE * now->elapsed_sec);
+    return fmin(now->file_wait_sec > 0 ? fmax(now->file_wait_sec, least_sec) : INFINITY,
+                now->stall_wait_sec > 0 ? now->stall_wait_sec : INFINITY);
+}
+
 /* Need should move by no more than a tenth, nor half of the way to the grant, between two samples. */
 static double follow_growth(const struct interval *interval, const struct interval_inputs *now) {
     double span_sec = fmax(now->elapsed_sec - interval->last_sec, LEAST_SEC);
@@ -63,6 +74,7 @@ double interval_next_sec(struct interval *interval, const struct interval_inputs
     if (!now->is_only_limit)
         wait_sec = fmax(wait_sec, fmin(fmin(2 * now->elapsed_sec, short_gap_sec),
                                        time_to_ceiling_sec(interval, now) / SAMPLES_TO_CEILING));
+    wait_sec = fmin(wait_sec, follow_files(now));
     bool is_near = now->ceiling_bytes > 0 && now->need_bytes > 0.85 * now->ceiling_bytes;
     if (is_near)
         wait_sec = fmin(wait_sec, NEAR_CEILING_SEC);

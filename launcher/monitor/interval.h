@@ -12,6 +12,8 @@ struct interval {
 struct interval_inputs {
     double elapsed_sec;
     double need_bytes, cache_bytes;
+    /* When a look at how the job uses its files would tell most, and one at a stall; 0 for no wish. */
+    double file_wait_sec, stall_wait_sec;
     double grant_bytes, ceiling_bytes;
     bool is_only_limit; /* nothing but sampling enforces the ceiling */
     bool kernel_wakes;  /* the kernel reports growth between samples */

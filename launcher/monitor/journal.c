@@ -16,7 +16,7 @@ static const int patience_msec[] = {[VOLUME_NORMAL] = 10, [VOLUME_ALWAYS] = 1000
 #define KEPT_FIRST_EVENTS 50
 
 static const char *const routine_kinds[] = {"raise", "lower", "hold", "pause", "resume", NULL};
-static const char *const alarm_kinds[] = {"*_warning", "oom", "timeout", "kill", NULL};
+static const char *const alarm_kinds[] = {"*_warning", "stall", "oom", "timeout", "kill", NULL};
 static const char *const audited_kinds[] = {"raise", "lower",     "pause",  "resume", "oom",     "timeout",
                                             "kill",  "leftovers", "rescue", "resize", "requeue", NULL};
 

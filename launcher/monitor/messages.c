@@ -2,12 +2,10 @@
 
 #include "history/gpu_use.h"
 #include "monitor/advice.h"
+#include "probe/reuse.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>
-
-/* Less cache than this is not worth a word. */
-#define NOTABLE_CACHE_BYTES (16 * MIB)
 
 static void add_cause(struct line *line, const struct hr_change *change,
                       const struct change_context *context) {
@@ -119,18 +117,35 @@ struct line message_for_change(const struct hr_change *change, const struct chan
     return line;
 }
 
+/* A job that is well under its own limit lost its cache to an outer one, or to other jobs. */
+struct line message_for_stall(const struct effective_limits *effective, uint64_t held_bytes,
+                              uint64_t cache_bytes) {
+    const struct ceiling *limit = &effective->of[HR_MEMORY].least;
+    struct line line = {"slowed by too little memory: the job keeps rereading its files from disk"};
+    if (limit->value > 0 && (double)held_bytes > limit->value / 2)
+        TEXT_ADD(line.text, ", since the %s of %s leaves", size_format(limit->value).text, limit->source);
+    else
+        TEXT_ADD(line.text, ", since other work leaves it");
+    TEXT_ADD(line.text, " only %s for file cache", size_format((double)cache_bytes).text);
+    return line;
+}
+
 struct line message_for_usage(const struct record *record) {
     const struct hr_run *run = &record->run;
     struct line line = {""};
     TEXT_ADD(line.text, "peak %s%s", record->peak_is_estimate ? "about " : "",
              size_format((double)run->peak_bytes).text);
-    if (record->cache_peak_bytes >= NOTABLE_CACHE_BYTES) {
-        TEXT_ADD(line.text, " (+%s cache", size_format((double)record->cache_peak_bytes).text);
+    if (run->cache_peak_bytes >= NOTABLE_CACHE_BYTES) {
+        TEXT_ADD(line.text, " (+%s cache", size_format((double)run->cache_peak_bytes).text);
         if (record->kernel_peak_bytes > run->peak_bytes * 1.25)
             TEXT_ADD(line.text, ", which the kernel's peak of %s includes",
                      size_format((double)record->kernel_peak_bytes).text);
         TEXT_ADD(line.text, ")");
     }
+    if (run->is_stalled)
+        TEXT_ADD(line.text, ", slowed by too little memory for its files");
+    else if (run->reuse_is_measured && run->reused_bytes > 0)
+        TEXT_ADD(line.text, ", reuses %s of files", size_format(run->reused_bytes).text);
     if (run->runtime_sec > 0)
         TEXT_ADD(line.text, ", %.1f cores", run->cpu_sec / run->runtime_sec);
     if (*gpu_use_format(record).text)

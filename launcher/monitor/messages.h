@@ -23,3 +23,7 @@ const char *message_for_gpu_gap(const struct gpus *gpus);
 
 /* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
 struct line message_for_usage(const struct record *record);
+
+/* `held_bytes` is the need and the cache together. */
+struct line message_for_stall(const struct effective_limits *effective, uint64_t held_bytes,
+                              uint64_t cache_bytes);

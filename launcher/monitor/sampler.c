@@ -23,6 +23,8 @@ int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct
     gethostname(sampler->host, sizeof sampler->host - 1);
     double gpus = floor(hr_job_number(job, HR_ATTR_GPUS) / MAX(hr_job_number(job, HR_ATTR_NODES), 1));
     probe->gpus.given = gpus_given(effective->form.gpus > 0 ? effective->form.gpus : gpus);
+    probe->reuse.input_bytes = job->input_bytes;
+    probe->reuse.sees_every_end = probe->tree.root == getpid();
     sampler->predictor = hr_predictor_create();
     sampler->tracker =
         sampler->predictor ? hr_tracker_create(sampler->predictor, job, &effective->limits) : NULL;
@@ -206,6 +208,21 @@ static void follow_gpus(struct sampler *sampler, const struct reading *reading) 
     sampler->has_told_gpu_gap |= gap != NULL;
 }
 
+static void follow_stall(struct sampler *sampler, const struct reading *reading) {
+    const struct probe *probe = sampler->probe;
+    struct stall_sample now = {sampler->sampled_sec, reading->cpu_sec, reading->cache_bytes,
+                               probe->last.has_refaults, reading->refaulted_bytes};
+    if (probe->scope == SCOPE_TREE || sampler->is_stalled ||
+        !stall_follow(&sampler->stall, now, &probe->reuse))
+        return;
+    sampler->is_stalled = true;
+    sampler->stall = (struct stall){0};
+    sampler->stalled_bytes = reading->need_bytes + reading->cache_bytes;
+    sampler_note(sampler, sampler->effective.action >= ACTION_WARN ? VOLUME_NORMAL : VOLUME_SILENT, "stall",
+                 "%s",
+                 message_for_stall(&sampler->effective, sampler->stalled_bytes, reading->cache_bytes).text);
+}
+
 static void observe(struct sampler *sampler, const struct reading *reading, double now_sec,
                     uint64_t need_bytes) {
     sampler->cache_peak_bytes = MAX(sampler->cache_peak_bytes, reading->cache_bytes);
@@ -224,6 +241,7 @@ static void observe(struct sampler *sampler, const struct reading *reading, doub
         }
     }
     follow_gpus(sampler, reading);
+    follow_stall(sampler, reading);
 }
 
 static double choose_wait_sec(struct sampler *sampler, const struct reading *reading, double cost_sec) {
@@ -239,6 +257,8 @@ static double choose_wait_sec(struct sampler *sampler, const struct reading *rea
             !has_kernel_limit && effective->of[HR_MEMORY].own.value == effective->of[HR_MEMORY].least.value,
         .kernel_wakes = has_kernel_limit,
         .processes = sampler->probe->scope == SCOPE_TREE ? sampler->probe->walked.processes : 0,
+        .file_wait_sec = sampler->probe->reuse.wait_sec,
+        .stall_wait_sec = stall_wait_sec(&sampler->stall),
         .cost_sec = cost_sec};
     double wait_sec = interval_next_sec(&sampler->interval, &inputs);
     if (sampler->probe->wake_tries > 0)
@@ -285,6 +305,21 @@ static void drop_partial_series(struct sampler *sampler, struct hr_run *run) {
     run->series_count = count;
 }
 
+/* A job that stalled wanted more than it had. Unless its files show how much, that is taken as twice. */
+static void record_cache(const struct sampler *sampler, struct hr_run *run) {
+    struct reuse_figure reuse = probe_reuse(sampler->probe);
+    if (sampler->is_stalled) {
+        struct file_totals files = file_use_totals(&sampler->probe->reuse.files);
+        reuse.bytes = MAX(files.reread_bytes + files.mapped_bytes,
+                          counter_less(2 * sampler->stalled_bytes, run->peak_bytes));
+        reuse.bytes = MAX(reuse.bytes, sampler->cache_peak_bytes);
+    }
+    run->cache_peak_bytes = sampler->cache_peak_bytes;
+    run->reused_bytes = (float)(ceil((double)reuse.bytes / MIB) * MIB);
+    run->reuse_is_measured = reuse.is_measured || sampler->is_stalled;
+    run->is_stalled = sampler->is_stalled;
+}
+
 void sampler_record(struct sampler *sampler, struct record *record) {
     const struct reading *reading = &sampler->probe->reading;
     struct hr_neighbour neighbours[RECORD_MAX_NEIGHBOURS];
@@ -306,7 +341,7 @@ void sampler_record(struct sampler *sampler, struct record *record) {
     if (effective_limits_is_machine(&sampler->effective, HR_MEMORY))
         record->limits.ceiling_bytes = 0;
     record->peak_is_estimate = reading->peak_is_estimate;
-    record->cache_peak_bytes = sampler->cache_peak_bytes;
+    record_cache(sampler, &record->run);
     record->kernel_peak_bytes = reading->kernel_peak_bytes;
     record->read_bytes = reading->io.read_bytes;
     record->written_bytes = reading->io.written_bytes;

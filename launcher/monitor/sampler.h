@@ -6,6 +6,7 @@
 #include "monitor/journal.h"
 #include "probe/backoff.h"
 #include "probe/output.h"
+#include "probe/stall.h"
 
 struct sampler {
     struct probe *probe;
@@ -29,12 +30,14 @@ struct sampler {
     double sampled_sec; /* the job's run time at the latest sample */
     struct interval interval;
     struct backoff backoff;
+    struct stall stall;
     struct output_probe output;
     struct hr_memory_error memory_error; /* once the record says that there was one */
     struct group_oom group_oom;
     char oom_cgroup[CGROUP_PATH_MAX];
     double cores, cpu_mark_sec, cpu_mark_at_sec;
     uint64_t last_need_bytes, cache_peak_bytes;
+    uint64_t stalled_bytes; /* the need and cache with which it stalled */
     double told_bytes;
     char host[65];
     struct hr_series kept_series[HR_MAX_SERIES];

@@ -150,4 +150,16 @@ void process_add_io(pid_t pid, struct process_io *io) {
     io->read_bytes += file_field(text, "rchar");
     io->written_bytes += file_field(text, "wchar");
     io->disk_bytes += file_field(text, "read_bytes") + file_field(text, "write_bytes");
+    io->disk_read_bytes += file_field(text, "read_bytes");
+    io->read_calls += file_field(text, "syscr");
+    io->write_calls += file_field(text, "syscw");
+}
+
+void process_io_add(struct process_io *sum, const struct process_io *io) {
+    sum->read_bytes += io->read_bytes;
+    sum->written_bytes += io->written_bytes;
+    sum->disk_bytes += io->disk_bytes;
+    sum->disk_read_bytes += io->disk_read_bytes;
+    sum->read_calls += io->read_calls;
+    sum->write_calls += io->write_calls;
 }

@@ -53,7 +53,11 @@ int process_list_children(pid_t pid, struct pid_list *children);
 struct process_io {
     uint64_t read_bytes, written_bytes; /* through system calls, from any kind of file */
     uint64_t disk_bytes;                /* read into or dirtied in the page cache */
+    uint64_t disk_read_bytes;           /* the part of that which was read */
+    uint64_t read_calls, write_calls;
 };
+
+void process_io_add(struct process_io *sum, const struct process_io *io);
 
 /* Adds a process's counts, which include those of the children that it has waited for. */
 void process_add_io(pid_t pid, struct process_io *io);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The kernel charges in batches and lists with a delay, so its figures differ by a little anyway. */
 #define UNLISTED_NOISE_BYTES (16 << 20)
@@ -12,6 +13,12 @@
 static void read_throttling(const char *cpu_stat, struct counters *counters) {
     counters->cpu_periods = file_field(cpu_stat, "nr_periods");
     counters->cpu_throttled_periods = file_field(cpu_stat, "nr_throttled");
+}
+
+static void read_refaults(const char *stat, const char *key, struct counters *counters) {
+    uint64_t pages = 0;
+    counters->has_refaults = file_find_field(stat, key, &pages);
+    counters->refaulted_bytes = pages * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
 /* A page on its way to or from swap is neither mapped nor swapped out, but it is on the kernel's lists of
@@ -34,6 +41,8 @@ static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
     counters->need_bytes = anonymous_bytes(file_field(text, "total_rss") + counters->shmem_bytes,
                                            listed_bytes, file_field(text, "total_swap"));
     counters->cache_bytes = counter_less(file_field(text, "total_cache"), counters->shmem_bytes);
+    counters->active_cache_bytes = file_field(text, "total_active_file");
+    read_refaults(text, "total_workingset_refault_file", counters);
     file_read_number(memory_fd, "memory.max_usage_in_bytes", &counters->peak_usage_bytes);
     file_read_number(memory_fd, "memory.usage_in_bytes", &counters->usage_bytes);
     uint64_t kernel_bytes = 0;
@@ -103,6 +112,8 @@ static int read_v2(int folder_fd, struct counters *counters) {
                                            counter_less(swap_bytes, file_field(text, "swapcached"))) +
                            file_field(text, "sock") + unreclaimable_kernel_bytes(text);
     counters->cache_bytes = counter_less(file_field(text, "file"), counters->shmem_bytes);
+    counters->active_cache_bytes = file_field(text, "active_file");
+    read_refaults(text, "workingset_refault_file", counters);
 
     file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);
     file_read_number(folder_fd, "memory.current", &counters->usage_bytes);

@@ -12,6 +12,9 @@ static inline uint64_t counter_less(uint64_t from, uint64_t amount) {
 
 struct counters {
     uint64_t need_bytes, shmem_bytes, cache_bytes;
+    uint64_t active_cache_bytes;
+    bool has_refaults; /* older kernels do not count them */
+    uint64_t refaulted_bytes;
     uint64_t usage_bytes;       /* all that is charged and resident */
     uint64_t reclaimable_bytes; /* the part of the usage that is not need */
     uint64_t peak_usage_bytes;

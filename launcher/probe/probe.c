@@ -33,7 +33,8 @@ void probe_destroy(struct probe *probe) {
         fd_close(&probe->control_fds[i]);
     for (int i = 0; i < PROBE_EVENT_COUNT; i++)
         fd_close(&probe->events[i].fd);
-    pid_list_free(&probe->tree.excluded);
+    tree_destroy(&probe->tree);
+    file_use_destroy(&probe->reuse.files);
     gpus_stop(&probe->gpus);
 }
 

@@ -5,7 +5,7 @@
 #include "os/cgroup.h"
 #include "probe/counters.h"
 #include "probe/gpus.h"
-#include "probe/tree.h"
+#include "probe/reuse.h"
 #include "text/message.h"
 #include <headroom/predictor.h>
 #include <poll.h>
@@ -27,6 +27,7 @@ struct use {
 /* Times and counts run from the start of the job. */
 struct reading {
     uint64_t need_bytes, shmem_bytes, cache_bytes;
+    uint64_t refaulted_bytes;   /* of cache that was dropped and then read again */
     uint64_t recent_peak_bytes; /* the highest need since the reading before */
     uint64_t peak_bytes;
     bool peak_is_estimate;
@@ -52,12 +53,13 @@ struct probe {
     struct pollfd events[PROBE_EVENT_COUNT];
     struct tree tree;
     struct tree_totals walked;
+    struct reuse reuse;
     struct gpus gpus;
     double next_walk_sec;
     struct counters first, last; /* at the start, and at the latest reading */
     struct reading reading;
     uint64_t bounds[BOUND_COUNT];
-    uint64_t grant_bytes, allowance_bytes, soft_limit_bytes, threshold_bytes, cpu_quota_usec;
+    uint64_t grant_bytes, protected_bytes, allowance_bytes, soft_limit_bytes, threshold_bytes, cpu_quota_usec;
     uint64_t event_count, samples, threshold_sample;
     bool was_rising;           /* the latest reading raised the peak */
     unsigned runnable_samples; /* in a row */
@@ -83,6 +85,9 @@ const struct reading *probe_sample(struct probe *probe, bool thorough);
 
 /* The part of that which reads the further resources. */
 void probe_sample_further(struct probe *probe);
+
+/* The cache that the job has reused so far. */
+struct reuse_figure probe_reuse(const struct probe *probe);
 
 /* The living processes of the job. */
 void probe_list(const struct probe *probe, struct pid_list *pids);

@@ -55,6 +55,7 @@ static bool walk_if_due(struct probe *probe, bool thorough) {
     if (probe->scope == SCOPE_ENCLOSING && !is_alone(probe))
         probe->scope = SCOPE_TREE;
     walk(probe, &probe->walked);
+    reuse_follow_processes(&probe->reuse, &probe->tree, now_sec);
     cost_sec += clock_thread_sec();
     probe->next_walk_sec =
         probe->walked.processes > CHEAP_WALK_PROCESSES ? now_sec + cost_sec / WALK_SHARE : 0;
@@ -108,6 +109,9 @@ static uint64_t read_cgroup(struct probe *probe, const struct counters *now, boo
     reading->need_bytes = counter_less(now->need_bytes, probe->first.need_bytes);
     reading->shmem_bytes = counter_less(now->shmem_bytes, probe->first.shmem_bytes);
     reading->cache_bytes = counter_less(now->cache_bytes, probe->first.cache_bytes);
+    reading->refaulted_bytes = counter_less(now->refaulted_bytes, probe->first.refaulted_bytes);
+    reuse_follow_cgroup(&probe->reuse, reading->cache_bytes,
+                        counter_less(now->active_cache_bytes, probe->first.active_cache_bytes));
     reading->oom_kills = counter_less(now->oom_kills, probe->first.oom_kills);
     if (probe->scope == SCOPE_CGROUP || now->peak_usage_bytes > probe->first.peak_usage_bytes)
         reading->kernel_peak_bytes = now->peak_usage_bytes;
@@ -161,4 +165,11 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     reading->io.disk_bytes = probe->walked.io.disk_bytes;
     probe_sample_further(probe);
     return reading;
+}
+
+/* A process's own mark counts its mapped files, so what need does not explain of it was mapped. */
+struct reuse_figure probe_reuse(const struct probe *probe) {
+    uint64_t mapped_bytes = counter_less(probe->tree.reaped_resident_bytes, probe->reading.peak_bytes);
+    bool was_seen = mapped_bytes < probe->tree.mapped_most_bytes + NOTABLE_CACHE_BYTES;
+    return reuse_figure(&probe->reuse, was_seen ? 0 : mapped_bytes);
 }

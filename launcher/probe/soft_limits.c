@@ -47,9 +47,12 @@ void soft_limits_set_room(struct probe *probe, double room_bytes) {
         probe->wake_tries = penalty_end(probe) ? 0 : probe->wake_tries - 1;
 }
 
+/* The kernel goes by need and cache together when it chooses whom to take memory from. */
 static void apply_memory(struct probe *probe, uint64_t grant_bytes) {
-    if (grant_bytes != probe->grant_bytes)
-        probe_write(probe, probe->version == 1 ? CONTROL_SOFT_LIMIT : CONTROL_PROTECTION, grant_bytes);
+    uint64_t protected_bytes = grant_bytes + reuse_seen_bytes(&probe->reuse);
+    if (protected_bytes != probe->protected_bytes)
+        probe_write(probe, probe->version == 1 ? CONTROL_SOFT_LIMIT : CONTROL_PROTECTION, protected_bytes);
+    probe->protected_bytes = protected_bytes;
     probe->grant_bytes = grant_bytes;
     if (probe->reading.pressure.held)
         probe->wake_tries = WAKE_TRIES;
@@ -76,7 +79,7 @@ void soft_limits_lift(struct probe *probe) {
     probe_write(probe, CONTROL_PROTECTION, 0);
     probe_write(probe, CONTROL_CPU, probe->bounds[CONTROL_CPU]);
     probe_write(probe, CONTROL_FREEZE, false);
-    probe->grant_bytes = 0;
+    probe->grant_bytes = probe->protected_bytes = 0;
     probe->soft_limit_bytes = UNLIMITED;
     probe->cpu_quota_usec = probe->bounds[CONTROL_CPU];
 }

@@ -1,5 +1,6 @@
 #include "probe/tree.h"
 
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "probe/counters.h"
@@ -11,6 +12,13 @@
 
 /* Mapped files that grow by this much between samples will have grown again by the time the process ends. */
 #define MAPPED_GROWTH_BYTES (8 * MIB)
+
+void tree_destroy(struct tree *tree) {
+    pid_list_free(&tree->excluded);
+    free(tree->uses);
+    tree->uses = NULL;
+    tree->use_count = 0;
+}
 
 static bool is_member(const struct tree *tree, pid_t pid) {
     struct process_stat stat;
@@ -109,11 +117,18 @@ static void settle_high_mark(struct tree *tree, struct tree_totals *totals) {
     totals->high_bytes = counter_less(high_bytes, tree->mapped_most_bytes);
 }
 
+/* A monitor may be in the job's cgroup, and what it reads is not the job's. */
+static void add_use(struct tree *tree, pid_t pid, struct process_use use) {
+    if (!pid_list_has(&tree->excluded, pid) && ARRAY_GROW(tree->uses, tree->use_count))
+        tree->uses[tree->use_count++] = use;
+}
+
 void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page_once,
                   struct tree_totals *totals) {
     *totals = (struct tree_totals){.cpu_sec = tree->reaped_cpu_sec, .io = tree->reaped_io};
     CLEANUP(pid_list_free) struct pid_list forkers = {0};
     uint64_t largest_bytes = 0;
+    tree->use_count = 0;
     /* Children come after their parents in the list. Going backwards, a parent is known to have forked. */
     for (size_t i = pids->count; i-- > 0;) {
         pid_t pid = pids->pids[i];
@@ -124,12 +139,15 @@ void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page
         totals->cpu_sec += stat.cpu_sec;
         totals->threads += (size_t)stat.threads;
         totals->is_runnable |= process_is_runnable(&stat);
-        process_add_io(stat.thread, &totals->io);
+        struct process_io io = {0};
+        process_add_io(stat.thread, &io);
+        process_io_add(&totals->io, &io);
         if (borrows_memory(pid, &stat))
             continue;
         if (stat.forked_only && !pid_list_has(&forkers, stat.parent))
             pid_list_add(&forkers, stat.parent);
         struct process_memory memory = read_resident(stat.thread);
+        add_use(tree, pid, (struct process_use){stat.thread, io, memory.mapped_bytes});
         if (each_page_once && pids->count > 1 &&
             (stat.forked_only || memory.shmem_bytes > 0 || memory.huge_bytes > 0 ||
              pid_list_has(&forkers, pid)))
@@ -156,8 +174,13 @@ int tree_reap(struct tree *tree, pid_t pid) {
     tree->reaped_cpu_sec += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
     if (!tree->mapped_is_growing)
         tree->reaped_high_bytes = MAX(tree->reaped_high_bytes, (uint64_t)usage.ru_maxrss * KIB);
-    tree->reaped_io.read_bytes += counter_less(after.read_bytes, before.read_bytes);
-    tree->reaped_io.written_bytes += counter_less(after.written_bytes, before.written_bytes);
-    tree->reaped_io.disk_bytes += counter_less(after.disk_bytes, before.disk_bytes);
+    tree->reaped_resident_bytes = MAX(tree->reaped_resident_bytes, (uint64_t)usage.ru_maxrss * KIB);
+    process_io_add(&tree->reaped_io,
+                   &(struct process_io){counter_less(after.read_bytes, before.read_bytes),
+                                        counter_less(after.written_bytes, before.written_bytes),
+                                        counter_less(after.disk_bytes, before.disk_bytes),
+                                        counter_less(after.disk_read_bytes, before.disk_read_bytes),
+                                        counter_less(after.read_calls, before.read_calls),
+                                        counter_less(after.write_calls, before.write_calls)});
     return status;
 }

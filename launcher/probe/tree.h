@@ -4,6 +4,13 @@
 #include "os/process.h"
 #include <sys/resource.h>
 
+/* What one process has done with files. */
+struct process_use {
+    pid_t pid;
+    struct process_io io;
+    uint64_t mapped_bytes;
+};
+
 struct tree {
     pid_t root;
     bool includes_root;       /* false when the root is the supervisor */
@@ -13,6 +20,9 @@ struct tree {
     struct process_io reaped_io;
     uint64_t mapped_bytes, mapped_most_bytes; /* of files, in any one process */
     bool mapped_is_growing;
+    uint64_t reaped_resident_bytes; /* the highest of any process that has ended, with its mapped files */
+    struct process_use *uses;       /* at the latest measuring, children first */
+    size_t use_count;
 };
 
 struct tree_totals {
@@ -24,6 +34,8 @@ struct tree_totals {
     size_t processes, threads;
     bool is_runnable; /* some process's main thread is */
 };
+
+void tree_destroy(struct tree *tree);
 
 /* Whether this process has a child, counting one that has ended and has not been waited for. */
 bool tree_caller_has_children(void);

@@ -224,6 +224,10 @@ static int engine_learn(struct engine *engine, struct active_job *active, bool e
         run.cpu_sec = recorded->cpu_sec;
         run.node_count = recorded->node_count;
         run.missing_count = recorded->missing_count;
+        run.cache_peak_bytes = recorded->cache_peak_bytes;
+        run.reused_bytes = recorded->reused_bytes;
+        run.reuse_is_measured = recorded->reuse_is_measured;
+        run.is_stalled = recorded->is_stalled;
     } else if (recorded->curve_count == 0) {
         run.runtime_sec = active->checkpoint_sec;
     }

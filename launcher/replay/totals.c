@@ -55,6 +55,8 @@ static void add_requests(struct request_totals *totals, const struct replayed *j
         tries->reason == HR_TRIES_RAISED && (run->status == ceiling_status(resource) || use > owner);
     if (run->status != HR_COMPLETED || !(use > 0 && use <= owner))
         return;
+    /* A try with no room for the cache that the run reused would have stalled. */
+    use = fmin(use + (resource == HR_MEMORY && run->reuse_is_measured ? run->reused_bytes : 0), owner);
     size_t failed = 0;
     for (; failed < tries->count && tries->amounts[failed] < use; failed++) {
         totals->reserved += tries->amounts[failed] * held;

@@ -113,7 +113,12 @@ static void print_use(const struct record *record, const struct terminal *termin
     add_duration(line, "ceiling %s", record->limits.ceiling_sec);
     put_line(terminal, "Time", line);
     add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
-    add_size(line, "cache %s", record->cache_peak_bytes);
+    add_size(line, "cache %s", run->cache_peak_bytes);
+    add_size(line,
+             run->is_stalled          ? "stalled for want of about %s of cache"
+             : run->reuse_is_measured ? "reused cache %s"
+                                      : "reused cache at most %s",
+             (uint64_t)run->reused_bytes);
     add_size(line, "kernel's peak %s", record->kernel_peak_bytes);
     add_size(line, "requested %s", (uint64_t)outcome_requested_bytes(record));
     add_size(line, "ceiling %s", record->limits.ceiling_bytes);

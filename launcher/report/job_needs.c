@@ -145,8 +145,8 @@ void group_finish(struct group *job) {
 double group_enough_bytes(const struct group *job) {
     /* After an OOM the true peak is not known. */
     bool wasteful = job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
-                    job->last_request_bytes > 2 * job->usage.peak_bytes;
-    return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.peak_bytes) : 0;
+                    job->last_request_bytes > 2 * job->usage.wanted_bytes;
+    return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
 }
 
 struct hr_request group_request(const struct group *job) {
@@ -155,9 +155,9 @@ struct hr_request group_request(const struct group *job) {
     double time_sec =
         totals[HR_COMPLETED] > 0 && totals[HR_TIMEOUT] == 0 ? REQUEST_MARGIN * job->longest_sec : 0;
     double step_sec = time_sec > 2 * HOUR_SEC ? HOUR_SEC : time_sec > 600 ? 600 : 60;
-    double bytes = knows_peak ? size_round_up(REQUEST_MARGIN * job->usage.peak_bytes) : 0;
+    double bytes = knows_peak ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
     /* The margin is no reason to raise a request that has always been enough. */
-    if (job->last_request_bytes >= job->usage.peak_bytes)
+    if (job->last_request_bytes >= job->usage.wanted_bytes)
         bytes = fmin(bytes, job->last_request_bytes);
     time_sec = ceil(time_sec / step_sec) * step_sec;
     if (job->last_request_sec >= job->longest_sec)

@@ -97,8 +97,8 @@ struct phrase peak_format(const struct record *record) {
 }
 
 char event_letter(const struct event *event) {
-    static const char *const letters[][2] = {{"raise", "^"}, {"lower", "v"}, {"hold", "h"},
-                                             {"oom", "X"},   {"evict", "X"}, {"timeout", "X"}};
+    static const char *const letters[][2] = {{"raise", "^"}, {"lower", "v"},   {"hold", "h"}, {"oom", "X"},
+                                             {"evict", "X"}, {"timeout", "X"}, {"stall", "!"}};
     for (size_t i = 0; i < COUNT_OF(letters); i++)
         if (text_is(event->kind, letters[i][0]))
             return *letters[i][1];

@@ -40,6 +40,7 @@ struct usage {
     double totals[TOTAL_COUNT];
     struct allocated allocated[ALLOCATION_KINDS];
     double peak_bytes;
+    double wanted_bytes; /* the highest peak with the cache that its run reused */
 };
 
 struct usage usage_of(const struct record *record);
@@ -48,7 +49,7 @@ void allocated_add(struct allocated *sums, const struct allocated *parts, double
 
 double run_node_count(const struct hr_run *run); /* at least 1 */
 
-/* Whether a run completed, with every node seen. */
+/* Whether a run completed, with every node seen and no stall. */
 bool run_is_measured_whole(const struct hr_run *run);
 
 /* These give NAN where nothing is known. */

@@ -21,7 +21,9 @@ struct hr_request hr_forecast_advise(const struct hr_forecast *forecast) {
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         use[resource] = hr_forecast_range(forecast, resource).p90;
     use[HR_CPU] = forecast->cpu_cores.p50; /* too few CPUs only slow a job */
-    return request_for(use);
+    struct hr_request request = request_for(use);
+    request.memory_bytes += request.memory_bytes > 0 ? bytes_of(forecast->cache_room_bytes) : 0;
+    return request;
 }
 
 /* What completed runs of the job's kind that went past `least` came to, or `otherwise` if there are none. */
@@ -78,7 +80,14 @@ struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_
     bool ran_its_course =
         ended->status == HR_COMPLETED || ended->status == HR_OOM || ended->status == HR_TIMEOUT;
     use[HR_CPU] = ran_its_course ? hr_run_use(ended, HR_CPU) : 0;
-    return request_for(use);
+    if (ended->is_stalled)
+        use[HR_TIME] = use[HR_CPU] = 0;
+    struct hr_request request = request_for(use);
+    struct reuse_forecast reuse = hr_reuse_forecast(&tracker->state.neighbours, ended);
+    if (request.memory_bytes > 0)
+        request.memory_bytes +=
+            bytes_of(hr_reuse_room_bytes(&reuse, &tracker->state.job, request.memory_bytes));
+    return request;
 }
 
 /* Each match's timing is uncertain, so a stretch takes in what it needed somewhat earlier and later. */

@@ -22,19 +22,25 @@ static double request_for(double use, enum hr_resource resource, const struct hr
     return round_up(greater(REQUEST_MARGIN * use + rule->overhead, rule->least), terms);
 }
 
+/* Every request that is decided here passes through this. */
+static double with_cache(double amount, const struct job_state *state, enum hr_resource resource) {
+    return amount + (resource == HR_MEMORY ? hr_reuse_room_bytes(&state->reuse, &state->job, amount) : 0);
+}
+
 /* Lists requests from the usual need up to the owner's, closest together at first. */
-static size_t list_options(struct request_option *options, const struct tail *tail, enum hr_resource resource,
-                           const struct hr_terms *terms) {
+static size_t list_options(struct request_option *options, const struct job_state *state,
+                           const struct tail *tail, enum hr_resource resource, const struct hr_terms *terms) {
     const struct request_rule *rule = &REQUEST_RULES[resource];
     size_t count = 0;
     for (int i = 1; i <= REQUEST_OPTIONS; i++) {
         double use = exp(tail->usual + (tail->owner - tail->usual) * square((double)i / REQUEST_OPTIONS));
-        double amount = request_for(use, resource, terms), share = amount / terms->owner;
+        double needed = request_for(use, resource, terms);
+        double amount = round_up(with_cache(needed, state, resource), terms), share = amount / terms->owner;
         if (share > 1 - LEAST_GAIN)
             break;
         if (count > 0 && amount == options[count - 1].amount)
             continue;
-        struct excess excess = hr_tail_above(tail, log((amount - rule->overhead) / REQUEST_MARGIN));
+        struct excess excess = hr_tail_above(tail, log((needed - rule->overhead) / REQUEST_MARGIN));
         /* A try that runs out of time loses only the time that it had. */
         double lost = excess.work * (resource == HR_TIME ? share : 1);
         options[count++] = (struct request_option){
@@ -44,10 +50,11 @@ static size_t list_options(struct request_option *options, const struct tail *ta
 }
 
 /* Takes the one or two tries that cost least, if that is clearly less than the owner's request alone. */
-static void lower(struct hr_tries *tries, const struct tail *tail, enum hr_resource resource,
-                  const struct hr_terms *terms) {
+static void lower(struct hr_tries *tries, const struct job_state *state, const struct tail *tail,
+                  enum hr_resource resource, const struct hr_terms *terms) {
     struct request_option options[REQUEST_OPTIONS];
-    const struct request_option *end = options + list_options(options, tail, resource, terms), *best[2] = {0};
+    const struct request_option *end = options + list_options(options, state, tail, resource, terms),
+                                *best[2] = {0};
     double least = 1 - LEAST_GAIN;
     for (const struct request_option *first = options; first < end; first++) {
         for (const struct request_option *next = end; next > first; next--) {
@@ -87,15 +94,15 @@ static double enough_for_kind(const struct job_state *state, enum hr_resource re
     return count ? hr_guesses_quantile(guesses, count, ENOUGH_SHARE) : 0;
 }
 
-static void give_one(struct hr_tries *tries, enum hr_tries_reason reason, double use,
-                     enum hr_resource resource, const struct hr_terms *terms) {
+static void give_one(struct hr_tries *tries, const struct job_state *state, enum hr_tries_reason reason,
+                     double use, enum hr_resource resource, const struct hr_terms *terms) {
     const struct advice_rule *rule = &ADVICE_RULES[hr_resource_describe(resource)->unit];
     double amount = greater(rule->margin * use, rule->least);
     if (reason == HR_TRIES_RAISED)
         amount = greater(greater(amount, LEAST_RAISE * terms->owner), request_for(use, resource, terms));
     tries->reason = reason;
-    tries->amounts[tries->count++] =
-        lesser(round_up(amount, terms), terms->most > 0 ? terms->most : INFINITY);
+    tries->amounts[tries->count++] = lesser(round_up(with_cache(amount, state, resource), terms),
+                                            terms->most > 0 ? terms->most : INFINITY);
 }
 
 /* Owners often ask for less because they know that a job is smaller, so a forecast alone raises nothing. Most
@@ -131,7 +138,7 @@ static bool raise_if_doomed(struct hr_tries *tries, const struct job_state *stat
     if (terms->most > 0 && terms->most <= greater(terms->owner, tries->expected))
         return true;
     double use = greater(exp(hr_mixture_quantile(mixture, RAISED_SHARE)), enough_for_kind(state, resource));
-    give_one(tries, HR_TRIES_RAISED, use, resource, terms);
+    give_one(tries, state, HR_TRIES_RAISED, use, resource, terms);
     tries->risk = hr_mixture_chance_above(mixture, log(*tries->amounts));
     return true;
 }
@@ -151,7 +158,7 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
     tries.expected = mixture.count ? exp(hr_mixture_quantile(&mixture, 0.5)) : 0;
     if (!(terms->owner > 0)) {
         if (tail.runs > 0)
-            give_one(&tries, HR_TRIES_SIZED, enough_for_kind(state, resource), resource, terms);
+            give_one(&tries, state, HR_TRIES_SIZED, enough_for_kind(state, resource), resource, terms);
         tries.risk =
             tries.count && mixture.count ? hr_mixture_chance_above(&mixture, log(*tries.amounts)) : 0;
         return tries;
@@ -161,7 +168,7 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
     if (has_tail && (tail.runs >= LEAST_RUNS || tail.runs + tail.other_kinds >= LEAST_WITH_OTHER_KINDS)) {
         tries.runs += tail.other_kinds;
         tries.expected = tail.runs >= LEAST_RUNS && mixture.count ? tries.expected : exp(tail.usual);
-        lower(&tries, &tail, resource, terms);
+        lower(&tries, state, &tail, resource, terms);
     }
     return tries;
 }

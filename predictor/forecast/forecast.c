@@ -181,6 +181,9 @@ static void forecast_in_full(struct job_state *state) {
     };
     forecast_outcome(state, HR_TIME);
     forecast_outcome(state, HR_MEMORY);
+    state->cached.forecast.cache_room_bytes =
+        hr_reuse_room_bytes(&state->reuse, &state->job,
+                            ADVICE_RULES[HR_UNIT_BYTES].margin * state->cached.forecast.peak_bytes.p90);
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
         if (!neighbours->shows[resource] && state->highest[resource] == 0)
             continue;
@@ -191,6 +194,7 @@ static void forecast_in_full(struct job_state *state) {
 
 void hr_forecast_search(struct job_state *state) {
     hr_neighbours_find(&state->neighbours, state->predictor, &state->traits, state->job.id);
+    state->reuse = hr_reuse_forecast(&state->neighbours, NULL);
     state->generation = state->predictor->generation;
     state->searched_sec = state->t_sec;
     state->cached.valid = false;

@@ -4,6 +4,7 @@
 
 #include "forecast/match.h"
 #include "forecast/progress.h"
+#include "forecast/reuse.h"
 
 /* The job's own use of one resource, as of the cached forecast. */
 struct own_use {
@@ -39,7 +40,8 @@ struct job_state {
     double highest[HR_RESOURCE_COUNT]; /* so far: the run time, and each peak; 0 for CPUs */
 
     struct neighbours neighbours;
-    uint64_t generation; /* the predictor's, when the neighbours were found */
+    struct reuse_forecast reuse; /* from those */
+    uint64_t generation;         /* the predictor's, when the neighbours were found */
     double searched_sec;
     struct matches matches;
     struct cached_forecast cached;

@@ -73,11 +73,32 @@ static void count_misses(struct stored_run *stored, const struct hr_run *run, en
     }
 }
 
+/* A run that was watched with no measure of reuse may have reused all its cache, or an input that it read
+ * from another's. */
+static struct stored_reuse reuse_of(const struct hr_run *run) {
+    double bytes = run->reused_bytes > 0 && isfinite(run->reused_bytes) ? run->reused_bytes : 0;
+    double read_bytes = run->curve_count ? run->curve[run->curve_count - 1].read_bytes : 0;
+    if (bytes == 0 && !run->reuse_is_measured) {
+        bytes = greater(run->cache_peak_bytes, lesser(run->job.input_bytes, read_bytes));
+        bytes = bytes < LEAST_REUSE_BYTES ? 0 : bytes;
+    }
+    return (struct stored_reuse){(float)bytes, (float)lesser(bytes, run->cache_peak_bytes),
+                                 run->reuse_is_measured, run->is_stalled};
+}
+
+/* With a node unseen a run says only "at least", like one whose end was not seen. So does one that stalled,
+ * and if it ran out of time, it was memory that it lacked. */
+static enum hr_status status_of(const struct hr_run *run) {
+    bool is_bound = run->status == HR_COMPLETED ? run->missing_count > 0 || run->is_stalled
+                                                : run->status == HR_TIMEOUT && run->is_stalled;
+    return is_bound ? HR_LOST : run->status;
+}
+
 static void describe_outcome(struct stored_run *stored, const struct hr_run *run) {
     struct curve_point last =
         stored->curve.count ? stored->curve.points[stored->curve.count - 1] : (struct curve_point){0};
-    /* With a node unseen, a run says only "at least", like one whose end was not seen. */
-    stored->status = run->status == HR_COMPLETED && run->missing_count > 0 ? HR_LOST : run->status;
+    stored->status = status_of(run);
+    stored->reuse = reuse_of(run);
     stored->runtime_sec = greater(isfinite(run->runtime_sec) ? run->runtime_sec : 0, BRIEFEST_SEC);
     stored->seen_sec = (isfinite(run->job.start_sec) ? run->job.start_sec : 0) + stored->runtime_sec;
     stored->log_outcome[HR_TIME] = log(stored->runtime_sec);

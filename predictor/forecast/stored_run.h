@@ -27,6 +27,13 @@ struct submit_context {
     float log_last_runtime, log_busy;      /* of the last to end, and the number still running */
 };
 
+/* As in struct hr_run. */
+struct stored_reuse {
+    float bytes;
+    float own_bytes; /* the part that was charged to the run */
+    bool is_measured, is_stalled;
+};
+
 struct stored_run {
     struct traits traits;
     enum hr_status status;
@@ -39,6 +46,7 @@ struct stored_run {
     bool outlived_limit; /* by accounting, so its site does not enforce time limits */
     /* The share of its own p90s that the run passed, before its start and later; NAN when it has none. */
     float first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
+    struct stored_reuse reuse;
     struct curve curve;
     struct hr_counter counter;
     const char *id;

@@ -81,6 +81,10 @@ static void add_node(struct merged_run *merged, const struct hr_run *node) {
     if (status_ranks[node->status] > status_ranks[run->status])
         run->status = node->status;
     run->peak_bytes = bytes_of(combine(HR_MEMORY, run->peak_bytes, node->peak_bytes));
+    run->cache_peak_bytes = bytes_of(combine(HR_MEMORY, run->cache_peak_bytes, node->cache_peak_bytes));
+    run->reused_bytes = (float)combine(HR_MEMORY, run->reused_bytes, node->reused_bytes);
+    run->reuse_is_measured &= node->reuse_is_measured;
+    run->is_stalled |= node->is_stalled;
     run->runtime_sec = combine(HR_TIME, run->runtime_sec, node->runtime_sec);
     run->cpu_sec = combine(HR_CPU, run->cpu_sec, node->cpu_sec);
     for (size_t i = 0; i < node->series_count; i++)
@@ -123,6 +127,7 @@ static void merge_ranked(struct merged_run *merged, const struct hr_run **ranked
         .parts = merged->parts,
         .node_count = node_count,
         .missing_count = node_count - count,
+        .reuse_is_measured = true,
     };
     for (size_t i = 0; i < count; i++) {
         add_node(merged, ranked[i]);

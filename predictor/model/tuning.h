@@ -511,6 +511,13 @@ static const double LEAST_ADVICE_NOISE = 0.05, MOST_ADVICE_NOISE = 0.5;
 /* No two runs keep time more closely than this share. */
 static const double LEAST_TIMING_SLACK = 0.05;
 
+/* ---- Reused cache ---- */
+
+/* Less than this is a program's own libraries, and fits in the overhead of any request. */
+static const double LEAST_REUSE_BYTES = 16 * MEBIBYTE;
+/* A run that lasted this many times as long as another may have done other things. */
+static const double TRIAL_RATIO = 4;
+
 /* ---- The tail of a forecast ---- */
 
 /* A run with less than this share of the nearest one's weight is left out. The rest count by its root. */

@@ -66,6 +66,15 @@ static void follow_curves(struct hr_demand *demand, struct hr_tracker *tracker, 
     }
 }
 
+/* Jobs that look things up in one file share its cache, so each counts only what its runs read in for
+ * themselves. Cache that the budget could never hold is not worth waiting for. */
+static void add_cache(struct hr_demand *demand, double cache_bytes, double budget_bytes) {
+    if (hr_demand_peak_bytes(demand) + cache_bytes > budget_bytes)
+        return;
+    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
+        demand->bytes[i] += cache_bytes;
+}
+
 struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                                     double budget_bytes) {
     const struct hr_limits *limits = &tracker->state.limits;
@@ -81,5 +90,6 @@ struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_
     struct hr_demand demand = hr_demand_flat(most, left_sec > 0 ? left_sec : INFINITY);
     if (has_time && has_peak && left_sec > 0)
         follow_curves(&demand, tracker, most.bytes / budget_bytes);
+    add_cache(&demand, tracker->state.reuse.own_bytes, budget_bytes);
     return demand;
 }

@@ -52,8 +52,9 @@ int hr_kind_refresh(const struct task_kinds *kinds, struct task_kind *kind, doub
     hr_tracker_destroy(tracker);
     hr_demand_raise(&demand, kind->example.least_bytes);
     bool is_known = forecast.similar_runs > 0 && forecast.runtime_sec.p50 > 0;
-    kind->estimate = (struct hr_estimate){forecast.similar_runs,
-                                          is_known ? forecast.runtime_sec.p50 : demand.length_sec, demand};
+    kind->estimate =
+        (struct hr_estimate){forecast.similar_runs, is_known ? forecast.runtime_sec.p50 : demand.length_sec,
+                             demand, forecast.cache_room_bytes};
     kind->urgency = urgency(&kind->estimate, kinds->budget_bytes);
     kind->has_estimate = true;
     kind->estimated_after = kind->group->ended;
