@@ -230,6 +230,9 @@ static void print_conclusion(const struct answer *answer, const struct estimate 
         say("More than %s%s stops paying: doubling them would save less than a quarter of the time.",
             size_of(answer, at).text, where);
     }
+    if (chosen->forecast.cache_room_bytes >= MIB)
+        say("File cache: %s more, for files that it may read more than once.",
+            size_format(chosen->forecast.cache_room_bytes).text);
     print_further(chosen);
     print_idle(answer, chosen);
     const struct assessment *verdict = &chosen->verdict;

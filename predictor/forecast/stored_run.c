@@ -77,7 +77,8 @@ static void count_misses(struct stored_run *stored, const struct hr_run *run, en
  * from another's. */
 static struct stored_reuse reuse_of(const struct hr_run *run) {
     double bytes = run->reused_bytes > 0 && isfinite(run->reused_bytes) ? run->reused_bytes : 0;
-    double read_bytes = run->curve_count ? run->curve[run->curve_count - 1].read_bytes : 0;
+    double read_bytes =
+        run->cache_peak_bytes && run->curve_count ? run->curve[run->curve_count - 1].read_bytes : 0;
     if (bytes == 0 && !run->reuse_is_measured) {
         bytes = greater(run->cache_peak_bytes, lesser(run->job.input_bytes, read_bytes));
         bytes = bytes < LEAST_REUSE_BYTES ? 0 : bytes;

@@ -23,7 +23,8 @@ def keys_of(value, path):
 def json_keys(headroom):
     headroom.learn(watched(i, peak=2**28 if i < 6 else 2**30, start=START + 1000 * i) for i in range(9))
     series = [{"resource": "processes", "t": [1], "use": [2]}]
-    headroom.learn([watched("part", name="other", part=0, part_count=2, account="physics", series=series,
+    headroom.learn([watched("part", name="other", reused_cache=2**27, reuse_is_measured=True, stalled=True,
+                            part=0, part_count=2, account="physics", series=series,
                             resources={"processes": {"ceiling": 8}}, **ALLOCATION)])
     (headroom.folder / "tasks").write_text("true\ntrue # headroom: --memory 1P\n")
     node = "--node-cpus", 4, "--node-memory", "4G", "--queue-limit", "1h"

@@ -104,6 +104,36 @@ def test_a_job_caches_what_it_reads_even_when_no_memory_is_free(headroom, tmp_pa
     assert record["cache_peak"] > 180 * MIB
 
 
+@pytest.fixture
+def table(tmp_path):
+    """A file of 60 MiB that is in no cache."""
+    subprocess.run("truncate -s 60M table", shell=True, check=True, cwd=tmp_path)
+    return tmp_path / "table"
+
+
+def test_reused_cache_counts_whoever_is_charged_for_it(headroom, table):
+    for mode, count, is_charged in ("pread", 30000, True), ("pread", 30000, False), ("mmap", 10**6, False):
+        result = headroom.run("--", program("lookup"), mode, table, count)
+        assert (result.record["cache_peak"] > 50 * MIB) == is_charged and result.record["peak_memory"] < 10 * MIB
+        assert result.record["reused_cache"] >= 58 * MIB and 60 * MIB < advised_bytes(result.stderr) < 120 * MIB
+        assert "stalled" not in result.record
+
+
+def test_one_pass_at_a_limit_is_neither_reuse_nor_a_stall(headroom, table):
+    for line in "md5sum table", "md5sum table", "cp --sparse=never table copy":  # the later ones refault
+        record = headroom.run("--max-memory", "20M", "-c", line).record
+        assert record["reuse_is_measured"] and not {"reused_cache", "stalled"} & set(record)
+
+
+@pytest.mark.parametrize("mode", ["pread", "mmap"])
+def test_lookups_at_a_limit_stall(headroom, table, mode):
+    line = f"{program('lookup')} {mode} table {10**12} & until grep -q slowed log; do sleep 0.5; done; kill $!"
+    record = headroom.run("--max-memory", "24M", "--max-time", "60s", "--log", "log", "-c", line).record
+    assert record["stalled"] and record["reused_cache"] >= 60 * MIB and not events(record, "memory_warning")
+    assert "the 24 MiB of --max-memory" in events(record, "stall")[0]["reason"]
+    assert advised_bytes((headroom.folder / "log").read_text()) > 60 * MIB
+
+
 def test_tmpfs_is_need_and_is_named(headroom):
     result = headroom.run(
         "--max-memory", "40M", "--", "dd", "if=/dev/zero", "of=/dev/shm/t", "bs=1M", "count=300", status=137
