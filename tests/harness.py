@@ -11,6 +11,8 @@ BUILD = Path(os.environ.get("HEADROOM_BUILD", ROOT / "build")).resolve()
 HEADROOM = str(BUILD / "headroom")
 HOG = str(BUILD / "tests/hog")
 MIB, GIB = 2**20, 2**30
+SITE_UID = 469
+SITE_ACCOUNT = f"headroom:x:{SITE_UID}:{SITE_UID}::/nonexistent:/usr/sbin/nologin\n"
 
 
 def program(name):
@@ -124,6 +126,13 @@ class Headroom:
         path = self.folder / "learn.jsonl"
         path.write_text("".join(json.dumps(job) + "\n" for job in jobs))
         self("import", path)
+
+    def set_site_account(self, exists):
+        """From now on headroom sees this machine's accounts with or without `headroom`, in mounts of its own."""
+        accounts = re.sub("(?m)^headroom:.*\n", "", Path("/etc/passwd").read_text())
+        (self.folder / "passwd").write_text(accounts + (SITE_ACCOUNT if exists else ""))
+        line = 'mount --bind "$0" /etc/passwd && exec "$@"'
+        self.prefix = "unshare", "--mount", "sh", "-c", line, self.folder / "passwd"
 
     def end_started(self):
         for process in self.started:

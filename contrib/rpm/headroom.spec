@@ -11,6 +11,7 @@ BuildRequires:  gcc meson >= 0.56 scdoc libcsv-devel systemd-rpm-macros
 BuildRequires:  pkgconfig(libcgroup) >= 0.41 pkgconfig(libseccomp) >= 2.5 pkgconfig(sqlite3) >= 3.26
 BuildRequires:  pkgconfig(jansson) >= 2.13 pkgconfig(inih) pkgconfig(yaml-0.1) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libsystemd) >= 239
+Requires(pre):  shadow-utils
 Recommends:     systemd-libs
 # Both packages replace the one that held the helper, so an upgrade installs both.
 Obsoletes:      %{name} < 0.2.0
@@ -48,6 +49,15 @@ meson compile -C build
 
 %install
 DESTDIR=%{buildroot} meson install -C build
+
+%pre
+# The site's history belongs to this account. Nodes that share the history need the same id, so 469 is tried first.
+if ! getent passwd headroom >/dev/null; then
+  options="--system --no-create-home --home-dir / --shell /sbin/nologin"
+  if getent group headroom >/dev/null; then options="$options --gid headroom"; fi
+  if ! getent passwd 469 >/dev/null; then options="$options --uid 469"; fi
+  useradd $options headroom
+fi
 
 %post helper
 %{?systemd_post:%systemd_post headroom.service headroom-sweep.timer}

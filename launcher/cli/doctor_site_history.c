@@ -17,12 +17,12 @@
 static void check_folder(json_t *findings, const char *path, const struct stat *status, mode_t mode) {
     const struct passwd *account = getpwnam(SITE_ACCOUNT);
     const mode_t compared = S_IRWXU | S_IWGRP | S_IRWXO;
-    if (status->st_uid != 0 && status->st_uid != (account ? account->pw_uid : SITE_NOBODY))
+    if (account && status->st_uid != 0 && status->st_uid != account->pw_uid)
         doctor_add(
             findings, SITE_PROBLEMS,
             "user %u owns %s, where the hooks write as %s: run 'chown -R %s %s', on the file server if "
             "it squashes root",
-            status->st_uid, path, account ? SITE_ACCOUNT : "nobody", account ? SITE_ACCOUNT : "nobody", path);
+            status->st_uid, path, SITE_ACCOUNT, SITE_ACCOUNT, path);
     if ((status->st_mode & compared) != (mode & compared))
         doctor_add(findings, SITE_PROBLEMS, "%s has mode %o: run 'chmod %o %s'", path,
                    status->st_mode & ALLPERMS, mode, path);
@@ -59,6 +59,17 @@ static void check_contents(json_t *findings, const char *site, DIR *listing) {
             site, site);
 }
 
+/* The check of Slurm's hooks may have said so already. */
+static void check_account(json_t *findings) {
+    static const char problem[] = SITE_NO_ACCOUNT ": " SITE_MAKE_ACCOUNT;
+    const json_t *problems = json_object_get(findings, SITE_PROBLEMS);
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        if (strcmp(json_string_value(json_array_get(problems, i)), problem) == 0)
+            return;
+    if (!getpwnam(SITE_ACCOUNT))
+        doctor_add(findings, SITE_PROBLEMS, "%s", problem);
+}
+
 void doctor_examine_site_history(json_t *findings, const struct policy_file *config) {
     struct policy policy;
     policy_resolve(config, &(struct policy_subject){0}, &policy);
@@ -66,6 +77,7 @@ void doctor_examine_site_history(json_t *findings, const struct policy_file *con
     size_t problems = json_array_size(json_object_get(findings, SITE_PROBLEMS));
     if (!site)
         return;
+    check_account(findings);
     AUTO_CLOSEDIR DIR *listing = folder_list(AT_FDCWD, site, 0);
     if (listing)
         check_contents(findings, site, listing);

@@ -5,6 +5,7 @@
 
 #include "cli/doctor_scripts.h"
 #include "os/cleanup.h"
+#include "os/site_layout.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
 #include "scheduler/slurm.h"
@@ -172,11 +173,9 @@ static enum hook_state check_hook(const struct slurm_check *check, const struct 
 }
 
 static void check_account(const struct slurm_check *check) {
-    const struct passwd *account = getpwnam("headroom");
+    const struct passwd *account = getpwnam(SITE_ACCOUNT);
     if (!account)
-        PROBLEM(check,
-                "the site monitor runs as nobody: run 'useradd --system --no-create-home --uid ID headroom', "
-                "with the same ID on every node");
+        PROBLEM(check, SITE_NO_ACCOUNT ": " SITE_MAKE_ACCOUNT);
     else if (account->pw_uid == 0)
         PROBLEM(check, "no job is watched while the account headroom has root's id: give it one of its own");
     else

@@ -8,6 +8,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "report/terminal.h"
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -154,6 +155,8 @@ static int import_main(int argc, char **argv) {
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
     signal(SIGXFSZ, SIG_IGN);
+    if (settings.site && site_writer_check_account(settings.site, &error) < 0)
+        return command_conclude(-EPERM, &error);
     int result = settings.print  ? 0
                  : settings.site ? site_writer_begin(&writer, settings.site, &error)
                                  : history_open_writable(&history, &error);

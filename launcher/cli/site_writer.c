@@ -14,13 +14,24 @@
 static int hand_over(const char *folder, struct error *error) {
     struct stat status;
     const struct passwd *account = getpwnam(SITE_ACCOUNT);
-    if (geteuid() != 0 || (stat(folder, &status) == 0 && (status.st_uid != 0 || status.st_mode & 022)))
+    if (!account || geteuid() != 0 ||
+        (stat(folder, &status) == 0 && (status.st_uid != 0 || status.st_mode & 022)))
         return 0;
     mode_t mask = umask(022);
-    const char *refusal = site_hand_over(folder, account ? account->pw_uid : SITE_NOBODY,
-                                         account ? account->pw_gid : SITE_NOBODY);
+    const char *refusal = site_hand_over(folder, account->pw_uid, account->pw_gid);
     umask(mask);
     return refusal ? error_set(error, -EPERM, "%s: %s", folder, refusal) : 0;
+}
+
+/* Root would write as the folder's owner, who is root or nobody unless someone else was given it. */
+int site_writer_check_account(const char *folder, struct error *error) {
+    struct stat status;
+    bool is_given = stat(folder, &status) == 0 && status.st_uid != 0 && status.st_uid != SITE_NOBODY;
+    if (geteuid() == SITE_NOBODY)
+        return error_set(error, -EPERM, "many programs run as nobody, so nobody cannot write a site history");
+    if (geteuid() == 0 && !is_given && !getpwnam(SITE_ACCOUNT))
+        return error_set(error, -EPERM, SITE_NO_ACCOUNT ": " SITE_MAKE_ACCOUNT);
+    return 0;
 }
 
 int site_writer_begin(struct site_writer *writer, const char *folder, struct error *error) {

@@ -17,3 +17,6 @@ int site_writer_begin(struct site_writer *writer, const char *folder, struct err
 /* Brings who can read what into line with the policy. */
 int site_writer_finish(struct site_writer *writer, struct error *error);
 void site_writer_release(struct site_writer *writer);
+
+/* Refuses, before runs are added, if the history would not belong to an account of its own. */
+int site_writer_check_account(const char *folder, struct error *error);

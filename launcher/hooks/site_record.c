@@ -6,7 +6,9 @@
 #include "monitor/describe.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "os/site_layout.h"
 #include "text/task_name.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
@@ -35,7 +37,8 @@ static struct site history_of(const struct site_monitor *site) {
 void site_record_checkpoint(struct site_monitor *site, enum hr_status status) {
     struct record record = site->monitor->record;
     int ends[2];
-    if (is_writing(site, status == HR_RUNNING ? 0 : WRITER_PATIENCE_MS) || pipe2(ends, O_CLOEXEC) < 0)
+    if (geteuid() == SITE_NOBODY || is_writing(site, status == HR_RUNNING ? 0 : WRITER_PATIENCE_MS) ||
+        pipe2(ends, O_CLOEXEC) < 0)
         return;
     sampler_record(&site->monitor->sampler, &record);
     record.run.job.name = record.run.job.label = text_make_printable(site->named.name);
@@ -105,6 +108,8 @@ void site_record_complete(struct site_monitor *site, struct job_status *status) 
 
 /* Each job also moves a little of an earlier release's history. */
 int site_record_publish(struct site_monitor *site, struct error *error) {
+    if (geteuid() == SITE_NOBODY)
+        return error_set(error, -EPERM, SITE_NO_ACCOUNT);
     CLEANUP(site_close) struct site history = history_of(site);
     struct hook_message message = {HOOK_SHARE};
     bool is_shared = site_call_root(site, &message);

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import HEADROOM, ROOT, Headroom
+from harness import HEADROOM, ROOT, SITE_UID, Headroom
 from runs import START, plain, running
 
 ANN, BOB = "daemon", "bin"
@@ -28,6 +28,11 @@ def add(headroom, text, **keywords):
 
 def trace(jobs):
     return "".join(json.dumps(job) + "\n" for job in jobs)
+
+
+@pytest.fixture(autouse=True)
+def account(headroom):
+    headroom.set_site_account(True)
 
 
 @pytest.fixture
@@ -104,3 +109,20 @@ def test_a_released_site_history_is_closed_and_migrated_whole_despite_a_kill(hea
     headroom("import", "--site", "site")
     assert sorted(runs(headroom), key=lambda run: run["id"]) == before
     assert list(headroom.folder.glob("site/??/*")) == []
+
+
+def test_without_the_account_nothing_is_stored(headroom):
+    headroom.set_site_account(False)
+    said = headroom("import", "--site", "site", "-", input=trace([plain("a")]), status=1).stderr
+    assert "there is no account headroom" in said and "useradd" in said and not (headroom.folder / "site").exists()
+
+
+def test_a_history_that_was_nobody_s_passes_to_the_account(headroom):
+    add(headroom, trace([plain("a", user=ANN)]))
+    users, outside = headroom.folder / "site/users", headroom.folder / "outside"
+    outside.touch()
+    (users / ANN / "link").symlink_to(outside)
+    subprocess.run(["chown", "-hR", "65534:65534", users, outside], check=True)
+    add(headroom, trace([plain("b", user=ANN)]))
+    assert {path.lstat().st_uid for path in (users, *users.rglob("*"))} == {SITE_UID}
+    assert [run["id"] for run in runs(headroom)] == ["a", "b"] and outside.stat().st_uid == 65534

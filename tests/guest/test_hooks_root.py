@@ -13,10 +13,9 @@ import pytest
 from cgroups import PIDS, inside, make_cgroup
 from guest.slurm_support import BIN, User, ask, install_programs
 from guest.test_slurm import hooks_have_ended, processes, user_monitor_of
-from harness import MIB, is_alive, parent_of, wait_for
+from harness import MIB, SITE_ACCOUNT, SITE_UID, is_alive, parent_of, wait_for
 
 SITE = Path("/var/lib/site-of-liars")
-NOBODY = 65534
 WAITS = "hog 30 2; touch done; read line"
 
 
@@ -72,12 +71,30 @@ def test_identity_comes_from_the_scheduler_and_no_monitor_can_be_traced():
     status = Path(f"/proc/{monitor}/status")
     wait_for(lambda: re.search(rf"Gid:(\s+{team.uid}){{4}}\n", status.read_text()))
     site_monitor, uid = wait_for(lambda: [(pid, uid) for pid, uid, words in processes() if "site-monitor" in words])[0]
-    assert uid == NOBODY and Path(f"/proc/{parent_of(monitor)}/exe").resolve() == BIN / "headroom-hook"
+    assert uid == SITE_UID and Path(f"/proc/{parent_of(monitor)}/exe").resolve() == BIN / "headroom-hook"
     assert [Path(f"/proc/{pid}/mem").stat().st_uid for pid in (monitor, site_monitor)] == [0, 0]
     job.communicate("\n")
     pbs_epilog("1.s", user)
     assert site_record(user)["status"] == "completed"
-    assert SITE.stat().st_uid == 0 and {path.stat().st_uid for path in SITE.iterdir()} == {NOBODY}
+    assert SITE.stat().st_uid == 0 and {path.stat().st_uid for path in SITE.iterdir()} == {SITE_UID}
+
+
+def test_without_the_account_a_job_runs_and_nothing_is_stored():
+    user, accounts = User("unlisted"), Path("/etc/passwd")
+    os.chown(SITE / "users", 65534, 65534)  # as an earlier release left it
+    accounts.write_text(accounts.read_text().replace(SITE_ACCOUNT, ""))
+    try:
+        before = set(SITE.rglob("*"))
+        pbs_prolog("9.s", user)
+        job = user.start("sh", "-c", "read line", env=user.env | {"PBS_JOBID": "9.s"})
+        user_monitor_of(user)
+        job.communicate("\n")
+        pbs_epilog("9.s", user)
+        wait_for(hooks_have_ended)
+        assert job.returncode == 0 and set(SITE.rglob("*")) == before
+    finally:
+        accounts.write_text(accounts.read_text() + SITE_ACCOUNT)
+        os.chown(SITE / "users", SITE_UID, SITE_UID)
 
 
 def test_the_owner_can_neither_forge_nor_suppress_the_site_s_record():

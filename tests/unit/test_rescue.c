@@ -43,7 +43,7 @@ static int set_up(void **state) {
     use_local(&node->scratch);
     node->folder = ((struct scratch *)node->scratch)->root;
     node->service =
-        (struct hook_service){&node->context, 2, .answer_fd = memfd_create("answer", 0), .site_user = 65534};
+        (struct hook_service){&node->context, 2, .answer_fd = memfd_create("answer", 0), .site_user = 469};
     TEXT_SET(node->service.cgroup, "%s/job_1", node->folder);
     node->policy.of[POLICY_RESCUE_MEMORY].number = 20 * MIB;
     hook_serve(&node->service, &(struct hook_message){HOOK_SETTINGS, .graces[HR_MEMORY] = 20 * MIB});
