@@ -19,7 +19,8 @@ HR_BEGIN_DECLS
  *
  * "cpus", "tasks" and "gpus" are the whole job's, and memory is that of one node. "job_id" is the batch
  * system's, and "try" counts a requeued job's starts from 0. The owner's requests are there if headroom
- * changed them. */
+ * changed them. "script_hash" is of a submitted script's whole text. "unvaried" has fingerprints in place of
+ * the numbers from scripts and settings files that the run does not keep. */
 #define HR_ATTRIBUTES(ROW)                                                                  \
     ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
     ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
@@ -46,7 +47,9 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_JOB_ID, "job_id", "job", HR_UNIT_TEXT, 1)                                   \
     ROW(HR_ATTR_TRY, "try", "try", HR_UNIT_COUNT, 1)                                        \
     ROW(HR_ATTR_OWNER_MEMORY, "owner_memory", "owner's memory", HR_UNIT_BYTES, 1)           \
-    ROW(HR_ATTR_OWNER_TIME, "owner_walltime", "owner's time", HR_UNIT_SECONDS, 1)
+    ROW(HR_ATTR_OWNER_TIME, "owner_walltime", "owner's time", HR_UNIT_SECONDS, 1)           \
+    ROW(HR_ATTR_SCRIPT_HASH, "script_hash", "script", HR_UNIT_TEXT, 1)                      \
+    ROW(HR_ATTR_UNVARIED, "unvaried", "fingerprints", HR_UNIT_TEXT, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
 
@@ -94,6 +97,10 @@ bool hr_job_next(const struct hr_job *job, size_t *cursor, struct hr_attribute *
 
 /* Where a job has several inputs, their sizes are parameters with this name and a count from 1. */
 #define HR_INPUT_PARAMETER "size of input "
+
+/* The names of the numbers from a settings file, and from a submitted script, start with these. */
+#define HR_SETTING_PARAMETER "setting "
+#define HR_SCRIPT_PARAMETER "script "
 
 /* The parameter lasts only for the call. A flag's value is empty text. Returns 0 or -ENOMEM. */
 typedef void hr_parameter_visitor(const struct hr_attribute *parameter, void *context);

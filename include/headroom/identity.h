@@ -2,7 +2,7 @@
 #ifndef HEADROOM_IDENTITY_H
 #define HEADROOM_IDENTITY_H
 
-#include <headroom/run.h>
+#include <headroom/attributes.h>
 #include <stdbool.h>
 
 HR_BEGIN_DECLS
@@ -33,6 +33,19 @@ typedef bool hr_operand_visitor(const struct hr_operand *operand, void *context)
 /* `argv` ends with NULL. Returns 0, or -ENOMEM with an empty identity. */
 int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, struct hr_identity *identity);
 
+/* The parameters are parts of the script's text, so any of them may be a secret. */
+struct hr_script_visitors {
+    hr_operand_visitor *operand; /* may be NULL */
+    hr_parameter_visitor *parameter;
+    void *context;
+    HR_RESERVED(2);
+};
+
+/* The same for the text of a shell script, of which the identity keeps no text but the names of its first
+ * programs. Those are its name and its command, and its arguments are a digest. */
+int hr_identify_script(const char *text, const struct hr_script_visitors *visitors,
+                       struct hr_identity *identity);
+
 /* Recognises a job afresh from its stored command, and looks at no file. Returns true, with a name and
  * arguments, if an earlier version named it otherwise. A name that a user or a scheduler gave is kept. */
 bool hr_identify_stored(const struct hr_job *job, struct hr_identity *identity);
@@ -43,6 +56,9 @@ void hr_name_kind(const char *name, char kind[HR_KIND_SIZE]);
 
 /* Returns a copy of a shell line with its secrets replaced by "***", for free(); NULL if memory runs out. */
 char *hr_mask_line(const char *line);
+
+/* Replaces each long random word, such as a key or a hash, with "***". The text never gets longer. */
+void hr_mask_random_words(char *text);
 
 HR_END_DECLS
 

@@ -46,7 +46,10 @@ static int recognise(const struct task_list *list, struct task *task, const stru
         inputs_add_tree(&given, task->input);
     struct hr_job *job = &task->work.job;
     *job = list->common.job;
-    job->name = strdup(task->name ? task->name : identity.name);
+    char *name = strdup(task->name ? task->name : identity.name);
+    if (name)
+        hr_mask_random_words(name);
+    job->name = name;
     job->arguments = strdup(identity.arguments);
     job->input_bytes += inputs_bytes(task->input || defaults->hints.input_count ? &given : &found);
     job->cpus = task->work.limits.request_cpus;

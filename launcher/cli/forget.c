@@ -26,12 +26,13 @@ static int count_ended(const struct record *record, void *count) {
 static int forget_each(struct history *history, struct site *site, const struct forget_options *settings,
                        char **ids, struct error *error) {
     struct history_filter filter = selection_filter(&settings->selection);
+    bool wipes = settings->all && !site && !settings->dry_run;
     int total = 0;
     do {
         filter.id = *ids;
-        int result = settings->dry_run ? history_each(history, &filter, count_ended, &total, error)
-                                       : history_forget(history, site, &filter, error);
-        if (result < 0)
+        int result = settings->dry_run || wipes ? history_each(history, &filter, count_ended, &total, error)
+                                                : history_forget(history, site, &filter, error);
+        if (result < 0 || (wipes && (result = history_wipe(history, error)) < 0))
             return result;
         total += result;
     } while (*ids && *++ids);

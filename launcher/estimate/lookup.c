@@ -1,4 +1,5 @@
 #include "estimate/lookup.h"
+#include "history/unvaried.h"
 #include "monitor/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
@@ -173,8 +174,14 @@ struct job_shape lookup_latest_shape(const struct lookup *lookup) {
     return latest ? description_shape(latest) : (struct job_shape){0};
 }
 
+static int learn_restored(const struct record *record, void *context) {
+    struct lookup *lookup = context;
+    return unvaried_visit(record, &lookup->steps->job, learn, lookup);
+}
+
 int lookup_widen(struct lookup *lookup, struct error *error) {
-    return history_each(lookup->history, &(struct history_filter){.newest = WIDE_RUNS}, learn, lookup, error);
+    return history_each(lookup->history, &(struct history_filter){.newest = WIDE_RUNS}, learn_restored,
+                        lookup, error);
 }
 
 const struct hr_run *lookup_run(const struct lookup *lookup, const char *id) {

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include <errno.h>
 #include <math.h>
+#include <sys/param.h>
 
 /* An added run was published at no time, so it never replaces one that headroom recorded or added before. */
 #define NEVER_PUBLISHED 0
@@ -23,27 +24,25 @@
 /* The file is in place before the index lists it. Should the index then fail, the next reader folds the file
  * in. */
 static int publish_added(struct history *history) {
-    char sql[160];
     int result = runfile_commit(&history->added, clock_epoch_sec());
-    snprintf(sql, sizeof sql, "INSERT INTO indexed_files VALUES ('%s')", history->added.name.text);
+    struct runfile_name name = history->added.name;
     runfile_release(&history->added);
-    return result < 0 ? result : database_run(&history->database, sql);
+    return result < 0 ? result : store_index_file(history, name.text);
 }
 
 static int store_added(struct history *history, const struct packed *packed) {
-    int result = rows_put(packed, &history->database);
-    if (result <= 0 || !history->home.shared)
-        return result < 0 ? result : 0;
-    result = runfile_add(&history->added, packed);
-    return result == 0 && history->added.count == RUNFILE_FULL_RUNS ? publish_added(history) : result;
+    int result =
+        history->home.shared ? runfile_add(&history->added, packed) : rows_put(packed, &history->database);
+    return result == 0 && history->added.count == RUNFILE_FULL_RUNS ? publish_added(history) : MIN(result, 0);
 }
 
 /* Stores the next rows in one transaction. Returns 1 if there may be more. */
 static int store_batch(struct history *history, sqlite3_stmt *rows) {
     int more = 1, result = database_run(&history->database, "BEGIN IMMEDIATE");
     for (size_t i = 0; i < COMMIT_RUNS && result == 0 && (more = statement_step(rows)) > 0; i++) {
-        struct packed packed = statement_packed(rows, 0);
-        result = store_added(history, &packed);
+        struct packed packed;
+        if ((result = rows_packed(&history->database, sqlite3_column_value(rows, 0), &packed)) == 0)
+            result = store_added(history, &packed);
     }
     if (result == 0 && history->added.count > 0)
         result = publish_added(history);
@@ -91,8 +90,10 @@ static int store_waiting(struct history *history) {
         result = rows_end_overlay(&history->database);
     if (result == 0)
         result = store_batches(history);
-    if (result == 0)
-        result = database_run(&history->database, "DROP TABLE added; BEGIN IMMEDIATE");
+    if (result < 0 || (result = database_run(&history->database, "DROP TABLE added")) < 0 ||
+        history->home.shared)
+        return result;
+    result = database_run(&history->database, "BEGIN IMMEDIATE");
     return result < 0 ? result : trim(history);
 }
 
@@ -167,9 +168,10 @@ int history_add(struct history *history, const struct record *record, struct err
 int history_flush(struct history *history, struct error *error) {
     int result = history->waiting_count > 0 ? store_waiting(history) : 0, evicted = history->evicted_count;
     history->evicted_count = 0;
-    if (result == 0)
-        store_fold_all(history); /* so that the next reader finds nothing left to reindex */
-    if (result == 0 && history->home.shared)
-        run_folder_compact(&history->home.runs, history->home.max_runs);
-    return result < 0 ? store_fail(history, result, error) : evicted;
+    if (result < 0)
+        return store_fail(history, result, error);
+    store_fold_all(history); /* so that the next reader finds nothing left to reindex */
+    int64_t before = rows_count(&history->database);
+    store_tidy_all(history);
+    return evicted + (int)MAX(before - rows_count(&history->database), 0);
 }

@@ -4,6 +4,7 @@
 #include "history/repeats.h"
 #include "history/site_search.h"
 #include "history/store.h"
+#include "history/unvaried.h"
 #include "os/clock.h"
 #include <errno.h>
 #include <string.h>
@@ -70,9 +71,10 @@ static bool is_own_try(const struct hr_job *job, const struct hr_run *run) {
 
 static int offer(const struct record *record, void *context) {
     struct candidate_search *search = context;
-    if (same_text(record->run.job.id, search->job->id) || is_own_try(search->job, &record->run))
+    if (same_text(record->run.job.id, search->job->id) || record->left_work ||
+        is_own_try(search->job, &record->run))
         return 0;
-    int result = search->visit(record, search->context);
+    int result = unvaried_visit(record, search->job, search->visit, search->context);
     search->visit_error = result < 0 ? result : 0;
     return result < 0 ? -ECANCELED : 0;
 }
@@ -96,14 +98,14 @@ static int offer_rows(struct database *database, const struct visit_cursor *last
     if (result < 0 ||
         (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
         return result;
-    statement_bind_job(rows, search->job);
+    statement_bind_job(rows, search->job, database->places);
     statement_bind_size(rows, 10, search->job, -1);
     statement_bind_size(rows, 11, search->job, 1);
     sqlite3_bind_int64(rows, 8, last->seq);
     sqlite3_bind_int(rows, 9, search->is_brief ? BRIEF_DIVISOR : 1);
     while (result >= 0 && (result = statement_step(rows)) > 0) {
         sqlite3_bind_int64(fetch, 1, sqlite3_column_int64(rows, 0));
-        result = statement_each(fetch, offer_packed, search);
+        result = rows_each(database, fetch, offer_packed, search);
     }
     return result;
 }

@@ -13,7 +13,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define FOLDER "running"
 #define NAME_HASH_DIGITS 8
 #define ID_HASH_DIGITS 16
 #define MAX_SIBLINGS 32
@@ -67,12 +66,13 @@ static struct record with_identity(const struct record *record) {
 
 static struct runfile_name path_of(const struct record *record) {
     struct runfile_name path;
-    snprintf(path.text, sizeof path.text, FOLDER "/%s", name_of(record).text);
+    snprintf(path.text, sizeof path.text, HOME_RUNNING "/%s", name_of(record).text);
     return path;
 }
 
 int checkpoint_write(const struct home *home, const struct record *record, double published_sec) {
-    AUTO_CLOSE int folder_fd = subfolder_open(home->fd, FOLDER, home->runs.file_mode & S_IROTH ? 0755 : 0700);
+    AUTO_CLOSE int folder_fd =
+        subfolder_open(home->fd, HOME_RUNNING, home->runs.file_mode & S_IROTH ? 0755 : 0700);
     struct record stamped = with_identity(record);
     return folder_fd < 0 ? folder_fd
                          : run_folder_put(&(struct run_folder){folder_fd, home->runs.file_mode},
@@ -216,7 +216,7 @@ static int read_files(struct checkpoint_scan *scan, packed_visitor *visit) {
 }
 
 static int scan_folder(struct checkpoint_scan *scan, packed_visitor *visit) {
-    AUTO_CLOSE int folder_fd = scan->home->fd < 0 ? -ENOENT : subfolder_open(scan->home->fd, FOLDER, 0);
+    AUTO_CLOSE int folder_fd = scan->home->fd < 0 ? -ENOENT : subfolder_open(scan->home->fd, HOME_RUNNING, 0);
     if (folder_fd < 0)
         return folder_fd == -ENOENT ? 0 : folder_fd;
     scan->folder_fd = folder_fd;

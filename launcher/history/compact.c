@@ -28,6 +28,17 @@ bool run_folder_lock(const struct run_folder *folder) {
            utimensat(folder->fd, LOCK_NAME, NULL, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+int run_folder_await_lock(const struct run_folder *folder) {
+    for (double deadline = clock_monotonic_sec() + LOCK_STALE_SEC + 5; !run_folder_lock(folder);
+         clock_sleep(0.05)) {
+        if (errno != EEXIST && errno != ENOENT)
+            return -errno;
+        if (clock_monotonic_sec() > deadline)
+            return -EBUSY;
+    }
+    return 0;
+}
+
 void run_folder_unlock(const struct run_folder *folder) {
     unlinkat(folder->fd, LOCK_NAME, AT_REMOVEDIR);
 }
@@ -73,6 +84,11 @@ static int replace(const struct run_folder *folder, struct listed_file *const *f
             runfile_set_aside(folder->fd, files[i]->name.text);
     }
     return result;
+}
+
+int run_folder_rewrite(const struct run_folder *folder, struct listed_file *file) {
+    utimensat(folder->fd, LOCK_NAME, NULL, AT_SYMLINK_NOFOLLOW);
+    return replace(folder, &file, 1, (struct rewrite){0});
 }
 
 /* Picks the oldest files with `least` to `most` runs. Returns 0 unless they are worth merging. */
@@ -174,16 +190,11 @@ static int purge_file(const struct run_folder *folder, struct listed_file *file,
 }
 
 int run_folder_purge(const struct run_folder *folder, record_visitor *is_dropped, void *context) {
-    /* A merge at the same time would bring the runs back. */
-    for (double deadline = clock_monotonic_sec() + LOCK_STALE_SEC + 5; !run_folder_lock(folder);
-         clock_sleep(0.05)) {
-        if (errno != EEXIST && errno != ENOENT)
-            return -errno;
-        if (clock_monotonic_sec() > deadline)
-            return -EBUSY;
-    }
+    int result = run_folder_await_lock(folder); /* a merge at the same time would bring the runs back */
+    if (result < 0)
+        return result;
     CLEANUP(file_list_release) struct file_list list = {0};
-    int result = run_folder_list(folder, &list);
+    result = run_folder_list(folder, &list);
     for (size_t i = 0; i < list.count && result == 0; i++)
         result = purge_file(folder, &list.files[i], is_dropped, context);
     run_folder_unlock(folder);

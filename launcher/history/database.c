@@ -24,8 +24,10 @@ static const char schema[] =
     "CREATE INDEX by_command ON runs (command_key, start) WHERE command_key IS NOT NULL;"
     "CREATE INDEX by_input ON runs (input_key, start) WHERE input_key IS NOT NULL;"
     "CREATE INDEX by_request ON runs (request_key, start) WHERE request_key IS NOT NULL;"
-    "CREATE TABLE indexed_files (name TEXT PRIMARY KEY) WITHOUT ROWID;"
-    "CREATE TABLE generation (number INTEGER);"
+    "CREATE TABLE indexed_files (name TEXT PRIMARY KEY, needs_masking INTEGER) WITHOUT ROWID;"
+    "CREATE TABLE places (id TEXT, file TEXT, offset INTEGER, size INTEGER, PRIMARY KEY (id, file)) WITHOUT "
+    "ROWID;"
+    "CREATE INDEX by_file ON places (file);"
     "PRAGMA user_version = 1; COMMIT";
 _Static_assert(HISTORY_FORMAT == 1, "the schema states the format");
 
@@ -89,34 +91,9 @@ int statement_step_once(sqlite3_stmt *statement) {
     return result;
 }
 
-struct packed statement_packed(sqlite3_stmt *statement, int column) {
-    unsigned char *bytes = (unsigned char *)sqlite3_column_blob(statement, column);
-    return (struct packed){bytes, bytes ? (size_t)sqlite3_column_bytes(statement, column) : 0};
-}
-
 void statement_release(sqlite3_stmt **statement) {
     sqlite3_finalize(*statement);
     *statement = NULL;
-}
-
-int statement_each(sqlite3_stmt *rows, packed_visitor *visit, void *context) {
-    int result = 0;
-    while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct packed packed = statement_packed(rows, 0);
-        result = visit(&packed, context);
-        result = result == -EBADMSG ? 0 : result;
-    }
-    sqlite3_reset(rows);
-    return result;
-}
-
-int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
-                  void *context) {
-    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
-    int result = database_prepare(database, sql, &rows);
-    if (result == 0)
-        sqlite3_bind_text(rows, 1, text, -1, SQLITE_STATIC);
-    return result < 0 ? result : statement_each(rows, visit, context);
 }
 
 int database_finish(struct database *database, int result) {
@@ -251,10 +228,19 @@ int database_open(struct database *database, const char *path, int timeout_ms) {
     return fallback;
 }
 
+bool database_was_deleted(struct database *database) {
+    int has_moved = 0;
+    sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return has_moved;
+}
+
 void database_close(struct database *database) {
     statement_release(&database->put);
     statement_release(&database->outranked);
     statement_release(&database->find);
+    statement_release(&database->place);
+    statement_release(&database->unplace);
+    statement_release(&database->locate);
     sqlite3_close(database->handle);
     database->handle = NULL;
 }

@@ -8,7 +8,8 @@
 #include "text/message.h"
 #include <sqlite3.h>
 
-/* A row is a packed run, beside the few columns by which runs are looked up. */
+/* A row is a packed run, beside the few columns by which runs are looked up. In an index, the data is only
+ * the run's id, as text, and the name and label are hashes. */
 #define RUN_COLUMNS                                                                                       \
     "(seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, revision INTEGER, status TEXT, start REAL, " \
     "user TEXT, name TEXT, label TEXT, node TEXT, command_key INTEGER, input_key INTEGER, request_key "   \
@@ -18,9 +19,10 @@
 
 struct database {
     sqlite3 *handle;
-    sqlite3_stmt *put, *outranked, *find;
-    bool is_temporary; /* nothing written to it lasts */
-    int write_error;   /* why it is open for reading alone */
+    sqlite3_stmt *put, *outranked, *find, *place, *unplace, *locate;
+    struct places *places; /* of an index; else NULL */
+    bool is_temporary;     /* nothing written to it lasts */
+    int write_error;       /* why it is open for reading alone */
 };
 
 /* Looks at the file's header only, in microseconds. A file that is not there is fine. */
@@ -36,15 +38,11 @@ int database_open(struct database *database, const char *path, int timeout_ms);
 int database_open_immutable(struct database *database, const char *path);
 void database_close(struct database *database);
 
+/* Whether its file has been deleted or moved since it was opened. */
+bool database_was_deleted(struct database *database);
+
 int database_run(struct database *database, const char *sql);
 int database_prepare(struct database *database, const char *sql, sqlite3_stmt **statement);
-
-/* Visits the packed run in the first column of each row, going on after -EBADMSG. */
-int statement_each(sqlite3_stmt *rows, packed_visitor *visit, void *context);
-
-/* The same for a query with `text` as its ?1. */
-int database_each(struct database *database, const char *sql, const char *text, packed_visitor *visit,
-                  void *context);
 
 /* Ends a transaction by its outcome so far, and returns the outcome in the end. */
 int database_finish(struct database *database, int result);
@@ -52,7 +50,6 @@ int database_finish(struct database *database, int result);
 /* Returns 1 for a row, and 0 at the end. */
 int statement_step(sqlite3_stmt *statement);
 int statement_step_once(sqlite3_stmt *statement); /* and resets it */
-struct packed statement_packed(sqlite3_stmt *statement, int column);
 void statement_release(sqlite3_stmt **statement);
 
 /* Runs a statement with `argument` as its ?1, if it has one. Gives the first value of its first row, or 0. */

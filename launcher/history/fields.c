@@ -58,6 +58,7 @@ const struct field record_fields[] = {
     {"reused_cache", FIELD_FLOAT, RECORD(run.reused_bytes)},
     {"reuse_is_measured", FIELD_FLAG, RECORD(run.reuse_is_measured)},
     {"stalled", FIELD_FLAG, RECORD(run.is_stalled)},
+    {"left_work", FIELD_FLAG, RECORD(left_work)},
     {0},
 };
 

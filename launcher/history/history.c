@@ -25,6 +25,7 @@ void history_close(struct history *history) {
     merger_release(&history->parts);
     repeats_release(&history->known);
     database_close(&history->database);
+    places_release(&history->places);
     home_close(&history->home);
     free(history);
     if (had_database)
@@ -32,6 +33,7 @@ void history_close(struct history *history) {
 }
 
 static int connect_for_command(struct history *history, bool create) {
+    history->places.is_thorough = true;
     int result = store_connect(history, create);
     for (double deadline = clock_monotonic_sec() + CREATE_TIMEOUT_SEC;
          result == -EBUSY && clock_monotonic_sec() < deadline;) {
@@ -54,8 +56,7 @@ static int load_home(struct history *history) {
         return result;
     if ((result = store_fold_all(history)) == -EUCLEAN)
         return result;
-    if (history->home.shared)
-        run_folder_compact(&history->home.runs, history->home.max_runs);
+    store_tidy_all(history);
     return store_begin_overlay(history);
 }
 
@@ -107,6 +108,7 @@ static int open_history(struct history **opened, const char *site, bool create, 
     snprintf(history->home.path, sizeof history->home.path, "%s", site ? site : "");
     int result = site ? 0 : home_open(&history->home, create, error);
     history->added.folder = history->home.runs;
+    history->places.folder = &history->home.runs;
     if (result == 0 && load && (result = load(history)) < 0)
         result = store_fail(history, result, error);
     if (result < 0)

@@ -53,6 +53,10 @@ int history_resolve(struct history *history, const char *word, char **id, struct
 int history_forget(struct history *history, struct site *site, const struct history_filter *filter,
                    struct error *error);
 
+/* Deletes every ended run of the user's, and every file that may hold one. Only history_has_gaps and
+ * history_close may follow. */
+int history_wipe(struct history *history, struct error *error);
+
 /* Says in one sentence what was skipped as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
 

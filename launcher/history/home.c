@@ -2,7 +2,6 @@
 
 #include "os/cleanup.h"
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "os/random.h"
 #include "text/hash.h"
@@ -91,7 +90,7 @@ static int choose_storage(struct home *home, struct error *error) {
     home->shared =
         marked || (automatic ? is_network_file_system(home->fd) : strcasecmp(choice, "shared") == 0);
     if (home->shared && !marked)
-        home_next_generation(home);
+        home_renew_mark(home);
     return 0;
 }
 
@@ -147,19 +146,12 @@ void home_close(struct home *home) {
     fd_close(&home->runs.fd);
 }
 
-int64_t home_generation(const struct home *home) {
-    uint64_t generation = 0;
-    file_read_number(home->fd, SHARED_MARK, &generation);
-    return (int64_t)generation;
-}
-
-int home_next_generation(const struct home *home) {
+void home_renew_mark(const struct home *home) {
     CLEANUP(draft_release) struct draft file = {0};
-    int result = draft_begin(&file, home->fd, 0600);
-    if (result < 0)
-        return result;
+    if (draft_begin(&file, home->fd, 0600) < 0)
+        return;
     fprintf(file.stream, "%" PRIu64 "\n", random_number() / 2);
-    return draft_commit(&file, SHARED_MARK);
+    draft_commit(&file, SHARED_MARK);
 }
 
 /* Anyone can make a folder of this name in /var/tmp, so it must prove to be ours alone. */
@@ -179,7 +171,8 @@ bool home_index_path(const struct home *home, char path[PATH_MAX]) {
     for (size_t i = 0; real && i < (chosen ? 1 : COUNT_OF(bases)); i++) {
         int length = snprintf(path, PATH_MAX, "%s/headroom-index-%u", bases[i], geteuid());
         if (length < PATH_MAX - NAME_MAX && is_private_and_local(path)) {
-            snprintf(path + length, NAME_MAX, "/%016" PRIx64 "-v%d.db", hash_text(real), HISTORY_FORMAT);
+            snprintf(path + length, NAME_MAX, "/%016" PRIx64 "-places-%d.db", hash_text(real),
+                     RECOGNITION_VERSION);
             return true;
         }
     }

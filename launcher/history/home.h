@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #define HOME_DATABASE "history.db"
+#define HOME_RUNNING "running"
 #define HOME_DEFAULT_MAX_RUNS 250000
 
 struct home {
@@ -22,9 +23,9 @@ void home_close(struct home *home);
 /* Returns a descriptor for a subfolder, and makes it first if `mode` is not 0. */
 int subfolder_open(int parent_fd, const char *name, mode_t mode);
 
-/* Changes whenever runs are forgotten, which tells each node that its index is out of date. */
-int64_t home_generation(const struct home *home);
-int home_next_generation(const struct home *home);
+/* Writes the mark of a shared folder anew. That also makes a node with release 0.2 empty its index, which
+ * holds whole runs, so it is done whenever runs are forgotten. */
+void home_renew_mark(const struct home *home);
 
 /* Where this node keeps its index of a shared folder; false if there is no safe place. */
 bool home_index_path(const struct home *home, char path[PATH_MAX]);

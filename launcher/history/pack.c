@@ -201,7 +201,7 @@ static int put_record(FILE *out, const struct record *record, double published_s
     put_integer(out, run->status);
     put_integer(out, run->job.has_submit * PACK_HAS_SUBMIT | record->has_exit_code * PACK_HAS_EXIT_CODE |
                          has_read * PACK_HAS_READ | PACK_HAS_TRAILER | PACK_IS_RECOGNISED |
-                         PACK_HAS_JOB_ROWS);
+                         PACK_HAS_JOB_ROWS | PACK_IS_MASKED);
     put_fields(out, record_fields, record);
     if (run->status == HR_RUNNING)
         put_fields(out, progress_fields, &record->progress);

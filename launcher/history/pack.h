@@ -18,7 +18,7 @@
  * to. */
 #pragma once
 
-#include "history/record.h"
+#include "history/masking.h"
 #include <headroom/identity.h>
 
 /* Longer texts and lists are cut. Together these keep a record below PACK_MAX_BYTES. */
@@ -35,15 +35,19 @@ enum { PACK_HAS_SUBMIT = 1, PACK_HAS_EXIT_CODE = 2, PACK_HAS_READ = 4, PACK_HAS_
 
 /* The run was named by today's rules; any other is recognised afresh as it is unpacked. When the rules next
  * change, this takes a new bit, and RECOGNITION_VERSION goes up. */
-enum { PACK_IS_RECOGNISED = 16, RECOGNITION_VERSION = 1 };
+enum { PACK_IS_RECOGNISED = 16, RECOGNITION_VERSION = 2 };
 
 /* Without this, "account" is the only attribute of the table, and any other key is a parameter's. */
 enum { PACK_HAS_JOB_ROWS = 32 };
+
+/* The run was masked by today's rules. Any other is masked as it is unpacked, until it is packed anew. */
+enum { PACK_IS_MASKED = 64 };
 
 struct packed {
     unsigned char *bytes;
     size_t size;
     bool is_checked; /* by packed_check, so unpacking need not */
+    size_t offset;   /* in the run file that it was read from */
 };
 
 typedef int packed_visitor(const struct packed *packed, void *context);
@@ -74,6 +78,7 @@ struct unpacked {
     struct hr_point points[HR_MAX_SERIES][HR_MAX_POINTS];
     struct hr_part parts[HR_MAX_PARTS];
     struct hr_identity identity; /* of a run that was recognised afresh */
+    struct masked_record masked;
 };
 
 /* Gives a run the name that its command has today, which it then borrows from `identity`. */
@@ -84,6 +89,12 @@ int record_unpack(const struct packed *packed, struct unpacked *unpacked);
 
 /* Faster, and only for its fields and attributes. It may not notice damage. */
 int record_peek(const struct packed *packed, struct unpacked *unpacked);
+
+/* Whether the bytes may hold what today's rules would mask. */
+bool packed_needs_masking(const struct packed *packed);
+
+/* Lends a visitor the packed record, or in its place a masked one if it needs that. */
+int packed_visit_masked(const struct packed *packed, packed_visitor *visit, void *context);
 
 /* Unpacks a record and lends it to a visitor. */
 int packed_visit(const struct packed *packed, bool with_events, record_visitor *visit, void *context);

@@ -15,25 +15,31 @@ static const char *const conditions[] = {
     " AND start < ?6",
 };
 
-/* For what is in no column, since few queries ask for it. */
+/* For what is in no column, since few queries ask for it, and for the names that an index has only as hashes.
+ */
 static void accepts(sqlite3_context *context, int count, sqlite3_value **values) {
-    struct packed packed = {(void *)sqlite3_value_blob(values[0]), (size_t)sqlite3_value_bytes(values[0])};
+    struct history *history = sqlite3_user_data(context);
+    struct packed packed;
     struct unpacked unpacked;
-    sqlite3_result_int(context, count == 1 && record_peek(&packed, &unpacked) == 0 &&
-                                    history_filter_accepts(sqlite3_user_data(context), &unpacked.record));
+    sqlite3_result_int(context,
+                       count == 1 && rows_packed(&history->database, values[0], &packed) == 0 &&
+                           (history->accepted->name ? record_unpack : record_peek)(&packed, &unpacked) == 0 &&
+                           history_filter_accepts(history->accepted, &unpacked.record));
 }
 
 static int prepare_filtered(struct history *history, const char *head, const struct history_filter *filter,
                             const char *tail, sqlite3_stmt **statement) {
-    const char *texts[] = {filter->id, filter->name, filter->user, filter->status};
+    bool has_hashes = history->database.places;
+    const char *texts[] = {filter->id, has_hashes ? NULL : filter->name, filter->user, filter->status};
     double times[] = {filter->since_sec, filter->before_sec};
     char sql[1024], *end = stpcpy(stpcpy(sql, head), " WHERE 1");
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
         if (i < COUNT_OF(texts) ? texts[i] != NULL : times[i - COUNT_OF(texts)] != 0)
             end = stpcpy(end, conditions[i]);
-    if (filter->account || filter->qos || filter->job_id) {
-        sqlite3_create_function(history->database.handle, "accepts", 1, SQLITE_UTF8, (void *)filter, accepts,
-                                NULL, NULL);
+    if (filter->account || filter->qos || filter->job_id || (has_hashes && filter->name)) {
+        history->accepted = filter;
+        sqlite3_create_function(history->database.handle, "accepts", 1, SQLITE_UTF8, history, accepts, NULL,
+                                NULL);
         end = stpcpy(end, " AND accepts(data)");
     }
     stpcpy(filter->id ? end : stpcpy(end, " AND id NOT IN (SELECT id FROM repeats)"), tail);
@@ -83,8 +89,11 @@ int history_each(struct history *history, const struct history_filter *filter, r
     int result = hide_repeats(history, filter);
     result = result < 0 ? result : select_runs(history, filter, &rows);
     while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct packed packed = statement_packed(rows, 0);
-        result = packed_visit(&packed, filter->with_events, visit, context);
+        struct packed packed;
+        if ((result = rows_packed(&history->database, sqlite3_column_value(rows, 0), &packed)) == -ENOENT)
+            result = 0;
+        else if (result == 0)
+            result = packed_visit(&packed, filter->with_events, visit, context);
         if (result < 0 && result != -EBADMSG)
             return error_errno(error, result, "cannot list the runs");
         history->damaged_count += result < 0;
@@ -145,11 +154,9 @@ bool history_has_gaps(const struct history *history, struct error *note) {
 }
 
 bool history_is_full(struct history *history) {
-    int64_t count = 0;
     if (history->site)
         return site_is_full(history->site);
-    database_number(&history->database, "SELECT count(*) FROM main.runs", 0, &count);
-    return (size_t)count >= history->home.max_runs;
+    return (size_t)rows_count(&history->database) >= history->home.max_runs;
 }
 
 int history_each_running(record_visitor *visit, void *context, struct error *error) {
@@ -177,7 +184,9 @@ static int purge_files(struct history *history, struct site *site) {
         result = checkpoint_purge(&history->home, is_forgotten, lookup);
     if (result == 0)
         result = run_folder_purge(&history->home.runs, is_forgotten, lookup);
-    return result < 0 || !history->home.shared ? result : home_next_generation(&history->home);
+    if (history->home.shared)
+        home_renew_mark(&history->home);
+    return result;
 }
 
 /* Returns how many runs it put in the table `forgotten`, not counting their repeats. */

@@ -61,6 +61,7 @@ struct record {
     const char *neighbours[RECORD_MAX_NEIGHBOURS]; /* ids of the runs it was matched with; unused ones NULL */
     struct progress progress;                      /* only while the status is running */
     bool is_memory_error;           /* its status is oom because its runtime said so, and nothing killed it */
+    bool left_work;                 /* it ended with work going on in the background, which is not measured */
     const struct hr_output *output; /* only from a trace, for replay; never stored or written */
     size_t output_count;
 };

@@ -31,36 +31,60 @@ static int read_progress(struct database *database, struct reindexed *done) {
 }
 
 int reindex_steps_left(struct database *database) {
-    struct reindexed done;
-    int result = read_progress(database, &done);
+    struct reindexed done = {0};
+    int result = database->places ? 0 : read_progress(database, &done);
     return result < 0 ? result
                       : (int)MIN(howmany(done.low, STEP_ROWS) + howmany(done.last - done.high, STEP_ROWS),
                                  INT16_MAX);
+}
+
+struct row_rewriting {
+    sqlite3_stmt *rows, *update;
+    bool has_rewritten;
+};
+
+static int update_row(const struct packed *packed, void *context) {
+    struct row_rewriting *rewriting = context;
+    struct unpacked unpacked;
+    int result = record_unpack(packed, &unpacked);
+    if (result < 0)
+        return result;
+    statement_bind_job(rewriting->update, &unpacked.record.run.job, false);
+    sqlite3_bind_int64(rewriting->update, 8, sqlite3_column_int64(rewriting->rows, 1));
+    sqlite3_bind_blob64(rewriting->update, 9, packed->bytes, packed->size, SQLITE_STATIC);
+    rewriting->has_rewritten = true;
+    return statement_step_once(rewriting->update);
+}
+
+static int rewrite_row(const struct packed *packed, void *rewriting) {
+    return packed_needs_masking(packed) ? packed_visit_masked(packed, update_row, rewriting) : 0;
 }
 
 static int reindex_rows(struct database *database, int64_t low, int64_t high) {
     AUTO_FINALIZE sqlite3_stmt *rows = NULL;
     AUTO_FINALIZE sqlite3_stmt *update = NULL;
     int result =
-        database_prepare(database, "SELECT seq, data FROM main.runs WHERE seq > ?1 AND seq <= ?2", &rows);
-    if (result < 0 ||
-        (result = database_prepare(database,
-                                   "UPDATE main.runs SET name = ?2, command_key = ?5 WHERE seq = ?8"
-                                   " AND (name IS NOT ?2 OR command_key IS NOT ?5)",
-                                   &update)) < 0)
+        database_prepare(database, "SELECT data, seq FROM main.runs WHERE seq > ?1 AND seq <= ?2", &rows);
+    if (result < 0 || (result = database_prepare(
+                           database,
+                           "UPDATE main.runs SET name = ?2, label = ?3, command_key = ?5, input_key = ?6,"
+                           " request_key = ?7, data = ?9 WHERE seq = ?8",
+                           &update)) < 0)
         return result;
     sqlite3_bind_int64(rows, 1, low);
     sqlite3_bind_int64(rows, 2, high);
-    while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct unpacked unpacked;
-        struct packed packed = statement_packed(rows, 1);
-        if (record_unpack(&packed, &unpacked) < 0)
-            continue;
-        statement_bind_job(update, &unpacked.record.run.job);
-        sqlite3_bind_int64(update, 8, sqlite3_column_int64(rows, 0));
-        result = statement_step_once(update);
-    }
-    return result;
+    struct row_rewriting rewriting = {rows, update};
+    result = rows_each(database, rows, rewrite_row, &rewriting);
+    return result < 0 || !rewriting.has_rewritten
+               ? result
+               : database_run(database, "CREATE TABLE IF NOT EXISTS " REINDEX_REWRITTEN " (unused)");
+}
+
+bool reindex_has_rewritten(struct database *database) {
+    int64_t has_table = 0;
+    database_number(database, "SELECT 1 FROM main.sqlite_master WHERE name = '" REINDEX_REWRITTEN "'", 0,
+                    &has_table);
+    return has_table;
 }
 
 static int write_progress(struct database *database, int64_t low, int64_t high) {

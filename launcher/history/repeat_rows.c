@@ -1,5 +1,6 @@
 #include "history/repeat_rows.h"
 
+#include "history/filter.h"
 #include "os/clock.h"
 #include <errno.h>
 
@@ -11,10 +12,25 @@
 #define BEYOND(condition, otherwise) \
     "ifnull((SELECT start FROM main.runs WHERE " condition " LIMIT 1 OFFSET 4096), " otherwise ")"
 
+struct row_reading {
+    sqlite3_stmt *rows;
+    struct history_filter wanted;
+    struct repeats *repeats;
+};
+
+static int add_row(const struct packed *packed, void *context) {
+    const struct row_reading *reading = context;
+    struct unpacked unpacked;
+    if (record_peek(packed, &unpacked) < 0)
+        return 0;
+    return repeats_add(reading->repeats, &unpacked.record, sqlite3_column_int64(reading->rows, 1),
+                       history_filter_accepts(&reading->wanted, &unpacked.record) ? WANT_NAME : WANT_NOT);
+}
+
 int repeat_rows_read(struct database *database, double first_sec, double last_sec, const char *name,
                      struct repeats *repeats) {
     static const char sql[] =
-        ROWS("data, ?3 IS NULL OR name = ?3 OR name GLOB ?3",
+        ROWS("data",
              "start BETWEEN " BEYOND("start < ?1 ORDER BY start DESC", "0") " AND " BEYOND(
                  "start > ?2 ORDER BY start", "9e99") " AND id NOT IN (SELECT id FROM temp.runs)",
              "1");
@@ -24,14 +40,7 @@ int repeat_rows_read(struct database *database, double first_sec, double last_se
         return result;
     sqlite3_bind_double(rows, 1, first_sec);
     sqlite3_bind_double(rows, 2, last_sec);
-    sqlite3_bind_text(rows, 3, name, -1, SQLITE_STATIC);
-    while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct unpacked unpacked;
-        struct packed packed = statement_packed(rows, 0);
-        if (record_peek(&packed, &unpacked) == 0)
-            result = repeats_add(repeats, &unpacked.record, sqlite3_column_int64(rows, 2),
-                                 sqlite3_column_int(rows, 1) ? WANT_NAME : WANT_NOT);
-    }
+    result = rows_each(database, rows, add_row, &(struct row_reading){rows, {.name = name}, repeats});
     return result < 0 ? result : repeats_resolve(repeats);
 }
 
@@ -51,9 +60,9 @@ static int complete(struct database *database, sqlite3_stmt *fetch, const struct
     CLEANUP(packed_release) struct packed own = {0}, whole = {0};
     struct unpacked unpacked;
     sqlite3_bind_int64(fetch, 1, record->place);
-    int result = statement_each(fetch, packed_copy, &own);
+    int result = rows_each(database, fetch, packed_copy, &own);
     sqlite3_bind_int64(fetch, 1, record->completed_by->place);
-    if (result < 0 || (result = statement_each(fetch, packed_copy, &whole)) < 0 ||
+    if (result < 0 || (result = rows_each(database, fetch, packed_copy, &whole)) < 0 ||
         record_unpack(&whole, &unpacked) < 0)
         return result;
     result = packed_visit(&own, true, put_completed, &(struct completion){database, &unpacked.record});

@@ -22,10 +22,18 @@ void statement_bind_size(sqlite3_stmt *statement, int position, const struct hr_
              (uint64_t)size_class + (uint64_t)step);
 }
 
-void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
+static void bind_hash(sqlite3_stmt *statement, int position, const char *text) {
+    if (text)
+        sqlite3_bind_blob(statement, position, &(uint64_t){hash_text(text)}, sizeof(uint64_t),
+                          SQLITE_TRANSIENT);
+}
+
+void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job, bool is_index) {
     const char *texts[] = {job->user, job->name, job->label, job->node};
     for (int i = 0; i < (int)COUNT_OF(texts); i++)
         sqlite3_bind_text(statement, i + 1, texts[i], -1, SQLITE_STATIC);
+    bind_hash(statement, 2, is_index ? job->name : NULL);
+    bind_hash(statement, 3, is_index ? job->label : NULL);
     char kind[HR_KIND_SIZE];
     hr_name_kind(job->name, kind);
     bind_key(statement, 5, job, job->arguments || job->name, hash_text(kind), hash_text(job->arguments));
@@ -39,25 +47,30 @@ void statement_bind_job(sqlite3_stmt *statement, const struct hr_job *job) {
     bind_key(statement, 7, job, job->requested_sec > 0, (uint64_t)job->requested_sec, (uint64_t)job->cpus);
 }
 
+/* Without `packed`, the row is an index's. */
 static void bind_run(sqlite3_stmt *put, const struct unpacked *unpacked, const struct packed *packed) {
     const struct hr_job *job = &unpacked->record.run.job;
-    statement_bind_job(put, job);
+    statement_bind_job(put, job, !packed);
     sqlite3_bind_text(put, 8, job->id, -1, SQLITE_STATIC);
     sqlite3_bind_int64(put, 9, unpacked->revision);
     sqlite3_bind_text(put, 10, hr_status_name(unpacked->record.run.status), -1, SQLITE_STATIC);
     sqlite3_bind_double(put, 11, job->start_sec);
-    sqlite3_bind_blob64(put, 12, packed->bytes, packed->size, SQLITE_STATIC);
+    if (packed)
+        sqlite3_bind_blob64(put, 12, packed->bytes, packed->size, SQLITE_STATIC);
+    else
+        sqlite3_bind_text(put, 12, job->id, -1, SQLITE_STATIC);
 }
 
 /* A plain `runs` is the overlay's table once there is one. A replaced run gets a new seq. As one statement
  * these would keep a journal for each row, and be several times slower. */
 static int prepare_put(struct database *database) {
-    int result = database->outranked
-                     ? 0
-                     : database_prepare(database,
-                                        "SELECT 1 FROM runs WHERE id = ?1 AND revision >= ?2"
-                                        " UNION ALL SELECT 1 FROM main.runs WHERE id = ?1 AND revision >= ?2",
-                                        &database->outranked);
+    int result =
+        database->outranked
+            ? 0
+            : database_prepare(database,
+                               "SELECT revision FROM runs WHERE id = ?1 AND revision >= ?2"
+                               " UNION ALL SELECT revision FROM main.runs WHERE id = ?1 AND revision >= ?2",
+                               &database->outranked);
     if (result < 0 || database->put)
         return result;
     return database_prepare(
@@ -65,19 +78,62 @@ static int prepare_put(struct database *database) {
         &database->put);
 }
 
-int rows_put(const struct packed *packed, void *context) {
-    struct database *database = context;
-    struct unpacked unpacked;
-    int result = record_unpack(packed, &unpacked);
-    if (result < 0 || (result = prepare_put(database)) < 0)
+/* Stores the row unless it, or a later revision, is there. Sets `is_same` for the former. */
+static int put_row(struct database *database, const struct unpacked *unpacked, const struct packed *packed,
+                   bool *is_same) {
+    int result = prepare_put(database);
+    if (result < 0)
         return result;
-    sqlite3_bind_text(database->outranked, 1, unpacked.record.run.job.id, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(database->outranked, 2, unpacked.revision);
-    if ((result = statement_step_once(database->outranked)) != 0)
+    sqlite3_bind_text(database->outranked, 1, unpacked->record.run.job.id, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(database->outranked, 2, unpacked->revision);
+    result = statement_step(database->outranked);
+    *is_same = result > 0 && sqlite3_column_int64(database->outranked, 0) == unpacked->revision;
+    sqlite3_reset(database->outranked);
+    if (result != 0)
         return result < 0 ? result : 0;
-    bind_run(database->put, &unpacked, packed);
+    bind_run(database->put, unpacked, packed);
     result = statement_step_once(database->put);
     return result < 0 ? result : 1;
+}
+
+int rows_put(const struct packed *packed, void *context) {
+    struct unpacked unpacked;
+    int result = record_unpack(packed, &unpacked);
+    return result < 0 ? result : put_row(context, &unpacked, packed, &(bool){false});
+}
+
+int rows_put_place(const struct packed *packed, const char *file, struct database *index) {
+    struct unpacked unpacked;
+    bool is_same = false;
+    int result = record_unpack(packed, &unpacked);
+    if (result < 0 || (result = put_row(index, &unpacked, NULL, &is_same)) < 0 || (result == 0 && !is_same))
+        return result;
+    return places_add(index, unpacked.record.run.job.id, file, packed, !is_same);
+}
+
+int rows_packed(struct database *database, sqlite3_value *data, struct packed *packed) {
+    *packed = (struct packed){0};
+    if (database->places && sqlite3_value_type(data) == SQLITE_TEXT) {
+        const char *id = (const char *)sqlite3_value_text(data);
+        return id ? places_fetch(database, id, packed) : -ENOMEM;
+    }
+    packed->bytes = (unsigned char *)sqlite3_value_blob(data);
+    packed->size = packed->bytes ? (size_t)sqlite3_value_bytes(data) : 0;
+    return 0;
+}
+
+int rows_each(struct database *database, sqlite3_stmt *rows, packed_visitor *visit, void *context) {
+    int result = 0;
+    while (result >= 0 && (result = statement_step(rows)) > 0) {
+        struct packed packed;
+        if ((result = rows_packed(database, sqlite3_column_value(rows, 0), &packed)) == -ENOENT)
+            result = 0;
+        else if (result == 0)
+            result = visit(&packed, context);
+        result = result == -EBADMSG ? 0 : result;
+    }
+    sqlite3_reset(rows);
+    return result;
 }
 
 int rows_begin_overlay(struct database *database) {
@@ -109,7 +165,7 @@ int rows_find(struct database *database, const char *id, packed_visitor *visit, 
                      : database_prepare(database, "SELECT data FROM all_runs WHERE id = ?1", &database->find);
     if (result == 0)
         sqlite3_bind_text(database->find, 1, id, -1, SQLITE_STATIC);
-    return result < 0 ? result : statement_each(database->find, visit, context);
+    return result < 0 ? result : rows_each(database, database->find, visit, context);
 }
 
 /* Rows are sampled 64 in a row, which lie on few pages. The inner query reads only an index. */
@@ -124,8 +180,10 @@ static int sample_rows(struct database *database, size_t stride, struct eviction
     sqlite3_bind_int64(rows, 1, (int64_t)stride);
     sqlite3_bind_int64(rows, 2, (int64_t)(random_number() % stride));
     while (result >= 0 && (result = statement_step(rows)) > 0) {
-        struct packed packed = statement_packed(rows, 1);
-        result = eviction_add(eviction, &packed, sqlite3_column_int64(rows, 0));
+        struct packed packed;
+        result = rows_packed(database, sqlite3_column_value(rows, 1), &packed);
+        if (result == 0)
+            result = eviction_add(eviction, &packed, sqlite3_column_int64(rows, 0));
     }
     return result;
 }
@@ -142,6 +200,12 @@ static int evict(struct database *database, size_t stored, size_t excess) {
         result = statement_step_once(delete);
     }
     return result < 0 ? result : (int)eviction.count;
+}
+
+int64_t rows_count(struct database *database) {
+    int64_t count = 0;
+    database_number(database, "SELECT count(*) FROM main.runs", 0, &count);
+    return count;
 }
 
 int rows_trim(struct database *database, size_t most_runs) {

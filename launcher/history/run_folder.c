@@ -15,7 +15,8 @@
 
 #define ABANDONED_AFTER_SEC 86400
 
-int runfile_add(struct runfile *file, const struct packed *packed) {
+static int write_packed(const struct packed *packed, void *context) {
+    struct runfile *file = context;
     uint32_t size = htole32((uint32_t)packed->size);
     int result = file->draft.stream ? 0 : draft_begin(&file->draft, file->folder.fd, file->folder.file_mode);
     if (result < 0)
@@ -25,6 +26,10 @@ int runfile_add(struct runfile *file, const struct packed *packed) {
                    fwrite(packed->bytes, packed->size, 1, file->draft.stream) == 1
                ? 0
                : -errno;
+}
+
+int runfile_add(struct runfile *file, const struct packed *packed) {
+    return packed_visit_masked(packed, write_packed, file);
 }
 
 static int rename_into_place(struct runfile *file, double published_sec) {
@@ -72,8 +77,8 @@ static int read_packed(FILE *stream, off_t *left, struct packed *packed) {
 
 static int read_all(FILE *stream, off_t left, packed_visitor *visit, void *context) {
     bool damaged = left == 0;
-    while (left > 0) {
-        CLEANUP(packed_release) struct packed packed = {0};
+    for (const off_t size = left; left > 0;) {
+        CLEANUP(packed_release) struct packed packed = {.offset = (size_t)(size - left) + sizeof(uint32_t)};
         int result = read_packed(stream, &left, &packed);
         if (result < 0)
             return result;
@@ -107,7 +112,7 @@ int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *c
 
 void runfile_set_aside(int folder_fd, const char *name) {
     char damaged[NAME_MAX + 1];
-    snprintf(damaged, sizeof damaged, "%s.damaged", name);
+    snprintf(damaged, sizeof damaged, "%s" RUNFILE_DAMAGED, name);
     renameat(folder_fd, name, folder_fd, damaged);
 }
 

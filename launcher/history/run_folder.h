@@ -17,6 +17,9 @@
 /* A file of this many runs is full, and is merged with no other. */
 #define RUNFILE_FULL_RUNS 1024
 
+/* Ends the name of a file that was set aside. */
+#define RUNFILE_DAMAGED ".damaged"
+
 struct run_folder {
     int fd; /* -1 stands for an empty folder */
     mode_t file_mode;
@@ -34,6 +37,7 @@ struct runfile {
     size_t count;
 };
 
+/* A record of an earlier release is masked on its way in. */
 int runfile_add(struct runfile *file, const struct packed *packed);
 
 /* Syncs the file to the disk and gives it its name, unless it is empty. */
@@ -77,7 +81,11 @@ struct listed_file *file_list_find(const struct file_list *list, const char *nam
 /* Keeps two nodes from rewriting the same files. It does not wait, and sets errno to EEXIST if it is taken.
  */
 bool run_folder_lock(const struct run_folder *folder);
+int run_folder_await_lock(const struct run_folder *folder); /* waits for up to a minute */
 void run_folder_unlock(const struct run_folder *folder);
+
+/* Puts a new file with the same runs in this one's place. The caller has the lock. */
+int run_folder_rewrite(const struct run_folder *folder, struct listed_file *file);
 
 /* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. Waits for nobody. */
 void run_folder_compact(const struct run_folder *folder, size_t most_runs);

@@ -19,12 +19,14 @@ const struct record *site_record_of(const struct record *record, struct site_rec
     struct record *kept = &stripped->record;
     *kept = *record;
     kept->run.job.command = kept->run.job.arguments = kept->run.job.folder = NULL;
+    record_mask_names(kept, &stripped->texts);
     memset(kept->neighbours, 0, sizeof kept->neighbours);
     kept->run.job.extra = stripped->attributes;
     kept->run.job.extra_count = 0;
     kept->run.job.extra_capacity = HR_ATTRIBUTE_COUNT;
     for (size_t i = 0; i < record->run.job.extra_count; i++)
-        if (hr_attribute_find(record->run.job.extra[i].key))
+        if (hr_attribute_find(record->run.job.extra[i].key) &&
+            hr_attribute_find(record->run.job.extra[i].key) != hr_attribute_describe(HR_ATTR_UNVARIED))
             hr_job_set(&kept->run.job, &record->run.job.extra[i]);
     kept->events = stripped->events;
     kept->event_count = MIN(record->event_count, RECORD_MAX_EVENTS);

@@ -2,11 +2,13 @@
  * folder, and get the runs that they may see. Writers open it first; see site_folder.h. */
 #pragma once
 
+#include "history/masking.h"
 #include "history/site_folder.h"
 
-/* A record less its command line, arguments, folder, unlisted attributes, neighbours and events' reasons. */
+/* A record less its command line, arguments, folder, parameters, neighbours and events' reasons. */
 struct site_record {
     struct record record;
+    struct masked_texts texts;
     struct event events[RECORD_MAX_EVENTS];
     struct hr_attribute attributes[HR_ATTRIBUTE_COUNT];
 };

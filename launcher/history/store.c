@@ -1,7 +1,10 @@
 #include "history/store.h"
 #include "history/checkpoint.h"
 #include "history/reindex.h"
+#include "history/remnants.h"
+#include "history/upgrade.h"
 #include "os/clock.h"
+#include "os/format.h"
 #include <errno.h>
 
 /* A listing can miss runs that a merge is moving, so a shared folder is read until nothing is new. */
@@ -14,6 +17,7 @@ static int connect_index(struct history *history) {
     char path[PATH_MAX];
     if (!home_index_path(&history->home, path))
         return database_open(&history->database, NULL, 0);
+    remnants_remove_beside(path, "*-v1.db*"); /* the indexes of release 0.2 hold commands */
     if (database_check(path) < 0)
         unlink(path);
     int result = database_create(path);
@@ -30,8 +34,11 @@ static int connect_index(struct history *history) {
 int store_connect(struct history *history, bool create) {
     const char *path = history->home.database;
     database_close(&history->database);
-    if (history->home.shared)
-        return connect_index(history);
+    if (history->home.shared) {
+        int result = connect_index(history);
+        history->database.places = &history->places;
+        return result;
+    }
     int result = create ? database_create(path) : 0;
     return result < 0 ? result
                       : database_open(&history->database, access(path, F_OK) == 0 ? path : NULL,
@@ -46,36 +53,27 @@ int store_fail(struct history *history, int code, struct error *error) {
     return error_set(error, code, "this node's index of the history was damaged, and will be made again");
 }
 
-static int index_is_current(struct history *history, int64_t generation) {
-    int64_t matches;
-    int result = database_number(&history->database, "SELECT count(*) FROM generation WHERE number = ?1",
-                                 generation, &matches);
-    return result < 0 ? result : matches > 0;
-}
-
-static int index_reset(struct history *history, int64_t generation) {
-    int result = database_run(&history->database,
-                              "DELETE FROM runs; DELETE FROM indexed_files; DELETE FROM generation");
-    return result < 0
-               ? result
-               : database_number(&history->database, "INSERT INTO generation VALUES (?1)", generation, NULL);
-}
-
-/* Lists the published files, with those that the index has marked as done. */
-static int list_files(struct history *history, struct file_list *list) {
+/* Lists the published files, with those that the index has marked as done. Returns how many of the index's
+ * files are gone, and with `drops` takes those out of it. */
+static int list_files(struct history *history, struct file_list *list, bool drops) {
     AUTO_FINALIZE sqlite3_stmt *names = NULL;
-    int result = run_folder_list(&history->home.runs, list);
+    int gone_count = 0, result = run_folder_list(&history->home.runs, list);
     history->newer_count = list->newer_count;
     if (result < 0 || !history->home.shared)
         return result;
     result = database_prepare(&history->database, "SELECT name FROM indexed_files", &names);
     while (result >= 0 && (result = statement_step(names)) > 0) {
-        const char *name = (const char *)sqlite3_column_text(names, 0);
-        struct listed_file *file = name ? file_list_find(list, name) : NULL;
+        struct runfile_name name;
+        const char *text = (const char *)sqlite3_column_text(names, 0);
+        TEXT_SET(name.text, "%s", text ? text : "");
+        struct listed_file *file = file_list_find(list, name.text);
+        gone_count += !file;
         if (file)
             file->done = true;
+        else if (drops)
+            result = places_drop_file(&history->database, name.text);
     }
-    return result;
+    return result < 0 ? result : gone_count;
 }
 
 static int count_waiting(const struct file_list *list) {
@@ -83,6 +81,36 @@ static int count_waiting(const struct file_list *list) {
     for (size_t i = 0; i < list->count; i++)
         count += !list->files[i].done;
     return count;
+}
+
+struct file_indexing {
+    struct database *index;
+    const char *name;
+    bool needs_masking;
+};
+
+static int index_run(const struct packed *packed, void *context) {
+    struct file_indexing *file = context;
+    file->needs_masking |= packed_needs_masking(packed);
+    return rows_put_place(packed, file->name, file->index);
+}
+
+int store_index_file(struct history *history, const char *name) {
+    AUTO_FINALIZE sqlite3_stmt *insert = NULL;
+    struct file_indexing file = {&history->database, name};
+    int outcome = runfile_read(history->home.runs.fd, name, index_run, &file);
+    int result = outcome < 0 && outcome != -EBADMSG
+                     ? outcome
+                     : database_prepare(file.index, "REPLACE INTO indexed_files VALUES (?1, ?2)", &insert);
+    if (result < 0)
+        return result;
+    sqlite3_bind_text(insert, 1, name, -1, SQLITE_STATIC);
+    sqlite3_bind_int(insert, 2, file.needs_masking);
+    return (result = statement_step(insert)) < 0 ? result : outcome;
+}
+
+static int put_masked(const struct packed *packed, void *database) {
+    return packed_visit_masked(packed, rows_put, database);
 }
 
 /* Newest first, so that a node with no index yet soon has the runs that matter most. */
@@ -93,25 +121,16 @@ static int take_files(struct history *history, struct file_list *list, size_t mo
             continue;
         runs += file->count;
         file->done = true;
-        int result = runfile_read(history->home.runs.fd, file->name.text, rows_put, &history->database);
+        int result =
+            history->home.shared && !history->has_overlay
+                ? store_index_file(history, file->name.text)
+                : runfile_read(history->home.runs.fd, file->name.text, put_masked, &history->database);
         if (result < 0 && result != -EBADMSG)
             return result;
         history->damaged_count += result < 0;
         file->count = result < 0 ? 0 : file->count;
     }
     return 0;
-}
-
-static int remember_files(struct history *history, const struct file_list *list) {
-    AUTO_FINALIZE sqlite3_stmt *insert = NULL;
-    int result = database_run(&history->database, "DELETE FROM indexed_files");
-    if (result == 0)
-        result = database_prepare(&history->database, "REPLACE INTO indexed_files VALUES (?1)", &insert);
-    for (size_t i = 0; i < list->count && result == 0; i++) {
-        sqlite3_bind_text(insert, 1, list->files[i].name.text, -1, SQLITE_STATIC);
-        result = list->files[i].done ? statement_step_once(insert) : 0;
-    }
-    return result;
 }
 
 static void remove_files(struct history *history, const struct file_list *list) {
@@ -123,31 +142,24 @@ static void remove_files(struct history *history, const struct file_list *list) 
     }
 }
 
+/* A merged file is taken in before its sources are dropped, so that its runs keep their rows. */
 static int fold_batch(struct history *history, struct file_list *list) {
-    int result = 0;
-    if (history->home.shared) {
-        int64_t generation = home_generation(&history->home);
-        if ((result = index_is_current(history, generation)) == 0)
-            result = index_reset(history, generation);
-    }
-    if (result >= 0)
-        result = list_files(history, list);
-    if (result >= 0)
-        result = take_files(history, list, RUNFILE_FULL_RUNS);
-    if (result >= 0 && history->home.shared)
-        result = remember_files(history, list);
-    if (result >= 0)
-        result = reindex_step(&history->database);
+    CLEANUP(file_list_release) struct file_list later = {0};
+    int gone_count = list_files(history, list, false);
+    int result = gone_count < 0 ? gone_count : take_files(history, list, RUNFILE_FULL_RUNS);
+    if (result >= 0 && gone_count > 0)
+        result = list_files(history, &later, true);
+    if (result < 0 || history->home.shared) /* an index loses runs as its files do */
+        return result;
+    result = reindex_step(&history->database);
     return result < 0 ? result : rows_trim(&history->database, history->home.max_runs);
 }
 
 static int has_work(struct history *history) {
     CLEANUP(file_list_release) struct file_list list = {0};
-    int current = history->home.shared ? index_is_current(history, home_generation(&history->home)) : 1;
-    if (current <= 0)
-        return current < 0 ? current : 1;
-    int result = list_files(history, &list);
-    return result < 0 ? result : count_waiting(&list) > 0 || reindex_steps_left(&history->database) > 0;
+    int result = list_files(history, &list, false);
+    return result < 0 ? result
+                      : result > 0 || count_waiting(&list) > 0 || reindex_steps_left(&history->database) > 0;
 }
 
 int store_fold(struct history *history) {
@@ -161,7 +173,7 @@ int store_fold(struct history *history) {
         return result;
     if ((result = database_finish(&history->database, fold_batch(history, &list))) < 0)
         return result;
-    if (!history->home.shared)
+    if (!history->home.shared && !database_was_deleted(&history->database))
         remove_files(history, &list);
     return (result = reindex_steps_left(&history->database)) < 0 ? result : result + count_waiting(&list);
 }
@@ -184,7 +196,7 @@ int store_begin_overlay(struct history *history) {
     int result = rows_begin_overlay(&history->database);
     if (result == 0)
         result = checkpoint_each(&history->home, NULL, rows_put, &history->database);
-    if (result == 0 && (result = list_files(history, &list)) == 0)
+    if (result == 0 && (result = list_files(history, &list, false)) >= 0)
         result = take_files(history, &list, SIZE_MAX);
     return result;
 }
@@ -201,26 +213,52 @@ static int add_to_file(const struct packed *packed, void *context) {
     return result == 0 && history->added.count == RUNFILE_FULL_RUNS ? commit_file(history) : result;
 }
 
-int store_convert_database(struct history *history) {
+static int copy_database(struct history *history) {
     CLEANUP(database_close) struct database old = {0};
-    if (!history->home.shared || access(history->home.database, F_OK) < 0)
-        return 0;
+    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
     int result = database_open_immutable(&old, history->home.database);
     if (result == 0)
-        result = database_each(&old, "SELECT data FROM runs ORDER BY start", NULL, add_to_file, history);
+        result = database_prepare(&old, "SELECT data FROM runs ORDER BY start", &rows);
+    if (result == 0)
+        result = rows_each(&old, rows, add_to_file, history);
     if (result == 0 && (result = commit_file(history)) == 0)
-        renameat(history->home.fd, HOME_DATABASE, history->home.fd, HOME_DATABASE ".old");
+        fsync(history->home.runs.fd);
     return result;
 }
 
-void store_tidy(struct history *history) {
+/* Release 0.2 kept a converted database under another name, so that goes too. */
+int store_convert_database(struct history *history) {
+    if (!history->home.shared)
+        return 0;
+    int result = access(history->home.database, F_OK) == 0 ? copy_database(history) : 0;
+    if (result < 0)
+        return result;
+    unlinkat(history->home.fd, HOME_DATABASE, 0);
+    remnants_remove(history->home.fd, ".", HOME_DATABASE "-*");
+    remnants_remove(history->home.fd, ".", HOME_DATABASE ".old*");
+    return 0;
+}
+
+static void tidy_shared(struct history *history, size_t most_masked_runs) {
+    if (history->database.handle && upgrade_files(&history->database, &history->home, most_masked_runs))
+        store_fold(history);
+    run_folder_compact(&history->home.runs, history->home.max_runs);
+}
+
+static bool needs_folding(struct history *history) {
     CLEANUP(file_list_release) struct file_list list = {0};
+    struct database *database = &history->database;
+    return (database->handle && (reindex_steps_left(database) > 0 || reindex_has_rewritten(database))) ||
+           (run_folder_list(&history->home.runs, &list) == 0 &&
+            (list.count >= BACKLOG_FILES || upgrade_has_waiting_file(&history->home, &list)));
+}
+
+void store_tidy(struct history *history) {
     if (history->home.shared) {
-        run_folder_compact(&history->home.runs, history->home.max_runs);
+        tidy_shared(history, RUNFILE_FULL_RUNS);
         return;
     }
-    bool is_stale = history->database.handle && reindex_steps_left(&history->database) > 0;
-    if (!is_stale && (run_folder_list(&history->home.runs, &list) < 0 || list.count < BACKLOG_FILES))
+    if (!needs_folding(history))
         return;
     if (!history->database.handle && store_connect(history, true) < 0) {
         database_close(&history->database);
@@ -228,5 +266,16 @@ void store_tidy(struct history *history) {
     }
     sqlite3_busy_timeout(history->database.handle, 0);
     store_fold(history);
+    upgrade_pages(&history->database, &history->home);
     sqlite3_busy_timeout(history->database.handle, history->timeout_ms);
+}
+
+void store_tidy_all(struct history *history) {
+    if (history->home.shared) {
+        tidy_shared(history, SIZE_MAX);
+        store_fold_all(history);
+    } else {
+        upgrade_pages(&history->database, &history->home);
+    }
+    remnants_blank_damaged(&history->home);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "history/filter.h"
 #include "history/home.h"
 #include "history/parts.h"
 #include "history/repeat_rows.h"
@@ -9,7 +10,9 @@
 struct history {
     struct home home;
     struct database database;
-    int timeout_ms; /* for a lock, when the database is opened or read */
+    struct places places;
+    const struct history_filter *accepted; /* by the query that is under way */
+    int timeout_ms;                        /* for a lock, when the database is opened or read */
     const char *site;
     bool has_overlay;                  /* and so must not be folded into */
     size_t damaged_count, newer_count; /* of the runs and files that were skipped */
@@ -27,17 +30,23 @@ int store_connect(struct history *history, bool create);
  * many files and steps are left. */
 int store_fold(struct history *history);
 
+/* Within a transaction, adds one file of a shared folder to the index. */
+int store_index_file(struct history *history, const char *name);
+
 /* Folds in all that the database lacks, waiting for its lock. */
 int store_fold_all(struct history *history);
 
 /* Fills an overlay with the running jobs, and the files that could not be folded. */
 int store_begin_overlay(struct history *history);
 
-/* Writes run files from a database that was made while the folder was local. */
+/* Writes run files from a database that was made while the folder was local, and deletes it. */
 int store_convert_database(struct history *history);
 
 /* Folds or merges the run files if they have piled up. Waits for nobody, and may do nothing. */
 void store_tidy(struct history *history);
+
+/* The same for a command, which also finishes the masking of what an earlier release stored. */
+void store_tidy_all(struct history *history);
 
 /* Fills in an error's text. An index that proves damaged is deleted, since it can be made again. */
 int store_fail(struct history *history, int code, struct error *error);

@@ -227,6 +227,8 @@ int record_peek(const struct packed *packed, struct unpacked *unpacked) {
     uint64_t flags = take_head(&in, unpacked);
     if (flags & PACK_HAS_TRAILER)
         take_trailer(&in, unpacked, flags);
+    if (!(flags & PACK_IS_MASKED))
+        record_mask_names(&unpacked->record, &unpacked->masked.texts);
     return in.damaged ? -EBADMSG : 0;
 }
 
@@ -244,6 +246,8 @@ static int unpack(const struct packed *packed, void **events, struct unpacked *u
         take_trailer(&in, unpacked, flags);
     if (!(flags & PACK_IS_RECOGNISED))
         record_recognise(record, &unpacked->identity);
+    if (!(flags & PACK_IS_MASKED) && record_mask(record, &unpacked->masked) < 0)
+        return -ENOMEM;
     int result = events ? take_events(&in, record, events) : 0;
     bool is_sound =
         record->run.job.id && (record->part.count == 0 || record->part.index < record->part.count);
@@ -259,4 +263,25 @@ int packed_visit(const struct packed *packed, bool with_events, record_visitor *
     struct unpacked unpacked;
     int result = unpack(packed, with_events ? &events : NULL, &unpacked);
     return result < 0 ? result : visit(&unpacked.record, context);
+}
+
+bool packed_needs_masking(const struct packed *packed) {
+    enum hr_status status;
+    if (packed->size <= PACK_CHECKSUM_BYTES)
+        return false;
+    struct packed_input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
+    take_revision(&in, &status);
+    return !(take_integer(&in) & PACK_IS_MASKED);
+}
+
+int packed_visit_masked(const struct packed *packed, packed_visitor *visit, void *context) {
+    if (!packed_needs_masking(packed))
+        return visit(packed, context);
+    AUTO_FREE void *events = NULL;
+    CLEANUP(packed_release) struct packed masked = {0};
+    struct unpacked unpacked;
+    int result = unpack(packed, &events, &unpacked);
+    if (result == 0)
+        result = record_pack(&unpacked.record, unpacked.published_sec, &masked);
+    return result < 0 ? result : visit(&masked, context);
 }

@@ -60,14 +60,14 @@ int import_emit(struct import *import, const struct record *record) {
     struct record amended = *record;
     struct hr_job *job = &amended.run.job;
     struct hr_identity identity;
+    struct masked_record masked;
     record_recognise(&amended, &identity);
     job->name = import->name ? import->name : job->name;
     job->user = import->user ? import->user : job->user;
     job->node = import->node ? import->node : job->node;
     if (import->cluster)
         hr_job_set(job, &(struct hr_attribute){"cluster", import->cluster});
-    AUTO_FREE char *command = record->run.job.command ? hr_mask_line(record->run.job.command) : NULL;
-    if (record->run.job.command && !(job->command = command))
+    if (record_mask(&amended, &masked) < 0)
         return import_fail_for_memory(import);
     return import->visit(&amended, import->context);
 }

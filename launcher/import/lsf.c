@@ -190,9 +190,11 @@ static bool is_no_file(const struct hr_operand *operand, void *context) {
 static void name_job(struct row *row, struct hr_job *job, char *buffer, size_t size) {
     const char *name = row_cell(row, "jobName"), *command = row_text(row, "command");
     struct hr_identity identity;
+    if (*name == '#' || strpbrk(name, ";\n") || (command && strcmp(name, command) == 0))
+        name = ""; /* LSF may give a job with no name the text of its command or script for one */
     if (*name)
         snprintf(buffer, size, "%.*s", (int)strcspn(name, "["), name);
-    else if (command && *command != '#' &&
+    else if (command && *command != '#' && !strstr(command, "<<") &&
              hr_identify((char *[]){"sh", "-c", (char *)command, NULL}, is_no_file, NULL, &identity) == 0)
         snprintf(buffer, size, "%s", identity.name);
     job->name = *buffer ? buffer : NULL;

@@ -1,13 +1,17 @@
 #include "monitor/describe.h"
 
 #include "history/fields.h"
+#include "history/masking.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/machine.h"
 #include "probe/inputs.h"
 #include "probe/node_type.h"
+#include "text/hash.h"
+#include "text/secret_names.h"
 #include <errno.h>
 #include <headroom/attributes.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -18,6 +22,7 @@
 enum {
     MAX_NAME_BYTES = 48,
     MAX_VALUE_BYTES = 200,
+    MAX_SCRIPT_BYTES = 65536,
     ROOM_FOR_ALLOCATION = HR_ATTRIBUTE_COUNT - HR_ATTR_COMMAND
 };
 
@@ -31,7 +36,7 @@ struct description_storage {
     struct inputs inputs;
     char input_names[INPUTS_MAX_APART][32];
     struct given_parameter parameters[DESCRIPTION_MAX_PARAMETERS];
-    char user[64], node[64], folder[PATH_MAX];
+    char user[64], node[64], folder[PATH_MAX], script_hash[17];
     char given_name[];
 };
 
@@ -82,11 +87,11 @@ static void add_given_parameter(struct hr_job *job, const char *word, struct giv
     const char *value = word + length + (word[length] == '=');
     AUTO_FREE char *masked = hr_mask_line(value);
     TEXT_SET(kept->name, "%.*s", length, word);
-    if (!masked || settings_name_is_secret(kept->name))
+    if (!masked || name_is_secret(kept->name))
         return;
     TEXT_SET(kept->value, "%s", masked);
     struct hr_attribute parameter = {parameter_key(kept->name)};
-    if (!hr_parameter_number(value, &parameter.number))
+    if (!hr_parameter_number(masked, &parameter.number))
         parameter = (struct hr_attribute){parameter.key, kept->value};
     hr_job_set(job, &parameter);
 }
@@ -108,14 +113,39 @@ static void add_parameters(struct hr_job *job, struct description_storage *stora
         hr_job_set(job, &(struct hr_attribute){settings->all[i].name, NULL, settings->all[i].number});
 }
 
+static void add_script_number(const struct hr_attribute *parameter, void *inputs) {
+    settings_add_from_script(parameter, &((struct inputs *)inputs)->settings);
+}
+
+static int identify(struct description_storage *storage, char *const *argv, const char *script) {
+    struct hr_script_visitors visitors = {inputs_add_operand, add_script_number, &storage->inputs};
+    storage->inputs = (struct inputs){0};
+    if (argv)
+        return hr_identify(argv, inputs_add_operand, &storage->inputs, &storage->identity);
+    AUTO_FREE char *start = strndup(script, MAX_SCRIPT_BYTES);
+    return start ? hr_identify_script(start, &visitors, &storage->identity) : -ENOMEM;
+}
+
+static void add_script(struct hr_job *job, struct description_storage *storage, const char *script,
+                       bool by_commands) {
+    TEXT_SET(storage->script_hash, "%016" PRIx64, hash_text(script));
+    hr_job_set(job, &(struct hr_attribute){"script_hash", storage->script_hash});
+    if (by_commands)
+        hr_job_set(job, &(struct hr_attribute){SCRIPT_OPTIONS, job->arguments});
+}
+
+static const char *without_random_words(char *text) {
+    if (text)
+        hr_mask_random_words(text);
+    return text;
+}
+
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error) {
     size_t name_size = hints->name ? strlen(hints->name) + 1 : 0;
     struct description_storage *storage = malloc(sizeof *storage + name_size);
     *description = (struct description){.job.name = hints->name ? hints->name : "unknown"};
-    if (storage)
-        storage->inputs = (struct inputs){0};
-    if (!storage || hr_identify(argv, inputs_add_operand, &storage->inputs, &storage->identity) < 0) {
+    if (!storage || identify(storage, argv, hints->script) < 0) {
         free(storage);
         return error_errno(error, -ENOMEM, "cannot recognise the job");
     }
@@ -127,15 +157,18 @@ int description_create(struct description *description, char *const *argv,
     description->storage = storage;
     description->job = (struct hr_job){
         .user = storage->user,
-        .name = hints->name ? memcpy(storage->given_name, hints->name, name_size) : storage->identity.name,
+        .name = hints->name ? without_random_words(memcpy(storage->given_name, hints->name, name_size))
+                            : storage->identity.name,
         .arguments = storage->identity.arguments,
         .command = storage->identity.command,
-        .folder = getcwd(storage->folder, sizeof storage->folder),
+        .folder = without_random_words(getcwd(storage->folder, sizeof storage->folder)),
         .node = *storage->node ? storage->node : NULL,
         .input_bytes = inputs_bytes(&storage->inputs),
         .extra = storage->extra,
         .extra_capacity = COUNT_OF(storage->extra),
     };
+    if (hints->script)
+        add_script(&description->job, storage, hints->script, !argv);
     add_parameters(&description->job, storage, hints->parameters);
     return result;
 }

@@ -18,11 +18,13 @@ struct description_hints {
     size_t input_count;
     bool ignore_stdin;                  /* stdin is not the job's, so its size does not count */
     const struct word_list *parameters; /* each NAME=VALUE; may be NULL */
+    const char *script;                 /* the text of a submitted script; may be NULL */
 };
 
 int description_check_parameters(const struct word_list *given, struct error *error);
 
-/* Always leaves a usable description. An error tells of something that it lacks, such as a missing input. */
+/* Always leaves a usable description. An error tells of something that it lacks, such as a missing input.
+ * Without `argv`, the job is described by the commands in the hints' script. */
 int description_create(struct description *description, char *const *argv,
                        const struct description_hints *hints, struct error *error);
 

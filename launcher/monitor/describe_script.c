@@ -6,19 +6,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define MAX_BODY_BYTES 65536
-
 static bool is_for_a_shell(const char *text) {
     char line[256];
     TEXT_SET(line, "%.*s ", (int)strcspn(text, "\n"), text);
     return fnmatch("#!*sh *", line, 0) == 0;
-}
-
-/* Directives and comments say nothing of what is run. */
-static const char *skip_header(const char *text) {
-    for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
-        text = strchrnul(text, '\n');
-    return text;
 }
 
 /* A script with arguments is told what to do by them. One without is edited instead, so its commands count.
@@ -28,15 +19,11 @@ int description_of_script(struct description *description, const char *name, con
     CLEANUP(argv_release) struct argv argv = {0};
     bool by_commands = !*arguments && is_for_a_shell(text);
     bool is_named = strcmp(name, "wrap") != 0 && strcmp(name, "sbatch") != 0;
-    if (by_commands) {
-        argv_add_all(&argv, (const char *[]){"sh", "-c", NULL});
-        argv_add(&argv, "%.*s", MAX_BODY_BYTES, skip_header(text));
-    } else {
-        argv_add(&argv, "%s", name);
-        argv_add_all(&argv, (const char *const *)arguments);
-    }
+    argv_add(&argv, "%s", name);
+    argv_add_all(&argv, (const char *const *)arguments);
     if (argv.out_of_memory)
         return error_errno(error, -ENOMEM, "cannot recognise the job");
-    struct description_hints hints = {is_named || !by_commands ? name : NULL, .ignore_stdin = true};
-    return description_create(description, argv.words, &hints, error);
+    struct description_hints hints = {is_named || !by_commands ? name : NULL, .ignore_stdin = true,
+                                      .script = text};
+    return description_create(description, by_commands ? NULL : argv.words, &hints, error);
 }

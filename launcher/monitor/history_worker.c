@@ -1,6 +1,8 @@
 #include "monitor/history_worker.h"
 
 #include "history/history.h"
+#include "history/masking.h"
+#include "history/unvaried.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <math.h>
@@ -16,6 +18,7 @@
 #define LONGEST_CHECKPOINT_GAP_SEC 30.0
 #define LONGEST_LOOKUP_GAP_SEC 300.0
 #define SETTLE_SEC 0.3
+#define LAST_LOOKUP_SEC 2.0
 #define STORE_SEC 5.0
 #define GATHER_PAUSE_SEC 0.05
 #define STACK_BYTES ((size_t)1 << 20)
@@ -34,22 +37,30 @@ struct history_task {
     struct error error;
 };
 
+/* What a record borrows once it is fit to be stored. */
+struct concealed {
+    struct masked_texts texts;
+    struct unvaried_storage numbers;
+};
+
 struct history_worker {
     struct sampler *sampler;
     const struct hr_job *job;
     const char *site_folder;
-    pthread_mutex_t predictor_lock; /* also guards is_settled */
+    pthread_mutex_t predictor_lock; /* also guards is_settled and varied */
     pthread_mutex_t publish_lock;   /* also guards is_final: no checkpoint may follow the final record */
-    bool is_settled, is_final, has_reported, is_disabled;
+    uint64_t varied;                /* see unvaried_compare */
+    bool is_settled, has_looked, is_final, has_reported, is_disabled;
     int64_t cursor;
     uint64_t checkpoint_due_bytes;
     double lookup_due_sec, checkpoint_due_sec;
     struct history_task periodic, store;
+    struct concealed concealed[]; /* for a checkpoint, and for the final record */
 };
 
 struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
                                              const char *site_folder) {
-    struct history_worker *worker = malloc(sizeof *worker);
+    struct history_worker *worker = malloc(sizeof *worker + 2 * sizeof *worker->concealed);
     if (!worker)
         return NULL;
     *worker = (struct history_worker){sampler,
@@ -91,6 +102,7 @@ static int learn(const struct record *record, void *context) {
         return 0;
     history_worker_claim(worker);
     int result = worker->is_settled ? 0 : hr_predictor_learn(worker->sampler->predictor, &record->run);
+    worker->varied |= unvaried_compare(worker->job, &record->run.job);
     history_worker_release(worker);
     return result;
 }
@@ -178,6 +190,7 @@ static bool task_join(struct history_task *task, double patience_sec) {
     if (!is_done)
         return false;
     task->is_running = false;
+    task->worker->has_looked |= task->looks_up;
     fd_close(&task->done_fd);
     free(task->copy);
     if (task->result < 0)
@@ -221,6 +234,12 @@ static struct record *snapshot(const struct record *record) {
     return copy;
 }
 
+void history_worker_conceal(struct history_worker *worker, struct record *record) {
+    struct concealed *storage = &worker->concealed[record->run.status != HR_RUNNING];
+    record_mask_names(record, &storage->texts);
+    unvaried_withhold(&record->run.job, worker->job, worker->varied, &storage->numbers);
+}
+
 void history_worker_start_due(struct history_worker *worker, const struct record *base) {
     double age_sec = clock_monotonic_sec() - worker->sampler->start_sec;
     bool looks_up = age_sec >= worker->lookup_due_sec, checkpoints = age_sec >= worker->checkpoint_due_sec;
@@ -237,6 +256,7 @@ void history_worker_start_due(struct history_worker *worker, const struct record
             need_bytes + (uint64_t)(worker->sampler->effective.of[HR_MEMORY].least.value / 8);
         struct record record = *base;
         sampler_record(worker->sampler, &record);
+        history_worker_conceal(worker, &record);
         worker->periodic.record = worker->periodic.copy = snapshot(&record);
         worker->checkpoint_due_sec =
             age_sec +
@@ -268,6 +288,9 @@ void history_worker_look_up(struct history_worker *worker, double patience_sec) 
 }
 
 void history_worker_settle(struct history_worker *worker) {
+    /* Only earlier runs can show that a number varies, so even a short job with such numbers reads them. */
+    if (!worker->has_looked && !worker->is_disabled && unvaried_may_apply(worker->job))
+        history_worker_look_up(worker, LAST_LOOKUP_SEC);
     task_join(&worker->periodic, SETTLE_SEC);
     worker->is_settled = true;
 }

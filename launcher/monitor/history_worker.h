@@ -42,6 +42,10 @@ void history_worker_look_up(struct history_worker *worker, double patience_sec);
 /* Waits briefly for work under way, and keeps the thread off the predictor from then on. */
 void history_worker_settle(struct history_worker *worker);
 
+/* Takes out of a record what must not be stored or shown: the random words in its names, and the numbers from
+ * files that no earlier run has shown to vary. The record then borrows from the worker. */
+void history_worker_conceal(struct history_worker *worker, struct record *record);
+
 /* Stores the final record, and gives up after a few seconds. */
 void history_worker_store(struct history_worker *worker, const struct record *record);
 

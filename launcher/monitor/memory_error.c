@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The value that the command gives the runtime's setting; 0 for none. A setting with no unit is in MiB. */
-static double given_bytes(const struct hr_memory_error *error, const char *command) {
+static double bytes_in_command(const struct hr_memory_error *error, const char *command) {
     static const char units[] = "kmgt";
     const char *last = NULL;
     for (const char *at = command; at && (at = strstr(at, error->setting)); at++)
@@ -20,8 +20,20 @@ static double given_bytes(const struct hr_memory_error *error, const char *comma
     return number * (unit ? pow(KIB, (double)(unit - units + 1)) : *error->setting_unit ? 1 : MIB);
 }
 
-struct line memory_error_explain(const struct hr_memory_error *error, const char *command) {
-    double given = error->setting ? given_bytes(error, command) : 0;
+/* Of a script only the numbers are known, each under a name that ends with its option. */
+double memory_error_given_bytes(const struct hr_memory_error *error, const struct hr_job *job) {
+    double bytes = error->setting ? bytes_in_command(error, job->command) : 0;
+    size_t length = error->setting ? strcspn(error->setting, "=") : 0;
+    for (size_t i = 0; length > 0 && i < job->extra_count; i++) {
+        const char *option = strrchr(job->extra[i].key, ' ');
+        if (option && strlen(option + 1) == length && strncmp(option + 1, error->setting, length) == 0)
+            bytes = job->extra[i].number * (*error->setting_unit ? 1 : MIB);
+    }
+    return bytes;
+}
+
+struct line memory_error_explain(const struct hr_memory_error *error, const struct hr_job *job) {
+    double given = memory_error_given_bytes(error, job);
     struct line line = {""};
     TEXT_ADD(line.text, "%s", error->what);
     if (error->refused_bytes > 0)
@@ -39,9 +51,10 @@ struct line memory_error_explain(const struct hr_memory_error *error, const char
 }
 
 /* Some schedulers limit address space by the request, so a job may be refused far below it. */
-double memory_error_need_bytes(const struct hr_memory_error *error, const struct record *record) {
+double memory_error_need_bytes(const struct hr_memory_error *error, const struct hr_job *job,
+                               const struct record *record) {
     double asked_bytes = (double)record->run.job.requested_bytes * (error->setting ? 1 : 2);
     double more_bytes =
-        error->setting ? 2 * given_bytes(error, record->run.job.command) : (double)error->refused_bytes;
+        error->setting ? 2 * memory_error_given_bytes(error, job) : (double)error->refused_bytes;
     return fmin(fmax((double)record->run.peak_bytes + more_bytes, asked_bytes), 0x1p60);
 }

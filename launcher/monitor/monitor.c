@@ -241,6 +241,7 @@ void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
     monitor_stop(monitor);
     history_worker_settle(monitor->worker);
     verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+    history_worker_conceal(monitor->worker, &monitor->record);
     struct hr_run *run = &monitor->record.run;
     double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);
     if (monitor->record.part.count == 0 && nodes > 1)

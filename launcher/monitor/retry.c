@@ -1,5 +1,6 @@
 #include "monitor/retry.h"
 
+#include "monitor/memory_error.h"
 #include "os/clock.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/requeue.h"
@@ -126,8 +127,8 @@ bool retry_is_doomed(const struct sampler *sampler, enum hr_resource resource, d
 bool retry_check_heap(const struct retry *retry, const struct sampler *sampler, const struct record *record,
                       struct retry_cause *cause) {
     const char *setting = record->is_memory_error ? sampler->memory_error.setting : NULL;
-    const char *command = record->run.job.command;
-    if (!retry_is_lowered(retry, HR_MEMORY) || !setting || (command && strstr(command, setting)))
+    if (!retry_is_lowered(retry, HR_MEMORY) || !setting ||
+        memory_error_given_bytes(&sampler->memory_error, sampler->journal->job) > 0)
         return false;
     fall_short(cause, HR_OOM, "its heap was sized by the memory that headroom asked for");
     cause->needs[HR_MEMORY] = INFINITY;

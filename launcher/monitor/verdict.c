@@ -63,7 +63,7 @@ static bool note_memory_error(struct sampler *sampler, const struct outcome *out
         return false;
     sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
                  sampler->host, duration_format(sampler->sampled_sec).text,
-                 memory_error_explain(&sampler->memory_error, sampler->journal->job->command).text);
+                 memory_error_explain(&sampler->memory_error, sampler->journal->job).text);
     return true;
 }
 
@@ -125,6 +125,8 @@ static struct line line_for_verdict(const struct sampler *sampler, const struct 
                  is_prefix && sampler->effective.form.syntax == SYNTAX_SLURM
                      ? ". 'srun headroom run' sees them all"
                      : "");
+    else if (record->left_work)
+        TEXT_ADD(line.text, "; its work in the background is not counted, so there is no advice");
     else if (run->node_count > 1)
         TEXT_ADD(line.text, "; %s was the fullest of %u nodes", run->host, run->node_count);
     return line;
@@ -135,7 +137,7 @@ static struct hr_request request_after(struct sampler *sampler, const struct rec
     struct hr_request request = hr_tracker_recommend(sampler->tracker, &record->run);
     if (!record->is_memory_error)
         return request;
-    double need_bytes = memory_error_need_bytes(&sampler->memory_error, record);
+    double need_bytes = memory_error_need_bytes(&sampler->memory_error, sampler->journal->job, record);
     return (struct hr_request){
         sampler->memory_error.is_on_gpu ? 0 : MAX(request.memory_bytes, (uint64_t)need_bytes)};
 }
@@ -148,7 +150,7 @@ void verdict_tell(struct sampler *sampler, const struct record *record) {
         return;
     struct line line = line_for_verdict(sampler, record);
     /* A run that failed or was cut short for other reasons does not show what the job needs. */
-    if ((hit_limit || status == HR_COMPLETED) && record->run.missing_count == 0) {
+    if ((hit_limit || status == HR_COMPLETED) && record->run.missing_count == 0 && !record->left_work) {
         struct hr_request request = request_after(sampler, record);
         struct advice advice = advice_make(&sampler->effective, &request);
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);

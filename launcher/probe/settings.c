@@ -2,13 +2,16 @@
 
 #include "os/cleanup.h"
 #include "text/json.h"
+#include "text/secret_names.h"
 #include <fcntl.h>
-#include <headroom/identity.h>
 #include <ini.h>
+#include <math.h>
 #include <string.h>
 #include <yaml.h>
 
 #define MAX_DEPTH 8
+#define MAX_YAML_OPEN 64
+#define MAX_YAML_TOKENS (8 * SETTINGS_MAX_VALUES)
 
 struct settings_reader {
     struct settings_numbers *numbers;
@@ -25,21 +28,26 @@ static struct dotted_name name_below(const char *parent, const char *key) {
     return name;
 }
 
-bool settings_name_is_secret(const char *name) {
-    char option[sizeof(struct dotted_name) + 16];
-    snprintf(option, sizeof option, "x --%.255s=1", name);
-    for (char *at = option + strlen("x --"); at[2]; at++)
-        *at = strchr(" .=#'\"", *at) ? '-' : *at;
-    AUTO_FREE char *masked = hr_mask_line(option);
-    return !masked || strstr(masked, "***");
+static void keep(struct settings_numbers *numbers, const char *prefix, const char *name, double number) {
+    if (numbers->count == SETTINGS_MAX_KEPT || name_in_file_is_secret(name))
+        return;
+    snprintf(numbers->all[numbers->count].name, HR_PARAMETER_NAME_SIZE, "%s%.55s", prefix, name);
+    numbers->all[numbers->count++].number = number;
 }
 
 static void add_number(struct settings_reader *reader, const char *name, double number) {
-    struct settings_numbers *numbers = reader->numbers;
-    if (numbers->count == SETTINGS_MAX_KEPT || settings_name_is_secret(name))
+    if (strlen(name) < sizeof(struct dotted_name) - 1) /* the rest of a longer one has not been seen */
+        keep(reader->numbers, HR_SETTING_PARAMETER, name, number);
+}
+
+/* Three digits are enough for a forecast, and too few for a code that changes with every run. */
+void settings_add_from_script(const struct hr_attribute *parameter, void *numbers) {
+    if (parameter->text)
         return;
-    snprintf(numbers->all[numbers->count].name, HR_PARAMETER_NAME_SIZE, "setting %.55s", name);
-    numbers->all[numbers->count++].number = number;
+    bool is_plain = fabs(parameter->number) < 1e4 || fmod(parameter->number, 1024) == 0;
+    double step = is_plain ? 0 : pow(10, floor(log10(fabs(parameter->number))) - 2);
+    keep(numbers, HR_SCRIPT_PARAMETER, parameter->key,
+         step > 0 ? round(parameter->number / step) * step : parameter->number);
 }
 
 static void add_text(struct settings_reader *reader, const char *name, const char *text) {
@@ -90,10 +98,32 @@ static void walk_yaml(struct settings_reader *reader, yaml_document_t *document,
     }
 }
 
+/* libyaml's time grows as the square of the open brackets, the directives and the anchors, so a first pass
+ * gives up on a file with too many. */
+static bool is_small_yaml(const char *text) {
+    CLEANUP(yaml_parser_delete) yaml_parser_t parser = {0};
+    yaml_token_t token;
+    if (!yaml_parser_initialize(&parser))
+        return false;
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    for (int count = 0, open = 0; count < MAX_YAML_TOKENS && open < MAX_YAML_OPEN; count++) {
+        if (!yaml_parser_scan(&parser, &token))
+            return false;
+        yaml_token_type_t type = token.type;
+        yaml_token_delete(&token);
+        if (type == YAML_STREAM_END_TOKEN)
+            return true;
+        open += type == YAML_FLOW_SEQUENCE_START_TOKEN || type == YAML_FLOW_MAPPING_START_TOKEN ||
+                type == YAML_TAG_DIRECTIVE_TOKEN;
+        open -= open > 0 && (type == YAML_FLOW_SEQUENCE_END_TOKEN || type == YAML_FLOW_MAPPING_END_TOKEN);
+    }
+    return false;
+}
+
 static bool read_yaml(struct settings_reader *reader, const char *text) {
     CLEANUP(yaml_parser_delete) yaml_parser_t parser = {0};
     yaml_document_t document;
-    if (!yaml_parser_initialize(&parser))
+    if (!is_small_yaml(text) || !yaml_parser_initialize(&parser))
         return false;
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
     if (!yaml_parser_load(&parser, &document))

@@ -21,5 +21,5 @@ struct settings_numbers {
  * is no settings file. */
 bool settings_read(struct settings_numbers *numbers, const char *path, const struct stat *status);
 
-/* Whether an option of this name would be masked in a command. */
-bool settings_name_is_secret(const char *name);
+/* An hr_parameter_visitor that adds a script's numbers, by the same rule. */
+void settings_add_from_script(const struct hr_attribute *parameter, void *numbers);

@@ -1,5 +1,6 @@
 #include "report/differences.h"
 
+#include "history/unvaried.h"
 #include "text/message.h"
 #include <headroom/attributes.h>
 #include <math.h>
@@ -15,7 +16,7 @@ static void add_parameter(const struct hr_attribute *parameter, void *list) {
         return;
     snprintf(number, sizeof number, "%.10g", parameter->number);
     const char *value = parameter->text ? parameter->text : number;
-    key += strncmp(key, "setting ", strlen("setting ")) == 0 ? strlen("setting ") : 0;
+    key = parameter_is_from_file(key) ? strchr(key, ' ') + 1 : key;
     if (strstr(key, "argument "))
         snprintf(text, sizeof text, "%s", value);
     else

@@ -9,7 +9,7 @@ static void read_job(struct allocation *allocation) {
     if (notation_variable("LSB_JOBINDEX") > 0)
         TEXT_ADD(allocation->job_id, "[%s]", environment_text("LSB_JOBINDEX"));
     /* An array's name ends with its index, and a job with no name goes by its whole command line. */
-    allocation->name[strcspn(allocation->name, "[ \t\n;")] = '\0';
+    allocation->name[strcspn(allocation->name, "[ \t\n;=")] = '\0';
     /* "HOST SLOTS" for each node. */
     double nodes = floor(notation_count_words(getenv("LSB_MCPU_HOSTS"), " ") / 2);
     allocation->shape = notation_slots(

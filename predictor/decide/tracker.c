@@ -64,8 +64,8 @@ int hr_tracker_observe_use(struct hr_tracker *tracker, enum hr_resource resource
 
 /* Numbers in the command may be the totals of counts that the job prints. */
 static struct loops *loops_of(struct job_state *state) {
-    if (!state->loops && (state->loops = hr_loops_create()) && state->job.command)
-        hr_totals_add_command(&state->loops->totals, state->job.command);
+    if (!state->loops && (state->loops = hr_loops_create()))
+        hr_totals_add_job(&state->loops->totals, &state->job);
     return state->loops;
 }
 

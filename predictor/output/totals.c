@@ -1,5 +1,8 @@
 #include "output/totals.h"
 #include "model/tuning.h"
+#include <headroom/attributes.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool sounds_like_total(const struct named_total *total) {
@@ -44,7 +47,7 @@ static struct number_name name_of_option(const char *word, size_t length) {
     return hr_name_of(word + start, length - start);
 }
 
-void hr_totals_add_command(struct named_totals *totals, const char *command) {
+static void add_command(struct named_totals *totals, const char *command) {
     struct number_name option = {0};
     uint32_t positional_count = 0;
     for (const char *word = command; *word; word += *word != '\0') {
@@ -60,6 +63,20 @@ void hr_totals_add_command(struct named_totals *totals, const char *command) {
         if (length > 0 && *word != '-' && word[length] != '=' && !option.is_loop)
             option = (struct number_name){0};
         word += length;
+    }
+}
+
+void hr_totals_add_job(struct named_totals *totals, const struct hr_job *job) {
+    if (job->command)
+        add_command(totals, job->command);
+    for (const struct hr_attribute *at = job->extra; at && at < job->extra + job->extra_count; at++) {
+        char word[HR_PARAMETER_NAME_SIZE + 32];
+        if (at->text || strncmp(at->key, HR_SCRIPT_PARAMETER, strlen(HR_SCRIPT_PARAMETER)) != 0 ||
+            !(at->number >= 1 && at->number < LARGEST_COUNT))
+            continue;
+        const char *name = strstr(at->key, " argument ") ? "" : strrchr(at->key, ' ') + 1;
+        snprintf(word, sizeof word, "%s=%" PRIu64, name, (uint64_t)at->number);
+        add_command(totals, word);
     }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "output/scanner.h"
+#include <headroom/run.h>
 
 #define MAX_TOTALS 96
 
@@ -17,7 +18,8 @@ struct named_totals {
     size_t count;
 };
 
-void hr_totals_add_command(struct named_totals *totals, const char *command);
+/* Takes the numbers in the job's command, and in its script. */
+void hr_totals_add_job(struct named_totals *totals, const struct hr_job *job);
 void hr_totals_add_printed(struct named_totals *totals, const struct printed_number *number);
 
 /* A count that needs a total. */

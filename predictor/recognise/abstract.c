@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define LONGEST_PLAIN_WORD 40
+#define DIGEST_LETTERS 6
 
 /* ".fq.gz" of "a.1.fq.gz"; the empty end of the name if it has no extension. */
 static const char *find_extension(const char *name, size_t length) {
@@ -12,15 +13,6 @@ static const char *find_extension(const char *name, size_t length) {
     if (*end || !hr_listed(".gz .bz2 .xz .zst", dot))
         return dot;
     return find_extension(name, (size_t)(dot - name));
-}
-
-/* Inline code and other long text: a hash of all but its digits. */
-static void add_digest(const char *text, struct hr_text *out) {
-    uint64_t hash = hr_hash(text, HR_DIGITS);
-    hr_text_add(out, "<");
-    for (int i = 0; i < 6; i++, hash /= 26)
-        hr_text_add_part(out, &HR_LOWER_CASE[hash % 26], 1);
-    hr_text_add(out, ">");
 }
 
 /* A quantity keeps its order of magnitude, which says much of a job's size: 250M is ###M, and 0.5 is .#. */
@@ -55,7 +47,7 @@ static void add_value(const char *value, bool is_path, struct hr_text *out) {
         hr_text_add(out, "*");
         hr_text_add(out, extension);
     } else if (is_text || strlen(value) > LONGEST_PLAIN_WORD) {
-        add_digest(value, out);
+        hr_text_add_digest(out, hr_hash(value, HR_DIGITS), DIGEST_LETTERS); /* inline code and the like */
     } else if (is_quantity(value)) {
         add_quantity(value, out);
     } else {

@@ -8,10 +8,12 @@
 #include <headroom/shell.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_DEPTH 4
 #define MAX_NAMED_COMMANDS 3
 #define MAX_OUTPUTS 64
+#define MAX_WORD_BYTES 1024
 
 struct name_builder {
     struct hr_text name, arguments;
@@ -75,11 +77,21 @@ static bool outranks_file(const struct identify_state *scan, const struct hr_wor
             (at + 1 < count && !*hr_extension(words[0].text) && *words[0].text != '.'));
 }
 
+/* Files are looked up by their real paths, so random words are masked only as a word joins the identity. */
+static const char *without_random_words(const char *word, char copy[MAX_WORD_BYTES]) {
+    size_t length = strlen(word);
+    if (length >= MAX_WORD_BYTES && strpbrk(word, " \t\n") && *word != '-' && !hr_is_assignment(word))
+        return word; /* its shape is a digest of all of it */
+    *(char *)mempcpy(copy, word, MIN(length, MAX_WORD_BYTES - 1)) = '\0';
+    hr_mask_random_words(copy);
+    return copy;
+}
+
 /* Any number of like files in a row have the shape of one. */
 static void add_argument(struct name_builder *builder, const char *word, bool is_path) {
-    char bytes[sizeof builder->last_shape];
+    char bytes[sizeof builder->last_shape], copy[MAX_WORD_BYTES];
     struct hr_text shape = hr_text_over(bytes, sizeof bytes);
-    hr_abstract(word, is_path, &shape);
+    hr_abstract(without_random_words(word, copy), is_path, &shape);
     if (!*bytes || (bytes[0] == '*' && strcmp(bytes, builder->last_shape) == 0))
         return;
     hr_text_add(&builder->arguments, builder->arguments.length ? " " : "");
@@ -90,8 +102,11 @@ static void add_argument(struct name_builder *builder, const char *word, bool is
 static void add_to_name(struct name_builder *builder, const char *joint, const char *word, size_t length) {
     if (builder->commands > MAX_NAMED_COMMANDS)
         return;
+    char copy[MAX_WORD_BYTES];
+    *(char *)mempcpy(copy, word, MIN(length, sizeof copy - 1)) = '\0';
+    hr_mask_random_words(copy);
     hr_text_add(&builder->name, builder->name.length ? joint : "");
-    hr_text_add_part(&builder->name, word, length);
+    hr_text_add(&builder->name, copy);
 }
 
 static struct name_builder *begin_command(struct identify_state *scan, const char *name, bool is_inline) {
@@ -265,9 +280,11 @@ static struct name_builder builder_over(struct hr_identity *identity) {
 
 int hr_identify_line(const char *line, hr_operand_visitor *visit, void *context,
                      struct hr_identity *identity) {
-    struct hr_identity minor;
+    struct hr_identity minor = {0};
     struct identify_state scan = {visit, context, builder_over(identity), builder_over(&minor), "; "};
     scan_line(&scan, line);
+    if (scan.major.commands == 0)
+        *identity = minor;
     return scan.result < 0 || scan.major.commands > 0 ? scan.result : -ENOENT;
 }
 
@@ -281,6 +298,7 @@ int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, str
     struct hr_text command = hr_text_over(identity->command, sizeof identity->command);
     for (size_t i = 0; result == 0 && masked[i] && !command.cut; i++) {
         hr_text_add(&command, i ? " " : "");
+        hr_mask_random_words(masked[i]);
         hr_text_add_quoted(&command, masked[i]);
     }
     if (result < 0)

@@ -1,5 +1,6 @@
 #include "recognise/kind.h"
 
+#include "recognise/userinfo.h"
 #include "recognise/words.h"
 #include <headroom/identity.h>
 #include <string.h>
@@ -31,10 +32,11 @@ void hr_name_kind(const char *name, char kind[HR_KIND_SIZE]) {
     bool is_alone = !at[hr_word_length(at)] || at + hr_word_length(at) == hr_extension(at);
     while (at < end) {
         size_t gap = 0;
-        while (at + gap < end && hr_word_length(at + gap) == 0)
+        while (at + gap < end && hr_word_length(at + gap) == 0 && !hr_starts_with(at + gap, HR_MASK))
             gap++;
-        size_t length = hr_word_length(at + gap);
-        size_t stem = stem_length(at + gap, length, is_alone);
+        bool is_masked = hr_starts_with(at + gap, HR_MASK);
+        size_t length = is_masked ? strlen(HR_MASK) : hr_word_length(at + gap);
+        size_t stem = is_masked ? 0 : stem_length(at + gap, length, is_alone);
         /* Tags in a row are one. */
         if (stem > 0 || length == 0 || text.length == 0 || kind[text.length - 1] != '#') {
             hr_text_add_part(&text, at, gap + stem);

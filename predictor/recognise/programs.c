@@ -63,7 +63,7 @@ bool hr_program_is_minor(const char *name) {
                "echo printf test [ [[ read shift mkdir rm rmdir mv ln touch chmod date hostname pwd sleep "
                "cat tee head tail for select case esac done fi } exec conda continue break return local "
                "declare "
-               "readonly let which type time ***",
+               "readonly let which type time setenv unsetenv foreach end endif ***",
                name);
 }
 

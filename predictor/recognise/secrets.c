@@ -28,7 +28,7 @@ static const struct secret_options {
 /* What the words so far say of the next one. */
 struct mask_state {
     const struct secret_options *program;
-    bool secret_follows, line_follows, is_oracle;
+    bool secret_follows, line_follows, variable_follows, is_oracle;
     int depth;
 };
 
@@ -36,7 +36,8 @@ struct mask_state {
 static bool names_secret(const char *name, size_t length) {
     static const char ends[] = "password passwd passphrase secret token apikey accesskey accountkey authkey "
                                "privatekey secretkey credential credentials authorization cookie signature "
-                               "bearer sessionid sshpass -key -pass -pwd -pw -auth -jwt";
+                               "bearer sessionid sshpass dbpass passcode passwords -key -pass -pwd -pw -auth "
+                               "-jwt -otp -totp";
     char folded[48] = "-";
     size_t count = 1;
     for (size_t i = length > 40 ? length - 40 : strspn(name, "-"); i < length; i++)
@@ -112,19 +113,20 @@ static bool has_blanks_in_secret(const struct mask_state *state, const char *wor
     }
 }
 
-/* "--token", "password:" and the "password" of "password = x" all announce a secret. */
+/* "--token", "password:", "setenv TOKEN" and the "password" of "password = x" all announce a secret. */
 static void note_word(struct mask_state *state, const char *word) {
     size_t end = strlen(word), start;
     bool announces = word[0] == '-' || (end > 0 && strchr(":=", word[end - 1]));
     end -= announces && strchr(":=", word[end - 1]);
     for (start = end; start > 0 && strchr(NAME_BYTES, word[start - 1]);)
         start--;
-    announces = (announces && (start == 0 || word[end])) ||
+    announces = (announces && (start == 0 || word[end])) || state->variable_follows ||
                 (start == 0 && state->depth > 0 && !word[end] && hr_listed("password passwd Bearer", word));
     state->secret_follows = (announces && names_secret(word + start, end - start)) ||
                             (state->secret_follows && hr_listed("= Basic basic bearer Token token", word)) ||
                             (state->program && hr_listed(state->program->before_secret, word));
     state->line_follows = word[0] == '-' && (word[strlen(word) - 1] == 'c' || strcmp(word, "-S") == 0);
+    state->variable_follows = strcmp(word, "setenv") == 0;
     state->is_oracle |= hr_listed("sqlplus sqlldr expdp impdp rman", hr_base_name(word));
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (hr_listed(programs[i].names, hr_base_name(word)))
@@ -170,13 +172,35 @@ static size_t masked_size(const char *word) {
     return 2 * strlen(word) + 32;
 }
 
+/* Copies a line without the bodies of its here-documents, which are data that no forecast reads. */
+static void copy_without_documents(const char *line, char *storage, struct hr_text *out) {
+    for (struct hr_lexer lexer = {line, storage}; *line; line = lexer.at) {
+        const char *delimiters[HR_SHELL_MAX_DOCUMENTS];
+        size_t count = lexer.document_count;
+        memcpy(delimiters, lexer.delimiters, sizeof delimiters);
+        struct hr_token token = hr_shell_next(&lexer);
+        bool has_bodies = token.kind == HR_TOKEN_LINE_END && token.end > token.start + 1;
+        hr_text_add_part(out, line, (size_t)((has_bodies ? token.start : token.end) - line));
+        for (size_t i = 0; has_bodies && i < count; i++) {
+            hr_text_add(out, "\n" HR_MASK "\n");
+            hr_text_add(out, delimiters[i]);
+        }
+        hr_text_add(out, has_bodies && token.end[-1] == '\n' ? "\n" : "");
+    }
+}
+
 /* Any word with blanks may be a line for a shell, here or elsewhere. Only its secrets are rewritten. */
 static void mask_line(const char *line, int depth, struct hr_text *out) {
     size_t size = masked_size(line);
-    char *scratch = depth < MAX_DEPTH ? malloc(2 * size) : NULL;
+    char *scratch = depth < MAX_DEPTH ? malloc(3 * size) : NULL;
     if (!scratch) {
         hr_text_add(out, HR_MASK);
         return;
+    }
+    if (strstr(line, "<<")) {
+        struct hr_text copy = hr_text_over(scratch + 2 * size, size);
+        copy_without_documents(line, scratch, &copy);
+        line = copy.bytes;
     }
     struct mask_state state = {.depth = depth};
     const char *whole = line;
@@ -199,13 +223,20 @@ static void mask_line(const char *line, int depth, struct hr_text *out) {
     free(scratch);
 }
 
-char *hr_mask_line(const char *line) {
+char *hr_secrets_mask_line(const char *line) {
     size_t size = 2 * masked_size(line);
     char *masked = malloc(size);
     if (masked) {
         struct hr_text text = hr_text_over(masked, size);
         mask_line(line, 0, &text);
     }
+    return masked;
+}
+
+char *hr_mask_line(const char *line) {
+    char *masked = hr_secrets_mask_line(line);
+    if (masked)
+        hr_mask_random_words(masked);
     return masked;
 }
 

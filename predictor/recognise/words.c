@@ -46,6 +46,13 @@ void hr_text_add_quoted(struct hr_text *text, const char *word) {
     hr_text_add(text, "'");
 }
 
+void hr_text_add_digest(struct hr_text *text, uint64_t hash, int letters) {
+    hr_text_add(text, "<");
+    for (int i = 0; i < letters; i++, hash /= 26)
+        hr_text_add_part(text, &HR_LOWER_CASE[hash % 26], 1);
+    hr_text_add(text, ">");
+}
+
 bool hr_listed(const char *list, const char *word) {
     size_t length = strlen(word);
     if (length == 0 || strchr(word, ' '))

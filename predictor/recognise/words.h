@@ -24,6 +24,9 @@ void hr_text_add_part(struct hr_text *text, const char *more, size_t length);
 /* Adds the word as a shell would need it typed. */
 void hr_text_add_quoted(struct hr_text *text, const char *word);
 
+/* Adds a hash as a few letters in angle brackets. */
+void hr_text_add_digest(struct hr_text *text, uint64_t hash, int letters);
+
 /* Whether a list of words with single spaces between them has this one. */
 bool hr_listed(const char *list, const char *word);
 

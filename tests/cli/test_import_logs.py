@@ -68,7 +68,7 @@ UUID = "01234567-89ab-4cde-8f01-23456789abcd"
 
 
 def test_a_workflow_tools_job_is_named_by_its_rule(headroom):
-    cases = [(UUID, "rule_bwa_mem_wildcards_s1", "", "bwa_mem"), (UUID, "rule_all", "", "all"), (UUID, "", "", UUID),
+    cases = [(UUID, "rule_bwa_mem_wildcards_s1", "", "bwa_mem"), (UUID, "rule_all", "", "all"), (UUID, "", "", "***"),
              (UUID, "", "sbatch --output /w/slurm_logs/rule_sort/s1/%j.log", "sort"), (f"call-{UUID}", "", "", "call"),
              ("snakejob.index.12.sh", "", "", "index"), ("smk-trim-sample=a", "", "", "trim"),
              ("nf-MAIN_TRIM_(left)", "", "", "MAIN_TRIM"), ("cromwell_0a1b2c3d_Call", "", "", "Call"),

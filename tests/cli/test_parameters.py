@@ -118,9 +118,10 @@ SETTINGS = {
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_settings_file_gives_numbers_and_no_input_size(headroom, tmp_path, name):
-    (tmp_path / name).write_bytes(SETTINGS[name].encode())
-    record = record_of(headroom, tmp_path, "--", "true", f"--config={name}")
-    assert record["attributes"] == {"setting model.n": 7000, "setting rate": 0.001}
+    for text in SETTINGS[name].replace("7000", "50").replace("4242", "99"), SETTINGS[name]:
+        (tmp_path / name).write_bytes(text.encode())
+        record = record_of(headroom, tmp_path, "--", "true", f"--config={name}")
+    assert record["attributes"] == {"setting model.n": 7000}
     assert not record.get("input_bytes")
 
 

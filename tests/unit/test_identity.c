@@ -243,6 +243,8 @@ static void secrets_are_left_out(void **state) {
         "tool --api-key=hunter",
         "tool --db_pass 'a hunter b'",
         "PGPASSWORD=hunter psql",
+        "DBPASS=hunter psql",
+        "setenv API_TOKEN hunter; tool",
         "AWS_SECRET_ACCESS_KEY='x hunter' aws s3 ls",
         "java -Ddb.password=hunter -jar a.jar",
         "git clone https://me:hunter@host/x",
@@ -326,6 +328,47 @@ static void credentials_are_masked_wherever_they_stand(void **state) {
     assert_hidden(identify_line("smbclient -U me%hunter //host/share"));
 }
 
+static void random_words_of_any_alphabet_are_masked(void **state) {
+    (void)state;
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+    static const struct {
+        size_t first, count;
+    } alphabets[] = {{0, 16}, {0, 36}, {0, 62}, {0, 64}, {10, 26}, {10, 52}};
+    unsigned seed = 1;
+    for (size_t i = 0; i < COUNT_OF(alphabets); i++) {
+        int missed = 0;
+        for (int trial = 0; trial < 1000; trial++) {
+            char key[33] = "", text[128];
+            for (size_t at = 0; at < 32; at++)
+                key[at] = digits[alphabets[i].first + (size_t)rand_r(&seed) % alphabets[i].count];
+            snprintf(text, sizeof text, "https://example.org/hooks/%s/send", key);
+            hr_mask_random_words(text);
+            key[22] = '\0';
+            missed += strstr(text, key + 10) != NULL;
+        }
+        assert_in_range(missed, 0, 15);
+    }
+    assert_masked("https://example.org/ping/3fa85f64-5717-4562-b3fc-2c963f66afa6",
+                  "https://example.org/ping/***");
+    assert_masked("work/ab/3fa85f6457174562b3fc2c963f66af/in.bam", "work/ab/***/in.bam");
+    assert_masked("wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "***");
+}
+
+static void long_names_are_kept(void **state) {
+    (void)state;
+    static const char *const words[] = {"SRR1234567_S1_L001_R1_001.fastq.gz",
+                                        "GCF_000001405.40_GRCh38.p14_genomic.fna",
+                                        "CollectInsertSizeMetrics",
+                                        "AutoModelForCausalLM",
+                                        "AGATCGGAAGAGCACACGTCTGAACTCCAGTCA",
+                                        "lr1e-4_bs32_wd0.01_ep10_rn50_fp16",
+                                        "/gpfs/fs1/u1/jdoe/wrf/WRFV3/run",
+                                        "20240101120000123456",
+                                        "tas_Amon_MPI-ESM1-2-HR_ssp585_r1i1p1f1_gn_201501-201912.nc"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        assert_masked(words[i], words[i]);
+}
+
 static void other_words_with_an_at_sign_are_kept(void **state) {
     (void)state;
     static const char *const words[] = {"user@host:path",
@@ -385,6 +428,8 @@ int main(void) {
         cmocka_unit_test(inline_programs_differ_by_code_and_not_by_numbers),
         cmocka_unit_test(inputs_are_told_from_outputs),
         cmocka_unit_test(secrets_are_left_out),
+        cmocka_unit_test(random_words_of_any_alphabet_are_masked),
+        cmocka_unit_test(long_names_are_kept),
         cmocka_unit_test(credentials_are_masked_wherever_they_stand),
         cmocka_unit_test(other_words_with_an_at_sign_are_kept),
         cmocka_unit_test(the_rest_of_the_command_is_kept),
