@@ -42,7 +42,7 @@ const struct option_spec job_option_table[] = {
     {"skip-doomed", OPTION_FLAG, AT(config.skips_doomed), NULL,
      "do not start a job that is likely to pass a ceiling"},
     {"keep-leftovers", OPTION_FLAG, AT(config.keeps_leftovers), NULL,
-     "let processes run on after the command ends"},
+     "never wait for processes that run on after the command ends"},
     {"shell", OPTION_PATH, AT(shell), "PROGRAM", "the shell for a shell line (default /bin/sh)"},
     {"seccomp", OPTION_TEXT, AT(seccomp), "PROFILES", "filter system calls: contain, offline or site"},
     {"progress", OPTION_PATH, AT(config.progress_path), "FILE", "a log in which the job prints its progress"},

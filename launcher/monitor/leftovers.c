@@ -46,29 +46,41 @@ static void tell_leftovers(struct supervisor *supervisor, enum volume volume, co
                      pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
 
-void supervisor_clear_leftovers(struct supervisor *supervisor) {
+/* With its signal passed on to one process, the rest of a job that is waited for would escape its limits. */
+static bool was_interrupted(const struct supervisor *supervisor) {
+    return supervisor->was_asked_to_end && !supervisor->config->keeps_leftovers &&
+           (supervisor->config->batch || supervisor->background.since_sec > 0);
+}
+
+static void ask_to_end(struct supervisor *supervisor) {
+    tell_leftovers(supervisor, VOLUME_ALWAYS, "ended");
+    probe_signal(&supervisor->monitor.probe, SIGTERM);
+    probe_signal(&supervisor->monitor.probe, SIGCONT);
+    await_empty(supervisor,
+                supervisor->config->grace_sec > 0 ? supervisor->config->grace_sec : LONGEST_GRACE_SEC, false);
+}
+
+static bool leave_running(struct supervisor *supervisor) {
+    const struct job_config *config = supervisor->config;
+    if (!config->batch && !config->keeps_leftovers && await_empty(supervisor, NATURAL_END_SEC, false))
+        return false;
+    tell_leftovers(supervisor, config->batch && !config->keeps_leftovers ? VOLUME_ALWAYS : VOLUME_NORMAL,
+                   "left running");
+    return !config->batch && supervisor_has_background_work(supervisor);
+}
+
+bool supervisor_clear_leftovers(struct supervisor *supervisor) {
     const struct enforcer *enforcer = &supervisor->enforcer;
     if (!has_processes(supervisor))
-        return;
+        return false;
     soft_limits_lift(&supervisor->monitor.probe);
-    if (enforcer->is_ending) {
-        if (await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false))
-            return;
-    } else if (supervisor->config->keeps_leftovers) {
-        tell_leftovers(supervisor, VOLUME_NORMAL, "left running");
-        return;
-    } else if (supervisor->config->batch && !supervisor->was_asked_to_end) {
-        tell_leftovers(supervisor, VOLUME_ALWAYS, "left running");
-        return;
-    } else if (!await_empty(supervisor, NATURAL_END_SEC, false)) {
-        tell_leftovers(supervisor, VOLUME_ALWAYS,
-                       supervisor->config->batch ? "ended" : "ended (--keep-leftovers would spare them)");
-        probe_signal(&supervisor->monitor.probe, SIGTERM);
-        probe_signal(&supervisor->monitor.probe, SIGCONT);
-        await_empty(supervisor,
-                    supervisor->config->grace_sec > 0 ? supervisor->config->grace_sec : LONGEST_GRACE_SEC,
-                    false);
-    }
+    if (enforcer->is_ending)
+        await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false);
+    else if (!was_interrupted(supervisor))
+        return leave_running(supervisor);
+    else if (!await_empty(supervisor, NATURAL_END_SEC, false))
+        ask_to_end(supervisor);
     if (!await_empty(supervisor, KILL_SEC, true))
         tell_leftovers(supervisor, VOLUME_ALWAYS, "could not be ended");
+    return false;
 }

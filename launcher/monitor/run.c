@@ -24,7 +24,7 @@ static void finish(struct supervisor *supervisor) {
     struct error error;
     monitor_stop(monitor);
     enforcer_review(&supervisor->enforcer, supervisor->wait_status);
-    supervisor_clear_leftovers(supervisor);
+    monitor->record.left_work = supervisor_clear_leftovers(supervisor);
     struct outcome outcome = find_outcome(supervisor);
     monitor_judge(monitor, &outcome);
     bool is_aggregated = ranks_finish(supervisor);

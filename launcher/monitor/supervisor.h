@@ -7,7 +7,7 @@
 #include "pool/membership.h"
 #include "scheduler/ranks.h"
 
-/* A batch's task whose first process has ended while others work on. */
+/* A job whose first process has ended while others work on. */
 struct background {
     double since_sec; /* on the monotonic clock; 0 until then */
     int first_status;
@@ -60,12 +60,17 @@ double supervisor_follow_pool(struct supervisor *supervisor);
 /* Lets a paused job run for a while, whatever the pool says. */
 void supervisor_unpause(struct supervisor *supervisor);
 
-/* After supervisor_reap. For a batch's task, makes a background process the job's `child` once the first has
- * ended, so that the job is watched, limited and pooled to its real end. Daemons are not waited for. */
+/* After supervisor_reap. For a batch's task, or a job with a limit that only its supervisor can enforce,
+ * makes a background process the job's `child` once the first has ended. The job is then watched, limited and
+ * pooled to its real end. Daemons are not waited for. */
 void supervisor_follow_background(struct supervisor *supervisor);
 
-/* Ends what the job left behind, or says that it is left running. */
-void supervisor_clear_leftovers(struct supervisor *supervisor);
+/* Whether a process that is no daemon has outlived the job's first. */
+bool supervisor_has_background_work(const struct supervisor *supervisor);
+
+/* Leaves running what outlives the job, unless the job is being ended. Returns whether any of the job's work
+ * goes on unmeasured. */
+bool supervisor_clear_leftovers(struct supervisor *supervisor);
 
 /* Many ranks of one command each have a supervisor. Memory is limited by the node, so the first rank on each
  * starts an aggregator that follows all the ranks there as one job. Only it prints and keeps a record. Call

@@ -1,4 +1,5 @@
 """With the prefix, a job sees and does what it would without it."""
+import json
 import os
 import pty
 import select
@@ -202,22 +203,36 @@ def test_a_killed_supervisor_leaves_its_job_running_and_its_record_lost(headroom
 
 
 @MODES
-def test_leftovers_are_listed_and_ended(headroom, mode):
-    result = headroom.run(
-        "--mode", mode, "--grace", "0.2s", "-c", "trap '' TERM; setsid sleep 60 >/dev/null 2>&1 & echo $!"
-    )
-    assert f"sleep ({int(result.stdout)})" in result.stderr and events(result.record, "leftovers")
+@pytest.mark.parametrize("start", ["", "setsid", "nohup"])
+def test_work_in_the_background_outlives_the_job_as_it_would_bare(headroom, mode, start):
+    os.mkfifo(headroom.folder / "gate")
+    result = headroom.run("--mode", mode, "-c", f"{start} sh -c 'cat gate >out' >/dev/null 2>&1 &")
+    assert "left running" in result.stderr and events(result.record, "leftovers")
+    assert ("Next time" in result.stderr) == (start == "setsid") != result.record.get("left_work", False)
+    (headroom.folder / "gate").write_text("done")
+    wait_for(lambda: (headroom.folder / "out").read_text() == "done")
+
+
+def test_a_run_that_left_its_work_running_teaches_nothing(headroom):
+    pid = int(headroom("run", "--name", "x", "-c", "sleep 60 >/dev/null 2>&1 & echo $!").stdout)
+    os.kill(pid, signal.SIGKILL)
+    assert json.loads(headroom("predict", "--json", "--name", "x", status=None).stdout)[0]["similar_runs"] == 0
+
+
+@pytest.mark.parametrize("limit", [("--max-time", "1h"), ("--max-memory", "1G")])
+def test_work_in_the_background_is_waited_for_under_a_limit_that_needs_headroom(headroom, limit):
+    result = headroom.run("--mode", "process", *limit, "-c", f"({HOG} 60 0.8; touch out) >/dev/null & exit 3", status=3)
+    assert (headroom.folder / "out").exists() and result.record["peak_memory"] > 55 * MIB
+
+
+def test_work_in_the_background_does_not_escape_the_time_limit(headroom):
+    result = headroom("run", "--max-time", "1s", "-c", "sleep 60 >/dev/null 2>&1 & echo $!", status=124)
     assert not is_alive(int(result.stdout))
 
 
-def test_leftovers_are_never_ended_in_silence(headroom):
-    assert "1 leftover process ended" in headroom("run", "--quiet", "-c", "sleep 60 >/dev/null 2>&1 &").stderr
-
-
 def test_leftovers_can_be_kept(headroom):
-    pid = int(
-        headroom("run", "--mode", "process", "--keep-leftovers", "-c", "sleep 60 >/dev/null 2>&1 & echo $!").stdout
-    )
+    line = "sleep 60 >/dev/null 2>&1 & echo $!"
+    pid = int(headroom("run", "--mode", "process", "--max-time", "1h", "--keep-leftovers", "-c", line).stdout)
     assert is_alive(pid)
     os.kill(pid, signal.SIGKILL)
 
