@@ -70,8 +70,9 @@ static void split_pairs(char *at, struct row *row) {
     }
 }
 
+/* The cells point into the line that split_pairs cut up, so they can be written. */
 static double bytes_of(struct row *row, const char *key) {
-    char *last = row_cell(row, key) ? strchr(row_cell(row, key), '\0') - 1 : NULL;
+    char *cell = (char *)row_cell(row, key), *last = cell ? strchr(cell, '\0') - 1 : NULL;
     bool in_words = last && (*last == 'w' || *last == 'W');
     if (in_words)
         *last = 'b';
