@@ -13,6 +13,11 @@
 #define MOST_GAP_SEC 3600.0
 #define ANSWER_CHECK_SEC 0.1
 
+/* A time warning waits for the first answer at most this long, and for at most this share of the time left.
+ */
+#define MOST_WARNING_DELAY_SEC 30.0
+#define WARNING_DELAY_SHARE 0.5
+
 /* Answers come in whole seconds, and late. */
 #define NOISE_SEC 3.0
 
@@ -75,6 +80,9 @@ static void begin(struct deadline *deadline, struct sampler *sampler) {
     deadline->due_sec =
         sampler->start_sec +
         (is_given && left_sec > 0 ? fmin(left_sec / 8, FIRST_QUESTION_SEC) : FIRST_QUESTION_SEC);
+    if (deadline->asks && deadline->allocation->scheduler->topics & TOPIC_SITE_LIMIT)
+        sampler->site_limit_due_sec =
+            sampler->start_sec + fmin(WARNING_DELAY_SHARE * left_sec, MOST_WARNING_DELAY_SEC);
     deadline->has_begun = true;
 }
 
@@ -138,6 +146,7 @@ static void ask(struct deadline *deadline, struct sampler *sampler) {
         return;
     }
     deadline->due_sec = clock_monotonic_sec() + fmin(take_answer(deadline, sampler, &status), MOST_GAP_SEC);
+    sampler->site_limit_due_sec = 0;
     inquiry_reset(&deadline->inquiry);
 }
 

@@ -145,6 +145,25 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
     journal_add(sampler->journal, choose_volume(sampler, change), &event);
 }
 
+/* A time warning advises a new limit, which the site would refuse if it were above the site's own. A warning
+ * that is withdrawn while it waits is never told. */
+static bool keep_waiting(struct sampler *sampler, const struct hr_change *change) {
+    bool warns = change->action == HR_WARN;
+    bool waits =
+        sampler->has_waiting_warning || (warns && clock_monotonic_sec() < sampler->site_limit_due_sec);
+    if (!waits || change->resource != HR_TIME || (!warns && change->action != HR_WITHDRAW))
+        return false;
+    sampler->waiting_warning = *change;
+    sampler->has_waiting_warning = sampler->is_warned[HR_TIME] = warns;
+    return true;
+}
+
+static void tell_waiting_warning(struct sampler *sampler) {
+    if (sampler->has_waiting_warning)
+        tell_change(sampler, &sampler->waiting_warning);
+    sampler->has_waiting_warning = false;
+}
+
 void sampler_decide(struct sampler *sampler) {
     struct hr_pressure *pressure = &sampler->probe->reading.pressure;
     struct hr_decision decision;
@@ -158,7 +177,10 @@ void sampler_decide(struct sampler *sampler) {
         sampler_note(sampler, VOLUME_SILENT, "hold", "held at %s, all that the other jobs leave free",
                      size_format((double)sampler->probe->soft_limit_bytes).text);
     for (size_t i = 0; i < decision.change_count; i++)
-        tell_change(sampler, &decision.changes[i]);
+        if (!keep_waiting(sampler, &decision.changes[i]))
+            tell_change(sampler, &decision.changes[i]);
+    if (clock_monotonic_sec() >= sampler->site_limit_due_sec)
+        tell_waiting_warning(sampler);
     *pressure = (struct hr_pressure){0};
 }
 
@@ -290,6 +312,7 @@ void sampler_step(struct sampler *sampler) {
 }
 
 void sampler_finish(struct sampler *sampler) {
+    tell_waiting_warning(sampler);
     double now_sec = sampler_elapsed_sec(sampler);
     const struct reading *reading = probe_sample(sampler->probe, true);
     /* The job's memory is gone by now, which says nothing of what it needed at its end. */

@@ -26,6 +26,10 @@ struct sampler {
     double deadline_sec;       /* the scheduler's; 0 for none */
     double paused_since_sec;   /* 0 while the job runs */
     double due_sec;            /* of the next sample */
+    double
+        site_limit_due_sec; /* until then a time warning waits for the scheduler to tell the site's limit */
+    struct hr_change waiting_warning;
+    bool has_waiting_warning;
     double stopped_sec;
     double sampled_sec; /* the job's run time at the latest sample */
     struct interval interval;

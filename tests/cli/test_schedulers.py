@@ -171,6 +171,20 @@ def test_advice_stops_at_the_site_s_time_limit_and_says_so(headroom, limits, adv
     assert re.search(f"It may need 2 h.* the site's limit .* rerun with --time={advised}", said), said
 
 
+def test_a_warning_from_the_end_time_waits_for_the_site_s_time_limit(headroom):
+    headroom.learn(plain(i, name="long", runtime=7200, peak_memory=MIB) for i in range(5))
+    said = headroom.run("--name", "long", "--wait", *until_asked(mock_slurm(headroom, max_time="01:00:00")),
+                        env={"SLURM_JOB_END_TIME": str(int(time.time()) + 100)}).stderr
+    assert re.findall(r"rerun with --time=(\S+)", said) == ["1:00:00"], said
+
+
+def test_a_job_that_ends_before_the_controller_answers_is_still_warned(headroom):
+    headroom.learn(plain(i, name="long", runtime=7200, peak_memory=MIB) for i in range(5))
+    mock(headroom, "squeue", "exec sleep 600")
+    env = {"SLURM_JOB_ID": "9", "SLURM_JOB_END_TIME": str(int(time.time()) + 600), "LOGNAME": "ann"}
+    assert "MaxTime is not known. Checkpoint now" in headroom.run("--name", "long", "--wait", "true", env=env).stderr
+
+
 def test_advice_says_when_the_site_s_time_limit_is_not_known(headroom):
     headroom.learn(plain(i, name="long", runtime=7200, peak_memory=MIB) for i in range(5))
     said = headroom.run("--name", "long", "--wait", "true",
