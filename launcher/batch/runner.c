@@ -44,10 +44,10 @@ void runner_wait(struct runner *runner) {
 
 /* The pointers of a task whose texts follow a request, in order. */
 #define TEXTS_OF(task) \
-    { (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name }
+    (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name
 
 int runner_request_send(int channel, struct runner_request request) {
-    const char **texts[] = TEXTS_OF(request.task);
+    const char **texts[] = {TEXTS_OF(request.task)};
     request.text_bytes = 0;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         request.text_bytes += *texts[i] ? strlen(*texts[i]) + 1 : 0;

@@ -28,14 +28,16 @@ struct record_digest {
     const struct record_digest *completed_by; /* for record_complete; may be NULL */
 };
 
+struct digest_key {
+    uint64_t number;
+    struct record_digest *record;
+};
+
 /* Starts as {0}. */
 struct repeats {
     struct record_digest *records;
     size_t count;
-    struct digest_key {
-        uint64_t number;
-        struct record_digest *record;
-    } * keys;
+    struct digest_key *keys;
     size_t key_count;
 };
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define ACL_NO_ID ((id_t)-1)
+#define ACL_NO_ID ((id_t)(-1))
 
 struct folder_readers {
     uid_t user; /* this and `group` may be ACL_NO_ID */

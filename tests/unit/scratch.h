@@ -53,7 +53,6 @@ static inline int remove_scratch(void **state) {
     return nftw(scratch->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-#define IN_BOTH_STORAGES(test)                              \
-    {#test " (local)", test, use_local, remove_scratch}, {  \
-#test " (shared)", test, use_shared, remove_scratch \
-    }
+#define IN_STORAGE(test, name, use) ((struct CMUnitTest){#test name, test, use, remove_scratch})
+#define IN_BOTH_STORAGES(test) \
+    IN_STORAGE(test, " (local)", use_local), IN_STORAGE(test, " (shared)", use_shared)

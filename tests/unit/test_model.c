@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#define assert_near(value, expected) assert_between(value, (expected)-1e-6, (expected) + 1e-6)
+#define assert_near(value, expected) assert_between(value, -1e-6 + (expected), 1e-6 + (expected))
 
 static int create_predictor(void **state) {
     return (*state = hr_predictor_create()) ? 0 : -1;
