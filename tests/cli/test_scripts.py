@@ -31,6 +31,7 @@ def shape(script):
     ("#SBATCH -N2 -G a100:8 --mem-per-gpu=1G", (2, 2, 1, 2, 8, 4 * GIB, None)),
     ("#SBATCH --nodes=2,1,4 --time=UNLIMITED", (1, 1, 1, 1, None, None, None)),
     ("#SBATCH -N 2-8:2 -n 6 --tres-per-task=cpu=3,gres/gpu:a100=1 --mem-per-cpu=1G", (2, 6, 3, 18, 6, 9 * GIB, None)),
+    ("#SBATCH -N 1 -O -n 8 -c 2", (1, 8, 2, 2, None, None, None)),
     ("#SBATCH --segment 2 --oom-kill-step --res=night -n 64", (None, 64, 1, 64, None, None, None)),
     ("#PBS -l walltime=2:00:00:00,nodes=1:ppn=4,mem=8gb", (1, 1, 4, 4, None, 8 * GIB, 48 * HOUR)),
     ("#PBS -l nodes=2:ppn=4:gpus=1:fast+n7:ppn=4,mem=9gb", (3, 12, 1, 12, 2, 3 * GIB, None)),

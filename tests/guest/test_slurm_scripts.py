@@ -3,10 +3,12 @@
 A controller of this test's own has nodes that never finish powering up. So it allocates each job, which shows what
 the options come to in CPUs, memory and GPUs, and starts none.
 """
+import contextlib
 import json
 import re
 import shlex
 import subprocess
+import time
 
 import pytest
 
@@ -48,7 +50,7 @@ ACCEPTED = r"""
 | --time=1:02:03 --mem=1gb --nodes=2-4 --use-min-nodes --ntasks-per-node=6
 | --time=UNLIMITED --mem=0 --exclusive
 | -t 0 --exclusive=user --tasks=4
-| -t -1 -Ok -n 8 -c 2 --nice --mail-type END -o out
+| -t -1 -Ok -n 8 --nice --mail-type END -o out
 | -c 2 --mincpus=6
 | --mem;#SBATCH 300M;;  # comment;##SBATCH --mem=1T; #SBATCH -c 9;true;-c 7
 | -N 2 -n 6 -c 2 --mem-per-cpu=1G
@@ -120,12 +122,13 @@ def controller(slurm, headroom):  # noqa: F811
 def as_slurm_has_it(text):
     """What is the whole node's, or the site's default, is 0. Memory is the mean, since Slurm may spread unevenly."""
     job = dict(re.findall(r"(?m)(\S+?)=(.*?)(?= +\S+=| *$)", text))
-    total = dict(item.split("=") for item in job["TRES"].split(","))
+    total = dict(item.split("=") for item in job.get("AllocTRES", job.get("TRES")).split(","))
     nodes, tasks = int(job["NumNodes"]), int(job["NumTasks"].replace("N/A", "0"))
     days, hours, minutes = re.match(r"(?:(\d+)-)?(\d*):?(\d*)", job["TimeLimit"]).groups()
     mib = float(total["mem"][:-1]) * 1024 ** "MG".index(total["mem"][-1]) / nodes
-    gpus = [count * int(re.search(r"\d*$", job[key])[0] or 1)
-            for key, count in (("TresPerJob", 1), ("TresPerNode", nodes), ("TresPerTask", tasks)) if key in job]
+    gpus = [count * int(re.search(r"\d*$", item)[0] or 1)
+            for key, count in (("TresPerJob", 1), ("TresPerNode", nodes), ("TresPerTask", tasks))
+            for item in job.get(key, "").split(",") if "gpu" in item]
     return {
         "name": job["JobName"], "queue": job["Partition"], "account": job["Account"].replace("(null)", ""),
         "nodes": nodes, "tasks": tasks, "cpus": int(job["NumCPUs"]) % 256, "gpus": max(gpus, default=0),
@@ -151,8 +154,11 @@ def test_scripts_read_as_sbatch_reads_them(controller, headroom):
     accepted = list(submit(ACCEPTED))
     wrong = [(case, real.stderr, own.stderr) for case, real, own in accepted if real.returncode or own.returncode]
     wrong += [(case, "is accepted") for case, real, own in submit(REFUSED) if not (real.returncode and own.stderr)]
-    wait_for(lambda: not controller("squeue", "--noheader", "--states=PENDING").stdout)
+    with contextlib.suppress(AssertionError):
+        wait_for(lambda: time.sleep(1) or not controller("squeue", "--noheader", "--states=PENDING").stdout)
     texts = controller("scontrol", "show", "job").stdout.strip().split("\n\n")
+    for text in texts:
+        assert "JobState=PENDING" not in text, text
     jobs = {re.match(r"JobId=(\d+)", text)[1]: as_slurm_has_it(text) for text in texts}
     readings = [(case, jobs[real.stdout.strip()], as_headroom_has_it(own.stdout))
                 for case, real, own in accepted if real.stdout and own.stdout]

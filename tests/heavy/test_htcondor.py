@@ -1,67 +1,139 @@
-"""The wrapper in contrib/htcondor, called as the starter documents, with a job ad from the real condor_submit.
-
-conda-forge builds HTCondor without its daemons, so no real starter takes part.
-"""
-import json
+"""The wrapper in contrib/htcondor, under the starter of a real pool of one machine. One fixture runs every job."""
 import os
 import re
+import shutil
 import subprocess
+import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from harness import BUILD, HOG, MIB, ROOT
+from guest.slurm_support import User, ask, install_programs
+from harness import MIB, ROOT, events, wait_for
 
-RELEASE = os.environ.get("HEADROOM_HTCONDOR", "/opt/headroom-tests/htcondor")
+# The machine claims far more than it has, so that the jobs run side by side.
+POOL = """use role: Personal
+use security: host_based
+CONDOR_HOST = 127.0.0.1
+NETWORK_INTERFACE = 127.0.0.1
+ALLOW_WRITE = *
+ALLOW_DAEMON = *
+ALLOW_NEGOTIATOR = *
+NUM_CPUS = 32
+MEMORY = 16000
+RESERVED_DISK = 0
+RUNBENCHMARKS = false
+NEGOTIATOR_INTERVAL = 5
+NEGOTIATOR_CYCLE_DELAY = 1
+UPDATE_INTERVAL = 5
+PERIODIC_EXPR_INTERVAL = 5
+CGROUP_MEMORY_LIMIT_POLICY = hard
+USER_JOB_WRAPPER = /usr/local/libexec/job-wrapper
+"""
+GROWS = "hog +200 20 200 1"
+JOBS = {
+    "plain": ("hog 40 3; echo result", "request_cpus=2", "allowed_execute_duration=600", "accounting_group=physics"),
+    "failing": ("exit 3",),
+    "signalled": ("kill -USR2 $$",),
+    "removed": ("trap 'echo checkpoint; exit 0' TERM; touch $HOME/started; sleep 500 & wait", "getenv=HOME"),
+    "greedy": (GROWS, "request_memory=128"),
+    "late": ("[ -e second ] || exec sleep 500", "allowed_execute_duration=15"),
+    "transferred": ("cat input >made", "should_transfer_files=yes", "transfer_input_files=input"),
+}
 
 
-def write_job_ad(folder, *commands):
-    subprocess.run([f"{RELEASE}/bin/condor_submit", "-dry-run", "job.ad", "-batch-name", "sim", "-"], cwd=folder,
-                   input="\n".join(["executable=/bin/sh", *commands, "queue\n"]), text=True, check=True,
-                   env={"CONDOR_CONFIG": "ONLY_ENV"})
-    return (folder / "job.ad").read_text()
+def start_pool():
+    assert "HEADROOM_GUEST" in os.environ, "this changes the machine: use tests/run-heavy"
+    install_programs()
+    ask("install", "-D", "-t", "/usr/local/libexec", ROOT / "contrib/htcondor/job-wrapper")
+    Path("/etc/hosts").write_text("127.0.0.1 guest localhost\n")
+    shutil.rmtree("/etc/condor/config.d")
+    Path("/etc/condor/condor_config.local").write_text(POOL)
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu +io +memory +pids")
+    ask("install", "-d", "-o", "condor", "/run/condor", "/run/lock/condor")
+    subprocess.run(["condor_master"], check=True)
+    wait_for(lambda: time.sleep(2) or subprocess.run(["condor_q"], capture_output=True).returncode == 0, 200)
 
 
-def test_wrapper_records_a_job_and_its_advice_is_accepted(headroom):
-    folder = headroom.folder
-    write_job_ad(folder, "request_memory=256", "allowed_execute_duration=600")
-    (folder / "machine.ad").write_text("Cpus = 2\nMemory = 256\n")
-    (folder / "wrapper").write_text((ROOT / "contrib/htcondor/job-wrapper").read_text()
-                                    .replace("/usr/local/bin", str(BUILD)))
-    result = subprocess.run(["sh", "wrapper", "/bin/sh", "-c", f"{HOG} 40 1; echo result"], cwd=folder, text=True,
-                            env=headroom.env | {"_CONDOR_JOB_AD": "job.ad", "_CONDOR_MACHINE_AD": "machine.ad"},
-                            capture_output=True, check=True)
-    [record] = headroom.export()
-    assert result.stdout == "result\n"
+class Job:
+    def __init__(self, user, line, *commands):
+        self.user, self.log = user, user.home / "log"
+        self.log.unlink(missing_ok=True)
+        (user.home / "input").write_text("given\n")
+        (user.home / "job.sh").write_text(f"#!/bin/sh\nPATH={user.env['PATH']}\n{line}\n")
+        (user.home / "job.sh").chmod(0o755)
+        lines = "executable=job.sh", "output=out", "error=err", "log=log", "request_memory=256", *commands, "queue\n"
+        self.id = user("condor_submit", "-terse", "-batch-name", user.name, "-", input="\n".join(lines)).split()[0]
+
+    def ending(self):
+        """Waits for the event that ends the job in its log, and returns its text."""
+        def find():
+            time.sleep(1)
+            return re.search(r"Job (terminated|was held|was aborted).*?^\.\.\.", self.log.read_text(), re.S | re.M)
+        return wait_for(find, 300)[0]
+
+    def read(self, name):
+        return (self.user.home / name).read_text()
+
+    def record(self):
+        [record] = self.user.records()
+        return record
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    start_pool()
+    return SimpleNamespace(**{name: Job(User(name), *words) for name, words in JOBS.items()})
+
+
+def test_a_job_is_recorded_with_its_slot_and_its_advice_is_accepted(jobs):
+    job = jobs.plain
+    assert "return value 0" in job.ending() and job.read("out") == "result\n"
+    record = job.record()
     assert (record["mode"], record["cpus"], record["requested_memory"]) == ("scheduler", 2, 256 * MIB)
-    assert 500 < record["requested_walltime"] <= 601 and record["label"] == "sim"
-    advised = write_job_ad(folder, *re.search("Next time: (.*)", result.stderr)[1].split())
-    assert 40 < int(re.search(r"(?m)^RequestMemory *= *(\d+)", advised)[1]) <= 80
-    assert re.search(r"(?m)^AllowedExecuteDuration *= *60$", advised)
+    assert (record["label"], record["scheduler_job"], record["account"]) == ("plain", job.id, "physics")
+    assert 500 < record["requested_walltime"] <= 601 and 40 * MIB <= record["peak_memory"] < 60 * MIB
+    advice = re.search(r"Next time: (request_memory=(\d+)MB allowed_execute_duration=60)\n", job.read("err"))
+    assert 40 < int(advice[2]) <= 80
+    again = Job(job.user, JOBS["plain"][0], *advice[1].split())
+    assert "return value 0" in again.ending() and "1 similar run" in again.read("err")
 
 
-@pytest.mark.parametrize("text, words", [
-    ("request_cpus = 4\nrequest_memory = 8GB\nrequest_gpus=2", ""),
-    ("REQUEST_MEMORY=1.5 G\nRequestCpus = 3\nbatch_name = sim", ""),
-    ("request_memory = 100\nrequest_memory = 300\nallowed_execute_duration = 600", ""),
-    ("request_memory = 1500K\naccounting_group = physics", ""),
-    ("n = 2\nrequest_cpus = $(N)\nrequest_memory = $(n)00\nn = 5", ""),
-    ("request_cpus = $(n:6)\nrequest_memory = \\\n  2 M", ""),
-    ("n = 1\nn = $(n)2\nrequest_cpus = $(n)\nrequest_memory = 9", ""),
-    ("+RequestMemory = 700\nMY.RequestCpus = 2", ""),
-    ("request_cpus = $(n)\nrequest_memory = 1G", "n=7 request_memory=2G"),
-    ("request_memory = 1G\nbatch_name = file", "-append request_memory=2G -batch-name line"),
-    ("request_memory = 1G", "-app request_cpus=2 -batch line"),
-    ("universe = parallel\nmachine_count = 3\nrequest_memory = 64\nrequest_cpus = 2", ""),
-])
-def test_submit_files_read_as_condor_submit_reads_them(headroom, text, words):
-    (headroom.folder / "job.sub").write_text(f"executable = /bin/sh\n{text}\nqueue\n")
-    words = f"{RELEASE}/bin/condor_submit", "-dry-run", "job.ad", *words.split(), "job.sub"
-    subprocess.run(words, cwd=headroom.folder, check=True, env={"CONDOR_CONFIG": "ONLY_ENV"})
-    ad = dict(re.findall(r'(?m)^(\w+) *= *"?(\w+)"?$', (headroom.folder / "job.ad").read_text()))
-    script = json.loads(headroom("predict", "--json", *words).stdout)[0]["script"]
-    nodes = int(ad["MinHosts"])
-    assert {key: value for key, value in script.items() if value} == {key: value for key, value in {
-        "scheduler": "htcondor", "name": ad.get("JobBatchName", "sh"), "account": ad.get("AcctGroup"), "nodes": nodes,
-        "tasks": nodes, "cpus_per_task": int(ad["RequestCpus"]), "cpus": nodes * int(ad["RequestCpus"]),
-        "gpus": int(ad.get("RequestGPUs", 0)), "requested_memory": int(ad.get("RequestMemory", 0)) * MIB,
-        "requested_walltime": int(ad.get("AllowedExecuteDuration", 0))}.items() if value}
+def test_the_starter_sees_the_job_s_own_status_and_signal(jobs):
+    assert "return value 3" in jobs.failing.ending() and jobs.failing.record()["exit_code"] == 3
+    assert "signal 12" in jobs.signalled.ending()
+
+
+def test_a_removal_reaches_the_job(jobs):
+    job = jobs.removed
+    wait_for((job.user.home / "started").exists, 300)
+    job.user("condor_rm", job.id)
+    assert "aborted" in job.ending() and job.read("out") == "checkpoint\n"
+    assert job.record()["status"] == "cancelled"
+
+
+def test_a_job_is_warned_before_its_oom_and_is_held_for_it(jobs):
+    job = jobs.greedy
+    assert re.search("was held.*memory", job.ending(), re.S)
+    assert re.search("likely to run out of memory.*128 MiB.*request_memory=", job.read("err"))
+    record = job.record()
+    assert record["status"] == "oom" and events(record, "memory_warning")
+
+
+def test_a_job_that_passes_its_time_is_a_timeout_and_its_release_is_a_second_try(jobs):
+    job = jobs.late
+    assert re.search("was held.*allowed execute duration", job.ending(), re.S)
+    wait_for(lambda: job.record()["status"] != "running")
+    assert re.search("out of time after.*allowed_execute_duration=", job.read("err")), job.read("err")
+    (job.user.home / "second").touch()
+    job.user("condor_release", job.id)
+    wait_for(lambda: time.sleep(1) or "return value 0" in job.read("log"), 300)
+    assert [(run["status"], run.get("try", 0)) for run in job.user.records()] == [("timeout", 0), ("completed", 1)]
+
+
+def test_only_the_job_s_own_files_come_back_from_its_sandbox(jobs):
+    job = jobs.transferred
+    assert "return value 0" in job.ending() and job.read("made") == "given\n"
+    assert {*os.listdir(job.user.home)} - {".condor", ".local"} == {"err", "input", "job.sh", "log", "made", "out"}
+    assert job.record()["status"] == "completed"
