@@ -13,14 +13,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HEADROOM, HOG, ROOT
+from harness import BUILD, HEADROOM, HOG, ROOT, SITE_ACCOUNT, SITE_UID
 
 BIN = Path("/usr/local/bin")
 HOOKS = {"Prolog": "prolog", "TaskProlog": "task-prolog", "Epilog": "epilog"}
 
 
 def install_programs():
-    """An ordinary user may not be able to enter the checkout."""
+    """An ordinary user may not be able to enter the checkout. This also makes the account, as the packages do."""
+    if "\nheadroom:" not in Path("/etc/passwd").read_text():
+        for name, line in ("passwd", SITE_ACCOUNT), ("group", f"headroom:x:{SITE_UID}:\n"):
+            with open(f"/etc/{name}", "a") as file:
+                file.write(line)
     for program in HEADROOM, BUILD / "headroom-hook", HOG:
         if not (BIN / Path(program).name).exists():
             shutil.copy(program, BIN)

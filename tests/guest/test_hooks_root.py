@@ -81,6 +81,7 @@ def test_identity_comes_from_the_scheduler_and_no_monitor_can_be_traced():
 
 def test_without_the_account_a_job_runs_and_nothing_is_stored():
     user, accounts = User("unlisted"), Path("/etc/passwd")
+    (SITE / "users").mkdir(0o711, exist_ok=True)
     os.chown(SITE / "users", 65534, 65534)  # as an earlier release left it
     accounts.write_text(accounts.read_text().replace(SITE_ACCOUNT, ""))
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from guest.slurm_support import User, ask, install_programs
-from harness import ROOT, wait_for
+from harness import ROOT, SITE_UID, wait_for
 
 EXPORT, POLICY = Path("/mnt/disk/export"), Path("/etc/headroom/policy.conf")
 SACCT = "JobID|JobName|User|State|Start|Elapsed|NCPUS|MaxRSS\n"
@@ -30,20 +30,20 @@ def users():
     install_programs()
     subprocess.run(["sh", "-ec", SERVER], check=True)
     POLICY.parent.mkdir(exist_ok=True)
-    yield [User(name) for name in ("headroom", "nfs-ann", "nfs-bob", "nfs-reader")]
+    yield [User(name) for name in ("nfs-ann", "nfs-bob", "nfs-reader")]
     POLICY.unlink()
 
 
 @pytest.mark.parametrize("version, source", [("3", EXPORT), ("4.2", "/")])
 def test_import_hooks_and_forget_keep_users_apart(users, version, source):
-    account, ann, bob, reader = users
+    ann, bob, reader = users
     mount, name = Path(f"/mnt/nfs{version}"), f"site{version}"
     site = mount / name
     mount.mkdir()
     ask("mount", "-t", "nfs", "-o", f"vers={version},nolock,noac", f"127.0.0.1:{source}", mount)
     with pytest.raises(PermissionError):
         site.mkdir()
-    ask("install", "-d", "-o", account.name, "-g", account.name, EXPORT / name)
+    ask("install", "-d", "-o", "headroom", "-g", "headroom", EXPORT / name)
     POLICY.write_text(f"site_history = {site}\nsite_readers = {reader.name}\n")
 
     def names(who):
@@ -66,4 +66,4 @@ def test_import_hooks_and_forget_keep_users_apart(users, version, source):
     assert ann(*search, status=None) and not bob(*search, status=None)
     assert "has a safe owner and mode" in ask("headroom", "doctor")
     assert ask("headroom", "forget", "--site", site, "--user", ann.name) == "forgot 2 runs\n"
-    assert names(reader) == ["align"] and os.stat(site / "users").st_uid == account.uid
+    assert names(reader) == ["align"] and os.stat(site / "users").st_uid == SITE_UID

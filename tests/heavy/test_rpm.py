@@ -14,7 +14,7 @@ def test_the_rpms_install_work_and_go():
     def placement():
         return json.loads(user("/usr/bin/headroom", "doctor", "--json"))["placement"]
     ask(*rpm, "--install", *BUILD.glob("packages/*/headroom-[0-9]*.rpm"))
-    assert "helper" not in placement()
+    assert "helper" not in placement() and ask("id", "-u", "headroom").strip() == "469"
     ask(*rpm, "--install", *BUILD.glob("packages/*/headroom-helper-*.rpm"))
     ask("/usr/bin/headroom", "setup")
     assert placement() == "helper-v2"
