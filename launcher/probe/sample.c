@@ -9,7 +9,8 @@
 /* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core.
  */
 #define WALK_SHARE 0.0003
-#define CHEAP_WALK_PROCESSES 8
+/* So few are walked at every sample. A Slurm job with a step has six besides its own. */
+#define CHEAP_WALK_PROCESSES 14
 
 /* The kernel charges in batches, so its marks run a little ahead of what was really used. */
 #define MARK_NOISE_BYTES (2 * MIB)
@@ -152,7 +153,9 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     /* A held job waits for this reading, so it gets only what the raise needs. */
     bool is_held =
         counted && !thorough && now.soft_limit_events > probe->last.soft_limit_events && now.has_cpu;
-    bool walked = !is_held && walk_if_due(probe, thorough);
+    /* Only the processes can show whether refaults come from reuse. */
+    bool has_refaulted = counted && now.refaulted_bytes > probe->last.refaulted_bytes + MIB;
+    bool walked = !is_held && walk_if_due(probe, thorough || has_refaulted);
     probe->samples++;
     reading->pressure = (struct hr_pressure){0};
     reading->cpu_is_fresh = walked;
