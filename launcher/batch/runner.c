@@ -73,7 +73,7 @@ char *runner_request_receive(int channel, struct runner_request *request) {
         free(texts);
         return NULL;
     }
-    const char **fields[] = TEXTS_OF(request->task), *next = texts;
+    const char **fields[] = {TEXTS_OF(request->task)}, *next = texts;
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (*fields[i])
             next += strlen(*fields[i] = next) + 1;
