@@ -39,8 +39,7 @@ static inline void put_file(const char *folder, const char *name, const char *te
     assert_int_equal(folder_create(folder, 0700), 0);
     assert_in_range(snprintf(path, sizeof path, "%s/%s", folder, name), 1, sizeof path - 1);
     AUTO_FCLOSE FILE *file = fopen(path, "we");
-    assert_non_null(file);
-    fputs(text, file);
+    assert_true(file && fputs(text, file) >= 0);
 }
 
 static inline int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
