@@ -3,8 +3,8 @@ programs = [
 ]
 units = [
   'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',
-  'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'schedulers', 'shell', 'site', 'stalls',
-  'tries', 'units',
+  'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'reuse', 'schedulers', 'shell', 'site',
+  'stalls', 'tries', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing', 'report',

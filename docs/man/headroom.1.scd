@@ -21,7 +21,7 @@ A _request_ (*--memory*, *--time*, *--cpus*) is what you expect. It is raised as
 needed and never causes a kill. A _ceiling_ is the least of *--max-memory*,
 *--max-time* or *--max-cpus*, the policy, the batch job and the enclosing
 cgroups. _Need_ is the memory that a job cannot give back; page cache is
-reported apart.
+reported apart, and the part that a job reuses counts in requests and advice.
 
 Sizes are binary, in any case: 512M, 1.5G, 4gb, "4 GiB". Durations look like
 90s, 1h30m, 2d, 1:30:00 or 1-12:00:00. A bare number and 10:00 mean different

@@ -67,7 +67,8 @@ def test_one_pass_counts_for_nothing(headroom, disk, line):
 
 def test_a_file_in_tmpfs_is_not_cache(headroom):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        record = watch(headroom, f"os.chdir('{folder}'); open('table', 'w').truncate(48 << 20)\n{REUSES['pread']}").record
+        headroom.popen["cwd"] = folder
+        record = watch(headroom, "open('table', 'w').truncate(48 << 20)\n" + REUSES["pread"]).record
     assert not (record.get("reuse_is_measured") and record.get("reused_cache"))
 
 
@@ -146,9 +147,10 @@ def test_reports_count_the_cache_and_history_keeps_it(headroom):
     assert re.search(r"^sort .* 800 MiB.* 2\d\d MiB, ", headroom("report").stdout, re.MULTILINE)
 
 
-def test_a_block_of_tasks_has_room_for_the_cache_that_they_share(headroom):
+@pytest.mark.parametrize("own, least, most", [(0, 1, 2), (1000, 4, 8)])
+def test_a_block_has_room_for_shared_cache_once_and_for_each_tasks_own(headroom, own, least, most):
     (headroom.folder / "tasks").write_text("sort x\n" * 4)
-    headroom.learn(run(i, command="sort x", **measured(1000)) for i in range(6))
+    headroom.learn(run(i, command="sort x", cache_peak=own * MIB, **measured(1000)) for i in range(6))
     node = "--node-cpus", 4, "--node-memory", "16G", "--queue-limit", "1h"
     block, = json.loads(headroom("plan", "--json", *node, "tasks").stdout)["blocks"]
-    assert 1100 * MIB < block["memory"] < 2 * GIB
+    assert least * GIB < block["memory"] < most * GIB
