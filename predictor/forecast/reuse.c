@@ -3,14 +3,28 @@
 #include "model/tuning.h"
 #include <headroom/requests.h>
 
-/* A run that was measured speaks for those that were not, unless it was a brief trial beside them. */
-static double longest_measured_sec(const struct neighbours *neighbours, const struct hr_run *ended) {
-    double longest_sec =
-        ended && ended->reuse_is_measured && ended->status == HR_COMPLETED ? ended->runtime_sec : 0;
+struct measured_runs {
+    size_t evidence;
+    double longest_sec;
+};
+
+/* Brief reuse of a file that someone else had cached can pass unseen, so it takes several runs with no cache
+ * of their own to show that there is none. */
+static void add_measured(struct measured_runs *runs, double runtime_sec, double seen_bytes) {
+    runs->evidence += seen_bytes >= LEAST_REUSE_BYTES ? LEAST_RUNS : 1;
+    runs->longest_sec = greater(runtime_sec, runs->longest_sec);
+}
+
+/* The runs that were measured speak for those that were not, if these lasted no longer than this. */
+static double spoken_for_sec(const struct neighbours *neighbours, const struct hr_run *ended) {
+    struct measured_runs runs = {0};
+    if (ended && ended->reuse_is_measured && ended->status == HR_COMPLETED && !ended->is_stalled)
+        add_measured(&runs, ended->runtime_sec, greater(ended->reused_bytes, ended->cache_peak_bytes));
     for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
         if (is_completed_of_kind(at) && at->run->reuse.is_measured)
-            longest_sec = greater(at->run->runtime_sec, longest_sec);
-    return longest_sec;
+            add_measured(&runs, at->run->runtime_sec,
+                         greater(at->run->reuse.bytes, at->run->reuse.cache_bytes));
+    return runs.evidence >= LEAST_RUNS ? TRIAL_RATIO * runs.longest_sec : 0;
 }
 
 /* A larger input may be the file that is reused. A smaller one may be looked up in the same file. */
@@ -27,14 +41,15 @@ static double measured_bytes(const struct neighbours *neighbours, bool only_own,
         if (at->closeness == SAME_KIND && reuse->is_measured &&
             (at->run->status == HR_COMPLETED || reuse->bytes > 0))
             guesses[count++] =
-                (struct guess){only_own ? reuse->own_bytes : rescaled_bytes(at), .weight = at->weight};
+                (struct guess){only_own ? lesser(reuse->bytes, reuse->cache_bytes) : rescaled_bytes(at),
+                               .weight = at->weight};
     }
     return count ? hr_guesses_quantile(guesses, count, share) : 0;
 }
 
 struct reuse_forecast hr_reuse_forecast(const struct neighbours *neighbours, const struct hr_run *ended) {
     struct reuse_forecast forecast = {measured_bytes(neighbours, false, ENOUGH_SHARE)};
-    double measured_sec = longest_measured_sec(neighbours, ended);
+    double settled_sec = spoken_for_sec(neighbours, ended);
     if (forecast.bytes > 0)
         forecast.own_bytes = measured_bytes(neighbours, true, 0.5);
     for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
@@ -42,12 +57,12 @@ struct reuse_forecast hr_reuse_forecast(const struct neighbours *neighbours, con
             continue;
         if (at->run->reuse.is_stalled)
             forecast.bytes = greater(rescaled_bytes(at), forecast.bytes);
-        else if (!at->run->reuse.is_measured && at->run->runtime_sec > TRIAL_RATIO * measured_sec)
+        else if (!at->run->reuse.is_measured && at->run->runtime_sec > settled_sec)
             forecast.possible_bytes = greater(rescaled_bytes(at), forecast.possible_bytes);
     }
     if (ended && (ended->reuse_is_measured || ended->is_stalled))
         forecast.bytes = greater(ended->reused_bytes, forecast.bytes);
-    else if (ended && ended->runtime_sec > TRIAL_RATIO * measured_sec)
+    else if (ended && ended->runtime_sec > settled_sec)
         forecast.possible_bytes = greater(ended->reused_bytes, forecast.possible_bytes);
     return forecast;
 }

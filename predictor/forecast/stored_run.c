@@ -83,8 +83,8 @@ static struct stored_reuse reuse_of(const struct hr_run *run) {
         bytes = greater(run->cache_peak_bytes, lesser(run->job.input_bytes, read_bytes));
         bytes = bytes < LEAST_REUSE_BYTES ? 0 : bytes;
     }
-    return (struct stored_reuse){(float)bytes, (float)lesser(bytes, run->cache_peak_bytes),
-                                 run->reuse_is_measured, run->is_stalled};
+    return (struct stored_reuse){(float)bytes, (float)run->cache_peak_bytes, run->reuse_is_measured,
+                                 run->is_stalled};
 }
 
 /* With a node unseen a run says only "at least", like one whose end was not seen. So does one that stalled,

@@ -29,8 +29,7 @@ struct submit_context {
 
 /* As in struct hr_run. */
 struct stored_reuse {
-    float bytes;
-    float own_bytes; /* the part that was charged to the run */
+    float bytes, cache_bytes;
     bool is_measured, is_stalled;
 };
 

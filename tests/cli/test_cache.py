@@ -100,12 +100,14 @@ OLD_WARM = {"cache_peak": 4096, "input_bytes": 150 * MIB, "read": [0, 151 * MIB]
 @pytest.mark.parametrize("kinds, mebibytes", [
     ([{}] * 6, 0), ([measured(0) | {"cache_peak": 700 * MIB}] * 6, 0), ([measured(150)] * 6, 150),
     ([measured(150)] + [measured(0)] * 5, 150), ([measured(150)] + [{}] * 5, 150), ([measured(150)] + [BOUND] * 5, 150),
-    ([OLD] * 6, 150), ([OLD_WARM] * 6, 150), ([OLD] * 5 + [measured(0)], 0)])
+    ([OLD] * 6, 150), ([OLD_WARM] * 6, 150), ([OLD] * 5 + [measured(0)], 150),
+    ([OLD] * 5 + [measured(0)] * 3, 0), ([OLD] * 5 + [measured(0) | OLD], 0)])
 def test_the_first_try_has_room_for_reused_cache(headroom, kinds, mebibytes):
     assert 20 + mebibytes < tries_after(headroom, kinds)["memory"][0] / MIB < 100 + 1.1 * mebibytes
 
 
-@pytest.mark.parametrize("kinds", [[measured(5000)] * 6, [BOUND] * 6, [measured(0) | {"runtime": 1}] + [BOUND] * 5])
+@pytest.mark.parametrize("kinds", [[measured(5000)] * 6, [BOUND] * 6,
+                                   [measured(0) | {"runtime": 1}] * 3 + [BOUND] * 5])
 def test_cache_keeps_the_owners_request_and_never_raises_it(headroom, kinds):
     assert tries_after(headroom, kinds)["memory"] == []
 
