@@ -30,7 +30,8 @@ def shared(headroom):
 
 def start_neighbour(headroom, shared):
     """A job that holds 250 MiB within its request, and keeps at work."""
-    line = f"{HOG} -k huge 250 600 & sleep 2; echo; while :; do sleep 0.05; head -c 1M /dev/zero >/dev/null; done"
+    line = (f"trap 'kill $!; wait; exit' TERM; {HOG} -k huge 250 600 & sleep 2; echo; "
+            "while :; do sleep 0.05; head -c 1M /dev/zero >/dev/null; done")
     neighbour = headroom.start("run", "--memory", "260M", "-c", line, **shared())
     neighbour.stdout.readline()
     return neighbour
