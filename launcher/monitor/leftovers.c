@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "probe/soft_limits.h"
 #include <math.h>
+#include <sys/wait.h>
 
 /* The far end of a pipe, such as a tee, is often just about to finish. */
 #define NATURAL_END_SEC 0.5
@@ -46,10 +47,12 @@ static void tell_leftovers(struct supervisor *supervisor, enum volume volume, co
                      pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
 
-/* With its signal passed on to one process, the rest of a job that is waited for would escape its limits. */
+/* Someone cancelled the job. A hangup does not count for a command, since `nohup` is there to outlive it. */
 static bool was_interrupted(const struct supervisor *supervisor) {
+    int status = supervisor->wait_status;
+    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) != SIGHUP;
     return supervisor->was_asked_to_end && !supervisor->config->keeps_leftovers &&
-           (supervisor->config->batch || supervisor->background.since_sec > 0);
+           (was_killed || supervisor->config->batch || supervisor->background.since_sec > 0);
 }
 
 static void ask_to_end(struct supervisor *supervisor) {

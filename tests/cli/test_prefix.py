@@ -230,6 +230,16 @@ def test_work_in_the_background_does_not_escape_the_time_limit(headroom):
     assert not is_alive(int(result.stdout))
 
 
+@pytest.mark.parametrize("number, survives", [(signal.SIGTERM, False), (signal.SIGHUP, True)])
+def test_cancelling_a_job_ends_its_background_but_a_hangup_does_not(headroom, number, survives):
+    process = headroom.start("run", "-c", "nohup sleep 60 >/dev/null 2>&1 & echo $!; wait")
+    pid = int(process.stdout.readline())
+    process.send_signal(number)
+    assert ("left running" in process.communicate()[1]) == is_alive(pid) == survives
+    if survives:
+        os.kill(pid, signal.SIGKILL)
+
+
 def test_leftovers_can_be_kept(headroom):
     line = "sleep 60 >/dev/null 2>&1 & echo $!"
     pid = int(headroom("run", "--mode", "process", "--max-time", "1h", "--keep-leftovers", "-c", line).stdout)
