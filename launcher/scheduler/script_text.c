@@ -10,12 +10,13 @@
 #define BLANKS " \t\r\v\f"
 #define READ_BYTES 65536
 
-/* This is not the shell's way: a backslash counts within any quotes but joins no words, "#" starts a comment
- * even within a word, and nothing is expanded. Returns where the word ends, or NULL for an open quote. */
+/* This is not the shell's way: a backslash counts within any quotes and protects no blank but a space, "#"
+ * starts a comment even within a word, and nothing is expanded. Returns where the word ends, or NULL for an
+ * open quote. */
 static const char *scan_word(struct script_words *store, const char *at) {
     char quote = 0;
     for (; *at && *at != '\n' && (quote || !strchr(BLANKS "#", *at)); at++) {
-        if (*at == '\\' && strchr(quote ? "\n" : BLANKS "\n", at[1]))
+        if (*at == '\\' && at[1] != ' ' && strchr(quote ? "\n" : BLANKS "\n", at[1]))
             continue;
         if (quote ? *at == quote : *at == '"' || *at == '\'')
             quote = quote ? 0 : *at;

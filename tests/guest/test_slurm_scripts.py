@@ -77,6 +77,7 @@ SBATCH_TIMELIMIT=20 SBATCH_MEM_PER_NODE=300 -t 30 -c 3 | -t 10 --mem=1G -c 2
 SBATCH_MEM_PER_CPU=300 | --mem=1G -c 2
 SBATCH_MEM_PER_NODE=300 | --mem-per-cpu=1G -c 2
 """
+ACCEPTED_AFTER_22 = r"| -J a\ b"
 REFUSED = r"""
 --mem=1G | --mem-per-cpu=100 -c 2
 SBATCH_MEM_PER_NODE=300 SBATCH_MEM_PER_CPU=300 | -c 2
@@ -88,7 +89,6 @@ SBATCH_MEM_PER_NODE=300 SBATCH_MEM_PER_CPU=300 | -c 2
 | -c two
 | -N 3-2
 | --mem 4 G
-| -J a\ b
 | --hold=yes
 | --cpus-per=4
 | --unheard-of
@@ -151,7 +151,8 @@ def test_scripts_read_as_sbatch_reads_them(controller, headroom):
             yield case, controller("sbatch", "--parsable", *words, env=variables), headroom(
                 "predict", "--json", "--syntax=headroom", "sbatch", *words, env=variables, status=None)
 
-    accepted = list(submit(ACCEPTED))
+    is_22 = " 22." in controller("sbatch", "--version").stdout
+    accepted = list(submit(ACCEPTED if is_22 else ACCEPTED + ACCEPTED_AFTER_22))
     wrong = [(case, real.stderr, own.stderr) for case, real, own in accepted if real.returncode or own.returncode]
     wrong += [(case, "is accepted") for case, real, own in submit(REFUSED) if not (real.returncode and own.stderr)]
     with contextlib.suppress(AssertionError):
