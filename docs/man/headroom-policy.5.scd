@@ -95,7 +95,7 @@ These bind all of a user's jobs together, through the helper. They belong in
 *resize*
 	What Slurm's cli_filter does with a job's *--mem* and *--time*: _apply_ a
 	request from the forecast, _advise_ one, _shadow_ it in syslog, or nothing
-	(_off_, the default). A *[name]* section or a user can only move it towards _off_.
+	(_off_, the default). Only a job with *--requeue* is lowered. A *[name]* section or a user can only move it towards _off_.
 
 # THE MACHINE
 

@@ -20,7 +20,8 @@ HR_BEGIN_DECLS
  * "cpus", "tasks" and "gpus" are the whole job's, and memory is that of one node. "job_id" is the batch
  * system's, and "try" counts a requeued job's starts from 0. The owner's requests are there if headroom
  * changed them. "script_hash" is of a submitted script's whole text. "unvaried" has fingerprints in place of
- * the numbers from scripts and settings files that the run does not keep. */
+ * the numbers from scripts and settings files that the run does not keep. "reads_limit" is 1 for a submitted
+ * job that was seen to go by its memory limit. */
 #define HR_ATTRIBUTES(ROW)                                                                  \
     ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
     ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
@@ -49,7 +50,8 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_OWNER_MEMORY, "owner_memory", "owner's memory", HR_UNIT_BYTES, 1)           \
     ROW(HR_ATTR_OWNER_TIME, "owner_walltime", "owner's time", HR_UNIT_SECONDS, 1)           \
     ROW(HR_ATTR_SCRIPT_HASH, "script_hash", "script", HR_UNIT_TEXT, 1)                      \
-    ROW(HR_ATTR_UNVARIED, "unvaried", "fingerprints", HR_UNIT_TEXT, 1)
+    ROW(HR_ATTR_UNVARIED, "unvaried", "fingerprints", HR_UNIT_TEXT, 1)                      \
+    ROW(HR_ATTR_READS_LIMIT, "reads_limit", "goes by its memory limit", HR_UNIT_COUNT, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
 

@@ -35,7 +35,7 @@ int hr_identify(char *const *argv, hr_operand_visitor *visit, void *context, str
 
 /* The parameters are parts of the script's text, so any of them may be a secret. */
 struct hr_script_visitors {
-    hr_operand_visitor *operand; /* may be NULL */
+    hr_operand_visitor *operand; /* either may be NULL */
     hr_parameter_visitor *parameter;
     void *context;
     HR_RESERVED(2);

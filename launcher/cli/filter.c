@@ -4,7 +4,8 @@
 #include "cli/commands.h"
 #include "estimate/resize.h"
 #include "os/cleanup.h"
-#include "submit/wrapper.h"
+#include "scheduler/requeue.h"
+#include "submit/start.h"
 #include "text/syslog.h"
 #include <errno.h>
 #include <signal.h>
@@ -45,8 +46,10 @@ static void apply(struct resize *resize, const struct hr_job *job) {
     }
     if (tries_are_any(&owner))
         put("note", "%s",
-            "the job gets what you asked for if it needs it, at worst by running again from the start "
-            "(--no-requeue or --comment=" OPT_OUT_COMMENT " rules that out)");
+            "the job gets what you asked for if it needs it, at worst by running again from the start, as "
+            "its --requeue allows");
+    else if (*resize->advice)
+        put("note", "%s", resize->advice);
     if (!resize->is_changed[HR_TIME] && job->requested_sec > 0 && resize_may_lower_time(resize))
         owner.of[HR_TIME].amounts[owner.of[HR_TIME].count++] = job->requested_sec;
     if (tries_are_any(&owner))
@@ -75,7 +78,7 @@ static int filter(const struct submission *submission, struct policy_file *confi
     struct phrase account;
     int result =
         description_of_name(&description, (struct description_hints){submission->directives.name}, error);
-    if (result < 0 || (result = resize_ask_site(&resize, error)) < 0)
+    if (result < 0 || (result = slurm_site_ask_limits(&resize.site, &submission->directives, error)) < 0)
         return result;
     resize_describe(submission, job);
     job->queue = resize.site.partition;
@@ -97,7 +100,7 @@ static bool is_left_alone(const struct submission *submission) {
     const char *comment = submission_option(submission, "comment");
     return resize_is_declined(submission) || submission->component_count > 1 ||
            submission_option(submission, "clusters") || (comment && strstr(comment, TRIES_COMMENT)) ||
-           (submission->text && wrapper_is_in(submission->text));
+           getenv(START_VARIABLE);
 }
 
 static int filter_main(int argc, char **argv) {

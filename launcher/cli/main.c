@@ -3,7 +3,7 @@
 #include "policy/helper_protocol.h"
 #include "probe/gpu_watcher.h"
 #include "submit/guard.h"
-#include "submit/wrapper.h"
+#include "submit/start.h"
 #include "text/message.h"
 #include <errno.h>
 #include <stdio.h>

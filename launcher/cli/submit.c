@@ -5,28 +5,26 @@
 #include "exec/launch.h"
 #include "monitor/describe_script.h"
 #include "os/cleanup.h"
-#include "os/environment.h"
 #include "os/file.h"
+#include "submit/submit_command.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+/* The most that a Slurm site can allow a script to be. */
+#define MOST_STDIN_BYTES (512 << 20)
 
 static const struct option_spec options[] = {
     {"dry-run", OPTION_FLAG, 0, NULL, "say what would be asked for and why, and submit nothing"},
     {0},
 };
 
-int submit_memory_file(const char *text, size_t length) {
-    AUTO_CLOSE int fd = memfd_create("script", 0);
-    return fd >= 0 && file_write_all(fd, text, length) == 0 && lseek(fd, 0, SEEK_SET) == 0 ? fd_take(&fd)
-                                                                                           : -1;
-}
-
-int submit_execute(char **argv) {
-    execvp(argv[0], argv);
+int submit_execute(const struct submit *submit, char **argv, char **environment) {
+    execve(submit->program, argv, environment);
     int code = errno;
-    message_print("cannot run %s: %s", argv[0], strerror(code));
+    if (argv == submit->argv)
+        message_print("cannot run %s: %s", argv[0], strerror(code));
     return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
@@ -34,36 +32,44 @@ int submit_as_written(struct submit *submit, const char *reason) {
     if (reason && *reason)
         SAY(submit, "%s as written, and not watched: %s", submit->is_dry ? "it would go" : "submitted",
             reason);
-    if (submit->is_dry)
-        return EXIT_OK;
-    return submit_execute(submit->argv);
+    return submit->is_dry ? EXIT_OK : submit_execute(submit, submit->argv, environ);
 }
 
-/* What can be read only once, such as a pipe, is handed on in a file in memory. Once it has been read there
- * is no other way to submit it. */
+/* A pipe can be read only once, so stdin becomes a file in memory. Returns false if it was left as it is. */
+static bool copy_stdin(void) {
+    char buffer[1 << 16];
+    AUTO_CLOSE int fd = memfd_create("script", 0);
+    if (fd < 0)
+        return false;
+    for (ssize_t count; (count = read(STDIN_FILENO, buffer, sizeof buffer)) > 0;)
+        if (file_write_all(fd, buffer, (size_t)count) < 0 || lseek(fd, 0, SEEK_CUR) > MOST_STDIN_BYTES) {
+            message_print("nothing was submitted: the script on stdin is too large");
+            exit(EXIT_FAILED);
+        }
+    return dup2(fd, STDIN_FILENO) >= 0;
+}
+
+/* Opening the file anew leaves the submit command's own place in it at the start. */
 static const char *read_script(struct submit *submit) {
-    static char path[32];
     size_t index = submit->submission.script_index;
     struct stat status;
-    AUTO_CLOSE int fd = index ? open(submit->argv[index], O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-    if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
-        return "the script is not in this folder";
+    if (index ? stat(submit->argv[index], &status) < 0 || !S_ISREG(status.st_mode) : !copy_stdin())
+        return "the script is no file that can be read here";
+    AUTO_CLOSE int fd = open(index ? submit->argv[index] : "/proc/self/fd/0", O_RDONLY | O_CLOEXEC);
     submit->text = script_text_read_exact(fd, &submit->length);
-    if (index && S_ISREG(status.st_mode))
-        return submit->text ? NULL : "the script is too large";
-    int copy_fd = submit->text ? submit_memory_file(submit->text, submit->length) : -1;
-    if (copy_fd < 0) {
-        message_print("nothing was submitted: the script cannot be read, or is over %d MiB",
-                      SCRIPT_MAX_BYTES >> 20);
-        exit(EXIT_FAILED);
-    }
-    if (index) {
-        TEXT_SET(path, "/dev/fd/%d", copy_fd);
-        submit->argv[index] = path;
-    } else {
-        dup2(copy_fd, STDIN_FILENO);
-    }
-    return NULL;
+    if (!index)
+        lseek(STDIN_FILENO, 0, SEEK_SET);
+    return submit->text ? NULL : "the script is too large, or cannot be read";
+}
+
+/* A program that reads the id of --parsable from both streams must find nothing else there. */
+static bool wants_quiet(const struct submit *submit) {
+    struct stat output, errors;
+    bool is_one_stream = fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+                         output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+    return !submit->is_dry && (submission_option(&submit->submission, "quiet") ||
+                               (is_one_stream && (submission_option(&submit->submission, "parsable") ||
+                                                  submission_option(&submit->submission, "terse"))));
 }
 
 static bool submits_nothing(const struct submission *submission) {
@@ -71,24 +77,37 @@ static bool submits_nothing(const struct submission *submission) {
            submission_option(submission, "version") || submission_option(submission, "test-only");
 }
 
-/* A first reading, with no script, finds where the script is. */
-const char *submit_read(struct submit *submit) {
+/* With options that cannot be read, it is not known whether a program is waiting for the id alone. */
+static const char *read_submission(struct submit *submit, const char *text) {
     static struct error error;
     struct submission *submission = &submit->submission;
-    if (submission_read(submission, submit->scheduler, submit->argv, "", &error) < 0)
+    int result = submission_read(submission, submit->scheduler, submit->argv, text, &error);
+    submit->is_quiet =
+        wants_quiet(submit) ||
+        (!submit->is_dry && (result < 0 || submission->has_unknown_option) && !isatty(STDERR_FILENO));
+    if (result < 0)
         return error.text;
-    submit->is_quiet = !submit->is_dry && submission_option(submission, "quiet");
-    if (submits_nothing(submission) || submission->has_unknown_option)
-        return submission->has_unknown_option ? submission->notes.lines[0] : "";
-    const char *obstacle = submission->is_wrapped ? NULL : read_script(submit);
-    if (obstacle || submission->is_wrapped)
+    return submission->has_unknown_option ? submission->notes.lines[0]
+           : submits_nothing(submission)  ? ""
+                                          : NULL;
+}
+
+/* A first reading, with no script, finds where the script is. */
+const char *submit_read(struct submit *submit) {
+    const char *obstacle = read_submission(submit, "");
+    if (obstacle || submit->submission.is_wrapped || (obstacle = read_script(submit)))
         return obstacle;
     const struct scheduler *meant = script_text_detect(submit->text);
     if (meant && strcmp(meant->submit->name, submit->argv[0]) == 0)
         submit->scheduler = meant;
-    submission_clear(submission);
-    return submission_read(submission, submit->scheduler, submit->argv, submit->text, &error) < 0 ? error.text
-                                                                                                  : NULL;
+    submission_clear(&submit->submission);
+    return read_submission(submit, submit->text);
+}
+
+char *const *submit_arguments(const struct submit *submit) {
+    static char *const none[] = {NULL};
+    size_t index = submit->submission.script_index;
+    return index ? submit->argv + index + 1 : none;
 }
 
 /* Under Slurm the job will record itself by its script. Elsewhere only the hooks or an import do, by its
@@ -101,9 +120,8 @@ static int describe(const struct submit *submit, struct description *description
         return description_of_name(description, (struct description_hints){name}, error);
     if (submission->is_wrapped && asprintf(&wrapped, "#!/bin/sh\n%s\n", submission->text) < 0)
         return error_errno(error, -ENOMEM, "cannot read --wrap");
-    char *const *arguments =
-        submission->script_index ? submit->argv + submission->script_index + 1 : (char *[]){NULL};
-    return description_of_script(description, name, wrapped ? wrapped : submit->text, arguments, error);
+    return description_of_script(description, name, wrapped ? wrapped : submit->text,
+                                 submit_arguments(submit), error);
 }
 
 int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error) {
@@ -120,22 +138,15 @@ void submitted_job_release(struct submitted_job *job) {
     policy_file_destroy(&job->policy_file);
 }
 
-bool submit_find_program(const char *program, char path[PATH_MAX]) {
-    for (const char *at = environment_text("PATH"); *at; at += *at == ':') {
-        snprintf(path, PATH_MAX, "%.*s/%s", (int)strcspn(at, ":"), at, program);
-        if (access(path, X_OK) == 0)
-            return true;
-        at += strcspn(at, ":");
-    }
-    return false;
-}
-
 static bool is_installed(const char *program) {
-    return submit_find_program(program, (char[PATH_MAX]){""});
+    return submit_command_find(program, 0, (char[PATH_MAX]){""});
 }
 
+/* A file such as contrib/bin/sbatch comes to us with its own path as the first word. */
 static bool is_command_of(const char *word, const struct scheduler *scheduler) {
-    return word && strcmp(word, scheduler->submit->name) == 0 && access(word, F_OK) < 0;
+    const char *name = scheduler->submit->name;
+    return word && strcmp(basename(word), name) == 0 &&
+           (access(word, F_OK) < 0 ? strcmp(word, name) == 0 : submit_command_is_headroom(word));
 }
 
 /* The first word may name the submit command. PBS and Grid Engine share theirs, and only the latter has
@@ -184,6 +195,10 @@ static int submit_main(int argc, char **argv) {
     submit.argv = argv + is_command_of(argv[1], submit.scheduler);
     submit.argv[0] = (char *)submit.scheduler->submit->name;
     take_dry_run(&submit);
+    size_t depth = submit_command_enter();
+    submit_command_find(submit.argv[0], depth, submit.program);
+    if (depth > 0)
+        return submit_as_written(&submit, NULL);
     return submit.scheduler == &scheduler_slurm ? submit_to_slurm(&submit) : submit_to_other(&submit);
 }
 

@@ -9,6 +9,7 @@
 struct submit {
     char **argv; /* starts with the submit command */
     const struct scheduler *scheduler;
+    char program[PATH_MAX]; /* that command's file */
     struct submission submission;
     char *text; /* the script, byte for byte; NULL for a command that stands for one */
     size_t length;
@@ -21,6 +22,9 @@ struct submit {
  */
 const char *submit_read(struct submit *submit);
 
+/* Those of the script, once the submission has been read. */
+char *const *submit_arguments(const struct submit *submit);
+
 /* The job as history and the policy know it. */
 struct submitted_job {
     struct description description;
@@ -32,14 +36,9 @@ struct submitted_job {
 int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error);
 void submitted_job_release(struct submitted_job *job);
 
-/* Looks along PATH. */
-bool submit_find_program(const char *program, char path[PATH_MAX]);
-
-/* A descriptor that the submit command inherits, or -1. */
-int submit_memory_file(const char *text, size_t length);
-
-/* The command takes this process's place, so that stdout and the status are its own. */
-int submit_execute(char **argv);
+/* The command takes this process's place, so that stdout and the status are its own. A failure to run it is
+ * printed only for the owner's own line. */
+int submit_execute(const struct submit *submit, char **argv, char **environment);
 int submit_as_written(struct submit *submit, const char *reason);
 
 int submit_to_slurm(struct submit *submit);

@@ -43,12 +43,12 @@ static bool build_line(struct argv *line, const struct submit *submit, char *opt
 }
 
 /* While SIGCHLD is ignored the status would be lost, and the job submitted a second time. */
-static bool succeeds(char **argv) {
+static bool succeeds(const struct submit *submit, char **argv) {
     pid_t pid;
     int status = -1;
     signal(SIGCHLD, SIG_DFL);
-    return posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) == 0 && waitpid(pid, &status, 0) == pid &&
-           status == 0;
+    return posix_spawn(&pid, submit->program, NULL, NULL, argv, environ) == 0 &&
+           waitpid(pid, &status, 0) == pid && status == 0;
 }
 
 /* With these the command's status is the job's, so a failure would not show that nothing was submitted. */
@@ -88,7 +88,7 @@ int submit_to_other(struct submit *submit) {
         return submit_as_written(submit, NULL);
     }
     SAY(submit, "%s %s", submit->is_dry ? "would ask for" : "asking for", options.text);
-    if (submit->is_dry || succeeds(line.words))
+    if (submit->is_dry || succeeds(submit, line.words))
         return EXIT_OK;
     SAY(submit, "that was refused, so the job goes as written");
     /* Any other stdin is still the caller's, who may be reading a list of jobs from it. */

@@ -3,26 +3,13 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "scheduler/inquiry.h"
-#include "scheduler/sbatch.h"
+#include "scheduler/requeue.h"
+#include "scheduler/script_check.h"
 #include <math.h>
 #include <string.h>
 
-#define ANSWER_SEC 10.0
-
 /* A reservation this far ahead may be met by a job that first has to wait. */
 #define LONG_WAIT_SEC (7 * 86400.0)
-
-/* Whether a line of the script that is no comment has the word. */
-static bool script_has(const struct submission *submission, const char *word) {
-    for (const char *line = submission->text; line && *line; line += *line == '\n') {
-        const char *start = line + strspn(line, " \t");
-        line = strchrnul(line, '\n');
-        if (*start != '#' && memmem(start, (size_t)(line - start), word, strlen(word)))
-            return true;
-    }
-    return false;
-}
 
 bool resize_is_declined(const struct submission *submission) {
     const char *comment = submission_option(submission, "comment");
@@ -46,81 +33,96 @@ void resize_describe(const struct submission *submission, struct hr_job *job) {
         hr_job_set(job, &(struct hr_attribute){"qos", directives->qos});
 }
 
-int resize_ask_site(struct resize *resize, struct error *error) {
-    int result =
-        resize->knows_site ? 0 : requeue_ask_site(&resize->site, resize->submission->directives.queue, error);
-    resize->knows_site = result == 0;
-    return result;
-}
-
-static const char *retry_obstacle(const struct resize *resize) {
-    const struct submission *submission = resize->submission;
-    if (submission_option(submission, "no-requeue") ||
-        !(resize->site.requeues_by_default || submission_option(submission, "requeue")))
-        return "the job may not be requeued";
-    if (resize->by_hooks && !resize->site.has_hooks)
-        return "no Prolog and Epilog are set, which would give it back";
-    return resize->site.against_both;
-}
-
 static double memory_shares(const struct resize *resize) {
     double cpus = directives_request(&resize->submission->directives).cpus;
     return resize->tries.basis == MEMORY_PER_CPU ? fmax(cpus, 1) : 1;
 }
 
-/* Slurm refuses a step that asks for more than its job has, and a failure of that kind is never retried. */
-static const char *memory_obstacle(const struct resize *resize) {
+/* Each task of a step gets only its own CPUs' share of such memory, whatever the rest of the job uses. */
+static void check_script(struct resize *resize, const struct sizing *sizing) {
+    struct obstacles *obstacles = &resize->obstacles;
+    struct script_check check = {0};
+    if (resize->submission->text)
+        script_check_run(&check, resize->submission->text,
+                         resize->arguments ? resize->arguments : (char *[]){NULL});
+    else
+        obstacles_add(obstacles, AGAINST_BOTH, "the script cannot be seen");
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        obstacles_add(obstacles, 1U << i, "%s", check.obstacles.of[i]);
+    if (check.has_steps && memory_shares(resize) > 1)
+        obstacles_add(obstacles, AGAINST_MEMORY, "each step gets only a share of --mem-per-cpu");
+    if (sizing->reads_limit)
+        obstacles_add(obstacles, AGAINST_MEMORY, "an earlier run of this script went by its memory limit");
+    if (*check.unread.text && !sizing->was_watched)
+        obstacles_add(obstacles, AGAINST_MEMORY,
+                      "headroom cannot read %s, and has not yet seen this script run", check.unread.text);
+    if (*check.unread.text)
+        obstacles_add(obstacles, AGAINST_TIME, "headroom cannot read %s, which might ask for the time left",
+                      check.unread.text);
+}
+
+/* All that can be told without the controller, but for the owner's consent. */
+static void check_job(struct resize *resize, const struct sizing *sizing) {
     const struct submission *submission = resize->submission;
-    struct hr_request request = directives_request(&submission->directives);
     const struct job_shape *shape = &submission->directives.shape;
-    if (submission->directives.is_exclusive)
-        return "the job has its nodes to itself";
-    if (!submission->text || script_has(submission, "--mem") || script_has(submission, "SLURM_MEM_PER"))
-        return submission->text ? "the script itself goes by that figure" : "the script cannot be seen";
+    const char *nodes = submission_option(submission, "nodes");
+    struct obstacles *obstacles = &resize->obstacles;
+    bool is_on_one_node = nodes ? strcmp(nodes, "1") == 0 || strcmp(nodes, "1-1") == 0 : shape->tasks <= 1;
+    obstacles_add(obstacles, AGAINST_BOTH, "%s", resize->unwatched.text);
+    obstacles_in_options(obstacles, submission);
     if (resize->tries.basis == MEMORY_PER_CPU && shape->nodes == 0 && shape->tasks > 1)
-        return "its number of nodes is not known";
-    if (!resize->by_hooks && shape->nodes > 1)
-        return "only the first node would be watched";
-    if (!resize->by_hooks &&
-        (resize->site.kills_whole_steps || submission_option(submission, "oom-kill-step")))
-        return "under OOMKillStep nothing would be left to requeue the job";
-    if (resize->site.most_cpu_bytes > 0 &&
-        (double)request.memory_bytes > resize->site.most_cpu_bytes * request.cpus)
-        return "MaxMemPerCPU would take CPUs away with it";
-    return resize->site.against_memory;
+        obstacles_add(obstacles, AGAINST_MEMORY, "the job's number of nodes is not known");
+    if (!resize->by_hooks && (shape->nodes > 1 || !is_on_one_node))
+        obstacles_add(obstacles, AGAINST_MEMORY, "only a job with --nodes=1 is sure to be watched whole");
+    check_script(resize, sizing);
 }
 
-static const char *time_obstacle(const struct resize *resize) {
-    const struct submission *submission = resize->submission;
-    if (submission_option(submission, "signal") || submission_option(submission, "time-min") ||
-        submission_option(submission, "deadline") || script_has(submission, "END_TIME") ||
-        script_has(submission, "TimeLimit") || script_has(submission, "%L"))
-        return "the job itself goes by its time limit";
-    if (resize->by_hooks &&
-        requeue_next_reservation_sec() < clock_epoch_sec() + LONG_WAIT_SEC + submission->directives.time_sec)
-        return "a reservation could stop it from being given back";
-    return NULL;
+static void check_settings(struct resize *resize) {
+    const struct slurm_site *site = &resize->site;
+    struct obstacles *obstacles = &resize->obstacles;
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        obstacles_add(obstacles, 1U << i, "%s", site->obstacles.of[i]);
+    if (resize->by_hooks && !site->has_hooks)
+        obstacles_add(obstacles, AGAINST_BOTH, "no Prolog and Epilog are set, which would give it back");
+    if (!resize->by_hooks && site->has_other_filter)
+        obstacles_add(obstacles, AGAINST_BOTH, "the site's cli_filter might change the job by its request");
+    if (!resize->by_hooks && (site->kills_whole_steps || getenv("SLURM_OOM_KILL_STEP")))
+        obstacles_add(obstacles, AGAINST_MEMORY,
+                      "under OOMKillStep nothing would be left to requeue the job");
 }
 
-static const char *find_obstacle(const struct resize *resize, enum hr_resource resource) {
-    const char *obstacle = retry_obstacle(resize);
-    return obstacle ? obstacle : resource == HR_MEMORY ? memory_obstacle(resize) : time_obstacle(resize);
+/* A retry must be able to get the owner's request. */
+static void check_limits(struct resize *resize, const struct hr_job *job) {
+    const struct slurm_site *site = &resize->site;
+    struct obstacles *obstacles = &resize->obstacles;
+    double bytes = (double)job->requested_bytes,
+           cpus = directives_request(&resize->submission->directives).cpus;
+    check_settings(resize);
+    if ((site->most_sec > 0 && job->requested_sec > site->most_sec) ||
+        (site->most_bytes > 0 && bytes > site->most_bytes))
+        obstacles_add(obstacles, AGAINST_BOTH, "the partition or the QOS may not allow what you asked for");
+    if (site->most_cpu_bytes > 0 && bytes > site->most_cpu_bytes * cpus)
+        obstacles_add(obstacles, AGAINST_MEMORY, "the site's MaxMemPerCPU would take CPUs away with it");
+    if (resize->by_hooks && !*obstacles->of[HR_TIME] &&
+        requeue_next_reservation_sec() < clock_epoch_sec() + LONG_WAIT_SEC + job->requested_sec)
+        obstacles_add(obstacles, AGAINST_TIME, "a reservation could stop it from being given back");
 }
 
 bool resize_may_lower_time(const struct resize *resize) {
-    return !find_obstacle(resize, HR_TIME);
+    return !*resize->obstacles.of[HR_TIME];
 }
 
-/* Returns why a lower request is not tried, or NULL. */
-static const char *take_lower(struct resize *resize, enum hr_resource resource,
-                              const struct hr_tries *decided, double owner) {
-    const char *obstacle = resize->is_advice ? NULL : find_obstacle(resize, resource);
-    if (obstacle)
-        return obstacle;
+bool resize_is_lowered(const struct resize *resize, enum hr_resource resource) {
+    return resize->tries.of[resource].count > 1;
+}
+
+static void take_lower(struct resize *resize, enum hr_resource resource, const struct hr_tries *decided,
+                       double owner) {
     double shares = resource == HR_MEMORY ? memory_shares(resize) : 1,
            step = resource == HR_MEMORY ? MIB : 60;
-    double least = resize->most_factor > 0 ? owner / resize->most_factor : 0,
-           *amounts = resize->tries.of[resource].amounts;
+    double least = fmax(resize->most_factor > 0 ? owner / resize->most_factor : 0,
+                        resource == HR_MEMORY ? resize->site.least_bytes : 0);
+    double *amounts = resize->tries.of[resource].amounts;
     size_t count = 0;
     for (size_t i = 0; i < decided->count; i++) {
         amounts[count] = step * ceil(fmax(decided->amounts[i], least) / shares / step);
@@ -128,26 +130,35 @@ static const char *take_lower(struct resize *resize, enum hr_resource resource,
     }
     amounts[count] = owner / shares;
     resize->tries.of[resource].count = count ? count + 1 : 0;
-    return count ? NULL : "there is little to gain";
+}
+
+/* Returns why history's proposal is not taken, or NULL. */
+static const char *take_tries(struct resize *resize, enum hr_resource resource,
+                              const struct hr_tries *decided, double owner) {
+    if (decided->reason == HR_TRIES_LOWERED) {
+        if (*resize->obstacles.of[resource])
+            return resize->obstacles.of[resource];
+        take_lower(resize, resource, decided, owner);
+        return resize_is_lowered(resize, resource) ? NULL : "there is little to gain";
+    }
+    if (decided->reason != HR_TRIES_RAISED)
+        return NULL;
+    if (resource == HR_MEMORY && resize->by_hooks && !resize->is_advice)
+        return "it is likely too little, but a limit of the site's might refuse more";
+    resize->tries.of[resource].amounts[0] =
+        decided->amounts[0] / (resource == HR_MEMORY ? memory_shares(resize) : 1);
+    resize->tries.of[resource].count = 1;
+    return NULL;
 }
 
 static void take_decision(struct resize *resize, enum hr_resource resource, const struct sizing *sizing,
                           double owner) {
     const struct hr_tries *decided = &sizing->tries[resource];
-    const char *obstacle = NULL;
-    double shares = resource == HR_MEMORY ? memory_shares(resize) : 1;
-    if (decided->reason == HR_TRIES_LOWERED) {
-        obstacle = take_lower(resize, resource, decided, owner);
-    } else if (decided->reason == HR_TRIES_RAISED && resource == HR_MEMORY && resize->by_hooks &&
-               !resize->is_advice) {
-        obstacle = "it is likely too little, but a limit of the site's might refuse more";
-    } else if (decided->reason == HR_TRIES_RAISED) {
-        resize->tries.of[resource].amounts[0] = decided->amounts[0] / shares;
-        resize->tries.of[resource].count = 1;
-    }
-    resize->is_changed[resource] = resize->tries.of[resource].count > 0;
+    const char *obstacle = take_tries(resize, resource, decided, owner);
     const char *noun = hr_resource_describe(resource)->noun,
                *evidence = strchr(sizing->reasons[resource], ':');
+    double shares = resource == HR_MEMORY ? memory_shares(resize) : 1;
+    resize->is_changed[resource] = resize->tries.of[resource].count > 0;
     if (obstacle)
         TEXT_SET(resize->reasons[resource], "%s left at %s: %s", noun, amount_format(resource, owner).text,
                  obstacle);
@@ -161,43 +172,92 @@ static void take_decision(struct resize *resize, enum hr_resource resource, cons
         TEXT_SET(resize->reasons[resource], "%s", sizing->reasons[resource]);
 }
 
-static int ask_limits(const struct resize *resize, struct hr_request *most, struct error *error) {
-    const struct directives *directives = &resize->submission->directives;
-    struct inquiry inquiry = {{&scheduler_slurm}, *directives->qos ? directives->qos : NULL, ANSWER_SEC};
-    struct job_status status = {0};
-    struct hr_cluster cluster = {0};
-    TEXT_SET(inquiry.job.queue, "%s", resize->site.partition);
-    inquiry_advance(&inquiry, TOPIC_SITE_LIMIT, &status);
-    inquiry_reset(&inquiry);
-    int result = slurm_describe(resize->site.partition, &cluster, error);
-    *most = (struct hr_request){.memory_bytes = (uint64_t)cluster.node.bytes,
-                                .time_sec = status.most_sec > 0 ? status.most_sec : directives->time_sec};
-    most->time_sec = isinf(most->time_sec) ? 0 : most->time_sec;
-    return result;
+static bool could_lower(const struct resize *resize, const struct sizing *sizing) {
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        if (sizing->tries[i].reason == HR_TRIES_LOWERED && !*resize->obstacles.of[i])
+            return true;
+    return false;
+}
+
+/* --requeue is offered only where it would get the job a lower request. */
+static void advise(struct resize *resize, const struct sizing *sizing, const struct hr_request *owner) {
+    struct request_text options = {""};
+    size_t runs = 0;
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++) {
+        double amount = hr_request_get(&sizing->advice, i),
+               shares = i == HR_MEMORY ? memory_shares(resize) : 1;
+        if (sizing->tries[i].reason != HR_TRIES_LOWERED || amount == 0 || amount >= hr_request_get(owner, i))
+            continue;
+        TEXT_ADD(options.text, " %s", tries_option(&resize->tries, i, amount / shares).text);
+        runs = sizing->tries[i].runs;
+    }
+    if (runs > 0)
+        TEXT_SET(
+            resize->advice, "by %zu similar runs,%s would do. Ask for that%s", runs, options.text,
+            could_lower(resize, sizing)
+                ? ", or add --requeue if the script may run twice, and headroom will lower the request itself"
+            : *resize->unwatched.text && !obstacles_has_consent(resize->submission)
+                ? ". With --requeue, headroom lowers the request of a #!/bin/bash script itself"
+                : " to start sooner");
+}
+
+static int find_obstacles(struct resize *resize, const struct sizing *sizing, const struct hr_job *job,
+                          struct error *error) {
+    bool has_consent = obstacles_has_consent(resize->submission);
+    check_job(resize, sizing);
+    check_settings(resize);
+    if (has_consent && (resize->by_hooks || could_lower(resize, sizing))) {
+        int result = slurm_site_ask_limits(&resize->site, &resize->submission->directives, error);
+        check_limits(resize, job);
+        if (result < 0)
+            return result;
+    }
+    if (!has_consent || !could_lower(resize, sizing))
+        advise(resize, sizing, &(struct hr_request){job->requested_bytes, job->requested_sec});
+    if (!has_consent)
+        obstacles_add(&resize->obstacles, AGAINST_BOTH, "the job has no --requeue, so it may not run again");
+    return 0;
+}
+
+/* Above MaxMemPerCPU, more memory would bring more CPUs with it. */
+static struct hr_request most_request(const struct resize *resize) {
+    const struct slurm_site *site = &resize->site;
+    double bytes = site->most_bytes,
+           cpu_bytes = site->most_cpu_bytes * directives_request(&resize->submission->directives).cpus;
+    if (cpu_bytes > 0 && (bytes == 0 || cpu_bytes < bytes))
+        bytes = cpu_bytes;
+    return (struct hr_request){(uint64_t)bytes, site->most_sec};
+}
+
+static int size(struct resize *resize, struct sizing *sizing, const struct hr_job *job,
+                const struct policy *policy, struct error *error) {
+    CLEANUP(history_release) struct history *history = NULL;
+    int result = history_open(&history, error);
+    if (result == 0)
+        history_use_site(history, policy_site_history(policy));
+    if (result < 0 ||
+        (result = sizing_of_job(sizing, history, job, &(struct sizing_terms){.can_retry = true}, error)) < 0)
+        return result;
+    if (sizing->tries[HR_MEMORY].reason != HR_TRIES_RAISED &&
+        sizing->tries[HR_TIME].reason != HR_TRIES_RAISED)
+        return 0;
+    if ((result = slurm_site_ask_limits(&resize->site, &resize->submission->directives, error)) < 0)
+        return result;
+    return sizing_of_job(sizing, history, job, &(struct sizing_terms){most_request(resize), true}, error);
 }
 
 /* `scontrol` cannot change a request for memory by the GPU, so that is no request to size. */
 int resize_decide(struct resize *resize, const struct hr_job *job, const struct policy *policy,
                   struct error *error) {
-    CLEANUP(history_release) struct history *history = NULL;
-    struct sizing_terms terms = {.can_retry = true};
     struct sizing sizing;
     struct hr_job asked = *job;
     resize->tries.basis = directives_form(&resize->submission->directives).basis;
     if (resize->tries.basis == MEMORY_PER_GPU)
         asked.requested_bytes = 0;
-    int result = history_open(&history, error);
-    if (result == 0)
-        history_use_site(history, policy_site_history(policy));
-    if (result < 0 || (result = sizing_of_job(&sizing, history, &asked, &terms, error)) < 0)
-        return result;
-    if ((sizing.tries[HR_MEMORY].count || sizing.tries[HR_TIME].count) &&
-        (result = resize_ask_site(resize, error)) < 0)
-        return result;
-    if ((sizing.tries[HR_MEMORY].reason == HR_TRIES_RAISED ||
-         sizing.tries[HR_TIME].reason == HR_TRIES_RAISED) &&
-        ((result = ask_limits(resize, &terms.most, error)) < 0 ||
-         (result = sizing_of_job(&sizing, history, &asked, &terms, error)) < 0))
+    int result = size(resize, &sizing, &asked, policy, error);
+    if (result == 0 && !resize->is_advice && (resize->by_hooks || could_lower(resize, &sizing)))
+        result = find_obstacles(resize, &sizing, &asked, error);
+    if (result < 0)
         return result;
     take_decision(resize, HR_MEMORY, &sizing, (double)asked.requested_bytes);
     take_decision(resize, HR_TIME, &sizing, asked.requested_sec);

@@ -14,6 +14,7 @@ struct sizer {
     struct sizing_terms terms;
     bool is_task;
     struct hr_predictor *predictor; /* with none, both requests are left alone */
+    bool was_watched, reads_limit;
 };
 
 static void explain(struct sizing *sizing, enum hr_resource resource, double owner) {
@@ -65,9 +66,11 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
     struct hr_tracker *tracker =
         sizer->predictor ? hr_tracker_create(sizer->predictor, sizer->job, &(struct hr_limits){0}) : NULL;
     struct hr_forecast forecast = {0};
-    *sizing = (struct sizing){0};
-    if (tracker)
+    *sizing = (struct sizing){.was_watched = sizer->was_watched, .reads_limit = sizer->reads_limit};
+    if (tracker) {
         hr_tracker_forecast(tracker, &forecast);
+        sizing->advice = hr_tracker_recommend(tracker, NULL);
+    }
     for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
         struct hr_terms terms = assessment_terms(sizer->job, resource, sizer->terms.can_retry);
         terms.most = hr_request_get(&sizer->terms.most, resource);
@@ -86,10 +89,20 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
     return result;
 }
 
+static void note_watched_run(struct sizer *sizer, const struct hr_run *run) {
+    const char *own = hr_job_text(sizer->job, HR_ATTR_SCRIPT_HASH),
+               *other = hr_job_text(&run->job, HR_ATTR_SCRIPT_HASH);
+    if (!own || !other || strcmp(own, other) != 0)
+        return;
+    sizer->was_watched |= run->status == HR_COMPLETED;
+    sizer->reads_limit |= hr_job_number(&run->job, HR_ATTR_READS_LIMIT) > 0;
+}
+
 /* A task's name is exact. What its runs asked for may have been headroom's choice, and so is no evidence. */
 static int learn(const struct record *record, void *context) {
-    const struct sizer *sizer = context;
+    struct sizer *sizer = context;
     struct hr_run run = record->run;
+    note_watched_run(sizer, &run);
     if (sizer->is_task && (!run.job.name || strcmp(run.job.name, sizer->job->name) != 0))
         return 0;
     if (sizer->is_task && run.status == HR_COMPLETED) {

@@ -16,6 +16,10 @@ struct sizing {
     struct hr_tries tries[HR_SIZED_RESOURCES];
     /* Such as "memory lowered from 4.0 GiB to 1.2 GiB: expect about 1.0 GiB, from 12 similar runs". */
     char reasons[HR_SIZED_RESOURCES][200];
+    struct hr_request advice; /* to write in the script, where nothing retries it */
+    /* Of the runs of this very script that `submit` watched: whether one completed, and whether one went by
+     * its memory limit. */
+    bool was_watched, reads_limit;
 };
 
 /* The owner's request is the job's `requested_*`. Describe the job as its runs are recorded: user, name,

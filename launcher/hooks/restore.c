@@ -52,7 +52,7 @@ static double follow_memory(struct restore *restore, const struct sampler *sampl
            need_bytes = (double)sampler->probe->reading.need_bytes;
     double likely_bytes =
         fmax(need_bytes / NEAR_SHARE, sampler->forecast.similar_runs ? sampler->forecast.peak_bytes.p50 : 0);
-    if (likely_bytes > limit_bytes && !restore->monitor->deadline.was_lowered &&
+    if ((likely_bytes > limit_bytes || sampler->is_stalled) && !restore->monitor->deadline.was_lowered &&
         sampler->sampled_sec >= restore->due_sec[HR_MEMORY])
         ask_for(restore, HR_MEMORY, fmax(2 * limit_bytes, likely_bytes / NEAR_SHARE));
     return fmax((limit_bytes - need_bytes) / FASTEST_BYTES_PER_SEC, LEAST_GAP_SEC);

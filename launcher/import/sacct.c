@@ -3,6 +3,7 @@
 #include "import/sacct_resources.h"
 #include "scheduler/notation.h"
 #include <ctype.h>
+#include <headroom/identity.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,6 +98,7 @@ struct slurm_job {
     double steps_cpu_sec, steps_gpu_sec;
     struct logged_job logged;
     char host[128], comment[512], strings[16384];
+    struct hr_identity identity;
 };
 
 static const char *job_id(const struct row *row) {
@@ -151,12 +153,27 @@ static const char *keep(const char *text, char *copy, size_t size) {
     return text ? copy : NULL;
 }
 
+/* sbatch calls every job of --wrap "wrap". Such a job is known by its programs, as it is when it is
+ * submitted. */
+static void name_by_programs(struct slurm_job *job, const char *line) {
+    struct hr_job *about = &job->logged.record.run.job;
+    const char *option =
+        line && about->name && strcmp(about->name, "wrap") == 0 ? strstr(line, " --wrap") : NULL;
+    const char *sign = option ? option + strlen(" --wrap") : "";
+    if (!*sign || hr_identify_script(sign + 1, &(struct hr_script_visitors){0}, &job->identity) < 0 ||
+        !*job->identity.name)
+        return;
+    about->label = about->name;
+    about->name = job->identity.name;
+}
+
 static void read_description(struct row *row, struct slurm_job *job) {
     struct logged_job *logged = &job->logged;
     struct hr_job *about = &logged->record.run.job;
     const char *name = row_cell(row, "JobName");
     *about = row_job(row);
     about->name = name && *name ? name : NULL; /* a job may be named "none" */
+    name_by_programs(job, row_text(row, "SubmitLine"));
     logged->record.scheduler_job = job->slurm_id;
     logged->record.run.host = keep(row_text(row, "NodeList"), job->host, sizeof job->host);
     logged->job_id = keep(row_text(row, "JobIDRaw"), job->raw_id, sizeof job->raw_id);

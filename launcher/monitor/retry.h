@@ -6,15 +6,11 @@
 #include "probe/oom_events.h"
 #include "scheduler/tries.h"
 
-/* What the guard of a submitted job holds back of a lowered limit, for the commands that requeue it. Each
- * request has room for this, among what it allows for the scheduler's processes. */
-#define RETRY_RESERVE_BYTES (8 * MIB)
-
 struct retry {
     struct tries tries;
     struct allocation job;
     double limits[TRIED_RESOURCES]; /* as the tries count them; 0 until known */
-    double deadline_sec, ask_sec;   /* on the monotonic clock */
+    double deadline_sec, ask_sec;   /* on the monotonic clock; the first is 0 until known */
     struct oom_events oom;
     bool is_inside;  /* this process is one of the job's */
     bool was_raised; /* in place, which Slurm's books do not show */
@@ -25,7 +21,8 @@ struct retry {
 struct retry_cause {
     enum hr_status status; /* for its record */
     double needs[TRIED_RESOURCES];
-    char reason[160];
+    char reason[200];
+    bool is_fatal; /* the script must not go on, even if the job cannot be requeued at once */
 };
 
 /* `task` is the job's first process on this node. */
@@ -37,17 +34,22 @@ void retry_take_raise(struct retry *retry, enum hr_resource resource, double fro
 
 bool retry_is_lowered(const struct retry *retry, enum hr_resource resource);
 
+/* Before a job's script begins, where Slurm is too old to tell it its end time. `submitted_sec` is the limit
+ * of its first attempt, or 0. This may wait for the controller. */
+void retry_learn_time(struct retry *retry, double submitted_sec);
+
+/* After that: for a job that headroom has requeued, which attempt this is and why. Else the text is empty. */
+struct error retry_notice(const struct retry *retry);
+
 /* Each returns whether the job falls short. The second may wait for the controller. */
 bool retry_check_memory(struct retry *retry, struct retry_cause *cause);
 bool retry_check_time(struct retry *retry, struct retry_cause *cause);
 
+/* Whether the job is at its time limit, or so near that it is due to be requeued. */
+bool retry_is_out_of_time(const struct retry *retry);
+
 /* Whether the forecast makes it better to start again now than to wait for the limit. */
 bool retry_is_doomed(const struct sampler *sampler, enum hr_resource resource, double limit);
-
-/* The same as a check, for a runtime that took the size of its heap from the lowered limit, once the job has
- * failed. */
-bool retry_check_heap(const struct retry *retry, const struct sampler *sampler, const struct record *record,
-                      struct retry_cause *cause);
 
 /* Sets `is_over`, unless the job is still running and this is worth calling again. `line` says what was done.
  */

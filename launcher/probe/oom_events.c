@@ -31,15 +31,12 @@ static bool seen_on_v1(struct oom_events *events) {
     return events->count > 0;
 }
 
+/* The job's count includes those of its steps, even after they have ended. */
 static bool seen_on_v2(struct oom_events *events) {
-    const char *path = events->place.in[CONTROLLER_MEMORY].path;
     char text[512];
-    for (size_t length = events->job_length; length <= strlen(path); length++) {
-        AUTO_CLOSE int fd = strchr("/", path[length]) ? open_above(events, length) : -1;
-        if (fd >= 0 && (file_read(fd, "memory.events.local", text, sizeof text) > 0 ||
-                        file_read(fd, "memory.events", text, sizeof text) > 0))
-            events->count += file_field(text, "oom");
-    }
+    AUTO_CLOSE int fd = open_above(events, events->job_length);
+    file_read(fd, "memory.events", text, sizeof text);
+    events->count += file_field(text, "oom");
     return events->count > 0;
 }
 

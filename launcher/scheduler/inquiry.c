@@ -38,12 +38,13 @@ static void unset_variables(struct argv *argv, const char *patterns) {
     }
 }
 
-/* Sets the inquiry's `pid`, unless the command cannot be started. */
+/* Sets the inquiry's `pid`, unless the command cannot be started. A job that requeues itself gets SIGTERM in
+ * every process, and its commands must still finish. */
 static void start(struct inquiry *inquiry, char *const *words, const char *errors) {
     CLEANUP(argv_release) struct argv argv = {0};
     int ends[2];
     argv_add_all(&argv, (const char *[]){"/bin/sh", "-c", NULL});
-    argv_add(&argv, "unset _; exec 2>%s; exec \"$0\" \"$@\"", errors);
+    argv_add(&argv, "trap '' TERM; unset _; exec 2>%s; exec \"$0\" \"$@\"", errors);
     unset_variables(&argv, inquiry->job.scheduler->ignored_variables);
     argv_add_all(&argv, (const char *const *)words);
     if (argv.out_of_memory || pipe2(ends, O_CLOEXEC) < 0)

@@ -4,6 +4,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,18 @@ double notation_count_words(const char *text, const char *separators) {
     for (; text && *(text += strspn(text, separators)); text += strcspn(text, separators))
         count++;
     return count;
+}
+
+bool notation_is_listed(const char *patterns, const char *word) {
+    for (size_t length; (length = strcspn(patterns, " ")); patterns += length + (patterns[length] == ' ')) {
+        char pattern[64];
+        if (length >= sizeof pattern || (*patterns != *word && !strchr("*?[", *patterns)))
+            continue;
+        *(char *)mempcpy(pattern, patterns, length) = '\0';
+        if (fnmatch(pattern, word, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 struct job_shape notation_slots(double nodes, double slots, double gpus) {

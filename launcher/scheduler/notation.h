@@ -25,6 +25,9 @@ uint64_t notation_size(const char *text, bool small_is_decimal);
 /* How many words there are, between any of `separators`. The text may be NULL. */
 double notation_count_words(const char *text, const char *separators);
 
+/* Whether a word matches one of the shell patterns, which have blanks between them. */
+bool notation_is_listed(const char *patterns, const char *word);
+
 /* For systems that count only slots. Those on one node are taken for one task's CPUs, and else each for a
  * task.
  */

@@ -7,66 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-/* What a job has to set its new request in, between Slurm's SIGTERM and its SIGKILL. */
-#define LEAST_KILL_WAIT_SEC 10
-
-/* That SIGTERM may also hit the command that is under way. */
+/* For a controller that is busy for a moment. */
 #define COMMAND_TRIES 3
-
-static bool setting_has(const char *settings, const char *key, const char *word) {
-    return strcasestr(notation_line(settings, key).text, word);
-}
-
-static bool is_set(const char *settings, const char *key) {
-    return *notation_line(settings, key).text && !setting_has(settings, key, "(null)");
-}
-
-static const char *reason_against_memory(const char *settings) {
-    if (setting_has(settings, "JobAcctGatherParams", "OverMemoryKill"))
-        return "a kill by OverMemoryKill cannot be told from a cancellation";
-    if (notation_amount(notation_find(settings, "VSizeFactor")) > 0)
-        return "VSizeFactor limits address space by it";
-    return NULL;
-}
-
-static bool is_listed(const char *list, const char *name) {
-    for (size_t length; *list; list += length + (list[length] == ','))
-        if ((length = strcspn(list, ",")) == strlen(name) && strncmp(list, name, length) == 0)
-            return true;
-    return false;
-}
-
-static void read_partition(struct requeue_site *site, const char *partitions, const char *line) {
-    char name[sizeof site->partition];
-    const char *most = strstr(line, " MaxMemPerCPU=");
-    if (sscanf(line, "PartitionName=%63s", name) != 1 ||
-        !(*partitions ? is_listed(partitions, name) : strstr(line, " Default=YES") != NULL))
-        return;
-    if (!*site->partition)
-        TEXT_SET(site->partition, "%s", name);
-    notation_lower(&site->most_cpu_bytes, most ? MIB * notation_amount(strchr(most, '=') + 1) : 0);
-}
-
-int requeue_ask_site(struct requeue_site *site, const char *partitions, struct error *error) {
-    AUTO_FREE char *settings = NULL, *listing = NULL;
-    int result = slurm_run((const char *[]){"scontrol", "show", "config", NULL}, &settings, error);
-    if (result < 0 || (result = slurm_run((const char *[]){"scontrol", "-ao", "show", "partition", NULL},
-                                          &listing, error)) < 0)
-        return result;
-    *site = (struct requeue_site){
-        .against_both = notation_amount(notation_find(settings, "KillWait")) < LEAST_KILL_WAIT_SEC
-                            ? "KillWait leaves a job no time to requeue itself"
-                            : NULL,
-        .against_memory = reason_against_memory(settings),
-        .kills_whole_steps = setting_has(settings, "TaskPluginParam", "OOMKillStep"),
-        .requeues_by_default = notation_amount(notation_find(settings, "JobRequeue")) > 0,
-        .has_hooks = (is_set(settings, "Prolog") || is_set(settings, "Prolog[0]")) &&
-                     (is_set(settings, "Epilog") || is_set(settings, "Epilog[0]")),
-        .most_cpu_bytes = MIB * notation_amount(notation_find(settings, "MaxMemPerCPU"))};
-    for (char *rest = listing, *line; (line = strsep(&rest, "\n"));)
-        read_partition(site, partitions, line);
-    return 0;
-}
 
 struct phrase requeue_default_account(const char *user) {
     AUTO_FREE char *listing = NULL;
@@ -112,20 +54,14 @@ static struct phrase job_setting(const char *job) {
     return phrase;
 }
 
-/* The SIGTERM can come before the answer does, so the job's state decides. */
-int requeue_hold(const char *job, struct error *error) {
-    AUTO_FREE char *reason = NULL;
-    struct error ignored;
-    int result = slurm_run((const char *[]){"scontrol", "requeuehold", job, NULL}, NULL, error);
-    if (result < 0 &&
-        slurm_run((const char *[]){"squeue", "-h", "-j", job, "-o", "%r", NULL}, &reason, &ignored) == 0 &&
-        strcasestr(reason, "held"))
-        return 0;
-    return result;
+/* An answer may be lost although the job was requeued, and the next try then finds it pending. */
+int requeue_job(const char *job, struct error *error) {
+    int result = slurm_run((const char *[]){"scontrol", "requeue", job, NULL}, NULL, error);
+    return result < 0 && strcasestr(error->text, "is pending") ? 0 : result;
 }
 
-int requeue_release(const char *job, const struct tries *tries, const double amounts[TRIED_RESOURCES],
-                    struct error *error) {
+int requeue_update(const char *job, const struct tries *tries, const double amounts[TRIED_RESOURCES],
+                   struct error *error) {
     struct phrase id = job_setting(job), settings[TRIED_RESOURCES];
     const char *words[TRIED_RESOURCES + 4] = {"scontrol", "update", id.text}, **next = words + 3;
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++) {
@@ -133,8 +69,11 @@ int requeue_release(const char *job, const struct tries *tries, const double amo
         if (amounts[i] > 0)
             *next++ = settings[i].text;
     }
-    int result = run_with_retries(words, error);
-    return result < 0 ? result : run_with_retries((const char *[]){"scontrol", "release", job, NULL}, error);
+    return run_with_retries(words, error);
+}
+
+int requeue_hold(const char *job, struct error *error) {
+    return run_with_retries((const char *[]){"scontrol", "uhold", job, NULL}, error);
 }
 
 int requeue_lower_time(const char *job, double limit_sec, struct error *error) {

@@ -343,18 +343,19 @@ const struct scheduler scheduler_slurm = {
     .node_variable = "SLURM_NODEID",
     .script_parent = "slurmstepd: *.batch*",
     .is_configured = is_configured,
-    .commands = {[TIME_LEFT] = (HERE "squeue -h -j $J -o %L"),
-                 [JOB] = (HERE "scontrol show job $J"),
-                 [OWNERSHIP] = (HERE "squeue -h -j $J -o '%P %q %u %a'"),
-                 [PARTITION] = "scontrol -ao show partition $A",
-                 [QOS] = "scontrol -o show assoc_mgr flags=qos qos=$A",
-                 [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
-                 [LISTING] =
-                     ("env SLURM_TIME_FORMAT=%s squeue -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
-                      "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|,QOS:|"),
-                 [NAME] = "squeue -h -t all -j $J -o %j",
-                 [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
-                 [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},
+    .commands =
+        {[TIME_LEFT] = (HERE "squeue -h -j $J -o %L"),
+         [JOB] = (HERE "scontrol show job $J"),
+         [OWNERSHIP] = (HERE "squeue -h -j $J -o '%P %q %u %a'"),
+         [PARTITION] = "scontrol -ao show partition $A",
+         [QOS] = "scontrol -o show assoc_mgr flags=qos qos=$A",
+         [ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
+         [LISTING] =
+             ("env SLURM_TIME_FORMAT=%s squeue --local -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
+              "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|,QOS:|"),
+         [NAME] = "squeue -h -t all -j $J -o %j",
+         [RESERVATIONS] = "env SLURM_TIME_FORMAT=%s scontrol -o show reservation",
+         [ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A"},
     .ignored_variables =
         "SQUEUE_* SCONTROL_* SINFO_* SCANCEL_* SACCT_* SLURM_TIME_FORMAT SBATCH_WAIT SBATCH_ARRAY_INX",
     .ask = ask,

@@ -6,57 +6,46 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/environment.h"
-#include "os/file.h"
+#include "scheduler/script_check.h"
+#include "submit/relay.h"
+#include "submit/reserve.h"
 #include "submit/script_monitor.h"
+#include "submit/start.h"
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define MEMORY_CHECK_MSEC 500
-#define TIME_CHECK_MSEC 1000
-#define RECORD_MSEC 10000
+#define CHECK_MSEC 500
+#define MONITOR_MSEC 10000
 
 /* For a controller that is being restarted. */
 #define REQUEUE_TRIES 12
 #define REQUEUE_GAP_MSEC 10000
 
 struct guard {
+    struct start_plan plan;
     struct retry retry;
     struct launch launch;
     struct child script;
     struct probe probe; /* only to find the job's processes */
-    struct watchdog watchdog;
+    struct relay relay;
+    struct reserve reserve;
     struct script_ending ending;
-    int signal_fd, monitor_fd;
-    void *reserve; /* given up so that scontrol can run in a cgroup that is full of tmpfs */
+    struct retry_cause overdue; /* has a reason once the job has been found out of time */
+    int monitor_fd;
 };
 
-static void offer_to_oom_killer(pid_t pid) {
-    char path[64];
-    TEXT_SET(path, "/proc/%d/oom_score_adj", pid);
-    file_write(AT_FDCWD, path, "1000");
-}
-
-static void start_monitor(struct guard *guard) {
-    bool is_lowered = retry_is_lowered(&guard->retry, HR_MEMORY);
-    pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
-    if (pid < 0)
-        return;
-    if (pid == 0)
-        script_monitor_run(guard->monitor_fd, guard->script.pid, guard->launch.argv, &guard->retry,
-                           is_lowered ? RETRY_RESERVE_BYTES : 0);
-    if (is_lowered)
-        offer_to_oom_killer(pid);
-    pid_list_add(&guard->probe.tree.excluded, pid);
+static bool is_lowered(const struct guard *guard, enum hr_resource resource) {
+    return retry_is_lowered(&guard->retry, resource);
 }
 
 static void take_signals(struct guard *guard) {
     struct outcome *outcome = &guard->ending.outcome;
-    if (!outcome->has_wait_status)
-        outcome->was_asked_to_end |= signals_relay(guard->signal_fd, guard->script.pid, &guard->watchdog);
+    outcome->was_asked_to_end |=
+        relay_pass_on(&guard->relay, outcome->has_wait_status ? 0 : guard->script.pid);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == guard->script.pid) {
@@ -65,31 +54,32 @@ static void take_signals(struct guard *guard) {
         }
 }
 
-/* Slurm sends SIGTERM to a job that is cancelled or preempted. Requeuing would bring it back. */
-static bool is_cancelled(const struct guard *guard) {
-    sigset_t pending;
-    sigpending(&pending);
-    return guard->ending.outcome.was_asked_to_end || sigismember(&pending, SIGTERM);
+static bool is_overdue(const struct guard *guard) {
+    return *guard->overdue.reason && retry_is_out_of_time(&guard->retry);
 }
 
-/* After an OOM the script must not go on to its next command, which would find the last one's work half done.
- */
+/* Requeuing would bring back a job that was cancelled or preempted. Slurm ends a job at its time limit in the
+ * same way, and that one can still be requeued until its last process has gone. */
+static bool is_cancelled(struct guard *guard) {
+    take_signals(guard);
+    return guard->ending.outcome.was_asked_to_end && !is_overdue(guard);
+}
+
 static void requeue(struct guard *guard, const struct retry_cause *cause) {
     struct script_ending *ending = &guard->ending;
-    if (is_cancelled(guard))
-        return;
-    if (cause->status == HR_OOM)
+    if (cause->is_fatal) {
+        reserve_release(&guard->reserve);
         probe_kill(&guard->probe);
-    if (guard->reserve)
-        munmap(guard->reserve, RETRY_RESERVE_BYTES);
-    guard->reserve = NULL;
-    for (int try = 0; try < REQUEUE_TRIES && !guard->retry.is_over && !is_cancelled(guard); try++) {
-        if (retry_requeue(&guard->retry, cause, &ending->requeue) < 0 && !guard->retry.is_over)
-            poll(NULL, 0, REQUEUE_GAP_MSEC);
-        if (cause->status != HR_OOM)
-            break;
     }
-    if (!guard->retry.is_over && cause->status != HR_OOM) {
+    *ending->requeue.text = '\0';
+    for (int try = 0; try < (cause->is_fatal ? REQUEUE_TRIES : 1) && !guard->retry.is_over; try++) {
+        poll(NULL, 0, try ? REQUEUE_GAP_MSEC : 0);
+        if (!is_cancelled(guard))
+            retry_requeue(&guard->retry, cause, &ending->requeue);
+        else
+            guard->retry.is_over = true;
+    }
+    if (!*ending->requeue.text || !(guard->retry.is_over || cause->is_fatal)) {
         *ending->requeue.text = '\0';
         return;
     }
@@ -98,44 +88,98 @@ static void requeue(struct guard *guard, const struct retry_cause *cause) {
     ending->outcome.status = cause->status;
 }
 
+/* The monitor's first message has no reason, and says only that it is ready. */
 static bool receive_cause(struct guard *guard, int wait_msec, struct retry_cause *cause) {
     if (guard->monitor_fd < 0 || poll(&(struct pollfd){guard->monitor_fd, POLLIN}, 1, wait_msec) != 1)
         return false;
     if (recv(guard->monitor_fd, cause, sizeof *cause, 0) == sizeof *cause)
-        return !guard->retry.is_over;
+        return *cause->reason && !guard->retry.is_over;
     fd_close(&guard->monitor_fd);
     return false;
 }
 
-static void follow_script(struct guard *guard) {
+static bool find_cause(struct guard *guard, struct retry_cause *cause) {
     struct retry *retry = &guard->retry;
-    for (struct retry_cause cause; !guard->ending.outcome.has_wait_status;) {
-        poll((struct pollfd[]){{guard->signal_fd, POLLIN}, {guard->monitor_fd, POLLIN}}, 2,
-             retry_is_lowered(retry, HR_MEMORY) ? MEMORY_CHECK_MSEC
-             : retry_is_lowered(retry, HR_TIME) ? TIME_CHECK_MSEC
-                                                : -1);
+    const struct outcome *outcome = &guard->ending.outcome;
+    if (reserve_is_lost(&guard->reserve)) {
+        reserve_release(&guard->reserve);
+        retry->oom.count++;
+    }
+    if (retry_check_memory(retry, cause) || receive_cause(guard, 0, cause))
+        return true;
+    bool is_due = outcome->was_asked_to_end
+                      ? is_overdue(guard) && !retry->is_over
+                      : !outcome->has_wait_status && retry_check_time(retry, &guard->overdue);
+    *cause = guard->overdue;
+    return is_due;
+}
+
+static void follow_script(struct guard *guard) {
+    for (bool has_ended = false; !has_ended;) {
+        struct retry_cause cause;
+        poll((struct pollfd[]){{guard->relay.signal_fd, POLLIN}, {guard->monitor_fd, POLLIN}}, 2,
+             guard->ending.outcome.has_wait_status                        ? 0
+             : is_lowered(guard, HR_MEMORY) || is_lowered(guard, HR_TIME) ? CHECK_MSEC
+                                                                          : -1);
         take_signals(guard);
-        if (retry_check_memory(retry, &cause) ||
-            (!guard->ending.outcome.has_wait_status &&
-             (receive_cause(guard, 0, &cause) || retry_check_time(retry, &cause))))
+        has_ended = guard->ending.outcome.has_wait_status;
+        if (find_cause(guard, &cause))
             requeue(guard, &cause);
     }
+    reserve_release(&guard->reserve);
 }
 
 /* Slurm kills what is left of a job when its first process ends. */
 static void await_record(struct guard *guard) {
     struct retry_cause cause;
-    double until_sec = clock_monotonic_sec() + RECORD_MSEC / 1000.0;
+    double until_sec = clock_monotonic_sec() + MONITOR_MSEC / 1000.0;
     send(guard->monitor_fd, &guard->ending, sizeof guard->ending, MSG_DONTWAIT | MSG_NOSIGNAL);
     while (guard->monitor_fd >= 0 && clock_monotonic_sec() < until_sec)
-        if (receive_cause(guard, RECORD_MSEC, &cause) && cause.status == HR_OOM)
+        if (receive_cause(guard, MONITOR_MSEC, &cause) && cause.is_fatal)
             requeue(guard, &cause);
 }
 
-static void hold_reserve(struct guard *guard) {
-    void *reserve = mmap(NULL, RETRY_RESERVE_BYTES, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    guard->reserve = reserve == MAP_FAILED ? NULL : reserve;
+static void start_monitor(struct guard *guard) {
+    pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
+    if (pid == 0)
+        script_monitor_run(guard->monitor_fd, guard->script.pid, guard->launch.argv, &guard->retry,
+                           guard->reserve.fd >= 0 ? RESERVE_BYTES : 0);
+    if (pid > 0)
+        pid_list_add(&guard->probe.tree.excluded, pid);
+    receive_cause(guard, MONITOR_MSEC, &(struct retry_cause){0});
+}
+
+/* The files that the script reads may have been written since it was submitted. */
+static bool find_cause_in_script(const struct guard *guard, struct retry_cause *cause) {
+    struct script_check check = {0};
+    size_t length;
+    if (!is_lowered(guard, HR_MEMORY) && !is_lowered(guard, HR_TIME))
+        return false;
+    AUTO_CLOSE int fd = open(*guard->launch.argv, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *text = script_text_read_exact(fd, &length);
+    if (text)
+        script_check_run(&check, text, guard->launch.argv + 1);
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        if (is_lowered(guard, i) && *check.obstacles.of[i]) {
+            *cause = (struct retry_cause){HR_CANCELLED, {INFINITY, INFINITY}};
+            TEXT_SET(cause->reason, "%s", check.obstacles.of[i]);
+            return true;
+        }
+    return false;
+}
+
+/* The script sees the end time that its owner asked for, since a retry gives it all of that time. */
+static int enter_script(const struct launch *launch, int channel, void *context) {
+    const struct retry *retry = context;
+    char end[32];
+    (void)launch, (void)channel;
+    TEXT_SET(end, "%.0f",
+             retry->job.deadline_epoch_sec + tries_owner(&retry->tries, HR_TIME) - retry->limits[HR_TIME]);
+    if (retry_is_lowered(retry, HR_TIME) && getenv("SLURM_JOB_END_TIME"))
+        setenv("SLURM_JOB_END_TIME", end, true);
+    start_restore_variables();
+    setpgid(0, 0);
+    return 0;
 }
 
 /* Only once the script has its own copy of the environment. */
@@ -145,51 +189,64 @@ static void extend_path(const char *commands) {
         setenv("PATH", path, true);
 }
 
+/* A job that could not be retried safely goes back to its owner's request before its script begins. */
+static void check_start(struct guard *guard) {
+    struct retry_cause cause;
+    bool has_cause = find_cause_in_script(guard, &cause);
+    extend_path(guard->plan.commands);
+    retry_learn_time(&guard->retry, guard->plan.time_sec);
+    if (has_cause || retry_check_memory(&guard->retry, &cause))
+        requeue(guard, &cause);
+    if (guard->ending.outcome.has_status) {
+        launch_abandon(&guard->script);
+        _exit(EXIT_OWN_FAILURE);
+    }
+    struct error notice = retry_notice(&guard->retry);
+    if (*notice.text)
+        message_print("job %s: %s", guard->retry.job.job_id, notice.text);
+}
+
+static void fork_script(struct guard *guard) {
+    guard->relay.signal_fd = signals_take_over(&guard->launch);
+    if (guard->relay.signal_fd >= 0 &&
+        launch_fork(&guard->launch, enter_script, &guard->retry, &guard->script) == 0) {
+        launch_await(&guard->script);
+        return;
+    }
+    sigprocmask(SIG_SETMASK, &guard->launch.blocked, NULL);
+    start_restore_variables();
+    execv(*guard->launch.argv, guard->launch.argv);
+    _exit(EXIT_CANNOT_EXECUTE);
+}
+
 static void release_script(struct guard *guard) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    watchdog_start(&guard->watchdog, &guard->probe);
+    relay_start(&guard->relay, &guard->probe);
+    if (is_lowered(guard, HR_MEMORY))
+        reserve_hold(&guard->reserve, guard->script.pid);
     start_monitor(guard);
-    if (retry_is_lowered(&guard->retry, HR_MEMORY)) {
-        offer_to_oom_killer(guard->script.pid);
-        hold_reserve(guard);
-    }
-    launch_await(&guard->script);
     launch_release(&guard->script);
 }
 
 void guard_run(char **argv) {
-    struct guard guard = {.launch.argv = argv + 2, .monitor_fd = -1};
-    struct tries tries;
+    struct guard guard = {.reserve.fd = -1, .monitor_fd = -1};
     struct allocation job;
-    struct retry_cause cause;
     struct error error;
-    if (!argv[0] || !argv[1] || !argv[2])
-        _exit(0);
+    if (!(guard.launch.argv = start_resume(argv, &guard.plan)))
+        _exit(*argv ? EXIT_OWN_FAILURE : 0);
+    descriptors_keep_only((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
     descriptors_reserve_standard();
-    tries_parse(&tries, argv[0]);
     scheduler_detect(&job);
-    retry_init(&guard.retry, &tries, &job, getpid());
+    retry_init(&guard.retry, &guard.plan.tries, &job, getpid());
     probe_init(&guard.probe, getpid(), false);
-    guard.signal_fd = signals_take_over(&guard.launch);
-    if (guard.signal_fd < 0 || launch_fork(&guard.launch, NULL, NULL, &guard.script) < 0) {
-        sigprocmask(SIG_SETMASK, &guard.launch.blocked, NULL);
-        execv(argv[2], argv + 2);
-        _exit(EXIT_CANNOT_EXECUTE);
-    }
-    extend_path(argv[1]);
-    if (retry_check_memory(&guard.retry, &cause)) {
-        requeue(&guard, &cause);
-        if (guard.retry.is_over) {
-            launch_abandon(&guard.script);
-            _exit(EXIT_OWN_FAILURE);
-        }
-    }
+    fork_script(&guard);
+    check_start(&guard);
     release_script(&guard);
     follow_script(&guard);
     if (launch_check(&guard.launch, &guard.script, &error) < 0)
         message_print("%s", error.text);
     await_record(&guard);
-    watchdog_dismiss(&guard.watchdog);
+    relay_stop(&guard.relay);
     int status = guard.ending.outcome.wait_status;
     if (WIFSIGNALED(status))
         signals_die_by(WTERMSIG(status));

@@ -1,8 +1,7 @@
-/* The first process of a job that `headroom submit` sent. It is the script's parent: it passes on signals,
- * ends as the script does, and requeues a try that falls short. It measures nothing and holds little memory,
- * and the kernel is told to kill the script and the monitor before it. */
+/* The first process of a job that `headroom submit` watches. It is the script's parent: it passes on signals,
+ * ends as the script does, and requeues an attempt that falls short. It measures nothing and holds little
+ * memory, so it still works when the monitor has gone. */
 #pragma once
 
-/* `argv` is the tries, the folder of Slurm's commands, the script and its arguments. Without them this only
- * shows that headroom runs here. */
+/* `argv` has the words after GUARD_STAGE. Without any, this only shows that headroom runs here. */
 _Noreturn void guard_run(char **argv);

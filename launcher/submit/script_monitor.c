@@ -1,25 +1,43 @@
 #include "submit/script_monitor.h"
 
 #include "monitor/describe_script.h"
+#include "monitor/memory_error.h"
 #include "monitor/target.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "scheduler/script_text.h"
 #include <fcntl.h>
 #include <math.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+
+#define STEP_REFUSAL "srun: error: Unable to create step"
 
 struct script_monitor {
     struct monitor *monitor;
     const struct retry *retry;
     struct script_ending ending;
     int channel;
-    bool has_told;
+    bool has_told, reads_limit;
+    struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
 };
+
+static bool needs_owner_memory(const struct script_monitor *own, struct retry_cause *cause, bool is_fatal,
+                               const char *reason) {
+    *cause = (struct retry_cause){HR_CANCELLED, {INFINITY}, .is_fatal = is_fatal};
+    TEXT_SET(cause->reason, "%s", reason);
+    return retry_is_lowered(own->retry, HR_MEMORY);
+}
 
 /* Where the limit is not enforced, or the job can swap, it passes the limit and lives. */
 static bool find_cause(const struct script_monitor *own, struct retry_cause *cause) {
     const struct sampler *sampler = &own->monitor->sampler;
+    if (sampler->is_stalled &&
+        needs_owner_memory(own, cause, false, "it stalled for want of memory for the files that it reuses"))
+        return true;
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++) {
         double limit = sampler->effective.of[i].least.value,
                owner = tries_owner_on(&own->retry->tries, i, &own->retry->job);
@@ -49,8 +67,19 @@ static double on_sample(struct monitor_client *client) {
     return INFINITY;
 }
 
+static void note_limit_use(struct script_monitor *own, const char *reason) {
+    struct retry_cause cause;
+    own->reads_limit = true;
+    if (needs_owner_memory(own, &cause, true, reason))
+        tell(own, &cause);
+}
+
 static bool on_wake(struct monitor_client *client) {
     struct script_monitor *own = client->context;
+    if (client->sources[1].revents) {
+        client->sources[1].events = 0;
+        note_limit_use(own, "one of its programs goes by the memory limit that headroom asked for");
+    }
     if (client->sources[0].revents &&
         recv(own->channel, &own->ending, sizeof own->ending, 0) != sizeof own->ending)
         own->ending = (struct script_ending){{.has_status = true, .status = HR_LOST}};
@@ -73,6 +102,45 @@ static struct subject find_subject(pid_t script) {
     return subject;
 }
 
+/* A runtime that sizes its heap by the job's limit, as Java does, begins by reading that of its own cgroup.
+ * Returns a descriptor that is readable from then on, or -1. */
+static int watch_limit_reads(pid_t script, const struct subject *subject) {
+    struct cgroup_place place = {0};
+    char path[CGROUP_PATH_MAX + 32];
+    if (!subject->place.version || hierarchy_find(script, &place) < 0)
+        return -1;
+    TEXT_SET(path, "%s/%s", place.in[CONTROLLER_MEMORY].path, control_file(place.version, CONTROL_MEMORY));
+    AUTO_CLOSE int fd = inotify_init1(IN_CLOEXEC);
+    return inotify_add_watch(fd, path, IN_CLOSE_NOWRITE) < 0 ? -1 : fd_take(&fd);
+}
+
+/* Only the job's errors show that Slurm refused a step which some program of it started. */
+static bool had_step_refused(int errors_fd) {
+    static char text[64 << 10];
+    struct stat status;
+    off_t size = fstat(errors_fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    ssize_t length = size ? pread(errors_fd, text, sizeof text, MAX(size - (off_t)sizeof text, 0)) : 0;
+    return length > 0 && memmem(text, (size_t)length, STEP_REFUSAL, strlen(STEP_REFUSAL));
+}
+
+/* The runtime of a step reads the limit of another cgroup, so its heap is known only by how it fails. */
+static void check_ending(struct script_monitor *own, int errors_fd) {
+    const struct monitor *monitor = own->monitor;
+    if (had_step_refused(errors_fd))
+        note_limit_use(own, "Slurm refused one of its steps with the memory that headroom asked for");
+    else if (monitor->record.is_memory_error && monitor->sampler.memory_error.setting &&
+             memory_error_given_bytes(&monitor->sampler.memory_error, &monitor->plan.job) == 0)
+        note_limit_use(own, "its heap was sized by the memory that headroom asked for");
+}
+
+/* The tracker's copy of the job has no room for more attributes. */
+static void record_limit_use(struct script_monitor *own) {
+    struct hr_job *job = &own->monitor->record.run.job;
+    job->extra = memcpy(own->attributes, job->extra, job->extra_count * sizeof *job->extra);
+    job->extra_capacity = COUNT_OF(own->attributes);
+    hr_job_set(job, &(struct hr_attribute){"reads_limit", NULL, 1});
+}
+
 static struct monitor *attach(pid_t script, char **argv, const struct retry *retry, struct policy *policy) {
     const struct allocation *job = &retry->job;
     struct policy_file policy_file = {0};
@@ -84,6 +152,7 @@ static struct monitor *attach(pid_t script, char **argv, const struct retry *ret
     if (!text || description_of_script(&description, job->name, text, argv + 1, &ignored) < 0)
         return NULL;
     description_add_allocation(&description.job, job);
+    description.job.requested_sec = isinf(retry->limits[HR_TIME]) ? 0 : retry->limits[HR_TIME];
     tries_describe(&retry->tries, job, &description.job);
     if (policy_load(&policy_file, &description.job, policy, &ignored) < 0)
         return NULL;
@@ -96,8 +165,8 @@ static struct monitor *attach(pid_t script, char **argv, const struct retry *ret
 void script_monitor_run(int channel, pid_t script, char **argv, const struct retry *retry,
                         uint64_t reserve_bytes) {
     struct policy policy;
-    struct retry_cause cause;
-    descriptors_keep_only(&channel, 1);
+    int errors_fd = open("/proc/self/fd/2", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    descriptors_keep_only((int[]){channel, errors_fd}, 2);
     descriptors_reserve_standard();
     struct script_monitor own = {attach(script, argv, retry, &policy), retry, .channel = channel};
     struct monitor *monitor = own.monitor;
@@ -105,13 +174,19 @@ void script_monitor_run(int channel, pid_t script, char **argv, const struct ret
         _exit(1);
     monitor->record.placement = "submitted";
     monitor->probe.first.need_bytes = reserve_bytes;
+    monitor->deadline.asks = false;
     monitor_read_output(monitor, NULL);
-    monitor_run(monitor, &(struct monitor_client){{{channel, POLLIN}}, on_wake, on_sample, &own});
+    int reads_fd = watch_limit_reads(script, &monitor->plan.subject);
+    send(channel, &(struct retry_cause){0}, sizeof(struct retry_cause), MSG_NOSIGNAL);
+    monitor_run(monitor,
+                &(struct monitor_client){{{channel, POLLIN}, {reads_fd, POLLIN}}, on_wake, on_sample, &own});
     if (*own.ending.requeue.text)
         sampler_note(&monitor->sampler, VOLUME_SILENT, "requeue", "%s", own.ending.requeue.text);
     monitor_judge(monitor, &own.ending.outcome);
-    if (!*own.ending.requeue.text && retry_check_heap(retry, &monitor->sampler, &monitor->record, &cause))
-        tell(&own, &cause);
+    if (!*own.ending.requeue.text)
+        check_ending(&own, errors_fd);
+    if (own.reads_limit)
+        record_limit_use(&own);
     monitor_store(monitor);
     _exit(0);
 }

@@ -5,12 +5,13 @@
 #include "monitor/monitor.h"
 #include "monitor/retry.h"
 
-/* What the guard sends, once. The monitor may send a struct retry_cause, before or after. */
+/* What the guard sends, once. The monitor sends an empty struct retry_cause when it is ready, and may send
+ * others before or after this. */
 struct script_ending {
     struct outcome outcome;
     struct error requeue; /* empty unless the job was requeued */
 };
 
-/* `argv` is the script and its arguments. `reserve_bytes` of the job's memory are the guard's. */
+/* `argv` is the script and its arguments. `reserve_bytes` of the job's memory are not its own. */
 _Noreturn void script_monitor_run(int channel, pid_t script, char **argv, const struct retry *retry,
                                   uint64_t reserve_bytes);

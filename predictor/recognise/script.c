@@ -90,8 +90,9 @@ int hr_identify_script(const char *text, const struct hr_script_visitors *visito
     if (result != -ENOMEM) {
         reduce(&found, identity);
         hr_mask_random_words(masked);
-        result =
-            hr_job_parameters(&(struct hr_job){.command = masked}, visitors->parameter, visitors->context);
+        result = visitors->parameter ? hr_job_parameters(&(struct hr_job){.command = masked},
+                                                         visitors->parameter, visitors->context)
+                                     : 0;
     }
     free(masked);
     free(commands);

@@ -46,7 +46,7 @@ def main():
     User("filler").submit("sleep 1d", "--mem=14800M")  # of the 16,000 that the node claims
     user = User("owner")
     for name, (_, line) in KINDS.items():
-        (user.home / f"{name}.sh").write_text(f"#!/bin/sh\n{line}\n")
+        (user.home / f"{name}.sh").write_text(f"#!/bin/bash\n#SBATCH --requeue\n{line}\n")
     run_round(user, *ROUTES["submit"], LEARNING_RUNS * len(KINDS))
     for route in ["sbatch", *(sys.argv[2:] or ["submit", "filter"])]:
         seconds, retries = run_round(user, *ROUTES[route], count)

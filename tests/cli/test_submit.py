@@ -5,56 +5,88 @@ import time
 
 import pytest
 
-from harness import GIB, HOG, MIB, events
+from harness import GIB, HOG, MIB, ROOT, events, wait_for
 
-SCRIPT = "#!/bin/sh\n#SBATCH -J solve --mem=4G --time=2:00:00\n{}\n"
+SCRIPT = "#!/bin/bash\n#SBATCH -J solve --mem=4G --time=2:00:00 --requeue\n{}\n"
+ONCE = SCRIPT.replace(" --requeue", "")
 SBATCH = """#!/bin/sh
 for word; do
-  [ "$word" != --test-only ] || { echo "${REFUSAL:-fine}"; [ -z "$REFUSAL" ]; exit; }
-  case $word in /dev/fd/*) cat "$word" >copy ;; esac
+  [ "$word" != --test-only ] || { echo test-only >>calls; echo "${REFUSAL:-fine}"; [ -z "$REFUSAL" ]; exit; }
 done
-printf '%s\\n' "${0##*/}" "$@" >>words; [ -e copy ] || cat >stdin; echo "Submitted batch job 7"; exit "${STATUS:-0}"
+cat /proc/$$/environ >environment
+printf '%s\\n' "${0##*/}" "$@" >>words; [ -e keep-stdin ] || cat >stdin; echo "Submitted batch job 7"; exit "${STATUS:-0}"
 """
 SCONTROL = """#!/bin/sh
+echo "$@" >>calls
 case $* in
-  *config) printf '%s\\n' "$SETTING" 'KillWait = 30 sec' 'JobRequeue = 1' 'Prolog = /p' 'Epilog = /e' ;;
-  *partition*) echo "PartitionName=main Default=YES MaxTime=${MAX_TIME:-UNLIMITED}" ;;
-  *assoc*) echo 'ClusterName=c Account=physics UserName=u(1) DefAssoc=Yes' ;;
+  *config) echo 'KillWait                = 3 sec' ;;
+  *partition*) echo "PartitionName=main Default=YES MaxTime=${MAX_TIME:-UNLIMITED} TotalNodes=4 TRES=cpu=32,mem=62.50G" ;;
+  *qos*) echo "QOS=normal(1) MaxWallPJ= MaxTRESPJ= MinTRESPJ=$LEAST" ;;
+  update*) [ -z "$REFUSAL" ] ;;
 esac
 """
 
 
 @pytest.fixture
 def submit(headroom):
-    tools = headroom.folder / "bin"
+    folder, tools = headroom.folder, headroom.folder / "bin"
     tools.mkdir()
-    for name, text in {"sbatch": SBATCH, "qsub": SBATCH, "scontrol": SCONTROL,
-                       "sinfo": "#!/bin/sh\necho 4 8 16000 infinite main*\n"}.items():
+    for name, text in {"sbatch": SBATCH, "qsub": SBATCH, "scontrol": SCONTROL, "sacct": "#!/bin/sh\n"}.items():
         (tools / name).write_text(text)
         (tools / name).chmod(0o755)
-    headroom.env |= {"PATH": f"{tools}:/usr/bin:/bin", "USER": "u"}
+    (tools / "headroom").symlink_to(headroom.binary)
+    headroom.env |= {"PATH": f"{tools}:/usr/bin:/bin", "USER": "u", "SLURM_CONF": str(folder / "slurm.conf")}
     headroom.learn({"id": f"past{i}", "name": "solve", "user": "u", "status": "completed", "runtime": 900 + i,
                     "start": time.time() - 9000 * (i + 1), "peak_memory": GIB + i * 10**6} for i in range(12))
 
-    def call(*args, script=SCRIPT.format("./solve"), **keywords):
-        (headroom.folder / "job.sh").write_bytes(script.encode(errors="surrogateescape"))
+    def take(name):
+        lines = (folder / name).read_text().splitlines() if (folder / name).exists() else None
+        (folder / name).unlink(missing_ok=True)
+        return lines
+
+    def call(*args, script=SCRIPT.format("./solve"), setting="", **keywords):
+        (folder / "job.sh").write_bytes(script.encode(errors="surrogateescape"))
+        (folder / "slurm.conf").write_text(f"ClusterName=c\nJobRequeue=1\n{setting}\n")
         result = headroom("submit", *args, **keywords)
-        words = headroom.folder / "words"
-        result.words = words.read_text().splitlines() if words.exists() else None
+        result.words, result.calls = take("words"), take("calls") or []
         result.added = " ".join(w for w in result.words or [] if re.match("--(mem|time)", w) and w not in args)
-        words.unlink(missing_ok=True)
+        result.lowered = " ".join(re.findall("--([a-z]+)", result.added))
+        if result.words:
+            result.env = dict(entry.split("=", 1) for entry in (folder / "environment").read_text().split("\0")[:-1])
         return result
 
     return call
+
+
+def start_job(headroom, submitted, *arguments, **variables):
+    """Starts the script as slurmstepd would, with the environment that sbatch was given."""
+    script = headroom.folder / "slurm_script"
+    script.write_bytes((headroom.folder / "job.sh").read_bytes())
+    script.chmod(0o700)
+    job = subprocess.Popen([script, *arguments], cwd=headroom.folder, env=submitted.env | variables, text=True,
+                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0)
+    headroom.started.append(job)
+    return job
+
+
+def calls_of(headroom):
+    return (headroom.folder / "calls").read_text().splitlines()
 
 
 def test_the_request_is_lowered_and_stdout_and_status_are_sbatch_s(submit):
     result = submit("--mem=8G", "--", "job.sh", "-x", "--dry-run", env={"STATUS": "5"}, status=5)
     memory, minutes = map(int, re.fullmatch(r"--mem=(\d+)M --time=(\d+)", result.added).groups())
     assert 1034 < memory < 2000 and 15 < minutes < 40
-    assert result.stdout == "Submitted batch job 7\n" and result.words[-2:] == ["-x", "--dry-run"]
+    assert result.stdout == "Submitted batch job 7\n" and result.words[-4:] == ["--", "job.sh", "-x", "--dry-run"]
     assert "memory lowered from 8.0 GiB" in result.stderr and "runs again" in result.stderr
+    assert result.calls == ["-ao show partition"]
     assert submit("-Q", "job.sh").stderr == ""
+
+
+def test_a_program_that_reads_both_streams_gets_the_id_alone(submit):
+    for args in ["job.sh"], ["--site-option", "job.sh"], ["--wrap", "true"]:
+        assert submit("--parsable", *args, stderr=subprocess.STDOUT).stdout == "Submitted batch job 7\n"
+    assert "lowered" in submit("--parsable", "job.sh").stderr
 
 
 def test_a_dry_run_submits_nothing(submit):
@@ -63,56 +95,176 @@ def test_a_dry_run_submits_nothing(submit):
         assert result.words is None and result.stdout == "" and "would ask for --mem=" in result.stderr
 
 
-@pytest.mark.parametrize("option, line, setting, lowered", [
-    ("--no-requeue", "", "", ""),
-    ("--nice", "", "JobRequeue = 0", ""),
-    ("--requeue", "", "JobRequeue = 0", "mem time"),
-    ("--nice", "", "KillWait = 0 sec", ""),
-    ("--nice", "", "TaskPluginParam = Cores,OOMKillStep", "time"),
-    ("--nice", "", "JobAcctGatherParams = OverMemoryKill", "time"),
-    ("--nice", "", "VSizeFactor = 110 percent", "time"),
-    ("--nice", "", "MaxMemPerCPU = 2000", "time"),
-    ("--exclusive", "", "", "time"),
-    ("--mem=0", "", "", "time"),
-    ("--nice", "srun --mem=3G ./solve", "", "time"),
-    ("--signal=B:USR1@300", "", "", "mem"),
-    ("--comment=headroom=off", "", "", ""),
+@pytest.mark.parametrize("script, options, variable, consents", [
+    (ONCE, [], None, False), (ONCE, ["--requeue"], None, True), (SCRIPT, ["--no-requeue"], None, False),
+    (ONCE, [], "1", True), (ONCE, [], "", True), (ONCE, [], "0", False), (SCRIPT, [], "no", False),
+    (ONCE, ["--no-requeue"], "yes", False), (ONCE.replace("-J", "--no-requeue -J"), ["--requeue"], None, True),
 ])
-def test_what_could_not_be_given_back_is_not_lowered(submit, option, line, setting, lowered):
-    result = submit(option, "job.sh", script=SCRIPT.format(line or "./solve"), env={"SETTING": setting})
-    assert re.findall("--([a-z]+)", result.added) == lowered.split(), result.stderr
+def test_only_its_owner_can_let_a_job_run_again(submit, script, options, variable, consents):
+    env = {} if variable is None else {"SBATCH_REQUEUE": variable}
+    result = submit(*options, "job.sh", script=script.format("./solve"), env=env)
+    assert result.lowered == ("mem time" if consents else "") and "HEADROOM_START" in result.env
+    if not consents:
+        assert re.fullmatch(r"headroom: .* --mem=1\d{3}M --time=\d\d would do.*--requeue.*\n", result.stderr)
+        assert result.words == ["sbatch", *options, "job.sh"] and result.calls == []
+
+
+@pytest.mark.parametrize("option, setting, lowered", [
+    ("--nice", "KillWait=0", ""),
+    ("--nice", "killwait = 5 # seconds\nKillWait=30", "mem time"),
+    ("--nice", "TaskPluginParam=Cores,OOMKillStep", "time"),
+    ("--nice", "Waittime=0 JobAcctGatherParams=OverMemoryKill", "time"),
+    ("--nice", "VSizeFactor=110", "time"),
+    ("--nice", "MaxMemPerCPU=2000", "time"),
+    ("--nice", "PartitionName=other MaxMemPerCPU=2000", "mem time"),
+    ("--nice", "JobSubmitPlugins=require_timelimit,lua", ""),
+    ("--nice", "JobSubmitPlugins=job_submit/throttle\n#JobSubmitPlugins=lua", "mem time"),
+    ("--nice", "CliFilterPlugins=lua", ""),
+    ("--nice", "ProctrackType=proctrack/pgid", ""),
+    ("--nice", "Include more.conf", "time"),
+    ("--nice", "Include absent.conf", ""),  # so the controller is asked
+    ("--exclusive", "", "time"),
+    ("--mem=0", "", "time"),
+    ("--mem=20G", "", ""),
+    ("--ntasks=2", "", "time"),
+    ("--nodes=1-2", "", "time"),
+    ("--signal=B:USR1@300", "", "mem"),
+    ("--mail-type=TIME_LIMIT_80", "", "mem"),
+    ("--partition=main,long", "", ""),
+    ("--deadline=now+1day", "", ""),
+    ("--reservation=course", "", ""),
+    ("--comment=headroom=off", "", ""),
+])
+def test_what_could_not_be_given_back_is_not_lowered(submit, headroom, option, setting, lowered):
+    (headroom.folder / "more.conf").write_text("VSizeFactor=110\r\n")
+    result = submit(option, "job.sh", setting=setting)
+    assert result.lowered == lowered, result.stderr
+
+
+@pytest.mark.parametrize("line, lowered", [
+    ("module load gcc; srun -n 1 --mpi=pmix -l ./solve $SLURM_CPUS_PER_TASK", "mem time"),
+    ("# squeue\nscontrol show hostnames; ./solve", "mem time"),
+    ("tool=./solve; [[ $a && $b ]] && list=($c $d); for i in 1 2; do $tool $i 2>>log; done", "mem time"),
+    ("rm -rf old; mkdir -p out; echo start >>log; zcat a.gz | xz -9c >out/a; mv out/a b; rm -r out", "mem time"),
+    ("cd lib; source harmless.sh; python3 harmless.py", "mem time"),
+    ("srun --mem=3G ./solve", ""),
+    ("srun -n1 \\\n  -t 100 ./solve", ""),
+    ("srun $OPTIONS ./solve", ""),
+    ("./solve --memory $SLURM_MEM_PER_NODE", "time"),
+    ("./solve --until ${SLURM_JOB_END_TIME}", "mem"),
+    ("./solve $SLURM_SOMETHING_NEW", ""),
+    ("cat /sys/fs/cgroup/memory.max", "time"),
+    ("out=$(timeout 5 java -jar x.jar 2>&1)", "time"),
+    ("end=`squeue -h -o %e`", ""),
+    ('. "$HOME/lib/steps.sh"', ""),
+    ("cd lib && bash steps.sh", ""),
+    ("lib/outer", ""),
+    ("time python3 lib/deadline.py", ""),
+    ("./solve --hook lib/deadline.py", ""),
+    ('source "$(dirname "$0")/harmless.sh"', ""),
+    ("source absent.sh", ""),
+    ('eval "$(conda shell.bash hook)"', ""),
+    ("$PROGRAM", ""),
+    ("cat a b >s; rm -f a b; ./solve", ""),
+    ("for f in *.in; do ./solve $f; mv $f done/; done", ""),
+    ("./solve >>results", ""),
+    ("{ ./solve; } >>results", ""),
+    ("./solve | tee -a results", ""),
+    ("xz -k big", ""),
+    ("sh -c 'mkdir out'; ./solve", ""),
+    ("./solve; sbatch job.sh", ""),
+])
+def test_a_script_is_lowered_only_as_far_as_it_is_known_to_be_safe(submit, headroom, line, lowered):
+    (headroom.folder / "lib").mkdir()
+    for name, text in {"harmless.sh": "export A=1", "harmless.py": "print(1)", "steps.sh": "srun --mem 3G ./solve",
+                       "outer": "#!/bin/sh\n. lib/steps.sh", "deadline.py": "run(['squeue', '-o', '%e'])"}.items():
+        (headroom.folder / "lib" / name).write_text(text)
+    result = submit("job.sh", script=SCRIPT.format(line))
+    assert result.lowered == lowered, result.stderr
+
+
+def test_memory_is_lowered_for_a_script_that_cannot_be_read_once_it_has_been_seen_to_run(submit, headroom):
+    script = SCRIPT.format(f'eval "{HOG} 30 0.1"')
+    first = submit("job.sh", script=script)
+    assert first.lowered == "" and "cannot read eval" in first.stderr
+    assert start_job(headroom, first, SLURM_JOB_ID="7", SLURM_JOB_NAME="solve").wait() == 0
+    assert submit("job.sh", script=script).lowered == "mem"
+    assert submit("job.sh", script=script + "true").lowered == ""
+
+
+@pytest.mark.parametrize("first, options, env", [
+    ("#!/bin/sh", [], {}), ("#!/bin/bash -l", [], {}), ("#!/bin/bash -p", [], {}), ("#!/usr/bin/perl", [], {}),
+    ("#!/bin/bash", ["--export=NONE"], {}), ("#!/bin/bash", ["--container=/image"], {}),
+    ("#!/bin/bash", [], {"SBATCH_CONTAINER": "/image"}), ("#!/bin/bash", [], {"SHELLOPTS": "verbose"}),
+    ("#!/bin/bash\n#SBATCH --container-image=ubuntu", [], {}), ("#!/bin/bash\n#PBS -V", [], {}),
+])
+def test_a_job_that_cannot_be_watched_goes_exactly_as_written(submit, headroom, first, options, env):
+    result = submit(*options, "job.sh", script=SCRIPT.format("./solve").replace("#!/bin/bash", first), env=env)
+    assert result.words == ["sbatch", *options, "job.sh"] and result.env == headroom.env | env
+
+
+def test_a_request_stays_above_the_least_that_a_qos_allows(submit):
+    result = submit("job.sh", setting="AccountingStorageEnforce=limits", env={"LEAST": "cpu=1,mem=3000"})
+    assert result.added.startswith("--mem=3000M ") and len(result.calls) == 2
 
 
 def test_a_doomed_request_is_raised_within_the_queue_s_limit(submit):
-    result = submit("--mem=500M", "--time=5", "--no-requeue", "job.sh", env={"MAX_TIME": "00:17:00"})
-    assert re.fullmatch(r"--mem=1\d\d\dM --time=1[67]", result.added), result.stderr
+    for first in "#!/bin/bash", "#!/bin/sh":
+        result = submit("--mem=500M", "--time=5", "job.sh", script=ONCE.format("./solve").replace("#!/bin/bash", first),
+                        env={"MAX_TIME": "00:17:00"})
+        assert re.fullmatch(r"--mem=1\d\d\dM --time=1[67]", result.added), result.stderr
+        assert result.calls == ["-ao show partition"]
+    refused = submit("--mem=500M", "job.sh", setting="JobSubmitPlugins=lua", env={"REFUSAL": "QOSMaxMemory"})
+    assert refused.added == "" and "QOSMaxMemory" in refused.stderr
 
 
 def test_a_failure_leaves_the_job_as_written(submit, headroom):
-    assert submit("job.sh", env={"REFUSAL": "QOSMinMemory"}).added == ""
     assert submit("job.sh", env={"HEADROOM_HISTORY": "/dev/null/none"}).added == ""
-    for args in ["--site-option", "job.sh"], ["absent.sh"], ["--mem=x", "job.sh"], ["-V"]:
+    assert submit("job.sh", setting="SchedulerParameters=max_submit_line_size=20").added == ""
+    for args in ["--site-option", "job.sh"], ["absent.sh"], ["--mem=x", "job.sh"], ["-V"], ["--wrap", "x" * 131000]:
         assert submit(*args).words == ["sbatch", *args]
-    (headroom.folder / "copy").unlink()
-    text = "#!/bin/sh\r\ntrue\r\n"
-    assert submit(input=text).words == ["sbatch"] and (headroom.folder / "stdin").read_bytes() == text.encode()
+    for text in "#!/bin/sh\r\ntrue\r\n", SCRIPT.format("#" * 17 * MIB):
+        assert submit(input=text).words == ["sbatch"] and (headroom.folder / "stdin").read_bytes() == text.encode()
 
 
-@pytest.mark.parametrize("script", [
-    "#!/bin/sh -e\n\n#SBATCH -J x\n  # note\ncat \"$0\"; echo \"$@\" >arguments\n# \udcff 'end",
-    "#!/usr/bin/perl -w\n#SBATCH -J x\nsystem 'cat', $0; system 'sh', '-c', 'echo \"$@\" >arguments', '', @ARGV;\n\n",
-])
+@pytest.mark.parametrize("text", [
+    None, '#!/bin/sh\nexec headroom submit "$@"\n', '#!/bin/sh\nH=headroom; $H submit "$@"\n',
+    "#!/usr/bin/python3\nimport subprocess, sys\nsubprocess.run(['headroom', 'submit', *sys.argv[1:]])\n"])
+def test_an_sbatch_that_runs_headroom_leads_to_the_next(submit, headroom, text):
+    submit("--dry-run", "job.sh")
+    own = headroom.folder / "own/sbatch"
+    own.parent.mkdir()
+    own.write_text(text or (ROOT / "contrib/bin/sbatch").read_text())
+    own.chmod(0o755)
+    subprocess.run(["sbatch", "job.sh", "a b"], cwd=headroom.folder, check=True, timeout=100, stdin=subprocess.DEVNULL,
+                   env=headroom.env | {"PATH": f"{own.parent}:{headroom.env['PATH']}"})
+    assert re.fullmatch(r"sbatch\n--mem=\d+M\n--time=\d+\njob.sh\na b\n", (headroom.folder / "words").read_text())
+
+
 @pytest.mark.parametrize("has_headroom", [True, False])
-def test_the_copy_restores_the_script_byte_for_byte(submit, headroom, script, has_headroom):
-    submit("job.sh", script=script)
-    copy = headroom.folder / "copy"
+def test_the_script_starts_as_it_would_have(submit, headroom, has_headroom):
+    (headroom.folder / "own.sh").write_text("echo sourced >&2")
+    env = {"BASH_ENV": "./own.sh", "SHELLOPTS": "errexit:nounset", "SLURM_RESTART_COUNT": "3", "TEXT": "a\n'b",
+           "BASH_FUNC_greet%%": "() { echo hello; }"}
+    script = ONCE.replace("bash", "bash -x").format('echo "$0 $# $1 $-"; greet; env | sort; ls /proc/self/fd; false; echo on')
+    submitted = submit("job.sh", script=script, env=env)
     if not has_headroom:
-        copy.write_bytes(copy.read_bytes().replace(headroom.binary.encode(), b"/absent"))
-    copy.chmod(0o500)
-    ran = subprocess.run([copy, "a b", "'c"], env=headroom.env, cwd=headroom.folder, capture_output=True, check=True)
-    assert (ran.stdout, ran.stderr) == (script.encode(errors="surrogateescape"), b"")
-    assert (headroom.folder / "arguments").read_text() == "a b 'c\n"
+        submitted.env["HEADROOM_START"] = submitted.env["HEADROOM_START"].replace(headroom.binary, "/absent")
+    job = start_job(headroom, submitted, "a b", "-c")
+    output, errors = job.communicate()
+    bare = subprocess.run(job.args, cwd=headroom.folder, env=headroom.env | env, capture_output=True, text=True)
+    assert (job.returncode, output) == (1, bare.stdout)
+    assert not has_headroom or sorted(errors.splitlines()) == sorted(bare.stderr.splitlines())
     assert len(headroom.export()) == 12 + has_headroom
+
+
+def test_another_bash_with_the_job_s_environment_is_left_alone(submit, headroom):
+    (headroom.folder / "own.sh").write_text("echo sourced")
+    submitted = submit("job.sh", env={"BASH_ENV": "./own.sh"})
+    (headroom.folder / "prolog").write_text("echo $1")
+    prolog = subprocess.run(["bash", "prolog", "/job1/slurm_script"], cwd=headroom.folder, env=submitted.env,
+                            capture_output=True, text=True)
+    assert (prolog.stdout, prolog.stderr, len(headroom.export())) == ("sourced\n/job1/slurm_script\n", "", 12)
 
 
 def test_another_scheduler_s_request_is_only_raised(submit):
@@ -127,7 +279,7 @@ def test_another_scheduler_s_request_is_only_raised(submit):
 
 def test_another_scheduler_gets_a_job_once_and_the_caller_keeps_its_place_in_stdin(submit, headroom):
     submit("--dry-run", "qsub", "job.sh", script="#!/bin/sh\n#PBS -N solve -l mem=1mb\n./solve\n")
-    (headroom.folder / "copy").touch()  # so that the stand-in leaves its stdin alone
+    (headroom.folder / "keep-stdin").touch()
 
     def calls(line, status):
         (headroom.folder / "list").write_text("first\nsecond\n")
@@ -142,29 +294,47 @@ def test_another_scheduler_gets_a_job_once_and_the_caller_keeps_its_place_in_std
     assert calls('env --ignore-signal=CHLD "$0" submit qsub job.sh', "0") == 1
 
 
+JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "solve", "SLURM_MEM_PER_NODE": "1200"}
+
+
 def test_a_lowered_job_that_lands_on_several_nodes_is_requeued_before_its_script_begins(submit, headroom):
-    submit("job.sh", script=SCRIPT.format("touch began"))
-    (headroom.folder / "copy").chmod(0o500)
-    (headroom.folder / "bin/scontrol").write_text('#!/bin/sh\necho "$@" >>calls\n')
-    job = subprocess.run([headroom.folder / "copy"], cwd=headroom.folder, capture_output=True, env=headroom.env | {
-        "SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "1200", "SLURM_JOB_NUM_NODES": "2"})
-    assert job.returncode == 125 and not (headroom.folder / "began").exists()
-    assert "MinMemoryNode=4096" in (headroom.folder / "calls").read_text()
+    job = start_job(headroom, submit("job.sh", script=SCRIPT.format("touch began")), **JOB, SLURM_JOB_NUM_NODES="2")
+    assert job.wait() == 125 and not (headroom.folder / "began").exists()
+    assert "MinMemoryNode=4096" in calls_of(headroom)[1]
+
+
+def test_a_file_that_changed_while_the_job_waited_is_read_again(submit, headroom):
+    (headroom.folder / "steps.sh").write_text("true")
+    submitted = submit("job.sh", script=SCRIPT.format("touch began; . ./steps.sh"))
+    (headroom.folder / "steps.sh").write_text("srun --mem=3G ./solve")
+    job = start_job(headroom, submitted, **JOB, REFUSAL="yes")
+    assert "is held: submit it again with --mem=4096M --time=120" in job.communicate()[1]
+    assert calls_of(headroom)[-1] == "uhold 7" and not (headroom.folder / "began").exists()
 
 
 def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_path(submit, headroom):
-    submit("job.sh", script=SCRIPT.format(f"exec {HOG} +3000 300"))
-    copy, calls = headroom.folder / "copy", headroom.folder / "calls"
-    copy.write_text(re.sub("--mem=[0-9M,]+ --time=[0-9,]+", "--mem=400M,4096M", copy.read_text()))
-    copy.chmod(0o500)
-    (headroom.folder / "bin/scontrol").write_text('#!/bin/sh\necho "$@" >>calls\n')
+    submitted = submit("job.sh", script=SCRIPT.format(f"exec {HOG} +3000 300"))
+    start = re.sub("'--mem=[0-9M,]+ --time=[0-9,]+' \\d+", "'--mem=400M,4096M' 0", submitted.env["HEADROOM_START"])
     headroom("forget", "--all")
-    job = subprocess.Popen([copy], cwd=headroom.folder, stderr=subprocess.PIPE, text=True, env=headroom.env | {
-        "PATH": "/absent", "SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "400", "SLURM_JOB_NAME": "solve"})
-    headroom.started.append(job)
+    job = start_job(headroom, submitted, **JOB | {"SLURM_MEM_PER_NODE": "400"}, PATH="/absent", HEADROOM_START=start)
     assert "going to need more than the 400 MiB" in job.stderr.readline()
     job.terminate()
     job.wait()
-    assert calls.read_text().splitlines()[-3:] == ["requeuehold 7", "update JobId=7 MinMemoryNode=4096", "release 7"]
+    assert calls_of(headroom) == ["requeue 7", "update JobId=7 MinMemoryNode=4096"]
     [record] = headroom.export()
     assert record["peak_memory"] < 399 * MIB and events(record, "requeue")
+
+
+def test_accounting_is_read_off_the_path_of_the_submission(submit, headroom):
+    sacct, gate = headroom.folder / "bin/sacct", headroom.folder / "gate"
+    sacct.write_text(f"""#!/bin/sh
+echo "$@" >>{gate}.log; until [ -e {gate} ]; do sleep 0.1; done
+echo 'sacct: warning: this is not the header' >&2; echo 'State|Start|JobID|JobName|Elapsed'
+echo "COMPLETED|$(($(date +%s) - 90000))|5|earlier|00:01:00"; echo "RUNNING|$(($(date +%s) - 7200))|6|long|02:00:00"
+""")
+    assert submit("--wrap", "true").words and submit("--wrap", "true").words
+    gate.touch()
+    wait_for(lambda: (headroom.history / "accounting").read_text())
+    assert [run["name"] for run in headroom.export() if run["name"] != "solve"] == ["earlier"]
+    assert 7200 < time.time() - float((headroom.history / "accounting").read_text()) < 9000
+    assert len(gate.with_suffix(".log").read_text().splitlines()) == 1

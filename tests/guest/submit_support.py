@@ -1,4 +1,4 @@
-"""Jobs with a history, on a Slurm that has the hooks and the cli_filter."""
+"""Jobs with a history, on a plain Slurm or on one that has the hooks and the cli_filter."""
 import functools
 import json
 import re
@@ -11,7 +11,7 @@ from harness import MIB, ROOT, events, wait_for
 
 SUBMIT = ("headroom", "submit")
 FILTER = Path("/etc/slurm/cli_filter.lua")
-ASKED = "#SBATCH --mem=600M --time=30"
+ASKED = "#SBATCH --mem=600M --time=30 --requeue"
 COUNT = "echo run >>runs$SLURM_ARRAY_TASK_ID"
 POLICY = """[defaults]
 resize_factor = 30
@@ -23,6 +23,14 @@ resize = advise
 resize = shadow
 action = observe
 """
+
+
+@functools.cache
+def start_plain():
+    """Does nothing if the other is running."""
+    install_programs()
+    subprocess.run([ROOT / "tests/guest/slurm", "MinJobAge=86400", "PartitionName=few Nodes=ALL MaxCPUsPerNode=4",
+                    "PartitionName=brief Nodes=ALL MaxTime=5", "PartitionName=closed Nodes=ALL State=DOWN"], check=True)
 
 
 @functools.cache
@@ -42,21 +50,33 @@ def setting(job, key):
     return re.search(rf"\b{key}=(\S*)", ask("scontrol", "show", "job", job))[1]
 
 
-def learn(user, name, runtime=8, peak=20):
+def learn(user, name, runtime=8, peak=20, asked=600):
     user("headroom", "import", "-", input="".join(json.dumps({
         "id": f"past{i}", "name": name, "user": user.name, "status": "completed", "start": time.time() - 1000 * (i + 1),
-        "runtime": runtime + i / 10, "peak_memory": peak * MIB + i * 10000, "requested_memory": 600 * MIB,
+        "runtime": runtime + i / 10, "peak_memory": peak * MIB + i * 10000, "requested_memory": asked * MIB,
         "requested_walltime": 1800, "cpus": 1}) + "\n" for i in range(12)))
 
 
-class Job:
-    queue = ""  # the latest listing, since each command costs a second in the guest
+def await_jobs(jobs, seconds=400):
+    """Waits until the jobs have ended. A requeued job would wait for two minutes, and is started at once."""
+    def have_ended():
+        waiting = [line.split() for line in ask("squeue", "-h", "-r", "-o", "%i %T %r").splitlines()]
+        own = [row for row in waiting if row[0].split("_")[0] in jobs and row[2] != "PartitionDown"]
+        assert not [row for row in own if "Held" in row[2]], own
+        for job, state, reason, *_ in waiting:
+            if (state, reason) == ("PENDING", "BeginTime"):
+                subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=False)
+        return not own or time.sleep(5)
+    wait_for(have_ended, seconds)
 
-    def __init__(self, name, line, command, *options, asked=ASKED, **history):
-        start_site()
+
+class Job:
+    def __init__(self, name, line, command, *options, asked=ASKED, prepare=lambda user: None, **history):
+        start_plain() if command == SUBMIT else start_site()
         self.user = user = User(name)
         learn(user, "solve", **history)
-        (user.home / "job.sh").write_text(f"#!/bin/sh\n#SBATCH -J solve\n{asked}\n{COUNT}\n{line}\n")
+        prepare(user)
+        (user.home / "job.sh").write_text(f"#!/bin/bash\n#SBATCH -J solve\n{asked}\n{COUNT}\n{line}\n")
         process = user.start(*command, "--parsable", *options, "job.sh")
         self.id, self.said = (text.strip() for text in process.communicate())
         assert process.returncode == 0, self.said
@@ -65,7 +85,8 @@ class Job:
         return ask("scontrol", "show", "job", self.id)
 
     def with_dependent(self):
-        self.dependent = self.user.submit("echo run >>dependent", f"--dependency=afterok:{self.id}", "-p", "main")
+        self.dependent = self.user.submit("echo run >>dependent", f"--dependency=afterok:{self.id}", "-p", "main",
+                                          "--kill-on-invalid-dep=yes")
         return self
 
     def lines(self, name):
@@ -76,17 +97,9 @@ class Job:
         return sorted((r for r in self.user.records() if not r["id"].startswith("past")), key=lambda r: r["start"])
 
     def wait(self, job=None):
-        """Slurm lets a requeued job start after two minutes, unless it is told otherwise."""
-        def has_ended():
-            listed = "\n".join(re.findall(rf"^{job or self.id}(?:_\d+)? (.*)", Job.queue, re.M))
-            assert "Never" not in listed, self.user.output(self.id)
-            if listed and not re.search("PENDING|RUNNING|COMPLETING|REQUEUE", listed):
-                return {line.split()[0] for line in listed.splitlines()}
-            time.sleep(5)
-            Job.queue = ask("squeue", "-h", "-r", "-t", "all", "-o", "%i %T %r")
-            for waiting in re.findall(r"(\S+) PENDING BeginTime", Job.queue):
-                subprocess.run(["scontrol", "update", f"JobId={waiting}", "StartTime=now"], check=False)
-        return wait_for(has_ended, 400)
+        """Returns the states in which the job's tasks ended."""
+        await_jobs([job or self.id])
+        return set(ask("squeue", "-h", "-r", "-t", "all", "-j", job or self.id, "-o", "%T").split())
 
     def assert_finishes(self, runs):
         assert self.wait() == {"COMPLETED"}, self.user.output(self.id)

@@ -24,7 +24,7 @@ STAND_INS = {
 }
 # Under emulation each of Slurm's commands takes a good part of the filter's usual wait.
 SLOW_FILTER = "sed -i 's/SECONDS = 0.4/SECONDS = 60/' /usr/share/headroom/slurm/cli_filter.lua"
-SOLVE = "#!/bin/sh\n#SBATCH -J ann-private --mem=600M --time=30\nsleep 3; echo '{}'\n"
+SOLVE = "#!/bin/sh\n#SBATCH -J ann-private --mem=600M --time=30 --requeue\nsleep 3; echo '{}'\n"
 
 
 def follow(heading, block=slice(None)):

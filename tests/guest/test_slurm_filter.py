@@ -4,7 +4,7 @@ import re
 import pytest
 
 from guest.slurm_support import ask
-from guest.submit_support import FILTER, Job, setting
+from guest.submit_support import FILTER, SUBMIT, Job, setting
 from harness import MIB, ROOT, events, wait_for
 
 HOOKED = ["sbatch", "-p", "hooked", "--comment=mine"]
@@ -33,12 +33,20 @@ def test_the_filter_follows_the_policy(jobs):
 
     for name, options in {"opted": ["--comment=headroom=off"], "unrepeatable": ["--no-requeue"]}.items():
         job, is_unchanged = try_out(name, "-p", "hooked", "--hold", *options)
-        assert is_unchanged and job.said == ""
+        assert is_unchanged and (job.said == "") == (name == "opted")
+    job = Job("unasked", "hog 20 1", ["sbatch"], "-p", "hooked", "--hold", asked="#SBATCH --mem=600M --time=30")
+    assert re.search("TimeLimit=00:30:00.*MinMemoryNode=600M", job.show(), re.S) and "Comment=" not in job.show()
+    assert re.fullmatch(r"headroom: .* would do.*--requeue.*", job.said)
     job, is_unchanged = try_out("advised", "-p", "advised", "--hold")
     assert is_unchanged and re.search(r"should ask for --mem=\d+M --time=\d+", job.said)
     job, is_unchanged = try_out("shadowed", "-p", "shadowed")
     assert is_unchanged and job.said == "" and "Comment=" not in job.show()
     assert job.wait() == {"COMPLETED"} and wait_for(job.tries) and job.user.output(job.id) == ""
+
+
+def test_a_job_that_submit_has_lowered_passes_unchanged(jobs):
+    job = Job("submitted", "hog 20 1", SUBMIT, "-p", "hooked", "--hold")
+    assert job.said.count("memory lowered") == 1 and "Comment=" not in job.show()
 
 
 def test_the_hooks_give_memory_back_in_place(jobs):

@@ -1,31 +1,53 @@
-"""On a real Slurm, a job whose request `submit` lowered still finishes. The jobs run side by side."""
+"""On a real Slurm, `submit` changes no job's outcome. tests/heavy has the whole differential test."""
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from guest.slurm_support import Slurm, User
-from guest.submit_support import SUBMIT, Job, setting
-from harness import MIB, wait_for
+from guest.slurm_support import BIN, Slurm, User, ask
+from guest.submit_cases import compare, run_trials
+from guest.submit_support import SUBMIT, Job, await_jobs, learn, setting, start_plain
+from harness import MIB, ROOT, events, program, wait_for
 
-SHOWS_ITSELF = """#!/bin/bash
-#SBATCH -o "out %x.txt" --comment=kept
-# a comment
-echo "$LINENO ${0##*/} $# $1 $SLURM_JOB_NAME $(umask)"; md5sum <"$0"; greet
-env | grep -v '^SLURM\\|^SSH\\|^GPU\\|^CUDA\\|^ROCR' | sort | md5sum; ls /proc/self/fd; grep Sig[BI] /proc/self/status
-trap 'echo got USR1 >&2' USR1; touch started; sleep 300 & wait; sleep 1; kill $!
-exit 7"""
+WITH_CONSENT = ["next-line", "itself", "shell-options", "inherited-restarts", "array", "steps-by-cpu", "step-memory",
+                "hidden-step", "sourced-lookup", "deadline", "reads-limit", "kill-group"]
+VARIANTS = [(name, True, "past") for name in WITH_CONSENT] + [("consumes", False, "past")]
+TRAPS = """trap 'echo script $((++count))' USR1; (trap 'echo child; exit' USR1; sleep 300 & wait) 2>/dev/null &
+touch started; until ((count == 2)); do wait; done; sleep 2"""
+
+
+def count_rpcs(user):
+    found = re.search(rf"^\s+{user.name} .*count:(\d+)", ask("sdiag"), re.M)
+    return int(found[1]) if found else 0
+
+
+def slow_controller(user):
+    """Each of the job's own calls on the controller takes 8 s."""
+    (user.home / "slow").mkdir()
+    for name in "scontrol", "squeue":
+        (user.home / "slow" / name).write_text(f'#!/bin/sh\n[ -z "$SLURM_JOB_ID" ] || sleep 8\nexec /usr/bin/{name} "$@"\n')
+        (user.home / "slow" / name).chmod(0o755)
+    user.env["PATH"] = f"{user.home}/slow:{user.env['PATH']}"
 
 
 @pytest.fixture(scope="module")
 def jobs():
     return {
-        "slow": Job("slow", '[ -n "$SLURM_RESTART_COUNT" ] || sleep 100', SUBMIT).with_dependent(),
-        "alone": Job("alone", "kill -9 $(pgrep -P $PPID -x headroom); hog 200 1", SUBMIT).with_dependent(),
-        "array": Job("array", '[ $SLURM_ARRAY_TASK_ID = 1 ] || hog 200 1', SUBMIT, "--array=1-2").with_dependent(),
+        "slow": Job("slow", '[ -n "$SLURM_RESTART_COUNT" ] || sleep 100', SUBMIT, prepare=slow_controller).with_dependent(),
+        "alone": Job("alone", "kill -9 $(pgrep -P $PPID -xf '.*submitted-job.*' | tail -n 1); hog 200 1", SUBMIT,
+                     prepare=slow_controller).with_dependent(),
         "usual": Job("usual", "hog 20 1", SUBMIT),
         "failing": Job("failing", "exit 3", SUBMIT),
         "cancelled": Job("cancelled", "touch started; sleep 300", SUBMIT),
+        "signalled": Job("signalled", TRAPS, SUBMIT, asked="#SBATCH --mem=600M"),
     }
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    return run_trials(VARIANTS)
 
 
 def test_a_cancelled_job_is_not_retried(jobs):
@@ -35,32 +57,26 @@ def test_a_cancelled_job_is_not_retried(jobs):
     assert job.wait() == {"CANCELLED"} and job.lines("runs") == 1
 
 
-def test_the_script_runs_as_it_would_have(jobs):
-    user, outputs = User("same"), []
-    user.env["BASH_FUNC_greet%%"] = "() { echo hello; }"
-    (user.home / "it's me.sh").write_text(SHOWS_ITSELF)
-    for command in ["sbatch"], ["headroom", "submit"]:
-        job = re.fullmatch(r"Submitted batch job (\d+)\n", user(*command, "it's me.sh", "a b", "--dry-run"))[1]
-        wait_for((user.home / "started").exists, 200)
-        (user.home / "started").unlink()
-        user("scancel", "--batch", "--signal=USR1", job)
-        assert Slurm().wait(job) == ["FAILED"]
-        assert (setting(job, "ExitCode"), setting(job, "Comment")) == ("7:0", "kept")
-        outputs.append((user.home / "out it's me.sh.txt").read_text())
-    assert outputs[0] == outputs[1] and "hello" in outputs[0] and outputs[0].count("got USR1") == 1
-    [record] = user.records()
-    assert (record["name"], record["status"], record["exit_code"]) == ("it's me.sh", "failed", 7)
+def test_each_signal_reaches_the_script_or_its_whole_group_once(jobs):
+    job = jobs["signalled"]
+    wait_for((job.user.home / "started").exists, 200)
+    job.user("scancel", "--batch", "--signal=USR1", job.id)
+    wait_for(lambda: job.user.output(job.id))
+    assert job.user.output(job.id) == "script 1\n"
+    job.user("scancel", "--full", "--signal=USR1", job.id)
+    assert job.wait() == {"COMPLETED"}
+    assert sorted(job.user.output(job.id).splitlines()) == ["child", "script 1", "script 2"]
 
 
 def test_a_learnt_job_asks_for_less_and_runs_once(jobs):
     job = jobs["usual"]
-    assert re.search(r"TimeLimit=00:0.*MinMemoryNode=\d\dM", job.show(), re.S)
+    assert re.search(r"TimeLimit=00:0.*MinMemoryNode=\d\dM.*Command=/home/usual/job.sh", job.show(), re.S)
     assert "lowered from 600 MiB" in job.said and "runs again" in job.said
     assert job.wait() == {"COMPLETED"} and job.lines("runs") == 1
     assert job.user.output(job.id) == ""
     [record] = job.tries()
-    assert (record["owner_memory"], record["owner_walltime"]) == (600 * MIB, 1800)
-    assert 19 < record["peak_memory"] / MIB < 30
+    assert (record["owner_memory"], record["owner_walltime"], record["requested_walltime"]) == (600 * MIB, 1800, 60)
+    assert 19 < record["peak_memory"] / MIB < 40
 
 
 def test_a_failure_of_its_own_is_not_retried(jobs):
@@ -68,18 +84,57 @@ def test_a_failure_of_its_own_is_not_retried(jobs):
     assert job.wait() == {"FAILED"} and job.lines("runs") == 1 and setting(job.id, "ExitCode") == "3:0"
 
 
-def test_ten_times_the_memory_finishes_even_without_its_monitor(jobs):
-    jobs["alone"].assert_finishes_after_an_oom(is_recorded=False)
+def test_ten_times_the_memory_finishes_with_no_monitor_and_a_slow_controller(jobs):
+    job = jobs["alone"]
+    job.assert_finishes_after_an_oom(is_recorded=False)
+    assert re.search(r"attempt: the \d+ MiB of memory that headroom asked for", job.user.output(job.id))
 
 
-def test_one_task_of_an_array_is_retried_alone(jobs):
-    job = jobs["array"]
-    job.assert_finishes(runs=0)
-    assert job.lines("runs1") == 1 and job.lines("runs2") >= 2
-
-
-def test_ten_times_the_time_finishes_under_the_same_id(jobs):
+def test_ten_times_the_time_finishes_with_a_slow_controller(jobs):
     job = jobs["slow"]
     assert "--time=1." in job.said
     job.assert_finishes(runs=2)
     assert job.tries()[0]["status"] == "timeout"
+    assert re.search(r"second attempt: the .* of time that headroom asked for", job.user.output(job.id))
+
+
+@pytest.mark.parametrize("name, consents, size", VARIANTS)
+def test_the_outcome_is_that_of_sbatch(pairs, name, consents, size):
+    compare(pairs[name, consents, size], consents, size)
+
+
+def test_a_job_takes_one_id_and_few_rpcs_by_the_shipped_sbatch():
+    start_plain()
+    user, costs, ids = User("counted"), [], []
+    learn(user, "solve")
+    shutil.copytree(ROOT / "contrib/bin", user.home / "bin")
+    (user.home / "job.sh").write_text("#!/bin/bash\n#SBATCH -J solve --mem=600M -t 30 --requeue\nsleep 7\n")
+    for command in "/usr/bin/sbatch", user.home / "bin/sbatch":
+        before = count_rpcs(user)
+        ids.append(user("sh", "-c", f"PATH=~/bin:$PATH; {command} --parsable --hold job.sh 2>&1").strip())
+        submitted = count_rpcs(user)
+        ask("scontrol", "release", ids[-1])
+        await_jobs(ids)
+        costs.append((submitted - before, count_rpcs(user) - submitted))
+    assert int(ids[1]) == int(ids[0]) + 1 and setting(ids[1], "MinMemoryNode") != "600M"
+    assert costs[0][0] > 0 and costs[1][0] <= costs[0][0] + 2 and costs[1][1] <= costs[0][1] + 4, costs
+
+
+def test_a_wrap_near_the_longest_line_is_submitted():
+    start_plain()
+    job = User("long")(*SUBMIT, "--parsable", "--wrap", "true " + "x" * 131000).strip()
+    assert Slurm().wait(job) == ["COMPLETED"]
+
+
+def test_the_cache_that_a_job_reuses_is_given_back_and_then_asked_for():
+    shutil.copy(program("lookup"), BIN)
+    table = Path("/mnt/disk/table")
+    subprocess.run(f"head -c 150M /dev/zero >{table}; sync; dd if={table} iflag=nocache count=0 status=none",
+                   shell=True, check=True)
+    job = Job("reader", f"lookup pread {table} 200000", SUBMIT, runtime=200)
+    assert "memory lowered" in job.said and job.wait() == {"COMPLETED"}
+    stalled, finished = job.tries()
+    assert "stalled" in events(stalled, "requeue")[0]["reason"] and stalled["status"] != "completed"
+    assert finished["requested_memory"] == 600 * MIB
+    again = job.user(*SUBMIT, "--parsable", "--hold", "job.sh").strip()
+    assert int(setting(again, "MinMemoryNode")[:-1]) > 160

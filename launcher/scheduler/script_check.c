@@ -1,0 +1,231 @@
+#include "scheduler/script_check.h"
+
+#include "os/cleanup.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "scheduler/notation.h"
+#include "scheduler/script_commands.h"
+#include "scheduler/script_text.h"
+#include <limits.h>
+#include <string.h>
+
+#define MAX_FILES 64
+#define MAX_COMMANDS 10000
+
+#define SHELLS "sh bash dash ksh zsh"
+#define INTERPRETERS SHELLS " source . python python[0-9]* perl Rscript julia ruby"
+#define SHELL_FILES "*.sh *.bash"
+#define SCRIPT_FILES SHELL_FILES " *.py *.pl *.[Rr] *.jl *.rb *.smk *.mk"
+
+/* These run the rest of their words as a command. */
+#define PREFIXES "srun mpirun mpiexec env exec command nice nohup numactl stdbuf taskset time timeout xargs"
+
+/* These size a heap by the job's memory limit, or warn of it. */
+#define LIMIT_READERS "java node nodejs dotnet headroom"
+
+/* No job runs out of memory or time in one of these, so none is the cause of a second run. */
+#define LIGHT_COMMANDS                                                                                   \
+    ": [[] [[][[] case cd chmod date declare echo exit export for hostname local ln ls mkdir module mv " \
+    "printf pwd readonly return rm rmdir set shift test touch trap true ulimit umask unset wait"
+
+/* Each changes files so that it, or a command before it, does not do the same again. Any of `safe_options`
+ * prevents that. */
+static const struct {
+    const char *names, *safe_options;
+} changes[] = {
+    {"mv rm rmdir shred unlink", ""},
+    {"mkdir", "-*p* --parents"},
+    {"ln", "-*f* --force"},
+    {"gzip gunzip pigz bgzip bzip2 bunzip2 xz unxz zstd", "-[ct] -[!-]*c* -c* --stdout --to-stdout"},
+};
+
+struct script_walk {
+    struct script_check *check;
+    struct script_reader reader;
+    int folder_fd; /* where `cd` has led; -1 if that is not known */
+    struct stat files[MAX_FILES];
+    size_t file_count, command_count;
+    bool has_worked;      /* a command that is not light has come */
+    struct phrase change; /* the first command that a second run would trip over */
+};
+
+static void note_unread(struct script_walk *walk, const char *part) {
+    if (!*walk->check->unread.text)
+        TEXT_SET(walk->check->unread.text, "%s", strstr(part, SCRIPT_UNKNOWN) ? "a variable's value" : part);
+}
+
+static int open_regular(int folder_fd, const char *path, struct stat *status) {
+    bool is_regular = fstatat(folder_fd, path, status, 0) == 0 && S_ISREG(status->st_mode);
+    return is_regular ? openat(folder_fd, path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+static int open_on_path(const struct script_walk *walk, const char *name, struct stat *status,
+                        bool *is_system) {
+    char path[PATH_MAX];
+    int fd = -1;
+    for (const char *at = script_variable(&walk->reader, "PATH"); *at && fd < 0;
+         at = strchrnul(at, ':'), at += *at == ':') {
+        TEXT_SET(path, "%.*s/%s", (int)strcspn(at, ":"), at, name);
+        fd = open_regular(walk->folder_fd, path, status);
+        *is_system = fd >= 0 && notation_is_listed("/bin/* /usr/bin/*", path);
+    }
+    return fd;
+}
+
+static bool is_new_file(struct script_walk *walk, const struct stat *status, const char *name) {
+    for (size_t i = 0; i < walk->file_count; i++)
+        if (walk->files[i].st_dev == status->st_dev && walk->files[i].st_ino == status->st_ino)
+            return false;
+    if (walk->file_count == MAX_FILES) {
+        note_unread(walk, name);
+        return false;
+    }
+    walk->files[walk->file_count++] = *status;
+    return true;
+}
+
+static void read_script(struct script_walk *walk, const char *text, const char *place, bool is_shell) {
+    script_check_slurm_use(walk->check, text, place);
+    if (is_shell && !script_commands_read(&walk->reader, text))
+        note_unread(walk, place);
+}
+
+static bool has_shell_line(const char *start) {
+    char line[128];
+    TEXT_SET(line, "%.*s ", (int)strcspn(start, "\n"), start);
+    return notation_is_listed("#!*sh[[:space:]]*", line);
+}
+
+/* Reads the file that a word names, if it is a script. `interpreter` is the command that is given it to run,
+ * or NULL. The system's own scripts, such as zcat, are searched for Slurm's words but not followed. */
+static void follow_file(struct script_walk *walk, const char *word, bool is_command,
+                        const char *interpreter) {
+    struct stat status;
+    char start[128] = "";
+    size_t length;
+    bool is_system = false, is_bare = !strchr(word, '/');
+    AUTO_CLOSE int fd = is_command && is_bare ? -1 : open_regular(walk->folder_fd, word, &status);
+    if (fd < 0 && is_bare && (is_command || interpreter))
+        fd = open_on_path(walk, word, &status, &is_system);
+    file_reread(fd, start, sizeof start);
+    if (!interpreter && strncmp(start, "#!", 2) != 0 && !notation_is_listed(SCRIPT_FILES, word))
+        return;
+    if (fd >= 0 && !is_new_file(walk, &status, word))
+        return;
+    AUTO_FREE char *text =
+        fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 ? script_text_read_exact(fd, &length) : NULL;
+    bool is_shell = interpreter ? notation_is_listed(SHELLS " source .", interpreter)
+                                : has_shell_line(start) || notation_is_listed(SHELL_FILES, word);
+    if (text)
+        read_script(walk, text, word, is_shell && !is_system);
+    else if (is_command || interpreter)
+        note_unread(walk, word);
+}
+
+static bool has_option(char *const *words, const char *patterns) {
+    while (*++words)
+        if (notation_is_listed(patterns, *words))
+            return true;
+    return false;
+}
+
+static bool has_operand(char *const *words) {
+    return has_option(words, "[!-]*");
+}
+
+/* `rm -f` before any work only clears away what an earlier run left. A line that echo adds twice to a log
+ * does no harm. */
+static bool is_change(const struct script_walk *walk, char *const *words, bool appends) {
+    const char *name = basename(*words);
+    if (strcmp(name, "rm") == 0 && !walk->has_worked && has_option(words, "-*f*"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        if (notation_is_listed(changes[i].names, name) && has_operand(words) &&
+            !has_option(words, changes[i].safe_options))
+            return true;
+    return (appends && !notation_is_listed(LIGHT_COMMANDS, name)) ||
+           (strcmp(name, "sed") == 0 && has_option(words, "-i* --in-place*")) ||
+           (strcmp(name, "tee") == 0 && has_option(words, "-a --append"));
+}
+
+/* A change is harmless at the very end, where nothing is left that could make the job run again. */
+static void check_repeating(struct script_walk *walk, char *const *words, bool appends) {
+    const char *name = basename(*words);
+    if (!*walk->change.text && is_change(walk, words, appends))
+        TEXT_SET(walk->change.text, "%s", appends ? ">>" : name);
+    if (notation_is_listed(LIGHT_COMMANDS, name) || (strcmp(name, "}") == 0 && !appends))
+        return;
+    walk->has_worked |= !notation_is_listed("source . done", name);
+    if (*walk->change.text)
+        obstacles_add(&walk->check->obstacles, AGAINST_BOTH,
+                      "after the script's \"%s\", a second run might not give the same files",
+                      walk->change.text);
+}
+
+static void change_folder(struct script_walk *walk, const char *path) {
+    AUTO_CLOSE int old_fd = walk->folder_fd;
+    walk->folder_fd = folder_open(old_fd, path ? path : script_variable(&walk->reader, "HOME"));
+}
+
+/* An interpreter runs its first operand as a file, or what follows -c as text. */
+static void follow_interpreter(struct script_walk *walk, char *const *words) {
+    const char *name = basename(*words);
+    for (words++; *words && **words == '-'; words++)
+        if (notation_is_listed("-c -[!-]*c -m", *words) ||
+            (strcmp(*words, "-e") == 0 && !strstr(name, "sh"))) {
+            if (words[1] && notation_is_listed(SHELLS, name))
+                read_script(walk, words[1], "the script", true);
+            return;
+        }
+    if (*words && strcmp(*words, "-") != 0)
+        follow_file(walk, *words, false, name);
+}
+
+/* A prefix's options and their values cannot be told from its command, so each word is taken for one. */
+static void check_command(struct script_walk *walk, char *const *words, bool is_surely_command) {
+    const char *name = basename(*words);
+    if (strcmp(name, "eval") == 0 || (is_surely_command && strstr(*words, SCRIPT_UNKNOWN)))
+        note_unread(walk, *words);
+    if (notation_is_listed(LIMIT_READERS, name))
+        obstacles_add(&walk->check->obstacles, AGAINST_MEMORY, "%s goes by the job's memory limit", name);
+    if (notation_is_listed(INTERPRETERS, name))
+        follow_interpreter(walk, words);
+    else
+        follow_file(walk, *words, true, NULL);
+}
+
+static void visit(const struct script_command *command, void *context) {
+    struct script_walk *walk = context;
+    char *const *words = command->words;
+    const char *name = basename(*words);
+    if (++walk->command_count > MAX_COMMANDS) {
+        note_unread(walk, "all of its commands");
+        return;
+    }
+    if (strcmp(name, "cd") == 0)
+        change_folder(walk, words[1]);
+    check_repeating(walk, words, command->appends);
+    if (notation_is_listed(LIGHT_COMMANDS, name))
+        return;
+    check_command(walk, words, true);
+    for (size_t i = 1; i < command->count; i++) {
+        if (notation_is_listed(PREFIXES, name))
+            check_command(walk, words + i, i == 1 && *words[i] != '-');
+        follow_file(walk, words[i], false, NULL);
+    }
+}
+
+void script_check_run(struct script_check *check, const char *text, char *const *arguments) {
+    struct script_walk walk = {check, {visit, &walk}, folder_open(AT_FDCWD, ".")};
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    *check = (struct script_check){0};
+    argv_add(&walk.reader.variables, "SLURM_SUBMIT_DIR=%s", folder ? folder : SCRIPT_UNKNOWN);
+    for (size_t i = 0; arguments[i]; i++) {
+        script_check_slurm_use(check, arguments[i], "an argument");
+        if (i < SCRIPT_MAX_WORDS)
+            argv_add(&walk.reader.variables, "%zu=%s", i + 1, arguments[i]);
+    }
+    read_script(&walk, text, "the script", has_shell_line(text) || strncmp(text, "#!", 2) != 0);
+    argv_release(&walk.reader.variables);
+    fd_close(&walk.folder_fd);
+}

@@ -1,0 +1,18 @@
+/* Whether a job script does the same with less memory and time, and when it is run again. The files that it
+ * sources and the scripts that it starts are read too. A compiled program cannot be read, so the guard
+ * watches for what that may do. */
+#pragma once
+
+#include "scheduler/obstacles.h"
+
+struct script_check {
+    struct obstacles obstacles;
+    bool has_steps;
+    struct phrase unread; /* a part that could not be read, such as "eval"; empty if there is none */
+};
+
+/* The script will run in the present folder. `arguments` ends with NULL. */
+void script_check_run(struct script_check *check, const char *text, char *const *arguments);
+
+/* The part of that which looks at how any text, in any language, uses Slurm. `place` names it in reasons. */
+void script_check_slurm_use(struct script_check *check, const char *text, const char *place);
