@@ -14,13 +14,14 @@ for word; do
   [ "$word" != --test-only ] || { echo test-only >>calls; echo "${REFUSAL:-fine}"; [ -z "$REFUSAL" ]; exit; }
 done
 cat /proc/$$/environ >environment
-printf '%s\\n' "${0##*/}" "$@" >>words; [ -e keep-stdin ] || cat >stdin; echo "Submitted batch job 7"; exit "${STATUS:-0}"
+printf '%s\\n' "${0##*/}" "$@" >>words; [ -e keep-stdin ] || cat >stdin
+echo "Submitted batch job 7"; exit "${STATUS:-0}"
 """
 SCONTROL = """#!/bin/sh
 echo "$@" >>calls
 case $* in
   *config) echo 'KillWait                = 3 sec' ;;
-  *partition*) echo "PartitionName=main Default=YES MaxTime=${MAX_TIME:-UNLIMITED} TotalNodes=4 TRES=cpu=32,mem=62.50G" ;;
+  *partition*) echo "PartitionName=main Default=YES MaxTime=${MAX_TIME:-UNLIMITED} TotalNodes=4 TRES=cpu=8,mem=64G" ;;
   *qos*) echo "QOS=normal(1) MaxWallPJ= MaxTRESPJ= MinTRESPJ=$LEAST" ;;
   update*) [ -z "$REFUSAL" ] ;;
 esac
@@ -246,7 +247,8 @@ def test_the_script_starts_as_it_would_have(submit, headroom, has_headroom):
     (headroom.folder / "own.sh").write_text("echo sourced >&2")
     env = {"BASH_ENV": "./own.sh", "SHELLOPTS": "errexit:nounset", "SLURM_RESTART_COUNT": "3", "TEXT": "a\n'b",
            "BASH_FUNC_greet%%": "() { echo hello; }"}
-    script = ONCE.replace("bash", "bash -x").format('echo "$0 $# $1 $-"; greet; env | sort; ls /proc/self/fd; false; echo on')
+    line = 'echo "$0 $# $1 $-"; greet; env | sort; ls /proc/self/fd; false; echo on'
+    script = ONCE.replace("bash", "bash -x").format(line)
     submitted = submit("job.sh", script=script, env=env)
     if not has_headroom:
         submitted.env["HEADROOM_START"] = submitted.env["HEADROOM_START"].replace(headroom.binary, "/absent")

@@ -1,7 +1,7 @@
 /* Seeds: tests/fuzz/script */
 #include "os/cleanup.h"
 #include "scheduler/request.h"
-#include "scheduler/submission.h"
+#include "scheduler/script_check.h"
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = strndup((const char *)data, size);
     script_text_detect(text);
+    script_check_run(&(struct script_check){0}, text, (char *[]){NULL});
     for (size_t i = 0; i < SCHEDULER_COUNT; i++) {
         CLEANUP(submission_clear) struct submission submission = {0};
         struct error error;

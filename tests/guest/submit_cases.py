@@ -15,7 +15,8 @@ SIZES = {"within": {"MIB": "10", "SECS": "8"}, "past": {"MIB": "100", "SECS": "8
 GREET = {"BASH_FUNC_greet%%": "() { echo hello; }"}
 SHOWS_ITSELF = """echo "$LINENO ${0##*/} $# $1 $- $SHLVL $(umask) $(</proc/$$/comm)"; md5sum <"$0"; greet; trap -p
 env | grep -v '^SLURM\\|^SBATCH_REQUEUE\\|^GPU\\|^CUDA\\|^ROCR\\|^ZE_\\|HISTORY=\\|PWD=' | sort; ls /proc/self/fd
-grep 'Sig[BI]' /proc/self/status; cat /proc/self/oom_score_adj; [ "$(cut -d' ' -f5 /proc/$$/stat)" = $$ ] && echo leads"""
+grep 'Sig[BI]' /proc/self/status; cat /proc/self/oom_score_adj
+[ "$(cut -d' ' -f5 /proc/$$/stat)" = $$ ] && echo leads"""
 
 
 @dataclass
@@ -133,12 +134,14 @@ class Trial:
 
     def text(self, path):
         text = path.read_text(errors="replace").replace(str(self.folder), "FOLDER")
-        return re.sub(r"job\d{5}|(?<=slurm_script: line \d: ) *\d+", "N", re.sub(r"headroom: .* attempt: .*\n", "", text))
+        text = re.sub(r"headroom: .* attempt: .*\n", "", text)
+        return re.sub(r"job\d{5}|(?<=slurm_script: line \d: ) *\d+", "N", text)
 
     def outcome(self):
         def endings(jobs):
             return sorted(re.findall(r"JobState=(\w+).* ExitCode=(\S+)", "\n".join(jobs)))
-        files = {str(path.relative_to(self.folder)): self.text(path) for path in self.folder.rglob("*") if path.is_file()}
+        files = {str(path.relative_to(self.folder)): self.text(path)
+                 for path in self.folder.rglob("*") if path.is_file()}
         return {"job": endings(self.jobs), "dependent": endings(self.dependents), "files": files}
 
 

@@ -27,15 +27,17 @@ def slow_controller(user):
     """Each of the job's own calls on the controller takes 8 s."""
     (user.home / "slow").mkdir()
     for name in "scontrol", "squeue":
-        (user.home / "slow" / name).write_text(f'#!/bin/sh\n[ -z "$SLURM_JOB_ID" ] || sleep 8\nexec /usr/bin/{name} "$@"\n')
-        (user.home / "slow" / name).chmod(0o755)
+        path = user.home / "slow" / name
+        path.write_text(f'#!/bin/sh\n[ -z "$SLURM_JOB_ID" ] || sleep 8\nexec /usr/bin/{name} "$@"\n')
+        path.chmod(0o755)
     user.env["PATH"] = f"{user.home}/slow:{user.env['PATH']}"
 
 
 @pytest.fixture(scope="module")
 def jobs():
     return {
-        "slow": Job("slow", '[ -n "$SLURM_RESTART_COUNT" ] || sleep 100', SUBMIT, prepare=slow_controller).with_dependent(),
+        "slow": Job("slow", '[ -n "$SLURM_RESTART_COUNT" ] || sleep 100', SUBMIT,
+                    prepare=slow_controller).with_dependent(),
         "alone": Job("alone", "kill -9 $(pgrep -P $PPID -xf '.*submitted-job.*' | tail -n 1); hog 200 1", SUBMIT,
                      prepare=slow_controller).with_dependent(),
         "usual": Job("usual", "hog 20 1", SUBMIT),

@@ -1,4 +1,4 @@
-"""Lookups in a file take as long by `submit` as by sbatch. Run it with the guest's -i, where time counts instructions."""
+"""Lookups in a file take as long by `submit` as by sbatch. The guest needs -i, so that time counts instructions."""
 import shutil
 import subprocess
 
@@ -21,7 +21,8 @@ def test_lookups_take_no_longer_after_runs_that_found_the_file_in_the_cache(way)
     shutil.copy(program("lookup"), BIN)
     user, table = User(way), f"/mnt/disk/{way}"
     subprocess.run(f"head -c 150M /dev/zero >{table}; sync", shell=True, check=True)
-    (user.home / "job.sh").write_text(f"#!/bin/bash\n#SBATCH --mem=800M -t 30 --requeue\nlookup {way} {table} 1000000\n")
+    line = f"lookup {way} {table} 1000000"
+    (user.home / "job.sh").write_text(f"#!/bin/bash\n#SBATCH --mem=800M -t 30 --requeue\n{line}\n")
     for _ in range(3):
         run(user, SUBMIT)
     seconds = []
