@@ -1,6 +1,7 @@
 #include "scheduler/script_check.h"
 
 #include "os/cleanup.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "scheduler/notation.h"
@@ -11,6 +12,7 @@
 
 #define MAX_FILES 64
 #define MAX_COMMANDS 10000
+#define MAX_TEXT_BYTES (1 << 20)
 
 #define SHELLS "sh bash dash ksh zsh"
 #define INTERPRETERS SHELLS " source . python python[0-9]* perl Rscript julia ruby"
@@ -42,7 +44,8 @@ static const struct {
 struct script_walk {
     struct script_check *check;
     struct script_reader reader;
-    int folder_fd; /* where `cd` has led; -1 if that is not known */
+    const char *place; /* names the text that is being read */
+    int folder_fd;     /* where `cd` has led; -1 if that is not known */
     struct stat files[MAX_FILES];
     size_t file_count, command_count;
     bool has_worked;      /* a command that is not light has come */
@@ -51,7 +54,8 @@ struct script_walk {
 
 static void note_unread(struct script_walk *walk, const char *part) {
     if (!*walk->check->unread.text)
-        TEXT_SET(walk->check->unread.text, "%s", strstr(part, SCRIPT_UNKNOWN) ? "a variable's value" : part);
+        TEXT_SET(walk->check->unread.text, "%.40s in %s",
+                 strstr(part, SCRIPT_UNKNOWN) ? "a command or file in a variable" : part, walk->place);
 }
 
 static int open_regular(int folder_fd, const char *path, struct stat *status) {
@@ -59,12 +63,13 @@ static int open_regular(int folder_fd, const char *path, struct stat *status) {
     return is_regular ? openat(folder_fd, path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
+/* The script's own PATH may be known only in part, so the inherited one is searched too. */
 static int open_on_path(const struct script_walk *walk, const char *name, struct stat *status,
                         bool *is_system) {
-    char path[PATH_MAX];
+    char folders[4 * PATH_MAX], path[PATH_MAX];
     int fd = -1;
-    for (const char *at = script_variable(&walk->reader, "PATH"); *at && fd < 0;
-         at = strchrnul(at, ':'), at += *at == ':') {
+    TEXT_SET(folders, "%s:%s", script_variable(&walk->reader, "PATH"), environment_text("PATH"));
+    for (const char *at = folders; *at && fd < 0; at = strchrnul(at, ':'), at += *at == ':') {
         TEXT_SET(path, "%.*s/%s", (int)strcspn(at, ":"), at, name);
         fd = open_regular(walk->folder_fd, path, status);
         *is_system = fd >= 0 && notation_is_listed("/bin/* /usr/bin/*", path);
@@ -85,9 +90,16 @@ static bool is_new_file(struct script_walk *walk, const struct stat *status, con
 }
 
 static void read_script(struct script_walk *walk, const char *text, const char *place, bool is_shell) {
+    const char *outer = walk->place;
+    if (strnlen(text, MAX_TEXT_BYTES) == MAX_TEXT_BYTES) {
+        obstacles_add(&walk->check->obstacles, AGAINST_BOTH, "%s is too long to check", place);
+        return;
+    }
+    walk->place = place;
     script_check_slurm_use(walk->check, text, place);
     if (is_shell && !script_commands_read(&walk->reader, text))
-        note_unread(walk, place);
+        note_unread(walk, "every command");
+    walk->place = outer;
 }
 
 static bool has_shell_line(const char *start) {
@@ -144,6 +156,7 @@ static bool is_change(const struct script_walk *walk, char *const *words, bool a
             !has_option(words, changes[i].safe_options))
             return true;
     return (appends && !notation_is_listed(LIGHT_COMMANDS, name)) ||
+           has_option(words, "-delete --remove-*files") ||
            (strcmp(name, "sed") == 0 && has_option(words, "-i* --in-place*")) ||
            (strcmp(name, "tee") == 0 && has_option(words, "-a --append"));
 }
@@ -174,7 +187,7 @@ static void follow_interpreter(struct script_walk *walk, char *const *words) {
         if (notation_is_listed("-c -[!-]*c -m", *words) ||
             (strcmp(*words, "-e") == 0 && !strstr(name, "sh"))) {
             if (words[1] && notation_is_listed(SHELLS, name))
-                read_script(walk, words[1], "the script", true);
+                read_script(walk, words[1], walk->place, true);
             return;
         }
     if (*words && strcmp(*words, "-") != 0)
@@ -199,7 +212,7 @@ static void visit(const struct script_command *command, void *context) {
     char *const *words = command->words;
     const char *name = basename(*words);
     if (++walk->command_count > MAX_COMMANDS) {
-        note_unread(walk, "all of its commands");
+        note_unread(walk, "every command");
         return;
     }
     if (strcmp(name, "cd") == 0)
@@ -216,7 +229,7 @@ static void visit(const struct script_command *command, void *context) {
 }
 
 void script_check_run(struct script_check *check, const char *text, char *const *arguments) {
-    struct script_walk walk = {check, {visit, &walk}, folder_open(AT_FDCWD, ".")};
+    struct script_walk walk = {check, {visit, &walk}, NULL, folder_open(AT_FDCWD, ".")};
     AUTO_FREE char *folder = getcwd(NULL, 0);
     *check = (struct script_check){0};
     argv_add(&walk.reader.variables, "SLURM_SUBMIT_DIR=%s", folder ? folder : SCRIPT_UNKNOWN);

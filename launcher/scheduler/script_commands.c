@@ -18,14 +18,18 @@ struct command_text {
     const char *closer; /* within [[ ... ]] or an array's ( ... ), which hold no commands */
 };
 
-const char *script_variable(const struct script_reader *reader, const char *name) {
+static const char *find_assigned(const struct script_reader *reader, const char *name) {
     size_t length = strlen(name);
     for (size_t i = reader->variables.count; i-- > 0;)
         if (strncmp(reader->variables.words[i], name, length) == 0 &&
             reader->variables.words[i][length] == '=')
             return reader->variables.words[i] + length + 1;
-    const char *inherited = getenv(name);
-    return inherited ? inherited : SCRIPT_UNKNOWN;
+    return NULL;
+}
+
+const char *script_variable(const struct script_reader *reader, const char *name) {
+    const char *assigned = find_assigned(reader, name), *value = assigned ? assigned : getenv(name);
+    return value ? value : SCRIPT_UNKNOWN;
 }
 
 /* Puts in the values of ~, $NAME and ${NAME}. Any other expansion makes the rest of the word unknown. */
@@ -74,13 +78,16 @@ static bool is_assignment(const char *word) {
            strchr(word, '=');
 }
 
-/* `word` begins with the name. Unless a plain "=" follows that, the value is not known. */
+/* `word` begins with the name. The value is known only after a plain "=", and only if it keeps any that the
+ * script gave before, since the two might be in different branches. */
 static void set_variable(struct script_reader *reader, const char *word) {
-    char value[PATH_MAX] = SCRIPT_UNKNOWN;
+    char name[128], value[PATH_MAX] = SCRIPT_UNKNOWN;
     int length = (int)strspn(word, NAME_LETTERS);
+    TEXT_SET(name, "%.*s", length, word);
+    const char *earlier = find_assigned(reader, name);
     if (word[length] == '=' && word[length + 1])
         expand(reader, word + length + 1, value);
-    argv_add(&reader->variables, "%.*s=%s", length, word, value);
+    argv_add(&reader->variables, "%s=%s", name, !earlier || strstr(value, earlier) ? value : SCRIPT_UNKNOWN);
 }
 
 static void take_word(struct script_reader *reader, struct command_text *command,

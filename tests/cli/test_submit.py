@@ -164,6 +164,8 @@ def test_what_could_not_be_given_back_is_not_lowered(submit, headroom, option, s
     ("./solve --hook lib/deadline.py", ""),
     ('source "$(dirname "$0")/harmless.sh"', ""),
     ("source absent.sh", ""),
+    ("if x; then f=steps.sh; else f=harmless.sh; fi; . lib/$f", ""),
+    ("PATH=lib:$PATH; outer", ""),
     ('eval "$(conda shell.bash hook)"', ""),
     ("$PROGRAM", ""),
     ("cat a b >s; rm -f a b; ./solve", ""),
@@ -172,6 +174,7 @@ def test_what_could_not_be_given_back_is_not_lowered(submit, headroom, option, s
     ("{ ./solve; } >>results", ""),
     ("./solve | tee -a results", ""),
     ("xz -k big", ""),
+    ("rsync -a --remove-source-files in/ work/; ./solve", ""),
     ("sh -c 'mkdir out'; ./solve", ""),
     ("./solve; sbatch job.sh", ""),
 ])
@@ -187,7 +190,7 @@ def test_a_script_is_lowered_only_as_far_as_it_is_known_to_be_safe(submit, headr
 def test_memory_is_lowered_for_a_script_that_cannot_be_read_once_it_has_been_seen_to_run(submit, headroom):
     script = SCRIPT.format(f'eval "{HOG} 30 0.1"')
     first = submit("job.sh", script=script)
-    assert first.lowered == "" and "cannot read eval" in first.stderr
+    assert first.lowered == "" and "cannot read eval in the script" in first.stderr
     assert start_job(headroom, first, SLURM_JOB_ID="7", SLURM_JOB_NAME="solve").wait() == 0
     assert submit("job.sh", script=script).lowered == "mem"
     assert submit("job.sh", script=script + "true").lowered == ""
