@@ -43,7 +43,6 @@ static int read_v1(int memory_fd, int cpu_fd, struct counters *counters) {
     counters->cache_bytes = counter_less(file_field(text, "total_cache"), counters->shmem_bytes);
     counters->active_cache_bytes = file_field(text, "total_active_file");
     read_refaults(text, "total_workingset_refault_file", counters);
-    file_read_number(memory_fd, "memory.max_usage_in_bytes", &counters->peak_usage_bytes);
     file_read_number(memory_fd, "memory.usage_in_bytes", &counters->usage_bytes);
     uint64_t kernel_bytes = 0;
     file_read_number(memory_fd, "memory.kmem.usage_in_bytes", &kernel_bytes);
@@ -115,7 +114,6 @@ static int read_v2(int folder_fd, struct counters *counters) {
     counters->active_cache_bytes = file_field(text, "active_file");
     read_refaults(text, "workingset_refault_file", counters);
 
-    file_read_number(folder_fd, "memory.peak", &counters->peak_usage_bytes);
     file_read_number(folder_fd, "memory.current", &counters->usage_bytes);
     counters->need_bytes += hugetlb_bytes(text, counters->usage_bytes);
     counters->reclaimable_bytes = counters->cache_bytes + file_field(text, "slab_reclaimable");
@@ -127,6 +125,12 @@ static int read_v2(int folder_fd, struct counters *counters) {
     return 0;
 }
 
+/* The peak is read first. Otherwise cache that came between the two reads would pass for a spike of need. */
 int counters_read(int version, int memory_fd, int cpu_fd, struct counters *counters) {
-    return version == 2 ? read_v2(memory_fd, counters) : read_v1(memory_fd, cpu_fd, counters);
+    uint64_t peak_bytes = 0;
+    file_read_number(memory_fd, version == 2 ? "memory.peak" : "memory.max_usage_in_bytes", &peak_bytes);
+    int result = version == 2 ? read_v2(memory_fd, counters) : read_v1(memory_fd, cpu_fd, counters);
+    if (result == 0)
+        counters->peak_usage_bytes = peak_bytes;
+    return result;
 }
