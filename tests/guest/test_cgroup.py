@@ -91,7 +91,8 @@ def test_cache_is_not_need(headroom):
     result = headroom.run(
         "--memory", "40M", "--max-memory", "60M", "--", "dd", "if=/dev/zero", "of=f", "bs=1M", "count=120"
     )
-    assert result.record["peak_memory"] < 20 * MIB < result.record["cache_peak"]
+    # Until its exec the job is a copy of headroom, which gcc 14's sanitizer makes 24 MiB.
+    assert result.record["peak_memory"] < 32 * MIB < result.record["cache_peak"]
     assert not events(result.record, "memory_warning") and not events(result.record, "raise")
     assert ("the kernel's peak" in result.stderr) and result.record["written_bytes"] >= 120 * MIB
 
