@@ -100,7 +100,9 @@ def test_cache_is_not_need(headroom):
 def test_a_job_caches_what_it_reads_even_when_no_memory_is_free(headroom, tmp_path):
     subprocess.run("truncate -s 2G others && truncate -s 200M own && cat others >/dev/null", shell=True, check=True,
                    cwd=tmp_path)
-    record = headroom.run("--memory", "16M", "-c", "cat own >/dev/null; sleep 0.3").record
+    # A kernel that keeps v1's soft limit takes what is above the grant first, and so the grant must cover the file.
+    request = "256M" if not V2 and kernel_keeps_grants() else "16M"
+    record = headroom.run("--memory", request, "-c", "cat own >/dev/null; sleep 0.3").record
     (tmp_path / "others").unlink()
     assert record["cache_peak"] > 180 * MIB
 
