@@ -203,6 +203,8 @@ launcher_sources = files(
   'probe/systemd_scope.c',
   'probe/tree.c',
   'probe/wakeups.c',
+  'replay/cluster.c',
+  'replay/cluster_gain.c',
   'replay/engine.c',
   'replay/output.c',
   'replay/sample.c',

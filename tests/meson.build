@@ -2,7 +2,8 @@ programs = [
   'bomb', 'hog', 'leader', 'lookup', 'probe', 'tally', 'waiter',
 ]
 units = [
-  'arbitration', 'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',
+  'arbitration', 'bookings',
+  'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',
   'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'reuse', 'schedulers', 'shell', 'site',
   'stalls', 'tries', 'units',
 ]

@@ -1,25 +1,33 @@
 #include "cli/commands.h"
 #include "os/cleanup.h"
+#include "os/format.h"
+#include "replay/cluster.h"
 #include "replay/output.h"
 #include "replay/trial.h"
+#include "text/units.h"
+#include <errno.h>
 #include <string.h>
 
 struct replay_options {
     bool forecasts, requests, no_matching;
-    const char *policy;
+    const char *policy, *cluster;
 };
 
 struct replay_results {
     int (*write_job)(FILE *stream, const struct replayed *job); /* NULL for the summary */
     struct replay_totals totals;
-    struct trial *trial; /* NULL without a policy */
+    struct trial *trial;     /* NULL without a policy */
+    struct cluster_log *log; /* NULL without a cluster */
 };
 
 static const struct option_spec options[] = {
     {"forecasts", OPTION_FLAG, offsetof(struct replay_options, forecasts),
      .help = "print each job's grants and forecasts as JSON, in place of the summary"},
     {"requests", OPTION_FLAG, offsetof(struct replay_options, requests),
-     .help = "print the requests that submit would have tried for each job as JSON, in place of the summary"},
+     .help = "print each job's booking and the requests that submit would have tried as JSON, in place of "
+             "the summary"},
+    {"cluster", OPTION_TEXT, offsetof(struct replay_options, cluster), "NODES,CORES,MEMORY",
+     "say what such a cluster would gain by booking, in place of the summary"},
     {"policy", OPTION_PATH, offsetof(struct replay_options, policy), "FILE",
      "say what this site policy would have done"},
     {"no-matching", OPTION_FLAG, offsetof(struct replay_options, no_matching),
@@ -36,27 +44,47 @@ static int on_end(const struct replayed *job, void *context) {
     totals_add(&results->totals, job);
     if (results->trial)
         trial_add(results->trial, job);
+    if (results->log)
+        return cluster_log_add(results->log, job);
     return results->write_job ? results->write_job(stdout, job) : 0;
 }
 
-static int replay(const struct workload *workload, const struct replay_options *settings,
-                  struct trial *trial) {
+static int replay(const struct workload *workload, const struct replay_options *settings, struct trial *trial,
+                  struct cluster_log *log) {
     struct replay_results results = {settings->forecasts  ? replay_write_forecasts
                                      : settings->requests ? replay_write_requests
                                                           : NULL,
-                                     .trial = trial};
-    struct replay_plan plan = {trial ? limits_of : NULL, on_end, &results, !settings->forecasts,
-                               settings->no_matching};
+                                     .trial = trial, .log = log};
+    struct replay_plan plan = {
+        trial ? limits_of : NULL, on_end, &results, !settings->forecasts && !log, settings->requests || log,
+        settings->no_matching};
     int result = replay_run(workload, &plan);
+    if (result == 0 && log)
+        result = cluster_print(stdout, log);
     if (result < 0) {
         message_print("cannot finish the replay: %s", strerror(-result));
         return EXIT_FAILED;
     }
-    if (!results.write_job)
+    if (!results.write_job && !log)
         totals_print(stdout, &results.totals);
     if (!results.write_job && trial)
         trial_print(stdout, trial);
     return EXIT_OK;
+}
+
+/* Nodes have their memory in GiB, so that is the unit where none is given. */
+static int parse_cluster(const char *text, struct cluster_shape *shape, struct error *error) {
+    char *end, size[64];
+    shape->nodes = strtoul(text, &end, 10);
+    shape->cores = *end == ',' ? (double)strtol(end + 1, &end, 10) : 0;
+    if (shape->nodes == 0 || shape->nodes > CLUSTER_MAX_NODES || shape->cores < 1 || *end++ != ',' || !*end)
+        return error_set(error, -EINVAL,
+                         "give up to %d nodes, and the cores and memory of each, such as 8,64,512G",
+                         CLUSTER_MAX_NODES);
+    TEXT_SET(size, "%s%s", end, end[strspn(end, "0123456789.")] ? "" : "G");
+    int result = size_parse(size, &shape->bytes, error);
+    return result == 0 && shape->bytes == 0 ? error_set(error, -EINVAL, "a node must have some memory")
+                                            : result;
 }
 
 static int replay_main(int argc, char **argv) {
@@ -66,15 +94,20 @@ static int replay_main(int argc, char **argv) {
         return options_refuse(&command_replay, "give one trace, such as the output of 'headroom export'");
     if (settings.forecasts && settings.requests)
         return options_refuse(&command_replay, "give --forecasts or --requests, not both");
+    if (settings.cluster && (settings.forecasts || settings.requests || settings.policy))
+        return options_refuse(&command_replay, "--cluster takes no --forecasts, --requests or --policy");
+    CLEANUP(cluster_log_release) struct cluster_log log = {0};
+    struct error error;
+    if (settings.cluster && parse_cluster(settings.cluster, &log.shape, &error) < 0)
+        return options_refuse(&command_replay, "--cluster: %s", error.text);
     CLEANUP(trial_close) struct trial trial = {0};
     if (settings.policy && trial_open(&trial, settings.policy) < 0)
         return EXIT_FAILED;
     CLEANUP(workload_clear) struct workload workload = {0};
-    struct error error;
     int result = workload_read(&workload, operands[0], &error);
     if (result < 0)
         return command_conclude(result, &error);
-    return replay(&workload, &settings, settings.policy ? &trial : NULL);
+    return replay(&workload, &settings, settings.policy ? &trial : NULL, settings.cluster ? &log : NULL);
 }
 
 const struct command command_replay = {

@@ -2,6 +2,7 @@
 #include "monitor/assessment.h"
 #include "report/outcome.h"
 #include <errno.h>
+#include <headroom/booking.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -23,6 +24,7 @@ struct active_job {
     struct replayed result;
     struct hr_tracker *tracker;
     size_t order;
+    bool awaits_booking;
     double checkpoint_sec;
     double due_sec;                   /* since the epoch */
     uint32_t observed[HR_MAX_SERIES]; /* points of each series */
@@ -33,6 +35,9 @@ struct active_job {
 struct engine {
     const struct replay_plan *plan;
     struct hr_predictor *predictor;
+    /* NULL unless the plan books. A forecast leaves marks on the runs that it looks at, so with one predictor
+     * for both, booking would change the requests a little. */
+    struct hr_predictor *booker;
     struct active_job **heap; /* the next to be due first */
     size_t count;
     double most_asked[HR_SIZED_RESOURCES];
@@ -84,7 +89,7 @@ static void active_schedule(struct active_job *active) {
     double next_sec = job->run->curve_count ? INFINITY : active->checkpoint_sec;
     if (has_sample_left(job))
         next_sec = job->run->curve[job->sampled].t_sec;
-    active->due_sec = job->run->job.start_sec + fmin(next_sec, job->end_sec);
+    active->due_sec = job->run->job.start_sec + (active->awaits_booking ? 0 : fmin(next_sec, job->end_sec));
 }
 
 /* Nothing slows a job in a trace, so its need is always seen in full and there is no pressure to report. */
@@ -181,6 +186,7 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         .result = {run, effective, .end_sec = run->runtime_sec, .steps = active->steps},
         .tracker = hr_tracker_create(engine->predictor, &job, &effective.limits),
         .order = order,
+        .awaits_booking = engine->plan->books,
         .checkpoint_sec = FIRST_CHECKPOINT_SEC,
     };
     if (!active->tracker) {
@@ -235,7 +241,8 @@ static int engine_learn(struct engine *engine, struct active_job *active, bool e
         run.curve_count = 0;
     double growth = recorded->curve_count ? CHECKPOINT_GROWTH : CURVELESS_CHECKPOINT_GROWTH;
     active->checkpoint_sec = growth * run.runtime_sec;
-    return hr_predictor_learn(engine->predictor, &run);
+    int result = engine->booker ? hr_predictor_learn(engine->booker, &run) : 0;
+    return result < 0 ? result : hr_predictor_learn(engine->predictor, &run);
 }
 
 static int engine_end_first(struct engine *engine) {
@@ -248,8 +255,27 @@ static int engine_end_first(struct engine *engine) {
     return result;
 }
 
+static int engine_book_first(struct engine *engine) {
+    struct active_job *active = engine->heap[0];
+    const struct hr_job *job = &active->result.run->job;
+    struct hr_tracker *tracker = hr_tracker_create(engine->booker, job, &(struct hr_limits){0});
+    if (!tracker)
+        return -ENOMEM;
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        struct hr_terms terms = assessment_terms(job, resource, true);
+        active->result.bookings[resource] = hr_tracker_booking(tracker, resource, &terms);
+    }
+    hr_tracker_destroy(tracker);
+    active->awaits_booking = false;
+    active_schedule(active);
+    heap_replace_first(engine, active);
+    return 0;
+}
+
 static int engine_advance(struct engine *engine) {
     struct active_job *active = engine->heap[0];
+    if (active->awaits_booking)
+        return engine_book_first(engine);
     const struct hr_run *run = active->result.run;
     double t_sec = active->checkpoint_sec;
     if (has_sample_left(&active->result)) {
@@ -268,12 +294,17 @@ static int engine_advance(struct engine *engine) {
     return result;
 }
 
+static struct hr_predictor *create_predictor(void) {
+    struct hr_predictor *predictor = hr_predictor_create();
+    if (predictor)
+        hr_predictor_set_capacity(predictor, PREDICTOR_CAPACITY);
+    return predictor;
+}
+
 int replay_run(const struct workload *workload, const struct replay_plan *plan) {
-    struct engine engine = {plan, hr_predictor_create(),
+    struct engine engine = {plan, create_predictor(), plan->books ? create_predictor() : NULL,
                             calloc(workload->count + 1, sizeof(struct active_job *))};
-    int result = engine.predictor && engine.heap ? 0 : -ENOMEM;
-    if (result == 0)
-        hr_predictor_set_capacity(engine.predictor, PREDICTOR_CAPACITY);
+    int result = engine.predictor && (engine.booker || !plan->books) && engine.heap ? 0 : -ENOMEM;
     for (size_t next = 0; result == 0 && (next < workload->count || engine.count > 0);) {
         double arrival_sec = next < workload->count ? workload_arrival_sec(workload->runs[next]) : INFINITY;
         if (engine.count > 0 && engine.heap[0]->due_sec <= arrival_sec) {
@@ -287,5 +318,6 @@ int replay_run(const struct workload *workload, const struct replay_plan *plan) 
         active_destroy(engine.heap[--engine.count]);
     free(engine.heap);
     hr_predictor_destroy(engine.predictor);
+    hr_predictor_destroy(engine.booker);
     return result;
 }

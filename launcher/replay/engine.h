@@ -32,6 +32,7 @@ struct replayed {
     size_t similar_runs;                   /* before the start */
     double warning_sec[HR_RESOURCE_COUNT]; /* the first of each; negative for none */
     struct hr_tries tries[HR_SIZED_RESOURCES]; /* as `submit` would have chosen them */
+    double bookings[HR_SIZED_RESOURCES];       /* as of the job's start; 0 leaves the owner's figure */
 };
 
 struct replay_plan {
@@ -40,7 +41,7 @@ struct replay_plan {
     /* Called as each job ends. A negative errno stops the replay and is passed on. */
     int (*on_end)(const struct replayed *job, void *context);
     void *context;
-    bool sizes_requests;
+    bool sizes_requests, books;
     bool forget_curves; /* runs are learnt without their curves, so there is nothing to match */
 };
 

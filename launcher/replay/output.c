@@ -54,7 +54,11 @@ int replay_write_requests(FILE *stream, const struct replayed *job) {
             fprintf(stream, i ? ",%.0f" : "%.0f", job->tries[resource].amounts[i]);
         putc(']', stream);
     }
-    fputs("}\n", stream);
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        fprintf(stream, "%s\"%s\":", resource ? "," : ",\"booking\":{", keys[resource]);
+        fprintf(stream, job->bookings[resource] > 0 ? "%.0f" : "null", job->bookings[resource]);
+    }
+    fputs("}}\n", stream);
     return ferror(stream) ? -errno : 0;
 }
 

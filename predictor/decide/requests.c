@@ -4,7 +4,7 @@
 #include "forecast/guess.h"
 #include "forecast/tail.h"
 #include "model/tuning.h"
-#include <headroom/requests.h>
+#include <headroom/booking.h>
 
 /* One request that could be tried. */
 struct request_option {
@@ -171,6 +171,21 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
         lower(&tries, state, &tail, resource, terms);
     }
     return tries;
+}
+
+/* A booking that is too small costs only a wait, so it goes by the p90 and needs no more runs than that does.
+ */
+double hr_tracker_booking(struct hr_tracker *tracker, enum hr_resource resource,
+                          const struct hr_terms *terms) {
+    struct job_state *state = &tracker->state;
+    hr_forecast_refresh(state);
+    const struct hr_forecast *forecast = &state->cached.forecast;
+    double use = resource < HR_SIZED_RESOURCES && forecast->completed_runs > 0
+                     ? hr_forecast_range(forecast, resource).p90
+                     : 0;
+    double amount =
+        use > 0 ? round_up(with_cache(request_for(use, resource, terms), state, resource), terms) : 0;
+    return amount < terms->owner ? amount : 0;
 }
 
 /* Where the owner's request is left alone for want of runs, it is no advice. */

@@ -29,7 +29,7 @@ def trace(jobs):
 def requests(headroom):
     def requests(jobs):
         lines = headroom("replay", "--requests", "-", input=trace(jobs)).stdout.splitlines()
-        rows = {row.pop("id"): row for row in map(json.loads, lines)}
+        rows = {row["id"]: {key: row[key] for key in ALONE} for row in map(json.loads, lines)}
         return [rows[j["id"]] for j in jobs]
     return requests
 
