@@ -5,18 +5,14 @@
 #include "forecast/neighbours.h"
 #include "output/loops.h"
 
-/* One guess by the loop's own pace, and one for each of a few earlier runs that printed the same counter. */
-#define PROGRESS_MAX_GUESSES (MIXTURE_MAX_ADDED - 2)
-
-/* All zero when the output says nothing. */
+/* All zero when the output says nothing that can be believed. */
 struct progress_estimate {
     uint64_t loop_id;
     double total;
     double credible; /* the chance that the loop is one, with this total, and that its pace will hold */
     double whole;    /* the chance that the job then ends with it */
     double end_sec;
-    struct guess guesses[PROGRESS_MAX_GUESSES]; /* their weights sum to 1 */
-    size_t count;
+    double width; /* how unsure that end is, in logarithms */
 };
 
 /* Chooses the outermost loop that can be believed. `loops` may be NULL. */

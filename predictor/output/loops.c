@@ -71,8 +71,12 @@ static void rise(struct loop *loop, struct hr_point point) {
     loop->points[loop->count++] = point;
 }
 
-static void advance(struct loop *loop, struct hr_point point) {
+/* A program may print the same counts to two files, and the one that is read second only repeats them. */
+static void advance(struct loop *loop, struct hr_point point, unsigned stream) {
     double latest = loop_latest(loop).value;
+    if (stream != loop->stream && point.value <= latest)
+        return;
+    loop->stream = stream;
     loop->seen_sec = point.t_sec;
     if (point.value > latest)
         rise(loop, point);
@@ -90,7 +94,7 @@ static struct loop *count_under(struct loops *loops, uint64_t key, const struct 
     while (loop < loops->all + loops->count && loop->id != id)
         loop++;
     if (loop < loops->all + loops->count) {
-        advance(loop, point);
+        advance(loop, point, number->stream);
     } else {
         loop = make_room(loops, number->t_sec);
         *loop = (struct loop){id,
@@ -99,7 +103,8 @@ static struct loop *count_under(struct loops *loops, uint64_t key, const struct 
                               .unit = number->unit,
                               .total = number->total,
                               .first_sec = number->t_sec,
-                              .seen_sec = number->t_sec};
+                              .seen_sec = number->t_sec,
+                              .stream = number->stream};
         start_lap(loop, point);
     }
     /* Each table that starts its lines with a number has a heading of its own. */
@@ -117,24 +122,28 @@ static void count_with_total(struct loops *loops, const struct printed_number *n
     const struct loop *loop = count_under(loops, key, number);
     if (loop->earlier_laps > 0 && loop->rises == 0 && number->form == FORM_FRACTION)
         count_under(loops, hr_key_join(key, 1) ^ (loop->id & UINT32_MAX),
-                    &(struct printed_number){.value = loop->earlier_laps, .t_sec = number->t_sec});
+                    &(struct printed_number){
+                        .value = loop->earlier_laps, .t_sec = number->t_sec, .stream = number->stream});
 }
 
+/* A count stands next to its label or its unit. The rest of a row of numbers are results. Any line of words
+ * can pass for a heading, so only a heading such as "Step" tells one table from the others. */
 static void take_number(const struct printed_number *number, void *context) {
     struct loops *loops = context;
+    uint64_t label = number->has_heading && !number->label.is_loop ? 0 : number->label.key;
     hr_totals_add_printed(&loops->totals, number);
-    if (number->form != FORM_PLAIN) {
+    if (number->form != FORM_PLAIN)
         count_with_total(loops, number);
-    } else if (number->place < MOST_COUNT_PLACES || number->unit.key) {
-        uint64_t name = number->unit.key ? number->unit.key : number->has_heading ? 0 : number->label.key;
-        count_under(loops, hr_key_join(name, number->unit.key ? 0 : number->place + 2), number);
-    }
+    else if (number->unit.key)
+        count_under(loops, hr_key_join(number->unit.key, 0), number);
+    else if (number->place == 0)
+        count_under(loops, hr_key_join(label, 2), number);
 }
 
 struct loops *hr_loops_create(void) {
     struct loops *loops = calloc(1, sizeof *loops);
     for (size_t i = 0; loops && i < HR_MAX_STREAMS; i++)
-        loops->scanners[i] = (struct scanner){take_number, loops, .last_share = -1};
+        loops->scanners[i] = (struct scanner){take_number, loops, (unsigned)i, .last_share = -1};
     return loops;
 }
 
@@ -148,11 +157,9 @@ static double rate_between(const struct hr_point *from, const struct hr_point *t
     return (to->value - from->value) / (to->t_sec - from->t_sec);
 }
 
-/* A loop's first turns are often slow, so they are left out. */
+/* A loop's first turn is often slow, so it is left out. */
 struct loop_pace hr_loop_pace(const struct loop *loop, size_t count) {
     const struct hr_point *first = loop->points, *last = first + count - 1, *from = first + (count > 2);
-    while (from + 2 < last && from[1].value - first->value <= WARM_UP_SHARE * (last->value - first->value))
-        from++;
     const struct hr_point *start = last - from >= 2 ? from : first, *middle = start + 1;
     while (middle + 1 < last && middle->t_sec < (start->t_sec + last->t_sec) / 2)
         middle++;

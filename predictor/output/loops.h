@@ -16,6 +16,7 @@ struct loop {
     double total;               /* as printed beside it; else 0 */
     double first_sec, seen_sec; /* in any lap */
     unsigned earlier_laps;
+    unsigned stream; /* which it was last seen in */
 
     /* The rest is of the present lap. */
     double start_value, start_sec;

@@ -4,10 +4,12 @@
 
 static const char LIMITS[] = " max maximum total tot ";
 static const char QUALIFIERS[] = " n nb nr num number no of count end last final stop limit train training ";
+static const char INTERVALS[] = " every per each period interval frequency freq stride after ";
 static const char MEASURES[] =
-    " acc accuracy loss err error prec precision recall top auc iou miou dice score "
-    "correct cpu gpu mem memory util usage load lr rate ratio coverage identity "
-    "confidence rank disk eta elapsed timestamp ";
+    " acc accuracy loss prec precision recall top auc iou miou dice score correct identity confidence "
+    "lr rate ratio coverage rank eta elapsed timestamp "
+    "cpu gpu mem memory ram vram rss vsz heap swap cache buffer queue disk quota util usage load used free "
+    "err error fail failed failure warning retry retries skipped dropped rejected ";
 static const char LOOP_STEMS[] = " epoc step iter roun cycl fold pass tria gene epis swee rep repe repl ";
 
 enum { STEM_LETTERS = 4, LONGEST_LISTED = 12 };
@@ -34,7 +36,9 @@ static size_t qualifier_length(const char *word, size_t length, struct number_na
 }
 
 static void take_noun(struct number_name *name, const char *word, size_t length) {
-    name->is_measure |= hr_word_is_in(word, length, MEASURES);
+    name->is_measure |= hr_word_is_in(word, length, MEASURES) ||
+                        ((word[length - 1] | 0x20) == 's' && hr_word_is_in(word, length - 1, MEASURES));
+    name->is_interval |= hr_word_is_in(word, length, INTERVALS);
     name->counts_down |= hr_word_is_in(word, length, " remaining left pending todo chk ");
     name->is_compound |= name->stem != 0;
     size_t cut = qualifier_length(word, length, name);
@@ -59,17 +63,26 @@ static size_t word_length(const char *text, size_t most) {
 
 struct number_name hr_name_of(const char *text, size_t length) {
     struct number_name name = {(uint32_t)(hr_key_of(text, length) >> 33)};
-    bool is_limit = false;
     for (size_t at = 0, size; at < length; at += size ? size : 1) {
         size = word_length(text + at, length - at);
         if (hr_word_is_in(text + at, size, LIMITS))
-            is_limit = name.is_qualified = true;
+            name.is_limit = name.is_qualified = true;
         else if (hr_word_is_in(text + at, size, QUALIFIERS))
             name.is_qualified = true;
         else if (size > 0)
             take_noun(&name, text + at, size);
     }
-    name.is_compound &= !is_limit;
+    name.is_compound &= !name.is_limit;
+    return name;
+}
+
+struct number_name hr_name_join(struct number_name first, struct number_name last) {
+    struct number_name name = last.stem || !first.stem ? last : first;
+    name.key = first.key ? (uint32_t)(hr_key_join(first.key, last.key) >> 33) : last.key;
+    name.is_qualified = first.is_qualified || last.is_qualified;
+    name.is_limit = first.is_limit || last.is_limit;
+    name.is_interval = first.is_interval || last.is_interval;
+    name.is_compound = !name.is_limit && (first.is_compound || last.is_compound || (first.stem && last.stem));
     return name;
 }
 

@@ -5,6 +5,8 @@
 /* What headroom itself prints starts with this, perhaps after a bar that has no line end. */
 static const char OWN_PREFIX[] = "headroom:";
 
+enum { FIRST_YEAR = 1900, LAST_YEAR = 2100, WEEKS_IN_YEAR = 53, CLOCK_STEM = 0x3a3a3a3a };
+
 static const char *parse_digits(const char *at, double *value) {
     for (; is_digit(*at); at++)
         *value = *value * 10 + (*at - '0');
@@ -22,7 +24,7 @@ const char *hr_number_parse(const char *text, double *value) {
     *value = 0;
     const char *at = parse_digits(text, value), *whole_end;
     for (bool may_group = at - text <= 3;
-         may_group && *at == ',' && count_digits(at + 1) == 3 && at[4] != '.';)
+         may_group && (*at == ',' || *at == '_') && count_digits(at + 1) == 3 && at[4] != '.';)
         at = parse_digits(at + 1, value);
     if (*(whole_end = at) == '.' && is_digit(at[1])) {
         at = parse_digits(at + 1, value);
@@ -37,12 +39,37 @@ const char *hr_number_parse(const char *text, double *value) {
     return at;
 }
 
+/* A month or a week of a year, as in "06/2020". A total of 2000 is common, so it takes a leading zero too. */
+static bool is_month_of_year(const struct scanner *scanner) {
+    const struct printed_number *held = &scanner->held;
+    return held->total >= FIRST_YEAR && held->total <= LAST_YEAR && held->value <= WEEKS_IN_YEAR &&
+           !held->label.is_loop && (held->total != 2000 || scanner->held_is_padded);
+}
+
+/* A line "run 5000" says how many steps the table after it will cover, from whichever step it begins with. */
+static void follow_run(struct scanner *scanner) {
+    struct printed_number *held = &scanner->held;
+    if (held->form != FORM_PLAIN || held->place > 0)
+        return;
+    if (!held->has_heading && held->label.key == scanner->first_name.key &&
+        held->label.key == hr_name_of("run", 3).key) {
+        scanner->run_length = held->value;
+        scanner->run_end = 0;
+    } else if (scanner->run_length > 0 && held->has_heading && held->label.is_loop) {
+        scanner->run_end = scanner->run_end > 0 ? scanner->run_end : held->value + scanner->run_length;
+        held->form = held->value <= scanner->run_end ? FORM_FRACTION : FORM_PLAIN;
+        held->total = held->form == FORM_FRACTION ? scanner->run_end : 0;
+    }
+}
+
 static void release(struct scanner *scanner) {
     struct printed_number *held = &scanner->held;
     bool is_held = scanner->holding != HELD_NONE;
     scanner->holding = HELD_NONE;
-    if (!is_held || (held->form != FORM_PLAIN && !(held->value <= held->total && held->total > 0)))
+    if (!is_held || (held->form != FORM_PLAIN && !(held->value <= held->total && held->total > 0)) ||
+        is_month_of_year(scanner))
         return;
+    follow_run(scanner);
     /* In "950/1000 (95%)" the percentage says nothing new. */
     bool repeats = held->form == FORM_PERCENT && fabs(held->value / 100 - scanner->last_share) < 0.015;
     if (held->form == FORM_FRACTION)
@@ -66,37 +93,42 @@ static void take_number(struct scanner *scanner, double value, bool has_two_digi
     scanner->held = scanner->next;
     scanner->held.value = value;
     scanner->held.t_sec = scanner->word_sec;
+    scanner->held.stream = scanner->stream;
     if (!scanner->first_name.key && !scanner->line_has_number) {
         scanner->held.label = scanner->heading;
         scanner->held.label.is_measure = false;
         scanner->held.has_heading = true;
     }
     scanner->held_may_be_date = has_two_digits;
+    scanner->held_is_padded = has_two_digits && value < 10;
     scanner->held_has_suffix = false;
     scanner->holding = HELD_NUMBER;
-    scanner->line_has_number = true;
     scanner->next.place++;
 }
 
-/* A clock is a count only as a position in a recording: "time=00:01:05.2" of "Duration: 00:10:00". */
+/* A clock is a count only as a position in a recording: "time=00:01:05.2" of "Duration: 00:10:00". Both get a
+ * stem that no word has, so that no other number is compared with them. */
 static const char *read_clock(struct scanner *scanner, const char *start, const char *at, double value) {
-    struct number_name time = hr_name_of("time", 4);
     if (scanner->held.form == FORM_FRACTION && scanner->held_may_be_date && at - start == 2)
         scanner->holding = HELD_NONE; /* "01/26 10:43" */
     for (double part; *at == ':' && is_digit(at[1]); value = 60 * value + part)
         at = hr_number_parse(at + 1, &part);
-    struct number_name *label = &scanner->next.label;
-    if (label->stem == hr_name_of("duration", 8).stem)
-        *label = (struct number_name){label->key, time.stem, .is_qualified = true};
+    struct number_name label = scanner->next.label;
+    bool is_total = label.stem == hr_name_of("duration", 8).stem;
     release(scanner);
-    if (label->stem == time.stem && scanner->next.place == 0)
-        take_number(scanner, value, false);
+    if (scanner->next.place > 0 || !(is_total || label.stem == hr_name_of("time", 4).stem))
+        return at;
+    scanner->next.label = scanner->next.phrase =
+        (struct number_name){label.key, CLOCK_STEM, .is_qualified = is_total};
+    take_number(scanner, value, false);
+    scanner->line_has_number = true;
     return at;
 }
 
 static const char *read_number(struct scanner *scanner, const char *start) {
     double value;
     const char *at = hr_number_parse(start, &value);
+    scanner->is_in_phrase = false;
     if (*at == ':' && count_digits(at + 1) == 2)
         return read_clock(scanner, start, at, value);
     size_t second = *at && strchr("/-.", *at) ? count_digits(at + 1) : 0;
@@ -106,10 +138,12 @@ static const char *read_number(struct scanner *scanner, const char *start) {
         release(scanner);
         return start + strspn(start, "0123456789/-.");
     }
-    /* The 1 of "top1" or "acc@1" is part of the name. */
-    bool is_in_name = start > scanner->word && (is_letter(start[-1]) || start[-1] == '@');
+    /* The 1 of "top1", "acc@1" or "c_sum[1]" is part of the name, so its line may still be a heading. */
+    const char *before = start > scanner->word + 1 && strchr("_[", start[-1]) ? start - 1 : start;
+    bool is_in_name = before > scanner->word && (is_letter(before[-1]) || before[-1] == '@');
     if (!is_in_name || !scanner->next.label.is_measure)
         take_number(scanner, value, at - start == 2);
+    scanner->line_has_number |= !is_in_name;
     return at;
 }
 
@@ -153,22 +187,25 @@ static const char *read_name(struct scanner *scanner, const char *start) {
         bool is_duration =
             scanner->held.form == FORM_PLAIN &&
             hr_word_is_in(start, length, " s ms us sec secs seconds m min mins minutes h hours ");
-        bool is_load = scanner->held.form == FORM_PERCENT &&
-                       hr_word_is_in(start, length, " accuracy cpu memory identity used ");
+        bool is_load =
+            scanner->held.form != FORM_PLAIN && !scanner->held.label.is_loop &&
+            hr_word_is_in(start, length, " accuracy cpu memory identity used free full errors failed ");
         if (is_duration || is_load)
             scanner->holding = HELD_NONE;
         if (name.is_plural)
             scanner->held.unit = name;
     }
     release(scanner);
-    scanner->next =
-        (struct printed_number){.label = name, .is_interval = hr_word_is_in(start, length, " every per ")};
+    struct number_name phrase = scanner->is_in_phrase ? hr_name_join(scanner->next.phrase, name) : name;
+    scanner->next = (struct printed_number){.label = name, .phrase = phrase};
+    scanner->is_in_phrase = true;
     if (!scanner->first_name.key)
         scanner->first_name = name;
     return at;
 }
 
 static void read_mark(struct scanner *scanner, char mark) {
+    scanner->is_in_phrase = false;
     if (scanner->holding != HELD_NUMBER || scanner->held.form != FORM_PLAIN || (mark != '/' && mark != '%')) {
         release(scanner);
     } else if (mark == '/') {
@@ -205,7 +242,7 @@ static void end_line(struct scanner *scanner) {
         scanner->heading = scanner->first_name;
     scanner->next = (struct printed_number){0};
     scanner->first_name = (struct number_name){0};
-    scanner->line_has_number = false;
+    scanner->line_has_number = scanner->is_in_phrase = false;
     scanner->last_share = -1;
     scanner->mode = SCAN_TEXT;
 }

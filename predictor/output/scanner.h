@@ -9,11 +9,12 @@ struct printed_number {
     enum number_form form;
     double value, total; /* the total is 0 for a plain number */
     double t_sec;
-    struct number_name label; /* the last name before it in its line, or else the heading of its column */
-    struct number_name unit;  /* a plural right after it, as in "300 reads" */
-    bool has_heading;         /* the label is a heading */
-    bool is_interval;         /* "every 10 steps" */
-    unsigned place;           /* how many numbers lie between the label and it */
+    struct number_name label;  /* the last name before it in its line, or else the heading of its column */
+    struct number_name phrase; /* the label with the words before it, back to a mark or a number */
+    struct number_name unit;   /* a plural right after it, as in "300 reads" */
+    bool has_heading;          /* the label is a heading */
+    unsigned stream;
+    unsigned place; /* how many numbers lie between the label and it */
 };
 
 typedef void number_visitor(const struct printed_number *number, void *context);
@@ -26,6 +27,7 @@ typedef void number_visitor(const struct printed_number *number, void *context);
 struct scanner {
     number_visitor *visit;
     void *context;
+    unsigned stream;
     enum { SCAN_TEXT, SCAN_ESCAPE, SCAN_CONTROL, SCAN_SKIP_LINE } mode;
     char word[SCANNER_WORD_BYTES + 1]; /* the text since the last space, until the next one comes */
     size_t length;
@@ -34,10 +36,13 @@ struct scanner {
     struct printed_number next; /* the label and place that the line's next number will have */
     struct printed_number held; /* a number that the text after it may still change */
     enum { HELD_NONE, HELD_NUMBER, HELD_WANTS_TOTAL } holding;
-    bool held_may_be_date, held_has_suffix;
+    bool held_may_be_date, held_is_padded, held_has_suffix;
+    bool is_in_phrase;                      /* the last thing read was a name */
     double last_share;                      /* of the line's latest fraction; -1 for none */
     struct number_name first_name, heading; /* of this line, and of the last that had no number */
     bool line_has_number;
+    double run_length,
+        run_end; /* of a table of steps that "run 5000" has announced; the end is 0 before it */
 };
 
 void hr_scanner_read(struct scanner *scanner, const char *text, size_t length, double t_sec);
@@ -45,5 +50,5 @@ void hr_scanner_read(struct scanner *scanner, const char *text, size_t length, d
 /* Drops the line under way, up to the next line's start. */
 void hr_scanner_skip_line(struct scanner *scanner);
 
-/* Reads a number such as 12, 1,200 or 1.2e3 that starts with a digit, and returns its end. */
+/* Reads a number such as 12, 1,200, 1_200 or 1.2e3 that starts with a digit, and returns its end. */
 const char *hr_number_parse(const char *text, double *value);

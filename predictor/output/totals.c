@@ -1,5 +1,5 @@
 #include "output/totals.h"
-#include "model/tuning.h"
+#include "model/numbers.h"
 #include <headroom/attributes.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -30,13 +30,16 @@ static void add(struct named_totals *totals, const struct named_total *added) {
         *least = *added;
 }
 
+/* A total is named by the words before it and by its unit, as in "Number of steps: 500" or "Found 9 files".
+ */
 void hr_totals_add_printed(struct named_totals *totals, const struct printed_number *number) {
-    if (number->form != FORM_PLAIN || number->is_interval)
+    if (number->form != FORM_PLAIN || number->phrase.is_interval)
         return;
     if (number->unit.key)
-        add(totals, &(struct named_total){number->unit, number->value, number->t_sec});
+        add(totals,
+            &(struct named_total){hr_name_join(number->phrase, number->unit), number->value, number->t_sec});
     if (number->label.stem && number->place == 0 && !number->has_heading && !number->label.is_compound)
-        add(totals, &(struct named_total){number->label, number->value, number->t_sec});
+        add(totals, &(struct named_total){number->phrase, number->value, number->t_sec});
 }
 
 /* Of "--trainer.max_epochs", the name is "max_epochs". */
@@ -80,53 +83,56 @@ void hr_totals_add_job(struct named_totals *totals, const struct hr_job *job) {
     }
 }
 
-static bool is_named_for(const struct named_total *total, const struct total_query *query) {
-    return !total->name.is_compound && (hr_stems_agree(total->name.stem, query->label.stem) ||
-                                        hr_stems_agree(total->name.stem, query->unit.stem));
-}
+/* How well a number's name fits a count, from the worst to the best. */
+enum name_fit {
+    FIT_NONE,
+    FIT_ARGUMENT,  /* "500", "-n 500" or "--rounds 500", or "-e 500" for "epoch" */
+    FIT_PHRASE,    /* "Running 500 steps" */
+    FIT_NOUN,      /* "steps: 500", "--step 500" */
+    FIT_QUALIFIED, /* "number of steps: 500", "--max-steps 500" */
+    FIT_LEARNT
+};
 
-/* An argument such as "500", "-n 500" or "--rounds 500", or "-e 500" for "epoch". */
-static bool is_general_argument(const struct named_total *total, const struct total_query *query) {
+static enum name_fit fit_of_name(const struct named_total *total, const struct total_query *query) {
     const struct number_name *name = &total->name;
-    return total->t_sec < 0 && !name->is_compound &&
-           (name->stem == 0 || name->is_loop || name->stem == (query->label.stem & 0xff));
+    bool is_argument = total->t_sec < 0;
+    if (name->is_interval || (is_argument && name->is_compound) || !sounds_like_total(total))
+        return FIT_NONE;
+    if (hr_stems_agree(name->stem, query->label.stem) || hr_stems_agree(name->stem, query->unit.stem))
+        return name->is_compound ? (name->is_qualified ? FIT_NOUN : FIT_PHRASE)
+                                 : (name->is_qualified ? FIT_QUALIFIED : FIT_NOUN);
+    return is_argument && (name->stem == 0 || name->is_loop || name->stem == (query->label.stem & 0xff))
+               ? FIT_ARGUMENT
+               : FIT_NONE;
 }
 
-static double chance_of(const struct named_total *total, const struct total_query *query) {
-    /* Settings may reach the file after the first counts, where stdout is buffered and stderr is not. */
+static enum name_fit fit_of(const struct named_total *total, const struct total_query *query) {
+    /* Settings may reach the file after the first counts, but such a number may also be the count itself. */
     if (total->value < greater(query->value, 2) ||
-        (total->t_sec > query->first_sec && !sounds_like_total(total)))
-        return 0;
-    if (total->name.key == query->learnt_key)
-        return 1;
-    if (is_named_for(total, query))
-        return sounds_like_total(total) ? NAMED_TOTAL_CHANCE : SINGULAR_TOTAL_CHANCE;
-    return is_general_argument(total, query) ? ARGUMENT_TOTAL_CHANCE : 0;
+        (total->value == query->value && total->t_sec > query->first_sec))
+        return FIT_NONE;
+    return total->name.key == query->learnt_key ? FIT_LEARNT : fit_of_name(total, query);
 }
 
-const struct named_total *hr_totals_find(const struct named_totals *totals, const struct total_query *query,
-                                         double *chance) {
-    const struct named_total *best = NULL;
-    size_t general_count = 0;
-    *chance = 0;
+struct found_total hr_totals_find(const struct named_totals *totals, const struct total_query *query) {
+    struct found_total found = {0};
+    enum name_fit best = FIT_NONE;
     for (const struct named_total *total = totals->all; total < totals->all + totals->count; total++) {
-        double own = chance_of(total, query);
-        general_count += own == ARGUMENT_TOTAL_CHANCE;
-        /* Of "warmup steps: 100" and "training steps: 5000", the total is the larger. */
-        if (own > *chance || (best && own == *chance && total->value > best->value)) {
-            best = total;
-            *chance = own;
-        }
+        enum name_fit fit = fit_of(total, query);
+        if (fit > best)
+            found = (struct found_total){total->value, (best = fit) == FIT_ARGUMENT};
+        else if (fit == best && total->value != found.value)
+            found.value = 0;
     }
-    return *chance == ARGUMENT_TOTAL_CHANCE && general_count > 1 ? NULL : best;
+    return found;
 }
 
-const struct named_total *hr_totals_find_reached(const struct named_totals *totals,
-                                                 const struct total_query *query, double stride) {
+uint32_t hr_totals_find_reached(const struct named_totals *totals, const struct total_query *query,
+                                double stride) {
     const struct named_total *best = NULL;
     for (const struct named_total *total = totals->all; total < totals->all + totals->count; total++)
         if (total->value >= query->value && total->value <= query->value + stride &&
-            total->t_sec <= query->first_sec && (!best || chance_of(total, query) > chance_of(best, query)))
+            total->t_sec <= query->first_sec && (!best || fit_of(total, query) > fit_of(best, query)))
             best = total;
-    return best;
+    return best ? best->name.key : 0;
 }

@@ -29,10 +29,13 @@ struct total_query {
     uint32_t learnt_key; /* the name that earlier runs found their total under; 0 for none */
 };
 
-/* The likeliest total, and the chance that it is the right one. NULL if there is none. */
-const struct named_total *hr_totals_find(const struct named_totals *totals, const struct total_query *query,
-                                         double *chance);
+struct found_total {
+    double value;  /* 0 if there is none, or if two are equally likely */
+    bool is_guess; /* it is only the one argument that could be the total */
+};
 
-/* The total that a count has ended at, to within one stride. NULL if there is none. */
-const struct named_total *hr_totals_find_reached(const struct named_totals *totals,
-                                                 const struct total_query *query, double stride);
+struct found_total hr_totals_find(const struct named_totals *totals, const struct total_query *query);
+
+/* The key of the total that a count has ended at, to within one stride; 0 if there is none. */
+uint32_t hr_totals_find_reached(const struct named_totals *totals, const struct total_query *query,
+                                double stride);

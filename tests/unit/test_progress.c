@@ -189,7 +189,42 @@ static void bare_count(char *text, int t) {
         SAY("Iteration %d, residual = %.2e, elapsed %d\n", t / 10, exp(-t / 50.0), t);
 }
 
+static void run_command(char *text, int t) {
+    if (t == 0)
+        SAY("thermo 100\nrun 50000\nupdate: every = 1 steps, delay = 90000 steps\n Step Temp c_sum[1]\n");
+    SAY("%8d %.4f %.3f\n", 7000 + 50 * t, 1.4 + sin(t) / 10, -6.7 + cos(t));
+}
+
+static void tables_between_steps(char *text, int t) {
+    if (t == 0)
+        SAY("   nsteps  = 20000\n   init-step = 0\n");
+    SAY("   Step   Time\n %6d %.5f\n\n   Energies (kJ/mol)\n   Bond   Angle\n %.5e %.5e\n   Temperature\n "
+        "%.5e\n",
+        20 * t, t / 25.0, 900 + 50 * sin(t), 70 + cos(t), 300 + sin(2 * t));
+}
+
+static void total_among_periods(char *text, int t) {
+    if (t == 0)
+        SAY("Info: NUMBER OF STEPS 500\nInfo: BALANCE PERIOD 2000 steps\nInfo: RESTART 4000 steps\n"
+            "Info: WARMUP STEPS 900\n");
+    if (t % 2 == 0)
+        SAY("WRITING AT STEP %d\n", t / 2);
+}
+
+static void phrase_and_period(char *text, int t) {
+    t ? SAY("step %d\n", t) : SAY("Running 1000 steps\nOutput interval is 4000 steps\n");
+}
+
+static void total_like_a_year(char *text, int t) {
+    SAY("read %d/2020\n", 2020 * t / RUN_SEC);
+}
+
 static printer *const counters[] = {
+    run_command,
+    tables_between_steps,
+    total_among_periods,
+    phrase_and_period,
+    total_like_a_year,
     tqdm,
     nested_bars,
     sizes,
@@ -278,6 +313,82 @@ static void test_a_first_run_is_warned_and_only_if_it_will_overrun(void **state)
         if (follow((struct printing_job){counters[i], .until_sec = RUN_SEC, .ceiling_sec = 1300}).warned_sec >
             0)
             fail_msg("counter %zu raised a false alarm", i);
+}
+
+static void resident_memory(char *text, int t) {
+    SAY("RSS: %d MB / 64000 MB\n", 105 + t);
+}
+
+static void few_errors(char *text, int t) {
+    SAY("errors: %d/50000\n%d/70000 failed\n", t, t);
+}
+
+static void gauge_of_any_name(char *text, int t) {
+    SAY("tank %d/64000\n", 105 + t);
+}
+
+static void clock_then_time(char *text, int t) {
+    t ? SAY("Time = %d\nExecutionTime = %d s\n", t, t)
+      : SAY("Date : Dec 31 2020\nTime : 14:30:00\nendTime 19:00:00\n");
+}
+
+static void months(char *text, int t) {
+    if (t % 20 == 0)
+        SAY("processing %02d/%d\nweek %d/2021\n", t / 20 % 12 + 1, 2000 + t / 240, t / 20 + 1);
+}
+
+static void two_likely_totals(char *text, int t) {
+    t ? SAY("step %d\n", t) : SAY("heating 900 steps\ncooling 80000 steps\n");
+}
+
+static void test_a_gauge_or_a_date_has_no_total(void **state) {
+    (void)state;
+    printer *const printers[] = {resident_memory, few_errors, gauge_of_any_name,
+                                 clock_then_time, months,     two_likely_totals};
+    for (size_t i = 0; i < sizeof printers / sizeof *printers; i++) {
+        struct told told = follow((struct printing_job){printers[i], .until_sec = 200, .ceiling_sec = 1200});
+        if (told.warned_sec > 0 || told.forecast.progress_total > 0)
+            fail_msg("printer %zu: total %g", i, told.forecast.progress_total);
+    }
+}
+
+static void silent(char *text, int t) {
+    (void)text, (void)t;
+}
+
+static void steady_tally(char *text, int t) {
+    SAY("outliers %d/50000\n", t);
+}
+
+static void five_times_as_long(char *text, int t) {
+    SAY("sample %d/5000\n", t);
+}
+
+static void many_epochs(char *text, int t) {
+    SAY("epoch %d/90000\n", t);
+}
+
+static struct told follow_after_runs(printer *earlier, printer *print, int until_sec) {
+    struct hr_predictor *history = hr_predictor_create();
+    for (int run = 0; run < 12; run++)
+        follow((struct printing_job){earlier, .until_sec = RUN_SEC, .history = history});
+    struct told told =
+        follow((struct printing_job){print, NULL, until_sec, .ceiling_sec = 4000, .history = history});
+    hr_predictor_destroy(history);
+    return told;
+}
+
+static void test_agreeing_runs_outweigh_a_counter_until_it_has_proved_itself(void **state) {
+    (void)state;
+    assert_between(follow((struct printing_job){steady_tally, .ceiling_sec = 4000}).warned_sec, 1, 10);
+    printer *const earlier[] = {silent, steady_tally};
+    for (size_t i = 0; i < sizeof earlier / sizeof *earlier; i++) {
+        struct told told = follow_after_runs(earlier[i], steady_tally, 3 * RUN_SEC / 2);
+        assert_true(told.warned_sec == 0 && told.forecast.progress_total == 0);
+    }
+    assert_between(follow_after_runs(silent, five_times_as_long, RUN_SEC).warned_sec, 400, 550);
+    assert_between(follow_after_runs(silent, many_epochs, 3 * RUN_SEC).warned_sec, RUN_SEC, 2.2 * RUN_SEC);
+    assert_between(follow_after_runs(two_ranks, two_ranks, 20).forecast.progress_total, 1000, 1000);
 }
 
 static void stalls(char *text, int t) {
@@ -388,7 +499,38 @@ static void test_a_runtime_s_memory_error_is_told_from_talk_of_one(void **state)
     assert_non_null(error_in("Traceback\n3: MemoryError\n").what);
     assert_null(error_in("    except MemoryError:\nValueError: no\n").what);
     assert_null(error_in("java.lang.OutOfMemoryError: unable to create native thread").what);
-    assert_null(error_in("headroom: line 3 (std::bad_alloc) failed").what);
+    static const char *const reported[] = {
+        "terminate called after throwing an instance of 'std::bad_alloc'\n  what():  std::bad_alloc",
+        "libc++abi: terminating due to uncaught exception of type std::bad_alloc: std::bad_alloc",
+        "Error: std::bad_alloc",
+        "Exception in thread \"pool 1\" java.lang.OutOfMemoryError: Java heap space\r\n",
+        "Caused by: java.lang.OutOfMemoryError: Java heap space: failed reallocation",
+        "[rank0]: torch.OutOfMemoryError: CUDA out of memory. Tried",
+        "[1,0]<stderr>:MemoryError",
+        " 12: memory allocation of 800 bytes failed",
+        "2024-03-01 10:00:00.1: E driver.cc:9] failed: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+        "\033[1;35mMemoryError\033[0m",
+        "Error in matrix(0, n, n) : \n  cannot allocate vector of size 7.5 Gb",
+        "fatal error: runtime: out of memory",
+        "Out of memory!"};
+    static const char *const quoted[] = {
+        "headroom: line 3 (std::bad_alloc) failed",
+        "a.cc:3:9: error: no matching function for call to 'std::bad_alloc::bad_alloc(int)'",
+        "    3 |   throw std::bad_alloc(1);",
+        "a.o: undefined reference to `vtable for std::bad_alloc'",
+        "    std::bad_alloc",
+        "Tip: java.lang.OutOfMemoryError: Java heap space",
+        "If you see java.lang.OutOfMemoryError: Java heap space, raise -Xmx",
+        "java.lang.OutOfMemoryError: Java heap space means that the heap is too small",
+        "Hint: on \"CUDA out of memory\", lower the batch size",
+        "Out of memory errors can be avoided with --chunks",
+        "    if \"JavaScript heap out of memory\" in text:"};
+    for (size_t i = 0; i < sizeof reported / sizeof *reported; i++)
+        if (!error_in(reported[i]).what)
+            fail_msg("missed: %s", reported[i]);
+    for (size_t i = 0; i < sizeof quoted / sizeof *quoted; i++)
+        if (error_in(quoted[i]).what)
+            fail_msg("taken for an error: %s", quoted[i]);
 }
 
 int main(void) {
@@ -397,6 +539,8 @@ int main(void) {
         cmocka_unit_test(test_a_total_may_be_an_argument),
         cmocka_unit_test(test_what_counts_no_work_changes_no_forecast_much),
         cmocka_unit_test(test_a_first_run_is_warned_and_only_if_it_will_overrun),
+        cmocka_unit_test(test_a_gauge_or_a_date_has_no_total),
+        cmocka_unit_test(test_agreeing_runs_outweigh_a_counter_until_it_has_proved_itself),
         cmocka_unit_test(test_a_counter_that_falls_silent_is_given_up),
         cmocka_unit_test(test_earlier_runs_teach_the_total_and_what_the_counter_leaves_out),
         cmocka_unit_test(test_earlier_runs_teach_which_argument_is_the_total),
