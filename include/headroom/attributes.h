@@ -19,9 +19,10 @@ HR_BEGIN_DECLS
  *
  * "cpus", "tasks" and "gpus" are the whole job's, and memory is that of one node. "job_id" is the batch
  * system's, and "try" counts a requeued job's starts from 0. The owner's requests are there if headroom
- * changed them. "script_hash" is of a submitted script's whole text. "unvaried" has fingerprints in place of
+ * changed them. "script_hash" is of a script's whole text. "unvaried" has fingerprints in place of
  * the numbers from scripts and settings files that the run does not keep. "reads_limit" is 1 for a submitted
- * job that was seen to go by its memory limit. */
+ * job that was seen to go by its memory limit. "script_shape" has digests of a shell script's programs and of
+ * their arguments. "outputs" has fingerprints of the files that a run's command named and the run wrote. */
 #define HR_ATTRIBUTES(ROW)                                                                  \
     ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
     ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
@@ -51,7 +52,9 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_OWNER_TIME, "owner_walltime", "owner's time", HR_UNIT_SECONDS, 1)           \
     ROW(HR_ATTR_SCRIPT_HASH, "script_hash", "script", HR_UNIT_TEXT, 1)                      \
     ROW(HR_ATTR_UNVARIED, "unvaried", "fingerprints", HR_UNIT_TEXT, 1)                      \
-    ROW(HR_ATTR_READS_LIMIT, "reads_limit", "goes by its memory limit", HR_UNIT_COUNT, 1)
+    ROW(HR_ATTR_READS_LIMIT, "reads_limit", "goes by its memory limit", HR_UNIT_COUNT, 1)   \
+    ROW(HR_ATTR_SCRIPT_SHAPE, "script_shape", "script's shape", HR_UNIT_TEXT, 1)            \
+    ROW(HR_ATTR_OUTPUTS, "outputs", "outputs", HR_UNIT_TEXT, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
 
@@ -99,6 +102,9 @@ bool hr_job_next(const struct hr_job *job, size_t *cursor, struct hr_attribute *
 
 /* Where a job has several inputs, their sizes are parameters with this name and a count from 1. */
 #define HR_INPUT_PARAMETER "size of input "
+
+/* The size of the folders that its command names is a parameter too. */
+#define HR_FOLDER_PARAMETER "size of folders"
 
 /* The names of the numbers from a settings file, and from a submitted script, start with these. */
 #define HR_SETTING_PARAMETER "setting "

@@ -9,10 +9,11 @@ HR_BEGIN_DECLS
 
 /* Longer texts are cut, and end with "...". */
 struct hr_identity {
-    char name[128];      /* "bwa mem | samtools sort" */
-    char arguments[384]; /* "-t # *.fa *.fq.gz | -o *.bam" */
-    char command[1024];  /* shell-quoted */
-    HR_RESERVED(8);
+    char name[128];                             /* "bwa mem | samtools sort" */
+    char arguments[384];                        /* "-t # *.fa *.fq.gz | -o *.bam" */
+    char command[1024];                         /* shell-quoted */
+    uint32_t programs_digest, arguments_digest; /* of all of the name and the arguments, less the numbers */
+    HR_RESERVED(7);
 };
 
 enum hr_file_type { HR_FILE_OTHER, HR_FILE_FOLDER, HR_FILE_EXECUTABLE };
@@ -20,9 +21,10 @@ enum hr_file_type { HR_FILE_OTHER, HR_FILE_FOLDER, HR_FILE_EXECUTABLE };
 /* A word that may name a file which the job reads. */
 struct hr_operand {
     const char *path;
-    const char *folder;      /* where a `cd` earlier in a shell line led; empty if there was none */
-    bool expands;            /* a shell will expand variables or patterns in it */
-    bool may_be_program;     /* this only asks for its type; if it is an input, it is visited again */
+    const char *folder;  /* where a `cd` earlier in a shell line led; empty if there was none */
+    bool expands;        /* a shell will expand variables or patterns in it */
+    bool may_be_program; /* this only asks for its type; if it is an input, it is visited again */
+    bool passes_folder;  /* a folder of this name is no input, as after `cd` or in place of a subcommand */
     enum hr_file_type *type; /* the visitor may say here what it found */
     HR_RESERVED(1);
 };
@@ -53,6 +55,9 @@ bool hr_identify_stored(const struct hr_job *job, struct hr_identity *identity);
 /* A name with "#" for its numbers and tags: align_S12_L002 and align_S7 are both align_#. NULL gives "". */
 #define HR_KIND_SIZE 128
 void hr_name_kind(const char *name, char kind[HR_KIND_SIZE]);
+
+/* Whether unrelated jobs may well share the name, as with "job.sh" or "test". */
+bool hr_name_is_generic(const char *name);
 
 /* Returns a copy of a shell line with its secrets replaced by "***", for free(); NULL if memory runs out. */
 char *hr_mask_line(const char *line);

@@ -170,6 +170,10 @@ void hr_tracker_destroy(struct hr_tracker *tracker);
 /* For a ceiling that moves while the job runs, such as an extended deadline. */
 void hr_tracker_set_limits(struct hr_tracker *tracker, const struct hr_limits *limits);
 
+/* For files that prove to be no inputs: takes the job's input size, and its values for the tracker's numeric
+ * parameters. Those that it lacks are dropped. */
+void hr_tracker_set_inputs(struct hr_tracker *tracker, const struct hr_job *job);
+
 /* Samples come in order of time, at any spacing. Memory stays bounded however many there are. */
 void hr_tracker_observe(struct hr_tracker *tracker, const struct hr_sample *sample);
 

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "estimate/resize.h"
 #include "exec/launch.h"
+#include "monitor/describe_outputs.h"
 #include "monitor/describe_script.h"
 #include "os/cleanup.h"
 #include "os/file.h"
@@ -110,24 +111,15 @@ char *const *submit_arguments(const struct submit *submit) {
     return index ? submit->argv + index + 1 : none;
 }
 
-/* Under Slurm the job will record itself by its script. Elsewhere only the hooks or an import do, by its
- * name. */
-static int describe(const struct submit *submit, struct description *description, struct error *error) {
-    const struct submission *submission = &submit->submission;
-    const char *name = submission->directives.name;
-    AUTO_FREE char *wrapped = NULL;
-    if (submit->scheduler != &scheduler_slurm)
-        return description_of_name(description, (struct description_hints){name}, error);
-    if (submission->is_wrapped && asprintf(&wrapped, "#!/bin/sh\n%s\n", submission->text) < 0)
-        return error_errno(error, -ENOMEM, "cannot read --wrap");
-    return description_of_script(description, name, wrapped ? wrapped : submit->text,
-                                 submit_arguments(submit), error);
-}
-
 int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error) {
-    int result = describe(submit, &job->description, error);
-    if (result < 0)
+    CLEANUP(history_release) struct history *history = NULL;
+    struct description *description = &job->description;
+    int result = description_of_submission(description, &submit->submission, (struct description_hints){0},
+                                           submit_arguments(submit), error);
+    if (result < 0 || (result = history_open(&history, error)) < 0)
         return result;
+    if (outputs_recall(description, &description->job, history))
+        description_update_inputs(description, &description->job);
     job->description.job.node = NULL;
     resize_describe(&submit->submission, &job->description.job);
     return policy_load(&job->policy_file, &job->description.job, &job->policy, error);

@@ -4,6 +4,7 @@
 #include "cli/submit.h"
 #include "estimate/resize.h"
 #include "exec/channel.h"
+#include "monitor/describe_script.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "scheduler/notation.h"
@@ -132,6 +133,7 @@ static bool prepare_start(struct argv *environment, const struct submit *submit,
                           const struct resize *resize) {
     struct start_plan plan = {.tries = resize->tries, .time_sec = submit->submission.directives.time_sec};
     char scontrol[PATH_MAX];
+    TEXT_SET(plan.name, "%s", description_submitted_name(&submit->submission).text);
     if (resize->is_changed[HR_TIME])
         plan.time_sec = resize->tries.of[HR_TIME].amounts[0];
     submit_command_find("scontrol", 0, scontrol);

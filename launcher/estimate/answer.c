@@ -68,7 +68,9 @@ static void print_heading(const struct answer *answer) {
     char input[96] = "";
     if (lookup->step_count == 1 && job->input_bytes)
         snprintf(input, sizeof input, " on %s of input", size_format(job->input_bytes).text);
-    if (forecast->similar_runs == 0)
+    if (forecast->similar_runs == 0 && lookup->news)
+        say("%s: no similar runs, since %s.", job->name, lookup->news);
+    else if (forecast->similar_runs == 0)
         say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use "
             "'headroom import'.",
             job->name);

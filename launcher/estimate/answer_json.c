@@ -92,7 +92,10 @@ static json_t *allocation(const struct answer *answer, const struct estimate *es
     json_object_set_new(object, "extrapolated", extrapolations(forecast->beyond));
     json_object_set_new(object, "last_paying", json_boolean(estimate->last_paying));
     json_object_set_new(object, "verdict", json_string(verdict_words[estimate->verdict.kind]));
-    json_object_set_new(object, "reason", text_if_any(estimate->verdict.judgement));
+    json_object_set_new(object, "reason",
+                        text_if_any(forecast->similar_runs == 0 && answer->lookup->news
+                                        ? answer->lookup->news
+                                        : estimate->verdict.judgement));
     json_object_set_new(object, "request", text_if_any(answer_request(answer, estimate).text));
     json_object_set_new(object, "site_time_limit",
                         known(isinf(answer->form.most_sec) ? 0 : answer->form.most_sec));

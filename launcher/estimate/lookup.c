@@ -1,5 +1,8 @@
 #include "estimate/lookup.h"
+#include "estimate/resize.h"
 #include "history/unvaried.h"
+#include "monitor/describe_outputs.h"
+#include "monitor/describe_script.h"
 #include "monitor/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
@@ -42,6 +45,9 @@ static bool is_same_kind(const char *name, const char *other) {
 
 /* Learns the runs that bear on the last step. */
 static int look_up(struct lookup *lookup, struct error *error) {
+    struct description *step = &lookup->steps[lookup->step_count - 1];
+    if (outputs_recall(step, &step->job, lookup->history))
+        description_update_inputs(step, &step->job);
     struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
     int64_t cursor = 0;
     error_errno(error, -ENOMEM, "cannot make a forecast");
@@ -49,6 +55,7 @@ static int look_up(struct lookup *lookup, struct error *error) {
         return -ENOMEM;
     hr_predictor_set_capacity(lookup->predictor, PREDICTOR_CAPACITY);
     int result = history_candidates(lookup->history, &job, &cursor, learn, lookup, error);
+    lookup->news = lookup->news ? lookup->news : review_news(history_review(lookup->history));
     return result < 0 ? result : 0;
 }
 
@@ -144,17 +151,39 @@ static int add_commands(struct lookup *lookup, const struct script *script, cons
     return result;
 }
 
+/* The job as `submit` would describe it. A folder that is not on this machine only leaves its files unseen.
+ */
+static int add_submission(struct lookup *lookup, const struct script *script,
+                          const struct description_hints *hints, struct error *error) {
+    struct description *step = &lookup->steps[lookup->step_count++];
+    const char *folder = submission_option(&script->submission, "chdir");
+    bool is_elsewhere = folder && chdir(folder) < 0;
+    int result = description_of_submission(step, &script->submission, *hints, script->arguments, error);
+    if (result < 0)
+        return result;
+    resize_describe(&script->submission, &step->job);
+    step->job.folder = is_elsewhere ? folder : step->job.folder;
+    return look_up(lookup, error);
+}
+
+/* The script and its arguments, as a command of `headroom run`. */
+static int add_script_as_command(struct lookup *lookup, const struct script *script,
+                                 const struct description_hints *hints, struct error *error) {
+    CLEANUP(argv_release) struct argv argv = {0};
+    argv_add(&argv, "%s", script->path);
+    argv_add_all(&argv, (const char *const *)script->arguments);
+    return argv.out_of_memory ? error_errno(error, -ENOMEM, "cannot read the script")
+                              : add_step_if_known(lookup, argv.words, hints, error);
+}
+
 int lookup_script(struct lookup *lookup, const struct script *script, const struct description_hints *hints,
                   struct error *error) {
-    char *const argv[] = {(char *)script->path, NULL};
-    struct description_hints named = *hints;
     lookup->shape = script->directives.shape;
-    named.name = hints->name ? hints->name : script->directives.name;
-    int result = lookup_command(lookup, argv, &named, error);
-    if (result < 0 || (result = is_known(lookup)) != 0)
+    int result = add_submission(lookup, script, hints, error);
+    if (result < 0 || lookup->news || (result = is_known(lookup)) != 0)
         return result < 0 ? result : 0;
     struct description whole = lookup->steps[--lookup->step_count];
-    if (!hints->name && (result = add_step_if_known(lookup, argv, hints, error)) == 0)
+    if (!hints->name && (result = add_script_as_command(lookup, script, hints, error)) == 0)
         result = add_commands(lookup, script, whole.job.user, error);
     if (lookup->step_count == 0)
         lookup->steps[lookup->step_count++] = whole;
@@ -176,7 +205,8 @@ struct job_shape lookup_latest_shape(const struct lookup *lookup) {
 
 static int learn_restored(const struct record *record, void *context) {
     struct lookup *lookup = context;
-    return unvaried_visit(record, &lookup->steps->job, learn, lookup);
+    bool is_of_kind = is_same_kind(record->run.job.name, lookup->steps->job.name);
+    return is_of_kind ? 0 : unvaried_visit(record, &lookup->steps->job, learn, lookup);
 }
 
 int lookup_widen(struct lookup *lookup, struct error *error) {

@@ -20,6 +20,7 @@ struct lookup {
     struct job_shape shape;    /* of the whole job, where that is known; lookup_script sets it */
     /* What a script asks for is evidence about the job. A limit that is only being tried out is not. */
     struct hr_request submitted;
+    const char *news; /* why earlier runs of its name do not count; may be NULL */
 };
 
 /* Adds a command as a step. This and the next need `history`, `label`, `queue` and the requests filled in. */

@@ -93,6 +93,10 @@ int script_read(struct script *script, char **argv, struct error *error) {
                                     : 0;
     if (result < 0 || !submission->text)
         return result;
+    static char *const none[] = {NULL};
+    script->arguments = !is_submitted              ? argv + 1
+                        : submission->script_index ? argv + submission->script_index + 1
+                                                   : none;
     script->directives = submission->directives;
     script->path = submission->path ? submission->path : script->directives.name;
     if (split_commands(script, submission->text) < 0)

@@ -9,6 +9,7 @@
 
 struct script {
     const char *path;
+    char *const *arguments; /* they end with NULL */
     struct submission submission;
     struct directives directives;        /* the submission's */
     char *commands[SCRIPT_MAX_COMMANDS]; /* the first logical lines, with their here-documents */

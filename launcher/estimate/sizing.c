@@ -1,4 +1,5 @@
 #include "estimate/sizing.h"
+#include "history/masking.h"
 #include "monitor/assessment.h"
 #include "text/units.h"
 #include <errno.h>
@@ -15,9 +16,10 @@ struct sizer {
     bool is_task;
     struct hr_predictor *predictor; /* with none, both requests are left alone */
     bool was_watched, reads_limit;
+    const char *news; /* why it is a new job; may be NULL */
 };
 
-static void explain(struct sizing *sizing, enum hr_resource resource, double owner) {
+static void explain(struct sizing *sizing, enum hr_resource resource, double owner, const char *news) {
     static const char *const whys[] = {
         [HR_TRIES_NO_GAIN] = "there is little to gain",
         [HR_TRIES_TOO_RISKY] = "less would risk more than it saves",
@@ -40,6 +42,10 @@ static void explain(struct sizing *sizing, enum hr_resource resource, double own
                  asked.text, first.text);
     else
         text_add(text, size, "left at %s: ", asked.text);
+    if (news) {
+        text_add(text, size, "%s", news);
+        return;
+    }
     if (tries->reason == HR_TRIES_TOO_FEW_RUNS) {
         text_add(text, size, "%s similar runs to go by", tries->runs ? "too few" : "no");
         return;
@@ -78,7 +84,7 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
             sizing->tries[resource] = hr_tracker_tries(tracker, resource, &terms);
         else if (tracker && sizer->is_task)
             sizing->tries[resource] = tries_for_unset(tracker, resource, terms);
-        explain(sizing, resource, terms.owner);
+        explain(sizing, resource, terms.owner, sizer->news);
         if (sizing->tries[resource].runs > 0)
             TEXT_ADD(sizing->reasons[resource], "%s", assessment_sources(&forecast).text);
         if (sizing->tries[resource].runs > 0 && resource == HR_MEMORY)
@@ -102,7 +108,8 @@ static void note_watched_run(struct sizer *sizer, const struct hr_run *run) {
 static int learn(const struct record *record, void *context) {
     struct sizer *sizer = context;
     struct hr_run run = record->run;
-    note_watched_run(sizer, &run);
+    if (record->placement && strcmp(record->placement, SUBMITTED_PLACEMENT) == 0)
+        note_watched_run(sizer, &run);
     if (sizer->is_task && (!run.job.name || strcmp(run.job.name, sizer->job->name) != 0))
         return 0;
     if (sizer->is_task && run.status == HR_COMPLETED) {
@@ -120,7 +127,8 @@ static int decide_from_history(struct sizing *sizing, struct history *history, s
         hr_predictor_set_capacity(predictor, PREDICTOR_CAPACITY);
     int result = predictor ? history_candidates(history, sizer.job, &cursor, learn, &sizer, error)
                            : error_errno(error, -ENOMEM, "cannot size the request");
-    sizer.predictor = result < 0 ? NULL : predictor;
+    sizer.news = result < 0 ? NULL : review_news(history_review(history));
+    sizer.predictor = result < 0 || sizer.news ? NULL : predictor;
     int decided = decide(sizing, &sizer, error);
     hr_predictor_destroy(predictor);
     return result < 0 ? result : decided;

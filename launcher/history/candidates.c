@@ -56,6 +56,7 @@ struct candidate_search {
     size_t own_count;
     bool is_brief, counts_own;
     struct repeat_filter filter;
+    struct review *review;
 };
 
 static bool same_text(const char *left, const char *right) {
@@ -69,10 +70,20 @@ static bool is_own_try(const struct hr_job *job, const struct hr_run *run) {
            same_text(hr_job_text(job, HR_ATTR_JOB_ID), hr_job_text(&run->job, HR_ATTR_JOB_ID));
 }
 
+static bool is_candidate(const struct hr_job *job, const struct record *record) {
+    return !same_text(record->run.job.id, job->id) && !record->left_work && !is_own_try(job, &record->run);
+}
+
+static int preview(const struct record *record, void *context) {
+    struct candidate_search *search = context;
+    if (is_candidate(search->job, record))
+        review_add(search->review, record);
+    return 0;
+}
+
 static int offer(const struct record *record, void *context) {
     struct candidate_search *search = context;
-    if (same_text(record->run.job.id, search->job->id) || record->left_work ||
-        is_own_try(search->job, &record->run))
+    if (!is_candidate(search->job, record) || !review_keeps(search->review, record))
         return 0;
     int result = unvaried_visit(record, search->job, search->visit, search->context);
     search->visit_error = result < 0 ? result : 0;
@@ -148,9 +159,14 @@ static int offer_all(struct history *history, const struct visit_cursor *last, s
 
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error) {
-    struct candidate_search search = {job,           visit,
-                                      context,       .is_brief = *cursor == HISTORY_BRIEF_CURSOR,
-                                      history->site, {offer, &search, job}};
+    struct candidate_search search = {job,
+                                      visit,
+                                      context,
+                                      .is_brief = *cursor == HISTORY_BRIEF_CURSOR,
+                                      history->site,
+                                      {offer, &search, job, preview},
+                                      &history->review};
+    history->review = (struct review){job};
     *cursor = search.is_brief ? 0 : *cursor;
     struct visit_cursor last = {*cursor >> 32, (uint32_t)*cursor}, next = {0, (uint32_t)clock_epoch_sec()};
     int result = offer_all(history, &last, &next, &search);
@@ -165,4 +181,8 @@ int history_candidates(struct history *history, const struct hr_job *job, int64_
 
 void history_use_site(struct history *history, const char *folder) {
     history->site = folder;
+}
+
+const struct review *history_review(const struct history *history) {
+    return &history->review;
 }

@@ -4,6 +4,7 @@
 
 #include "history/checkpoint.h"
 #include "history/filter.h"
+#include "history/review.h"
 #include "history/site.h"
 
 struct history;
@@ -24,6 +25,9 @@ void history_close(struct history *history);
 #define HISTORY_BRIEF_CURSOR (-1) /* in place of 0: only the newest few now, and all of them next time */
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
                        record_visitor *visit, void *context, struct error *error);
+
+/* What the latest such call left out as being of another job. */
+const struct review *history_review(const struct history *history);
 
 /* Has history_candidates add runs from the site's history when the user has too few of their own. The string
  * must outlive the history; NULL means none. */

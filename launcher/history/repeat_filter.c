@@ -53,9 +53,11 @@ int repeat_filter_add(const struct packed *packed, void *context) {
     if (result < 0 ||
         (result = repeats_add(&filter->repeats, record, (int64_t)filter->held_count, WANT_NOT)) < 0)
         return result;
+    if (filter->preview)
+        filter->preview(record, filter->context);
     if (result > 0)
         filter->repeats.records[filter->repeats.count - 1].want = want_of(filter->job, &record->run.job);
-    else if (filter->held_count == 0)
+    else if (filter->held_count == 0 && !filter->preview)
         return filter->visit(record, filter->context);
     struct packed copy = {0};
     if (!ARRAY_GROW(filter->held, filter->held_count) || packed_copy(packed, &copy) < 0) {

@@ -62,6 +62,7 @@ struct repeat_filter {
     record_visitor *visit;
     void *context;
     const struct hr_job *job;
+    record_visitor *preview; /* may be NULL; it sees every record before `visit` sees any */
     struct repeats repeats;
     struct packed *held;
     size_t held_count;

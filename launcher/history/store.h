@@ -6,6 +6,7 @@
 #include "history/home.h"
 #include "history/parts.h"
 #include "history/repeat_rows.h"
+#include "history/review.h"
 
 struct history {
     struct home home;
@@ -14,6 +15,7 @@ struct history {
     const struct history_filter *accepted; /* by the query that is under way */
     int timeout_ms;                        /* for a lock, when the database is opened or read */
     const char *site;
+    struct review review;              /* of the latest history_candidates */
     bool has_overlay;                  /* and so must not be folded into */
     size_t damaged_count, newer_count; /* of the runs and files that were skipped */
     struct runfile added;              /* runs on their way into a shared folder */

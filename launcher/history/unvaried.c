@@ -54,12 +54,24 @@ static bool has_entry(const char *fingerprints, const struct hr_attribute *attri
     return false;
 }
 
+static bool has_other_entry(const struct hr_job *earlier, const struct hr_attribute *own) {
+    const char *fingerprints = hr_job_text(earlier, HR_ATTR_UNVARIED);
+    return has_entry(fingerprints, own, NAME_DIGITS) && !has_entry(fingerprints, own, UNVARIED_ENTRY_DIGITS);
+}
+
+bool unvaried_script_differs(const struct hr_job *job, const struct hr_job *earlier) {
+    for (const struct hr_attribute *own = job->extra; own && own < job->extra + job->extra_count; own++)
+        if (!own->text && strncmp(own->key, HR_SCRIPT_PARAMETER, strlen(HR_SCRIPT_PARAMETER)) == 0 &&
+            has_other_entry(earlier, own))
+            return true;
+    return false;
+}
+
 static bool differs(const struct hr_attribute *own, const struct hr_job *earlier) {
     struct hr_attribute theirs;
     if (hr_job_get(earlier, own->key, &theirs))
         return !theirs.text && theirs.number != own->number;
-    const char *fingerprints = hr_job_text(earlier, HR_ATTR_UNVARIED);
-    return has_entry(fingerprints, own, NAME_DIGITS) && !has_entry(fingerprints, own, UNVARIED_ENTRY_DIGITS);
+    return has_other_entry(earlier, own);
 }
 
 uint64_t unvaried_compare(const struct hr_job *job, const struct hr_job *earlier) {

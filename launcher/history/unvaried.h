@@ -22,6 +22,9 @@ bool unvaried_may_apply(const struct hr_job *job);
 /* Returns a bit for each of the job's `extra` for which an earlier run of its kind had another value. */
 uint64_t unvaried_compare(const struct hr_job *job, const struct hr_job *earlier);
 
+/* Whether a number in the job's script has changed from one that had never varied until the earlier run. */
+bool unvaried_script_differs(const struct hr_job *job, const struct hr_job *earlier);
+
 /* Puts fingerprints in place of those numbers of `kept` whose bits, as `compared` counts them, are not in
  * `varied`. It then borrows from the storage. */
 void unvaried_withhold(struct hr_job *kept, const struct hr_job *compared, uint64_t varied,

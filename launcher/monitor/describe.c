@@ -5,13 +5,11 @@
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/machine.h"
-#include "probe/inputs.h"
 #include "probe/node_type.h"
-#include "text/hash.h"
+#include "probe/script_file.h"
 #include "text/secret_names.h"
 #include <errno.h>
 #include <headroom/attributes.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -22,7 +20,6 @@
 enum {
     MAX_NAME_BYTES = 48,
     MAX_VALUE_BYTES = 200,
-    MAX_SCRIPT_BYTES = 65536,
     ROOM_FOR_ALLOCATION = HR_ATTRIBUTE_COUNT - HR_ATTR_COMMAND
 };
 
@@ -34,9 +31,9 @@ struct description_storage {
     struct hr_identity identity;
     struct hr_attribute extra[HR_MAX_PARAMETERS];
     struct inputs inputs;
-    char input_names[INPUTS_MAX_APART][32];
     struct given_parameter parameters[DESCRIPTION_MAX_PARAMETERS];
-    char user[64], node[64], folder[PATH_MAX], script_hash[17];
+    char user[64], node[64], folder[PATH_MAX];
+    struct script_marks marks;
     char given_name[];
 };
 
@@ -96,41 +93,69 @@ static void add_given_parameter(struct hr_job *job, const char *word, struct giv
     hr_job_set(job, &parameter);
 }
 
+struct inputs *description_inputs(const struct description *description) {
+    struct description_storage *storage = description->storage;
+    return storage ? &storage->inputs : NULL;
+}
+
+void description_update_inputs(const struct description *description, struct hr_job *job) {
+    static const char *const names[INPUTS_MAX_APART] = {HR_INPUT_PARAMETER "1", HR_INPUT_PARAMETER "2",
+                                                        HR_INPUT_PARAMETER "3", HR_INPUT_PARAMETER "4"};
+    const struct inputs *inputs = description_inputs(description);
+    uint64_t apart_bytes[COUNT_OF(inputs->apart_bytes)];
+    size_t count = 0;
+    description_set_input_size(job, inputs_bytes(inputs));
+    for (size_t i = 0; inputs->count <= COUNT_OF(apart_bytes) && i < inputs->count; i++)
+        if (inputs->apart_bytes[i] > 0)
+            apart_bytes[count++] = inputs->apart_bytes[i];
+    for (size_t i = 0; count > 1 && count <= INPUTS_MAX_APART && i < count; i++)
+        hr_job_set(job, &(struct hr_attribute){names[i], NULL, (double)apart_bytes[i]});
+    if (inputs->folder_bytes > 0)
+        hr_job_set(job, &(struct hr_attribute){HR_FOLDER_PARAMETER, NULL, (double)inputs->folder_bytes});
+}
+
 /* Those that the command's text does not show. */
-static void add_parameters(struct hr_job *job, struct description_storage *storage,
-                           const struct word_list *given) {
-    const struct inputs *inputs = &storage->inputs;
-    const struct settings_numbers *settings = &inputs->settings;
+static void add_parameters(struct description *description, const struct word_list *given) {
+    struct description_storage *storage = description->storage;
+    struct hr_job *job = &description->job;
+    const struct settings_numbers *settings = &storage->inputs.settings;
     for (size_t i = 0; given && i < given->count && i < DESCRIPTION_MAX_PARAMETERS; i++)
         add_given_parameter(job, given->words[i], &storage->parameters[i]);
-    for (size_t i = 0; inputs->count > 1 && inputs->count <= INPUTS_MAX_APART && i < inputs->count; i++) {
-        TEXT_SET(storage->input_names[i], HR_INPUT_PARAMETER "%zu", i + 1);
-        hr_job_set(job,
-                   &(struct hr_attribute){storage->input_names[i], NULL, (double)inputs->apart_bytes[i]});
-    }
+    description_update_inputs(description, job);
     for (size_t i = 0; i < settings->count && job->extra_count + ROOM_FOR_ALLOCATION < job->extra_capacity;
          i++)
         hr_job_set(job, &(struct hr_attribute){settings->all[i].name, NULL, settings->all[i].number});
+}
+
+static void set_text(struct hr_job *job, const char *key, const char *text) {
+    if (*text)
+        hr_job_set(job, &(struct hr_attribute){key, text});
 }
 
 static void add_script_number(const struct hr_attribute *parameter, void *inputs) {
     settings_add_from_script(parameter, &((struct inputs *)inputs)->settings);
 }
 
+/* The numbers in a script count even if it has arguments. */
 static int identify(struct description_storage *storage, char *const *argv, const char *script) {
-    struct hr_script_visitors visitors = {inputs_add_operand, add_script_number, &storage->inputs};
+    struct hr_script_visitors visitors = {argv ? NULL : inputs_add_operand, add_script_number,
+                                          &storage->inputs};
+    AUTO_FREE char *start = script ? strndup(script, SCRIPT_FILE_MAX_BYTES) : NULL;
     storage->inputs = (struct inputs){0};
-    if (argv)
-        return hr_identify(argv, inputs_add_operand, &storage->inputs, &storage->identity);
-    AUTO_FREE char *start = strndup(script, MAX_SCRIPT_BYTES);
-    return start ? hr_identify_script(start, &visitors, &storage->identity) : -ENOMEM;
+    int result = script && !start ? -ENOMEM : 0;
+    if (start && script_is_for_a_shell(start, NULL))
+        result = hr_identify_script(start, &visitors, &storage->identity);
+    return argv && result == 0 ? hr_identify(argv, inputs_add_operand, &storage->inputs, &storage->identity)
+                               : result;
 }
 
-static void add_script(struct hr_job *job, struct description_storage *storage, const char *script,
-                       bool by_commands) {
-    TEXT_SET(storage->script_hash, "%016" PRIx64, hash_text(script));
-    hr_job_set(job, &(struct hr_attribute){"script_hash", storage->script_hash});
-    if (by_commands)
+static void add_script(struct hr_job *job, struct description_storage *storage, char *const *argv,
+                       const char *script) {
+    struct script_marks *marks = &storage->marks;
+    *marks = script ? script_marks_of(script, NULL) : script_marks_of_command(argv, storage->identity.name);
+    set_text(job, "script_hash", marks->hash);
+    set_text(job, "script_shape", marks->shape);
+    if (!argv)
         hr_job_set(job, &(struct hr_attribute){SCRIPT_OPTIONS, job->arguments});
 }
 
@@ -163,13 +188,11 @@ int description_create(struct description *description, char *const *argv,
         .command = storage->identity.command,
         .folder = without_random_words(getcwd(storage->folder, sizeof storage->folder)),
         .node = *storage->node ? storage->node : NULL,
-        .input_bytes = inputs_bytes(&storage->inputs),
         .extra = storage->extra,
         .extra_capacity = COUNT_OF(storage->extra),
     };
-    if (hints->script)
-        add_script(&description->job, storage, hints->script, !argv);
-    add_parameters(&description->job, storage, hints->parameters);
+    add_script(&description->job, storage, argv, hints->script);
+    add_parameters(description, hints->parameters);
     return result;
 }
 
@@ -184,7 +207,8 @@ int description_of_name(struct description *description, struct description_hint
 void description_set_input_size(struct hr_job *job, uint64_t bytes) {
     uint32_t kept = 0;
     for (size_t i = 0; i < job->extra_count; i++)
-        if (strncmp(job->extra[i].key, HR_INPUT_PARAMETER, strlen(HR_INPUT_PARAMETER)) != 0)
+        if (strncmp(job->extra[i].key, HR_INPUT_PARAMETER, strlen(HR_INPUT_PARAMETER)) != 0 &&
+            strcmp(job->extra[i].key, HR_FOLDER_PARAMETER) != 0)
             job->extra[kept++] = job->extra[i];
     job->extra_count = kept;
     job->input_bytes = bytes;
@@ -197,11 +221,6 @@ static double first_given(double request, double ceiling, double otherwise) {
 static void set_count(struct hr_job *job, const char *key, double count) {
     if (count > 0)
         hr_job_set(job, &(struct hr_attribute){key, NULL, count});
-}
-
-static void set_text(struct hr_job *job, const char *key, const char *text) {
-    if (*text)
-        hr_job_set(job, &(struct hr_attribute){key, text});
 }
 
 void description_set_shape(struct hr_job *job, const struct job_shape *shape) {

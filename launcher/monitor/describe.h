@@ -1,6 +1,7 @@
 /* The one place that fills in a job's attributes: what can be known of it before it starts. */
 #pragma once
 
+#include "probe/inputs.h"
 #include "scheduler/scheduler.h"
 #include "text/options.h"
 
@@ -31,6 +32,11 @@ int description_create(struct description *description, char *const *argv,
 /* The same for a job that is known only by the name in `hints`: it has no command, and no node yet. */
 int description_of_name(struct description *description, struct description_hints hints, struct error *error);
 void description_destroy(struct description *description);
+
+/* The files that the job names, or NULL. After a change to them, description_update_inputs puts their sizes
+ * into the description's job or a copy of it. */
+struct inputs *description_inputs(const struct description *description);
+void description_update_inputs(const struct description *description, struct hr_job *job);
 
 /* In place of the sizes that were found. */
 void description_set_input_size(struct hr_job *job, uint64_t bytes);

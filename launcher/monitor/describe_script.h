@@ -1,9 +1,17 @@
-/* A job script as the subject of a run. `submit` and the job itself both go by this, so that they agree. */
+/* A job script as the subject of a run. `submit`, `predict` and the job itself all go by this, so that they
+ * agree. Its description has digests of the text, and none of the text but the names of its programs. */
 #pragma once
 
 #include "monitor/describe.h"
+#include "scheduler/submission.h"
 
-/* `name` is the job's in the scheduler, and `arguments` are the script's, which end with NULL. The
- * description has a hash of the text as "script_hash", and none of the text but the names of its programs. */
-int description_of_script(struct description *description, const char *name, const char *text,
+/* The hints have the script's text and the job's name. `arguments` are the script's, and end with NULL. */
+int description_of_script(struct description *description, struct description_hints hints,
                           char *const *arguments, struct error *error);
+
+/* The job's name in the scheduler, or the rule or process that a workflow tool's name for it stands for. */
+struct error description_submitted_name(const struct submission *submission);
+
+/* For a job that is yet to be submitted. The hints may give another name, its inputs and its parameters. */
+int description_of_submission(struct description *description, const struct submission *submission,
+                              struct description_hints hints, char *const *arguments, struct error *error);

@@ -77,7 +77,8 @@ static double check_time(struct enforcer *enforcer, double elapsed_sec) {
                      duration_format(own->value).text, own->source,
                      duration_format(enforcer_grace_sec(enforcer)).text);
     } else if (sampler->effective.on_overrun == OVERRUN_KILL && own->value > 0 &&
-               own->value == sampler->effective.of[HR_TIME].least.value && sampler->is_warned[HR_TIME] &&
+               own->value == sampler->effective.of[HR_TIME].least.value &&
+               sampler_is_sure_of_warning(sampler, HR_TIME) &&
                sampler->forecast.time_risk.chance >= OVERRUN_CERTAIN_CHANCE) {
         enforcer_end(enforcer, HR_TIMEOUT);
         sampler_note(sampler, VOLUME_ALWAYS, "kill",

@@ -3,6 +3,7 @@
 #include "history/history.h"
 #include "history/masking.h"
 #include "history/unvaried.h"
+#include "monitor/describe_outputs.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <math.h>
@@ -45,11 +46,13 @@ struct concealed {
 
 struct history_worker {
     struct sampler *sampler;
-    const struct hr_job *job;
+    struct hr_job *job;
+    const struct description *description; /* NULL once its outputs have been recalled */
     const char *site_folder;
     pthread_mutex_t predictor_lock; /* also guards is_settled and varied */
     pthread_mutex_t publish_lock;   /* also guards is_final: no checkpoint may follow the final record */
     uint64_t varied;                /* see unvaried_compare */
+    const char *news;               /* why it is a new job, by the first look-up */
     bool is_settled, has_looked, is_final, has_reported, is_disabled;
     int64_t cursor;
     uint64_t checkpoint_due_bytes;
@@ -58,13 +61,14 @@ struct history_worker {
     struct concealed concealed[]; /* for a checkpoint, and for the final record */
 };
 
-struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
-                                             const char *site_folder) {
+struct history_worker *history_worker_create(struct sampler *sampler, struct hr_job *job,
+                                             const struct description *description, const char *site_folder) {
     struct history_worker *worker = malloc(sizeof *worker + 2 * sizeof *worker->concealed);
     if (!worker)
         return NULL;
     *worker = (struct history_worker){sampler,
                                       job,
+                                      description,
                                       site_folder,
                                       PTHREAD_MUTEX_INITIALIZER,
                                       PTHREAD_MUTEX_INITIALIZER,
@@ -102,9 +106,27 @@ static int learn(const struct record *record, void *context) {
         return 0;
     history_worker_claim(worker);
     int result = worker->is_settled ? 0 : hr_predictor_learn(worker->sampler->predictor, &record->run);
-    worker->varied |= unvaried_compare(worker->job, &record->run.job);
     history_worker_release(worker);
     return result;
+}
+
+static void recall_outputs(struct history_worker *worker, struct history *history) {
+    if (worker->description && outputs_recall(worker->description, worker->job, history)) {
+        history_worker_claim(worker);
+        description_update_inputs(worker->description, worker->job);
+        if (!worker->is_settled)
+            hr_tracker_set_inputs(worker->sampler->tracker, worker->job);
+        history_worker_release(worker);
+    }
+    worker->description = NULL;
+}
+
+/* The first look-up may be a brief one, which has the newest runs of the job's name. */
+static void take_review(struct history_worker *worker, const struct review *review) {
+    history_worker_claim(worker);
+    worker->varied |= review->varied;
+    worker->news = worker->has_looked ? NULL : review_news(review);
+    history_worker_release(worker);
 }
 
 static int look_up(struct history_worker *worker, struct error *error) {
@@ -112,9 +134,11 @@ static int look_up(struct history_worker *worker, struct error *error) {
     int result = history_open(&history, error);
     if (result < 0)
         return result;
+    recall_outputs(worker, history);
     if (worker->site_folder)
         history_use_site(history, worker->site_folder);
     result = history_candidates(history, worker->job, &worker->cursor, learn, worker, error);
+    take_review(worker, history_review(history));
     history_close(history);
     return result;
 }
@@ -193,6 +217,8 @@ static bool task_join(struct history_task *task, double patience_sec) {
     task->worker->has_looked |= task->looks_up;
     fd_close(&task->done_fd);
     free(task->copy);
+    if (task->looks_up && task->worker->news && task->worker->sampler->effective.action >= ACTION_WARN)
+        sampler_note(task->worker->sampler, VOLUME_NORMAL, "new_job", "%s", task->worker->news);
     if (task->result < 0)
         report_once(task->worker, task->error.text);
     return true;

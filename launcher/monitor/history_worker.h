@@ -5,13 +5,14 @@
 #pragma once
 
 #include "history/checkpoint.h"
+#include "monitor/describe.h"
 #include "monitor/sampler.h"
 
 struct history_worker;
 
 /* `site_folder` may be NULL. The job must outlive the worker. Returns NULL if memory runs out. */
-struct history_worker *history_worker_create(struct sampler *sampler, const struct hr_job *job,
-                                             const char *site_folder);
+struct history_worker *history_worker_create(struct sampler *sampler, struct hr_job *job,
+                                             const struct description *description, const char *site_folder);
 
 /* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.
  */

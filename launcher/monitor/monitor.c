@@ -54,8 +54,8 @@ int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]
     deadline_init(&monitor->deadline, &plan->allocation);
     effective_limits_resolve(&effective, &plan->limits, plan->policy, &plan->allocation, enclosing);
     if (sampler_init(&monitor->sampler, &plan->job, &effective, &monitor->probe, &monitor->journal) < 0 ||
-        !(monitor->worker =
-              history_worker_create(&monitor->sampler, &plan->job, policy_site_history(plan->policy))))
+        !(monitor->worker = history_worker_create(&monitor->sampler, &plan->job, plan->description,
+                                                  policy_site_history(plan->policy))))
         return -ENOMEM;
     monitor->sampler.start_sec -= age_sec;
     take_place(monitor);
@@ -241,6 +241,8 @@ void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
     monitor_stop(monitor);
     history_worker_settle(monitor->worker);
     verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+    if (monitor->plan.description)
+        outputs_note(monitor->plan.description, &monitor->record, &monitor->outputs);
     history_worker_conceal(monitor->worker, &monitor->record);
     struct hr_run *run = &monitor->record.run;
     double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);

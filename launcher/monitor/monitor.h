@@ -4,6 +4,7 @@
 #pragma once
 
 #include "monitor/deadline.h"
+#include "monitor/describe_outputs.h"
 #include "monitor/history_worker.h"
 #include "monitor/presence.h"
 #include "monitor/verdict.h"
@@ -19,8 +20,9 @@ struct monitor_plan {
     bool uses_history;
     /* With a place, the record is this node's part. With none, any other node of the job goes unseen. */
     struct node_place place;
-    bool is_other_node; /* the first follows the time limit, and learns from history */
-    const char *host;   /* NULL or "" for the machine's own name */
+    bool is_other_node;                    /* the first follows the time limit, and learns from history */
+    const char *host;                      /* NULL or "" for the machine's own name */
+    const struct description *description; /* of `job`, if its files can be reached from here; else NULL */
 };
 
 struct monitor {
@@ -39,7 +41,8 @@ struct monitor {
     double ignore_events_until_sec;
     double unseen_stop_sec; /* how long this process was just stopped for */
     struct packed merged;   /* all the nodes' parts, once monitor_gather has them */
-    struct journal journal; /* last: its arrays are not cleared */
+    struct journal journal; /* from its arrays on, nothing is cleared */
+    struct noted_outputs outputs;
 };
 
 #define MONITOR_MAX_SOURCES 2

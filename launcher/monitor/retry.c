@@ -185,8 +185,9 @@ bool retry_is_doomed(const struct sampler *sampler, enum hr_resource resource, d
     struct hr_range range = hr_forecast_range(&sampler->forecast, resource);
     double run_sec = sampler->sampled_sec;
     bool is_costly = risk.chance * risk.at_sec > CAUTION * run_sec + RESTART_SEC;
-    return sampler->is_warned[resource] && ((risk.chance >= SURE_CHANCE && range.p10 > limit) ||
-                                            (risk.chance >= LEAST_CHANCE && range.p50 > limit && is_costly));
+    return sampler_is_sure_of_warning(sampler, resource) &&
+           ((risk.chance >= SURE_CHANCE && range.p10 > limit) ||
+            (risk.chance >= LEAST_CHANCE && range.p50 > limit && is_costly));
 }
 
 static int hold(const struct retry *retry, const struct retry_cause *cause, const char *why,

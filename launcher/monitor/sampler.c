@@ -105,6 +105,10 @@ static enum volume choose_volume(struct sampler *sampler, const struct hr_change
     return VOLUME_NORMAL;
 }
 
+bool sampler_is_sure_of_warning(const struct sampler *sampler, enum hr_resource resource) {
+    return sampler->is_warned[resource] && !(resource == HR_TIME && sampler->forecast.progress_total > 0);
+}
+
 #define WARNING_KIND(constant, name, ...) name "_warning",
 
 const char *sampler_warning_kind(enum hr_resource resource) {
@@ -315,6 +319,7 @@ void sampler_finish(struct sampler *sampler) {
     tell_waiting_warning(sampler);
     double now_sec = sampler_elapsed_sec(sampler);
     const struct reading *reading = probe_sample(sampler->probe, true);
+    sampler->output.has_ended = true;
     /* The job's memory is gone by now, which says nothing of what it needed at its end. */
     observe(sampler, reading, now_sec, MAX(reading->recent_peak_bytes, sampler->last_need_bytes));
 }

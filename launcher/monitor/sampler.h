@@ -74,6 +74,10 @@ void sampler_step(struct sampler *sampler);
 /* Forecasts, decides and applies with no new sample, as before the start. */
 void sampler_decide(struct sampler *sampler);
 
+/* Whether a warning stands that may be acted on before the limit. One of time that goes by a printed counter
+ * may not, since text can say anything. */
+bool sampler_is_sure_of_warning(const struct sampler *sampler, enum hr_resource resource);
+
 /* Such as "memory_warning". */
 const char *sampler_warning_kind(enum hr_resource resource);
 

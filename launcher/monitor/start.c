@@ -45,6 +45,7 @@ static void describe(struct supervisor *supervisor) {
     if (config->owner.time_sec > 0)
         hr_job_set(job, &(struct hr_attribute){"owner_walltime", NULL, config->owner.time_sec});
     plan->job = *job;
+    plan->description = &supervisor->description;
     plan->limits = config->limits;
     plan->policy = &supervisor->policy;
     plan->uses_history = true;

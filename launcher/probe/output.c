@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "text/units.h"
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -20,6 +21,7 @@
 
 /* A job may redirect its own output, so some of its processes are looked at, ever less often. */
 #define SEARCHED_PROCESSES 8
+#define SEARCHED_DESCRIPTORS 24
 #define LEAST_SEARCH_SEC 0.2
 #define MOST_SEARCH_SEC 60.0
 
@@ -91,8 +93,10 @@ static void find_log(struct output_probe *output, bool is_all_new, double now_se
     struct output_file *file = output->log_path && stat_regular(output->log_path, 0, &status)
                                    ? find_or_add(output, &status, is_all_new, now_sec)
                                    : NULL;
-    if (file && !file->path)
-        file->path = strdup(output->log_path);
+    if (!file)
+        return;
+    file->is_named = true;
+    file->path = file->path ? file->path : strdup(output->log_path);
 }
 
 void output_probe_skip_existing(struct output_probe *output) {
@@ -102,10 +106,8 @@ void output_probe_skip_existing(struct output_probe *output) {
             statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) == 0 &&
             S_ISREG(status.stx_mode);
         struct output_file *file = is_regular ? find_or_add(output, &status, false, 0) : NULL;
-        if (!file)
-            continue;
-        file->is_inherited = true;
-        snprintf(file->link, sizeof file->link, "/proc/self/fd/%d", fd);
+        if (file)
+            snprintf(file->link, sizeof file->link, "/proc/self/fd/%d", fd);
     }
     find_log(output, false, 0);
 }
@@ -125,18 +127,33 @@ static bool is_ours(pid_t pid) {
     return process_read(pid, "status", status, sizeof status) > 0 && file_field(status, "Uid") == geteuid();
 }
 
+static void follow_descriptor(struct output_probe *output, pid_t pid, int fd, double now_sec) {
+    char link[sizeof output->files->link];
+    struct statx status, other;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    if (!stat_regular(link, AT_STATX_DONT_SYNC, &status) || !is_ours(pid))
+        return;
+    struct output_file *file =
+        find_or_add(output, &status, is_all_from_job(output, pid, fd, &status), now_sec);
+    if (file && locate(file, &other) != file->link)
+        memcpy(file->link, link, sizeof link);
+}
+
+/* The mode of a descriptor's link shows whether it is open for writing. Neither call asks a file server. */
+static bool writes_log(pid_t pid, int fd) {
+    char link[32], path[PATH_MAX];
+    struct stat status;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[MAX(length, 0)] = '\0';
+    return (fnmatch("*.log", basename(path), 0) == 0 || fnmatch("log.*", basename(path), 0) == 0) &&
+           lstat(link, &status) == 0 && status.st_mode & S_IWUSR;
+}
+
 static void search_process(struct output_probe *output, pid_t pid, double now_sec) {
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        char link[sizeof output->files->link];
-        struct statx status, other;
-        snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-        if (!stat_regular(link, AT_STATX_DONT_SYNC, &status) || !is_ours(pid))
-            continue;
-        struct output_file *file =
-            find_or_add(output, &status, is_all_from_job(output, pid, fd, &status), now_sec);
-        if (file && locate(file, &other) != file->link)
-            memcpy(file->link, link, sizeof link);
-    }
+    for (int fd = STDOUT_FILENO; fd < SEARCHED_DESCRIPTORS; fd++)
+        if (fd <= STDERR_FILENO || writes_log(pid, fd))
+            follow_descriptor(output, pid, fd, now_sec);
 }
 
 static void search(struct output_probe *output, const struct probe *probe, double now_sec) {
@@ -191,34 +208,6 @@ static void read_new_text(struct output_file *file, struct file_range all, struc
     file->credit_bytes = fmax(file->credit_bytes - new_bytes, 0);
 }
 
-static bool prints_to(pid_t pid, const struct output_file *file) {
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        char link[sizeof file->link];
-        struct statx status;
-        snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-        if (stat_regular(link, AT_STATX_DONT_SYNC, &status) && is_same_file(file, &status))
-            return true;
-    }
-    return false;
-}
-
-/* make and workflow tools print their own progress into the log that their jobs inherit. A shell that only
- * waits for the job writes nothing. The first call finds the sharers. */
-static bool may_be_from_caller(struct output_file *file) {
-    bool is_first = file->offset == file->first_offset && !file->sharers[0];
-    struct process_stat stat = {.parent = getppid()};
-    for (size_t i = 0;
-         file->is_inherited && is_first && i < OUTPUT_MAX_SHARERS && prints_to(stat.parent, file); i++)
-        if (process_stat_read(file->sharers[i] = stat.parent, &stat) < 0)
-            break;
-    struct process_io io = {0};
-    for (size_t i = 0; i < OUTPUT_MAX_SHARERS && file->sharers[i]; i++)
-        process_add_io(file->sharers[i], &io);
-    bool has_written = !is_first && io.written_bytes > file->sharers_wrote_bytes;
-    file->sharers_wrote_bytes = io.written_bytes;
-    return has_written;
-}
-
 static void remember_path(struct output_file *file) {
     char path[PATH_MAX];
     ssize_t length = file->path ? -1 : readlink(file->link, path, sizeof path);
@@ -233,7 +222,7 @@ static bool is_rewritten(const struct output_file *file, const struct statx *sta
             seconds_of(status->stx_mtime) != file->modified_sec);
 }
 
-static void read_file(struct output_probe *output, unsigned stream, double now_sec,
+static void read_file(struct output_probe *output, const struct probe *probe, unsigned stream, double now_sec,
                       struct hr_tracker *tracker) {
     struct output_file *file = &output->files[stream];
     struct statx status;
@@ -248,13 +237,15 @@ static void read_file(struct output_probe *output, unsigned stream, double now_s
     }
     file->credit_bytes =
         fmin(file->credit_bytes + CREDIT_BYTES_PER_SEC * (now_sec - file->read_sec), FIRST_CREDIT_BYTES);
-    if (status.stx_size > file->offset && may_be_from_caller(file))
-        file->offset = status.stx_size;
     AUTO_CLOSE int fd = status.stx_size > file->offset ? open_checked(file, name) : -1;
-    if (fd >= 0) {
+    struct new_text text = {
+        fd,      file->device,     file->inode, file->offset, status.stx_size - file->offset,
+        now_sec, output->has_ended};
+    if (fd >= 0 && !file->is_named && other_writers_check(&file->others, probe, &text)) {
+        file->first_offset = file->offset = status.stx_size;
+    } else if (fd >= 0) {
         double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;
         struct hr_output piece = {fmax(now_sec - age_sec, file->read_sec), .stream = stream};
-
         read_new_text(file, (struct file_range){fd, file->offset, status.stx_size, piece}, tracker);
         file->offset = status.stx_size;
         file->grown_sec = now_sec;
@@ -271,7 +262,7 @@ void output_probe_read(struct output_probe *output, const struct probe *probe, d
     search(output, probe, now_sec);
     for (unsigned stream = 0; stream < HR_MAX_STREAMS; stream++)
         if (output->files[stream].inode)
-            read_file(output, stream, now_sec, tracker);
+            read_file(output, probe, stream, now_sec, tracker);
     double taken_sec = clock_monotonic_sec() - began_sec;
     output->next_read_sec = taken_sec > SLOW_SEC ? now_sec + SLOW_REST_FACTOR * taken_sec : 0;
 }
@@ -282,6 +273,7 @@ static bool find_error_in(const struct output_file *file, struct hr_memory_error
     AUTO_CLOSE int fd = name ? open_checked(file, name) : -1;
     /* Another node may have written the end, which only an open file is sure to show. */
     off_t end = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
+    end = file->others.was_seen ? MIN(end, (off_t)file->offset) : end;
     off_t from = MAX(end - HR_MEMORY_ERROR_BYTES, end < (off_t)file->offset ? 0 : (off_t)file->first_offset);
     AUTO_FREE char *text = end > from ? malloc((size_t)(end - from)) : NULL;
     ssize_t got = text ? pread(fd, text, (size_t)(end - from), from) : 0;

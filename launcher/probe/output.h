@@ -1,12 +1,10 @@
-/* Reads what a job appends to its stdout and stderr where they are regular files, and to a log that its user
- * names. A file is open only while it is read: a descriptor that stayed open would keep a deleted file's
- * space, and its folder on NFS, from the job. */
+/* Reads what a job appends to its stdout and stderr where they are regular files, to the logs that it opens,
+ * and to a log that its user names. A file is open only while it is read: a descriptor that stayed open would
+ * keep a deleted file's space, and its folder on NFS, from the job. */
 #pragma once
 
-#include "probe/probe.h"
+#include "probe/other_writers.h"
 #include <headroom/output.h>
-
-#define OUTPUT_MAX_SHARERS 6
 
 struct output_file {
     uint64_t device, inode;        /* an inode of 0 marks a free slot */
@@ -16,11 +14,8 @@ struct output_file {
     double modified_sec;           /* since the epoch */
     double read_sec, grown_sec;    /* on the job's clock */
     double credit_bytes;           /* how much may be read now */
-    /* Of a file that came from our caller: those of our ancestors that have it too, and their writes so far.
-     */
-    bool is_inherited;
-    pid_t sharers[OUTPUT_MAX_SHARERS];
-    uint64_t sharers_wrote_bytes;
+    bool is_named;                 /* by the user, so that whoever writes it speaks for the job */
+    struct other_writers others;
 };
 
 /* Zeroed, it reads nothing. */
@@ -31,6 +26,7 @@ struct output_probe {
     struct output_file files[HR_MAX_STREAMS];
     double next_search_sec, next_read_sec;
     pid_t searched_pid;
+    bool has_ended; /* set by the caller before the last reading */
 };
 
 /* For a job that has not started, and will have this process's stdout and stderr. What those and the log hold

@@ -97,8 +97,10 @@ static void print_place(const struct record *record, const struct terminal *term
         const char *noun = row ? row->noun : attribute->key;
         bool is_said = row == hr_attribute_describe(HR_ATTR_JOB_ID) &&
                        text_is(record->scheduler_job, attribute->text ? attribute->text : "");
-        if (!is_said && row != hr_attribute_describe(HR_ATTR_UNVARIED) &&
-            (row != hr_attribute_describe(HR_ATTR_TRY) || attribute->number > 0))
+        bool is_digest = row == hr_attribute_describe(HR_ATTR_UNVARIED) ||
+                         row == hr_attribute_describe(HR_ATTR_OUTPUTS) ||
+                         row == hr_attribute_describe(HR_ATTR_SCRIPT_SHAPE);
+        if (!is_said && !is_digest && (row != hr_attribute_describe(HR_ATTR_TRY) || attribute->number > 0))
             add_if(line, true, "%s %s", noun,
                    attribute->text ? attribute->text : number_format(row, attribute->number).text);
     }

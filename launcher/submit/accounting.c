@@ -34,7 +34,7 @@
 /* Free text comes last, since it may hold the separator. */
 #define FIELDS                                                                                               \
     "State,Start,JobID,JobIDRaw,Cluster,User,Account,QOS,Partition,ExitCode,Submit,Elapsed,Timelimit,NCPUS," \
-    "NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,JobName,SubmitLine"
+    "NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,JobName,WorkDir,SubmitLine"
 
 struct accounting {
     struct history *history;

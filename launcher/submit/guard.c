@@ -142,8 +142,9 @@ static void await_record(struct guard *guard) {
 static void start_monitor(struct guard *guard) {
     pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
     if (pid == 0)
-        script_monitor_run(guard->monitor_fd, guard->script.pid, guard->launch.argv, &guard->retry,
-                           guard->reserve.fd >= 0 ? RESERVE_BYTES : 0);
+        script_monitor_run(guard->monitor_fd,
+                           &(struct watched_script){guard->script.pid, guard->launch.argv, guard->plan.name},
+                           &guard->retry, guard->reserve.fd >= 0 ? RESERVE_BYTES : 0);
     if (pid > 0)
         pid_list_add(&guard->probe.tree.excluded, pid);
     receive_cause(guard, MONITOR_MSEC, &(struct retry_cause){0});

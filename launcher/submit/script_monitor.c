@@ -4,7 +4,9 @@
 #include "monitor/memory_error.h"
 #include "monitor/target.h"
 #include "os/cleanup.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/environment.h"
 #include "scheduler/script_text.h"
 #include <fcntl.h>
 #include <math.h>
@@ -16,11 +18,19 @@
 
 #define STEP_REFUSAL "srun: error: Unable to create step"
 
+/* The script waits this long for its forecast. */
+#define LOOKUP_WAIT_SEC 2.0
+
+/* A shorter gap in this process's time may come from a busy node. */
+#define LEAST_SUSPENSION_SEC 0.5
+
 struct script_monitor {
     struct monitor *monitor;
     const struct retry *retry;
     struct script_ending ending;
-    int channel;
+    struct description description;
+    int channel, errors_fd;
+    off_t errors_start; /* what the file held before is not this attempt's */
     bool has_told, reads_limit;
     struct hr_attribute attributes[RECORD_MAX_ATTRIBUTES];
 };
@@ -74,8 +84,18 @@ static void note_limit_use(struct script_monitor *own, const char *reason) {
         tell(own, &cause);
 }
 
+/* Slurm suspends all of a job's processes, this one too, and moves the job's deadline by as long. */
+static void discount_suspension(struct monitor *monitor) {
+    struct sampler *sampler = &monitor->sampler;
+    if (monitor->unseen_stop_sec < LEAST_SUSPENSION_SEC)
+        return;
+    sampler->stopped_sec += monitor->unseen_stop_sec;
+    sampler->deadline_sec += sampler->deadline_sec > 0 ? monitor->unseen_stop_sec : 0;
+}
+
 static bool on_wake(struct monitor_client *client) {
     struct script_monitor *own = client->context;
+    discount_suspension(own->monitor);
     if (client->sources[1].revents) {
         client->sources[1].events = 0;
         note_limit_use(own, "one of its programs goes by the memory limit that headroom asked for");
@@ -114,19 +134,26 @@ static int watch_limit_reads(pid_t script, const struct subject *subject) {
     return inotify_add_watch(fd, path, IN_CLOSE_NOWRITE) < 0 ? -1 : fd_take(&fd);
 }
 
-/* Only the job's errors show that Slurm refused a step which some program of it started. */
-static bool had_step_refused(int errors_fd) {
-    static char text[64 << 10];
+static off_t size_of_errors(const struct script_monitor *own) {
     struct stat status;
-    off_t size = fstat(errors_fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-    ssize_t length = size ? pread(errors_fd, text, sizeof text, MAX(size - (off_t)sizeof text, 0)) : 0;
-    return length > 0 && memmem(text, (size_t)length, STEP_REFUSAL, strlen(STEP_REFUSAL));
+    return fstat(own->errors_fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+/* Only the job's errors show that Slurm refused a step which some program of it started. The job's id tells
+ * that from a quotation. */
+static bool had_step_refused(const struct script_monitor *own) {
+    static char text[64 << 10];
+    char refusal[128];
+    TEXT_SET(refusal, STEP_REFUSAL " for job %s:", environment_text("SLURM_JOB_ID"));
+    off_t size = size_of_errors(own), from = MAX(size - (off_t)sizeof text, own->errors_start);
+    ssize_t length = size > from ? pread(own->errors_fd, text, sizeof text, from) : 0;
+    return length > 0 && memmem(text, (size_t)length, refusal, strlen(refusal));
 }
 
 /* The runtime of a step reads the limit of another cgroup, so its heap is known only by how it fails. */
-static void check_ending(struct script_monitor *own, int errors_fd) {
+static void check_ending(struct script_monitor *own) {
     const struct monitor *monitor = own->monitor;
-    if (had_step_refused(errors_fd))
+    if (had_step_refused(own))
         note_limit_use(own, "Slurm refused one of its steps with the memory that headroom asked for");
     else if (monitor->record.is_memory_error && monitor->sampler.memory_error.setting &&
              memory_error_given_bytes(&monitor->sampler.memory_error, &monitor->plan.job) == 0)
@@ -141,42 +168,59 @@ static void record_limit_use(struct script_monitor *own) {
     hr_job_set(job, &(struct hr_attribute){"reads_limit", NULL, 1});
 }
 
-static struct monitor *attach(pid_t script, char **argv, const struct retry *retry, struct policy *policy) {
-    const struct allocation *job = &retry->job;
+static struct monitor *attach(struct script_monitor *own, const struct watched_script *script,
+                              struct policy *policy) {
+    const struct retry *retry = own->retry;
+    struct hr_job *job = &own->description.job;
     struct policy_file policy_file = {0};
-    struct description description;
     struct error ignored;
     size_t length;
-    AUTO_CLOSE int fd = open(argv[0], O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(script->argv[0], O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *text = script_text_read_exact(fd, &length);
-    if (!text || description_of_script(&description, job->name, text, argv + 1, &ignored) < 0)
+    struct description_hints hints = {script->name, .script = text};
+    if (!text || description_of_script(&own->description, hints, script->argv + 1, &ignored) < 0)
         return NULL;
-    description_add_allocation(&description.job, job);
-    description.job.requested_sec = isinf(retry->limits[HR_TIME]) ? 0 : retry->limits[HR_TIME];
-    tries_describe(&retry->tries, job, &description.job);
-    if (policy_load(&policy_file, &description.job, policy, &ignored) < 0)
+    description_add_allocation(job, &retry->job);
+    job->requested_sec = isinf(retry->limits[HR_TIME]) ? 0 : retry->limits[HR_TIME];
+    tries_describe(&retry->tries, &retry->job, job);
+    if (policy_load(&policy_file, job, policy, &ignored) < 0)
         return NULL;
     policy->of[POLICY_MAX_MEMORY].number = policy->of[POLICY_MAX_TIME].number = 0;
-    return monitor_attach(&(struct monitor_plan){
-        find_subject(script), description.job, {0}, *job, policy, .uses_history = true});
+    return monitor_attach(&(struct monitor_plan){find_subject(script->pid),
+                                                 *job,
+                                                 {0},
+                                                 retry->job,
+                                                 policy,
+                                                 .uses_history = true,
+                                                 .description = &own->description});
+}
+
+/* The record's first forecast is then the one that `submit` and `predict` give. */
+static void forecast_before_start(struct monitor *monitor) {
+    history_worker_look_up(monitor->worker, LOOKUP_WAIT_SEC);
+    hr_tracker_forecast(monitor->sampler.tracker, &monitor->sampler.forecast);
+    monitor->plan.job.start_sec = clock_epoch_sec();
+    monitor->sampler.start_sec = clock_monotonic_sec();
 }
 
 /* A thread may be stuck on the history's file system, so nothing is cleaned up. */
-void script_monitor_run(int channel, pid_t script, char **argv, const struct retry *retry,
+void script_monitor_run(int channel, const struct watched_script *script, const struct retry *retry,
                         uint64_t reserve_bytes) {
     struct policy policy;
-    int errors_fd = open("/proc/self/fd/2", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    descriptors_keep_only((int[]){channel, errors_fd}, 2);
+    struct script_monitor own = {
+        .retry = retry, .channel = channel, open("/proc/self/fd/2", O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    own.errors_start = size_of_errors(&own);
+    descriptors_keep_only((int[]){channel, own.errors_fd}, 2);
     descriptors_reserve_standard();
-    struct script_monitor own = {attach(script, argv, retry, &policy), retry, .channel = channel};
-    struct monitor *monitor = own.monitor;
+    struct monitor *monitor = own.monitor = attach(&own, script, &policy);
     if (!monitor)
         _exit(1);
     monitor->record.placement = "submitted";
     monitor->probe.first.need_bytes = reserve_bytes;
     monitor->deadline.asks = false;
+    forecast_before_start(monitor);
     monitor_read_output(monitor, NULL);
-    int reads_fd = watch_limit_reads(script, &monitor->plan.subject);
+    int reads_fd = watch_limit_reads(script->pid, &monitor->plan.subject);
     send(channel, &(struct retry_cause){0}, sizeof(struct retry_cause), MSG_NOSIGNAL);
     monitor_run(monitor,
                 &(struct monitor_client){{{channel, POLLIN}, {reads_fd, POLLIN}}, on_wake, on_sample, &own});
@@ -184,7 +228,7 @@ void script_monitor_run(int channel, pid_t script, char **argv, const struct ret
         sampler_note(&monitor->sampler, VOLUME_SILENT, "requeue", "%s", own.ending.requeue.text);
     monitor_judge(monitor, &own.ending.outcome);
     if (!*own.ending.requeue.text)
-        check_ending(&own, errors_fd);
+        check_ending(&own);
     if (own.reads_limit)
         record_limit_use(&own);
     monitor_store(monitor);

@@ -12,6 +12,12 @@ struct script_ending {
     struct error requeue; /* empty unless the job was requeued */
 };
 
-/* `argv` is the script and its arguments. `reserve_bytes` of the job's memory are not its own. */
-_Noreturn void script_monitor_run(int channel, pid_t script, char **argv, const struct retry *retry,
+struct watched_script {
+    pid_t pid;
+    char **argv; /* the script and its arguments */
+    const char *name;
+};
+
+/* `reserve_bytes` of the job's memory are not its own. */
+_Noreturn void script_monitor_run(int channel, const struct watched_script *script, const struct retry *retry,
                                   uint64_t reserve_bytes);

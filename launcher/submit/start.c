@@ -101,6 +101,7 @@ static void put_commands(FILE *out, const struct start_plan *plan) {
     fprintf(out, "  exec \"$headroom_program\" " GUARD_STAGE " '%s' %.0f", tries_format(&plan->tries, 0).text,
             plan->time_sec);
     script_text_put_quoted(out, " ", plan->commands);
+    script_text_put_quoted(out, " ", plan->name);
     fputs(" <(printf '%s\\0' \"${headroom_variables[@]}\") \"${headroom_words[@]}\" 2>&8\n", out);
     put_fallback_requeue(out, plan);
     fputs("unset headroom_{program,holder,words,variables} " START_VARIABLE " BASH_ENV\n"
@@ -154,7 +155,7 @@ void start_restore_variables(void) {
 }
 
 char **start_resume(char **words, struct start_plan *plan) {
-    enum { TRIES, TIME, COMMANDS, VARIABLES, BASH };
+    enum { TRIES, TIME, COMMANDS, NAME, VARIABLES, BASH };
     char **script = words;
     while (*script && (script <= words + BASH || fnmatch("*/slurm_script", *script, 0) != 0))
         script++;
@@ -163,6 +164,7 @@ char **start_resume(char **words, struct start_plan *plan) {
     tries_parse(&plan->tries, words[TRIES]);
     plan->time_sec = notation_amount(words[TIME]);
     TEXT_SET(plan->commands, "%s", words[COMMANDS]);
+    TEXT_SET(plan->name, "%s", words[NAME]);
     if (!load_environment(words[VARIABLES])) {
         unsetenv("BASH_ENV");
         unsetenv(START_VARIABLE);

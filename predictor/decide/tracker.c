@@ -38,6 +38,20 @@ void hr_tracker_set_limits(struct hr_tracker *tracker, const struct hr_limits *l
     tracker->state.cached.valid = false;
 }
 
+void hr_tracker_set_inputs(struct hr_tracker *tracker, const struct hr_job *job) {
+    struct job_state *state = &tracker->state;
+    uint32_t kept = 0;
+    for (size_t i = 0; i < state->job.extra_count; i++) {
+        struct hr_attribute own = state->job.extra[i], given;
+        if (hr_job_get(job, own.key, &given))
+            state->job.extra[kept++] = (struct hr_attribute){own.key, own.text, given.number};
+    }
+    state->job.extra_count = kept;
+    state->job.input_bytes = job->input_bytes;
+    state->traits = hr_traits_of(&state->job, state->parameters);
+    hr_forecast_search(state);
+}
+
 void hr_tracker_observe(struct hr_tracker *tracker, const struct hr_sample *sample) {
     struct job_state *state = &tracker->state;
     struct recording *recording = &state->recording;

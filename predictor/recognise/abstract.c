@@ -20,8 +20,8 @@ static void add_quantity(const char *number, struct hr_text *out) {
     const char *at = number + strspn(number, "0");
     if (!strspn(at, HR_DIGITS))
         hr_text_add(out, *at == '.' ? ".#" : "#");
-    for (; *at >= '0' && *at <= '9'; at++)
-        hr_text_add(out, "#");
+    for (const char *end = number + hr_digits_length(number); at < end; at++)
+        hr_text_add(out, strchr(HR_DIGITS, *at) ? "#" : "");
     hr_text_add(out, at + strspn(at, HR_DIGITS "."));
 }
 
@@ -35,7 +35,8 @@ static void add_without_digits(const char *word, struct hr_text *out) {
 }
 
 static bool is_quantity(const char *word) {
-    const char *unit = word + strspn(word, HR_DIGITS ".");
+    const char *unit = word + hr_digits_length(word);
+    unit += strspn(unit, HR_DIGITS ".");
     return strspn(word, HR_DIGITS) && strlen(unit) <= 3 && !unit[strspn(unit, HR_LETTERS "%")] &&
            (unit[-1] != '.' || !*unit);
 }

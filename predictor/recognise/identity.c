@@ -17,6 +17,7 @@
 
 struct name_builder {
     struct hr_text name, arguments;
+    struct hr_identity *identity; /* for its digests, which go on where its texts are cut */
     size_t commands;
     char last_shape[64];
 };
@@ -28,6 +29,7 @@ struct identify_state {
     const char *joint;                /* what stands between the command before and this one */
     char folder[1024];
     enum hr_file_type type; /* of the file last looked at */
+    bool passes_folder;     /* the next word is no input if it is a folder */
     /* What a line writes and then reads is not its input. Only earlier commands' outputs are `settled`. */
     uint64_t outputs[MAX_OUTPUTS];
     size_t output_count, settled;
@@ -47,13 +49,15 @@ static bool offer_input(struct identify_state *scan, const char *path, bool expa
         if (scan->outputs[i] == hash)
             return true;
     return *path && scan->visit &&
-           scan->visit(&(struct hr_operand){path, scan->folder, expands, false, &scan->type}, scan->context);
+           scan->visit(&(struct hr_operand){path, scan->folder, expands, false,
+                                            .passes_folder = scan->passes_folder, &scan->type},
+                       scan->context);
 }
 
 static bool is_executable(const struct hr_word *word, void *context) {
     const struct identify_state *scan = context;
     enum hr_file_type type = HR_FILE_OTHER;
-    struct hr_operand operand = {word->text, scan->folder, word->expands, true, &type};
+    struct hr_operand operand = {word->text, scan->folder, word->expands, true, .type = &type};
     return scan->visit && scan->visit(&operand, scan->context) && type == HR_FILE_EXECUTABLE;
 }
 
@@ -70,11 +74,9 @@ static bool scan_word(struct identify_state *scan, const struct hr_word *words, 
 
 /* A folder is often named after the subcommand that fills it. A script is more often given a folder to work
  * on, and so is a program that is given nothing else. */
-static bool outranks_file(const struct identify_state *scan, const struct hr_word *words, size_t count,
-                          size_t at) {
-    return scan->type == HR_FILE_FOLDER &&
-           (hr_is_verb(words[at].text) ||
-            (at + 1 < count && !*hr_extension(words[0].text) && *words[0].text != '.'));
+static bool outranks_folder(const struct hr_word *words, size_t count, size_t at) {
+    return hr_is_verb(words[at].text) ||
+           (at + 1 < count && !*hr_extension(words[0].text) && *words[0].text != '.');
 }
 
 /* Files are looked up by their real paths, so random words are masked only as a word joins the identity. */
@@ -87,6 +89,10 @@ static const char *without_random_words(const char *word, char copy[MAX_WORD_BYT
     return copy;
 }
 
+static void add_to_digest(uint32_t *digest, const char *word) {
+    *digest = (uint32_t)((*digest ^ hr_hash(word, "#.")) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 /* Any number of like files in a row have the shape of one. */
 static void add_argument(struct name_builder *builder, const char *word, bool is_path) {
     char bytes[sizeof builder->last_shape], copy[MAX_WORD_BYTES];
@@ -96,15 +102,19 @@ static void add_argument(struct name_builder *builder, const char *word, bool is
         return;
     hr_text_add(&builder->arguments, builder->arguments.length ? " " : "");
     hr_text_add(&builder->arguments, bytes);
+    add_to_digest(&builder->identity->arguments_digest, bytes);
     memcpy(builder->last_shape, bytes, shape.length + 1);
 }
 
-static void add_to_name(struct name_builder *builder, const char *joint, const char *word, size_t length) {
-    if (builder->commands > MAX_NAMED_COMMANDS)
-        return;
+static void add_to_name(struct name_builder *builder, const char *joint, const char *word, size_t length,
+                        bool is_program) {
     char copy[MAX_WORD_BYTES];
     *(char *)mempcpy(copy, word, MIN(length, sizeof copy - 1)) = '\0';
     hr_mask_random_words(copy);
+    add_to_digest(is_program ? &builder->identity->programs_digest : &builder->identity->arguments_digest,
+                  copy);
+    if (builder->commands > MAX_NAMED_COMMANDS)
+        return;
     hr_text_add(&builder->name, builder->name.length ? joint : "");
     hr_text_add(&builder->name, copy);
 }
@@ -113,7 +123,7 @@ static struct name_builder *begin_command(struct identify_state *scan, const cha
     struct name_builder *builder = hr_program_is_minor(name) ? &scan->minor : &scan->major;
     if (builder->commands++ > 0)
         add_argument(builder, strchr(scan->joint, '|') ? "|" : ";", false);
-    add_to_name(builder, scan->joint, name, strcspn(name, is_inline ? HR_DIGITS : "="));
+    add_to_name(builder, scan->joint, name, strcspn(name, is_inline ? HR_DIGITS : "="), true);
     return builder;
 }
 
@@ -146,9 +156,11 @@ static void scan_command(struct identify_state *scan, const struct hr_word *word
     count -= target.script;
     size_t subcommand = hr_subcommand_find(words, count, !*hr_extension(name));
     for (size_t at = 1; at < count; at++) {
+        scan->passes_folder =
+            at == subcommand ? outranks_folder(words, count, at) : hr_listed("cd pushd", name);
         bool is_path = scan_word(scan, words, count, at);
-        if (at == subcommand && (!is_path || outranks_file(scan, words, count, at)))
-            add_to_name(builder, " ", words[at].text, strlen(words[at].text));
+        if (at == subcommand && (!is_path || (scan->passes_folder && scan->type == HR_FILE_FOLDER)))
+            add_to_name(builder, " ", words[at].text, strlen(words[at].text), false);
         else
             add_argument(builder, words[at].text, is_path);
     }
@@ -274,8 +286,9 @@ static int scan_arguments(struct identify_state *scan, char *const *argv) {
 }
 
 static struct name_builder builder_over(struct hr_identity *identity) {
+    identity->programs_digest = identity->arguments_digest = 0;
     return (struct name_builder){hr_text_over(identity->name, sizeof identity->name),
-                                 hr_text_over(identity->arguments, sizeof identity->arguments)};
+                                 hr_text_over(identity->arguments, sizeof identity->arguments), identity};
 }
 
 int hr_identify_line(const char *line, hr_operand_visitor *visit, void *context,

@@ -71,6 +71,12 @@ enum name_worth hr_kind_worth(const char *kind) {
     return NAME_GENERIC;
 }
 
+bool hr_name_is_generic(const char *name) {
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(name, kind);
+    return hr_kind_worth(kind) != NAME_TELLS;
+}
+
 bool hr_name_is_like_program(const char *name) {
     size_t length = strlen(name);
     if (skip_temporary(name) != name || strpbrk(name, "(["))

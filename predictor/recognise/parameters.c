@@ -14,11 +14,11 @@
 static const char *read_decimal(const char *text, double *number) {
     const char *at = text + (*text == '-' || *text == '+');
     double digits = 0, scale = 0;
-    size_t whole = strspn(at, HR_DIGITS), fraction = at[whole] == '.' ? strspn(at + whole + 1, HR_DIGITS) : 0;
+    size_t whole = hr_digits_length(at), fraction = at[whole] == '.' ? strspn(at + whole + 1, HR_DIGITS) : 0;
     if (whole + fraction == 0)
         return text;
     for (const char *end = at + whole + (fraction ? fraction + 1 : 0); at < end; at++)
-        digits = *at == '.' ? digits : 10 * digits + (*at - '0');
+        digits = strchr(HR_DIGITS, *at) ? 10 * digits + (*at - '0') : digits;
     if ((*at == 'e' || *at == 'E') && strspn(at + 1 + (at[1] == '-' || at[1] == '+'), HR_DIGITS))
         scale = (double)strtol(at + 1, (char **)&at, 10);
     *number = (*text == '-' ? -digits : digits) * pow(10, scale - (double)fraction);

@@ -74,6 +74,8 @@ static void reduce(struct hr_identity *found, struct hr_identity *identity) {
     add_programs(&name, *found->name ? found->name : (char[]){"sh"});
     hr_text_add_digest(&arguments, hr_hash(found->arguments, "#."), SHAPE_DIGEST_LETTERS);
     memcpy(identity->command, identity->name, sizeof identity->name);
+    identity->programs_digest = found->programs_digest;
+    identity->arguments_digest = found->arguments_digest;
 }
 
 int hr_identify_script(const char *text, const struct hr_script_visitors *visitors,

@@ -114,3 +114,15 @@ uint64_t hr_hash(const char *text, const char *ignored) {
             hash = (hash ^ (unsigned char)*text) * UINT64_C(1099511628211);
     return hash;
 }
+
+/* "128,256" is a list. So commas group digits only where some group starts with 0. */
+size_t hr_digits_length(const char *text) {
+    size_t first = strspn(text, HR_DIGITS), length = first;
+    char mark = text[first];
+    bool is_number = mark != ',';
+    if (first == 0 || first > 3 || *text == '0' || !mark || !strchr("_',", mark))
+        return first;
+    for (; text[length] == mark && strspn(text + length + 1, HR_DIGITS) == 3; length += 4)
+        is_number |= text[length + 1] == '0';
+    return is_number ? length : first;
+}

@@ -40,6 +40,9 @@ const char *hr_base_name(const char *path);
 size_t hr_letters_length(const char *text);
 size_t hr_word_length(const char *text);
 
+/* The length of the whole number that starts the text, with the marks in 20_000, 20'000 or 20,000. */
+size_t hr_digits_length(const char *text);
+
 /* ".py" of "a/b.py"; the empty end of the path if it has no extension. */
 const char *hr_extension(const char *path);
 

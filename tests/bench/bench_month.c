@@ -48,7 +48,7 @@ int main(void) {
     struct history_worker *worker =
         sampler_init(&sampler, &job, &(struct effective_limits){.action = ACTION_ADAPT}, &probe, &journal) ==
                 0
-            ? history_worker_create(&sampler, &job, NULL)
+            ? history_worker_create(&sampler, &job, NULL, NULL)
             : NULL;
     if (sleeper > 0 && worker)
         live_through_month(&sampler, worker);

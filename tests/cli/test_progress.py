@@ -62,7 +62,9 @@ def test_a_first_run_is_warned_by_its_progress_and_none_of_its_text_is_stored(he
     ((), "exec >>own.log; " + COUNT.format("; [ $((i % 3)) != 0 ] || : >own.log")),
     ((), "exec >own.log; rm own.log; " + COUNT.format("")),
     ((), "exec >own.log; " + COUNT.format("; head -c 3000000 /dev/zero; echo; echo step $i/20000")),
-], ids=["redirected", "piped", "named", "rewritten", "rotated", "truncated", "deleted", "flooded"])
+    ((), "exec 3>log.solver; " + COUNT.format("; echo step $i/20000 >&3").replace('20000"', '20000" >/dev/null')),
+    ((), "exec >own.log 3>md.log; " + COUNT.format("; echo step $i/20000 >&3")),
+], ids=["redirected", "piped", "named", "rewritten", "rotated", "truncated", "deleted", "flooded", "opened", "twice"])
 def test_progress_is_found_wherever_it_goes(headroom, options, line):
     finish_once_warned(headroom, headroom.start(*LIMITED, "--log", "said", *options, "-c", line), "said")
 
@@ -77,6 +79,30 @@ def test_a_caller_s_own_progress_in_a_shared_log_is_not_the_job_s(headroom):
     count = "for i in $(seq 40); do echo $i of 9000 steps; sleep 0.1; done"
     assert counter_total(count, "sleep 4") is None
     assert counter_total("true", count) == 9000
+
+
+OTHERS = 'i=0; until [ -e stop ]; do i=$((i + 1)); printf "step $i/20000\\nMemoryError\\n" {}; sleep 0.05; done'
+
+
+@pytest.mark.parametrize("redirection, job", [
+    (">>out", "echo begun; sleep 2"), ("", "head -c 9M /dev/zero >/dev/null; sleep 2")], ids=["reopened", "held open"])
+def test_another_process_s_lines_in_a_shared_log_are_not_the_job_s(headroom, redirection, job):
+    with open(headroom.folder / "out", "a") as out:
+        other = subprocess.Popen(["sh", "-c", OTHERS.format(redirection)], cwd=headroom.folder,
+                                 stdout=subprocess.DEVNULL if redirection else out)
+    headroom.started.append(other)
+    with open(headroom.folder / "out", "a") as out:
+        record = headroom.run(*LIMITED[1:5], "-c", f"{job}; exit 3", status=3, stdout=out, stderr=out).record
+    assert record["status"] == "failed" and "counter" not in record and not events(record, "time_warning")
+
+
+def test_printed_text_does_not_end_a_job_under_a_policy_that_kills(headroom):
+    policy = headroom.folder / ".config/headroom/policy.conf"
+    policy.parent.mkdir(parents=True)
+    policy.write_text("[defaults]\non_overrun = kill\n")
+    line = "exec >own.log; " + COUNT.format("; [ $i -lt 30 ] || touch stop")
+    record = headroom.run(*LIMITED[1:5], "-c", line).record
+    assert record["status"] == "completed" and events(record, "time_warning")
 
 
 def test_attach_reads_the_output_too(headroom):
@@ -147,6 +173,12 @@ def test_a_runtime_s_memory_error_makes_a_lower_bound_and_keeps_the_status(headr
         assert "Next time" not in last_line
     elif "PiB" not in advice:
         assert advised_bytes(last_line) > record["peak_memory"]
+
+
+def test_a_failed_compile_that_quotes_a_memory_error_is_a_plain_failure(headroom):
+    (headroom.folder / "bad.cc").write_text("#include <new>\nint main() { throw std::bad_alloc(1); }\n")
+    record, _ = run_to_file(headroom, "g++", "-fsyntax-only", "bad.cc", status=1)
+    assert record["status"] == "failed" and "std::bad_alloc" in (headroom.folder / "err").read_text()
 
 
 def test_the_advice_after_a_memory_error_is_more_than_the_job_asked_for(headroom):

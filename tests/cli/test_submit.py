@@ -59,13 +59,13 @@ def submit(headroom):
     return call
 
 
-def start_job(headroom, submitted, *arguments, **variables):
+def start_job(headroom, submitted, *arguments, stderr=subprocess.PIPE, **variables):
     """Starts the script as slurmstepd would, with the environment that sbatch was given."""
     script = headroom.folder / "slurm_script"
     script.write_bytes((headroom.folder / "job.sh").read_bytes())
     script.chmod(0o700)
     job = subprocess.Popen([script, *arguments], cwd=headroom.folder, env=submitted.env | variables, text=True,
-                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0)
+                           stdout=subprocess.PIPE, stderr=stderr, process_group=0)
     headroom.started.append(job)
     return job
 

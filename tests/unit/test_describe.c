@@ -61,7 +61,9 @@ static void given_inputs_replace_the_found_ones(void **state) {
 
 static struct description describe_script(const char *name, const char *text, char *const *arguments) {
     struct description description;
-    assert_int_equal(description_of_script(&description, name, text, arguments, &(struct error){""}), 0);
+    assert_int_equal(description_of_script(&description, (struct description_hints){name, .script = text},
+                                           arguments, &(struct error){""}),
+                     0);
     assert_non_null(hr_job_text(&description.job, HR_ATTR_SCRIPT_HASH));
     return description;
 }

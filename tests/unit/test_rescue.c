@@ -189,6 +189,16 @@ static bool is_doomed(double chance, double run_sec, double at_sec) {
     return retry_is_doomed(&sampler, HR_MEMORY, 100);
 }
 
+static void a_try_is_never_given_up_for_what_it_prints(void **state) {
+    (void)state;
+    static struct sampler sampler = {.is_warned[HR_TIME] = true, .sampled_sec = 5};
+    hr_forecast_set(&sampler.forecast, HR_TIME, (struct hr_range){9000, 9500, 9900},
+                    (struct hr_risk){0.99, 3600});
+    assert_true(retry_is_doomed(&sampler, HR_TIME, 3600));
+    sampler.forecast.progress_total = 50000;
+    assert_false(retry_is_doomed(&sampler, HR_TIME, 3600));
+}
+
 static void a_try_is_given_up_early_only_where_waiting_would_lose_more(void **state) {
     (void)state;
     assert_true(is_doomed(0.75, 3600, 36000));
@@ -221,6 +231,7 @@ int main(void) {
                                         tear_down),
         cmocka_unit_test_setup_teardown(refuses_what_is_out_of_turn, set_up, tear_down),
         cmocka_unit_test_setup_teardown(shares_no_folder_that_others_can_change, set_up, tear_down),
+        cmocka_unit_test(a_try_is_never_given_up_for_what_it_prints),
         cmocka_unit_test(a_try_is_given_up_early_only_where_waiting_would_lose_more),
         cmocka_unit_test_setup_teardown(a_resized_job_has_the_extensions_that_its_settings_allow, set_up,
                                         tear_down),
