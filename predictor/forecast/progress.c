@@ -141,7 +141,8 @@ static struct votes count_votes(const struct loop_view *view, const struct progr
  * rises unevenly. A count that is named like a loop may have been resumed. */
 static double doubt_by_behaviour(const struct loop *loop, double unproved) {
     struct loop_pace pace = hr_loop_pace(loop, loop->count);
-    bool starts_high = loop->start_value > OVERDUE_FACTOR * (pace.per_sec * loop->start_sec + loop->stride);
+    double first_rise = pace.per_sec * lesser(loop->start_sec, loop->longest_gap_sec) + loop->stride;
+    bool starts_high = loop->start_value > OVERDUE_FACTOR * first_rise;
     /* A first value that is in line with the pace is a rise from the job's start. */
     double doubt = pow(RISE_DOUBT, (double)loop->count - (loop->start_value == 0 || starts_high));
     if (loop->label.is_loop)

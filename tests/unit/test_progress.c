@@ -327,6 +327,11 @@ static void gauge_of_any_name(char *text, int t) {
     SAY("tank %d/64000\n", 105 + t);
 }
 
+static void gauge_after_a_slow_start(char *text, int t) {
+    if (t > 30)
+        SAY("JVM %dM/5749M\n", t - 15);
+}
+
 static void clock_then_time(char *text, int t) {
     t ? SAY("Time = %d\nExecutionTime = %d s\n", t, t)
       : SAY("Date : Dec 31 2020\nTime : 14:30:00\nendTime 19:00:00\n");
@@ -343,8 +348,9 @@ static void two_likely_totals(char *text, int t) {
 
 static void test_a_gauge_or_a_date_has_no_total(void **state) {
     (void)state;
-    printer *const printers[] = {resident_memory, few_errors, gauge_of_any_name,
-                                 clock_then_time, months,     two_likely_totals};
+    printer *const printers[] = {gauge_after_a_slow_start, resident_memory, few_errors,
+                                 gauge_of_any_name,        clock_then_time, months,
+                                 two_likely_totals};
     for (size_t i = 0; i < sizeof printers / sizeof *printers; i++) {
         struct told told = follow((struct printing_job){printers[i], .until_sec = 200, .ceiling_sec = 1200});
         if (told.warned_sec > 0 || told.forecast.progress_total > 0)
