@@ -1,6 +1,7 @@
 /* Tells a file's format from its first lines, and has that format read it. */
 #include "history/trace.h"
 #include "import/keyed.h"
+#include "import/sacct_json.h"
 #include "import/table.h"
 #include "os/cleanup.h"
 #include <errno.h>
@@ -79,8 +80,8 @@ static int read_table(struct import *import, char *line) {
 
 static int read_file(struct import *import) {
     /* Each returns 1 if the line starts no format of its own, else the result of reading from there. */
-    static int (*const readers[])(struct import *, char *) = {read_json, read_positional, keyed_read_blocks,
-                                                              read_table};
+    static int (*const readers[])(struct import *, char *) = {sacct_json_read, read_json, read_positional,
+                                                              keyed_read_blocks, read_table};
     size_t count = 0, brace_line = 0;
     int result = 1;
     for (char *line; count < MAX_PREAMBLE_LINES && (result = import_next_line(import, &line)) > 0; count++) {

@@ -1,6 +1,8 @@
 /* Grid Engine's accounting file, with a job's fields between colons on one line, and `qacct -j`, which prints
- * the same fields by name. Requests are for each slot, and use is the whole job's. */
+ * the same fields by name. From version 9 on the file has them as JSON lines. Requests are for each slot, and
+ * use is the whole job's. */
 #include "import/logged_job.h"
+#include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "text/units.h"
 #include <math.h>
@@ -22,31 +24,15 @@ enum {
     KILLED = 100
 };
 
-static const struct column columns[] = {{"qname", "queue"},
-                                        {"hostname"},
-                                        {"owner", "user"},
-                                        {"jobname"},
-                                        {"jobnumber"},
-                                        {"account"},
-                                        {"qsub_time"},
-                                        {"start_time"},
-                                        {"end_time"},
-                                        {"failed"},
-                                        {"exit_status"},
-                                        {"ru_wallclock"},
-                                        {"ru_maxrss"},
-                                        {"project"},
-                                        {"slots"},
-                                        {"taskid"},
-                                        {"cpu"},
-                                        {"category"},
-                                        {"pe_taskid"},
-                                        {"maxvmem"},
-                                        {"maxrss"},
-                                        {"cwd", "folder"},
-                                        {0}};
+static const struct column columns[] = {
+    {"qname", "queue"}, {"hostname"},      {"owner", "user"}, {"jobname"},         {"jobnumber"},
+    {"account"},        {"qsub_time"},     {"start_time"},    {"end_time"},        {"failed"},
+    {"exit_status"},    {"ru_wallclock"},  {"ru_maxrss"},     {"project"},         {"slots"},
+    {"taskid"},         {"cpu"},           {"category"},      {"pe_taskid"},       {"maxvmem"},
+    {"maxrss"},         {"cwd", "folder"}, {"task_number"},   {"submission_time"}, {0}};
 
-/* Where each column is in the accounting file, from 1. The last two are in Univa's only. */
+/* Where each column is in the accounting file, from 1. The last two are in Univa's only, and the columns
+ * after them in JSON. */
 static const int positions[] = {1,  2,  4,  5,  6,  7,  9,  10, 11, 12, 13,
                                 14, 17, 32, 35, 36, 37, 40, 42, 43, 48, 51};
 enum { CATEGORY = 40 };
@@ -67,6 +53,7 @@ static long code_of(struct row *row, const char *column) {
     const char *text = row_text(row, column) ? row_cell(row, column) : "0";
     char *end;
     long code = strtol(text, &end, 10);
+    end += end > text && strcmp(end, ".0") == 0 ? 2 : 0;
     if (end == text || !strchr(" \t:(", *end))
         row_reject(row, column, "a number");
     return code;
@@ -126,7 +113,7 @@ static void read_description(struct row *row, struct hr_run *run) {
         account = row_text(row, "project");
     if (account)
         hr_job_set(&run->job, &(struct hr_attribute){"account", account});
-    run->job.submit_sec = time_of(row, "qsub_time");
+    run->job.submit_sec = time_of(row, row_either(row, "qsub_time", "submission_time"));
     run->job.has_submit = run->job.submit_sec > 0;
     run->job.start_sec = time_of(row, "start_time");
     run->runtime_sec = row_duration(row, "ru_wallclock", 1);
@@ -141,7 +128,8 @@ static int read_row(struct row *row, void *state) {
     struct logged_job job = {{.scheduler_job = id}, "sge"};
     struct hr_run *run = &job.record.run;
     long failed = code_of(row, "failed"), exit_status = code_of(row, "exit_status");
-    double number = row_number(row, "jobnumber"), task = row_number(row, "taskid");
+    double number = row_number(row, "jobnumber"),
+           task = row_number(row, row_either(row, "taskid", "task_number"));
     snprintf(id, sizeof id, task > 0 ? "%.0f.%.0f" : "%.0f", number, task);
     read_description(row, run);
     read_resources(row, &job);
@@ -197,7 +185,7 @@ int grid_engine_read_line(struct import *import, char *line) {
         return 0;
     if (!grid_engine_is_record(line))
         return import_skip(import, line, "it is no accounting record");
-    for (int position = 1, column = 0; line && columns[column].name; position++) {
+    for (int position = 1, column = 0; line && column < (int)COUNT_OF(positions); position++) {
         const char *field = cut_field(&line, position);
         if (position == positions[column])
             row.cells[column++] = field;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "history/record.h"
+#include "scheduler/lsf_site.h"
 #include "text/lines.h"
 
 #define IMPORT_MAX_CAUSES 32
@@ -32,7 +33,9 @@ struct import {
     const char *format;
     struct {
         double origin_sec, node_count, cpu_count;
-    } swf;                                /* from an SWF log's header */
+    } swf;               /* from an SWF log's header */
+    struct lsf_site lsf; /* read once `has_lsf` */
+    bool has_lsf;
     double split_jobs[IMPORT_SPLIT_JOBS]; /* Grid Engine jobs whose tasks had records of their own */
     struct recent_job *recent_jobs;       /* see logged_job.c */
     struct import_skip skips[IMPORT_MAX_CAUSES];

@@ -56,20 +56,30 @@ static json_t *parse_object(char *line) {
     return *line == '{' && strlen(line) <= MAX_OBJECT_BYTES ? json_parse_line(line, &cause) : NULL;
 }
 
-static int read_object(struct keyed_reader *reader, char *line) {
-    AUTO_JSON json_t *object = parse_object(line);
+/* Grid Engine nests what a job used in groups below "usage". */
+static int take_members(struct keyed_reader *reader, json_t *object, bool has_groups) {
     json_t *value;
     const char *key;
+    json_object_foreach (object, key, value) {
+        int column = column_find(reader->format->columns, key), result = 0;
+        if (column >= 0)
+            result = set_value(reader, column,
+                               json_is_string(value) ? strdup(json_string_value(value))
+                                                     : json_dumps(value, JSON_ENCODE_ANY));
+        else if (reader->format == &qacct_format && (has_groups || strcmp(key, "usage") == 0))
+            result = take_members(reader, value, !has_groups);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int read_object(struct keyed_reader *reader, char *line) {
+    AUTO_JSON json_t *object = parse_object(line);
     if (!object)
         return import_skip(reader->import, line, "it is not one JSON object on one line");
-    json_object_foreach (object, key, value) {
-        int column = column_find(reader->format->columns, key);
-        if (column >= 0 && set_value(reader, column,
-                                     json_is_string(value) ? strdup(json_string_value(value))
-                                                           : json_dumps(value, JSON_ENCODE_ANY)) < 0)
-            return -ENOMEM;
-    }
-    return end_row(reader, SIZE_MAX);
+    int result = take_members(reader, object, false);
+    return result < 0 ? result : end_row(reader, SIZE_MAX);
 }
 
 int keyed_read_objects(struct import *import, char *line) {
@@ -77,12 +87,14 @@ int keyed_read_objects(struct import *import, char *line) {
     AUTO_JSON json_t *object = parse_object(line);
     if (json_object_get(object, "ClusterId"))
         reader.format = &condor_format;
+    else if (!json_object_get(object, "id") && json_object_get(object, "job_number"))
+        reader.format = &qacct_format;
     else if (!json_object_get(object, "id") &&
              (json_object_get(object, "s") || json_object_get(object, "h:m:s")))
         reader.format = &snakemake_format;
     else
         return 1;
-    import->format = reader.format->title;
+    import->format = reader.format == &qacct_format ? "Grid Engine accounting file" : reader.format->title;
     int result;
     while ((result = read_object(&reader, line)) >= 0 && (result = import_next_line(import, &line)) > 0)
         continue;

@@ -101,6 +101,10 @@ static void drop_contradictions(struct import *import, struct logged_job *job) {
         import_drop_figure(import, line, "the memory is more than a node has");
         run->peak_bytes = 0;
     }
+    if ((double)run->job.requested_bytes > MOST_NODE_BYTES) {
+        import_drop_figure(import, line, "the request is more than a node has");
+        run->job.requested_bytes = 0;
+    }
     if (run->job.has_submit && run->job.submit_sec > run->job.start_sec + RUNTIME_SLACK_SEC) {
         import_drop_figure(import, line, "the submit time is after the start");
         run->job.has_submit = false;

@@ -146,6 +146,17 @@ static double reserved(const struct row *row, const char *key, double bare, doub
     return 0;
 }
 
+/* The log does not say in which unit a bare number is, or what it is for. */
+static uint64_t reserved_bytes(const struct row *row, const struct host_tally *tally) {
+    struct import *import = row->import;
+    if (!import->has_lsf)
+        import->lsf = lsf_site_read();
+    import->has_lsf = true;
+    double unit_bytes = import->lsf.unit_bytes > 0 ? import->lsf.unit_bytes : MIB;
+    return node_share(
+        reserved(row, "mem=", unit_bytes, import->lsf.reserves_by_task ? tally->most_cpus : 1, tally), 1);
+}
+
 static void read_outcome(struct row *row, struct logged_job *job) {
     struct hr_run *run = &job->record.run;
     int reason = (int)fmin(row_number(row, "exitInfo"), 1000),
@@ -221,7 +232,7 @@ static int read_finish(struct row *row, char *rest) {
     read_times(row, run);
     read_outcome(row, &job);
     run->job.cpus = tally.cpus > 0 ? tally.cpus : row_number(row, "numProcessors");
-    run->job.requested_bytes = node_share(reserved(row, "mem=", MIB, tally.most_cpus, &tally), 1);
+    run->job.requested_bytes = reserved_bytes(row, &tally);
     run->peak_bytes = node_share(row_size(row, "maxRMem", KIB), share > 0 ? share : slots_share);
     job.nodes = tally.hosts;
     job.gpus = reserved(row, "ngpus_physical=", 1, 1, &tally) * tally.hosts;

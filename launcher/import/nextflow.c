@@ -1,6 +1,9 @@
 /* Nextflow's trace file, with raw or human-readable values. */
 #include "import/logged_job.h"
+#include "os/cleanup.h"
+#include "scheduler/notation.h"
 #include "text/hash.h"
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -45,6 +48,19 @@ static enum hr_status read_status(struct row *row, const struct record *record) 
     return HR_RUNNING;
 }
 
+/* Nextflow subtracts times that come from the clocks of two machines, and counters that may wrap. */
+static void drop_negative_figures(struct row *row) {
+    static const char *const names[] = {"duration", "realtime", "%cpu",  "pcpu",
+                                        "peak_rss", "rss",      "rchar", "wchar"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *text = row_text(row, names[i]);
+        if (!text || text[0] != '-' || !isdigit((unsigned char)text[1]))
+            continue;
+        import_drop_figure(row->import, lines_number(row->import->lines), "a time or a size is negative");
+        row_set(row, names[i], NULL);
+    }
+}
+
 static void read_times(struct row *row, struct hr_run *run) {
     double submit = row_moment(row, "submit").epoch_sec, start = row_moment(row, "start").epoch_sec;
     double complete = row_moment(row, "complete").epoch_sec, duration = row_duration(row, "duration", MS);
@@ -72,13 +88,17 @@ static void read_resources(struct row *row, struct record *record) {
     job_set_count(&record->run.job, "gpus", row_number(row, "accelerator"));
 }
 
-/* A resumed workflow lists a cached task again under the same hash. Without one, the whole row is hashed. */
-static uint64_t task_key(const struct row *row, const char *process) {
-    if (row_text(row, "hash"))
-        return hash_text(row_cell(row, "hash")) * 31 + hash_text(process);
+/* A resumed workflow lists a cached task again, with its hash and its times. A task that ran again may have
+ * the same hash, but not the same date. Without those, the row's other cells tell tasks apart. */
+static uint64_t task_key(struct row *row, const char *process) {
+    double date_sec =
+        row_moment(row, row_either(row, "submit", row_either(row, "start", "complete"))).epoch_sec;
+    if (row_text(row, "hash") && date_sec > 0)
+        return (hash_text(row_cell(row, "hash")) * 31 + hash_text(process)) * 31 + (uint64_t)date_sec;
     uint64_t key = 0;
     for (size_t column = 0; columns[column].name; column++)
-        key = key * 31 + hash_text(row->cells[column]);
+        if (!row_text(row, "hash") || !notation_is_listed("task_id status", columns[column].name))
+            key = key * 31 + hash_text(row->cells[column]);
     return key;
 }
 
@@ -91,6 +111,7 @@ static int read_row(struct row *row, void *state) {
     const char *tag = strstr(name, " (");
     snprintf(process, sizeof process, "%.*s", (int)(tag ? (size_t)(tag - name) : strlen(name)), name);
     snprintf(id, sizeof id, "nextflow-%016" PRIx64, task_key(row, process));
+    drop_negative_figures(row);
     struct record record = {.run.job = row_job(row)};
     record.run.job.id = id;
     record.run.job.name = process;

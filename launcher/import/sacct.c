@@ -188,9 +188,25 @@ static bool may_run_again(const char *state) {
                      strncasecmp(state, "NODE_F", 6) == 0);
 }
 
+/* Slurm leaves the exit code of a job that it ended for its time at 0. */
+static enum hr_status status_without_state(struct row *row, const struct record *record) {
+    const struct hr_run *run = &record->run;
+    const char *code = row_text(row, "ExitCode");
+    if (row_cell(row, "End") && !row_text(row, "End"))
+        return HR_RUNNING;
+    if (code && strcmp(code, "0:125") == 0)
+        return HR_OOM;
+    if (run->job.requested_sec > 0 && run->runtime_sec >= run->job.requested_sec)
+        return HR_TIMEOUT;
+    import_drop_figure(row->import, lines_number(row->import->lines),
+                       code ? "there is no State, so the outcome goes by ExitCode"
+                            : "there is no State or ExitCode, so the job counts as completed");
+    return record->exit_signal ? HR_CANCELLED : record->exit_code ? HR_FAILED : HR_COMPLETED;
+}
+
 static int read_job(struct row *row, struct slurm_job *job) {
     struct hr_run *run = &job->logged.record.run;
-    if (!notation_slurm_state(row_text(row, "State"), &run->status))
+    if (row_cell(row, "State") && !notation_slurm_state(row_text(row, "State"), &run->status))
         row_reject(row, "State", "a state like COMPLETED");
     job->logged.may_run_again = may_run_again(row_text(row, "State"));
     read_description(row, job);
@@ -199,6 +215,8 @@ static int read_job(struct row *row, struct slurm_job *job) {
     job->steps_gpu_sec += sacct_read_use(row, &job->logged);
     if (row->bad_column)
         return row_skip_unreadable(row);
+    if (!row_cell(row, "State"))
+        run->status = status_without_state(row, &job->logged.record);
     if (run->status == HR_RUNNING)
         return import_skip(row->import, NULL, IMPORT_NOT_ENDED);
     if (run->runtime_sec == 0 &&
@@ -273,13 +291,12 @@ static int read_row(struct row *row, void *state) {
 const struct row_format sacct_format = {
     .title = "sacct output",
     .columns = columns,
-    .required = {{"JobID", "JobIDRaw"},
-                 {"State"},
-                 {"Elapsed", "ElapsedRaw", {"Start", "End"}, "Start and End"}},
+    .required = {{"JobID", "JobIDRaw"}, {"Elapsed", "ElapsedRaw", {"Start", "End"}, "Start and End"}},
     .how_to_export =
         "export it with 'sacct --parsable2 --duplicates --starttime now-90days --format "
         "JobID,JobIDRaw,Cluster,JobName,User,Account,QOS,Partition,State,ExitCode,Submit,Start,Elapsed,"
-        "Timelimit,NCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,Comment'",
+        "Timelimit,NCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,WorkDir,"
+        "Comment'",
     .state_size = sizeof(struct slurm_job),
     .read_row = read_row,
     .lose_row = lose_row,

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* sacct rounds sizes, and a request for each CPU may count threads where the allocation counts cores. */
+#define MOST_OVER_ALLOCATED 2.1
+
 /* The sum of the amounts for a key in a list such as "cpu=4,mem=16G" or "gpu:a100:2", or NAN. A key that ends
  * in a colon stands for all that start so. */
 static double listed_amount(const char *list, const char *key, double bare) {
@@ -64,20 +67,42 @@ static double count_gpus(struct row *row, double nodes) {
     return count > 0 ? count : fmax(listed_amount(row_text(row, "ReqGRES"), "gpu:", 1) * fmax(nodes, 1), 0);
 }
 
+/* Slurm marks a request for each CPU by the top bit of its 32 or 64, and some versions print that bit too. */
+static double flagged_cpu_bytes(const char *cell) {
+    char *unit;
+    unsigned long long mebibytes = strtoull(cell, &unit, 10);
+    unsigned long long flag = mebibytes >> 63 ? 1ULL << 63 : 1ULL << 31;
+    return mebibytes > flag && mebibytes - flag < 1ULL << 31 && strchr("Mmn", *unit)
+               ? (double)(mebibytes - flag) * MIB
+               : 0;
+}
+
 /* For one node. ReqMem is the job's, but before Slurm 21.08 it ends in "c" for each CPU or "n" for each node.
- * With --mem=0 or --exclusive the job holds more than it says, which AllocTRES shows. */
-static uint64_t requested_bytes(struct row *row, double cpus, double nodes) {
+ */
+static double asked_bytes(struct row *row, double cpus, double nodes) {
     char text[32];
     const char *cell = row_text(row, "ReqMem") ? row_cell(row, "ReqMem") : "?";
     size_t length = strlen(cell);
     int last = tolower((unsigned char)cell[length - 1]);
-    double bytes = 0;
+    double bytes = flagged_cpu_bytes(cell);
+    if (bytes > 0)
+        return bytes * ceil(cpus / nodes);
     snprintf(text, sizeof text, "%.*s", (int)length - (last == 'c' || last == 'n'), cell);
     if (last != '?' && !value_size(text, MIB, &bytes))
         row_reject(row, "ReqMem", "a size like 4G, 4Gn or 500Mc");
-    bytes *= last == 'c' ? ceil(cpus / nodes) : last == 'n' ? 1 : 1 / nodes;
-    return node_share(
-        fmax(bytes, row_text(row, "AllocTRES") || bytes == 0 ? tres_amount(row, "mem=", MIB) / nodes : 0), 1);
+    return bytes * (last == 'c' ? ceil(cpus / nodes) : last == 'n' ? 1 : 1 / nodes);
+}
+
+/* With --mem=0 or --exclusive the job holds more than it says, which AllocTRES shows. One node cannot have
+ * been asked for far more than the whole job was given. */
+static uint64_t requested_bytes(struct row *row, double cpus, double nodes) {
+    double bytes = asked_bytes(row, cpus, nodes), listed_bytes = tres_amount(row, "mem=", MIB);
+    if (listed_bytes > 0 && bytes > MOST_OVER_ALLOCATED * listed_bytes) {
+        import_drop_figure(row->import, lines_number(row->import->lines),
+                           "ReqMem is more than its TRES have, so those are used");
+        bytes = 0;
+    }
+    return node_share(fmax(bytes, row_text(row, "AllocTRES") || bytes == 0 ? listed_bytes / nodes : 0), 1);
 }
 
 double sacct_count_cpus(struct row *row) {

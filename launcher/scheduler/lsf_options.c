@@ -1,60 +1,34 @@
 /* The options of LSF's bsub. */
 #include "os/cleanup.h"
 #include "os/environment.h"
+#include "scheduler/lsf_site.h"
 #include "scheduler/notation.h"
 #include "scheduler/submission.h"
 #include "text/values.h"
 #include <ctype.h>
-#include <glob.h>
-#include <limits.h>
 #include <math.h>
 #include <string.h>
 
-static struct request_text site_setting(const char *path, const char *key) {
-    struct stat status;
-    AUTO_FREE char *text = notation_read_file(path, &status);
-    const char *value = notation_find(text, key);
-    struct request_text setting;
-    value += *value == '"';
-    TEXT_SET(setting.text, "%.*s", (int)strcspn(value, "\" \t\n#"), value);
-    return setting;
-}
-
-static struct request_text main_setting(const char *key) {
-    char path[PATH_MAX];
-    TEXT_SET(path, "%s/lsf.conf", environment_or("LSF_ENVDIR", "/etc"));
-    return site_setting(path, key);
-}
-
-/* Whether the site reserves memory for each task, and not for each node. Where its files do not say, the
- * larger reading is taken, which gives no false warning. */
 static bool reserves_by_task(struct directives *directives) {
-    char pattern[PATH_MAX];
-    glob_t found;
-    TEXT_SET(pattern, "%s/*/configdir/lsb.params", main_setting("LSB_CONFDIR").text);
-    if (!*main_setting("LSB_CONFDIR").text || glob(pattern, 0, NULL, &found) != 0) {
+    struct lsf_site site = lsf_site_read();
+    if (!site.has_parameters)
         directives_note(directives,
                         "rusage[mem] is taken to be for each task, since the site's lsb.params was "
                         "not found: add /task, /host or /job to be sure");
-        return true;
-    }
-    bool is_by_task = toupper(*site_setting(found.gl_pathv[0], "RESOURCE_RESERVE_PER_TASK").text) == 'Y' ||
-                      toupper(*site_setting(found.gl_pathv[0], "RESOURCE_RESERVE_PER_SLOT").text) == 'Y';
-    globfree(&found);
-    return is_by_task;
+    return site.reserves_by_task;
 }
 
 static const char *scan_size(struct directives *directives, const char *text, const char *usual_unit,
                              double *bytes) {
     char one[16];
-    struct request_text unit = main_setting("LSF_UNIT_FOR_LIMITS");
-    TEXT_SET(one, "1%s", *unit.text ? unit.text : usual_unit);
-    if (!*unit.text && !*main_setting("LSB_CONFDIR").text && value_number(text, bytes))
+    struct lsf_site site = lsf_site_read();
+    TEXT_SET(one, "1%s", usual_unit);
+    if (!site.has_settings && value_number(text, bytes))
         directives_note(directives, "%.40s is taken to be in %s, since the site's lsf.conf was not found",
                         text, usual_unit);
     directives->has_memory = true;
-    return value_size(text, (double)notation_size(one, false), bytes) ? NULL
-                                                                      : "an amount of memory, such as 4GB";
+    double unit_bytes = site.unit_bytes > 0 ? site.unit_bytes : (double)notation_size(one, false);
+    return value_size(text, unit_bytes, bytes) ? NULL : "an amount of memory, such as 4GB";
 }
 
 static const char *read_limit(struct directives *directives, void *bytes, const char *text) {
@@ -209,7 +183,7 @@ static int check_script(struct submission *submission, const struct submission *
     (void)error;
     TEXT_SET(submission->notes.place, "bsub");
     if (submission->was_loaded && strstr(submission->text, "#BSUB") && !submission_option(line, "Zs") &&
-        toupper(*main_setting("LSB_BSUB_PARSE_SCRIPT").text) != 'Y')
+        toupper(*lsf_setting("LSB_BSUB_PARSE_SCRIPT").text) != 'Y')
         directives_note(&submission->directives,
                         "a script's #BSUB lines count only on stdin: write bsub < FILE");
     return 0;

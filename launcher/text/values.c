@@ -11,6 +11,7 @@
 
 /* As seconds this would be past the year 5000, and as milliseconds it is 1973. */
 #define LEAST_EPOCH_MS 1e11
+#define LEAST_EPOCH_US (1e3 * LEAST_EPOCH_MS)
 
 bool value_is_blank(const char *text) {
     static const char *const words[] = {"",
@@ -110,7 +111,9 @@ static const char *scan_date_and_time(const char *text, struct tm *date, double 
 bool value_moment(const char *text, struct moment *moment) {
     double number, fraction_sec = 0;
     if (value_number(text, &number)) {
-        moment->epoch_sec = moment->face_sec = number >= LEAST_EPOCH_MS ? number / 1e3 : number;
+        moment->epoch_sec = moment->face_sec = number / (number >= LEAST_EPOCH_US   ? 1e6
+                                                         : number >= LEAST_EPOCH_MS ? 1e3
+                                                                                    : 1);
         return number >= 1e8; /* anything less is a spreadsheet's day number or a bare date */
     }
     struct tm date = {.tm_isdst = -1}, zone = {0};

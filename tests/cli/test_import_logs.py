@@ -111,6 +111,106 @@ def test_an_unreadable_step_costs_its_job_only_the_peak(headroom, step):
     assert "skipped 1 row" in said and "a step is unreadable" in said
 
 
+def test_a_request_that_slurm_flagged_or_that_its_row_contradicts_is_corrected(headroom):
+    rows = [f"{2**31 + 500}Mn|cpu=4,mem=2000M,node=1", f"{2**31 + 500}Mn|", f"{2**63 + 500}Mn|", "2.00Pn|mem=2000M",
+            "900G|mem=2000M", "2.00Pn|"]
+    runs, said = read(headroom, table("JobID|State|Elapsed|NCPUS|NNodes|ReqMem|AllocTRES", *(
+        f"{i}|COMPLETED|00:01:00|4|1|{row}" for i, row in enumerate(rows))))
+    assert [run["requested_memory"] for run in runs] == [2000 * MIB] * 5 + [None]
+    assert "2 rows: ReqMem is more than its TRES" in said and "1 row: the request is more than a node has" in said
+
+
+def test_sacct_without_a_state_goes_by_what_it_has(headroom):
+    rows = ["00:01:00|0:0|9", "00:01:00|2:0|9", "00:01:00|0:15|9", "00:01:00|0:125|9", "01:00:20|0:0|9",
+            "00:01:00|0:0|"]
+    runs, said = read(headroom, table("JobID|Timelimit|Elapsed|ExitCode|End", *(
+        f"{i}|01:00:00|{row.replace('|9', f'|{TEN}')}" for i, row in enumerate(rows))))
+    assert [run["status"] for run in runs] == ["completed", "failed", "cancelled", "oom", "timeout"]
+    assert "goes by ExitCode" in said and "has not ended" in said
+    (run,), said = read(headroom, table("JobID|Elapsed|MaxRSS", "1|00:01:00|", "1.batch|00:01:00|5M"))
+    holds(run, status="completed", peak_memory=5 * MIB)
+    assert "counts as completed" in said
+
+
+def sacct_json(is_new):
+    """Slurm 23.11 has objects for numbers that may be unset, and lists for states. Slurm 22.05 has neither."""
+    def number(value):
+        return {"set": value is not None, "infinite": False, "number": value or 0} if is_new else value
+
+    def state(*words):
+        return list(words) if is_new else words[-1]
+
+    def tres(*items):
+        return [{"type": kind, "name": name, "id": 1, "count": count} for kind, name, count in items]
+
+    def job(id, words, task=None, limit=240, start=TEN + 300, **more):
+        return {"job_id": id, "name": 'a "jobs": [', "user": "ann", "cluster": "c", "state": {"current": state(*words)},
+                "array": {"job_id": 0 if task is None else 70, "task_id": number(task)}, "steps": [],
+                "time": {"submission": TEN, "start": start, "end": start and start + HOUR, "elapsed": start and HOUR,
+                         "limit": number(limit), "total": {"seconds": 9000}}} | more
+
+    def step(name, tasks, most, mean):
+        return {"step": {"name": name}, "state": state("COMPLETED"), "nodes": {"count": 1}, "tasks": {"count": tasks},
+                "time": {"elapsed": HOUR}, "tres": {"requested": {"max": tres(("mem", "", most)),
+                                                                  "average": tres(("mem", "", mean))}}}
+
+    signal = {"id": number(9)} if is_new else {"signal_id": 9}
+    return {"meta": {"client": {"user": "root"}, "command": ["sacct"]}, "errors": [], "jobs": [
+        job(61, ["COMPLETED"], partition="short", working_directory="/w", exit_code={"return_code": number(0)},
+            tres={"allocated": tres(("cpu", "", 4), ("mem", "", 8000), ("node", "", 1), ("gres", "gpu", 2))},
+            steps=[step("batch", 1, 9 * MIB, 9 * MIB), step("fit", 4, GIB, GIB // 2)]),
+        job(72, ["FAILED"], task=0, limit=None, exit_code={"return_code": number(None), "signal": signal}),
+        job(63, ["PENDING", "REQUEUED"]), job(64, ["RUNNING"]), job(65, ["CANCELLED"], start=0)]}
+
+
+@pytest.mark.parametrize("is_new, indent", [(True, 2), (True, None), (False, 3)])
+def test_sacct_s_json(headroom, is_new, indent):
+    text = json.dumps(sacct_json(is_new), indent=indent) + "\n"
+    (fit, task, again), said = read(headroom, text)
+    holds(fit, id="slurm-c-61-20240301", name='a "jobs": [', user="ann", queue="short", folder="/w", status="completed",
+          submit=TEN, start=TEN + 300, runtime=HOUR, requested_walltime=4 * HOUR, cpus=4, tasks=4, gpus=2, exit_code=0,
+          requested_memory=8000 * MIB, peak_memory=2 * GIB, cpu_seconds=9000)
+    holds(task, scheduler_job="70_0", job_id="72", status="failed", exit_signal=9, requested_walltime=None)
+    holds(again, status="cancelled", **{"try": 0})
+    assert "has not ended" in said and "never started" in said
+    assert read(headroom, "\ufeff$ sacct --json\r\n" + text.replace("\n", "\r\n\r\n"))[0] == [fit, task, again]
+    runs, said = read(headroom, text[:text.index("63")] + "\n", status=1)
+    assert runs == [fit, task] and "cut short" in said
+
+
+def test_grid_engine_s_json_lines(headroom):
+    job = {"job_number": 7, "task_number": 0, "submission_time": TEN * 10**6, "start_time": (TEN + 300) * 10**6 + 250,
+           "end_time": (TEN + 900) * 10**6, "owner": "ann", "qname": "all.q", "slots": 2, "job_name": "fit",
+           "pe_taskid": "NONE", "category": "-l h_rt=3600,h_vmem=2G", "failed": 0, "exit_status": 0,
+           "usage": {"rusage": {"ru_wallclock": 600},
+                     "eusage": {"cpu": 1100.5, "maxvmem": 3.0 * GIB, "maxrss": 1.0 * GIB}}}
+    (virtual, resident), _ = read(headroom, table("# Version: 9", json.dumps(job), json.dumps(
+        job | {"task_number": 3, "category": "-l mem_free=1G", "failed": 100, "exit_status": 137})))
+    holds(virtual, name="fit", user="ann", queue="all.q", job_id="7", submit=TEN, start=TEN + 300, runtime=600, cpus=2,
+          requested_memory=4 * GIB, requested_walltime=HOUR, peak_memory=3 * GIB, cpu_seconds=1100.5,
+          status="completed")
+    holds(resident, job_id="7.3", peak_memory=GIB, status="cancelled")
+
+
+def test_lsf_s_log_is_read_in_the_site_s_unit(headroom):
+    (headroom.folder / "main/configdir").mkdir(parents=True)
+    (headroom.folder / "main/configdir/lsb.params").write_text("RESOURCE_RESERVE_PER_TASK = N\n")
+    text = re.sub(r"rusage\[[^]]*]", "rusage[mem=512]", (FORMATS / "lsb.acct").read_text())
+    for settings, expected in [("LSF_UNIT_FOR_LIMITS=KB", MIB), ("LSF_UNIT_FOR_LIMITS=G", 1024 * GIB), ("", GIB),
+                               (f"LSB_CONFDIR={headroom.folder}", 512 * MIB)]:
+        (headroom.folder / "lsf.conf").write_text(settings + "\n")
+        assert read(headroom, text, env={"LSF_ENVDIR": "."})[0][1]["requested_memory"] == expected
+
+
+def test_a_nextflow_task_is_kept_despite_a_negative_figure_or_a_hash_that_came_before(headroom):
+    runs, said = read(headroom, table(
+        "hash,name,status,submit,duration,realtime,peak_rss", f"0a/1b2c3d,FIT,COMPLETED,{TEN}000,-3500,9000,5000",
+        f"0a/1b2c3d,FIT,CACHED,{TEN}000,-3500,9000,5000", f"0a/1b2c3d,FIT,COMPLETED,{TEN + 86400}000,7000,-20,-1",
+        f"0a/999999,FIT,COMPLETED,{TEN}000,-1,-1,5000"))
+    assert [(run["runtime"], run["peak_memory"]) for run in runs] == [(9, 5000), (9, 5000), (7, None)]
+    assert runs[0]["id"] == runs[1]["id"] != runs[2]["id"] and "negative" in said and "no run time" in said
+
+
 def test_torque_limits_virtual_memory_and_has_its_own_codes(headroom):
     start = "03/01/2024 11:00:00;{};1.head;user=ann start={} resources_used.walltime=60 ".format
     (rerun, memory, late, pro), _ = read(headroom, table(
