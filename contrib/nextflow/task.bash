@@ -6,7 +6,7 @@ headroom_restart() {
   while IFS= read -r -d '' word; do words+=("$word"); done <"/proc/$$/cmdline"
   word=${words[${#words[@]} - 1]}
   [[ ${word##*/} == .command.sh ]] || return 0
-  if [[ ${HEADROOM_BASH_ENV:-none} == none ]]; then unset BASH_ENV; else BASH_ENV=$HEADROOM_BASH_ENV; fi
+  if [[ ${HEADROOM_BASH_ENV:-none} == none || $HEADROOM_BASH_ENV == "$BASH_ENV" ]]; then unset BASH_ENV; else BASH_ENV=$HEADROOM_BASH_ENV; fi
   unset HEADROOM_BASH_ENV
   name=$(sed -nE "s/^(# NEXTFLOW TASK: |### name: ')([^ ']+).*/\2/p" "${word%.sh}.run" 2>/dev/null) || true
   if command -v headroom >/dev/null; then

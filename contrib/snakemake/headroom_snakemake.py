@@ -1,4 +1,4 @@
-"""What headroom.smk does. Snakemake has no hook for either job, so this wraps three of its attributes.
+"""What headroom.smk does. Snakemake has no hook for either job, so this wraps a few of its attributes.
 
 The rules themselves are untouched: a change to their code or parameters would make Snakemake run them again.
 """
@@ -28,10 +28,12 @@ class Resource(NamedTuple):
 
 RESOURCES = {"mem_mb": Resource("memory", "memory", "B", 10**6, 300),
              "runtime": Resource("walltime", "time", "s", 60, 2)}
+SIZED = "mem_mb", "owner_mem_mb", "sized_runtime", "owner_runtime"  # what tells a job's own process its request
 MOST_INPUTS = 200
 INPUT_STEP = 1.02  # tasks whose inputs are this close in size share an answer
 ANSWER_LIFE_SEC = 60
 PATIENCE_SEC = 30
+SLURM_PLUGIN, ARRAY_METHOD = "snakemake_executor_plugin_slurm", "Executor.run_array_jobs"
 
 Request = Dict[str, int]
 answers: Dict[Tuple[Any, ...], Any] = {}
@@ -86,13 +88,19 @@ class Subprocess:
         return subprocess.Popen(words, **options)
 
 
+def is_in_unseen_array(job: Any) -> bool:
+    """An array gets the request of its first task, which is right only if size_array has made it the largest."""
+    rules = re.split(r"[,;\s]+", str(setting(job.dag.workflow, "executor_settings.array_jobs") or ""))
+    return ("all" in rules or job.rule.name in rules) and not setting(sys.modules.get(SLURM_PLUGIN), ARRAY_METHOD)
+
+
 def may_be_sized(job: Any, resources: Any) -> bool:
     """Only a task that is measured whole, and retried alone. A change of its parameters would redo finished work."""
     rule = job.rule
     reads_resources = any(callable(value) and "resources" in inspect.signature(value).parameters
                           for value in rule.params)
     return (bool(rule.shellcmd or rule.script or rule.wrapper or rule.notebook) and not job.group
-            and not reads_resources and "mpi" not in resources.keys()
+            and not is_in_unseen_array(job) and not reads_resources and "mpi" not in resources.keys()
             and str(resources.get("headroom")).lower() not in ("0", "off", "false")
             and all(isinstance(resources.get(name, 0), int) for name in RESOURCES)
             and all(os.path.exists(path) for path in job.input))
@@ -104,6 +112,11 @@ def setting(holder: Any, *paths: str) -> Any:
         with contextlib.suppress(AttributeError):
             return operator.attrgetter(path)(holder)
     return ""
+
+
+def limits_of(workflow: Any) -> Dict[str, Any]:
+    """What --resources gave. From Snakemake 9.16.3 on, each value is wrapped in an object."""
+    return {name: getattr(value, "value", value) for name, value in workflow.global_resources.items()}
 
 
 def retried_resources(job: Any) -> List[str]:
@@ -149,7 +162,7 @@ def choose_tries(job: Any, resources: Any) -> List[Request]:
             if owner and amount < owner * resource.unit <= wanted * resource.unit:
                 break
             tries += [{}] if at == len(tries) else []
-            tries[at][name] = min(wanted, workflow.global_resources.get(name) or wanted)
+            tries[at][name] = min(wanted, limits_of(workflow).get(name) or wanted)
     raised = {name: amount for name, amount in (tries or [{}])[0].items() if amount > resources.get(name, math.inf)}
     return [{**raised, **request} for request in tries]
 
@@ -169,32 +182,85 @@ def with_request(resources: Any, request: Request, owner: Any) -> Any:
 
 def resources_as_submitted(job: Any, resources: Any) -> Any:
     """In the Snakemake process that runs one job for the main one."""
-    given = job.dag.workflow.global_resources
+    given = limits_of(job.dag.workflow)
     request = {name: given[key] for name, key in (("mem_mb", "mem_mb"), ("runtime", "sized_runtime"))
                if f"owner_{name}" in given and key in given}
     return with_request(resources, request, {name: given[f"owner_{name}"] for name in request})
 
 
-def resources_of_attempt(job: Any, as_written: Any) -> Any:
+def owner_attempt(job: Any) -> int:
     """The owner's functions see attempt 1 until headroom's tries are over, so their own retries are all still made."""
-    workflow, attempt = job.dag.workflow, job.attempt
-    is_main = getattr(workflow, "is_main_process", not getattr(workflow, "mode", 0))
-    job._attempt = max(attempt - len(tries_of_jobs.get(job, [])), 1)
+    return int(max(job.attempt - len(tries_of_jobs.get(job, [])), 1))
+
+
+def owner_resources(job: Any, as_written: Any) -> Any:
+    attempt = job.attempt
+    job._attempt, job._resources = owner_attempt(job), None
     try:
-        resources = as_written(job)
+        return as_written(job)
     finally:
         job._attempt = attempt
+
+
+def present_request(job: Any) -> Request:
+    tries = tries_of_jobs.get(job, [])
+    return tries[int(job.attempt) - 1] if job.attempt <= len(tries) else {}
+
+
+def resources_of_attempt(job: Any, as_written: Any) -> Any:
+    workflow, resources = job.dag.workflow, owner_resources(job, as_written)
     try:
-        if not is_main:
+        if not getattr(workflow, "is_main_process", not getattr(workflow, "mode", 0)):
             return resources_as_submitted(job, resources)
-        if attempt == 1:
+        if job.attempt == 1:
             tries_of_jobs.pop(job, None)
             tries_of_jobs[job] = choose_tries(job, resources)
-        tries = tries_of_jobs.get(job, [])
-        return with_request(resources, tries[attempt - 1], resources) if attempt <= len(tries) else resources
+        return with_request(resources, present_request(job), resources) if present_request(job) else resources
     except Exception as error:
         warn(f"rule {job.rule.name} keeps its own resources: {type(error).__name__}: {error}")
         return resources
+
+
+def size_array(jobs: List[Any], as_written: Any) -> None:
+    """Gives every task the largest request for each resource. One that any task leaves unset stays the owner's."""
+    if not any(tries_of_jobs.get(job) for job in jobs):
+        return
+    amounts = {name: [job.resources.get(name) for job in jobs] for name in RESOURCES}
+    request = {name: max(own) for name, own in amounts.items() if all(isinstance(one, int) and one for one in own)}
+    for job in jobs:
+        owner = owner_resources(job, as_written)
+        job._resources = with_request(owner, request, owner)
+
+
+def command_for_child(command: str, job: Any) -> str:
+    """Snakemake 9 does not tell the process that runs a job what was asked for it, as earlier versions did."""
+    if tries_of_jobs.get(job):
+        command = command.replace(f" --attempt {job.attempt} ", f" --attempt {owner_attempt(job)} ")
+    sized = {name: job.resources.get(name) for name in SIZED if job.resources.get(name) is not None}
+    start, mode, end = command.rpartition(" --mode ")
+    if not mode or not any(name.startswith("owner_") for name in sized):
+        return command
+    if "owner_mem_mb" not in sized:
+        sized.pop("mem_mb", None)
+    given = {name: value for name, value in limits_of(job.dag.workflow).items() if isinstance(value, int)}
+    words = [f"{name}={value}" for name, value in {**given, **sized}.items() if not name.startswith("_")]
+    return f"{start} --resources {' '.join(words)}{mode}{end}"
+
+
+def wrap_executors(as_written: Any) -> None:
+    """Snakemake 7 has neither of these modules."""
+    real = setting(sys.modules.get("snakemake_interface_executor_plugins.executors.real"), "RealExecutor")
+    format_command = setting(real, "format_job_exec")
+    submit_array = setting(sys.modules.get(SLURM_PLUGIN), ARRAY_METHOD)
+
+    def run_array_jobs(executor: Any, jobs: List[Any]) -> Any:
+        size_array(jobs, as_written)
+        return submit_array(executor, jobs)
+
+    if format_command:
+        real.format_job_exec = lambda executor, job: command_for_child(format_command(executor, job), job)
+    if submit_array:
+        sys.modules[SLURM_PLUGIN].Executor.run_array_jobs = run_array_jobs
 
 
 def install() -> None:
@@ -212,3 +278,4 @@ def install() -> None:
     shell.sp = Subprocess()
     Job.resources = property(resources)
     Job.restart_times = property(lambda job: own_restarts(job) + len(tries_of_jobs.get(job, [])))
+    wrap_executors(as_written)

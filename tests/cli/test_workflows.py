@@ -128,6 +128,49 @@ def test_the_nextflow_config_has_each_process_s_tries_and_then_its_own_request(h
     assert "withName" not in headroom("requests", "--nextflow").stdout
 
 
+def nextflow_config(headroom, *tasks):
+    """Each task is a name, a request in GB and a status. They run one after another, for 20 min."""
+    rows = [f"{i}\t{name}\t{status}\t{137 * (status == 'FAILED')}\t{1700000000 + 3600 * i}\t20m\t1 GB\t{memory} GB\t8h"
+            for i, (name, memory, status) in enumerate(tasks)]
+    header = "hash\tname\tstatus\texit\tsubmit\trealtime\tpeak_rss\tmemory\ttime"
+    headroom("import", "-", input="\n".join([header, *rows]))
+    return headroom("requests", "--nextflow").stdout
+
+
+def test_a_nextflow_task_gets_time_for_slurm_s_early_signal(headroom):
+    config = nextflow_config(headroom, *[("FIT", 12, "COMPLETED")] * 12)
+    own = json.loads(headroom("requests", "--name", "FIT", "--memory", "12G", "--time", "8h").stdout)["walltime"]
+    assert attempts(config, "FIT", "time")[0] * 60 - 90 >= own[0] > 1200
+
+
+def test_a_nextflow_block_overrides_no_namesake_and_no_closure(headroom):
+    config = nextflow_config(
+        headroom, *[("SORT", 12, "COMPLETED"), ("RNA:SORT", 12, "COMPLETED")] * 12,
+        *(("GROWS", 8 + i % 4, "COMPLETED") for i in range(12)), *[("RETRIED", 12, "COMPLETED")] * 6,
+        *[("RETRIED", 12, "FAILED"), ("RETRIED", 24, "COMPLETED"), ("RETRIED", 12, "COMPLETED")] * 3)
+    assert "withName: 'RNA:SORT'" in config and "RETRIED: left alone" not in config
+    assert "// SORT: left alone: its selector" in config and "GROWS: left alone: its request differs" in config
+    assert "withName" not in headroom("requests", "--nextflow", "--name", "SORT").stdout
+
+
+@pytest.mark.parametrize("in_container", [False, True])
+@pytest.mark.parametrize("has_recipe", [False, True])
+def test_a_nextflow_task_keeps_the_bash_env_of_its_node_or_image(headroom, tool, in_container, has_recipe):
+    folder = ROOT / "contrib" if has_recipe else "/absent"
+    exports, config = "", (ROOT / "contrib/nextflow/headroom.config").read_text()
+    for name, value in re.findall(r"(?m)^env\.(\w+) = '(.*)'$", config):
+        exports += f'export {name}="{re.sub(r". [+] [(]System.* [+] .", str(folder), value)}"\n'
+    launch = exports + "bash -ue .command.sh"
+    if in_container:
+        launch = ("nxf_container_env() {\ncat << EOF\n" + exports.replace("$", "\\$") + "EOF\n}\n"
+                  'BASH_ENV=$PWD/own bash -c "eval $(nxf_container_env); bash -ue .command.sh"')
+    (headroom.folder / "own").write_text("greet() { echo hello; }")
+    (headroom.folder / ".command.run").write_text(f"### name: 'FIT'\nset -u\n{launch}\n")
+    (headroom.folder / ".command.sh").write_text("greet; bash -c greet\n")
+    result = tool("bash", ".command.run", **{} if in_container else {"BASH_ENV": str(headroom.folder / "own")})
+    assert (result.stdout, result.stderr, len(headroom.export())) == ("hello\nhello\n", "", has_recipe)
+
+
 def test_a_task_s_tries_follow_its_input(headroom):
     headroom.env["LOGNAME"] = "ann"
     headroom.learn(plain(i, input_bytes=n * MIB, peak_memory=n * 100 * MIB) for i, n in enumerate([2, 4, 8] * 4))

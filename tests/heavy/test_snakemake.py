@@ -1,4 +1,6 @@
-"""The Snakemake recipe, under Snakemake on one machine."""
+"""The Snakemake recipe, under whichever Snakemake is on the PATH, on one machine."""
+import functools
+import re
 import shutil
 import subprocess
 
@@ -9,6 +11,21 @@ from runs import START, plain
 
 RECIPE = f'include: "{ROOT}/contrib/snakemake/headroom.smk"\n'
 
+SNAKEMAKE = shutil.which("snakemake")
+
+
+@functools.cache
+def has_plugins():
+    return int(subprocess.check_output([SNAKEMAKE, "--version"], text=True).split(".")[0]) > 7
+
+
+def write_programs(headroom, **lines):
+    (headroom.folder / "bin").mkdir()
+    headroom.env["PATH"] = f"{headroom.folder / 'bin'}:{headroom.env['PATH']}"
+    for name, line in lines.items():
+        (headroom.folder / "bin" / name).write_text(f"#!/bin/bash\n{line}\n")
+        (headroom.folder / "bin" / name).chmod(0o755)
+
 
 @pytest.fixture
 def snakemake(headroom):
@@ -17,8 +34,9 @@ def snakemake(headroom):
     def snakemake(rules, *options, status=0):
         if rules:
             (headroom.folder / "Snakefile").write_text(RECIPE + rules)
-        result = subprocess.run(["snakemake", "--cores", "2", "--scheduler", "greedy", *options], cwd=headroom.folder,
-                                env=headroom.env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        result = subprocess.run([SNAKEMAKE, "--cores", "2", "--scheduler", "greedy", *options], cwd=headroom.folder,
+                                env=headroom.env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                                timeout=120)
         assert result.returncode == status, result.stdout
         return result.stdout
     return snakemake
@@ -101,7 +119,8 @@ rule align:
     resources: mem_mb=lambda wildcards, attempt: 4000 * attempt, runtime="2h"
     shell: "echo {{resources.mem_mb}} {{resources.runtime}} >> {headroom.folder}/tried; false"
 """, status=1)
-    *lowered, own, retried = lines(headroom, "tried")
+    # A subprocess of Snakemake 9 makes the rule's retries once more by itself.
+    *lowered, own, retried = dict.fromkeys(lines(headroom, "tried"))
     assert 740 < lowered[0][0] < 1100 and 10 < lowered[0][1] < 40 and lowered == sorted(lowered)
     assert (own, retried) == ((4000, 120), (8000, 120))
 
@@ -147,17 +166,55 @@ rule give:
 
 @pytest.mark.parametrize("program, options, lowered", [
     ("qsub", (), (False, False)), ("sbatch", (), (True, False)),
-    ("qsub", ("--cluster-status", "./status"), (True, True)),
+    ("qsub", ("--cluster-status", "status"), (True, True)),
     ("sbatch", ("--immediate-submit", "--notemp"), (False, False))])
 def test_a_cluster_job_is_lowered_only_where_its_death_would_be_seen(headroom, snakemake, program, options, lowered):
     learn(headroom, "align")
-    for name, line in (program, "echo $1 $2 > asked; $3 >&2; echo 1"), ("status", "echo success"):
-        (headroom.folder / name).write_text(f"#!/bin/sh\n{line}\n")
-        (headroom.folder / name).chmod(0o755)
+    write_programs(headroom, **{program: "echo $1 $2 > asked; $3 >&2; echo 1"}, status="echo success")
+    options = "--cluster", f"{program} {{resources.mem_mb}} {{resources.runtime}}", *options
+    if has_plugins():
+        names = {"--cluster": "--cluster-generic-submit-cmd", "--cluster-status": "--cluster-generic-status-cmd"}
+        options = "--executor=cluster-generic", "--seconds-between-status-checks=1", *(names.get(o, o) for o in options)
     snakemake("rule align:\n    output: 'out'\n    resources: mem_mb=4000, runtime=120\n    shell: 'touch out'\n",
-              "--jobs", "1", "--cluster", f"./{program} {{resources.mem_mb}} {{resources.runtime}}", *options)
+              "--jobs", "1", *options)
     (memory, minutes), = lines(headroom, "asked")
     assert (memory < 4000, minutes < 120) == lowered and memory > 1040
+
+
+def test_a_limit_of_the_workflow_s_caps_a_request(headroom, snakemake):
+    learn(headroom, "align")
+    output = snakemake("rule align:\n    shell: 'echo {resources.mem_mb} > tried'\n", "--resources", "mem_mb=750")
+    assert lines(headroom, "tried") == [(750,)] and "keeps its own" not in output
+
+
+# Runs the first task of an array, whose request the plugin takes for all of them.
+SBATCH = """echo "$@" | sed 's/--wrap.*//' >>asked
+for word; do [[ $word != --wrap=* ]] || line=${word#*=}; done
+SLURM_JOB_ID=7 SLURM_ARRAY_TASK_ID=1 SLURM_ARRAY_TASK_MIN=1 sh -c "$line" >>job.log 2>&1
+touch {2,4,8}.out; printf '7_%s|COMPLETED\\n' 1 2 3 >states; echo 7"""
+
+
+def test_an_array_of_the_slurm_plugin_gets_the_request_of_its_largest_task(headroom, snakemake):
+    if not has_plugins():
+        pytest.skip("Snakemake 7 submits no arrays")
+    headroom.learn(plain(i, name="align", start=START + 1000 * i, input_bytes=n * MIB, peak_memory=n * 200 * MIB)
+                   for i, n in enumerate([2, 4, 8] * 4))
+    for n in 2, 4, 8:
+        (headroom.folder / f"{n}.in").write_bytes(bytes(n * MIB))
+    write_programs(headroom, sbatch=SBATCH, sacct="cat states 2>/dev/null; true", sinfo="echo 'main*'", scontrol="true",
+                   squeue="true", sacctmgr="true", srun='while [[ $1 != /* ]]; do shift; done; exec "$@"')
+    snakemake("""
+rule align:
+    input: "{n}.in"
+    output: "{n}.out"
+    resources: mem_mb=9000, runtime=120
+    shell: "echo {resources.mem_mb} > {output}"
+""", "2.out", "4.out", "8.out", "--executor=slurm", "--jobs=3", "--slurm-array-jobs=all", "--slurm-no-account",
+              "--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1")
+    [asked] = re.findall(r"--mem (\d+)", (headroom.folder / "asked").read_text())
+    [(told,)] = [line for n in (2, 4, 8) for line in lines(headroom, f"{n}.out")]
+    assert 8 * 200 * MIB < told * 10**6 and told <= int(asked) < 4000
+    assert [run["owner_memory"] for run in headroom.export()[12:]] == [9 * 10**9]
 
 
 def test_a_workflow_runs_as_written_without_headroom(headroom, snakemake):
@@ -173,7 +230,7 @@ def test_snakemake_takes_the_request(headroom):
     (headroom.folder / "Snakefile").write_text(
         f'rule sort:\n    output: "out"\n    resources: {request}'
         '    shell: "echo {resources.mem_mb} {resources.runtime} >out"\n')
-    subprocess.run(["snakemake", "--cores", "1", "--default-resources", "mem_mb=1"], cwd=headroom.folder,
+    subprocess.run([SNAKEMAKE, "--cores", "1", "--default-resources", "mem_mb=1"], cwd=headroom.folder,
                    env=headroom.env, check=True)
     megabytes, minutes = map(int, (headroom.folder / "out").read_text().split())
     assert 770 * MIB < megabytes * 10**6 < 1100 * MIB and 12 <= minutes <= 20
