@@ -85,22 +85,31 @@ static uint64_t written_by_job(const struct probe *probe) {
     probe_list(probe, &pids);
     for (size_t i = 0; i < pids.count; i++)
         process_add_io(pids.pids[i], &io);
-    return MAX(io.written_bytes, probe->reading.io.written_bytes);
+    return MAX(io.written_bytes, probe->walked.io.written_bytes);
 }
 
-/* This finds a writer that opens the file for each line, or is on another node. It cannot where the kernel
- * keeps no counts. */
+/* Nothing is known where the kernel keeps no counts, where the job has too many processes to count at every
+ * sample, or when one has ended and taken its counts with it. */
+static bool has_counts(const struct other_writers *others, const struct probe *probe) {
+    const struct process_io *io = &probe->walked.io;
+    return io->read_bytes > 0 && probe->next_walk_sec == 0 && io->written_bytes >= others->job_bytes[0];
+}
+
+/* This finds a writer that opens the file for each line, or is on another node. What the job wrote two
+ * readings ago went elsewhere if it is not in the file by now. */
 static bool outgrew_job(struct other_writers *others, const struct probe *probe,
                         const struct new_text *text) {
-    const struct process_io *io = &probe->reading.io;
-    others->explained_bytes += text->bytes;
-    if (others->explained_bytes <= io->written_bytes || io->read_bytes == 0)
-        return false;
-    uint64_t job_bytes = written_by_job(probe);
-    others->explained_bytes -= own_line_bytes(text);
-    bool is_more = others->explained_bytes > job_bytes;
-    others->explained_bytes = MIN(others->explained_bytes, job_bytes);
-    return is_more;
+    uint64_t job_bytes = probe->walked.io.written_bytes;
+    uint64_t needed_bytes = MAX(others->explained_bytes, others->job_bytes[1]) + text->bytes;
+    bool is_counted = has_counts(others, probe);
+    others->job_bytes[1] = is_counted ? others->job_bytes[0] : 0;
+    others->job_bytes[0] = job_bytes;
+    if (is_counted && text->bytes > 0 && needed_bytes > job_bytes) {
+        job_bytes = written_by_job(probe);
+        needed_bytes -= own_line_bytes(text);
+    }
+    others->explained_bytes = is_counted ? MIN(needed_bytes, job_bytes) : 0;
+    return is_counted && text->bytes > 0 && needed_bytes > job_bytes;
 }
 
 /* A job that is not this process's child takes its counts to its parent when it ends. The counts are rough,
@@ -108,10 +117,11 @@ static bool outgrew_job(struct other_writers *others, const struct probe *probe,
 bool other_writers_check(struct other_writers *others, const struct probe *probe,
                          const struct new_text *text) {
     if (text->job_has_ended && !probe->reuse.sees_every_end)
-        return others->was_seen;
-    bool is_foreign = has_sharer_written(others, probe, text), was_busy = others->streak > 1;
-    is_foreign |= outgrew_job(others, probe, text);
-    others->was_seen |= is_foreign;
+        return others->streak > 1;
+    bool is_foreign = outgrew_job(others, probe, text), was_busy = others->streak > 1;
+    if (text->bytes == 0)
+        return false;
+    is_foreign |= has_sharer_written(others, probe, text);
     others->streak = is_foreign ? others->streak + 1 : 0;
     return is_foreign || was_busy;
 }

@@ -11,8 +11,8 @@ struct other_writers {
     uint64_t written_bytes;        /* by those so far, to any file */
     double search_due_sec;
     uint64_t explained_bytes; /* of the file's growth, what the job's own writes have accounted for */
-    unsigned streak;          /* how many readings in a row have shown another writer */
-    bool was_seen;
+    uint64_t job_bytes[2];    /* all that the job had written at the last reading, and at the one before */
+    unsigned streak;          /* how many pieces of new text in a row may have been another's */
 };
 
 struct new_text {
@@ -22,6 +22,6 @@ struct new_text {
     bool job_has_ended;
 };
 
-/* Call this once for each growth of the file, just after a sample. */
+/* Call this just after each sample, also if the file has no new bytes. */
 bool other_writers_check(struct other_writers *others, const struct probe *probe,
                          const struct new_text *text);

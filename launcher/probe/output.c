@@ -239,9 +239,9 @@ static void read_file(struct output_probe *output, const struct probe *probe, un
         fmin(file->credit_bytes + CREDIT_BYTES_PER_SEC * (now_sec - file->read_sec), FIRST_CREDIT_BYTES);
     AUTO_CLOSE int fd = status.stx_size > file->offset ? open_checked(file, name) : -1;
     struct new_text text = {
-        fd,      file->device,     file->inode, file->offset, status.stx_size - file->offset,
+        fd,      file->device,     file->inode, file->offset, fd >= 0 ? status.stx_size - file->offset : 0,
         now_sec, output->has_ended};
-    if (fd >= 0 && !file->is_named && other_writers_check(&file->others, probe, &text)) {
+    if (!file->is_named && other_writers_check(&file->others, probe, &text)) {
         file->first_offset = file->offset = status.stx_size;
     } else if (fd >= 0) {
         double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;
@@ -273,7 +273,7 @@ static bool find_error_in(const struct output_file *file, struct hr_memory_error
     AUTO_CLOSE int fd = name ? open_checked(file, name) : -1;
     /* Another node may have written the end, which only an open file is sure to show. */
     off_t end = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
-    end = file->others.was_seen ? MIN(end, (off_t)file->offset) : end;
+    end = file->others.streak > 0 ? MIN(end, (off_t)file->offset) : end;
     off_t from = MAX(end - HR_MEMORY_ERROR_BYTES, end < (off_t)file->offset ? 0 : (off_t)file->first_offset);
     AUTO_FREE char *text = end > from ? malloc((size_t)(end - from)) : NULL;
     ssize_t got = text ? pread(fd, text, (size_t)(end - from), from) : 0;

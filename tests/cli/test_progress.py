@@ -85,7 +85,8 @@ OTHERS = 'i=0; until [ -e stop ]; do i=$((i + 1)); printf "step $i/20000\\nMemor
 
 
 @pytest.mark.parametrize("redirection, job", [
-    (">>out", "echo begun; sleep 2"), ("", "head -c 9M /dev/zero >/dev/null; sleep 2")], ids=["reopened", "held open"])
+    (">>out", "seq 99999 >numbers; echo begun; sleep 2"),
+    ("", "head -c 9M /dev/zero >/dev/null; sleep 2")], ids=["reopened", "held open"])
 def test_another_process_s_lines_in_a_shared_log_are_not_the_job_s(headroom, redirection, job):
     with open(headroom.folder / "out", "a") as out:
         other = subprocess.Popen(["sh", "-c", OTHERS.format(redirection)], cwd=headroom.folder,
