@@ -44,7 +44,9 @@ void outputs_note(const struct description *description, struct record *record,
     if (!*storage->fingerprints)
         return;
     job->extra_count = MIN(job->extra_count, RECORD_MAX_ATTRIBUTES);
-    job->extra = memcpy(storage->attributes, job->extra, job->extra_count * sizeof *job->extra);
+    for (size_t i = 0; i < job->extra_count; i++)
+        storage->attributes[i] = job->extra[i];
+    job->extra = storage->attributes;
     job->extra_capacity = RECORD_MAX_ATTRIBUTES;
     description_update_inputs(description, job);
     hr_job_set(job, &(struct hr_attribute){"outputs", storage->fingerprints});
