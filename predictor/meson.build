@@ -12,7 +12,7 @@ predictor_sources = files(
   'forecast/scaling.c',
   'forecast/search.c', 'forecast/store.c', 'forecast/stored_run.c', 'forecast/submission_prior.c', 'forecast/tail.c',
   'decide/advice.c', 'decide/grant.c', 'decide/requests.c', 'decide/tracker.c', 'decide/warning.c',
-  'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/bookings.c',
+  'packing/admit.c', 'packing/arbitrate.c', 'packing/backlog.c', 'packing/banker.c', 'packing/bookings.c',
   'packing/demand.c', 'packing/kinds.c',
   'packing/member.c', 'packing/plan.c', 'packing/queue.c', 'packing/ramp.c', 'packing/timeline.c',
 )

@@ -17,16 +17,18 @@ struct placed_job {
     const struct cluster_job *job;
     double done_sec; /* of its run, when it next ends or meets its booking */
     double due_sec;  /* that moment; while the job is held, the moment at which it was stopped */
-    bool is_held, has_top_up, has_top_up_core;
+    bool is_held;
 };
 
 /* The two arrays go together. */
 struct node {
     struct placed_job *jobs;
     struct hr_booking *bookings;
-    size_t count, held_count;
+    size_t count;
+    struct hr_node memory;
     double free_cores;
-    uint64_t free_bytes;
+    uint64_t free_bytes; /* in the scheduler's books */
+    bool has_top_up_core, is_closed;
 };
 
 struct simulation {
@@ -79,64 +81,65 @@ static double reach_sec(const struct hr_run *run, uint64_t bytes) {
 static void run_on(struct simulation *simulation, struct node *node, size_t index) {
     struct placed_job *placed = &node->jobs[index];
     double until_sec =
-        fmax(reach_sec(placed->job->run, node->bookings[index].booked_bytes), placed->done_sec);
+        fmax(reach_sec(placed->job->run, node->bookings[index].granted_bytes), placed->done_sec);
+    simulation->result.held_core_sec += (simulation->now_sec - placed->due_sec) * placed->job->cores;
+    placed->is_held = false;
     placed->due_sec = simulation->now_sec + until_sec - placed->done_sec;
     placed->done_sec = until_sec;
     simulation->busy_cores += placed->job->cores;
 }
 
-/* A top-up is a job of its own to the scheduler, and so takes a core if the node has one. */
-static bool top_up(struct simulation *simulation, struct node *node, size_t index) {
-    struct placed_job *placed = &node->jobs[index];
-    uint64_t before_bytes = node->bookings[index].booked_bytes;
-    if (!placed->is_held ||
-        !hr_bookings_top_up(simulation->log->shape.bytes, node->bookings, node->count, index))
-        return false;
-    bool takes_core = !placed->has_top_up_core && node->free_cores >= 1;
-    node->free_bytes -= node->bookings[index].booked_bytes - before_bytes;
-    node->free_cores -= takes_core;
-    node->held_count--;
-    simulation->booked_bytes += (double)(node->bookings[index].booked_bytes - before_bytes);
-    simulation->result.held_core_sec += (simulation->now_sec - placed->due_sec) * placed->job->cores;
-    simulation->result.topped_up += !placed->has_top_up;
-    placed->has_top_up_core |= takes_core;
-    placed->has_top_up = true;
-    placed->is_held = false;
-    run_on(simulation, node, index);
-    return true;
+/* The top-ups are one job of their own to the scheduler, and so take a core if the node has one. */
+static bool set_aside(struct simulation *simulation, struct node *node, uint64_t wished_bytes) {
+    uint64_t old_bytes = node->memory.top_up_bytes, bytes = MIN(wished_bytes, node->free_bytes + old_bytes);
+    node->free_cores += node->has_top_up_core;
+    node->has_top_up_core = bytes > 0 && node->free_cores >= 1;
+    node->free_cores -= node->has_top_up_core;
+    node->free_bytes = node->free_bytes + old_bytes - bytes;
+    node->memory.top_up_bytes = bytes;
+    node->is_closed = wished_bytes > bytes;
+    simulation->booked_bytes += (double)bytes - (double)old_bytes;
+    return bytes != old_bytes;
 }
 
-/* The job has come to its end, or to its booking. */
+static void decide(struct simulation *simulation, struct node *node) {
+    while (set_aside(simulation, node, hr_node_decide(&node->memory, node->bookings, node->count)))
+        continue;
+    for (size_t i = 0; i < node->count; i++)
+        if (node->jobs[i].is_held && !node->bookings[i].is_held)
+            run_on(simulation, node, i);
+}
+
+/* The job has come to its end, or to its grant. */
 static void stop(struct simulation *simulation, struct node *node, size_t index) {
     struct placed_job *placed = &node->jobs[index];
-    uint64_t booked_bytes = node->bookings[index].booked_bytes;
+    struct hr_booking *booking = &node->bookings[index];
     simulation->busy_cores -= placed->job->cores;
-    if (booked_bytes < placed->job->run->peak_bytes) {
-        placed->is_held = true;
-        node->held_count++;
+    if (booking->granted_bytes < placed->job->run->peak_bytes) {
+        placed->is_held = booking->is_held = booking->wants_more = true;
     } else {
         simulation->result.work_core_sec += placed->job->run->runtime_sec * placed->job->cores;
-        simulation->booked_bytes -= (double)booked_bytes;
+        simulation->result.topped_up += booking->granted_bytes > booking->booked_bytes;
+        simulation->booked_bytes -= (double)booking->booked_bytes;
         simulation->running--;
-        node->free_bytes += booked_bytes;
-        node->free_cores += placed->job->cores + placed->has_top_up_core;
+        node->free_bytes += booking->booked_bytes;
+        node->free_cores += placed->job->cores;
         node->count--;
         memmove(placed, placed + 1, (node->count - index) * sizeof *placed);
-        memmove(&node->bookings[index], &node->bookings[index + 1],
-                (node->count - index) * sizeof *node->bookings);
+        memmove(booking, booking + 1, (node->count - index) * sizeof *booking);
     }
-    for (size_t i = 0; i < node->count && node->held_count > 0; i++)
-        top_up(simulation, node, i);
+    decide(simulation, node);
 }
 
-/* Of the nodes with room, the one with the least memory to spare. A node with a held job takes no new one. */
+/* Of the nodes with room, the one with the least memory to spare. */
 static struct node *find_node(const struct simulation *simulation, const struct cluster_job *job,
                               const struct node *kept) {
     struct node *best = NULL;
     for (struct node *node = simulation->nodes; node < simulation->nodes + simulation->log->shape.nodes;
          node++)
-        if (node != kept && node->held_count == 0 && node->free_cores >= job->cores &&
-            node->free_bytes >= job->booking.booked_bytes && (!best || node->free_bytes < best->free_bytes))
+        if (node != kept && !node->is_closed && node->free_cores >= job->cores &&
+            node->count < HR_MAX_NODE_JOBS && node->free_bytes >= job->booking.booked_bytes &&
+            (!best || node->free_bytes < best->free_bytes))
             best = node;
     return best;
 }
@@ -154,26 +157,22 @@ static const struct node *find_nearest_node(const struct simulation *simulation,
     return best;
 }
 
-/* Returns 1 if the job has started, and 0 if it went back to the queue with its owner's request. */
 static int start(struct simulation *simulation, struct node *node, size_t place) {
-    struct hr_booking *booking = &simulation->queue[place].booking;
+    const struct cluster_job *job = simulation->queued[place];
     if (!ARRAY_GROW(node->jobs, node->count) || !ARRAY_GROW(node->bookings, node->count))
         return -ENOMEM;
-    node->bookings[node->count] = *booking;
-    if (!hr_bookings_are_safe(simulation->log->shape.bytes, node->bookings, node->count + 1)) {
-        booking->booked_bytes = booking->owner_bytes;
-        simulation->result.returned++;
-        return 0;
-    }
-    const struct cluster_job *job = simulation->queued[place];
-    node->jobs[node->count] = (struct placed_job){job};
+    struct hr_booking *booking = &node->bookings[node->count];
+    *booking = simulation->queue[place].booking;
+    booking->is_held = true;
+    node->jobs[node->count++] = (struct placed_job){job, .due_sec = simulation->now_sec, .is_held = true};
     node->free_cores -= job->cores;
     node->free_bytes -= booking->booked_bytes;
     simulation->booked_bytes += (double)booking->booked_bytes;
     simulation->result.wait_sec += simulation->now_sec - arrival_sec(simulation, job);
     simulation->running++;
-    run_on(simulation, node, node->count++);
-    return 1;
+    decide(simulation, node);
+    simulation->result.delayed += booking->is_held;
+    return 0;
 }
 
 /* One node is kept for the oldest job that fits nowhere. Returns how many jobs started. */
@@ -181,11 +180,10 @@ static int schedule(struct simulation *simulation) {
     const struct node *kept = NULL;
     size_t waiting = 0, count = simulation->queue_count;
     for (size_t i = 0; i < count; i++) {
-        int started = 0;
-        for (struct node *node; !started && (node = find_node(simulation, &simulation->queue[i], kept));)
-            if ((started = start(simulation, node, i)) < 0)
-                return started;
-        if (started)
+        struct node *node = find_node(simulation, &simulation->queue[i], kept);
+        if (node && start(simulation, node, i) < 0)
+            return -ENOMEM;
+        if (node)
             continue;
         kept = kept ? kept : find_nearest_node(simulation, &simulation->queue[i]);
         simulation->queue[waiting] = simulation->queue[i];
@@ -250,13 +248,14 @@ static int compare_arrivals(const void *left, const void *right) {
     return order ? order : strcmp(a->job.id, b->job.id);
 }
 
-int cluster_run(struct cluster_log *log, struct cluster_terms terms, struct cluster_result *result) {
+int cluster_simulate(struct cluster_log *log, struct cluster_terms terms, struct cluster_result *result) {
     struct simulation simulation = {log, terms, .nodes = calloc(log->shape.nodes, sizeof(struct node))};
     if (!simulation.nodes)
         return -ENOMEM;
     qsort(log->jobs, log->count, sizeof *log->jobs, compare_arrivals);
     for (size_t i = 0; i < log->shape.nodes; i++)
-        simulation.nodes[i] = (struct node){.free_cores = log->shape.cores, .free_bytes = log->shape.bytes};
+        simulation.nodes[i] = (struct node){
+            .memory.bytes = log->shape.bytes, .free_cores = log->shape.cores, .free_bytes = log->shape.bytes};
     int status = simulate(&simulation);
     for (size_t i = 0; i < log->shape.nodes; i++) {
         free(simulation.nodes[i].jobs);

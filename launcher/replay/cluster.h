@@ -39,11 +39,11 @@ struct cluster_result {
     double wait_sec;                 /* in the queue, on average */
     double busy_cores, booked_bytes; /* on average, until the last job has joined the queue */
     double work_core_sec, held_core_sec;
-    size_t topped_up, returned; /* the latter went back to the queue before they began */
+    size_t topped_up, delayed; /* the latter had to wait on their nodes before they began */
 };
 
 /* Puts the log in order of arrival. Returns 0 or -ENOMEM. */
-int cluster_run(struct cluster_log *log, struct cluster_terms terms, struct cluster_result *result);
+int cluster_simulate(struct cluster_log *log, struct cluster_terms terms, struct cluster_result *result);
 
 /* Runs the log in all four ways, and says what booking would gain. */
 int cluster_print(FILE *stream, struct cluster_log *log);

@@ -12,8 +12,8 @@ struct cluster_runs {
 };
 
 static int run_both(struct cluster_log *log, bool is_full, struct cluster_runs *runs) {
-    int result = cluster_run(log, (struct cluster_terms){false, is_full}, &runs->asked);
-    return result < 0 ? result : cluster_run(log, (struct cluster_terms){true, is_full}, &runs->booked);
+    int result = cluster_simulate(log, (struct cluster_terms){false, is_full}, &runs->asked);
+    return result < 0 ? result : cluster_simulate(log, (struct cluster_terms){true, is_full}, &runs->booked);
 }
 
 static double core_share(const struct cluster_shape *shape, const struct cluster_result *result) {
@@ -49,7 +49,7 @@ static void print_shares(FILE *stream, const char *title, double asked, double b
 static void print_costs(FILE *stream, const struct cluster_log *log, const struct cluster_result *booked) {
     print_shares(stream, "time held", 0, booked->held_core_sec / fmax(booked->work_core_sec, 1));
     print_shares(stream, "jobs topped up", 0, (double)booked->topped_up / (double)log->count);
-    print_shares(stream, "jobs sent back", 0, (double)booked->returned / (double)log->count);
+    print_shares(stream, "starts delayed", 0, (double)booked->delayed / (double)log->count);
 }
 
 int cluster_print(FILE *stream, struct cluster_log *log) {

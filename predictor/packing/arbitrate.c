@@ -1,6 +1,7 @@
 /* Pausing a job frees nothing: it only stops the job growing. So only growing borrowers are paused, and one
  * is ended only when waiting cannot help. */
 #include "model/tuning.h"
+#include "packing/banker.h"
 
 #include <errno.h>
 #include <headroom/pool.h>
@@ -34,21 +35,16 @@ static int by_most_to_lose(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static int by_nearest_to_peak(const void *left, const void *right) {
-    double a = remaining_bytes(((const struct claim *)left)->member);
-    double b = remaining_bytes(((const struct claim *)right)->member);
-    return a != b ? (a > b) - (a < b) : by_most_to_lose(left, right);
-}
-
-/* The banker's algorithm, on forecast peaks. */
-static void order_turns(struct claim *claims, size_t count, double free_bytes) {
-    qsort(claims, count, sizeof *claims, by_nearest_to_peak);
-    for (size_t i = 0; i < count; i++) {
-        claims[i].turn = i;
-        claims[i].slack_bytes = free_bytes - remaining_bytes(claims[i].member);
-        free_bytes += claims[i].member->need_bytes;
-    }
+/* The banker's algorithm, on forecast peaks. `order` has room for a claim of each. */
+static void order_turns(struct claim *claims, struct banker_claim *order, size_t count, double free_bytes) {
     qsort(claims, count, sizeof *claims, by_most_to_lose);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct banker_claim){claims[i].member->need_bytes, remaining_bytes(claims[i].member), i};
+    hr_banker_order(order, count);
+    for (size_t turn = 0; turn < count; turn++) {
+        claims[order[turn].index].turn = turn;
+        claims[order[turn].index].slack_bytes = free_bytes - order[turn].needed_bytes;
+    }
 }
 
 /* Growth is refused if it would take the room in which a job with an earlier turn could have ended. */
@@ -164,7 +160,6 @@ static struct claim *find_victim(struct claim *claims, size_t count) {
 }
 
 static void decide_states(struct claim *claims, size_t count, const struct pool_room *room) {
-    order_turns(claims, count, room->free_bytes);
     pause_borrowers(claims, count, room);
     bool must_end = !end_stall(claims, count, room) || is_overfilled(claims, count, room) ||
                     (!has_room_after(room, 0) && is_any_growing_within_request(claims, count));
@@ -184,13 +179,14 @@ int hr_pool_arbitrate_within(double budget_bytes, double limit_bytes, const stru
     }
     if (claim_count < 2 || used_bytes < ROOMY_SHARE * budget_bytes)
         return 0;
-    struct claim *claims = calloc(claim_count, sizeof *claims), *claim = claims;
+    struct claim *claims = calloc(claim_count, sizeof *claims + sizeof(struct banker_claim)), *claim = claims;
     if (!claims)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         if (next[i] == HR_MEMBER_RUNNING)
             *claim++ = (struct claim){&members[i], &next[i]};
     double free_bytes = (1 - RESERVE_SHARE) * budget_bytes - used_bytes;
+    order_turns(claims, (struct banker_claim *)claim, claim_count, free_bytes);
     decide_states(claims, claim_count,
                   &(struct pool_room){budget_bytes, limit_bytes, used_bytes, free_bytes});
     free(claims);

@@ -49,7 +49,7 @@ def test_a_cluster_that_cores_limit_is_told_so(headroom):
 def test_jobs_that_all_outgrow_their_bookings_wait_and_still_finish(headroom):
     text = trace(60, peak=lambda i: GIB if i < 20 else 8 * GIB, start=lambda i: 1000 * min(i, 20))
     output = headroom("replay", "--cluster", "1,32,16G", "-", input=text).stdout
-    assert all(row(output, title)[1] > 0 for title in ("time held", "jobs topped up", "jobs sent back"))
+    assert all(row(output, title)[1] > 0 for title in ("time held", "jobs topped up", "starts delayed"))
 
 
 def test_jobs_that_the_cluster_cannot_run_are_left_out(headroom):

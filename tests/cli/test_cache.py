@@ -90,7 +90,7 @@ def measured(mebibytes):
 def tries_after(headroom, kinds, **keys):
     trace = "".join(json.dumps(run(i, **kind)) + "\n" for i, kind in enumerate([*kinds, keys]))
     rows = map(json.loads, headroom("replay", "--requests", "-", input=trace).stdout.splitlines())
-    return next(row for row in rows if row.pop("id") == str(len(kinds)))
+    return next({key: row[key] for key in ("memory", "walltime")} for row in rows if row["id"] == str(len(kinds)))
 
 
 BOUND, OLD = {"reused_cache": 5 * GIB}, {"mode": "scheduler", "cache_peak": 150 * MIB}

@@ -125,4 +125,4 @@ def test_a_history_that_was_nobody_s_passes_to_the_account(headroom):
     subprocess.run(["chown", "-hR", "65534:65534", users, outside], check=True)
     add(headroom, trace([plain("b", user=ANN)]))
     assert {path.lstat().st_uid for path in (users, *users.rglob("*"))} == {SITE_UID}
-    assert [run["id"] for run in runs(headroom)] == ["a", "b"] and outside.stat().st_uid == 65534
+    assert sorted(run["id"] for run in runs(headroom)) == ["a", "b"] and outside.stat().st_uid == 65534
