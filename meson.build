@@ -39,11 +39,14 @@ executable('headroom-helper', 'launcher/privileged/helper.c', include_directorie
 
 # What a prolog leaves running as root. docs/security.md lists these files, and a test keeps that list true.
 hook_sources = files('launcher/privileged/hook_protocol.c', 'launcher/privileged/hook_requests.c',
-  'launcher/privileged/hook_search.c', 'launcher/privileged/site_handover.c',
-  'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/file.c',
-  'launcher/os/folder.c')
+  'launcher/privileged/hook_search.c', 'launcher/privileged/site_handover.c', 'launcher/privileged/ledger.c',
+  'launcher/privileged/node.c', 'launcher/privileged/node_bookings.c', 'launcher/privileged/node_memory.c',
+  'launcher/privileged/node_slurm.c', 'launcher/scheduler/booking_comment.c', 'launcher/scheduler/listing.c',
+  'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/descriptors.c', 'launcher/os/file.c',
+  'launcher/os/folder.c', 'predictor/packing/banker.c', 'predictor/packing/bookings.c')
 executable('headroom-hook', 'launcher/privileged/hook.c', hook_sources, dependencies: libm,
-  include_directories: [launcher_include, public_include], install: true, install_dir: helper_dir)
+  include_directories: [launcher_include, public_include, include_directories('predictor')], install: true,
+  install_dir: helper_dir)
 
 foreach shell, place : {'bash': ['headroom', 'bash-completion/completions'], 'zsh': ['_headroom', 'zsh/site-functions']}
   completions = custom_target('completions.' + shell, output: 'completions.' + shell,

@@ -1,4 +1,4 @@
-foreach unit : ['headroom.service', 'headroom-sweep.service', 'headroom-import.service']
+foreach unit : ['headroom.service', 'headroom-sweep.service', 'headroom-import.service', 'headroom-book.service']
   configure_file(input: 'systemd' / unit + '.in', output: unit,
     configuration: {'PROGRAM': program_path, 'DATA': get_option('prefix') / get_option('datadir') / 'headroom'},
     install_dir: get_option('systemd_unit_dir'))

@@ -3,7 +3,7 @@ programs = [
 ]
 units = [
   'arbitration', 'bookings',
-  'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'lowering', 'meter', 'model',
+  'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'listing', 'meter', 'model',
   'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'reuse', 'schedulers', 'shell', 'site',
   'stalls', 'tries', 'units',
 ]

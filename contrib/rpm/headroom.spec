@@ -74,6 +74,7 @@ if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 %{_libexecdir}/headroom/headroom-hook
 %{_libdir}/libheadroom.so.*
 %{_datadir}/headroom
+%{_unitdir}/headroom-book.service
 %{_unitdir}/headroom-import.*
 %{_datadir}/bash-completion/completions/headroom
 %{_datadir}/zsh/site-functions/_headroom

@@ -93,17 +93,17 @@ These bind all of a user's jobs together, through the helper. They belong in
 	be killed. Default 0, which is off.
 
 *resize*
-	What Slurm's cli_filter does with a job's *--mem* and *--time*: _apply_ a
-	request from the forecast, _advise_ one, _shadow_ it in syslog, or nothing
-	(_off_, the default). Only a job with *--requeue* is lowered. A *[name]* section or a user can only move it towards _off_.
+	What *headroom book* does with a pending job's *--mem* and *--time*: _apply_
+	a booking from the forecast, _advise_ one in the job's AdminComment, _shadow_
+	it on its own output, or nothing (_off_, the default). The job's limits stay
+	its owner's. A *[name]* section can only move it towards _off_.
 
 # THE MACHINE
 
 These belong in *[defaults]*.
 
 *resize_factor*
-	The cli_filter divides a request by at most this, and the hooks multiply one by at
-	most this when they give it back. Default 16.
+	*headroom book* divides a request by at most this. Default 16.
 
 *pool_memory*, *pool_cpus*
 	What concurrent jobs share. The default is the enclosing cgroup's or the

@@ -67,7 +67,7 @@ The other commands give 0 on success, 1 on failure and 2 for a usage error.
 	Where a node keeps its index of a shared history.
 
 *HEADROOM_RESIZE*
-	_off_ keeps *submit* and the cli_filter from changing a job.
+	_off_ keeps *submit* from changing a job.
 
 *HEADROOM_POOL*
 	The folder through which concurrent jobs share the machine.

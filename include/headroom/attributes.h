@@ -22,7 +22,8 @@ HR_BEGIN_DECLS
  * changed them. "script_hash" is of a script's whole text. "unvaried" has fingerprints in place of
  * the numbers from scripts and settings files that the run does not keep. "reads_limit" is 1 for a submitted
  * job that was seen to go by its memory limit. "script_shape" has digests of a shell script's programs and of
- * their arguments. "outputs" has fingerprints of the files that a run's command named and the run wrote. */
+ * their arguments. "outputs" has fingerprints of the files that a run's command named and the run wrote.
+ * "steps" counts those that a site's hooks saw a job start. */
 #define HR_ATTRIBUTES(ROW)                                                                  \
     ROW(HR_ATTR_ID, "id", "id", HR_UNIT_TEXT, 1)                                            \
     ROW(HR_ATTR_USER, "user", "user", HR_UNIT_TEXT, 0.01)                                   \
@@ -54,7 +55,8 @@ HR_BEGIN_DECLS
     ROW(HR_ATTR_UNVARIED, "unvaried", "fingerprints", HR_UNIT_TEXT, 1)                      \
     ROW(HR_ATTR_READS_LIMIT, "reads_limit", "goes by its memory limit", HR_UNIT_COUNT, 1)   \
     ROW(HR_ATTR_SCRIPT_SHAPE, "script_shape", "script's shape", HR_UNIT_TEXT, 1)            \
-    ROW(HR_ATTR_OUTPUTS, "outputs", "outputs", HR_UNIT_TEXT, 1)
+    ROW(HR_ATTR_OUTPUTS, "outputs", "outputs", HR_UNIT_TEXT, 1)                             \
+    ROW(HR_ATTR_STEPS, "steps", "steps", HR_UNIT_COUNT, 1)
 
 enum hr_attribute_index { HR_ATTRIBUTES(HR_ROW_CONSTANT) HR_ATTRIBUTE_COUNT };
 

@@ -23,7 +23,7 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
         return error_set(error, -EINVAL, "--queue-limit is at least 1m, since Slurm counts in minutes");
     *cluster = (struct hr_cluster){.limit_sec = INFINITY, .nodes = options->nodes ? options->nodes : 1};
     bool is_whole = options->node_bytes > 0 && options->node_cpus > 0 && options->limit_sec > 0;
-    int result = is_whole ? 0 : slurm_describe(options->partition, cluster, error);
+    int result = is_whole ? 0 : slurm_describe(options->partition, cluster, &(size_t){0}, error);
     if (result < 0 && (!here || options->partition))
         return result;
     if (result < 0)

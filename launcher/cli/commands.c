@@ -17,7 +17,7 @@ const struct command *const commands[] = {
     &command_replay,
     &command_attach,
     &command_hook,
-    &command_filter,
+    &command_book,
     &command_doctor,
     &command_policy,
     &command_setup,

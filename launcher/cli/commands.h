@@ -6,7 +6,7 @@
 extern const struct command command_run;
 extern const struct command command_predict;
 extern const struct command command_submit;
-extern const struct command command_filter;
+extern const struct command command_book;
 extern const struct command command_requests;
 extern const struct command command_batch;
 extern const struct command command_plan;

@@ -12,7 +12,7 @@
 void doctor_add(json_t *findings, const char *topic, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* The hooks and the cli_filter. Adds nothing on a machine that is not set up for Slurm. */
+/* The hooks, and the settings for booking. Adds nothing on a machine that is not set up for Slurm. */
 void doctor_examine_slurm(json_t *findings, const struct policy_file *config);
 
 /* Adds nothing unless the policy names a site history. */

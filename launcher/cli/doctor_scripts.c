@@ -10,16 +10,16 @@
 
 #define WORD_ENDS " \t\n\"';&|()<>="
 
-char *script_read_code(const char *path, const char *comment_mark) {
+char *script_read_code(const char *path) {
     struct stat status;
     char *text = notation_read_file(path, &status);
-    for (char *at = text; at && (at = strstr(at, comment_mark)); at++)
+    for (char *at = text; at && (at = strchr(at, '#')); at++)
         if (at == text || strchr(" \t\n", at[-1]))
             memset(at, ' ', strcspn(at, "\n"));
     return text;
 }
 
-/* The last PATH that is set before `call`, in the shell or in Lua. One that holds a variable is not known. */
+/* The last PATH that is set before `call`. One that holds a variable is not known. */
 static void read_search_path(const char *text, const char *call, struct calling_script *caller) {
     *caller->search_path = '\0';
     for (const char *at = text; (at = strstr(at, "PATH")) && at < call; at++) {
@@ -32,11 +32,13 @@ static void read_search_path(const char *text, const char *call, struct calling_
         *caller->search_path = '\0';
 }
 
-bool script_find_call(const char *text, const char *command, const char *operand,
-                      struct calling_script *caller) {
-    for (const char *at = text; at && (at = strstr(at, command)); at++) {
-        const char *start = at, *word = strstr(at, operand);
-        if (!word || word > strchrnul(at, '\n') || (*operand && word[-1] != ' '))
+#define HOOK_CALL "headroom hook "
+
+/* Fills in all of `caller` but its path. */
+static bool find_call(const char *text, const char *stage, struct calling_script *caller) {
+    for (const char *at = text; at && (at = strstr(at, HOOK_CALL)); at++) {
+        const char *start = at, *word = strstr(at, stage);
+        if (!word || word > strchrnul(at, '\n') || word[-1] != ' ')
             continue;
         while (start > text && !strchr(WORD_ENDS, start[-1]))
             start--;
@@ -55,10 +57,10 @@ static bool find_caller(const char *pattern, const char *stage, int depth, struc
     for (size_t i = 0; i < paths.gl_pathc; i++) {
         const char *path = paths.gl_pathv[i];
         char next[PATH_MAX];
-        AUTO_FREE char *text = script_read_code(path, "#");
+        AUTO_FREE char *text = script_read_code(path);
         TEXT_SET(caller->path, "%s", path);
         TEXT_SET(next, "%s*", path);
-        if (script_find_call(text, "headroom hook ", stage, caller) ||
+        if (find_call(text, stage, caller) ||
             (depth > 0 && path[strlen(path) - 1] == '/' && find_caller(next, stage, depth - 1, caller)))
             return true;
         for (char *rest = text, *word; depth > 0 && (word = strsep(&rest, WORD_ENDS));)

@@ -1,4 +1,4 @@
-/* Finds where a site's scripts, in the shell or in Lua, call headroom. They are read, and never run. */
+/* Finds where a site's shell scripts call headroom. They are read, and never run. */
 #pragma once
 
 #include <limits.h>
@@ -12,11 +12,7 @@ struct calling_script {
 };
 
 /* A file's text without its comments, for free(), or NULL. */
-char *script_read_code(const char *path, const char *comment_mark);
-
-/* Whether the text has `command`, and later on that line `operand`. Fills in all of `caller` but its path. */
-bool script_find_call(const char *text, const char *command, const char *operand,
-                      struct calling_script *caller);
+char *script_read_code(const char *path);
 
 /* Whether a script that matches the pattern calls `headroom hook STAGE`, itself or through others. */
 bool script_find_hook(const char *pattern, const char *stage, struct calling_script *caller);

@@ -1,14 +1,15 @@
-/* Checks the hooks and the cli_filter on this node, against what Slurm's controller says. It runs none of
- * them.
- */
+/* Checks the hooks and the settings for booking on this node, against what Slurm's controller says. It runs
+ * none of the hooks. */
 #include "cli/doctor.h"
 
+#include "book/slurm_cluster.h"
 #include "cli/doctor_scripts.h"
 #include "os/cleanup.h"
 #include "os/site_layout.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
 #include "scheduler/slurm.h"
+#include "scheduler/slurm_settings.h"
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
@@ -121,6 +122,8 @@ static void check_prolog_programs(const struct slurm_check *check, const struct 
     check_writers(check, headroom);
     check_program(check, caller, "squeue", path);
     check_program(check, caller, "scontrol", path);
+    check_program(check, caller, "sbatch", path);
+    check_program(check, caller, "scancel", path);
 }
 
 static void check_caller(const struct slurm_check *check, const struct hook_setting *hook,
@@ -187,7 +190,7 @@ static void check_account(const struct slurm_check *check) {
 static bool limits_memory(const struct slurm_check *check) {
     char path[PATH_MAX];
     TEXT_SET(path, "%s/cgroup.conf", check->folder);
-    AUTO_FREE char *own = script_read_code(path, "#");
+    AUTO_FREE char *own = script_read_code(path);
     const char *value = notation_find(own, "ConstrainRAMSpace");
     value = *value ? value : notation_find(check->settings, "ConstrainRAMSpace");
     return setting_has(check, "TaskPlugin", "cgroup") && *value && strchr("yYtT1", *value);
@@ -201,11 +204,6 @@ static void check_settings(const struct slurm_check *check) {
     else
         PROBLEM(check, "jobs have no memory cgroup to measure or raise: add task/cgroup to TaskPlugin in "
                        "slurm.conf, and ConstrainRAMSpace=yes to cgroup.conf");
-    if (setting_has(check, "JobAcctGatherParams", "OverMemoryKill") &&
-        !setting_has(check, "JobAcctGatherParams", "NoOverMemoryKill") &&
-        policy_rescues(check, POLICY_RESCUE_MEMORY))
-        PROBLEM(check, "Slurm kills a job that rescue_memory has helped: take OverMemoryKill out of "
-                       "JobAcctGatherParams in slurm.conf");
 }
 
 static void check_hooks(const struct slurm_check *check) {
@@ -217,7 +215,9 @@ static void check_hooks(const struct slurm_check *check) {
         is_any_unknown |= states[i] == HOOK_UNKNOWN;
     }
     const char *need =
-        is_any_called                    ? "the other hooks need it"
+        is_any_called ? "the other hooks need it"
+        : slurm_settings_of_cgroups().sets_limits
+            ? "with AllowedRAMSpace=1600 only the hooks set a job's limit"
         : policy_applies_requests(check) ? "'resize = apply' needs it"
         : policy_rescues(check, POLICY_RESCUE_MEMORY) || policy_rescues(check, POLICY_RESCUE_TIME)
             ? "the policy's rescue needs it"
@@ -238,44 +238,45 @@ static void check_hooks(const struct slurm_check *check) {
     }
 }
 
-static void check_filter_file(const struct slurm_check *check, const struct calling_script *caller,
-                              bool is_wanted) {
-    static const char *const programs[] = {"scontrol", "sinfo", "timeout", "cat"};
+/* The filter of earlier releases calls a command that is gone, and so does nothing but slow sbatch down. */
+static void check_old_filter(const struct slurm_check *check) {
     char path[PATH_MAX];
-    doctor_add(check->findings, SITE_CHECKS, "Slurm's cli_filter calls headroom, in %s%s", caller->path,
-               is_wanted ? "" : "; it changes nothing until the policy sets resize");
-    if (!has_mode(caller->path, S_IROTH))
-        PROBLEM(check, "sbatch fails for users, who cannot read %s: run 'chmod 644 %s'", caller->path,
-                caller->path);
-    check_writers(check, caller->path);
-    check_headroom(check, caller, path);
-    for (size_t i = 0; i < COUNT_OF(programs); i++)
-        check_program(check, caller, programs[i], path);
+    TEXT_SET(path, "%s/cli_filter.lua", check->folder);
+    AUTO_FREE char *text = script_read_code(path);
+    if (setting_has(check, "CliFilterPlugins", "lua") && text && strstr(text, "headroom filter"))
+        PROBLEM(check, "'headroom book' has replaced the cli_filter: take headroom out of %s", path);
 }
 
-static void check_filter(const struct slurm_check *check) {
-    struct calling_script caller;
-    bool is_wanted = policy_sets(check, POLICY_RESIZE, RESIZE_APPLY, RESIZE_SHADOW);
-    bool is_enabled = setting_has(check, "CliFilterPlugins", "lua");
-    TEXT_SET(caller.path, "%s/cli_filter.lua", check->folder);
-    AUTO_FREE char *text = script_read_code(caller.path, "--");
-    if (is_wanted && !is_enabled)
-        PROBLEM(check,
-                "the policy's resize does nothing without the cli_filter: add CliFilterPlugins=lua to "
-                "slurm.conf, once %s is on every host that submits jobs",
-                caller.path);
-    else if (is_enabled && (!text || access(caller.path, R_OK) < 0))
-        PROBLEM(check,
-                "sbatch fails on this node, since %s cannot be read: install contrib/slurm/cli_filter.lua "
-                "there with mode 644, or take lua out of CliFilterPlugins",
-                caller.path);
-    else if (is_enabled && script_find_call(text, "headroom filter ", "", &caller))
-        check_filter_file(check, &caller, is_wanted);
-    else if (is_wanted)
-        PROBLEM(check,
-                "the policy's resize does nothing, since %s does not call headroom: merge "
-                "contrib/slurm/cli_filter.lua into it",
-                caller.path);
+static const char *find_partition_obstacle(void) {
+    AUTO_FREE char *line = NULL;
+    char *const words[] = {"scontrol", "-ao", "show", "partition", TOP_UP_PARTITION, NULL};
+    bool is_there =
+        inquiry_run_within(&scheduler_slurm, words, ANSWER_SEC, &line, &(struct error){""}) == 0 &&
+        strcmp(slurm_setting(line, "RootOnly").text, "YES") == 0 &&
+        notation_amount(slurm_setting(line, "PriorityTier").text) > 1;
+    return is_there ? NULL
+                    : "add 'PartitionName=" TOP_UP_PARTITION
+                      " Nodes=ALL Hidden=YES RootOnly=YES PriorityTier=100' to slurm.conf";
+}
+
+/* A rescue of memory is a top-up too. Without these settings it still works, but is not in Slurm's books. */
+static void check_booking(const struct slurm_check *check) {
+    bool books = policy_applies_requests(check);
+    if (!books && !policy_rescues(check, POLICY_RESCUE_MEMORY))
+        return;
+    const char *obstacles[] = {slurm_settings_of_cgroups().obstacle, find_partition_obstacle(),
+                               slurm_cluster_memory_obstacle(check->settings)};
+    bool is_clear = true;
+    for (size_t i = 0; i < COUNT_OF(obstacles); i++) {
+        is_clear &= !obstacles[i];
+        if (obstacles[i])
+            PROBLEM(check, "%s: %s",
+                    books ? "only time is booked for this node, and not memory"
+                          : "rescue_memory cannot top up a job safely",
+                    obstacles[i]);
+    }
+    if (is_clear)
+        doctor_add(check->findings, SITE_CHECKS, "this node can top up a job's memory");
 }
 
 void doctor_examine_slurm(json_t *findings, const struct policy_file *config) {
@@ -286,13 +287,12 @@ void doctor_examine_slurm(json_t *findings, const struct policy_file *config) {
     if (inquiry_run_within(&scheduler_slurm, (char *[]){"scontrol", "show", "config", NULL}, ANSWER_SEC,
                            &settings, &error) < 0 ||
         !*notation_find(settings, "SlurmUser")) {
-        doctor_add(
-            findings, SITE_PROBLEMS,
-            "the hooks and the cli_filter were not checked; try again once 'scontrol show config' works: %s",
-            error.text);
+        doctor_add(findings, SITE_PROBLEMS,
+                   "the hooks were not checked; try again once 'scontrol show config' works: %s", error.text);
         return;
     }
     struct slurm_check check = {findings, config, settings, dirname(path)};
     check_hooks(&check);
-    check_filter(&check);
+    check_booking(&check);
+    check_old_filter(&check);
 }

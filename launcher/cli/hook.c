@@ -1,4 +1,5 @@
-/* A hook that fails or lingers drains a node, so a child does the work, and the hook waits only a moment. */
+/* A hook that fails or lingers drains a node, so a child does the work, and the hook waits only a moment.
+ * A task's prolog first waits until its node lets the job begin. */
 #include "cli/commands.h"
 #include "hooks/site_monitor.h"
 #include "hooks/stages.h"
@@ -74,7 +75,9 @@ static int hook_main(int argc, char **argv) {
         return EXIT_OK;
     }
     close(ends[1]);
-    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * hook_patience_sec(argv[argc - 1])));
+    if (strcmp(argv[argc - 1], "task-prolog") == 0)
+        hook_await_start();
+    poll(&(struct pollfd){ends[0], POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
     return EXIT_OK;
 }
 

@@ -1,10 +1,8 @@
 #include "cli/commands.h"
 #include "os/cleanup.h"
-#include "os/format.h"
 #include "replay/cluster.h"
 #include "replay/output.h"
 #include "replay/trial.h"
-#include "text/units.h"
 #include <errno.h>
 #include <string.h>
 
@@ -72,21 +70,6 @@ static int replay(const struct workload *workload, const struct replay_options *
     return EXIT_OK;
 }
 
-/* Nodes have their memory in GiB, so that is the unit where none is given. */
-static int parse_cluster(const char *text, struct cluster_shape *shape, struct error *error) {
-    char *end, size[64];
-    shape->nodes = strtoul(text, &end, 10);
-    shape->cores = *end == ',' ? (double)strtol(end + 1, &end, 10) : 0;
-    if (shape->nodes == 0 || shape->nodes > CLUSTER_MAX_NODES || shape->cores < 1 || *end++ != ',' || !*end)
-        return error_set(error, -EINVAL,
-                         "give up to %d nodes, and the cores and memory of each, such as 8,64,512G",
-                         CLUSTER_MAX_NODES);
-    TEXT_SET(size, "%s%s", end, end[strspn(end, "0123456789.")] ? "" : "G");
-    int result = size_parse(size, &shape->bytes, error);
-    return result == 0 && shape->bytes == 0 ? error_set(error, -EINVAL, "a node must have some memory")
-                                            : result;
-}
-
 static int replay_main(int argc, char **argv) {
     struct replay_options settings = {0};
     char **operands = options_parse(&command_replay, argc, argv, &settings);
@@ -98,7 +81,7 @@ static int replay_main(int argc, char **argv) {
         return options_refuse(&command_replay, "--cluster takes no --forecasts, --requests or --policy");
     CLEANUP(cluster_log_release) struct cluster_log log = {0};
     struct error error;
-    if (settings.cluster && parse_cluster(settings.cluster, &log.shape, &error) < 0)
+    if (settings.cluster && cluster_parse(settings.cluster, &log.shape, &error) < 0)
         return options_refuse(&command_replay, "--cluster: %s", error.text);
     CLEANUP(trial_close) struct trial trial = {0};
     if (settings.policy && trial_open(&trial, settings.policy) < 0)

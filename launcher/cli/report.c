@@ -4,20 +4,28 @@
 #include "os/cleanup.h"
 #include "os/draft.h"
 #include "os/folder.h"
+#include "replay/cluster.h"
 #include "replay/sample.h"
+#include "scheduler/sbatch.h"
+#include "scheduler/slurm.h"
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define DEFAULT_LIMIT 15
 #define DEFAULT_SAMPLE 5000
 
+/* The simulated cluster gets this many times as many runs, since it must be kept full. */
+#define CLUSTER_SAMPLES 4
+
 struct report_options {
     struct run_selection selection;
     bool html, json, csv, prometheus, by_name, by_kind;
     unsigned limit, sample;
-    const char *run;
+    const char *run, *cluster;
+    struct cluster_shape shape; /* of no nodes if there is no cluster to simulate */
 };
 
 static const struct option_spec options[] = {
@@ -38,6 +46,9 @@ static const struct option_spec options[] = {
     {"sample", OPTION_COUNT, offsetof(struct report_options, sample), "N",
      "replay the N costliest runs to see what right-sizing would save (default: 5000)"},
     {"run", OPTION_TEXT, offsetof(struct report_options, run), "ID", "draw this run on the page"},
+    {"cluster", OPTION_TEXT, offsetof(struct report_options, cluster), "NODES,CORES,MEMORY",
+     "lead the page with what such a cluster would gain by booking (default with --site: Slurm's default "
+     "partition)"},
     {0},
 };
 
@@ -98,11 +109,14 @@ static int write_report(const struct report_options *settings, struct page *page
 struct report_sums {
     struct summary *summary;
     struct replay_sample *sample; /* NULL for a format that does not show it */
+    struct workload *latest;      /* NULL without a cluster */
 };
 
 static int add_run(const struct record *record, void *context) {
     const struct report_sums *sums = context;
     int result = summary_add(record, sums->summary);
+    if (result >= 0 && sums->latest && record->run.status != HR_RUNNING)
+        result = cluster_keep_run(sums->latest, record, CLUSTER_SAMPLES * sums->sample->most_runs);
     return result < 0 || !sums->sample || record->run.status == HR_RUNNING
                ? result
                : replay_sample_add(sums->sample, record, sums->summary->last_kind);
@@ -117,7 +131,9 @@ static int report(const struct report_options *settings, struct history **opened
     if (!summary)
         return error_errno(error, -ENOMEM, "cannot make the report");
     CLEANUP(replay_sample_release) struct replay_sample sample = {settings->sample};
-    struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample};
+    CLEANUP(workload_clear) struct workload latest = {0};
+    struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample,
+                               settings->shape.nodes ? &latest : NULL};
     bool is_for_programs = settings->json || settings->csv || settings->prometheus;
     summary->by_name = settings->by_name || (is_for_programs && !settings->by_kind);
     summary->keeps_parameters = settings->html;
@@ -139,8 +155,18 @@ static int report(const struct report_options *settings, struct history **opened
         (result = replay_sample_run(&sample, &summary->possible)) < 0)
         return error_errno(error, result, "cannot make the report");
     summary->sampled_share = share_of(sample.kept_byte_sec, sample.offered_byte_sec);
-    struct page page = {stdout, history, summary, settings->limit, run_id, error};
+    AUTO_FREE char *gain = latest.count > 0 ? cluster_describe_gain(&latest, &settings->shape) : NULL;
+    struct page page = {stdout, history, summary, settings->limit, run_id, error, gain};
     return path ? write_report(settings, &page, path) : print_report(settings, &page);
+}
+
+static struct cluster_shape ask_slurm_for_shape(void) {
+    struct hr_cluster cluster = {0};
+    size_t nodes = 0;
+    if (!slurm_config_path() || slurm_describe(NULL, &cluster, &nodes, &(struct error){""}) < 0)
+        return (struct cluster_shape){0};
+    return (struct cluster_shape){MIN(nodes, CLUSTER_MAX_NODES), cluster.node.cpus,
+                                  (uint64_t)cluster.node.bytes};
 }
 
 static int report_main(int argc, char **argv) {
@@ -154,7 +180,11 @@ static int report_main(int argc, char **argv) {
         return options_refuse(&command_report,
                               "--run is for --html; 'headroom show' draws a run in the terminal");
     CLEANUP(history_release) struct history *history = NULL;
-    struct error error;
+    struct error error = {"it is for --html"};
+    if (settings.cluster && (!settings.html || cluster_parse(settings.cluster, &settings.shape, &error) < 0))
+        return options_refuse(&command_report, "--cluster: %s", error.text);
+    if (!settings.cluster && settings.html && settings.selection.site && !settings.run)
+        settings.shape = ask_slurm_for_shape();
     int result =
         report(&settings, &history, paths[0] && strcmp(paths[0], "-") != 0 ? paths[0] : NULL, &error);
     return selection_conclude(history, result, &error);

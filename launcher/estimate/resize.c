@@ -3,13 +3,9 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "scheduler/requeue.h"
 #include "scheduler/script_check.h"
 #include <math.h>
 #include <string.h>
-
-/* A reservation this far ahead may be met by a job that first has to wait. */
-#define LONG_WAIT_SEC (7 * 86400.0)
 
 bool resize_is_declined(const struct submission *submission) {
     const char *comment = submission_option(submission, "comment");
@@ -48,7 +44,8 @@ static void check_script(struct resize *resize, const struct sizing *sizing) {
     else
         obstacles_add(obstacles, AGAINST_BOTH, "the script cannot be seen");
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
-        obstacles_add(obstacles, 1U << i, "%s", check.obstacles.of[i]);
+        obstacles_add(obstacles, 1U << i, "%s",
+                      *check.obstacles.of[i] ? check.obstacles.of[i] : check.against_retry.of[i]);
     if (check.has_steps && memory_shares(resize) > 1)
         obstacles_add(obstacles, AGAINST_MEMORY, "each step gets only a share of --mem-per-cpu");
     if (sizing->reads_limit)
@@ -72,7 +69,7 @@ static void check_job(struct resize *resize, const struct sizing *sizing) {
     obstacles_in_options(obstacles, submission);
     if (resize->tries.basis == MEMORY_PER_CPU && shape->nodes == 0 && shape->tasks > 1)
         obstacles_add(obstacles, AGAINST_MEMORY, "the job's number of nodes is not known");
-    if (!resize->by_hooks && (shape->nodes > 1 || !is_on_one_node))
+    if (shape->nodes > 1 || !is_on_one_node)
         obstacles_add(obstacles, AGAINST_MEMORY, "only a job with --nodes=1 is sure to be watched whole");
     check_script(resize, sizing);
 }
@@ -82,11 +79,9 @@ static void check_settings(struct resize *resize) {
     struct obstacles *obstacles = &resize->obstacles;
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
         obstacles_add(obstacles, 1U << i, "%s", site->obstacles.of[i]);
-    if (resize->by_hooks && !site->has_hooks)
-        obstacles_add(obstacles, AGAINST_BOTH, "no Prolog and Epilog are set, which would give it back");
-    if (!resize->by_hooks && site->has_other_filter)
+    if (site->has_other_filter)
         obstacles_add(obstacles, AGAINST_BOTH, "the site's cli_filter might change the job by its request");
-    if (!resize->by_hooks && (site->kills_whole_steps || getenv("SLURM_OOM_KILL_STEP")))
+    if (site->kills_whole_steps || getenv("SLURM_OOM_KILL_STEP"))
         obstacles_add(obstacles, AGAINST_MEMORY,
                       "under OOMKillStep nothing would be left to requeue the job");
 }
@@ -103,13 +98,6 @@ static void check_limits(struct resize *resize, const struct hr_job *job) {
         obstacles_add(obstacles, AGAINST_BOTH, "the partition or the QOS may not allow what you asked for");
     if (site->most_cpu_bytes > 0 && bytes > site->most_cpu_bytes * cpus)
         obstacles_add(obstacles, AGAINST_MEMORY, "the site's MaxMemPerCPU would take CPUs away with it");
-    if (resize->by_hooks && !*obstacles->of[HR_TIME] &&
-        requeue_next_reservation_sec() < clock_epoch_sec() + LONG_WAIT_SEC + job->requested_sec)
-        obstacles_add(obstacles, AGAINST_TIME, "a reservation could stop it from being given back");
-}
-
-bool resize_may_lower_time(const struct resize *resize) {
-    return !*resize->obstacles.of[HR_TIME];
 }
 
 bool resize_is_lowered(const struct resize *resize, enum hr_resource resource) {
@@ -120,8 +108,7 @@ static void take_lower(struct resize *resize, enum hr_resource resource, const s
                        double owner) {
     double shares = resource == HR_MEMORY ? memory_shares(resize) : 1,
            step = resource == HR_MEMORY ? MIB : 60;
-    double least = fmax(resize->most_factor > 0 ? owner / resize->most_factor : 0,
-                        resource == HR_MEMORY ? resize->site.least_bytes : 0);
+    double least = resource == HR_MEMORY ? resize->site.least_bytes : 0;
     double *amounts = resize->tries.of[resource].amounts;
     size_t count = 0;
     for (size_t i = 0; i < decided->count; i++) {
@@ -143,8 +130,6 @@ static const char *take_tries(struct resize *resize, enum hr_resource resource,
     }
     if (decided->reason != HR_TRIES_RAISED)
         return NULL;
-    if (resource == HR_MEMORY && resize->by_hooks && !resize->is_advice)
-        return "it is likely too little, but a limit of the site's might refuse more";
     resize->tries.of[resource].amounts[0] =
         decided->amounts[0] / (resource == HR_MEMORY ? memory_shares(resize) : 1);
     resize->tries.of[resource].count = 1;
@@ -206,7 +191,7 @@ static int find_obstacles(struct resize *resize, const struct sizing *sizing, co
     bool has_consent = obstacles_has_consent(resize->submission);
     check_job(resize, sizing);
     check_settings(resize);
-    if (has_consent && (resize->by_hooks || could_lower(resize, sizing))) {
+    if (has_consent && could_lower(resize, sizing)) {
         int result = slurm_site_ask_limits(&resize->site, &resize->submission->directives, error);
         check_limits(resize, job);
         if (result < 0)
@@ -254,8 +239,11 @@ int resize_decide(struct resize *resize, const struct hr_job *job, const struct 
     resize->tries.basis = directives_form(&resize->submission->directives).basis;
     if (resize->tries.basis == MEMORY_PER_GPU)
         asked.requested_bytes = 0;
+    if (policy->of[POLICY_RESIZE].number == RESIZE_APPLY)
+        obstacles_add(&resize->obstacles, AGAINST_BOTH,
+                      "the site books it by its forecast, with no risk of a second run");
     int result = size(resize, &sizing, &asked, policy, error);
-    if (result == 0 && !resize->is_advice && (resize->by_hooks || could_lower(resize, &sizing)))
+    if (result == 0 && could_lower(resize, &sizing))
         result = find_obstacles(resize, &sizing, &asked, error);
     if (result < 0)
         return result;

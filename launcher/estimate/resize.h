@@ -1,5 +1,4 @@
-/* The request with which a job goes to Slurm: history's decision, within what the job and the site allow.
- * `submit` and the cli_filter both go by it. */
+/* The request with which a job goes to Slurm: history's decision, within what the job and the site allow. */
 #pragma once
 
 #include "estimate/sizing.h"
@@ -13,9 +12,6 @@
 struct resize {
     const struct submission *submission;
     char *const *arguments; /* the script's; may be NULL */
-    bool by_hooks;          /* the hooks restore the owner's request, not a guard inside the job */
-    bool is_advice;         /* nothing will be changed, so nothing stands in the way */
-    double most_factor;     /* by which a request is lowered; 0 for no bound */
     struct error unwatched; /* why the job will have no guard, if that is so */
     struct slurm_site site;
     struct obstacles obstacles;
@@ -33,9 +29,6 @@ void resize_describe(const struct submission *submission, struct hr_job *job);
 /* The controller is asked only if history has a change to propose. On failure nothing is changed. */
 int resize_decide(struct resize *resize, const struct hr_job *job, const struct policy *policy,
                   struct error *error);
-
-/* After that, for the cli_filter. */
-bool resize_may_lower_time(const struct resize *resize);
 
 bool resize_is_lowered(const struct resize *resize, enum hr_resource resource);
 

@@ -128,6 +128,11 @@ int site_each_watched(const char *folder, packed_visitor *visit, void *context) 
     return each_folder(folder, read_watched, &(struct site_reading){visit, context});
 }
 
+int site_each_watched_of(struct site *site, const char *user, packed_visitor *visit, void *context) {
+    AUTO_CLOSE int fd = site_open_user(site, user, false);
+    return fd < 0 ? 0 : read_watched(&(struct run_folder){fd}, &(struct site_reading){visit, context});
+}
+
 struct purge {
     record_visitor *is_dropped;
     void *context;

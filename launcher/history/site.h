@@ -29,6 +29,7 @@ bool site_is_full(const char *folder);
  * status. */
 int site_watch(struct site *site, const struct record *record);
 int site_each_watched(const char *folder, packed_visitor *visit, void *context);
+int site_each_watched_of(struct site *site, const char *user, packed_visitor *visit, void *context);
 
 /* Removes the runs for which `is_dropped` returns 1, and the checkpoints of jobs that are long gone. */
 int site_purge(struct site *site, record_visitor *is_dropped, void *context);

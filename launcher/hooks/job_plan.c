@@ -16,8 +16,9 @@ int job_plan_read(struct job_plan *job, struct error *error) {
         read(STDIN_FILENO, &job->context, sizeof job->context) != sizeof job->context ||
         job->context.scheduler >= SCHEDULER_COUNT)
         return error_set(error, -EINVAL, "only headroom-hook can start this stage");
-    for (int fd = HOOK_PEER_FD; fd <= HOOK_ANSWER_FD; fd++)
+    for (int fd = HOOK_PEER_FD; fd <= HOOK_LEDGER_FD; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    booked_job_open(&job->booked);
     job->scheduler = schedulers[job->context.scheduler];
     node_type_find(job->node, sizeof job->node);
     return policy_file_read_site(&job->policy_file, error);
@@ -71,8 +72,9 @@ struct monitor *job_plan_attach(struct job_plan *job, const struct allocation *a
     plan.job.queue = queue;
     if (*context->account)
         hr_job_set(&plan.job, &(struct hr_attribute){"account", context->account});
-    if (tries_of_hooked_job(&job->tries))
-        tries_describe(&job->tries, allocation, &plan.job);
+    booked_job_describe(&job->booked, &plan.job);
+    if (hr_job_number(&plan.job, HR_ATTR_OWNER_MEMORY) > 0)
+        plan.allocation.memory_bytes = job->booked.ledger->request_bytes;
     plan.allocation.scheduler = job->scheduler;
     plan.allocation.system = job->scheduler->title;
     plan.allocation.form.syntax = job->scheduler->syntax;

@@ -1,9 +1,8 @@
 /* What the two monitors behind the hooks share. privileged/hook_protocol.h shows how they are connected. */
 #pragma once
 
-#include "monitor/monitor.h"
+#include "hooks/booked_job.h"
 #include "privileged/hook_protocol.h"
-#include "scheduler/tries.h"
 #include <headroom/attributes.h>
 
 struct job_plan {
@@ -11,7 +10,7 @@ struct job_plan {
     const struct scheduler *scheduler;
     struct policy_file policy_file;
     struct policy policy;
-    struct tries tries; /* the owner's request, if the cli_filter kept it */
+    struct booked_job booked;
     char node[64], name[128];
     struct node_place place; /* of this node in the job; set before job_plan_attach */
     bool is_other_node;      /* than the job's first; set along with `place` */

@@ -9,20 +9,8 @@
 #define ABSENCE_SEC 3600.0
 
 /* The scheduler settles on a status only when the epilog has ended on all of the job's nodes. */
-#define FIRST_PAUSE_SEC 0.25
-#define TRIES 8
-
-/* The job's dependents learn how it ended once its epilog returns, so that waits until it has been requeued.
- */
-static void settle(struct site_monitor *site, const struct job_status *status) {
-    struct hook_message message = {HOOK_SETTLE, .status = status->has_status ? (int)status->status : -1};
-    double until_sec = clock_monotonic_sec() + HOOK_SETTLE_SEC;
-    bool is_open = hook_send(HOOK_PEER_FD, &message);
-    for (message.kind = 0; is_open && message.kind != HOOK_SETTLE && clock_monotonic_sec() < until_sec;)
-        is_open = poll(&(struct pollfd){HOOK_PEER_FD, POLLIN}, 1, 1000) == 0 ||
-                  hook_receive(HOOK_PEER_FD, &message, 0);
-    site_call_root(site, &(struct hook_message){HOOK_SETTLE});
-}
+#define FIRST_PAUSE_SEC 1.0
+#define TRIES 6
 
 static void note_warning(struct site_monitor *site, enum hr_resource resource) {
     if (!site->was_warned[resource])
@@ -44,13 +32,14 @@ static bool on_wake(struct monitor_client *client) {
         return false;
     }
     bool has_message = client->sources[1].revents && hook_receive(HOOK_PEER_FD, &message, 0);
-    if (has_message && (message.kind == HOOK_RAISE || message.kind == HOOK_RESTORE)) {
+    if (has_message && message.kind == HOOK_RAISE) {
         site_limits_take_request(site, &message);
+    } else if (has_message && message.kind == HOOK_UNBOOK) {
+        site_call_root(site, &(struct hook_message){HOOK_UNBOOK});
     } else if (has_message && message.kind == HOOK_WARNED) {
         note_warning(site, message.index);
     } else if (client->sources[1].revents) {
         client->sources[1].events = 0;
-        site_limits_restore_all(site);
     }
     return site->ending.kind != HOOK_END &&
            (absent_since_sec == 0 || clock_monotonic_sec() < absent_since_sec + ABSENCE_SEC);
@@ -58,6 +47,7 @@ static bool on_wake(struct monitor_client *client) {
 
 static void find_end(struct site_monitor *site, struct job_status *status) {
     monitor_stop(site->monitor);
+    booked_job_follow(&site->job->booked, site->monitor);
     if (site->ending.kind != HOOK_END) {
         site_ask(site, TOPIC_END, status);
         status->has_status = true;
@@ -65,8 +55,6 @@ static void find_end(struct site_monitor *site, struct job_status *status) {
         return;
     }
     site->job->scheduler->read_ending(site->ending.text, status);
-    if (tries_owner(&site->job->tries, HR_MEMORY) > 0)
-        settle(site, status);
     status->is_ending = site->job->scheduler->topics & TOPIC_END;
     for (int try = 0; try < TRIES && status->is_ending; try++) {
         clock_sleep(FIRST_PAUSE_SEC * (1 << try));
@@ -83,6 +71,8 @@ static void find_qos(struct site_monitor *site) {
     for (size_t i = 0; i < config->count; i++)
         is_needed |= config->rules[i].section == SECTION_QOS;
     TEXT_SET(status.qos, "%s", scheduler_variable(site->job->scheduler->qos_variable));
+    if (!*status.qos && booked_job_listing(&site->job->booked))
+        TEXT_SET(status.qos, "%s", site->job->booked.ledger->qos);
     if (is_needed && !*status.qos)
         site_ask(site, TOPIC_END, &status);
     TEXT_SET(site->inquiry.job.qos, "%s", status.qos);
@@ -95,10 +85,15 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
     struct job_status status = {0};
     TEXT_SET(site.inquiry.job.job_id, "%s", job->context.job_id);
     TEXT_SET(site.inquiry.job.cluster, "%s", job->context.cluster);
-    find_qos(&site);
+    bool is_top_up = job->booked.ledger && job->booked.ledger->is_top_up;
+    if (!is_top_up)
+        find_qos(&site);
     struct monitor *monitor = site.monitor = job_plan_attach(job, &site.inquiry.job, NULL, false);
     if (!monitor || !site_limits_begin(&site))
         return error_set(error, -EIO, "job %s is not watched for the site", job->context.job_id);
+    site_record_begin(&site);
+    if (is_top_up)
+        return policy_site_history(&job->policy) ? site_record_publish(&site, error) : 0;
     monitor->deadline.asks = false;
     monitor->sampler.effective.action = ACTION_OBSERVE;
     monitor->journal.log_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -108,7 +103,7 @@ int site_monitor_run(struct job_plan *job, struct error *error) {
                                                       on_wake,
                                                       site_record_on_sample,
                                                       &site});
-    if (site.checkpoint_due_sec > 0)
+    if (site.checkpoint_due_sec > SITE_FIRST_CHECKPOINT_SEC)
         site_record_checkpoint(&site, HR_COMPLETED);
     /* Root has gone. The user monitor then goes by what it sees. */
     if (poll(&(struct pollfd){HOOK_ROOT_FD, 0}, 1, 0) != 0)

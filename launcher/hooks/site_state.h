@@ -4,18 +4,21 @@
 #include "hooks/job_plan.h"
 #include "scheduler/inquiry.h"
 
+/* Checkpoints are for `top --site`. Most jobs that end sooner than this are over before anybody looks. */
+#define SITE_FIRST_CHECKPOINT_SEC 5.0
+
 struct site_monitor {
     struct job_plan *job;
     struct monitor *monitor;
     struct inquiry inquiry;
     struct hook_message ending; /* its kind is 0 until the epilog */
     bool was_asked[HR_RESOURCE_COUNT], was_warned[HR_RESOURCE_COUNT];
-    bool was_refused, has_shared;    /* by the site's history; root has been asked to open it */
-    double checkpoint_due_sec;       /* of the job's run time; 0 before the first */
-    struct job_status named;         /* as of the first */
-    int writer_fd;                   /* open for as long as a checkpoint is being written */
-    double first_bytes;              /* the job's memory limit at its start */
-    double owner[HR_RESOURCE_COUNT]; /* how far the limits are given back; 0 for not at all */
+    bool was_refused, has_shared; /* by the site's history; root has been asked to open it */
+    double checkpoint_due_sec;    /* of the job's run time; 0 before the first */
+    char name[128];               /* the job's, once it is known */
+    struct request_text hooks[3]; /* Slurm's settings for them, when the job started */
+    int writer_fd;                /* open for as long as a checkpoint is being written */
+    double first_bytes;           /* the job's memory limit at its start */
     struct hr_attribute attributes[HR_ATTRIBUTE_COUNT];
 };
 
@@ -28,10 +31,12 @@ void site_ask(struct site_monitor *site, unsigned topics, struct job_status *sta
 /* site_limits.c. The first gives root its bounds, and returns whether it took them. */
 bool site_limits_begin(struct site_monitor *site);
 void site_limits_take_request(struct site_monitor *site, const struct hook_message *wish);
-void site_limits_restore_all(struct site_monitor *site);
 
 /* site_record.c */
+void site_record_begin(struct site_monitor *site);
 void site_record_checkpoint(struct site_monitor *site, enum hr_status status);
 double site_record_on_sample(struct monitor_client *client);
 void site_record_complete(struct site_monitor *site, struct job_status *status);
+
+/* A top-up is not recorded, and only marks its node. */
 int site_record_publish(struct site_monitor *site, struct error *error);

@@ -2,8 +2,12 @@
 
 #include "hooks/user_monitor.h"
 #include "os/cleanup.h"
+#include "os/clock.h"
 #include "os/environment.h"
-#include "scheduler/tries.h"
+#include "os/file.h"
+#include "privileged/ledger.h"
+#include "scheduler/nodes.h"
+#include "scheduler/slurm_settings.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +15,13 @@
 #include <pwd.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define CONNECT_SEC 100
+#define GATE_PAUSE_SEC 0.05
+#define STEP_LIMIT_SEC 5.0
 
 /* Hooks that run as the owner have the job's environment, where any other system's variables could be, so
  * they are looked for first. */
@@ -73,6 +80,8 @@ int hook_read_context(struct hook_context *context, bool is_task, const char *fo
     if (!isdigit((unsigned char)*context->job_id) || !hook_is_plain_word(context->job_id))
         return error_set(error, -EINVAL, "\"%s\" is not a job's id", context->job_id);
     copy_row(context, row);
+    context->uses_ledger = row == &scheduler_slurm && !folder && geteuid() == 0 && *context->node &&
+                           hook_is_plain_word(context->node);
     const char *node = name_among_nodes(context->node);
     /* Such a job has a temporary folder that lasts from its prolog to its epilog. */
     folder = folder ? folder : row->hooks_run_as_owner ? environment_or("TMPDIR", HOOK_FOLDER) : HOOK_FOLDER;
@@ -83,14 +92,16 @@ int hook_read_context(struct hook_context *context, bool is_task, const char *fo
 }
 
 /* In a build folder, headroom-hook lies beside this program. */
-int hook_prolog(const struct hook_context *context, struct error *error) {
+int hook_prolog(const struct hook_context *given, struct error *error) {
+    struct hook_context context = *given;
+    context.sets_limits = context.uses_ledger && slurm_settings_of_cgroups().sets_limits;
     char beside[PATH_MAX + sizeof HEADROOM_HOOK_PATH] = "";
     int ends[2];
     setenv("PATH", DEFAULT_PATH, false);
     if (readlink("/proc/self/exe", beside, PATH_MAX) < 0 || pipe2(ends, O_CLOEXEC) < 0 ||
-        write(ends[1], context, sizeof *context) != sizeof *context || dup2(ends[0], STDIN_FILENO) < 0 ||
+        write(ends[1], &context, sizeof context) != sizeof context || dup2(ends[0], STDIN_FILENO) < 0 ||
         dup2(open("/proc/self/exe", O_PATH | O_CLOEXEC), HOOK_PROGRAM_FD) < 0 ||
-        (!context->task && chdir("/") < 0))
+        (!context.task && chdir("/") < 0))
         return error_errno(error, -errno, "cannot prepare for " HEADROOM_HOOK_PATH);
     *strrchr(beside, '/') = '\0';
     TEXT_ADD(beside, "/%s", basename(HEADROOM_HOOK_PATH));
@@ -108,15 +119,38 @@ static int connect_to_job(const struct hook_context *context) {
     return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : fd_take(&fd);
 }
 
-double hook_patience_sec(const char *stage) {
-    struct tries tries;
-    bool settles =
-        strcmp(stage, "epilog") == 0 && tries_of_hooked_job(&tries) && tries_owner(&tries, HR_MEMORY) > 0;
-    return settles ? HOOK_SETTLE_SEC : HOOK_PATIENCE_SEC;
+static bool is_gate_closed(const char *job) {
+    struct stat status;
+    return stat(ledger_path(node_name(), LEDGER_GATE, job).text, &status) == 0 &&
+           clock_epoch_sec() < (double)status.st_mtime + LEDGER_GATE_SEC;
 }
 
-static void await_close(int fd, double patience_sec) {
-    poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1000 * patience_sec));
+/* A task's cgroup lies in its step's, whose memory.high the node lifts once it has set its memory.max. */
+static bool lacks_step_limit(void) {
+    char own[PATH_MAX], path[PATH_MAX + 64];
+    uint64_t bytes = UINT64_MAX;
+    file_read(AT_FDCWD, "/proc/self/cgroup", own, sizeof own);
+    const char *name = strstr(own, "0::/");
+    TEXT_SET(path, "/sys/fs/cgroup%.*s/../memory.high", name ? (int)strcspn(name + 3, "\n") : 0,
+             name ? name + 3 : "");
+    file_read_number(AT_FDCWD, path, &bytes);
+    return bytes != UINT64_MAX;
+}
+
+void hook_await_start(void) {
+    const char *job = environment_text("SLURM_JOB_ID");
+    while (is_gate_closed(job))
+        clock_sleep(GATE_PAUSE_SEC);
+    if (access(ledger_path(node_name(), LEDGER_JOB, job).text, F_OK) < 0 ||
+        !slurm_settings_of_cgroups().sets_limits)
+        return;
+    for (double until_sec = clock_monotonic_sec() + STEP_LIMIT_SEC;
+         lacks_step_limit() && clock_monotonic_sec() < until_sec;)
+        clock_sleep(GATE_PAUSE_SEC);
+}
+
+static void await_close(int fd) {
+    poll(&(struct pollfd){fd, POLLIN}, 1, (int)(1000 * HOOK_PATIENCE_SEC));
 }
 
 int hook_task_prolog(const struct hook_context *context, struct error *error) {
@@ -129,21 +163,24 @@ int hook_task_prolog(const struct hook_context *context, struct error *error) {
     if (fd < 0)
         return error_errno(error, fd, "job %s is not watched: no prolog listens at %s", context->job_id,
                            context->socket_path);
-    if (user_monitor_send_environment(fd) == 0)
-        await_close(fd, HOOK_PATIENCE_SEC);
+    if (user_monitor_send_environment(fd) < 0)
+        return 0;
+    hook_await_start();
+    await_close(fd);
     return 0;
 }
 
 /* An epilog also runs on nodes where the job never started anything, and so had no prolog. A scheduler that
  * is asked how the job ended gives no answer while an epilog runs, so there it does not wait. */
 int hook_epilog(const struct hook_context *context, struct error *error) {
+    static const char *const files[] = {LEDGER_JOB, LEDGER_TOP_UP, LEDGER_GATE};
     struct hook_message message = {HOOK_END};
+    for (size_t i = 0; context->uses_ledger && i < COUNT_OF(files); i++)
+        unlink(ledger_path(context->node, files[i], context->job_id).text);
     AUTO_CLOSE int fd = connect_to_job(context);
     TEXT_SET(message.text, "%s", context->ending);
     unlink(context->socket_path);
-    double patience_sec = hook_patience_sec("epilog");
-    if (fd >= 0 && hook_send(fd, &message) &&
-        (patience_sec > HOOK_PATIENCE_SEC || !(schedulers[context->scheduler]->topics & TOPIC_END)))
-        await_close(fd, patience_sec);
+    if (fd >= 0 && hook_send(fd, &message) && !(schedulers[context->scheduler]->topics & TOPIC_END))
+        await_close(fd);
     return fd < 0 && fd != -ENOENT ? error_errno(error, fd, "job %s lost its monitors", context->job_id) : 0;
 }

@@ -2,12 +2,12 @@
 
 #include "history/history.h"
 #include "hooks/rescue.h"
-#include "hooks/restore.h"
 #include "monitor/target.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "scheduler/nodes.h"
+#include "scheduler/tries.h"
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
@@ -41,8 +41,8 @@ struct user_monitor {
     bool has_output; /* stderr is where lines belong; until then it is a file in memory, where they wait */
     off_t delivered;
     struct outcome outcome;
-    struct restore restore;
-    bool is_resized, has_told_site[HR_RESOURCE_COUNT];
+    struct booked_job *booked;
+    bool has_told_site[HR_RESOURCE_COUNT];
     bool had_oom; /* on some node, as the scheduler says */
 };
 
@@ -86,6 +86,9 @@ static void read_environment(struct job_plan *job, struct allocation *allocation
     scheduler_detect_process(allocation, job->context.task);
     allocation->in_step = false; /* the hooks follow the whole job, whatever starts first on this node */
     find_place(job);
+    /* Slurm would send this signal ahead of the booked limit, and `book` cannot see the variable. */
+    if (getenv("SBATCH_SIGNAL"))
+        hook_send(HOOK_PEER_FD, &(struct hook_message){HOOK_UNBOOK});
     *folder = getenv(job->scheduler->folder_variable ? job->scheduler->folder_variable : "PWD");
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i] = getenv(history_variables[i]);
@@ -156,12 +159,6 @@ static bool on_wake(struct monitor_client *client) {
                                          message.wait_status};
         user->had_oom = message.index;
         return false;
-    } else if (source->revents && message.kind == HOOK_SETTLE) {
-        if (user->is_resized)
-            restore_settle(&user->restore, message.status == HR_OOM);
-        hook_send(source->fd, &message);
-    } else if (source->revents && message.kind == HOOK_RESTORE) {
-        restore_take_reply(&user->restore, &message);
     } else if (source->revents) {
         rescue_take_reply(&user->rescue, &user->monitor->sampler, &message);
         deliver_lines(user);
@@ -181,13 +178,13 @@ static void tell_site_of_warnings(struct user_monitor *user) {
 static double on_sample(struct monitor_client *client) {
     struct user_monitor *user = client->context;
     struct hook_message request;
+    booked_job_follow(user->booked, user->monitor);
     tell_site_of_warnings(user);
     if (user->monitor->plan.allocation.scheduler->extend_command &&
         rescue_consider(&user->rescue, &user->monitor->sampler, &request))
         hook_send(HOOK_PEER_FD, &request);
-    double wait_sec = user->is_resized ? restore_follow(&user->restore) : INFINITY;
     deliver_lines(user);
-    return wait_sec;
+    return deadline_hurry(&user->monitor->deadline, &user->monitor->sampler);
 }
 
 /* A step can be killed before its node's monitor has started. Only the scheduler then knows. */
@@ -223,6 +220,8 @@ static void redirect_stderr(struct user_monitor *user, const struct job_plan *jo
 int user_monitor_run(struct job_plan *job, struct error *error) {
     struct allocation allocation;
     const char *folder;
+    if (job->booked.ledger && job->booked.ledger->is_top_up)
+        return 0;
     read_environment(job, &allocation, &folder);
     if (strcasestr(environment_text("SLURM_JOB_COMMENT"), OPT_OUT_COMMENT))
         return 0;
@@ -230,18 +229,19 @@ int user_monitor_run(struct job_plan *job, struct error *error) {
     struct monitor *monitor =
         job_plan_attach(job, &allocation, folder, job->place.count > 0 || !job->is_other_node);
     struct user_monitor user = {.monitor = monitor,
+                                .booked = &job->booked,
                                 .rescue.policy = &job->policy,
                                 .task = job->context.task,
                                 .task_birth = birth_of(job->context.task)};
     close(HOOK_TASK_FD); /* lets the task start */
     if (!monitor)
         return error_errno(error, -ENOMEM, "job %s is not watched", job->context.job_id);
-    if ((user.is_resized = tries_are_any(&job->tries)))
-        restore_init(&user.restore, &job->tries, monitor, job->context.task, !job->is_other_node);
     redirect_stderr(&user, job);
     monitor->journal.commands[0] = job->policy.of[POLICY_NOTIFY].text;
     monitor_read_output(monitor, NULL);
+    booked_job_follow(&job->booked, monitor);
     monitor_run(monitor, &(struct monitor_client){{{HOOK_PEER_FD, POLLIN}}, on_wake, on_sample, &user});
+    booked_job_follow(&job->booked, monitor);
     monitor_judge(monitor, &user.outcome);
     monitor_store(monitor);
     if (!job->is_other_node && job->place.count > 0 &&

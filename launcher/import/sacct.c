@@ -1,6 +1,7 @@
 /* Slurm's accounting. A job's row has its request and outcome, and the rows of its steps, which follow it,
  * have its memory. */
 #include "import/sacct_resources.h"
+#include "scheduler/booking_comment.h"
 #include "scheduler/notation.h"
 #include <ctype.h>
 #include <headroom/identity.h>
@@ -183,6 +184,24 @@ static void read_description(struct row *row, struct slurm_job *job) {
     sacct_read_allocation(row, logged);
 }
 
+/* Slurm's accounts have a booked job's booking, but its limits were its owner's. */
+static void take_owner_request(struct row *row, struct hr_job *about, double nodes) {
+    const char *comment = row_text(row, "AdminComment");
+    double bytes = (double)about->requested_bytes, cpus = fmax(about->cpus / fmax(nodes, 1), 1);
+    if (!comment)
+        return;
+    struct booking_comment booking = booking_comment_parse(comment, bytes, about->requested_sec);
+    if (booking.is_by_cpu)
+        booking = booking_comment_parse(comment, bytes / cpus, about->requested_sec);
+    about->requested_bytes = (uint64_t)fmax(bytes, booking.owner[HR_MEMORY] * (booking.is_by_cpu ? cpus : 1));
+    about->requested_sec = fmax(about->requested_sec, booking.owner[HR_TIME]);
+}
+
+static bool is_top_up(const struct hr_job *about) {
+    return about->queue && strcmp(about->queue, TOP_UP_PARTITION) == 0 && about->user &&
+           strcmp(about->user, "root") == 0;
+}
+
 static bool may_run_again(const char *state) {
     return state && (strncasecmp(state, "REQUEUE", 7) == 0 || strncasecmp(state, "PREEMPT", 7) == 0 ||
                      strncasecmp(state, "NODE_F", 6) == 0);
@@ -211,6 +230,9 @@ static int read_job(struct row *row, struct slurm_job *job) {
     job->logged.may_run_again = may_run_again(row_text(row, "State"));
     read_description(row, job);
     read_times(row, &job->logged);
+    take_owner_request(row, &run->job, job->logged.nodes);
+    if (is_top_up(&run->job))
+        return 0;
     read_exit(row, &job->logged.record);
     job->steps_gpu_sec += sacct_read_use(row, &job->logged);
     if (row->bad_column)

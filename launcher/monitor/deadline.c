@@ -12,6 +12,7 @@
 #define LEAST_GAP_SEC 10.0
 #define MOST_GAP_SEC 3600.0
 #define ANSWER_CHECK_SEC 0.1
+#define UNASKED_SHARE 0.7
 
 /* A time warning waits for the first answer at most this long, and for at most this share of the time left.
  */
@@ -70,6 +71,10 @@ static double left_after_raises(const struct deadline *deadline, const struct sa
                                    : left_sec;
 }
 
+static double warning_delay_sec(double left_sec) {
+    return fmin(WARNING_DELAY_SHARE * left_sec, MOST_WARNING_DELAY_SEC);
+}
+
 /* The environment keeps the first deadline after an extension, so one that is past waits for an answer. */
 static void begin(struct deadline *deadline, struct sampler *sampler) {
     double left_sec =
@@ -81,9 +86,26 @@ static void begin(struct deadline *deadline, struct sampler *sampler) {
         sampler->start_sec +
         (is_given && left_sec > 0 ? fmin(left_sec / 8, FIRST_QUESTION_SEC) : FIRST_QUESTION_SEC);
     if (deadline->asks && deadline->allocation->scheduler->topics & TOPIC_SITE_LIMIT)
-        sampler->site_limit_due_sec =
-            sampler->start_sec + fmin(WARNING_DELAY_SHARE * left_sec, MOST_WARNING_DELAY_SEC);
+        sampler->site_limit_due_sec = sampler->start_sec + warning_delay_sec(left_sec);
     deadline->has_begun = true;
+}
+
+void deadline_take(struct deadline *deadline, struct sampler *sampler, double left_sec) {
+    if (deadline->has_answer || deadline->inquiry.pid)
+        return;
+    sampler_set_deadline(sampler, left_sec);
+    deadline->due_sec = clock_monotonic_sec() + UNASKED_SHARE * left_sec;
+    deadline->has_begun = true;
+    sampler->site_limit_due_sec = INFINITY;
+}
+
+double deadline_hurry(struct deadline *deadline, struct sampler *sampler) {
+    if (!sampler->has_waiting_warning || isfinite(sampler->site_limit_due_sec))
+        return INFINITY;
+    deadline->due_sec = clock_monotonic_sec();
+    sampler->site_limit_due_sec =
+        deadline->due_sec + warning_delay_sec(sampler->deadline_sec - deadline->due_sec);
+    return 0;
 }
 
 /* An ended command's number may go to a process of the job, so only the latest stays excluded. */

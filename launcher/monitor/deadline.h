@@ -22,6 +22,12 @@ struct deadline {
 void deadline_init(struct deadline *deadline, const struct allocation *allocation);
 void deadline_destroy(struct deadline *deadline);
 
+/* Takes the time left from another source. The scheduler is then asked only once most of that has passed, or
+ * when deadline_hurry finds a warning that waits for its answer. That returns how soon the next sample is
+ * wanted. */
+void deadline_take(struct deadline *deadline, struct sampler *sampler, double left_sec);
+double deadline_hurry(struct deadline *deadline, struct sampler *sampler);
+
 /* From now on a lowering of the memory limit on `place`, where the job is, lowers the sampler's ceiling. */
 void deadline_watch_memory(struct deadline *deadline, const struct sampler *sampler,
                            const struct cgroup_place *place);

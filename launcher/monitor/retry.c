@@ -50,30 +50,21 @@ static void read_end_time(struct retry *retry) {
         set_deadline(retry, 60 * fmax(round((end_sec - start_sec) / 60), 1), end_sec - clock_epoch_sec());
 }
 
-void retry_init(struct retry *retry, const struct tries *tries, const struct allocation *job, pid_t task) {
+void retry_init(struct retry *retry, const struct tries *tries, const struct allocation *job) {
     struct cgroup_place place = {0};
     enum request_syntax syntax;
     *retry = (struct retry){*tries, *job, .ask_sec = clock_monotonic_sec() + FIRST_QUESTION_SEC};
     retry->job.scheduler = &scheduler_slurm;
-    retry->is_inside = task == getpid();
-    if (retry->is_inside)
-        read_end_time(retry);
+    read_end_time(retry);
     retry->limits[HR_MEMORY] = (double)job->memory_bytes / tries_shares(tries, HR_MEMORY, job);
-    bool is_found = retry_is_lowered(retry, HR_MEMORY) && hierarchy_find(task, &place) == 0 && place.version;
+    bool is_found =
+        retry_is_lowered(retry, HR_MEMORY) && hierarchy_find(getpid(), &place) == 0 && place.version;
     oom_events_open(&retry->oom, &place,
                     is_found ? scheduler_find_in_cgroup(hierarchy_name(&place), &syntax) : 0);
 }
 
 double retry_limit(const struct retry *retry, enum hr_resource resource) {
     return retry->limits[resource] * tries_shares(&retry->tries, resource, &retry->job);
-}
-
-void retry_take_raise(struct retry *retry, enum hr_resource resource, double from, double to) {
-    /* A cgroup's limit may be a fixed share more or less than the request, and is raised in whole MiB. */
-    retry->limits[resource] = resource == HR_MEMORY ? retry->limits[resource] * (to + MIB) / from : to;
-    retry->was_raised |= resource == HR_MEMORY;
-    if (resource == HR_TIME)
-        retry->deadline_sec += to - from;
 }
 
 bool retry_is_lowered(const struct retry *retry, enum hr_resource resource) {
@@ -93,9 +84,9 @@ bool retry_check_memory(struct retry *retry, struct retry_cause *cause) {
         return false;
     if (oom_events_seen(&retry->oom))
         return fall_short(cause, HR_OOM, "it ran out of the memory that headroom asked for");
-    if (retry->is_inside && retry->job.shape.nodes > 1)
+    if (retry->job.shape.nodes > 1)
         fall_short(cause, HR_CANCELLED, "an OOM on its other nodes would not be seen");
-    else if (retry->is_inside && group_oom_find(&retry->oom.place, path).cgroup)
+    else if (group_oom_find(&retry->oom.place, path).cgroup)
         fall_short(cause, HR_CANCELLED, "under memory.oom.group it could not be requeued after an OOM");
     else
         return false;
@@ -111,7 +102,6 @@ static bool ask_time(struct retry *retry, double wait_sec) {
     inquiry_advance(&inquiry, TOPIC_END, &status);
     inquiry_reset(&inquiry);
     double limit_sec = status.limit_sec > 0 ? status.limit_sec : INFINITY;
-    retry->is_over |= status.is_ending && !retry->is_inside;
     if (status.start_epoch_sec > 0)
         set_deadline(retry, limit_sec, limit_sec - status.used_sec - (clock_monotonic_sec() - asked_sec));
     retry->ask_sec =
@@ -155,19 +145,18 @@ bool retry_is_out_of_time(const struct retry *retry) {
 }
 
 /* The job may have been extended or suspended, so the controller is asked first. If it does not answer, the
- * guard goes by its own clock. The hooks cannot, since they would not know of a cancellation. */
+ * guard goes by its own clock. */
 static bool has_run_out_of_time(struct retry *retry) {
     if (clock_monotonic_sec() < retry->ask_sec)
         return false;
-    bool is_urgent = retry->is_inside && retry_is_out_of_time(retry);
+    bool is_urgent = retry_is_out_of_time(retry);
     bool is_sure = ask_time(retry, is_urgent ? ANSWER_SHARE * lead_sec(retry) : ANSWER_SEC);
     return (is_sure || is_urgent) && !retry->is_over && retry_is_out_of_time(retry);
 }
 
 /* A job with less room for its cache runs more slowly, and so can miss even its owner's time. */
 bool retry_check_time(struct retry *retry, struct retry_cause *cause) {
-    bool matters = retry_is_lowered(retry, HR_MEMORY) || retry_is_lowered(retry, HR_TIME) ||
-                   (!retry->is_inside && retry->tries.of[HR_TIME].count);
+    bool matters = retry_is_lowered(retry, HR_MEMORY) || retry_is_lowered(retry, HR_TIME);
     if (!matters || retry->is_over || !has_run_out_of_time(retry))
         return false;
     bool lacks_cache = retry_is_lowered(retry, HR_MEMORY) && oom_events_limit_was_reached(&retry->oom);
@@ -210,7 +199,7 @@ int retry_requeue(struct retry *retry, const struct retry_cause *cause, struct e
         double limit = retry->limits[i] > 0 ? retry->limits[i] : tries->of[i].amounts[0];
         double need = cause->needs[i] / tries_shares(tries, i, &retry->job);
         bool moves = retry_is_lowered(retry, i) && (i == HR_TIME || lacks_memory);
-        if (!moves && !(i == HR_MEMORY && retry->was_raised))
+        if (!moves)
             continue;
         amounts[i] = tries_after(tries, i, fmax(limit, need));
         TEXT_ADD(options, " %s", tries_option(tries, i, amounts[i]).text);

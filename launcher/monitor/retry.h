@@ -12,9 +12,7 @@ struct retry {
     double limits[TRIED_RESOURCES]; /* as the tries count them; 0 until known */
     double deadline_sec, ask_sec;   /* on the monotonic clock; the first is 0 until known */
     struct oom_events oom;
-    bool is_inside;  /* this process is one of the job's */
-    bool was_raised; /* in place, which Slurm's books do not show */
-    bool is_over;    /* the job was requeued, or is ending */
+    bool is_over; /* the job was requeued, or is ending */
 };
 
 /* Why a try cannot go on. */
@@ -25,12 +23,10 @@ struct retry_cause {
     bool is_fatal; /* the script must not go on, even if the job cannot be requeued at once */
 };
 
-/* `task` is the job's first process on this node. */
-void retry_init(struct retry *retry, const struct tries *tries, const struct allocation *job, pid_t task);
+void retry_init(struct retry *retry, const struct tries *tries, const struct allocation *job);
 
 /* What this node has now. */
 double retry_limit(const struct retry *retry, enum hr_resource resource);
-void retry_take_raise(struct retry *retry, enum hr_resource resource, double from, double to);
 
 bool retry_is_lowered(const struct retry *retry, enum hr_resource resource);
 

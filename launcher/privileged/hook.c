@@ -1,11 +1,13 @@
 /* headroom-hook: the one process that a prolog leaves running as root. It is not setuid. It finds the job,
- * starts two monitors without privilege, serves one of them, and passes on the epilog's word. */
+ * starts two monitors without privilege, serves one of them, and passes on the epilog's word. Under Slurm it
+ * also enters the job in the node's ledger, and starts the node's process whenever that is not running. */
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/site_layout.h"
 #include "privileged/hook_requests.h"
 #include "privileged/hook_search.h"
+#include "privileged/node.h"
 #include <errno.h>
 #include <grp.h>
 #include <math.h>
@@ -28,13 +30,16 @@
 #define TASK_HOOK_SEC 30.0
 #define SENDER_MSEC 1000
 #define USER_MONITOR_MSEC 15000
+#define GATE_MSEC 50
+#define NODE_CHECK_MSEC 2000
+#define MONITOR_FDS 4
 
 struct hook_process {
     struct hook_context context;
     struct hook_service service;
     uid_t owner;
     gid_t group;
-    int program_fd, listen_fd;
+    int program_fd, listen_fd, ledger_fd;
     int task_fd, epilog_fd, site_fd; /* connections; -1 for none */
     struct hook_message ending;
 };
@@ -81,6 +86,17 @@ static void start_listening(struct hook_process *hook) {
         fail(&hook->context, strerror(errno));
 }
 
+static void keep_node_running(const struct hook_process *hook) {
+    if (hook->service.ledger && hook->epilog_fd < 0)
+        node_keep_running(hook->context.node);
+}
+
+/* The job has a new cgroup or a new step, whose limits are to be set. */
+static void wake_node(const struct hook_process *hook) {
+    if (hook->service.ledger)
+        utimensat(AT_FDCWD, ledger_job_path(hook->service.ledger).text, NULL, 0);
+}
+
 /* Only a process of our own user can end the job. Any other connection is never read. */
 static void take_connection(struct hook_process *hook) {
     struct ucred peer;
@@ -93,11 +109,30 @@ static void take_connection(struct hook_process *hook) {
         hook->ending = message;
         hook->epilog_fd = fd_take(&fd);
     } else if (hook->site_fd >= 0) {
-        hook_restore_limit(&hook->service);
+        if (hook->service.ledger)
+            hook->service.ledger->steps++;
+        wake_node(hook);
     } else if (peer.uid == hook->owner) {
         fd_close(&hook->task_fd);
         hook->task_fd = fd_take(&fd);
     }
+}
+
+static void wait_for_connection(struct hook_process *hook, int pause_ms) {
+    keep_node_running(hook);
+    if (poll(&(struct pollfd){hook->listen_fd, POLLIN}, 1, pause_ms) > 0)
+        take_connection(hook);
+}
+
+static bool find_job(struct hook_process *hook) {
+    struct ledger_job *job = hook->service.ledger;
+    bool is_found = hook_search(&hook->context, hook->owner);
+    if (is_found && job && !job->is_found) {
+        job->context = hook->context;
+        __atomic_store_n(&job->is_found, true, __ATOMIC_RELEASE);
+        wake_node(hook);
+    }
+    return is_found;
 }
 
 /* Where a hook runs before each task, it gets a while to connect, since only it has the job's environment. */
@@ -105,15 +140,26 @@ static bool await_job(struct hook_process *hook) {
     double start_sec = clock_monotonic_sec(), unseen_sec = 0;
     for (double age_sec = 0; hook->epilog_fd < 0 && age_sec < SEARCH_SEC;
          age_sec = clock_monotonic_sec() - start_sec) {
-        if (!hook_search(&hook->context, hook->owner))
+        if (!find_job(hook))
             unseen_sec = age_sec;
         else if (hook->task_fd >= 0 || !*hook->context.task_parent || age_sec > unseen_sec + TASK_HOOK_SEC)
             return true;
         double pause_sec = fmin(FIRST_PAUSE_SEC + age_sec / 10, LONGEST_PAUSE_SEC);
-        if (poll(&(struct pollfd){hook->listen_fd, POLLIN}, 1, (int)(1000 * pause_sec)) > 0)
-            take_connection(hook);
+        wait_for_connection(hook, (int)(1000 * pause_sec));
     }
     return false;
+}
+
+/* The monitors start once the job may begin, so that they see its owner's limit and none of its wait. */
+static bool await_gate(struct hook_process *hook) {
+    struct ledger_job *job = hook->service.ledger;
+    if (!job)
+        return true;
+    job->has_task_hook = hook->task_fd >= 0;
+    while (hook->epilog_fd < 0 && !job->has_begun &&
+           (job->is_top_up || access(ledger_gate_path(job).text, F_OK) == 0))
+        wait_for_connection(hook, GATE_MSEC);
+    return hook->epilog_fd < 0 || job->has_begun;
 }
 
 /* With a real group that differs from the effective one, the kernel lets nobody trace the program that comes
@@ -126,20 +172,20 @@ static bool drop_privilege(const char *user, uid_t uid, gid_t gid) {
            setresuid(uid, uid, uid) == 0 && (uid == 0 || setuid(0) < 0);
 }
 
-/* `fds` become descriptors 3, 4 and 5. Returns a pid, or -1. */
+/* `fds` become descriptors 3 to 6. Returns a pid, or -1. */
 static pid_t start_monitor(const struct hook_process *hook, char *stage, const char *user, uid_t uid,
-                           gid_t gid, int fds[3]) {
+                           gid_t gid, int fds[MONITOR_FDS]) {
     int ends[2];
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < MONITOR_FDS; i++)
         fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     if (pipe2(ends, O_CLOEXEC) < 0 ||
         write(ends[1], &hook->context, sizeof hook->context) != sizeof hook->context ||
         dup2(ends[0], STDIN_FILENO) < 0)
         fail(&hook->context, strerror(errno));
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < MONITOR_FDS; i++)
         dup2(fds[i] < 0 ? STDOUT_FILENO : fds[i], HOOK_PEER_FD + i);
     if (drop_privilege(user, uid, gid))
         fexecve(hook->program_fd, (char *[]){"headroom", "hook", stage, NULL}, environ);
@@ -151,14 +197,13 @@ static void serve(struct hook_process *hook) {
     for (struct hook_message request;;) {
         struct pollfd sources[] = {{hook->site_fd, POLLIN},
                                    {hook->epilog_fd < 0 ? hook->listen_fd : -1, POLLIN}};
-        poll(sources, COUNT_OF(sources), -1);
+        if (poll(sources, COUNT_OF(sources), hook->service.ledger ? NODE_CHECK_MSEC : -1) == 0)
+            keep_node_running(hook);
         if (sources[0].revents && !hook_receive(hook->site_fd, &request, 0))
             return;
         if (sources[0].revents) {
             struct hook_message reply = hook_serve(&hook->service, &request);
             hook_send(hook->site_fd, &reply);
-            if (request.kind == HOOK_SETTLE)
-                shutdown(hook->epilog_fd, SHUT_RDWR);
         }
         if (sources[1].revents)
             take_connection(hook);
@@ -170,12 +215,10 @@ static void serve(struct hook_process *hook) {
 static void prepare_service(struct hook_process *hook) {
     const struct passwd *account = getpwnam(SITE_ACCOUNT);
     struct hook_service *service = &hook->service;
-    *service = (struct hook_service){&hook->context, .answer_fd = memfd_create("answer", MFD_CLOEXEC),
+    *service = (struct hook_service){&hook->context, service->ledger,
+                                     .answer_fd = memfd_create("answer", MFD_CLOEXEC),
                                      .site_user = account ? account->pw_uid : SITE_NOBODY,
                                      .site_group = account ? account->pw_gid : SITE_NOBODY};
-    const char *mount = hook_memory_mount(&service->version);
-    if (*hook->context.cgroup)
-        TEXT_SET(service->cgroup, "%s%s", mount, hook->context.cgroup);
     if (geteuid() == 0 && (service->site_user == 0 || service->site_user == hook->owner))
         fail(&hook->context, "the site monitor's account must be neither root nor the job's owner");
 }
@@ -187,9 +230,9 @@ static void follow_job(struct hook_process *hook) {
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, site) < 0 || pipe2(alive, O_CLOEXEC) < 0)
         fail(&hook->context, strerror(errno));
     pid_t user_monitor = start_monitor(hook, HOOK_USER_STAGE, hook->context.user, hook->owner, hook->group,
-                                       (int[]){peers[0], hook->task_fd, alive[1]});
+                                       (int[]){peers[0], hook->task_fd, alive[1], hook->ledger_fd});
     start_monitor(hook, HOOK_SITE_STAGE, "", hook->service.site_user, hook->service.site_group,
-                  (int[]){peers[1], site[1], hook->service.answer_fd});
+                  (int[]){peers[1], site[1], hook->service.answer_fd, hook->ledger_fd});
     int *passed[] = {&peers[0], &peers[1], &site[1], &alive[1], &hook->task_fd};
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         fd_close(passed[i]);
@@ -202,7 +245,7 @@ static void follow_job(struct hook_process *hook) {
 }
 
 int main(void) {
-    struct hook_process hook = {.task_fd = -1, .epilog_fd = -1, .site_fd = -1};
+    struct hook_process hook = {.task_fd = -1, .epilog_fd = -1, .site_fd = -1, .ledger_fd = -1};
     openlog("headroom", LOG_PID, LOG_USER);
     if (isatty(STDIN_FILENO) ||
         read(STDIN_FILENO, &hook.context, sizeof hook.context) != sizeof hook.context) {
@@ -216,10 +259,13 @@ int main(void) {
     close(HOOK_PROGRAM_FD);
     if (!find_owner(&hook))
         fail(&hook.context, "the scheduler names no user and group as its owner");
+    if (hook.context.uses_ledger && (hook.service.ledger = ledger_join(&hook.context, hook.owner)))
+        hook.ledger_fd = open(ledger_job_path(hook.service.ledger).text, O_RDONLY | O_CLOEXEC);
+    keep_node_running(&hook);
     start_listening(&hook);
     /* The prolog returns when stdout closes. */
     if (dup2(open("/dev/null", O_RDWR | O_CLOEXEC), STDOUT_FILENO) >= 0 &&
-        (hook.context.task || await_job(&hook)))
+        (hook.context.task || await_job(&hook)) && await_gate(&hook))
         follow_job(&hook);
     if (hook.epilog_fd < 0)
         unlink(hook.context.socket_path);

@@ -1,8 +1,8 @@
 /* What passes between the processes behind the hooks. docs/security.md has the picture.
  *
  *     epilog -> headroom-hook:         END
- *     site monitor -> headroom-hook:   SETTINGS, ASK, RAISE, SHARE, SETTLE; back: REPLY, END
- *     user monitor -> site monitor:    RAISE, RESTORE, WARNED, SETTLE; back: REPLY, RESTORE, SETTLE, END
+ *     site monitor -> headroom-hook:   SETTINGS, ASK, RAISE, SHARE, UNBOOK; back: REPLY, END
+ *     user monitor -> site monitor:    RAISE, WARNED, UNBOOK; back: REPLY, END
  *
  * Root reads nothing that the job's owner wrote. Every message has one size, and is checked on arrival. */
 #pragma once
@@ -14,9 +14,6 @@
 #define HOOK_SITE_STAGE "site-monitor"
 #define HOOK_USER_STAGE "user-monitor"
 
-/* The longest that an epilog waits for a resized job to be requeued. */
-#define HOOK_SETTLE_SEC 20.0
-
 /* Each program gets a struct hook_context on stdin, and these. */
 enum {
     HOOK_PROGRAM_FD = 3, /* headroom-hook: the `headroom` that started it */
@@ -24,6 +21,7 @@ enum {
     HOOK_TASK_FD = 4,    /* the user monitor: the connection of the hook that ran before the task, if any */
     HOOK_ROOT_FD = 4,    /* the site monitor: headroom-hook */
     HOOK_ANSWER_FD = 5,  /* the site monitor: a file with the output of the latest command */
+    HOOK_LEDGER_FD = 6,  /* a monitor: the job's file in its node's ledger, to read, if it has one */
 };
 
 enum hook_kind {
@@ -31,12 +29,11 @@ enum hook_kind {
     HOOK_ASK,          /* run command `index` for `job`, with the argument `text` */
     HOOK_RAISE,        /* raise the limit on resource `index` of `job`, which is `from`, to `to` */
     HOOK_SHARE,        /* let the site monitor write to the site history */
-    HOOK_RESTORE, /* between the monitors: give back the owner's request of resource `index`, up to `to` */
-    HOOK_SETTLE,  /* the epilog waits for the job to be requeued; back, and to root: it may go on */
-    HOOK_WARNED,  /* to the site monitor: the owner was warned of resource `index` */
-    HOOK_REPLY,   /* `text` is a refusal, or empty; the limit went from `from` to `to` */
-    HOOK_END,     /* `text` is the context's ending; between the monitors, the two statuses tell it,
-                   * and `index` is 1 if any of the job's steps ran out of memory */
+    HOOK_UNBOOK,       /* extend a booked time limit to its owner's at once */
+    HOOK_WARNED,       /* to the site monitor: the owner was warned of resource `index` */
+    HOOK_REPLY,        /* `text` is a refusal, or empty; the limit went from `from` to `to` */
+    HOOK_END,          /* `text` is the context's ending; between the monitors, the two statuses tell it,
+                        * and `index` is 1 if any of the job's steps ran out of memory */
 };
 
 struct hook_message {
@@ -44,7 +41,6 @@ struct hook_message {
     double from, to;
     char job[64], text[1024];
     double graces[HR_MAX_RESOURCES];
-    uint32_t extensions;         /* how many more than one the time limit may have */
     int32_t status, wait_status; /* -1 if not known */
 };
 

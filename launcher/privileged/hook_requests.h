@@ -2,22 +2,21 @@
 #pragma once
 
 #include "privileged/hook_protocol.h"
+#include "privileged/ledger.h"
 
 struct hook_service {
     const struct hook_context *context;
-    int version;
-    char cgroup[1100]; /* the folder of the job's memory cgroup; empty if it has none */
+    struct ledger_job *ledger; /* NULL if the job is in none */
     int answer_fd;
     uid_t site_user;
     gid_t site_group;
     /* Taken once, from the site monitor's first message. It sends that before it reads from the owner. */
     struct hook_message settings;
-    uint64_t first_bytes, raised_bytes; /* the job's memory limit; 0 until a rescue */
-    uint32_t extensions;
+    bool was_extended;
 };
 
 /* `request` must have passed hook_message_is_valid. */
 struct hook_message hook_serve(struct hook_service *service, const struct hook_message *request);
 
-/* Slurm writes the job's first limit again whenever it starts a step. */
-void hook_restore_limit(const struct hook_service *service);
+/* Runs a command of the scheduler's for at most a minute, and returns whether it succeeded. */
+bool hook_run_command(char *const *words, int output_fd);

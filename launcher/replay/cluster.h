@@ -14,6 +14,9 @@ struct cluster_shape {
     uint64_t bytes;
 };
 
+/* Reads "NODES,CORES,MEMORY". */
+int cluster_parse(const char *text, struct cluster_shape *shape, struct error *error);
+
 struct cluster_job {
     const struct hr_run *run;
     double cores;
@@ -47,3 +50,8 @@ int cluster_simulate(struct cluster_log *log, struct cluster_terms terms, struct
 
 /* Runs the log in all four ways, and says what booking would gain. */
 int cluster_print(FILE *stream, struct cluster_log *log);
+
+/* For the report. The first keeps at least the latest `most` of the runs that it is given in any order. The
+ * second replays them, and returns what cluster_print says for free(), or NULL if memory runs out. */
+int cluster_keep_run(struct workload *runs, const struct record *record, size_t most);
+char *cluster_describe_gain(struct workload *runs, const struct cluster_shape *shape);

@@ -1,8 +1,13 @@
 /* What a site's admin reads of a simulated cluster. */
 #include "replay/cluster.h"
 
+#include "os/array.h"
+#include "os/cleanup.h"
+#include "os/format.h"
 #include "text/units.h"
+#include <errno.h>
 #include <math.h>
+#include <string.h>
 
 /* Small changes to a log move the work that a full cluster does by about this much. */
 #define NOISE_SHARE 0.05
@@ -10,6 +15,21 @@
 struct cluster_runs {
     struct cluster_result asked, booked;
 };
+
+/* Nodes have their memory in GiB, so that is the unit where none is given. */
+int cluster_parse(const char *text, struct cluster_shape *shape, struct error *error) {
+    char *end, size[64];
+    shape->nodes = strtoul(text, &end, 10);
+    shape->cores = *end == ',' ? (double)strtol(end + 1, &end, 10) : 0;
+    if (shape->nodes == 0 || shape->nodes > CLUSTER_MAX_NODES || shape->cores < 1 || *end++ != ',' || !*end)
+        return error_set(error, -EINVAL,
+                         "give up to %d nodes, and the cores and memory of each, such as 8,64,512G",
+                         CLUSTER_MAX_NODES);
+    TEXT_SET(size, "%s%s", end, end[strspn(end, "0123456789.")] ? "" : "G");
+    int result = size_parse(size, &shape->bytes, error);
+    return result == 0 && shape->bytes == 0 ? error_set(error, -EINVAL, "a node must have some memory")
+                                            : result;
+}
 
 static int run_both(struct cluster_log *log, bool is_full, struct cluster_runs *runs) {
     int result = cluster_simulate(log, (struct cluster_terms){false, is_full}, &runs->asked);
@@ -76,4 +96,41 @@ int cluster_print(FILE *stream, struct cluster_log *log) {
             duration_format(logged.asked.wait_sec).text, duration_format(logged.booked.wait_sec).text);
     print_costs(stream, log, &logged.booked);
     return 0;
+}
+
+static int by_latest_start(const void *left, const void *right) {
+    return ORDER((*(struct hr_run *const *)right)->job.start_sec,
+                 (*(struct hr_run *const *)left)->job.start_sec);
+}
+
+static void keep_latest(struct workload *runs, size_t count) {
+    if (runs->count > count)
+        qsort(runs->runs, runs->count, sizeof(struct hr_run *), by_latest_start);
+    while (runs->count > count)
+        free(runs->runs[--runs->count]);
+}
+
+int cluster_keep_run(struct workload *runs, const struct record *record, size_t most) {
+    if (runs->count >= 2 * most)
+        keep_latest(runs, most);
+    return workload_add(record, runs);
+}
+
+static int add_to_log(const struct replayed *job, void *log) {
+    return cluster_log_add(log, job);
+}
+
+char *cluster_describe_gain(struct workload *runs, const struct cluster_shape *shape) {
+    CLEANUP(cluster_log_release) struct cluster_log log = {*shape};
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    workload_sort(runs);
+    int result =
+        stream ? replay_run(runs, &(struct replay_plan){.on_end = add_to_log, &log, .books = true}) : -ENOMEM;
+    result = result < 0 ? result : cluster_print(stream, &log);
+    if (stream && fclose(stream) == 0 && result == 0)
+        return text;
+    free(text);
+    return NULL;
 }

@@ -4,6 +4,7 @@
 #include "report/svg.h"
 #include "report/timeline.h"
 #include <math.h>
+#include <string.h>
 
 #define DRAWN_JOBS 6
 #define MOST_BARS 12
@@ -50,6 +51,27 @@ static const char head[] =
 static void put_tile(FILE *out, const char *title, double share) {
     if (!isnan(share))
         fprintf(out, "<div><b>%.0f%%</b>%s</div>", 100 * share, title);
+}
+
+/* Once a site books its jobs, what that really did comes before the simulation. */
+static void put_booking(FILE *out, const struct saving *saving, const char *gain) {
+    const char *table = gain ? strstr(gain, "\n\n") : NULL;
+    if (saving->booked_runs > 0 || gain)
+        fputs("<h2>Booking</h2>\n", out);
+    if (saving->booked_runs > 0)
+        fprintf(out,
+                "<p><b>Booking freed %s GiB-hours in %.0f run%s.</b> Of those, %.0f had a top-up, and they "
+                "were held "
+                "for %s core-hours in all. Runs that were lost to a lowered request: %.0f.</p>\n",
+                hours_format(saving->byte_sec / GIB / HOUR_SEC).text, saving->runs,
+                saving->runs == 1 ? "" : "s", saving->topped_up_runs,
+                hours_format(saving->held_core_sec / HOUR_SEC).text, saving->lost_runs);
+    if (gain)
+        fprintf(out, "<p><b>%.*s</b></p>\n", (int)(table ? (size_t)(table - gain) : strlen(gain)), gain);
+    if (table)
+        fprintf(out, "<pre class='scroll'>%s</pre>\n", table + 2);
+    if (saving->booked_runs > 0 || gain)
+        fputs("<h2>Use</h2>\n", out);
 }
 
 static void put_overview(FILE *out, const struct summary *summary) {
@@ -312,6 +334,7 @@ static int put_runs(const struct page *page) {
 
 int page_print(const struct page *page) {
     fputs(head, page->out);
+    put_booking(page->out, &page->summary->resized, page->gain);
     put_overview(page->out, page->summary);
     put_weeks(page->out, page->summary);
     int result = 0;

@@ -65,6 +65,7 @@ struct page {
     size_t most_rows;
     const char *run_id; /* the one run to draw; NULL for the latest of a few jobs */
     struct error *error;
+    const char *gain; /* what `replay --cluster` says of these runs; may be NULL */
 };
 
 /* The page loads nothing, runs no script and shows no command line. */

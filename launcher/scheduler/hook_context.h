@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/format.h"
+#include <stdbool.h>
 #include <stdint.h>
 
 #define HOOK_MAX_COMMANDS 12
@@ -13,6 +14,8 @@ struct hook_context {
     char user[64], group[64], uid[24], gid[24]; /* a number, where one is given, counts before the name */
     char ending[512];                           /* what an epilog was told, as lines of KEY=VALUE */
     char socket_path[108];
+    bool uses_ledger; /* the job goes into its node's; see privileged/ledger.h */
+    bool sets_limits; /* the site has left it to the hooks to set every job's memory limit */
     char daemon[32], id_variable[32], task_parent[64], cgroups[256], node_cgroups[64];
     char commands[HOOK_MAX_COMMANDS][192], extend_command[192];
     int32_t task;      /* the job's first process on this node; 0 until it is found */

@@ -16,8 +16,10 @@
 #include <sys/wait.h>
 
 #define BACKGROUND_SEC 60.0
-#define READ_BYTES 4096
-#define MAX_ANSWER_BYTES (16 * MIB)
+#define READ_BYTES 65536
+
+/* Enough for a listing of 400,000 pending jobs. */
+#define MAX_ANSWER_BYTES (256 * MIB)
 #define NOT_FOUND_STATUS 127
 
 /* Has `env` take out each variable whose name matches one of the patterns. */
@@ -142,19 +144,31 @@ int inquiry_run(const struct scheduler *scheduler, char *const *words, char **ou
     return inquiry_run_within(scheduler, words, INFINITY, output, error);
 }
 
+/* The program that `env` is to run, or else the first word. */
+static const char *program_of(char *const *words) {
+    size_t at = strcmp(words[0], "env") == 0;
+    while (at > 0 && strchr(words[at], '='))
+        at++;
+    return words[at];
+}
+
 int inquiry_run_within(const struct scheduler *scheduler, char *const *words, double wait_sec, char **output,
                        struct error *error) {
     struct inquiry inquiry = {{scheduler}, .wait_sec = wait_sec, .wait_status = -1};
     start(&inquiry, words, "&1");
     collect(&inquiry, output);
     int status = inquiry.wait_status;
+    const char *program = program_of(words);
+    if (inquiry.length >= MAX_ANSWER_BYTES)
+        return error_set(error, -EFBIG, "%s printed more than %s", program,
+                         size_format(MAX_ANSWER_BYTES).text);
     if (inquiry.has_given_up && isfinite(wait_sec))
-        return error_set(error, -ETIMEDOUT, "%s gave no answer in %.0f s", words[0], wait_sec);
+        return error_set(error, -ETIMEDOUT, "%s gave no answer in %.0f s", program, wait_sec);
     if (status < 0 || !*output)
-        return error_errno(error, -EAGAIN, "cannot run %s", words[0]);
+        return error_errno(error, -EAGAIN, "cannot run %s", program);
     if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS)
-        return error_set(error, -ENOENT, "cannot run %s: is %s installed here?", words[0], scheduler->title);
+        return error_set(error, -ENOENT, "cannot run %s: is %s installed here?", program, scheduler->title);
     for (char *newline = *output; status != 0 && (newline = strchr(newline, '\n'));)
         *newline = newline[1] ? ' ' : '\0';
-    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", words[0], *output);
+    return status == 0 ? 0 : error_set(error, -EIO, "%s failed: %s", program, *output);
 }

@@ -16,7 +16,7 @@ int slurm_run(const char *const *words, char **output, struct error *error) {
     return inquiry_run(&scheduler_slurm, (char *const *)words, output ? output : &unwanted, error);
 }
 
-int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error) {
+int slurm_describe(const char *partition, struct hr_cluster *cluster, size_t *count, struct error *error) {
     AUTO_FREE char *output = NULL;
     int result = slurm_run(
         (const char *[]){"sinfo", "--noheader", "--exact", "--all", "--format=%D %c %m %l %P", NULL}, &output,
@@ -31,7 +31,7 @@ int slurm_describe(const char *partition, struct hr_cluster *cluster, struct err
         name[strlen(name) - is_default] = '\0';
         if (partition ? strcmp(name, partition) != 0 : !is_default)
             continue;
-        most_nodes = nodes;
+        *count = (size_t)(most_nodes = nodes);
         double limit_sec = notation_clock_sec(limit);
         *cluster =
             (struct hr_cluster){{mib * MIB, cpus}, limit_sec > 0 ? limit_sec : INFINITY, cluster->nodes};

@@ -14,8 +14,9 @@ struct slurm_target {
     size_t option_count;
 };
 
-/* The partition's commonest kind of node, and its time limit. -ENOENT where there is no Slurm. */
-int slurm_describe(const char *partition, struct hr_cluster *cluster, struct error *error);
+/* The partition's commonest kind of node, how many it has of those, and its time limit. -ENOENT where there
+ * is no Slurm. */
+int slurm_describe(const char *partition, struct hr_cluster *cluster, size_t *count, struct error *error);
 
 /* Submits a shell line as a job on one node. */
 int slurm_submit(const struct slurm_target *target, const char *name, const struct hr_request *request,

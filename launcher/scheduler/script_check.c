@@ -170,7 +170,7 @@ static void check_repeating(struct script_walk *walk, char *const *words, bool a
         return;
     walk->has_worked |= !notation_is_listed("source . done", name);
     if (*walk->change.text)
-        obstacles_add(&walk->check->obstacles, AGAINST_BOTH,
+        obstacles_add(&walk->check->against_retry, AGAINST_BOTH,
                       "after the script's \"%s\", a second run might not give the same files",
                       walk->change.text);
 }
@@ -200,7 +200,8 @@ static void check_command(struct script_walk *walk, char *const *words, bool is_
     if (strcmp(name, "eval") == 0 || (is_surely_command && strstr(*words, SCRIPT_UNKNOWN)))
         note_unread(walk, *words);
     if (notation_is_listed(LIMIT_READERS, name))
-        obstacles_add(&walk->check->obstacles, AGAINST_MEMORY, "%s goes by the job's memory limit", name);
+        obstacles_add(&walk->check->against_retry, AGAINST_MEMORY, "%s goes by the job's memory limit", name);
+    walk->check->has_prefix |= strcmp(name, "headroom") == 0;
     if (notation_is_listed(INTERPRETERS, name))
         follow_interpreter(walk, words);
     else

@@ -6,9 +6,11 @@
 #include "scheduler/obstacles.h"
 
 struct script_check {
-    struct obstacles obstacles;
-    bool has_steps;
-    struct phrase unread; /* a part that could not be read, such as "eval"; empty if there is none */
+    struct obstacles obstacles; /* to a lower figure in Slurm's books */
+    struct obstacles
+        against_retry;          /* those that matter only if the limit is lower too, or the job runs again */
+    bool has_steps, has_prefix; /* the second is headroom's own */
+    struct phrase unread;       /* a part that could not be read, such as "eval"; empty if there is none */
 };
 
 /* The script will run in the present folder. `arguments` ends with NULL. */

@@ -16,9 +16,10 @@
     "ARRAY_* CLUSTER_NAME CPUS_* GPUS* JOBID JOB_ACCOUNT JOB_CPUS_PER_NODE JOB_GPUS JOB_ID JOB_NAME "     \
     "JOB_NODELIST JOB_NUM_NODES JOB_PARTITION JOB_QOS JOB_START_TIME JOB_[UG]ID JOB_USER LOCALID NNODES " \
     "NODEID NODELIST NPROCS NTASKS* PROCID RESTART_COUNT STEP_* SUBMIT_* TASKS_PER_NODE TMPDIR"
-#define SLURM_CLIENTS                                                                                       \
-    "drmaa libslurm pyslurm sacct salloc sattach sbatch scancel scontrol scrontab seff sinfo squeue sstat " \
-    "strigger"
+
+/* The first of these can tell a job its request. The others can only do something twice. */
+#define ASKING_CLIENTS "drmaa libslurm pyslurm sacct scontrol seff squeue sstat"
+#define ACTING_CLIENTS "salloc sattach sbatch scancel scrontab sinfo strigger"
 
 #define SAFE_STEP_FLAGS "-[lu] -K* --label --unbuffered --exact --exclusive --overlap --kill-on-bad-exit*"
 #define SAFE_STEP_OPTIONS                                                                               \
@@ -47,13 +48,15 @@ static void check_name(struct script_check *check, const char *name, const char 
     bool is_variable = strncmp(name, "SLURM_", strlen("SLURM_")) == 0;
     check->has_steps |= strcmp(name, "srun") == 0;
     if (notation_is_listed("SLURM_MEM_* cgroup", name))
-        obstacles_add(&check->obstacles, AGAINST_MEMORY, "%s uses %s", place, name);
+        obstacles_add(is_variable ? &check->obstacles : &check->against_retry, AGAINST_MEMORY, "%s uses %s",
+                      place, name);
     else if (strcmp(name, "SLURM_JOB_END_TIME") == 0)
         obstacles_add(&check->obstacles, AGAINST_TIME, "%s uses %s", place, name);
-    else if (is_variable ? !notation_is_listed(SAFE_VARIABLES, name + strlen("SLURM_"))
-                         : notation_is_listed(SLURM_CLIENTS, name) &&
-                               strncmp(at, lists_hosts, strlen(lists_hosts)) != 0)
+    else if (notation_is_listed(ASKING_CLIENTS, name) && strncmp(at, lists_hosts, strlen(lists_hosts)) != 0)
         obstacles_add(&check->obstacles, AGAINST_BOTH, "%s uses %s", place, name);
+    else if (is_variable ? !notation_is_listed(SAFE_VARIABLES, name + strlen("SLURM_"))
+                         : notation_is_listed(ACTING_CLIENTS, name))
+        obstacles_add(&check->against_retry, AGAINST_BOTH, "%s uses %s", place, name);
     else if (strcmp(name, "srun") == 0 && !is_safe_step(at))
         obstacles_add(&check->obstacles, AGAINST_BOTH, "%s starts a step that may ask for its own", place);
 }

@@ -6,9 +6,13 @@
 #include "scheduler/script_text.h"
 #include "scheduler/slurm.h"
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #define MAX_INCLUDE_DEPTH 8
+
+/* A site that allows less than this means jobs to have that much, and the hooks leave their limits alone. */
+#define BOOKING_RAM_PERCENT 1600
 
 /* A partition's line is left out, since it repeats some of the site's keys. Returns whether all was read. */
 static bool copy_settings(FILE *out, const char *path, int depth) {
@@ -29,16 +33,45 @@ static bool copy_settings(FILE *out, const char *path, int depth) {
     return is_whole;
 }
 
-int slurm_settings_load(char **settings, struct error *error) {
-    const char *path = slurm_config_path();
+char *slurm_settings_read(const char *path) {
+    char *settings = NULL;
     size_t size;
-    FILE *out = path ? open_memstream(settings, &size) : NULL;
+    FILE *out = path ? open_memstream(&settings, &size) : NULL;
     bool is_whole = out && copy_settings(out, path, 0);
     if (out && fclose(out) == 0 && is_whole)
-        return 0;
-    free(*settings);
-    *settings = NULL;
-    return slurm_run((const char *[]){"scontrol", "show", "config", NULL}, settings, error);
+        return settings;
+    free(settings);
+    return NULL;
+}
+
+int slurm_settings_load(char **settings, struct error *error) {
+    *settings = slurm_settings_read(slurm_config_path());
+    return *settings ? 0 : slurm_run((const char *[]){"scontrol", "show", "config", NULL}, settings, error);
+}
+
+static bool is_on(const char *settings, const char *key) {
+    return notation_is_listed("[Yy]* [Tt]* [Uu][Pp] 1", slurm_setting(settings, key).text);
+}
+
+struct slurm_cgroups slurm_settings_of_cgroups(void) {
+    const char *config = slurm_config_path();
+    char path[PATH_MAX] = "";
+    if (config)
+        TEXT_SET(path, "%.*scgroup.conf", (int)(basename(config) - config), config);
+    AUTO_FREE char *text = slurm_settings_read(path);
+    const char *settings = text ? text : "";
+    double percent = notation_amount(slurm_setting(settings, "AllowedRAMSpace").text);
+    if (access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+        return (struct slurm_cgroups){
+            false, 1, "move this node to cgroup v2, with AllowedRAMSpace at its default until then"};
+    if (!is_on(settings, "ConstrainRAMSpace") || percent < BOOKING_RAM_PERCENT)
+        return (struct slurm_cgroups){false, 1,
+                                      "set ConstrainRAMSpace=yes and AllowedRAMSpace=1600 in cgroup.conf"};
+    if (is_on(settings, "ConstrainSwapSpace") &&
+        notation_amount(slurm_setting(settings, "AllowedSwapSpace").text) > 0)
+        return (struct slurm_cgroups){
+            true, 1, "take AllowedSwapSpace out of cgroup.conf, since a job's swap would go by its booking"};
+    return (struct slurm_cgroups){true, floor(percent / 100)};
 }
 
 struct request_text slurm_setting(const char *settings, const char *key) {

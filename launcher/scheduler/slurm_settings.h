@@ -1,10 +1,22 @@
-/* The settings of slurm.conf, as that file or `scontrol show config` gives them. */
+/* The settings of slurm.conf, as that file or `scontrol show config` gives them, and those of cgroup.conf. */
 #pragma once
 
 #include "scheduler/table.h"
 
 /* Sets `settings` to text for free(). It asks the controller only if a file cannot be read. */
 int slurm_settings_load(char **settings, struct error *error);
+
+/* What this node's cgroups and cgroup.conf mean for booking. */
+struct slurm_cgroups {
+    bool sets_limits;     /* AllowedRAMSpace leaves it to the hooks to set every job's limit */
+    double factor;        /* how many times its booking a job's limit can be; 1 if memory cannot be booked */
+    const char *obstacle; /* then what to change; else NULL */
+};
+
+struct slurm_cgroups slurm_settings_of_cgroups(void);
+
+/* The same from the file alone; NULL if that cannot be read. */
+char *slurm_settings_read(const char *path);
 
 /* The value that was given last for a key in any letter case. It is empty for one that is unset or "none". */
 struct request_text slurm_setting(const char *settings, const char *key);

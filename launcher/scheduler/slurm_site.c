@@ -3,10 +3,8 @@
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "scheduler/sbatch.h"
-#include "scheduler/slurm.h"
 #include "scheduler/slurm_settings.h"
 #include <errno.h>
-#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -36,18 +34,6 @@ static bool file_has(const char *path, const char *word) {
     return text && strstr(text, word);
 }
 
-static bool has_own_filter(void) {
-    const char *config = slurm_config_path();
-    char path[PATH_MAX] = "";
-    if (config)
-        TEXT_SET(path, "%.*scli_filter.lua", (int)(basename(config) - config), config);
-    return file_has(path, "headroom filter");
-}
-
-static bool has_script(const char *settings, const char *key, const char *first_of_several) {
-    return *slurm_setting(settings, key).text || *slurm_setting(settings, first_of_several).text;
-}
-
 static void find_obstacles(struct slurm_site *site, const char *settings) {
     struct request_text kill_wait = slurm_setting(settings, "KillWait");
     if (setting_has(settings, "ProctrackType", "pgid"))
@@ -75,11 +61,8 @@ int slurm_site_read_settings(struct slurm_site *site, struct error *error) {
     const char *line_size = strcasestr(settings, "max_submit_line_size=");
     *site = (struct slurm_site){
         .knows_settings = true,
-        .has_hooks =
-            has_script(settings, "Prolog", "Prolog[0]") && has_script(settings, "Epilog", "Epilog[0]"),
         .kills_whole_steps = setting_has(settings, "TaskPluginParam", "OOMKillStep"),
-        .has_other_filter = has_other_plugin(settings, "CliFilterPlugins",
-                                             has_own_filter() ? SAFE_FILTERS " *lua" : SAFE_FILTERS),
+        .has_other_filter = has_other_plugin(settings, "CliFilterPlugins", SAFE_FILTERS),
         .enforces_limits = *slurm_setting(settings, "AccountingStorageEnforce").text,
         .has_submit_plugin = has_other_plugin(settings, "JobSubmitPlugins", SAFE_SUBMIT_PLUGINS),
         .most_line_bytes = line_size ? notation_amount(strchr(line_size, '=') + 1) : DEFAULT_LINE_BYTES,

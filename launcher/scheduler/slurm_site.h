@@ -9,7 +9,7 @@ struct slurm_site {
     bool knows_settings;
     const char *against_watching; /* fits "it is not watched: "; NULL if nothing does */
     struct obstacles obstacles;
-    bool has_hooks, kills_whole_steps, has_other_filter;
+    bool kills_whole_steps, has_other_filter;
     bool enforces_limits, has_submit_plugin;
     double most_line_bytes; /* of sbatch's command line */
 

@@ -1,6 +1,5 @@
 #include "scheduler/tries.h"
 
-#include "os/environment.h"
 #include "scheduler/notation.h"
 #include <headroom/attributes.h>
 #include <math.h>
@@ -29,12 +28,6 @@ void tries_parse(struct tries *tries, const char *text) {
             at += strcspn(at, ", ");
         }
     }
-}
-
-bool tries_of_hooked_job(struct tries *tries) {
-    const char *found = strstr(environment_text("SLURM_JOB_COMMENT"), TRIES_COMMENT);
-    tries_parse(tries, found ? found : "");
-    return tries_are_any(tries);
 }
 
 bool tries_are_any(const struct tries *tries) {

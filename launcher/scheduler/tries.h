@@ -9,10 +9,7 @@
 /* Memory and time, which are the first two resources. */
 #define TRIED_RESOURCES 2
 
-/* In a job's comment, this precedes the owner's request. */
-#define TRIES_COMMENT "headroom: owner asked "
-
-/* And this keeps headroom from changing the job or writing to it. */
+/* In a job's comment, this keeps headroom from changing the job or writing to it. */
 #define OPT_OUT_COMMENT "headroom=off"
 
 struct tries {
@@ -25,9 +22,6 @@ struct tries {
 
 /* What is not understood leaves a resource with no tries. */
 void tries_parse(struct tries *tries, const char *text);
-
-/* The same for the comment of the job whose hook this is. Returns whether there are any. */
-bool tries_of_hooked_job(struct tries *tries);
 
 bool tries_are_any(const struct tries *tries);
 

@@ -238,7 +238,7 @@ void guard_run(char **argv) {
     descriptors_keep_only((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
     descriptors_reserve_standard();
     scheduler_detect(&job);
-    retry_init(&guard.retry, &guard.plan.tries, &job, getpid());
+    retry_init(&guard.retry, &guard.plan.tries, &job);
     probe_init(&guard.probe, getpid(), false);
     fork_script(&guard);
     check_start(&guard);

@@ -59,3 +59,30 @@ def test_jobs_that_the_cluster_cannot_run_are_left_out(headroom):
 @pytest.mark.parametrize("shape", ["2,8", "0,8,4G", "2,x,4G", "2,8,0", "2,8,4G,1", "99999,8,4G", "-1,8,4G"])
 def test_a_cluster_is_described_in_full(headroom, shape):
     assert "--cluster" in headroom("replay", f"--cluster={shape}", "-", input="", status=None).stderr
+
+
+def test_the_page_leads_with_the_gain_and_then_with_what_booking_did(headroom):
+    headroom("import", "-", input=trace(800))
+    page = headroom("report", "--html", "--cluster", "2,8,32G", "-").stdout
+    assert re.search(r"</h1>\s*<h2>Booking</h2>\s*<p><b>With a full queue, .* times as much work.*time held", page, re.S)
+    booked = {"id": "booked", "requested_memory": 2 * GIB, "owner_memory": 8 * GIB, "runtime": 3600, "status": "oom",
+              "peak_memory": 3 * GIB, "held_seconds": 1800, "mode": "scheduler", "events": [
+                  {"t": 0, "kind": "book", "resource": "memory", "from": 8 * GIB, "to": 2 * GIB},
+                  {"t": 9, "kind": "top_up", "resource": "memory", "from": 2 * GIB, "to": 4 * GIB}]}
+    headroom("import", "-", input=trace(1, **booked))
+    page = headroom("report", "--html", "-").stdout
+    assert re.search(r"Booking freed 4.00 GiB-hours in 1 run\..* 1 had a top-up.* 0.50 core-hours.*request: 0", page)
+    assert "--html" in headroom("report", "--cluster", "2,8,32G", status=2).stderr
+
+
+def test_an_import_has_the_owner_s_request_and_no_top_ups(headroom):
+    rows = ["JobID|JobName|User|Partition|State|Start|Elapsed|Timelimit|NCPUS|NNodes|ReqMem|AdminComment|MaxRSS",
+            "1|a|ann|main|COMPLETED|2026-01-01T00:00:00|00:01:00|00:07:00|1|1|64M|"
+            "ours headroom: --mem=600M booked=64M --time=30 booked=7 lead=6|",
+            "2|b|ann|main|COMPLETED|2026-01-01T00:01:00|00:01:00|00:30:00|4|1|200M|"
+            "headroom: --mem-per-cpu=500M booked=50M|",
+            "3|c|ann|main|COMPLETED|2026-01-01T00:02:00|00:01:00|00:30:00|1|1|90M|headroom: --mem=600M booked=64M|",
+            "4|top-up-n1|root|headroom|CANCELLED|2026-01-01T00:03:00|00:01:00|01:00:00|1|1|100M||"]
+    headroom("import", "-", input="\n".join(rows) + "\n")
+    assert [(run["requested_memory"] // MIB, run["requested_walltime"]) for run in headroom.export()] == [
+        (600, 1800), (2000, 1800), (90, 1800)]

@@ -8,12 +8,14 @@ from harness import ROOT
 
 # As Slurm 22.05 prints them, with the neighbours whose names begin alike.
 SETTINGS = {
-    "CliFilterPlugins": "lua", "Epilog": "/etc/slurm/headroom/epilog", "EpilogMsgTime": "2000 usec",
+    "CliFilterPlugins": "(null)", "SelectTypeParameters": "CR_CORE_MEMORY", "PreemptType": "(null)",
+    "Epilog": "/etc/slurm/headroom/epilog", "EpilogMsgTime": "2000 usec",
     "EpilogSlurmctld": "(null)", "JobAcctGatherParams": "(null)", "Prolog": "/etc/slurm/headroom/prolog",
     "PrologEpilogTimeout": "65534", "PrologFlags": "(null)", "SlurmUser": "slurm(64030)", "TaskPlugin": "task/cgroup",
     "TaskPluginParam": "(null type)", "TaskProlog": "/etc/slurm/headroom/task-prolog", "ConstrainRAMSpace": "yes"}
 NO_HOOKS = dict.fromkeys(["Prolog", "TaskProlog", "Epilog"], "(null)")
-POLICY = "site_history = /etc/site\nrescue_memory = 1G\n[queue short]\nresize = apply\n"
+POLICY = "site_history = /etc/site\nrescue_time = 1h\n"
+APPLY = "printf '[queue short]\\nresize = apply\\n' >>headroom/policy.conf"
 ACCOUNTS = "root:x:0:0::/root:/bin/sh\nheadroom:x:469:469::/:/bin/false\n"
 
 
@@ -27,10 +29,10 @@ def write(path, text, mode=0o644):
 def doctor(headroom):
     """Sets a node up as the manual says, in /etc. `doctor(line, Key=value)` first changes it by a shell line there."""
     etc = headroom.folder / "etc"
-    for name in "prolog", "task-prolog", "epilog", "cli_filter.lua":
+    for name in "prolog", "task-prolog", "epilog":
         text = (ROOT / "contrib/slurm" / name).read_text().replace("/usr/local/bin:/usr/bin:/bin", "/nowhere:/etc/bin")
-        write(etc / "slurm" / ("" if "." in name else "headroom") / name, text, 0o755)
-    for name in "headroom", "headroom-hook", "squeue", "sinfo", "timeout", "cat":
+        write(etc / "slurm/headroom" / name, text, 0o755)
+    for name in "headroom", "headroom-hook", "squeue", "sbatch", "scancel":
         write(etc / "bin" / name, "", 0o755)
     write(etc / "bin/scontrol", '#!/bin/sh\n[ "$*" = "show config" ] && exec /bin/cat /etc/answer\n', 0o755)
     write(etc / "slurm/slurm.conf", "ClusterName=test\n")
@@ -55,7 +57,7 @@ def test_a_node_that_follows_the_manual_has_no_problem(doctor):
     said = doctor()
     assert said.endswith("\nProblems:     none\n")
     assert "\nSite:         Slurm's Prolog calls headroom, in /etc/slurm/headroom/prolog\n" in said
-    for part in "TaskProlog calls", "Epilog calls", "cli_filter calls", "user 469", "in a cgroup", "in /etc/site":
+    for part in "TaskProlog calls", "Epilog calls", "user 469", "in a cgroup", "in /etc/site":
         assert part in said
 
 
@@ -68,7 +70,6 @@ def test_without_slurm_or_a_site_history_nothing_is_added(doctor):
 
 @pytest.mark.parametrize("line, settings, said", [
     ("rm headroom/policy.conf", NO_HOOKS, "calls no hook of headroom's"),
-    ("rm headroom/policy.conf", {}, "changes nothing until the policy sets resize"),
     ("mkdir prolog.d; cp slurm/headroom/prolog prolog.d/50", {"Prolog": "/etc/prolog.d/*"}, "in /etc/prolog.d/50"),
     (":", {"Prolog": None, "Prolog[0]": "/etc/bin/squeue", "Prolog[1]": SETTINGS["Prolog"]}, "'s Prolog calls"),
     ("echo 'date; /etc/slurm/headroom/epilog || :' >own; chmod +x own", {"Epilog": "/etc/own"}, "headroom/epilog"),
@@ -102,12 +103,8 @@ def test_other_sound_set_ups_pass(doctor, line, settings, said):
     (":", {"PrologFlags": "Alloc,Contain,RunInJob"}, "take RunInJob out"),
     (":", {"TaskPlugin": "task/affinity"}, "add task/cgroup"),
     (":", {"ConstrainRAMSpace": "no"}, "ConstrainRAMSpace=yes"),
-    (":", {"JobAcctGatherParams": "OverMemoryKill"}, "take OverMemoryKill out"),
-    (":", {"CliFilterPlugins": "(null)"}, "add CliFilterPlugins=lua"),
-    ("rm slurm/cli_filter.lua", {}, "sbatch fails on this node"),
-    ("echo '-- headroom filter x' >slurm/cli_filter.lua", {}, "cli_filter.lua does not call headroom"),
-    ("chmod 600 slurm/cli_filter.lua", {}, "chmod 644 /etc/slurm/cli_filter.lua"),
-    ("rm bin/sinfo", {}, "cli_filter.lua finds no sinfo"),
+    ("rm bin/sbatch", {}, "prolog finds no sbatch"),
+    ("echo 'io.popen(\"headroom filter\")' >slurm/cli_filter.lua", {"CliFilterPlugins": "lua"}, "has replaced the"),
     ("rm -r site", {}, "install -d -m 755 /etc/site'"),
     ("mount -t ramfs none site", {}, "has no ACLs"),
     ("sed -i '1i site_readers = gone' headroom/policy.conf", {}, "no such group"),
@@ -123,5 +120,15 @@ def test_each_fault_is_named_once_with_its_remedy(doctor, line, settings, said):
 
 
 def test_a_policy_that_needs_the_hooks_says_so(doctor):
-    problems = json.loads(doctor(":", "--json", **NO_HOOKS))["site_problems"]
-    assert len(problems) == 3 and all("'resize = apply' needs it" in problem for problem in problems)
+    problems = json.loads(doctor(APPLY, "--json", **NO_HOOKS))["site_problems"]
+    assert sum("'resize = apply' needs it" in problem for problem in problems) == 3
+
+
+@pytest.mark.parametrize("settings, said", [
+    ({}, "AllowedRAMSpace"), ({}, "add 'PartitionName=headroom"), ({"VSizeFactor": "110 percent"}, "take VSizeFactor"),
+    ({"JobAcctGatherParams": "OverMemoryKill"}, "take OverMemoryKill"), ({"SelectTypeParameters": "CR_CORE"}, "count"),
+    ({"PreemptType": "preempt/partition_prio"}, "would preempt"),
+])
+def test_what_rules_out_booking_memory_is_named(doctor, settings, said):
+    problems = json.loads(doctor(APPLY, "--json", **settings))["site_problems"]
+    assert sum(problem.startswith("only time is booked") and said in problem for problem in problems) == 1

@@ -19,14 +19,15 @@ def listed(name):
     """A name without an ending stands for a module's .c and .h."""
     found = [set(SOURCES.glob(word if "." in word else word + ".[ch]")) for word in ROWS[name][0]]
     assert all(found), ROWS[name]
-    return set().union(*found)
+    return {path.resolve() for paths in found for path in paths}
 
 
 def compiled_into(program):
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     files = [(BUILD / entry["file"]).resolve() for entry in entries if entry["output"].startswith(program + ".p/")]
     for path in files:
-        files += {SOURCES / name for name in re.findall(r'#include "(.*)"', path.read_text())} - set(files)
+        top = SOURCES if SOURCES in path.parents else ROOT / "predictor"
+        files += {top / name for name in re.findall(r'#include "(.*)"', path.read_text())} - set(files)
     return set(files)
 
 
@@ -41,15 +42,16 @@ def test_the_line_counts_are_within_a_tenth(name):
 
 
 def test_every_privileged_file_is_listed_and_the_hook_stays_small():
-    assert len(ROWS) == 5
+    assert len(ROWS) == 6
     assert set((SOURCES / "privileged").iterdir()) <= set().union(*map(listed, ROWS))
-    assert ROWS["headroom-hook"][1] <= 1300
+    assert ROWS["headroom-hook"][1] <= 2800
 
 
-def test_the_hook_links_no_library_of_ours_and_starts_no_shell():
+def test_the_hook_links_no_forecast_or_library_and_starts_no_shell():
     program = BUILD / "headroom-hook"
     facts = subprocess.run(["readelf", "--wide", "--dynamic", "--syms", program], check=True, text=True,
                            stdout=subprocess.PIPE).stdout
     assert set(re.findall(r"NEEDED.*\[lib(\w+)", facts)) <= {"c", "m", "asan", "ubsan"}
-    assert not re.findall(r" (hr_\w+|sqlite3\w+|ini_\w+|json_\w+|system|popen|dlopen|getenv)\b", facts)
+    assert not re.findall(r" hr_(?!banker_|bookings_|node_)\w+", facts)
+    assert not re.findall(r" (sqlite3\w+|ini_\w+|json_\w+|system|popen|dlopen|getenv)\b", facts)
     assert b"/bin/sh" not in program.read_bytes()

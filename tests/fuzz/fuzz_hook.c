@@ -7,10 +7,10 @@
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    /* With no file for its answers and no cgroup, the service runs nothing and writes nothing. */
+    /* With no file for its answers and no ledger, the service runs nothing and writes nothing. */
     static const struct hook_context context = {
         .job_id = "12", .commands = {"true $J $A"}, .extend_command = "true"};
-    struct hook_service service = {&context, 2, .answer_fd = -1,
+    struct hook_service service = {&context, .answer_fd = -1,
                                    .settings = {HOOK_SETTINGS, .graces = {1e9, 600}}};
     struct hook_message message = {0};
     struct template_words words;

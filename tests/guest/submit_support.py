@@ -1,49 +1,24 @@
-"""Jobs with a history, on a plain Slurm or on one that has the hooks and the cli_filter."""
+"""Jobs with a history, on a plain Slurm."""
 import functools
 import json
 import re
 import subprocess
 import time
-from pathlib import Path
 
-from guest.slurm_support import HOOKS, User, ask, install_programs, write_gate
+from guest.slurm_support import User, ask, install_programs
 from harness import MIB, ROOT, events, wait_for
 
 SUBMIT = ("headroom", "submit")
-FILTER = Path("/etc/slurm/cli_filter.lua")
 ASKED = "#SBATCH --mem=600M --time=30 --requeue"
 COUNT = "echo run >>runs$SLURM_ARRAY_TASK_ID"
-POLICY = """[defaults]
-resize_factor = 30
-[queue hooked]
-resize = apply
-[queue advised]
-resize = advise
-[queue shadowed]
-resize = shadow
-action = observe
-"""
 
 
 @functools.cache
 def start_plain():
-    """Does nothing if the other is running."""
+    """Does nothing if Slurm is running."""
     install_programs()
     subprocess.run([ROOT / "tests/guest/slurm", "MinJobAge=86400", "PartitionName=few Nodes=ALL MaxCPUsPerNode=4",
                     "PartitionName=brief Nodes=ALL MaxTime=5", "PartitionName=closed Nodes=ALL State=DOWN"], check=True)
-
-
-@functools.cache
-def start_site():
-    """Under emulation each of Slurm's commands takes a good part of the filter's usual wait."""
-    install_programs()
-    for folder in FILTER.parent, Path("/etc/headroom"):
-        folder.mkdir(exist_ok=True)
-    FILTER.write_text((ROOT / "contrib/slurm/cli_filter.lua").read_text().replace("SECONDS = 0.4", "SECONDS = 60"))
-    Path("/etc/headroom/policy.conf").write_text(POLICY)
-    subprocess.run([ROOT / "tests/guest/slurm", *(f"{key}={write_gate(name)}" for key, name in HOOKS.items()),
-                    "CliFilterPlugins=lua", "PartitionName=hooked Nodes=ALL MaxTime=120",
-                    "PartitionName=advised Nodes=ALL", "PartitionName=shadowed Nodes=ALL"], check=True)
 
 
 def setting(job, key):
@@ -72,7 +47,7 @@ def await_jobs(jobs, seconds=400):
 
 class Job:
     def __init__(self, name, line, command, *options, asked=ASKED, prepare=lambda user: None, **history):
-        start_plain() if command == SUBMIT else start_site()
+        start_plain()
         self.user = user = User(name)
         learn(user, "solve", **history)
         prepare(user)

@@ -20,11 +20,9 @@ WORK = Path("/root/admin")
 PAGE = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/admin.md").read_text(), re.M))
 STAND_INS = {
     "apt-get": f'for last; do :; done; exec {DPKG} --"$1" "$last"',
-    "systemctl": 'for last; do :; done; case $last in *.timer) [ -e "/lib/systemd/system/$last" ] ;; esac',
+    "systemctl": 'for word; do case $word in headroom*) [ -e "/lib/systemd/system/$word" ] || exit ;; esac; done',
 }
-# Under emulation each of Slurm's commands takes a good part of the filter's usual wait.
-SLOW_FILTER = "sed -i 's/SECONDS = 0.4/SECONDS = 60/' /usr/share/headroom/slurm/cli_filter.lua"
-SOLVE = "#!/bin/sh\n#SBATCH -J ann-private --mem=600M --time=30 --requeue\nsleep 3; echo '{}'\n"
+SOLVE = "#!/bin/sh\n#SBATCH -J ann-private --mem=600M --time=30\nsleep 3; echo '{}'\n"
 
 
 def follow(heading, block=slice(None)):
@@ -56,7 +54,7 @@ def solve(user, *options):
 def assert_totals_match_sacct():
     month = time.strftime("%Y-%m", time.gmtime(time.time() - 3600))
     rows = ask("sacct", "--allusers", "--allocations", "--duplicates", "--starttime", f"{month}-01", "--noheader",
-               "--parsable2", "--format=Account,CPUTimeRAW").split()
+               "--parsable2", "--partition=main", "--format=Account,CPUTimeRAW").split()
     report = json.loads(ask("headroom", "report", "--site", SITE, "--since", month, "--json"))
     expected = {}
     for account, seconds in (row.split("|") for row in rows):
@@ -88,22 +86,23 @@ def site():
 
 def test_after_the_import_a_user_has_forecasts_with_no_hook(site):
     follow("1.")
-    ask("sh", "-c", SLOW_FILTER)
     assert "added 12 runs" in follow("2.")
     assert "10 similar runs" in site.ann("headroom", "predict", "--name", "ann-private")
     assert_totals_match_sacct()
 
 
 def test_replay_and_the_report_say_what_would_be_saved(site):
-    assert "Memory requests, had" in follow("3.")
-    assert "ann-private" in (WORK / "report.html").read_text()
+    assert "Simulated: " in follow("3.")
+    assert re.search("<h2>Booking.*on 2 nodes of 64 cores.*ann-private", (WORK / "report.html").read_text(), re.S)
 
 
 def test_the_pilot_measures_every_job_and_leaves_no_trace(site):
     said = follow("4.", slice(1))
-    assert re.search("Problems: +none", said) and "cli_filter calls headroom" in said, said
-    submitted = site.ann.start("sbatch", "--parsable", "-o", "result.json", "solve.sh")
+    assert re.search("Problems: +none", said) and "Prolog calls headroom" in said, said
+    submitted = site.ann.start("sbatch", "--parsable", "--hold", "-o", "result.json", "solve.sh")
     job, remarks = (text.strip() for text in submitted.communicate())
+    assert "would book --mem=" in ask("headroom", "book", "--once")
+    ask("scontrol", "release", job)
     waiting = site.bob.submit("srun sh -c 'until [ -e go ]; do sleep 2; done'", "-J", "bob-private", "-N2", "-t", "20")
     wait_for(lambda: time.sleep(2) or "bob-private" in ask("headroom", "top", "--site", SITE, "--once"), 200)
     assert follow("4.", slice(1, 2)).count("bob-private") >= 2
@@ -119,9 +118,12 @@ def test_the_pilot_measures_every_job_and_leaves_no_trace(site):
     assert_totals_match_sacct()
 
 
-def test_applying_lowers_a_request_unless_its_owner_opts_out(site):
-    follow("5.")
-    lowered, exempt = solve(site.ann), solve(site.ann, "--comment=headroom=off")
+def test_applying_books_a_job_unless_its_owner_opts_out(site):
+    said = follow("5.")
+    assert re.search("can top up.*Problems: +none", said, re.S), said
+    lowered, exempt = solve(site.ann, "--hold"), solve(site.ann, "--hold", "--comment=headroom=off")
+    wait_for(lambda: time.sleep(3) or "booked --mem" in ask("headroom", "book", "--once"), 200)
+    ask("scontrol", "release", f"{lowered},{exempt}")
     assert finish(lowered, exempt) == ["COMPLETED"] * 2
     asked = ask("sacct", "-anXP", "--format=ReqMem,Timelimit", "-j", f"{lowered},{exempt}").split()
     assert re.fullmatch(r"([12]?\d)?\dM\|00:0\d:00", asked[0]) and asked[1] == "600M|00:30:00"
@@ -129,6 +131,7 @@ def test_applying_lowers_a_request_unless_its_owner_opts_out(site):
     follow("2.")
     assert_totals_match_sacct()
     assert len(site_runs()) == 16
+    assert "Booking freed" in ask("headroom", "report", "--site", SITE, "--html", "-")
 
 
 def test_a_qos_section_reaches_the_hooks(site):
@@ -160,9 +163,11 @@ def test_a_user_learns_nothing_of_another_s_job_names(site):
 
 def test_undoing_leaves_the_cluster_as_it_was(site):
     held = solve(site.ann, "--hold")
-    assert follow("Undo", slice(1)).split()[0] == held
+    assert "booked" in ask("headroom", "book", "--once")
+    assert re.fullmatch(rf"job {held} .*gave back --mem=600M --time=30\n", follow("Undo", slice(1)))
     ask("scancel", held)
     follow("Undo", slice(1, 2))
+    assert "AllowedRAM" not in (CONF.parent / "cgroup.conf").read_text()
     assert CONF.read_text() == site.conf and list(Path(SITE).iterdir()) == []
     assert not Path("/usr/bin/headroom").exists() and "headroom" not in Path("/etc/passwd").read_text()
     job = solve(site.ann)

@@ -104,7 +104,7 @@ def test_the_owner_can_neither_forge_nor_suppress_the_site_s_record():
     # An END of the right size that claims a timeout, and then bytes of no size that is known.
     user(sys.executable, "-c", """if 1:
         import socket, struct
-        for text in struct.pack("=IIdd64s1024s16dii", 6, 0, 0, 0, b"", b"status=-29", *[0] * 18), b"\\xff" * 9999:
+        for text in struct.pack("=IIdd64s1024s16dii", 8, 0, 0, 0, b"", b"status=-29", *[0] * 18), b"\\xff" * 9999:
             channel = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             channel.connect("/run/headroom-hooks/job-2.s")
             channel.send(text)""")

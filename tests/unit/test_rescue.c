@@ -1,5 +1,4 @@
-/* The bounds on what root does for the hooks, on a tree of plain files. tests/guest/test_slurm.py has the
- * real thing. */
+/* The bounds on what root does for the hooks. tests/guest/test_slurm.py has them at work on real cgroups. */
 #include "scratch.h"
 
 #include "hooks/rescue.h"
@@ -8,6 +7,7 @@
 #include "privileged/hook_requests.h"
 #include "text/units.h"
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,42 +19,43 @@ struct node {
     struct hook_context context;
     struct policy policy;
     struct hook_service service;
+    struct ledger_job job;
+    pthread_t answerer;
+    bool has_room, is_over;
 };
 
-static void put(const struct node *node, const char *cgroup, const char *file, uint64_t number) {
-    char folder[256], text[32];
-    snprintf(folder, sizeof folder, "%s/%s", node->folder, cgroup);
-    snprintf(text, sizeof text, "%" PRIu64 "\n", number);
-    put_file(folder, file, text);
-}
-
-static uint64_t limit_of(const struct node *node, const char *cgroup) {
-    char path[256];
-    uint64_t bytes = 0;
-    snprintf(path, sizeof path, "%s/%s/memory.max", node->folder, cgroup);
-    file_read_number(AT_FDCWD, path, &bytes);
-    return bytes;
+/* Stands in for the node's process. */
+static void *answer_rescues(void *state) {
+    volatile struct node *node = state;
+    for (; !node->is_over; usleep(1000)) {
+        uint64_t bytes = node->job.rescue_bytes;
+        if (bytes > 0 && node->has_room)
+            node->job.memory.owner_bytes = node->job.rescued_bytes = bytes;
+        if (bytes > 0)
+            node->job.rescue_bytes = 0;
+    }
+    return NULL;
 }
 
 static int set_up(void **state) {
     struct node *node = *state = calloc(1, sizeof *node);
     *node = (struct node){
-        .context = {.job_id = "1", .commands = {"echo job=$J $A"}, .extend_command = "echo $J +$A"}};
+        .context = {.job_id = "1", .commands = {"echo job=$J $A"}, .extend_command = "echo $J +$A"},
+        .job = {.slurm_bytes = 50 * MIB, .request_bytes = 100 * MIB, .memory.owner_bytes = 100 * MIB},
+        .has_room = true};
     use_local(&node->scratch);
     node->folder = ((struct scratch *)node->scratch)->root;
-    node->service =
-        (struct hook_service){&node->context, 2, .answer_fd = memfd_create("answer", 0), .site_user = 469};
-    TEXT_SET(node->service.cgroup, "%s/job_1", node->folder);
+    node->service = (struct hook_service){&node->context, &node->job, .answer_fd = memfd_create("answer", 0),
+                                          .site_user = 469};
     node->policy.of[POLICY_RESCUE_MEMORY].number = 20 * MIB;
     hook_serve(&node->service, &(struct hook_message){HOOK_SETTINGS, .graces[HR_MEMORY] = 20 * MIB});
-    put(node, "job_1", "memory.max", 100 * MIB);
-    put(node, "job_1/step_batch/user", "memory.max", 100 * MIB);
-    put(node, "job_1/step_0/user", "memory.max", 50 * MIB);
-    return 0;
+    return pthread_create(&node->answerer, NULL, answer_rescues, node);
 }
 
 static int tear_down(void **state) {
     AUTO_FREE struct node *node = *state;
+    node->is_over = true;
+    pthread_join(node->answerer, NULL);
     return remove_scratch(&node->scratch);
 }
 
@@ -77,19 +78,13 @@ static void never_passes_the_grace_however_often_asked(void **state) {
     assert_between(ask_for(node, INFINITY).to, 120 * MIB, 120 * MIB);
     assert_string_equal(ask_for(node, NAN).text, "the site allows no more");
     assert_string_equal(ask_for(node, -1).text, "the site allows no more");
-    assert_int_equal(limit_of(node, "job_1/step_batch/user"), 120 * MIB);
-    assert_int_equal(limit_of(node, "job_1/step_0/user"), 50 * MIB);
-    put(node, "job_1", "memory.max", 100 * MIB);
-    hook_restore_limit(&node->service);
-    assert_int_equal(limit_of(node, "job_1"), 120 * MIB);
+    assert_int_equal(node->job.rescued_bytes, 120 * MIB);
 }
 
-static void lends_nothing_that_is_promised_to_others(void **state) {
+static void passes_on_the_node_s_refusal(void **state) {
     struct node *node = *state;
-    put(node, "job_2", "memory.max", 1000000 * GIB);
-    put(node, "job_2", "memory.stat", 0);
+    node->has_room = false;
     assert_string_equal(ask_for(node, 110 * MIB).text, "the node has no memory to spare");
-    assert_int_equal(limit_of(node, "job_1"), 100 * MIB);
 }
 
 static void is_off_without_a_grace(void **state) {
@@ -153,7 +148,7 @@ static void refuses_what_is_out_of_turn(void **state) {
 static void shares_no_folder_that_others_can_change(void **state) {
     struct node *node = *state;
     assert_reply(node, (struct hook_message){HOOK_SHARE}, "the site history's folder cannot be made", "");
-    TEXT_SET(node->service.settings.text, "%s/job_1", node->folder);
+    TEXT_SET(node->service.settings.text, "%s", node->folder);
     assert_int_equal(chmod(node->service.settings.text, 0777), 0);
     assert_reply(node, (struct hook_message){HOOK_SHARE}, "the site history's folder is not root's alone",
                  "");
@@ -208,21 +203,10 @@ static void a_try_is_given_up_early_only_where_waiting_would_lose_more(void **st
     assert_false(is_doomed(0.5, 3600, 36000));
 }
 
-static void a_resized_job_has_the_extensions_that_its_settings_allow(void **state) {
-    struct node *node = *state;
-    node->service.settings.graces[HR_TIME] = 600;
-    node->service.settings.extensions = 2;
-    for (int i = 0; i < 4; i++) {
-        struct hook_message request = {HOOK_RAISE, HR_TIME, 60, 120};
-        TEXT_SET(request.job, "%s", node->service.context->job_id);
-        assert_int_equal(hook_serve(&node->service, &request).to, i < 3 ? 120 : 0);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(never_passes_the_grace_however_often_asked, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(lends_nothing_that_is_promised_to_others, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(passes_on_the_node_s_refusal, set_up, tear_down),
         cmocka_unit_test_setup_teardown(is_off_without_a_grace, set_up, tear_down),
         cmocka_unit_test_setup_teardown(asks_only_for_a_job_that_the_grace_can_save, set_up, tear_down),
         cmocka_unit_test_setup_teardown(extends_once_and_within_the_grace_whatever_is_claimed, set_up,
@@ -233,8 +217,6 @@ int main(void) {
         cmocka_unit_test_setup_teardown(shares_no_folder_that_others_can_change, set_up, tear_down),
         cmocka_unit_test(a_try_is_never_given_up_for_what_it_prints),
         cmocka_unit_test(a_try_is_given_up_early_only_where_waiting_would_lose_more),
-        cmocka_unit_test_setup_teardown(a_resized_job_has_the_extensions_that_its_settings_allow, set_up,
-                                        tear_down),
         cmocka_unit_test(each_bad_message_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
