@@ -61,7 +61,7 @@ def test_no_booking_lets_a_job_past_a_limit_or_an_unseen_signal():
     ask("sacctmgr", "-i", "modify", "user", "limited", "set", "qos+=short,pooled,large")
     options = ["-qshort", "-qpooled", "-qlarge", "--signal=USR1@600", "--exclude=n2"]
     jobs = [user.submit("true", "-Jsolve", "--hold", "--mem=300M", "--time=30", option) for option in options]
-    soon(lambda: len(ask("sacct", "-nXu", "limited").splitlines()) == len(jobs))
+    soon(lambda: len(ask("sacct", "-nXj", ",".join(jobs)).splitlines()) == len(jobs))
     said = book()
     assert re.fullmatch(r"300M 30:00,300M 7:00,200M 7:00,\d\dM 30:00,\d\dM 7:00,",
                         ask("squeue", "-hu", "limited", "-Si", "-o", "%m %l").replace("\n", ",")), said
