@@ -8,7 +8,8 @@
 
 HR_BEGIN_DECLS
 
-/* What to book of HR_MEMORY or HR_TIME before a job starts. 0 leaves the owner's figure. */
+/* What to book of HR_MEMORY or HR_TIME before a job starts. 0 leaves the owner's figure. Give the job the
+ * present time as its `start_sec`, since the ages of running jobs are taken at that moment. */
 double hr_tracker_booking(struct hr_tracker *tracker, enum hr_resource resource,
                           const struct hr_terms *terms);
 

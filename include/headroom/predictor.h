@@ -188,6 +188,10 @@ void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecas
 void hr_tracker_decide(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                        const struct hr_pressure *pressure, struct hr_decision *decision);
 
+/* The use that the job stays within with this chance, between 0 and 1. The ranges and risks of a forecast
+ * come from the same distribution. 0 when there is nothing to go on, and for CPUs. */
+double hr_tracker_quantile(struct hr_tracker *tracker, enum hr_resource resource, double chance);
+
 /* The need (p90) expected in each of `count` stretches of `step_sec` from now; 0 once the job should be over.
  */
 void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *need_bytes, size_t count);

@@ -1,4 +1,4 @@
-/* What to ask a scheduler for: from a job's forecast and its owner's request, the requests to try in turn.
+/* What to ask a scheduler for: from a job's forecast and its owner's request, the request to try first.
  * docs/requests.md has the rule and its record. */
 #ifndef HEADROOM_REQUESTS_H
 #define HEADROOM_REQUESTS_H
@@ -27,7 +27,8 @@ enum hr_tries_reason {
     HR_TRIES_AT_LIMIT,     /* doomed, and the queue's limit would not save it */
     HR_TRIES_LOWERED,
     HR_TRIES_RAISED,
-    HR_TRIES_SIZED, /* the owner asked for nothing */
+    HR_TRIES_SIZED,       /* the owner asked for nothing */
+    HR_TRIES_NEW_REQUEST, /* left alone as a new job, since the owner asks for far more than before */
 };
 
 struct hr_tries {
@@ -50,8 +51,7 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
                                  const struct hr_terms *terms);
 
 /* The request for an owner to paste: for the job itself before it starts, or given `ended` for the next one
- * like it. That is the first try, or what hr_forecast_advise or hr_tracker_advise gives where that is more.
- */
+ * like it. It covers the p90 of a job that is like the runs of its kind, and what hr_tracker_advise gives. */
 struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct hr_run *ended);
 
 HR_END_DECLS

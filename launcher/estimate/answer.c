@@ -295,10 +295,20 @@ static int print_neighbours(const struct estimate *estimate) {
     return print_grid(&grid);
 }
 
+static void print_rough(const struct hr_range rough[HR_SIZED_RESOURCES]) {
+    const struct hr_range *peak = &rough[HR_MEMORY], *runtime = &rough[HR_TIME];
+    if (runtime->p90 > 0)
+        say("Other jobs suggest %s%s%s, which is too rough to size a request by.",
+            peak->p90 > 0 ? size_range_format(peak->p10, peak->p90).text : "", peak->p90 > 0 ? " and " : "",
+            duration_range_format(runtime->p10, runtime->p90).text);
+}
+
 int answer_print_text(const struct answer *answer) {
     print_heading(answer);
-    if (answer->estimates->forecast.similar_runs == 0)
+    if (answer->estimates->forecast.similar_runs == 0) {
+        print_rough(answer->estimates->rough);
         return 0;
+    }
     int result = print_allocations(answer);
     const struct estimate *chosen = choose(answer);
     putchar('\n');

@@ -60,6 +60,8 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
         hr_tracker_forecast(trackers[i], &steps[i]);
         whole_sec += steps[i].similar_runs ? steps[i].runtime_sec.p50 : 0;
     }
+    for (enum hr_resource i = 0; i < HR_SIZED_RESOURCES && lookup->step_count == 1 && whole_sec == 0; i++)
+        estimate->rough[i] = hr_forecast_range(steps, i);
     for (size_t i = 0; i < lookup->step_count; i++) {
         if (steps[i].similar_runs == 0)
             continue;

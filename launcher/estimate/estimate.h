@@ -3,6 +3,7 @@
 
 #include "estimate/lookup.h"
 #include "monitor/assessment.h"
+#include <headroom/requests.h>
 
 #define ESTIMATE_MAX_RUNS 12
 #define ESTIMATE_MAX_EFFECTS 12
@@ -14,9 +15,10 @@ struct weighted_run {
 
 struct estimate {
     struct job_shape shape;
-    double node_cpus;            /* those on the fullest node */
-    const char *node;            /* may be NULL */
-    struct hr_forecast forecast; /* all zero without similar runs */
+    double node_cpus;                          /* those on the fullest node */
+    const char *node;                          /* may be NULL */
+    struct hr_forecast forecast;               /* all zero without similar runs */
+    struct hr_range rough[HR_SIZED_RESOURCES]; /* without them, what other jobs suggest; else all zero */
     struct hr_request recommended;
     struct assessment verdict;
     double idle_cpus;                                  /* from estimate_find_idle */

@@ -42,6 +42,8 @@ static void explain(struct sizing *sizing, enum hr_resource resource, double own
                  asked.text, first.text);
     else
         text_add(text, size, "left at %s: ", asked.text);
+    if (tries->reason == HR_TRIES_NEW_REQUEST)
+        news = "this is a new job: it asks for over five times as much as its earlier runs did";
     if (news) {
         text_add(text, size, "%s", news);
         return;

@@ -19,11 +19,18 @@
     "SELECT * FROM (SELECT seq, start FROM main.runs WHERE " condition " ORDER BY start DESC LIMIT " #most \
     ") UNION "
 
+/* A broken array can fill the newest with false starts, so a few runs come from well before the latest. */
+#define OF_NAME_BEFORE(seconds)                                                                             \
+    "user IS ?1 AND name IS ?2 AND start < (SELECT max(start) FROM main.runs WHERE user IS ?1 AND name IS " \
+    "?2) - " #seconds
+
 /* clang-format off */
 static const char first_sql[] =
     "WITH RECURSIVE nodes (type) AS (SELECT '' UNION ALL"
     " SELECT (SELECT min(node) FROM main.runs WHERE node > type) FROM nodes WHERE type IS NOT NULL LIMIT 17) "
     NEWEST("user IS ?1 AND name IS ?2", 200 / ?9)
+    NEWEST(OF_NAME_BEFORE(3600), 8)
+    NEWEST(OF_NAME_BEFORE(86400), 8)
     NEWEST("command_key = ?5", 32)
     NEWEST("name = ?2", 32 / ?9)
     NEWEST("label = ?3", 32 / ?9)

@@ -3,24 +3,33 @@
 #include "history/site_sharing.h"
 #include "os/cleanup.h"
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 #define MOST_SEARCHED_RUNS 16384
 #define MAX_CANDIDATES 64
+
+/* Runs as brief as this may all be the false starts of a broken array. The job's real runs would then be far
+ * longer, and are looked for among this many. */
+#define BRIEF_SEC 60
+#define FAR_LONGER 100
+#define MOST_SEARCHED_AGAIN 2048
 
 /* The latest runs of one kind, oldest first. */
 struct site_search {
     const char *user;
     char kind[HR_KIND_SIZE];
     struct found_run {
-        double start_sec;
+        double start_sec, runtime_sec;
         struct packed packed;
     } runs[MAX_CANDIDATES];
     size_t count, searched;
+    double least_sec, longest_sec; /* that a run must have lasted, and that any of the latest did */
 };
 
-static int keep(struct site_search *search, const struct packed *packed, double start_sec) {
-    struct found_run *runs = search->runs, added = {start_sec};
+static int keep(struct site_search *search, const struct packed *packed, const struct hr_run *run) {
+    double start_sec = run->job.start_sec;
+    struct found_run *runs = search->runs, added = {start_sec, run->runtime_sec};
     if (search->count == MAX_CANDIDATES && start_sec <= runs->start_sec)
         return 0;
     if (packed_copy(packed, &added.packed) < 0)
@@ -47,7 +56,8 @@ static int consider(const struct packed *packed, void *context) {
         record_unpack(packed, &unpacked) < 0 || !job->user || strcmp(job->user, search->user) != 0)
         return 0;
     hr_name_kind(job->name, kind);
-    return strcmp(kind, search->kind) == 0 ? keep(search, packed, job->start_sec) : 0;
+    bool is_wanted = strcmp(kind, search->kind) == 0 && unpacked.record.run.runtime_sec >= search->least_sec;
+    return is_wanted ? keep(search, packed, &unpacked.record.run) : 0;
 }
 
 static int search_folder(const struct run_folder *folder, void *context) {
@@ -69,8 +79,19 @@ static int search_kind(struct site *site, struct site_search *search, packed_vis
     for (size_t i = 0; i < search->count; i++) {
         result = result < 0 ? result : visit(&search->runs[i].packed, context);
         packed_release(&search->runs[i].packed);
+        search->longest_sec = fmax(search->longest_sec, search->runs[i].runtime_sec);
     }
     return result < 0 ? result : (int)search->count;
+}
+
+static int search_past_brief_runs(struct site *site, const struct site_search *latest, packed_visitor *visit,
+                                  void *context) {
+    struct site_search again = {latest->user, .searched = MOST_SEARCHED_RUNS - MOST_SEARCHED_AGAIN,
+                                .least_sec = FAR_LONGER * fmax(latest->longest_sec, 0.01)};
+    memcpy(again.kind, latest->kind, sizeof again.kind);
+    return latest->count == MAX_CANDIDATES && latest->longest_sec < BRIEF_SEC
+               ? search_kind(site, &again, visit, context)
+               : 0;
 }
 
 int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
@@ -83,6 +104,8 @@ int site_candidates(const char *folder, const struct hr_job *job, size_t enough,
     hr_name_kind(job->name, by_name.kind);
     hr_name_kind(job->label ? job->label : job->name, by_label.kind);
     result = search_kind(&site, &by_name, visit, context);
+    if (result >= 0)
+        result = search_past_brief_runs(&site, &by_name, visit, context);
     if (result >= 0 && strcmp(by_name.kind, by_label.kind) != 0)
         result = search_kind(&site, &by_label, visit, context);
     return result < 0                                ? result

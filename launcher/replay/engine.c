@@ -35,9 +35,6 @@ struct active_job {
 struct engine {
     const struct replay_plan *plan;
     struct hr_predictor *predictor;
-    /* NULL unless the plan books. A forecast leaves marks on the runs that it looks at, so with one predictor
-     * for both, booking would change the requests a little. */
-    struct hr_predictor *booker;
     struct active_job **heap; /* the next to be due first */
     size_t count;
     double most_asked[HR_SIZED_RESOURCES];
@@ -170,6 +167,9 @@ static void engine_size(struct engine *engine, struct active_job *active, const 
         terms.most = active->order < LIMITS_SEEN_JOBS ? 0 : engine->most_asked[resource];
         if (terms.owner > 0)
             active->result.tries[resource] = hr_tracker_tries(active->tracker, resource, &terms);
+        for (size_t i = 0; i < REPLAY_CHANCE_COUNT; i++)
+            active->result.quantiles[resource][i] =
+                hr_tracker_quantile(active->tracker, resource, REPLAY_CHANCES[i]);
     }
 }
 
@@ -241,8 +241,7 @@ static int engine_learn(struct engine *engine, struct active_job *active, bool e
         run.curve_count = 0;
     double growth = recorded->curve_count ? CHECKPOINT_GROWTH : CURVELESS_CHECKPOINT_GROWTH;
     active->checkpoint_sec = growth * run.runtime_sec;
-    int result = engine->booker ? hr_predictor_learn(engine->booker, &run) : 0;
-    return result < 0 ? result : hr_predictor_learn(engine->predictor, &run);
+    return hr_predictor_learn(engine->predictor, &run);
 }
 
 static int engine_end_first(struct engine *engine) {
@@ -258,7 +257,7 @@ static int engine_end_first(struct engine *engine) {
 static int engine_book_first(struct engine *engine) {
     struct active_job *active = engine->heap[0];
     const struct hr_job *job = &active->result.run->job;
-    struct hr_tracker *tracker = hr_tracker_create(engine->booker, job, &(struct hr_limits){0});
+    struct hr_tracker *tracker = hr_tracker_create(engine->predictor, job, &(struct hr_limits){0});
     if (!tracker)
         return -ENOMEM;
     for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
@@ -294,17 +293,12 @@ static int engine_advance(struct engine *engine) {
     return result;
 }
 
-static struct hr_predictor *create_predictor(void) {
-    struct hr_predictor *predictor = hr_predictor_create();
-    if (predictor)
-        hr_predictor_set_capacity(predictor, PREDICTOR_CAPACITY);
-    return predictor;
-}
-
 int replay_run(const struct workload *workload, const struct replay_plan *plan) {
-    struct engine engine = {plan, create_predictor(), plan->books ? create_predictor() : NULL,
+    struct engine engine = {plan, hr_predictor_create(),
                             calloc(workload->count + 1, sizeof(struct active_job *))};
-    int result = engine.predictor && (engine.booker || !plan->books) && engine.heap ? 0 : -ENOMEM;
+    int result = engine.predictor && engine.heap ? 0 : -ENOMEM;
+    if (engine.predictor)
+        hr_predictor_set_capacity(engine.predictor, PREDICTOR_CAPACITY);
     for (size_t next = 0; result == 0 && (next < workload->count || engine.count > 0);) {
         double arrival_sec = next < workload->count ? workload_arrival_sec(workload->runs[next]) : INFINITY;
         if (engine.count > 0 && engine.heap[0]->due_sec <= arrival_sec) {
@@ -318,6 +312,5 @@ int replay_run(const struct workload *workload, const struct replay_plan *plan) 
         active_destroy(engine.heap[--engine.count]);
     free(engine.heap);
     hr_predictor_destroy(engine.predictor);
-    hr_predictor_destroy(engine.booker);
     return result;
 }

@@ -21,6 +21,10 @@ struct replay_limits {
 /* A job ends early when it is all but sure to pass its time ceiling. */
 enum replay_ending { ENDED_AS_RECORDED, ENDED_AT_CEILING, ENDED_EARLY };
 
+/* The chances whose quantiles are checked against what became of each job. */
+enum { REPLAY_CHANCE_COUNT = 3 };
+static const double REPLAY_CHANCES[REPLAY_CHANCE_COUNT] = {0.5, 0.8, 0.95};
+
 struct replayed {
     const struct hr_run *run;
     struct replay_limits effective;
@@ -31,8 +35,9 @@ struct replayed {
     const struct replay_step *steps;       /* one from before the start, and one for each sample reached */
     size_t similar_runs;                   /* before the start */
     double warning_sec[HR_RESOURCE_COUNT]; /* the first of each; negative for none */
-    struct hr_tries tries[HR_SIZED_RESOURCES]; /* as `submit` would have chosen them */
-    double bookings[HR_SIZED_RESOURCES];       /* as of the job's start; 0 leaves the owner's figure */
+    struct hr_tries tries[HR_SIZED_RESOURCES];                 /* as `submit` would have chosen them */
+    double quantiles[HR_SIZED_RESOURCES][REPLAY_CHANCE_COUNT]; /* as of the same moment */
+    double bookings[HR_SIZED_RESOURCES]; /* as of the job's start; 0 leaves the owner's figure */
 };
 
 struct replay_plan {

@@ -20,6 +20,11 @@ struct accuracy_totals {
     size_t judged, covered, within_quarter;
 };
 
+/* Of all completed jobs that had a forecast, with or without similar runs. */
+struct calibration_totals {
+    size_t judged, within[REPLAY_CHANCE_COUNT];
+};
+
 /* Of the completed jobs that fitted their owners' requests, but for `raised` and `spared`. */
 struct request_totals {
     size_t jobs, lowered, retried;
@@ -35,6 +40,7 @@ struct replay_totals {
     struct request_totals requests[HR_SIZED_RESOURCES];
     struct warning_totals warnings[HR_RESOURCE_COUNT];
     struct accuracy_totals accuracy[HR_RESOURCE_COUNT];
+    struct calibration_totals calibration[HR_SIZED_RESOURCES];
 };
 
 void totals_add(struct replay_totals *totals, const struct replayed *job);

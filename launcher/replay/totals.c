@@ -78,14 +78,27 @@ static void add_accuracy(struct accuracy_totals *totals, double actual, double p
     totals->within_quarter += fabs(p50 - actual) <= actual / 4;
 }
 
+static void add_calibration(struct calibration_totals *totals, const struct replayed *job,
+                            enum hr_resource resource) {
+    double use = hr_run_use(job->run, resource);
+    if (job->run->status != HR_COMPLETED || job->run->missing_count || use <= 0 ||
+        job->quantiles[resource][0] <= 0)
+        return;
+    totals->judged++;
+    for (size_t i = 0; i < REPLAY_CHANCE_COUNT; i++)
+        totals->within[i] += use <= job->quantiles[resource][i];
+}
+
 void totals_add(struct replay_totals *totals, const struct replayed *job) {
     const struct hr_run *run = job->run;
     totals->jobs++;
     totals->with_curves += run->curve_count > 0;
     totals->recognised += job->similar_runs > 0;
     add_memory(totals, job);
-    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++)
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
         add_requests(&totals->requests[resource], job, resource);
+        add_calibration(&totals->calibration[resource], job, resource);
+    }
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         add_warning(&totals->warnings[resource], job, resource);
         if (run->status == HR_COMPLETED && !run->missing_count && job->similar_runs > 0 && resource != HR_CPU)
@@ -156,6 +169,21 @@ static void print_accuracy(FILE *stream, const char *title, const struct accurac
                 100.0 * totals->covered / totals->judged);
 }
 
+static void print_calibration(FILE *stream, const struct calibration_totals totals[HR_SIZED_RESOURCES]) {
+    if (totals[HR_TIME].judged == 0)
+        return;
+    fputs("\nChances before the start, and how often they came true\n", stream);
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        if (totals[resource].judged == 0)
+            continue;
+        fprintf(stream, "  %-9s", quantity_of(resource).noun);
+        for (size_t i = 0; i < REPLAY_CHANCE_COUNT; i++)
+            fprintf(stream, "%s %.0f%% for %.0f%%", i ? "," : "", 100 * REPLAY_CHANCES[i],
+                    100.0 * totals[resource].within[i] / totals[resource].judged);
+        fprintf(stream, " of %zu jobs\n", totals[resource].judged);
+    }
+}
+
 void totals_print(FILE *stream, const struct replay_totals *totals) {
     fprintf(stream,
             "Jobs\n  replayed  %zu, %zu of them with a curve\n  known     %zu had similar runs before they "
@@ -165,6 +193,7 @@ void totals_print(FILE *stream, const struct replay_totals *totals) {
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         if (resource < HR_CPU || totals->warnings[resource].limited > 0)
             print_warnings(stream, resource_title(resource).text, &totals->warnings[resource]);
+    print_calibration(stream, totals->calibration);
     if (totals->accuracy[HR_TIME].judged)
         fputs("\nForecasts before the start\n", stream);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)

@@ -1,18 +1,29 @@
 /* What to ask for, and what to set aside over time. */
+#include "decide/options.h"
 #include "decide/tracker.h"
 #include "forecast/forecast.h"
 #include "model/tuning.h"
+#include <headroom/requests.h>
+
+double hr_advice_amount(double use, enum hr_resource resource) {
+    switch (hr_resource_describe(resource)->unit) {
+    case HR_UNIT_BYTES:
+        return greater((1 + MARGIN) * use, HELPER_BYTES);
+    case HR_UNIT_SECONDS:
+        return (1 + TIME_MARGIN) * use;
+    case HR_UNIT_CORES:
+        return greater(ceil(use - WAITING_CORES), 1);
+    default:
+        return ceil((1 + MARGIN) * use);
+    }
+}
 
 /* A use of 0 is not known, and gets no advice. */
 static struct hr_request request_for(const double use[HR_RESOURCE_COUNT]) {
     struct hr_request request = {0};
-    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
-        const struct advice_rule *rule = &ADVICE_RULES[hr_resource_describe(resource)->unit];
-        double amount = rule->margin * use[resource];
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
         if (use[resource] > 0)
-            hr_request_set(&request, resource,
-                           greater(rule->is_whole ? ceil(amount - rule->slack) : amount, rule->least));
-    }
+            hr_request_set(&request, resource, hr_advice_amount(use[resource], resource));
     return request;
 }
 
@@ -42,9 +53,8 @@ static double outcome_beyond(const struct job_state *state, enum hr_resource res
 
 /* After a job was stopped by a ceiling at `used`. */
 static double outcome_past_ceiling(const struct job_state *state, enum hr_resource resource, double used) {
-    const struct advice_rule *rule = &ADVICE_RULES[hr_resource_describe(resource)->unit];
-    return greater(outcome_beyond(state, resource, used, KILLED_FACTOR * used / rule->margin),
-                   rule->killed_factor * used);
+    return greater(outcome_beyond(state, resource, used, RAISE_FACTOR * used / (1 + MARGIN)),
+                   LEAST_RAISE * used);
 }
 
 /* What the next job like this one is expected to use of anything but CPUs; 0 when that is not known. */
@@ -66,8 +76,8 @@ static double next_outcome(const struct job_state *state, const struct hr_run *e
     if (was_refused || (resource == HR_TIME && ended->status == HR_TIMEOUT))
         return outcome_past_ceiling(state, resource, used);
     if (ended->status == HR_COMPLETED)
-        return used * (1 + clamp(state->neighbours.noise[resource], LEAST_ADVICE_NOISE, MOST_ADVICE_NOISE));
-    return outcome_beyond(state, resource, used, ended->status == HR_TIMEOUT ? TIMED_OUT_GROWTH * used : 0);
+        return used * (1 + ALIKE_LOG);
+    return outcome_beyond(state, resource, used, ended->status == HR_TIMEOUT ? (1 + MARGIN) * used : 0);
 }
 
 struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended) {
@@ -90,6 +100,48 @@ struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_
     return request;
 }
 
+/* What a job that is like the runs of its kind should ask for; 0 if there are none. */
+static double amount_for_kind(const struct job_state *state, enum hr_resource resource) {
+    double use = hr_forecast_enough(state, resource);
+    if (use == 0)
+        return 0;
+    /* An owner's request shows that a scheduler will hold the job to the figure. */
+    double least = isnan(state->traits.log_request[resource]) ? 0 : hr_with_overhead(use, resource);
+    return hr_request_of(greater(hr_advice_amount(use, resource), least), state, resource,
+                         &(struct hr_terms){0});
+}
+
+/* The next job may be like any run of its kind, and not only like those that this job's curve has matched. */
+static void cover_kind(struct hr_request *request, const struct job_state *state) {
+    struct hr_tracker *next = hr_tracker_create(state->predictor, &state->job, &(struct hr_limits){0});
+    if (!next)
+        return;
+    hr_forecast_refresh(&next->state);
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        double own = hr_request_get(request, resource);
+        if (own > 0 && next->state.neighbours.completed_count > 0)
+            hr_request_set(request, resource, greater(own, amount_for_kind(&next->state, resource)));
+    }
+    hr_tracker_destroy(next);
+}
+
+struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct hr_run *ended) {
+    struct job_state *state = &tracker->state;
+    hr_forecast_refresh(state);
+    struct hr_request request =
+        ended ? hr_tracker_advise(tracker, ended) : hr_forecast_advise(&state->cached.forecast);
+    if (ended || state->curve.count > 0) {
+        cover_kind(&request, state);
+        return request;
+    }
+    for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
+        double amount = amount_for_kind(state, resource);
+        if (amount > 0)
+            hr_request_set(&request, resource, amount);
+    }
+    return request;
+}
+
 /* Each match's timing is uncertain, so a stretch takes in what it needed somewhat earlier and later. */
 static double need_during(const struct job_state *state, double from_sec, double to_sec) {
     struct guess guesses[MIXTURE_MAX_GUESSES + 1];
@@ -99,7 +151,7 @@ static double need_during(const struct job_state *state, double from_sec, double
     for (size_t i = 0; i < state->matches.count; i++) {
         const struct match *match = &state->matches.best[i];
         const struct stored_run *run = match->neighbour->run;
-        double slack = 1 + clamp(2 * match->runtime_width, LEAST_TIMING_SLACK, 1), need = peak;
+        double slack = 1 + clamp(2 * match->runtime_width, ALIKE_LOG, 1), need = peak;
         double pace = run->runtime_sec / match->runtime_sec;
         if (run->curve.count && is_completed_of_kind(match->neighbour))
             need = match->neighbour->scale[HR_MEMORY] *

@@ -10,7 +10,7 @@ static double whole_mebibytes(double bytes) {
 }
 
 struct grant_state hr_grants_initial(const struct hr_limits *limits) {
-    struct grant_state grants = {.memory.backoff = 1};
+    struct grant_state grants = {0};
     const double defaults[HR_RESOURCE_COUNT] = {[HR_MEMORY] = DEFAULT_GRANT_BYTES};
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
         double request = hr_limits_request(limits, resource);
@@ -61,12 +61,12 @@ static struct memory_demand demand_of(struct grant_state *grants, const struct j
         foresee(grants, state, reaction_sec);
     if (state->curve.count == 0)
         return (struct memory_demand){memory->level_bytes, HR_CAUSE_NEIGHBOURS};
-    double unused_sec = memory->backoff * greater(UNUSED_SEC, UNUSED_AGE_SHARE * t_sec);
+    double unused_sec = greater(REST_SEC, STRETCH_SHARE * t_sec);
     double used = greater(hr_curve_highest(&state->curve, t_sec - unused_sec, t_sec), state->need_bytes);
-    double own_rise =
-        hr_curve_sharpest_rise(&state->curve, t_sec - OWN_RISE_MEMORY * reaction_sec, t_sec, reaction_sec);
-    own_rise = lesser(OWN_RISE_FACTOR * own_rise, used / 2);
-    own_rise = greater(own_rise, NOVEL_MARGIN * (1 - state->cached.related_share) * used);
+    double own_rise = hr_curve_sharpest_rise(&state->curve, t_sec - reaction_sec - STRETCH_SHARE * t_sec,
+                                             t_sec, reaction_sec);
+    own_rise = lesser(OWN_RISE_SHARE * own_rise, used / 2);
+    own_rise = greater(own_rise, MARGIN * (1 - state->cached.related_share) * used);
     double foreseen =
         greater(used, lesser(memory->level_bytes, state->highest[HR_MEMORY])) + memory->rise_bytes;
     if (foreseen > used + own_rise)
@@ -95,10 +95,6 @@ static void change_memory(struct grant_state *grants, const struct job_state *st
                               memory->reaction_sec
                         : 0,
     };
-    /* A job that comes back to a level that it had left is likely to do so again. */
-    if (state->need_bytes > from && state->need_bytes < memory->lowered_bytes)
-        memory->backoff = lesser(2 * memory->backoff, MOST_BACKOFF);
-    memory->lowered_bytes = to < from ? from : 0;
     memory->changed_sec = state->t_sec;
     grants->grant.memory_bytes = to;
 }
@@ -111,7 +107,7 @@ static bool is_outrunning_grants(const struct grant_state *grants, const struct 
 /* The highest peak among the nearest completed runs of the job's kind, at the job's size; else 0. */
 static double usual_peak(const struct neighbours *neighbours) {
     double peak = 0;
-    for (size_t i = 0; i < neighbours->count && i < USUAL_PEAK_RUNS; i++) {
+    for (size_t i = 0; i < neighbours->count && i < LEAST_RUNS; i++) {
         const struct neighbour *neighbour = &neighbours->all[i];
         if (is_completed_of_kind(neighbour))
             peak = greater(neighbour_outcome(neighbour, HR_MEMORY), peak);
@@ -121,9 +117,9 @@ static double usual_peak(const struct neighbours *neighbours) {
 
 /* Doubling stops a little past the peak of the job's kind, until the job itself passes that. */
 static double doubled_bytes(const struct grant_state *grants, const struct job_state *state, double ample) {
-    double doubled = HELD_FACTOR * grants->grant.memory_bytes,
-           peak = (1 + NOVEL_MARGIN) * usual_peak(&state->neighbours);
-    return greater(ample, state->need_bytes < peak ? lesser(doubled, peak + RAISE_BYTES) : doubled);
+    double doubled = RAISE_FACTOR * grants->grant.memory_bytes,
+           peak = (1 + MARGIN) * usual_peak(&state->neighbours);
+    return greater(ample, state->need_bytes < peak ? lesser(doubled, peak + HELPER_BYTES) : doubled);
 }
 
 static void grant_memory(struct grant_state *grants, const struct job_state *state, bool held,
@@ -132,17 +128,16 @@ static void grant_memory(struct grant_state *grants, const struct job_state *sta
         return;
     struct memory_demand demand = demand_of(grants, state);
     double grant = grants->grant.memory_bytes;
-    double least = demand.bytes * (1 + MARGIN_SHARE) + MARGIN_BYTES;
-    double ample = least * (1 + RAISE_SHARE) + RAISE_BYTES;
-    double rest_sec = grants->memory.backoff * greater(UNUSED_SEC, REST_AGE_SHARE * state->t_sec);
-    bool rested = state->t_sec >= grants->memory.changed_sec + rest_sec;
+    double least = demand.bytes * (1 + GRANT_MARGIN) + NOISE_BYTES;
+    double ample = least * (1 + GRANT_MARGIN) + HELPER_BYTES;
+    bool rested = state->t_sec >= grants->memory.changed_sec + REST_SEC;
     if (held) {
         demand.cause = HR_CAUSE_NEED;
-        change_memory(grants, state, greater(ample, HELD_FACTOR * greater(grant, state->need_bytes)), &demand,
-                      decision);
+        change_memory(grants, state, greater(ample, RAISE_FACTOR * greater(grant, state->need_bytes)),
+                      &demand, decision);
     } else if (grant < least && demand.cause != HR_CAUSE_NEIGHBOURS && is_outrunning_grants(grants, state)) {
         change_memory(grants, state, doubled_bytes(grants, state, ample), &demand, decision);
-    } else if (grant < least || (rested && grant > LOWER_RATIO * ample + LOWER_BYTES)) {
+    } else if (grant < least || (rested && grant > (1 + REFRESH_SHARE) * ample + PROGRAM_BYTES)) {
         change_memory(grants, state, ample, &demand, decision);
     } else if (state->limits.ceiling_bytes && grant > state->limits.ceiling_bytes) {
         change_memory(grants, state, grant, &demand, decision);
@@ -152,14 +147,14 @@ static void grant_memory(struct grant_state *grants, const struct job_state *sta
 static void grant_time(struct grant_state *grants, const struct job_state *state,
                        const struct hr_forecast *forecast, struct hr_decision *decision) {
     double grant = grants->grant.time_sec;
-    bool running_out = state->t_sec + greater(EXTEND_SHARE * grant, state->gap_sec) >= grant;
-    bool informed = forecast->similar_runs > 0 && state->cached.related_share > RELATED_SHARE;
+    bool running_out = state->t_sec + greater(MARGIN * grant, state->gap_sec) >= grant;
+    bool informed = forecast->similar_runs > 0 && state->cached.related_share > LIKELY_CHANCE;
     bool foreseen = informed && state->t_sec > LEAST_REACTION_SEC && forecast->runtime_sec.p10 > grant;
     if (grant <= 0 || !(running_out || foreseen))
         return;
-    double to = greater(2 * greater(grant, state->t_sec), grant + LEAST_EXTENSION_SEC);
+    double to = greater(2 * greater(grant, state->t_sec), grant + REST_SEC);
     if (informed)
-        to = greater(EXTENSION_MARGIN * forecast->runtime_sec.p90, (to + 3 * grant) / 4);
+        to = greater((1 + MARGIN) * forecast->runtime_sec.p90, (to + 3 * grant) / 4);
     to = within(to, state->limits.ceiling_sec);
     if (to <= grant)
         return;
@@ -180,8 +175,8 @@ static void grant_cpus(struct grant_state *grants, const struct job_state *state
                        struct hr_decision *decision) {
     double grant = grants->grant.cpus, to = within(2 * grant, state->limits.ceiling_cpus);
     grants->throttled_sec = throttled_share >= THROTTLED_SHARE ? grants->throttled_sec + state->gap_sec : 0;
-    if (to <= grant || grants->throttled_sec < THROTTLED_SEC ||
-        forecast->runtime_sec.p50 - state->t_sec < WORTH_CPUS_SEC)
+    if (to <= grant || grants->throttled_sec < SETTLING_SEC ||
+        forecast->runtime_sec.p50 - state->t_sec < START_UP_SEC)
         return;
     decision->changes[decision->change_count++] = (struct hr_change){
         HR_RAISE, HR_CPU, HR_CAUSE_THROTTLED, grant, to, .expected = to, .at_sec = forecast->runtime_sec.p50};

@@ -5,8 +5,6 @@
 
 struct memory_state {
     double changed_sec;
-    double backoff;       /* grows each time that a lowered grant has to be raised again */
-    double lowered_bytes; /* the grant before the last lowering, until it is raised */
     /* What the matches say of the next stretch, and the job's `forecast_count` when they said it. */
     double reaction_sec, rise_bytes, level_bytes;
     uint64_t foreseen_count;

@@ -96,11 +96,11 @@ static void outlook_add(struct hr_tracker *tracker, const struct hr_forecast *fo
     /* History arrives just after a live job starts, and what was said without it is not worth keeping. */
     if (!tracker->state.informed && tracker->state.neighbours.count > 0) {
         tracker->state.informed = true;
-        tracker->outlook_count = tracker->state.t_sec < 1 ? 0 : tracker->outlook_count;
+        tracker->outlook_count = tracker->state.t_sec < START_UP_SEC ? 0 : tracker->outlook_count;
     }
     size_t count = tracker->outlook_count;
     if (forecast->runtime_sec.p50 == 0 ||
-        (count && tracker->state.t_sec <= OUTLOOK_AGE * tracker->outlooks[count - 1].t_sec))
+        (count && tracker->state.t_sec <= (1 + REFRESH_SHARE) * tracker->outlooks[count - 1].t_sec))
         return;
     if (count == TRACKER_MAX_OUTLOOKS)
         tracker->outlook_count = hr_outlooks_thin(tracker->outlooks, count, count - 1);
@@ -131,6 +131,13 @@ void hr_tracker_forecast(struct hr_tracker *tracker, struct hr_forecast *forecas
     outlook_add(tracker, forecast);
 }
 
+double hr_tracker_quantile(struct hr_tracker *tracker, enum hr_resource resource, double chance) {
+    if (!hr_resource_describe(resource) || resource == HR_CPU || !(chance > 0 && chance < 1))
+        return 0;
+    hr_forecast_refresh(&tracker->state);
+    return hr_forecast_quantile(&tracker->state, resource, chance);
+}
+
 void hr_tracker_decide(struct hr_tracker *tracker, const struct hr_forecast *forecast,
                        const struct hr_pressure *pressure, struct hr_decision *decision) {
     hr_forecast_refresh(&tracker->state);
@@ -157,7 +164,7 @@ size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbo
     }
     double sum = 0;
     size_t kept = 0;
-    for (; kept < count && kept < most && sorted[kept].weight > LISTED_SHARE * sorted[0].weight; kept++)
+    for (; kept < count && kept < most && sorted[kept].weight > NEGLIGIBLE_SHARE * sorted[0].weight; kept++)
         sum += sorted[kept].weight;
     for (size_t i = 0; i < kept; i++)
         neighbours[i] = (struct hr_neighbour){sorted[i].id, sorted[i].weight / sum};

@@ -14,3 +14,6 @@ struct hr_tracker {
     size_t outlook_count;
     char strings[]; /* the job's */
 };
+
+/* The request to paste for a use, with its margin. */
+double hr_advice_amount(double use, enum hr_resource resource);

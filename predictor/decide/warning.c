@@ -1,26 +1,65 @@
 #include "decide/warning.h"
 #include "model/tuning.h"
 
+/* Whether the job already uses more than any completed run of its kind did. */
+static bool has_outgrown_kind(const struct job_state *state, enum hr_resource resource) {
+    const struct neighbours *neighbours = &state->neighbours;
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
+        if (is_completed_of_kind(at) &&
+            (1 + MARGIN) * neighbour_outcome(at, resource) >= state->cached.own[resource].highest)
+            return false;
+    return neighbours->completed_count > 0;
+}
+
 static enum hr_cause cause_of(const struct job_state *state, enum hr_resource resource) {
     const struct own_use *own = &state->cached.own[resource];
     if (resource == HR_TIME && state->cached.progress.credible >= BELIEVABLE &&
         state->cached.progress.end_sec > greater(state->limits.ceiling_sec, state->t_sec))
         return HR_CAUSE_PROGRESS;
     bool has_trend = own->trend.span_sec > 0;
-    bool outgrown = has_trend && state->neighbours.completed_count > 0 &&
-                    hr_share_reaching(&state->neighbours, resource, own->highest) == 0;
+    bool outgrown = has_trend && has_outgrown_kind(state, resource);
     bool is_shown = resource < HR_FIRST_FURTHER || state->neighbours.shows[resource];
-    if (state->cached.related_share > RELATED_SHARE && is_shown && !outgrown)
+    if (state->cached.related_share > LIKELY_CHANCE && is_shown && !outgrown)
         return HR_CAUSE_NEIGHBOURS;
     return has_trend ? HR_CAUSE_TREND : HR_CAUSE_NEED;
 }
 
-/* Whether the curve is about to say more, going by how soon the likeliest run was first sampled. */
-static bool is_early(const struct job_state *state) {
-    if (state->curve.count > 0 || state->neighbours.count == 0)
-        return state->t_sec < EARLY_SEC;
-    const struct curve *curve = &state->neighbours.all[0].run->curve;
-    return curve->count > 0 && curve->points[0].t_sec < EARLY_SEC;
+struct doom_evidence hr_doom_evidence(const struct job_state *state, enum hr_resource resource,
+                                      double limit) {
+    const struct neighbours *neighbours = &state->neighbours;
+    struct doom_evidence evidence = {0};
+    double balance = 0;
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
+        bool was_killed = was_killed_for(at->run, resource);
+        /* A killed run may have been last seen a little short of its limit. */
+        double use = neighbour_outcome(at, resource) * (was_killed ? 1 + MARGIN : 1);
+        if (at->closeness != SAME_KIND || (!was_killed && at->run->status != HR_COMPLETED))
+            continue;
+        if (!state->traits.keys[HR_ATTR_NAME] || (resource == HR_TIME && at->run->outlived_limit))
+            return (struct doom_evidence){0};
+        /* A run that completed with no peak on record still counts against doom. */
+        balance += use > limit ? at->weight : -at->weight;
+        bool is_own = at->measured || !at->has_other_tag;
+        if (!(use > limit) || !(is_own || was_killed))
+            continue;
+        evidence.runs++;
+        evidence.own_runs += is_own;
+        evidence.has_strong_run |= at->measured || (is_own && was_killed && use < RAISE_FACTOR * limit);
+    }
+    return balance > 0 ? evidence : (struct doom_evidence){0};
+}
+
+/* A job whose runs were sampled within their start-up will soon show more in its own curve. */
+static bool is_alarming_before_start(const struct job_state *state, enum hr_resource resource,
+                                     double chance) {
+    const struct neighbour *nearest = state->neighbours.all;
+    if (state->neighbours.count > 0 && nearest->measured)
+        return chance >= WARN_CHANCE || nearest->run->curve.count == 0 ||
+               nearest->run->curve.points[0].t_sec >= START_UP_SEC;
+    struct doom_evidence evidence =
+        hr_doom_evidence(state, resource, hr_limits_ceiling(&state->limits, resource));
+    /* After a single failure, owners usually change the job. */
+    return chance >= (resource == HR_MEMORY ? MEMORY_WARN_CHANCE : WARN_CHANCE) && evidence.runs > 1;
 }
 
 /* It is much worse if the ceiling will come in half the time, or similar runs need twice what was advised. */
@@ -30,12 +69,12 @@ static bool is_much_worse(const struct warning_state *warning, const struct job_
         risk->at_sec > 0 && risk->at_sec - warning->since_sec < (warning->at_sec - warning->since_sec) / 2;
     bool larger = cause_of(state, resource) == HR_CAUSE_NEIGHBOURS &&
                   state->cached.own[resource].enough > 2 * warning->enough;
-    return (sooner || larger) && state->t_sec >= REWARN_AGE * warning->since_sec + EARLY_SEC;
+    return (sooner || larger) && state->t_sec >= RAISE_FACTOR * warning->since_sec + START_UP_SEC;
 }
 
 static bool is_near_ceiling(const struct job_state *state, enum hr_resource resource) {
-    return (resource == HR_TIME || state->t_sec > 2 * EARLY_SEC) &&
-           state->highest[resource] >= NEAR_CEILING_SHARE * hr_limits_ceiling(&state->limits, resource);
+    return (resource == HR_TIME || state->t_sec > START_UP_SEC) &&
+           LEAST_RAISE * state->highest[resource] >= hr_limits_ceiling(&state->limits, resource);
 }
 
 static bool is_alarming(const struct warning_state *warning, const struct job_state *state,
@@ -45,11 +84,12 @@ static bool is_alarming(const struct warning_state *warning, const struct job_st
         return false;
     if (warning->active && !is_much_worse(warning, state, resource, risk))
         return false;
-    if ((cause == HR_CAUSE_NEIGHBOURS && is_early(state)) || (warning->count > 0 && !warning->active))
-        return risk->chance >= EARLY_WARN_CHANCE;
-    if (cause != HR_CAUSE_NEIGHBOURS && resource != HR_TIME)
-        return risk->chance >= OWN_GROWTH_WARN_CHANCE;
-    return risk->chance >= (state->curve.count ? WARN_CHANCE : START_WARN_CHANCE);
+    if (state->curve.count == 0)
+        return is_alarming_before_start(state, resource, risk->chance);
+    /* Until a job has started up, its curve may not tell one behaviour from another. A warning that was once
+     * withdrawn also takes a near certainty. */
+    bool is_doubtful = state->t_sec < START_UP_SEC || (warning->count > 0 && !warning->active);
+    return risk->chance >= (is_doubtful ? 1 - P90_MISS : WARN_CHANCE);
 }
 
 /* How many devices have been at work since `from_sec`; NAN unless the latest sample had their utilisation. */
@@ -92,9 +132,9 @@ void hr_warn(struct warning_state *warning, const struct job_state *state, const
     }
     struct hr_risk risk = hr_forecast_risk(forecast, resource);
     double enough = state->cached.own[resource].enough;
-    if (risk.chance >= START_WARN_CHANCE && is_alarming(warning, state, resource, &risk))
+    if (risk.chance >= LIKELY_CHANCE && is_alarming(warning, state, resource, &risk))
         *warning = (struct warning_state){true, warning->count + 1, state->t_sec, risk.at_sec, enough};
-    else if (warning->active && risk.chance < WITHDRAW_CHANCE)
+    else if (warning->active && risk.chance < 1 - WARN_CHANCE)
         warning->active = false;
     else
         return;
@@ -104,7 +144,7 @@ void hr_warn(struct warning_state *warning, const struct job_state *state, const
         .resource = resource,
         .cause = cause_of(state, resource),
         .from = ceiling,
-        .to = warning->active ? greater(ENOUGH_MARGIN * enough, LEAST_RAISE * ceiling) : ceiling,
+        .to = warning->active ? greater((1 + MARGIN) * enough, LEAST_RAISE * ceiling) : ceiling,
         .expected = resource != HR_TIME && cause_of(state, resource) == HR_CAUSE_NEED
                         ? state->highest[resource]
                         : hr_forecast_range(forecast, resource).p50,

@@ -18,16 +18,14 @@ enum closeness hr_closeness_of(const struct traits *job, const struct traits *ru
 static bool differs_by_word(const struct traits *job, const struct traits *run, size_t side) {
     return !run->name.is_watched && job->name.without_word[side] &&
            job->name.without_word[side] == run->name.without_word[side] &&
-           job->keys[HR_ATTR_USER] == run->keys[HR_ATTR_USER] && !(fabs(job->log_cpus - run->log_cpus) > 0) &&
-           !(fabs(job->log_request[HR_MEMORY] - run->log_request[HR_MEMORY]) > 0) &&
-           !(fabs(job->log_request[HR_TIME] - run->log_request[HR_TIME]) > 0);
+           job->keys[HR_ATTR_USER] == run->keys[HR_ATTR_USER] && traits_ask_alike(job, run);
 }
 
 /* A word that takes many values is a tag, as in align_liver, align_lung and align_skin. */
 static bool word_is_tag(const struct neighbour *found, size_t count, const struct traits *job, size_t side) {
-    uint64_t kinds[TAG_VALUES];
+    uint64_t kinds[LEAST_RUNS];
     size_t distinct = 0;
-    for (size_t i = 0; i < count && distinct < TAG_VALUES; i++) {
+    for (size_t i = 0; i < count && distinct < LEAST_RUNS; i++) {
         const struct traits *run = &found[i].run->traits;
         if (!differs_by_word(job, run, side))
             continue;
@@ -36,7 +34,7 @@ static bool word_is_tag(const struct neighbour *found, size_t count, const struc
             at++;
         distinct += at == distinct;
     }
-    return distinct == TAG_VALUES;
+    return distinct == LEAST_RUNS;
 }
 
 static void find_word_tags(struct neighbour *found, size_t count, const struct traits *job) {
@@ -55,13 +53,30 @@ static bool has_same_name(const struct neighbour *neighbour, const struct traits
     return neighbour->run->traits.keys[HR_ATTR_NAME] == job->keys[HR_ATTR_NAME];
 }
 
-static void weigh_other_tag(struct neighbour *neighbour, const struct traits *job) {
-    neighbour->has_other_tag = true;
-    neighbour->likeness *= neighbour->measured ? OTHER_TAG : OTHER_TAG_GAIN;
-    if (!isnan(neighbour->run->traits.log_input - job->log_input))
-        return;
-    neighbour->doubt[HR_TIME] = combined(neighbour->doubt[HR_TIME], OTHER_TAG_TIME_DOUBT);
-    neighbour->doubt[HR_MEMORY] = combined(neighbour->doubt[HR_MEMORY], OTHER_TAG_PEAK_DOUBT);
+/* A name that is only like the job's counts as a tag does where a curve or a size can bear it out. */
+static void weigh_other_name(struct neighbour *neighbour) {
+    neighbour->has_other_tag = neighbour->closeness == SAME_KIND;
+    bool is_near = neighbour->has_other_tag || (neighbour->closeness == LIKE_NAME && neighbour->measured);
+    neighbour->likeness *= is_near ? OTHER_TAG : OTHER_KIND;
+    if (neighbour->closeness == UNRELATED)
+        neighbour_add_doubt(neighbour, OTHER_JOB_DOUBT);
+}
+
+/* A name such as job.sh may cover all of a user's work. Other CPUs with other memory then mean another job.
+ */
+static bool is_told_apart_by_request(const struct neighbour *neighbour, const struct traits *job) {
+    const struct traits *run = &neighbour->run->traits;
+    double cpus = log_gap(job->log_cpus, run->log_cpus),
+           memory = log_gap(job->log_request[HR_MEMORY], run->log_request[HR_MEMORY]);
+    return job->name.worth == NAME_GENERIC && job->keys[HR_ATTR_NAME] && !neighbour->measured && cpus != 0 &&
+           memory != 0;
+}
+
+/* An owner who asks for several times as much as before has probably changed the job. */
+static bool has_outgrown_request(const struct traits *job, const struct stored_run *run) {
+    double rise = greater(log_gap(job->log_request[HR_MEMORY], run->traits.log_request[HR_MEMORY]),
+                          log_gap(job->log_request[HR_TIME], run->traits.log_request[HR_TIME]));
+    return rise > log(OTHER_JOB_RATIO) && run->status == HR_COMPLETED;
 }
 
 void hr_closeness_review(struct neighbour *found, size_t count, const struct traits *job) {
@@ -70,9 +85,14 @@ void hr_closeness_review(struct neighbour *found, size_t count, const struct tra
     for (size_t i = 0; i < count; i++)
         own += is_completed_of_kind(&found[i]) && found[i].measured && has_same_name(&found[i], job);
     for (size_t i = 0; i < count; i++) {
-        if (found[i].closeness != SAME_KIND || has_same_name(&found[i], job))
+        found[i].is_outgrown_request = has_outgrown_request(job, found[i].run);
+        if (found[i].closeness == SAME_KIND && is_told_apart_by_request(&found[i], job))
+            found[i].closeness = LIKE_NAME;
+        if (found[i].closeness == SAME_KIND && has_same_name(&found[i], job))
             continue;
-        weigh_other_tag(&found[i], job);
-        found[i].closeness = own < ENOUGH_OF_NAME ? SAME_KIND : LIKE_NAME;
+        weigh_other_name(&found[i]);
+        /* Beside enough measured runs of the very name, other tags stay out of the fit. */
+        if (found[i].closeness == SAME_KIND && own >= LEAST_RUNS)
+            found[i].closeness = LIKE_NAME;
     }
 }

@@ -27,7 +27,7 @@ static bool keep_column(struct design *design, struct design_column column) {
     if (!varies)
         return false;
     column.mean = first + sum / known;
-    column.spread = greater(sqrt(greater(squares / known - square(sum / known), 0)), LEAST_COLUMN_SPREAD);
+    column.spread = greater(sqrt(greater(squares / known - square(sum / known), 0)), LEAST_WIDTH);
     for (size_t row = 0; row <= design->count; row++)
         design->rows[row].x[at] = isnan(design->rows[row].x[at]) ? column.mean : design->rows[row].x[at];
     design->columns[design->column_count++] = column;
@@ -45,7 +45,7 @@ static bool is_unique_to_each(const struct design *design) {
     }
     for (size_t row = 0; row < design->count; row++)
         repeats += design->rows[row].x[at] == design->rows[design->count].x[at];
-    return rows >= UNIQUE_LABEL_RUNS && repeats <= rows / 16;
+    return rows > LEAST_RUNS && repeats <= rows / 16;
 }
 
 /* Numbers that are not all positive are first moved up, so that they have logarithms. */
@@ -57,7 +57,7 @@ static void add_numbers(struct design *design, const struct parameter *const *va
             least = lesser(least, values[row]->number);
             most = greater(most, values[row]->number);
         }
-    double offset = least > 0 ? 0 : lesser((most - least) * ZERO_OFFSET_SHARE, 1) - least;
+    double offset = least > 0 ? 0 : lesser(most - least, 1) - least;
     for (size_t row = 0; row <= design->count && most > least; row++)
         design->rows[row].x[design->column_count] =
             values[row] && !values[row]->category ? log(values[row]->number + offset) : NAN;
@@ -75,7 +75,7 @@ static void add_parameter(struct design *design, const struct parameter *example
     for (size_t row = 0; row <= design->count; row++)
         design->rows[row].x[design->column_count] = values[row] ? values[row]->category : -1.0;
     if (!example->is_input && !is_unique_to_each(design))
-        keep_column(design, (struct design_column){COLUMN_PARAMETER, example->key, true, example->is_label});
+        keep_column(design, (struct design_column){COLUMN_PARAMETER, example->key, true});
 }
 
 static void add_parameters(struct design *design, const struct traits *job) {
@@ -109,8 +109,7 @@ static void add_trait(struct design *design, enum column_kind kind, const struct
                                                     : kind == COLUMN_TASKS      ? traits->log_tasks
                                                                                 : traits->log_input;
     }
-    keep_column(design, (struct design_column){kind, .is_category = kind == COLUMN_NODE,
-                                               .is_label = kind == COLUMN_NODE});
+    keep_column(design, (struct design_column){kind, .is_category = kind == COLUMN_NODE});
 }
 
 bool hr_design_build(struct design *design, struct neighbour *found, size_t count, const struct traits *job) {

@@ -9,7 +9,7 @@
 struct design_column {
     enum column_kind kind;
     uint32_t key; /* of the parameter */
-    bool is_category, is_label;
+    bool is_category;
     double mean, spread; /* of a column of numbers */
 };
 
@@ -24,6 +24,11 @@ struct design {
     struct neighbour *runs[STORE_MAX_CANDIDATES];     /* the latest first */
     struct design_row rows[STORE_MAX_CANDIDATES + 1]; /* the job's comes after the runs' */
 };
+
+/* The square of the distance between two values of a column. */
+static inline double design_gap(const struct design_column *column, double a, double b) {
+    return column->is_category ? a != b : square(a - b);
+}
 
 /* Returns false if the runs of the job's kind have just the job's parameters. */
 bool hr_design_build(struct design *design, struct neighbour *found, size_t count, const struct traits *job);

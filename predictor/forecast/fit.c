@@ -92,7 +92,7 @@ static double effective_count(const struct observation *observations, size_t cou
 /* A slope cannot be told from the nearest observation alone, so weights are evened out until enough count.
  * Returns their sum. */
 static double even_out(struct fit *fit, struct observation *observations, size_t count) {
-    double sum, enough = lesser(ENOUGH_COUNT, 0.8 * count);
+    double sum, enough = lesser(LEAST_RUNS, 0.8 * count);
     for (int round = 0; (fit->count = effective_count(observations, count, &sum)) < enough && round < 4;
          round++)
         for (size_t i = 0; i < count; i++)
@@ -112,15 +112,15 @@ void hr_fit_solve(struct fit *fit, struct observation *observations, size_t coun
         struct equations system = empty;
         double precision = fit->count / sum / square(fit->noise), deviation = 0;
         for (size_t i = 0; i < count; i++) {
-            double strain = round ? observations[i].residual / (OUTLIER_NOISES * fit->noise) : 0;
+            double strain = round && fit->resists_outliers
+                                ? residual_of(fit, &observations[i]) / (OUTLIER_DEVIATIONS * fit->noise)
+                                : 0;
             system_add(&system, &observations[i], precision * observations[i].weight / (1 + square(strain)));
         }
         double freedom = greater(fit->count - fit_slopes(fit, &prior, &system), 0);
-        for (size_t i = 0; i < count; i++) {
-            observations[i].residual = residual_of(fit, &observations[i]);
-            deviation += observations[i].weight / sum * fabs(observations[i].residual);
-        }
-        fit->noise = (deviation * sqrt(fit->count * freedom) + prior.noise * NOISE_PRIOR_COUNT) /
-                     (freedom + NOISE_PRIOR_COUNT);
+        for (size_t i = 0; i < count; i++)
+            deviation += observations[i].weight / sum * fabs(residual_of(fit, &observations[i]));
+        /* The prior noise counts as one observation. */
+        fit->noise = (deviation * sqrt(fit->count * freedom) + prior.noise) / (freedom + 1);
     }
 }

@@ -1,15 +1,14 @@
-/* A weighted, outlier-resistant linear fit with a prior on each slope. */
+/* A weighted linear fit with a prior on each slope. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define FIT_TERMS 8
+#define FIT_TERMS 7
 
 struct observation {
     double terms[FIT_TERMS];
     double value, weight;
-    double residual; /* set by the fit */
 };
 
 struct slope {
@@ -20,6 +19,7 @@ struct fit {
     double level; /* where every term is 0 */
     struct slope slopes[FIT_TERMS];
     double noise; /* the typical distance of an observation from the fit */
+    bool resists_outliers;
     double count; /* how many equally weighted observations would say as much */
 };
 

@@ -4,12 +4,11 @@
 #include "forecast/search.h"
 #include "model/tuning.h"
 
-static struct hr_range range_of(const struct mixture *mixture, double miss_rate) {
+static struct hr_range range_of(const struct mixture *mixture) {
     if (mixture->count == 0)
         return (struct hr_range){0};
-    double tail = clamp(0.1 * exp(CALIBRATION_GAIN * (0.1 - miss_rate)), LEAST_TAIL, MOST_TAIL);
     return (struct hr_range){exp(hr_mixture_quantile(mixture, 0.1)), exp(hr_mixture_quantile(mixture, 0.5)),
-                             exp(hr_mixture_quantile(mixture, 1 - tail))};
+                             exp(hr_mixture_quantile(mixture, 0.9))};
 }
 
 static struct hr_range cores_range(const struct job_state *state) {
@@ -61,29 +60,11 @@ static double time_of_ceiling(const struct job_state *state, enum hr_resource re
     return count ? greater(hr_guesses_quantile(guesses, count, 0.5), state->t_sec) : 0;
 }
 
-/* Whoever asks for less time than under another tag may know that this sample is smaller. */
-static double share_given_more_time(const struct job_state *state) {
-    double given_more = 0, all = 0;
-    for (size_t i = 0; i < state->matches.count; i++) {
-        const struct match *match = &state->matches.best[i];
-        const struct neighbour *neighbour = match->neighbour;
-        if (neighbour->closeness != SAME_KIND || neighbour->run->status == HR_RUNNING)
-            continue;
-        all += match->surviving_weight;
-        if (neighbour->has_other_tag && !neighbour->measured &&
-            neighbour->run->traits.log_request[HR_TIME] > state->traits.log_request[HR_TIME])
-            given_more += match->surviving_weight;
-    }
-    return all > 0 ? given_more / all : 0;
-}
-
 static struct hr_risk risk_of(struct job_state *state, const struct mixture *mixture,
                               enum hr_resource resource, double ceiling) {
     if (mixture->count == 0)
         return (struct hr_risk){0};
     struct hr_risk risk = {hr_mixture_chance_above(mixture, log(ceiling)), ceiling};
-    if (resource == HR_TIME)
-        risk.chance *= 1 - SMALLER_SAMPLE_CHANCE * share_given_more_time(state);
     if (resource != HR_TIME) {
         /* Where the kernel refuses more, use can reach the ceiling but never pass it. */
         double highest = state->highest[resource];
@@ -92,9 +73,9 @@ static struct hr_risk risk_of(struct job_state *state, const struct mixture *mix
         risk.at_sec = time_of_ceiling(state, resource, ceiling);
     }
     /* Enough for most of the outcomes that pass the ceiling. */
-    if (risk.chance >= 0.5)
+    if (risk.chance >= LIKELY_CHANCE)
         state->cached.own[resource].enough =
-            exp(hr_mixture_quantile(mixture, 1 - NOT_ENOUGH_SHARE * risk.chance));
+            exp(hr_mixture_quantile(mixture, 1 - (1 - WARN_CHANCE) * risk.chance));
     return risk;
 }
 
@@ -125,16 +106,20 @@ static struct hr_risk risk_of_related(struct job_state *state, struct mixture *m
      * agree. */
     enum closeness farthest = state->curve.count ? LIKE_NAME : SAME_KIND;
     if (weight_within(&state->matches, farthest) < 0.999 * weight_within(&state->matches, UNRELATED))
-        hr_guess_outcome(mixture, state, resource, farthest);
+        hr_guess_outcome(mixture, state, resource, (struct premise){farthest});
     return risk_of(state, mixture, resource, ceiling);
+}
+
+/* Unrelated jobs say nothing of a further resource. */
+static struct premise premise_of_range(enum hr_resource resource) {
+    return (struct premise){resource < HR_FIRST_FURTHER ? UNRELATED : LIKE_NAME};
 }
 
 static void forecast_outcome(struct job_state *state, enum hr_resource resource) {
     const struct neighbours *neighbours = &state->neighbours;
     struct mixture mixture;
-    hr_guess_outcome(&mixture, state, resource, resource < HR_FIRST_FURTHER ? UNRELATED : LIKE_NAME);
-    struct hr_range range =
-        range_of(&mixture, (state->informed ? neighbours->later_miss : neighbours->first_miss)[resource]);
+    hr_guess_outcome(&mixture, state, resource, premise_of_range(resource));
+    struct hr_range range = range_of(&mixture);
     range.p10 = clamp(least_bound(neighbours, resource), range.p10, range.p50);
     hr_forecast_set(&state->cached.forecast, resource, range, risk_of_related(state, &mixture, resource));
 }
@@ -163,7 +148,8 @@ static struct own_use use_of_series(const struct series_set *set, enum hr_resour
 
 static void forecast_in_full(struct job_state *state) {
     const struct neighbours *neighbours = &state->neighbours;
-    hr_matches_find(&state->matches, neighbours, &state->curve);
+    hr_matches_find(&state->matches, neighbours, &state->curve,
+                    greater(state->job.start_sec, state->traits.submit_sec) + state->t_sec);
     double related = weight_within(&state->matches, LIKE_NAME);
     state->forecast_count++;
     state->cached = (struct cached_forecast){
@@ -182,8 +168,7 @@ static void forecast_in_full(struct job_state *state) {
     forecast_outcome(state, HR_TIME);
     forecast_outcome(state, HR_MEMORY);
     state->cached.forecast.cache_room_bytes =
-        hr_reuse_room_bytes(&state->reuse, &state->job,
-                            ADVICE_RULES[HR_UNIT_BYTES].margin * state->cached.forecast.peak_bytes.p90);
+        hr_reuse_room_bytes(&state->reuse, &state->job, (1 + MARGIN) * state->cached.forecast.peak_bytes.p90);
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
         if (!neighbours->shows[resource] && state->highest[resource] == 0)
             continue;
@@ -202,14 +187,13 @@ void hr_forecast_search(struct job_state *state) {
 
 static bool has_new_runs(const struct job_state *state) {
     uint64_t count = state->predictor->generation - state->generation;
-    return count > 0 && (count >= NEW_RUNS_SHARE * state->neighbours.count ||
-                         state->t_sec >= NEW_RUNS_AGE * state->searched_sec);
+    return count > 0 && (count >= SEARCH_SHARE * state->neighbours.count ||
+                         state->t_sec >= (1 + SEARCH_SHARE) * state->searched_sec);
 }
 
 static bool has_outgrown_cache(const struct job_state *state) {
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        if (state->highest[resource] >
-            (resource == HR_TIME ? CACHE_AGE : CACHE_GROWTH) * state->cached.own[resource].highest)
+        if (state->highest[resource] > (1 + REFRESH_SHARE) * state->cached.own[resource].highest)
             return true;
     return false;
 }
@@ -219,4 +203,19 @@ void hr_forecast_refresh(struct job_state *state) {
         hr_forecast_search(state);
     if (!state->cached.valid || has_outgrown_cache(state))
         forecast_in_full(state);
+}
+
+static double quantile_of(const struct job_state *state, enum hr_resource resource, struct premise premise,
+                          double chance) {
+    struct mixture mixture;
+    hr_guess_outcome(&mixture, state, resource, premise);
+    return mixture.count ? greater(exp(hr_mixture_quantile(&mixture, chance)), state->highest[resource]) : 0;
+}
+
+double hr_forecast_quantile(const struct job_state *state, enum hr_resource resource, double chance) {
+    return quantile_of(state, resource, premise_of_range(resource), chance);
+}
+
+double hr_forecast_enough(const struct job_state *state, enum hr_resource resource) {
+    return quantile_of(state, resource, (struct premise){SAME_KIND, .is_repeat = true}, 1 - P90_MISS);
 }

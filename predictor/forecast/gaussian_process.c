@@ -9,30 +9,39 @@ enum { VARIANCE_COUNT = sizeof(struct gp_variances) / sizeof(double) };
 static const double LEVEL_VARIANCE = 25;
 static const double JITTER = 1e-5;
 
-/* What one column adds to the squared distance, and to the linear part. */
-static inline void column_terms(const struct design_column *column, double a, double b, double *gap,
-                                double *product) {
-    *gap = column->is_category ? a != b : square((a - b) / column->spread);
-    *product = column->is_category ? a == b : (a - column->mean) * (b - column->mean);
-}
-
-struct covariance {
-    double value;
-    double decay; /* e to the minus distance */
-    double distance;
+/* What each column adds to the squared distance between two rows, and to the linear part. No variance changes
+ * these, so a fit works them out once. */
+struct pair {
+    double gaps[DESIGN_MAX_COLUMNS], products[DESIGN_MAX_COLUMNS];
+    double distance, decay; /* by the latest variances; the decay is e to the minus distance */
 };
 
-static struct covariance covariance_of(const struct gaussian_process *gp, const struct design_row *a,
-                                       const struct design_row *b) {
-    double squares = 0, linear = 0, gap, product;
-    for (size_t k = 0; k < gp->design->column_count; k++) {
-        column_terms(&gp->design->columns[k], a->x[k], b->x[k], &gap, &product);
-        squares += gp->variances.bend[k] * gap;
-        linear += gp->variances.linear[k] * product;
+static void pair_set(struct pair *pair, const struct design *design, const struct design_row *a,
+                     const struct design_row *b) {
+    for (size_t k = 0; k < design->column_count; k++) {
+        const struct design_column *column = &design->columns[k];
+        pair->gaps[k] = design_gap(column, a->x[k], b->x[k]);
+        pair->products[k] =
+            (column->is_category ? a->x[k] == b->x[k] : (a->x[k] - column->mean) * (b->x[k] - column->mean));
     }
-    double distance = sqrt(squares), decay = exp(-distance);
-    return (struct covariance){LEVEL_VARIANCE + linear + gp->variances.signal * (1 + distance) * decay, decay,
-                               distance};
+}
+
+static double pair_covariance(const struct gaussian_process *gp, struct pair *pair) {
+    double squares = 0, linear = 0;
+    for (size_t k = 0; k < gp->design->column_count; k++) {
+        squares += gp->variances.bend[k] * pair->gaps[k];
+        linear += gp->variances.linear[k] * pair->products[k];
+    }
+    pair->distance = sqrt(squares);
+    pair->decay = exp(-pair->distance);
+    return LEVEL_VARIANCE + linear + gp->variances.signal * (1 + pair->distance) * pair->decay;
+}
+
+static double covariance_of(const struct gaussian_process *gp, const struct design_row *a,
+                            const struct design_row *b) {
+    struct pair pair;
+    pair_set(&pair, gp->design, a, b);
+    return pair_covariance(gp, &pair);
 }
 
 /* Sweeps the lower triangle of a positive definite matrix in place, and leaves the whole inverse. */
@@ -52,12 +61,19 @@ static void invert(double matrix[GP_MAX_ROWS][GP_MAX_ROWS], size_t size) {
             matrix[j][i] = matrix[i][j] = -matrix[i][j];
 }
 
-static void solve(struct gaussian_process *gp, struct covariance *pairs) {
+static double dot(const double *a, const double *b, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static void solve(struct gaussian_process *gp, struct pair *pairs) {
     double mean = 0;
     for (size_t i = 0; i < gp->count; i++) {
         mean += gp->values[i] / gp->count;
         for (size_t j = 0; j <= i; j++)
-            gp->inverse[i][j] = (*pairs++ = covariance_of(gp, gp->rows[i], gp->rows[j])).value;
+            gp->inverse[i][j] = pair_covariance(gp, pairs++);
         gp->inverse[i][i] += gp->variances.noise + JITTER;
     }
     invert(gp->inverse, gp->count);
@@ -69,16 +85,15 @@ static void solve(struct gaussian_process *gp, struct covariance *pairs) {
 }
 
 /* The slope of the log marginal likelihood in each variance. */
-static struct gp_variances find_gradient(const struct gaussian_process *gp, const struct covariance *pair) {
+static struct gp_variances find_gradient(const struct gaussian_process *gp, const struct pair *pair) {
     struct gp_variances gradient = {0};
     for (size_t i = 0; i < gp->count; i++)
         for (size_t j = 0; j <= i; j++, pair++) {
-            double share = (gp->weights[i] * gp->weights[j] - gp->inverse[i][j]) * (i == j ? 0.5 : 1), gap,
-                   product;
+            double share = (gp->weights[i] * gp->weights[j] - gp->inverse[i][j]) * (i == j ? 0.5 : 1);
+            double bend = 0.5 * share * gp->variances.signal * pair->decay;
             for (size_t k = 0; k < gp->design->column_count; k++) {
-                column_terms(&gp->design->columns[k], gp->rows[i]->x[k], gp->rows[j]->x[k], &gap, &product);
-                gradient.bend[k] -= 0.5 * share * gp->variances.signal * pair->decay * gap;
-                gradient.linear[k] += share * product;
+                gradient.bend[k] -= bend * pair->gaps[k];
+                gradient.linear[k] += share * pair->products[k];
             }
             gradient.signal += share * (1 + pair->distance) * pair->decay;
             gradient.noise += i == j ? share : 0;
@@ -86,70 +101,65 @@ static struct gp_variances find_gradient(const struct gaussian_process *gp, cons
     return gradient;
 }
 
+/* A number is believed to bend the outcome over about the spread of its values. */
 void hr_gp_init(struct gaussian_process *gp, const struct design *design) {
     gp->design = design;
     gp->count = 0;
-    gp->prior = (struct gp_variances){.signal = GP_SIGNAL_VARIANCE, .noise = GP_NOISE_VARIANCE};
+    gp->prior = (struct gp_variances){.signal = GP_BEND_VARIANCE, .noise = square(ALIKE_LOG)};
     for (size_t k = 0; k < design->column_count; k++) {
-        double share = design->columns[k].is_label ? LABEL_VARIANCE_SHARE : 1;
-        gp->prior.bend[k] = share * GP_BEND_VARIANCE;
-        gp->prior.linear[k] = share * GP_LINEAR_VARIANCE;
+        const struct design_column *column = &design->columns[k];
+        gp->prior.bend[k] = GP_BEND_VARIANCE / (column->is_category ? 1 : square(column->spread));
+        gp->prior.linear[k] = GP_LINEAR_VARIANCE;
     }
     gp->variances = gp->prior;
 }
 
-/* Rprop, on the logarithms: each step goes by the slope's sign alone, and grows until the sign turns. */
-void hr_gp_fit(struct gaussian_process *gp, int rounds) {
-    struct covariance pairs[GP_MAX_ROWS * (GP_MAX_ROWS + 1) / 2];
+/* One step of gradient ascent on the logarithms, none of which moves by more than `rate`. */
+static void climb(struct gaussian_process *gp, const struct gp_variances *gradient, double rate) {
     double variances[VARIANCE_COUNT], prior[VARIANCE_COUNT], slopes[VARIANCE_COUNT];
-    double steps[VARIANCE_COUNT], last[VARIANCE_COUNT] = {0};
+    memcpy(slopes, gradient, sizeof slopes);
     memcpy(variances, &gp->variances, sizeof variances);
     memcpy(prior, &gp->prior, sizeof prior);
+    for (size_t i = 0; i < VARIANCE_COUNT; i++) {
+        if (prior[i] == 0)
+            continue;
+        double slope = variances[i] * slopes[i] - log(variances[i] / prior[i]) / square(GP_PRIOR_SPREAD);
+        variances[i] *= exp(rate * slope / (1 + fabs(slope)));
+    }
+    memcpy(&gp->variances, variances, sizeof variances);
+}
+
+void hr_gp_fit(struct gaussian_process *gp, int rounds) {
+    struct pair pairs[GP_MAX_ROWS * (GP_MAX_ROWS + 1) / 2], *pair = pairs;
+    for (size_t i = 0; i < gp->count; i++)
+        for (size_t j = 0; j <= i; j++)
+            pair_set(pair++, gp->design, gp->rows[i], gp->rows[j]);
     solve(gp, pairs);
-    for (int round = 0; round < rounds && gp->count > 1; round++) {
+    for (int round = 1; round <= rounds && gp->count > 1; round++) {
         struct gp_variances gradient = find_gradient(gp, pairs);
-        memcpy(slopes, &gradient, sizeof slopes);
-        for (size_t i = 0; i < VARIANCE_COUNT; i++) {
-            if (prior[i] == 0)
-                continue;
-            double slope = variances[i] * slopes[i] - log(variances[i] / prior[i]) / square(GP_PRIOR_SPREAD);
-            steps[i] = round == 0 ? 1
-                                  : lesser(steps[i] * (slope * last[i] > 0   ? 1.3
-                                                       : slope * last[i] < 0 ? 0.5
-                                                                             : 1),
-                                           2);
-            last[i] = slope * last[i] < 0 || fabs(slope) < 1e-6 ? 0 : slope;
-            variances[i] *= last[i] == 0 ? 1 : exp(copysign(steps[i], slope));
-        }
-        memcpy(&gp->variances, variances, sizeof variances);
+        climb(gp, &gradient, GP_RATE / sqrt(round));
         solve(gp, pairs);
     }
 }
 
-double hr_gp_distance(const struct gaussian_process *gp, const struct design_row *a,
-                      const struct design_row *b) {
-    double distance = 0, gap, product;
-    for (size_t k = 0; k < gp->design->column_count; k++) {
-        const struct design_column *column = &gp->design->columns[k];
-        column_terms(column, a->x[k], b->x[k], &gap, &product);
-        distance += gap * (gp->variances.signal * gp->variances.bend[k] +
-                           gp->variances.linear[k] * (column->is_category ? 1 : square(column->spread)));
-    }
-    return distance;
+void hr_gp_aim(struct gaussian_process *gp, const struct design_row *job) {
+    gp->job = job;
+    for (size_t i = 0; i < gp->count; i++)
+        gp->covariances[i] = covariance_of(gp, job, gp->rows[i]);
 }
 
-struct difference hr_gp_difference(const struct gaussian_process *gp, const struct design_row *a,
-                                   const struct design_row *b) {
+double hr_gp_relevance(const struct gaussian_process *gp, size_t column) {
+    return gp->variances.signal * gp->variances.bend[column] + gp->variances.linear[column];
+}
+
+struct difference hr_gp_difference(const struct gaussian_process *gp, const struct design_row *other) {
     double gaps[GP_MAX_ROWS];
-    struct difference difference = {0, covariance_of(gp, a, a).value + covariance_of(gp, b, b).value -
-                                           2 * covariance_of(gp, a, b).value};
+    struct difference difference = {0, covariance_of(gp, gp->job, gp->job) + covariance_of(gp, other, other) -
+                                           2 * covariance_of(gp, gp->job, other)};
     for (size_t i = 0; i < gp->count; i++) {
-        gaps[i] = covariance_of(gp, a, gp->rows[i]).value - covariance_of(gp, b, gp->rows[i]).value;
+        gaps[i] = gp->covariances[i] - covariance_of(gp, other, gp->rows[i]);
         difference.mean += gaps[i] * gp->weights[i];
-        double inner = gp->inverse[i][i] * gaps[i];
-        for (size_t j = 0; j < i; j++)
-            inner += 2 * gp->inverse[i][j] * gaps[j];
-        difference.variance -= gaps[i] * inner;
+        difference.variance -= gaps[i] * (gp->inverse[i][i] * gaps[i] + 2 * dot(gp->inverse[i], gaps, i));
     }
     difference.variance = greater(difference.variance, 0);
     return difference;

@@ -7,7 +7,7 @@
 
 #include "forecast/design.h"
 
-#define GP_MAX_ROWS 48
+#define GP_MAX_ROWS 24
 
 /* Variances. The first two are for each column. */
 struct gp_variances {
@@ -23,6 +23,8 @@ struct gaussian_process {
     const struct design_row *rows[GP_MAX_ROWS];
     double values[GP_MAX_ROWS];
     double inverse[GP_MAX_ROWS][GP_MAX_ROWS], weights[GP_MAX_ROWS];
+    const struct design_row *job;
+    double covariances[GP_MAX_ROWS]; /* of the job's row with each row of the fit */
 };
 
 /* How much higher a value is at one row than at another. */
@@ -35,9 +37,10 @@ void hr_gp_init(struct gaussian_process *gp, const struct design *design);
 /* Takes `rounds` steps toward better variances, from those that it has. */
 void hr_gp_fit(struct gaussian_process *gp, int rounds);
 
-/* About the variance of the difference between two rows, before any value is seen. */
-double hr_gp_distance(const struct gaussian_process *gp, const struct design_row *a,
-                      const struct design_row *b);
+/* Sets the row that hr_gp_difference compares others with. */
+void hr_gp_aim(struct gaussian_process *gp, const struct design_row *job);
 
-struct difference hr_gp_difference(const struct gaussian_process *gp, const struct design_row *a,
-                                   const struct design_row *b);
+/* About the variance that a design_gap of 1 in a column makes between two rows, before any value is seen. */
+double hr_gp_relevance(const struct gaussian_process *gp, size_t column);
+
+struct difference hr_gp_difference(const struct gaussian_process *gp, const struct design_row *other);

@@ -39,14 +39,13 @@ static void add_parameter(const struct hr_attribute *given, void *context) {
         !isfinite((float)given->number))
         return;
     struct parameter added = {hr_parameter_key(given->key), text ? hr_parameter_key(text) : 0,
-                              (float)given->number,
-                              text && (strpbrk(text, HR_DIGITS) || hr_looks_like_file(text)),
-                              !text && hr_starts_with(given->key, HR_INPUT_PARAMETER)};
+                              (float)given->number, !text && hr_starts_with(given->key, HR_INPUT_PARAMETER)};
     builder->storage[parameters->count++] = added;
     /* Sums, so that the order does not matter. */
     parameters->categories += text ? hr_key_join(added.key, added.category) : 0;
-    parameters->values +=
-        added.is_input ? 0 : hr_key_join_number(hr_key_join(added.key, added.category), added.number);
+    parameters->values += added.is_input || strcmp(given->key, "array index") == 0
+                              ? 0
+                              : hr_key_join_number(hr_key_join(added.key, added.category), added.number);
     note_threads(parameters, given);
 }
 

@@ -8,7 +8,6 @@ struct parameter {
     uint32_t key;
     uint32_t category; /* 0 for a number */
     float number;
-    bool is_label; /* a category with digits in it, or a file's name: more often a tag than a setting */
     bool is_input; /* the size of one input among several */
 };
 
@@ -18,7 +17,7 @@ struct job_parameters {
     float threads;       /* 0 if no option sets them */
     bool threads_sure;   /* the option cannot mean anything else */
     uint64_t categories; /* a hash of those that are categories; 0 if there are none */
-    uint64_t values;     /* a hash of all but the sizes of inputs */
+    uint64_t values;     /* a hash of all but the sizes of inputs and the index in an array */
 };
 
 /* The result points into `storage`. */

@@ -34,7 +34,7 @@ static void add_term(struct term_table *table, struct law_term term, double cost
 
 static void list_terms(struct term_table *table, const struct design_row *const *rows, const double *outcomes,
                        unsigned columns) {
-    static const float powers[] = {1, 2, 3, 0.5F, 1.5F};
+    static const float powers[] = {1, 2, 3, 0.5F, 1.5F}; /* the plainest first */
     uint8_t chosen[MOST_COLUMNS], count = 0;
     for (uint8_t k = 0; k < DESIGN_MAX_COLUMNS && count < MOST_COLUMNS; k++)
         if (columns >> k & 1)
@@ -42,13 +42,12 @@ static void list_terms(struct term_table *table, const struct design_row *const 
     add_term(table, (struct law_term){0}, 0, rows, outcomes);
     for (uint8_t a = 0; a < count; a++) {
         for (size_t p = 0; p < sizeof powers / sizeof *powers; p++)
-            add_term(table, (struct law_term){{chosen[a]}, {powers[p]}}, LAW_TERM_COST + LAW_POWER_COSTS[p],
-                     rows, outcomes);
+            add_term(table, (struct law_term){{chosen[a]}, {powers[p]}}, LAW_COST * (double)(1 + p), rows,
+                     outcomes);
         for (uint8_t b = 0; b < a; b++)
             for (size_t p = 0; p < 4; p++)
                 add_term(table, (struct law_term){{chosen[a], chosen[b]}, {powers[p / 2], powers[p % 2]}},
-                         LAW_TERM_COST + LAW_PRODUCT_COST + LAW_POWER_COSTS[p / 2] + LAW_POWER_COSTS[p % 2],
-                         rows, outcomes);
+                         LAW_COST * (1 + powers[p / 2] + powers[p % 2]), rows, outcomes);
     }
 }
 
@@ -83,7 +82,8 @@ static void keep_if_among_best(struct law *law, const struct law_form *form) {
 }
 
 /* The evidence is that of a linear model with flat priors on its coefficients and on its noise's logarithm.
- * No part of a cost is negative, and a form must leave two rows over to be judged by. */
+ * No part of a cost is negative, and a form must leave two rows over to be judged by. The prior counts as one
+ * row, so terms that are nearly alike gain no evidence from that. */
 static void try_form(struct law *law, const struct term_table *table, const size_t *terms, size_t size) {
     double cells[3][4] = {0}, rows = (double)table->rows, freedom = rows - (double)size, misfit = rows,
            cost = 0;
@@ -104,9 +104,9 @@ static void try_form(struct law *law, const struct term_table *table, const size
         if (slot > 0)
             form.terms[slot - 1] = table->terms[terms[a]];
     }
-    form.variance = greater(misfit, 0) / freedom + square(LAW_LEAST_ERROR);
+    form.variance = greater(misfit, 0) / freedom + square(LEAST_WIDTH);
     form.log_evidence = log(tgamma(freedom / 2)) - freedom / 2 * log(M_PI * freedom * form.variance) -
-                        0.5 * log(determinant + LAW_LEAST_DETERMINANT) - cost;
+                        0.5 * log(determinant + 1 / rows) - cost;
     keep_if_among_best(law, &form);
 }
 
@@ -124,7 +124,7 @@ bool hr_law_fit(struct law *law, const struct design_row *const *rows, const dou
             try_form(law, &table, (size_t[]){0, b, a}, 3);
         }
     }
-    return law->count > 0 && law->forms->variance <= square(LAW_MOST_ERROR);
+    return law->count > 0 && law->forms->variance <= square(NOTABLE_LOG);
 }
 
 static double log_value(const struct law_form *form, const struct design_row *row) {

@@ -20,7 +20,13 @@ struct matches {
     double novelty; /* the weight of the job being like none of them */
 };
 
-void hr_matches_find(struct matches *matches, const struct neighbours *neighbours, const struct curve *own);
+/* `now_sec` is since the epoch. */
+void hr_matches_find(struct matches *matches, const struct neighbours *neighbours, const struct curve *own,
+                     double now_sec);
+
+/* The width of the guess that one run gives, where like runs stray by `noise`. */
+double hr_run_width(const struct neighbours *neighbours, const struct neighbour *neighbour,
+                    enum hr_resource resource, double noise);
 
 /* The weight that a match keeps once it is known that the job has run for `t_sec`. */
 double hr_match_weight_at(const struct match *match, double t_sec);
@@ -29,6 +35,3 @@ double hr_match_weight_at(const struct match *match, double t_sec);
  * curves match agree well. */
 double hr_matches_noise(const struct matches *matches, const struct neighbours *neighbours,
                         enum hr_resource resource);
-
-/* The share of the nearest completed runs of the job's kind that came to use this much. */
-double hr_share_reaching(const struct neighbours *neighbours, enum hr_resource resource, double use);

@@ -64,13 +64,18 @@ static double weight_above(const struct mixture *mixture, double value, double *
 static const double FARTHEST = 60;
 
 static double weight_possible(const struct mixture *mixture) {
-    double density;
-    return weight_above(mixture, greater(mixture->floor, -FARTHEST), &density);
+    double density, weight = 0;
+    if (mixture->floor > -FARTHEST)
+        return weight_above(mixture, mixture->floor, &density);
+    for (size_t i = 0; i < mixture->count; i++)
+        weight += mixture->guesses[i].weight;
+    return weight;
 }
 
 double hr_mixture_chance_above(const struct mixture *mixture, double value) {
     double density;
-    return lesser(weight_above(mixture, value, &density) / weight_possible(mixture), 1);
+    return hr_calibrated(mixture->calibration,
+                         weight_above(mixture, value, &density) / weight_possible(mixture));
 }
 
 static double first_estimate(const struct mixture *mixture, double wanted) {
@@ -82,7 +87,7 @@ static double first_estimate(const struct mixture *mixture, double wanted) {
 
 /* Newton's method, kept within a bracket that shrinks at every step. */
 double hr_mixture_quantile(const struct mixture *mixture, double share) {
-    double wanted = (1 - share) * weight_possible(mixture), reach = 1;
+    double wanted = hr_uncalibrated(mixture->calibration, 1 - share) * weight_possible(mixture), reach = 1;
     double low = greater(mixture->floor, -FARTHEST), high = FARTHEST;
     double value = clamp(first_estimate(mixture, wanted), low, high);
     for (int round = 0; round < 60; round++) {

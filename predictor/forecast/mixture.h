@@ -1,11 +1,12 @@
 /* A distribution made of weighted guesses, each a heavy-tailed bump on a logarithmic scale. */
 #pragma once
 
+#include "forecast/calibration.h"
 #include <stdbool.h>
 #include <stddef.h>
 
-#define MIXTURE_MAX_GUESSES 64
-#define MIXTURE_MAX_ADDED 11 /* guesses from the job itself */
+#define MIXTURE_MAX_GUESSES 96
+#define MIXTURE_MAX_ADDED 3 /* one for the job being like no run, and two from its output */
 
 struct guess {
     double centre, width, weight;
@@ -18,6 +19,7 @@ struct mixture {
     struct guess guesses[MIXTURE_MAX_GUESSES + MIXTURE_MAX_ADDED];
     size_t count;
     double floor; /* what the outcome is already known to exceed, or -INFINITY */
+    struct calibration calibration;
 };
 
 /* The chance that an outcome lies above a value, going by one guess. */

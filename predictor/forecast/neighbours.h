@@ -1,10 +1,11 @@
 /* The runs that bear on a job, weighed by what is known before it starts and rescaled to its size. */
 #pragma once
 
+#include "forecast/mixture.h"
 #include "forecast/store.h"
-#include <math.h>
+#include "model/numbers.h"
 
-#define MAX_NEIGHBOURS 160
+#define MAX_NEIGHBOURS MIXTURE_MAX_GUESSES
 
 /* Only the same kind of job counts as a similar run. */
 enum closeness { SAME_KIND, LIKE_NAME, UNRELATED };
@@ -12,15 +13,16 @@ enum closeness { SAME_KIND, LIKE_NAME, UNRELATED };
 struct neighbour {
     struct stored_run *run;
     enum closeness closeness;
-    double likeness; /* by identity and recency alone */
+    double likeness; /* by identity, request and recency alone */
     double weight;   /* by size too */
     /* What to add to the logarithm of the run's outcome to make it this job's, and how unsure that is. */
     double shift[HR_RESOURCE_COUNT], doubt[HR_RESOURCE_COUNT];
     double scale[HR_RESOURCE_COUNT]; /* e to the shift */
     double input_ratio;              /* the job's input over the run's; 1 when not known */
     bool same_cpus;
-    bool has_other_tag; /* it is of the same kind, under another name */
-    bool measured;      /* it has a curve, or an input size to set beside the job's */
+    bool has_other_tag;       /* it is of the same kind, under another name */
+    bool is_outgrown_request; /* it is no evidence, since the owner now asks for far more */
+    bool measured;            /* it has a curve, or an input size to set beside the job's */
 };
 
 /* The run's outcome at this job's size. */
@@ -30,6 +32,11 @@ static inline double neighbour_outcome(const struct neighbour *neighbour, enum h
 
 static inline double neighbour_log_outcome(const struct neighbour *neighbour, enum hr_resource resource) {
     return neighbour->run->log_outcome[resource] + neighbour->shift[resource];
+}
+
+static inline void neighbour_add_doubt(struct neighbour *neighbour, double doubt) {
+    for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
+        neighbour->doubt[resource] = combined(neighbour->doubt[resource], doubt);
 }
 
 /* Whether the run was killed for want of memory or of time. */
@@ -68,11 +75,10 @@ struct neighbours {
     struct neighbour *all; /* the heaviest first; each holds its run */
     size_t count, similar_count, completed_count, shared_count;
 
-    bool shows[HR_RESOURCE_COUNT];   /* some have an outcome for the resource */
-    double noise[HR_RESOURCE_COUNT]; /* how far like runs stray from one another, in logarithms */
-    double parallel_share;           /* of the work, as in Amdahl's law; NAN when not known */
-    /* The share of recent p90s that were passed. */
-    double first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
+    bool shows[HR_RESOURCE_COUNT];               /* some have an outcome for the resource */
+    double noise[HR_RESOURCE_COUNT];             /* how far like runs stray from one another, in logarithms */
+    double parallel_share;                       /* of the work, as in Amdahl's law; NAN when not known */
+    struct miss_tally record[HR_RESOURCE_COUNT]; /* of the forecasts that were made of the latest runs */
     unsigned beyond;
     struct effect effects[MAX_EFFECTS];
     size_t effect_count;

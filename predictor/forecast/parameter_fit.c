@@ -1,5 +1,7 @@
 #include "forecast/parameter_fit.h"
 
+#include "forecast/mixture.h"
+#include "forecast/scaling.h"
 #include "model/tuning.h"
 #include <stdlib.h>
 #include <string.h>
@@ -10,13 +12,36 @@ static int nearest_first(const void *left, const void *right) {
                                       : (a->row > b->row) - (a->row < b->row);
 }
 
-void hr_parameter_rank_rows(struct parameter_model *model, const struct resource_model *of, size_t count) {
-    for (size_t row = 0; row < model->design.count; row++) {
-        model->ranked[row] = (struct ranked_row){0, row};
-        for (size_t i = 0; i < count; i++)
-            model->ranked[row].distance += hr_gp_distance(&of[i].gp, &model->design.rows[row], model->job);
+/* Sorting all rows would cost more than the fit does. Returns how many are near. */
+static size_t put_near_first(struct parameter_model *model) {
+    double nearness[STORE_MAX_CANDIDATES];
+    size_t count = model->design.count, near = 0;
+    for (size_t i = 0; i < count; i++)
+        nearness[i] = 1 / (1 + model->ranked[i].distance);
+    double least = hr_weights_cutoff(nearness, count, MAX_NEIGHBOURS);
+    for (size_t i = 0; i < count; i++) {
+        struct ranked_row row = model->ranked[i];
+        if (1 / (1 + row.distance) >= least) {
+            model->ranked[i] = model->ranked[near];
+            model->ranked[near++] = row;
+        }
     }
-    qsort(model->ranked, model->design.count, sizeof *model->ranked, nearest_first);
+    return near;
+}
+
+void hr_parameter_rank_rows(struct parameter_model *model, const struct resource_model *of, size_t count) {
+    double rates[DESIGN_MAX_COLUMNS] = {0};
+    for (size_t k = 0; k < model->design.column_count; k++)
+        for (size_t i = 0; i < count; i++)
+            rates[k] += hr_gp_relevance(&of[i].gp, k);
+    for (size_t row = 0; row < model->design.count; row++) {
+        double distance = 0;
+        for (size_t k = 0; k < model->design.column_count; k++)
+            distance += rates[k] *
+                        design_gap(&model->design.columns[k], model->design.rows[row].x[k], model->job->x[k]);
+        model->ranked[row] = (struct ranked_row){distance, row};
+    }
+    qsort(model->ranked, put_near_first(model), sizeof *model->ranked, nearest_first);
 }
 
 /* Before any run shows otherwise, a job's outcome is believed to grow with its inputs. */
@@ -28,7 +53,7 @@ static double believed_gap(const struct design *design, enum hr_resource resourc
             gap += a->x[k] - b->x[k];
             inputs++;
         }
-    return inputs > 0 ? INPUT_PRIORS[hr_resource_describe(resource)->unit].slope * gap / inputs : 0;
+    return inputs > 0 ? hr_input_slope(resource) * gap / inputs : 0;
 }
 
 double hr_parameter_outcome(const struct design *design, size_t row, const struct resource_model *of) {
@@ -38,8 +63,7 @@ double hr_parameter_outcome(const struct design *design, size_t row, const struc
                : NAN;
 }
 
-/* Returns whether there were more rows than it could take. */
-static bool choose_rows(const struct parameter_model *model, struct resource_model *of) {
+static void choose_rows(const struct parameter_model *model, struct resource_model *of) {
     struct gaussian_process *gp = &of->gp;
     gp->count = 0;
     memset(of->is_fitted, 0, sizeof of->is_fitted);
@@ -49,34 +73,32 @@ static bool choose_rows(const struct parameter_model *model, struct resource_mod
         if (isnan(outcome))
             continue;
         if (gp->count == GP_MAX_ROWS)
-            return true;
+            return;
         of->is_fitted[at->row] = true;
         gp->rows[gp->count] = row;
         gp->values[gp->count++] = outcome - believed_gap(&model->design, of->resource, row, model->job);
     }
-    return false;
 }
 
 double hr_parameter_distance(const struct parameter_model *model, const struct resource_model *of,
                              size_t column, double value) {
-    struct design_row moved = *model->job;
-    moved.x[column] = value;
-    return hr_gp_distance(&of->gp, &moved, model->job);
+    return hr_gp_relevance(&of->gp, column) *
+           design_gap(&model->design.columns[column], value, model->job->x[column]);
 }
 
 static bool shares_categories(const struct parameter_model *model, const struct resource_model *of,
                               const struct design_row *row) {
     for (size_t k = 0; k < model->design.column_count; k++)
         if (model->design.columns[k].is_category &&
-            hr_parameter_distance(model, of, k, row->x[k]) > square(RELEVANT_LOG))
+            hr_parameter_distance(model, of, k, row->x[k]) > square(NOTABLE_LOG))
             return false;
     return true;
 }
 
 static struct difference gp_difference(const struct parameter_model *model, const struct resource_model *of,
-                                       const struct design_row *a, const struct design_row *b) {
-    struct difference difference = hr_gp_difference(&of->gp, a, b);
-    difference.mean += believed_gap(&model->design, of->resource, a, b);
+                                       const struct design_row *other) {
+    struct difference difference = hr_gp_difference(&of->gp, other);
+    difference.mean += believed_gap(&model->design, of->resource, model->job, other);
     return difference;
 }
 
@@ -84,7 +106,7 @@ static struct difference gp_difference(const struct parameter_model *model, cons
 struct difference hr_parameter_difference(const struct parameter_model *model,
                                           const struct resource_model *of, const struct design_row *other) {
     if (!of->has_law || !shares_categories(model, of, other))
-        return gp_difference(model, of, model->job, other);
+        return gp_difference(model, of, other);
     struct difference difference = hr_law_difference(&of->law, model->job, other);
     double reach = lesser(fabs(difference.mean), 1);
     difference.variance += square(LAW_DOUBT * difference.mean) + reach * of->law.forms->variance;
@@ -99,9 +121,9 @@ static unsigned law_columns(const struct parameter_model *model, const struct de
     for (size_t k = 0; k < model->design.column_count; k++) {
         bool varies = false;
         for (size_t i = 1; i < count; i++)
-            varies |= fabs(rows[i]->x[k] - rows[0]->x[k]) > LEAST_COLUMN_SPREAD;
+            varies |= fabs(rows[i]->x[k] - rows[0]->x[k]) > LEAST_WIDTH;
         if (!model->design.columns[k].is_category && !varies &&
-            fabs(model->job->x[k] - rows[0]->x[k]) > BEYOND_LOG)
+            fabs(model->job->x[k] - rows[0]->x[k]) > NOTABLE_LOG)
             return 0;
         columns |= (unsigned)(varies && !model->design.columns[k].is_category) << k;
     }
@@ -136,8 +158,11 @@ static void look_for_law(const struct parameter_model *model, struct resource_mo
             count++;
     }
     unsigned columns = count >= 3 ? law_columns(model, rows, count) : 0;
-    double gp_variance = columns ? gp_difference(model, of, model->job, rows[0]).variance +
-                                       square(GP_BEYOND_DOUBT * distance_beyond(model, rows, count, columns))
+    /* Among many runs, the process does as well as any law. */
+    if (model->design.count > LAW_MAX_ROWS && distance_beyond(model, rows, count, columns) < NOTABLE_LOG)
+        return;
+    double gp_variance = columns ? gp_difference(model, of, rows[0]).variance +
+                                       square(OTHER_JOB_DOUBT * distance_beyond(model, rows, count, columns))
                                  : 0;
     if (gp_variance < square(LAW_DOUBT) || !hr_law_fit(&of->law, rows, values, count, columns))
         return;
@@ -146,18 +171,40 @@ static void look_for_law(const struct parameter_model *model, struct resource_mo
         hr_parameter_difference(model, of, rows[0]).variance + of->law.forms->variance < gp_variance;
 }
 
+/* What the latest runs of a kind of job show to matter. */
+struct relevance {
+    struct gp_variances variances;
+    size_t uses_left;
+};
+
+/* That changes slowly once there are many runs, so a predictor that forecasts many such jobs reuses it. */
+static void learn_relevance(struct parameter_model *model, struct resource_model *of) {
+    if (model->relevances->count >= DEFAULT_CAPACITY)
+        hr_table_free_values(model->relevances);
+    struct relevance *kept =
+        hr_table_find_or_add(model->relevances, hr_key_join(model->key, of->resource), sizeof *kept);
+    if (kept && kept->uses_left > 0) {
+        kept->uses_left--;
+        of->gp.variances = kept->variances;
+        return;
+    }
+    hr_parameter_rank_rows(model, of, 0);
+    choose_rows(model, of);
+    /* This fit starts from the prior and is reused, so it takes twice the steps. */
+    hr_gp_fit(&of->gp, 2 * FIT_ROUNDS);
+    if (kept)
+        *kept = (struct relevance){of->gp.variances, (size_t)(REFRESH_SHARE * (double)model->design.count)};
+}
+
 /* What matters is learnt from the latest runs, and then again from those that it shows to be nearest. */
 static void fit(struct parameter_model *model, struct resource_model *of) {
     of->has_law = false;
     hr_gp_init(&of->gp, &model->design);
-    hr_parameter_rank_rows(model, of, 0);
-    bool has_more = choose_rows(model, of);
-    hr_gp_fit(&of->gp, has_more ? GP_FIRST_ROUNDS : GP_FIRST_ROUNDS + GP_LATER_ROUNDS);
+    learn_relevance(model, of);
     hr_parameter_rank_rows(model, of, 1);
-    if (has_more) {
-        choose_rows(model, of);
-        hr_gp_fit(&of->gp, GP_LATER_ROUNDS);
-    }
+    choose_rows(model, of);
+    hr_gp_fit(&of->gp, FIT_ROUNDS);
+    hr_gp_aim(&of->gp, model->job);
     look_for_law(model, of);
     of->expected = NAN;
     for (size_t i = 0; i < model->design.count && isnan(of->expected); i++)
@@ -175,7 +222,7 @@ static bool find_telling_bounds(const struct parameter_model *model, struct reso
             continue;
         double bound = neighbour_log_outcome(run, of->resource) +
                        hr_parameter_difference(model, of, &model->design.rows[row]).mean;
-        found |= of->is_telling_bound[row] = bound > of->expected + RELEVANT_LOG;
+        found |= of->is_telling_bound[row] = bound > of->expected + NOTABLE_LOG;
     }
     return found;
 }

@@ -24,6 +24,8 @@ struct parameter_model {
     const struct design_row *job;
     struct resource_model of[HR_RESOURCE_COUNT];
     size_t resource_count;
+    struct hash_table *relevances;
+    uint64_t key; /* in those, with the resource */
     struct ranked_row ranked[STORE_MAX_CANDIDATES];
 };
 

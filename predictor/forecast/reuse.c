@@ -11,7 +11,7 @@ struct measured_runs {
 /* Brief reuse of a file that someone else had cached can pass unseen, so it takes several runs with no cache
  * of their own to show that there is none. */
 static void add_measured(struct measured_runs *runs, double runtime_sec, double seen_bytes) {
-    runs->evidence += seen_bytes >= LEAST_REUSE_BYTES ? LEAST_RUNS : 1;
+    runs->evidence += seen_bytes >= HELPER_BYTES ? LEAST_RUNS : 1;
     runs->longest_sec = greater(runtime_sec, runs->longest_sec);
 }
 
@@ -24,7 +24,7 @@ static double spoken_for_sec(const struct neighbours *neighbours, const struct h
         if (is_completed_of_kind(at) && at->run->reuse.is_measured)
             add_measured(&runs, at->run->runtime_sec,
                          greater(at->run->reuse.bytes, at->run->reuse.cache_bytes));
-    return runs.evidence >= LEAST_RUNS ? TRIAL_RATIO * runs.longest_sec : 0;
+    return runs.evidence >= LEAST_RUNS ? OTHER_JOB_RATIO * runs.longest_sec : 0;
 }
 
 /* A larger input may be the file that is reused. A smaller one may be looked up in the same file. */
@@ -48,7 +48,7 @@ static double measured_bytes(const struct neighbours *neighbours, bool only_own,
 }
 
 struct reuse_forecast hr_reuse_forecast(const struct neighbours *neighbours, const struct hr_run *ended) {
-    struct reuse_forecast forecast = {measured_bytes(neighbours, false, ENOUGH_SHARE)};
+    struct reuse_forecast forecast = {measured_bytes(neighbours, false, 1 - NEGLIGIBLE_SHARE)};
     double settled_sec = spoken_for_sec(neighbours, ended);
     if (forecast.bytes > 0)
         forecast.own_bytes = measured_bytes(neighbours, true, 0.5);
@@ -71,7 +71,7 @@ struct reuse_forecast hr_reuse_forecast(const struct neighbours *neighbours, con
  * request to keep, it counts up to the size of the job's inputs. */
 double hr_reuse_room_bytes(const struct reuse_forecast *reuse, const struct hr_job *job,
                            double request_bytes) {
-    double margin = ADVICE_RULES[HR_UNIT_BYTES].margin, owner_bytes = hr_job_owner_request(job).memory_bytes;
+    double margin = 1 + MARGIN, owner_bytes = hr_job_owner_request(job).memory_bytes;
     double most_bytes = owner_bytes > 0 ? owner_bytes - request_bytes : margin * job->input_bytes;
     return greater(margin * reuse->bytes, lesser(margin * reuse->possible_bytes, most_bytes));
 }

@@ -3,9 +3,17 @@
 
 #include "forecast/neighbours.h"
 
-/* Fills in each neighbour's shift, doubt and weight, and what `neighbours` says of them all. */
-void hr_scaling_apply(struct neighbours *neighbours, struct neighbour *found, size_t count,
-                      const struct traits *job, const struct hash_table *speeds);
+/* Gives each run the part of its shift that needs no fit, and a weight by how near it is to the job. */
+void hr_scaling_prepare(struct neighbours *neighbours, struct neighbour *found, size_t count,
+                        const struct traits *job, const struct hash_table *speeds);
+
+/* Fits the runs, of which there are at most MAX_NEIGHBOURS. That completes their shifts and doubts, and gives
+ * the noise. */
+void hr_scaling_fit(struct neighbours *neighbours, struct neighbour *found, size_t count,
+                    const struct traits *job);
+
+/* The power of the input's size that a resource is believed to follow, before any run shows otherwise. */
+double hr_input_slope(enum hr_resource resource);
 
 /* How many times faster work runs on `cpus` than on one, by Amdahl's law. */
 double hr_speedup(double parallel_share, double cpus);

@@ -5,11 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These add up to STORE_MAX_CANDIDATES, with the last counted thrice. */
+/* These add up to at most STORE_MAX_CANDIDATES, with BUCKET_SIZE counted thrice. */
 static const size_t bucket_lengths[BUCKET_KIND_COUNT] = {
-    [BUCKET_KIND] = 64,        [BUCKET_NAME] = 256, [BUCKET_USER] = 128,   [BUCKET_ARGUMENTS] = 32,
-    [BUCKET_REQUEST] = 32,     [BUCKET_INPUT] = 16, [BUCKET_PROGRAM] = 16, [BUCKET_VALUES] = 8,
-    [BUCKET_CATEGORIES] = 384, [BUCKET_SIZE] = 8,
+    [BUCKET_NAME] = 256,        [BUCKET_USER] = 96,
+    [BUCKET_KIND] = 64,         [BUCKET_LASTING] = 8,
+    [BUCKET_ARGUMENTS] = 32,    [BUCKET_REQUEST] = 48,
+    [BUCKET_INPUT] = 16,        [BUCKET_PROGRAM] = 16,
+    [BUCKET_VALUES] = 8,        [BUCKET_CATEGORIES] = 320,
+    [BUCKET_SIZE] = 8,          [BUCKET_SITE] = 24,
+    [BUCKET_RUNNING_KIND] = 64, [BUCKET_RUNNING_REQUEST] = 16,
 };
 
 static uint64_t key_of_log(double logarithm) {
@@ -32,23 +36,34 @@ static uint64_t bucket_key(const struct traits *traits, enum bucket_kind kind) {
     case BUCKET_SIZE:
         return isnan(traits->log_input) ? 0 : hr_key_join_number(named, floor(traits->log_input / log(4)));
     case BUCKET_REQUEST:
-        own = hr_key_join(own, key_of_log(traits->log_cpus));
-        return isnan(traits->log_request[HR_TIME])
-                   ? 0
-                   : hr_key_join(own, key_of_log(traits->log_request[HR_TIME]));
+    case BUCKET_RUNNING_REQUEST:
+        own = hr_key_join(hr_key_join(own, key_of_log(traits->log_cpus)),
+                          key_of_log(traits->log_request[HR_MEMORY]));
+        return hr_key_join(own, key_of_log(traits->log_request[HR_TIME]));
     case BUCKET_INPUT:
         return isnan(traits->log_input) ? 0 : hr_key_join(own, key_of_log(traits->log_input));
     case BUCKET_KIND:
+    case BUCKET_LASTING:
+    case BUCKET_RUNNING_KIND:
         return hr_key_join(own, traits->name.kind);
     case BUCKET_PROGRAM:
         return hr_key_join(kind + 1, traits->name.kind);
+    case BUCKET_SITE:
+        return hr_key_join(kind + 1, 0);
     default:
         return own;
     }
 }
 
-struct bucket *hr_store_bucket(const struct hr_predictor *predictor, const struct traits *traits,
-                               enum bucket_kind kind) {
+static bool belongs_in(const struct stored_run *run, enum bucket_kind kind) {
+    if (kind == BUCKET_LASTING)
+        return run->status == HR_COMPLETED && run->runtime_sec >= LASTING_SEC;
+    return (run->status == HR_RUNNING) == (kind > BUCKET_SITE);
+}
+
+/* NULL where there is none. */
+static struct bucket *bucket_of(const struct hr_predictor *predictor, const struct traits *traits,
+                                enum bucket_kind kind) {
     uint64_t key = bucket_key(traits, kind);
     return key ? hr_table_find(&predictor->buckets, key) : NULL;
 }
@@ -80,7 +95,7 @@ static int bucket_put(struct bucket *bucket, struct stored_run *run, size_t leng
 }
 
 static int bucket_add(struct hr_predictor *predictor, struct stored_run *run, enum bucket_kind kind) {
-    uint64_t key = bucket_key(&run->traits, kind);
+    uint64_t key = belongs_in(run, kind) ? bucket_key(&run->traits, kind) : 0;
     if (!key)
         return 0;
     struct bucket *bucket = hr_table_find_or_add(&predictor->buckets, key, sizeof *bucket);
@@ -89,7 +104,7 @@ static int bucket_add(struct hr_predictor *predictor, struct stored_run *run, en
 
 static void bucket_remove(struct hr_predictor *predictor, const struct stored_run *run,
                           enum bucket_kind kind) {
-    struct bucket *bucket = hr_store_bucket(predictor, &run->traits, kind);
+    struct bucket *bucket = belongs_in(run, kind) ? bucket_of(predictor, &run->traits, kind) : NULL;
     if (!bucket)
         return;
     size_t after = bucket->count;
@@ -159,6 +174,7 @@ void hr_predictor_destroy(struct hr_predictor *predictor) {
     while (predictor->newest)
         forget(predictor, predictor->newest);
     hr_table_free_values(&predictor->speeds);
+    hr_table_free_values(&predictor->relevances);
     free(predictor->by_id.slots);
     free(predictor->buckets.slots);
     free(predictor);
@@ -174,7 +190,7 @@ int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run)
     if (replaced)
         forget(predictor, replaced);
     make_room(predictor);
-    const struct bucket *alike = hr_store_bucket(predictor, &stored->traits, BUCKET_NAME);
+    const struct bucket *alike = bucket_of(predictor, &stored->traits, BUCKET_NAME);
     if (alike && is_new)
         hr_node_speeds_learn(&predictor->speeds, stored, alike->runs, alike->count);
     predictor->generation++;
@@ -189,15 +205,15 @@ int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run)
 
 static size_t add_bucket(const struct hr_predictor *predictor, const struct traits *traits,
                          enum bucket_kind kind, struct candidate *candidates, size_t count) {
-    const struct bucket *bucket = hr_store_bucket(predictor, traits, kind);
+    const struct bucket *bucket = bucket_of(predictor, traits, kind);
     /* What only the narrower buckets still hold has dropped off the user's, so it is at least that old. */
-    size_t rank = kind > BUCKET_USER ? bucket_lengths[BUCKET_USER] : 0;
+    size_t rank = kind > BUCKET_USER && kind < BUCKET_SITE ? bucket_lengths[BUCKET_USER] : 0;
     for (size_t left = bucket ? bucket->count : 0; left > 0; left--) {
         struct stored_run *run = bucket->runs[left - 1];
         if (run->visit != predictor->visits)
             candidates[count++] = (struct candidate){run, rank};
         run->visit = predictor->visits;
-        rank += run->status != HR_RUNNING;
+        rank++;
     }
     return count;
 }

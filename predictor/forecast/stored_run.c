@@ -53,26 +53,6 @@ struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameter
     return traits;
 }
 
-static void count_misses(struct stored_run *stored, const struct hr_run *run, enum hr_resource resource) {
-    double truth = exp(stored->log_outcome[resource]), missed = 0, judged = 0;
-    stored->first_miss[resource] = stored->later_miss[resource] = NAN;
-    if (stored->status != HR_COMPLETED || isnan(truth))
-        return;
-    for (size_t i = 0; i < run->outlook_count; i++) {
-        const double p90[HR_RESOURCE_COUNT] = {
-            [HR_MEMORY] = run->outlooks[i].peak_p90_bytes, [HR_TIME] = run->outlooks[i].runtime_p90_sec};
-        if (!(p90[resource] > 0))
-            continue;
-        bool miss = truth > p90[resource] * 1.0001;
-        if (i == 0) {
-            stored->first_miss[resource] = miss;
-        } else {
-            missed += miss;
-            stored->later_miss[resource] = missed / ++judged;
-        }
-    }
-}
-
 /* A run that was watched with no measure of reuse may have reused all its cache, or an input that it read
  * from another's. */
 static struct stored_reuse reuse_of(const struct hr_run *run) {
@@ -81,7 +61,7 @@ static struct stored_reuse reuse_of(const struct hr_run *run) {
         run->cache_peak_bytes && run->curve_count ? run->curve[run->curve_count - 1].read_bytes : 0;
     if (bytes == 0 && !run->reuse_is_measured) {
         bytes = greater(run->cache_peak_bytes, lesser(run->job.input_bytes, read_bytes));
-        bytes = bytes < LEAST_REUSE_BYTES ? 0 : bytes;
+        bytes = bytes < HELPER_BYTES ? 0 : bytes;
     }
     return (struct stored_reuse){(float)bytes, (float)run->cache_peak_bytes, run->reuse_is_measured,
                                  run->is_stalled};
@@ -103,9 +83,9 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
     stored->runtime_sec = greater(isfinite(run->runtime_sec) ? run->runtime_sec : 0, BRIEFEST_SEC);
     stored->seen_sec = (isfinite(run->job.start_sec) ? run->job.start_sec : 0) + stored->runtime_sec;
     stored->log_outcome[HR_TIME] = log(stored->runtime_sec);
-    stored->outlived_limit =
-        run->status == HR_COMPLETED && !stored->traits.name.is_watched && run->job.requested_sec > 0 &&
-        stored->runtime_sec > LEAST_RAISE * run->job.requested_sec + REQUEST_RULES[HR_TIME].least;
+    stored->outlived_limit = run->status == HR_COMPLETED && !stored->traits.name.is_watched &&
+                             run->job.requested_sec > 0 &&
+                             stored->runtime_sec > LEAST_RAISE * run->job.requested_sec + OVERHEAD_SEC;
     double peak_bytes = greater(run->peak_bytes, last.high_bytes);
     /* Accounting often misses the peak of a job that it killed for passing its request. */
     bool was_lowered = run->job.requested_bytes < hr_job_owner_request(&run->job).memory_bytes;
@@ -120,10 +100,11 @@ static void describe_outcome(struct stored_run *stored, const struct hr_run *run
     else if (stored->curve.has_cpu && last.t_sec > 0)
         stored->cores = last.cpu_sec / last.t_sec;
     double threads = stored->traits.parameters.threads;
-    if ((stored->passed_threads = threads > 0 && stored->cores > THREADS_SLACK * threads))
+    if ((stored->passed_threads = threads > 0 && stored->cores > LEAST_RAISE * threads + WAITING_CORES))
         stored->traits.log_cpus = stored->traits.log_allocated_cpus;
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        count_misses(stored, run, resource);
+        stored->misses[resource] =
+            hr_misses_of(run, resource, exp(stored->log_outcome[resource]), stored->status != HR_COMPLETED);
 }
 
 static bool is_sound(const struct hr_counter *counter) {

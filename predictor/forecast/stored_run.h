@@ -1,10 +1,12 @@
 /* A run as the predictor keeps it: its identity as hashes, its quantities as logarithms, and its curve. */
 #pragma once
 
+#include "forecast/calibration.h"
 #include "forecast/job_parameters.h"
 #include "forecast/name_keys.h"
 #include "model/curve.h"
 #include <headroom/attributes.h>
+#include <math.h>
 
 /* What is known before a start. A key is 0, and a logarithm NAN, when not known. */
 struct traits {
@@ -20,12 +22,22 @@ struct traits {
     struct job_parameters parameters;
 };
 
-/* Where a user's work stood when a job was submitted. */
-struct submit_context {
-    bool known;
-    float log_since_submit, log_since_end; /* of the job before */
-    float log_last_runtime, log_busy;      /* of the last to end, and the number still running */
-};
+/* How much larger one known quantity is than another, in logarithms; 0 if either is not known. */
+static inline double log_gap(double a, double b) {
+    return fabs(a - b) > 1e-6 ? a - b : 0;
+}
+
+/* Whether two attributes are both known and differ. */
+static inline bool keys_differ(uint64_t a, uint64_t b) {
+    return a && b && a != b;
+}
+
+/* Whether two jobs asked for the same CPUs, memory and time, as far as that is known. */
+static inline bool traits_ask_alike(const struct traits *a, const struct traits *b) {
+    return log_gap(a->log_cpus, b->log_cpus) == 0 &&
+           log_gap(a->log_request[HR_MEMORY], b->log_request[HR_MEMORY]) == 0 &&
+           log_gap(a->log_request[HR_TIME], b->log_request[HR_TIME]) == 0;
+}
 
 /* As in struct hr_run. */
 struct stored_reuse {
@@ -38,13 +50,11 @@ struct stored_run {
     enum hr_status status;
     double log_outcome[HR_RESOURCE_COUNT]; /* the run time or peak; NAN when not known, and for CPUs */
     double runtime_sec;
-    double seen_sec; /* since the epoch: its end, or its last checkpoint */
-    struct submit_context context;
+    double seen_sec;     /* since the epoch: its end, or its last checkpoint */
     double cores;        /* the mean; NAN when not known */
     bool passed_threads; /* it used more cores than the option that looks like threads allows */
     bool outlived_limit; /* by accounting, so its site does not enforce time limits */
-    /* The share of its own p90s that the run passed, before its start and later; NAN when it has none. */
-    float first_miss[HR_RESOURCE_COUNT], later_miss[HR_RESOURCE_COUNT];
+    struct misses misses[HR_RESOURCE_COUNT];
     struct stored_reuse reuse;
     struct curve curve;
     struct hr_counter counter;

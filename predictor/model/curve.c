@@ -90,19 +90,17 @@ double hr_curve_time_of_read(const struct curve *curve, double bytes) {
 }
 
 static struct trend trend_over(const struct curve *curve, const struct curve_point *now, double span_sec) {
-    double later = now->high_bytes, least = INFINITY, latest = 0;
-    for (int part = 1; part <= TREND_PARTS; part++) {
-        double earlier = hr_curve_at(curve, now->t_sec - span_sec * part / TREND_PARTS).high_bytes;
-        latest = part == 1 ? later - earlier : latest;
+    double later = now->high_bytes, least = INFINITY;
+    for (int part = 1; part <= CURVE_PARTS; part++) {
+        double earlier = hr_curve_at(curve, now->t_sec - span_sec * part / CURVE_PARTS).high_bytes;
         least = lesser(least, later - earlier);
         later = earlier;
     }
-    double growth = now->high_bytes - later, mean = growth / TREND_PARTS;
-    if (least < STEADY_SHARE * mean || growth < greater(LEAST_GROWTH_SHARE * later, MEBIBYTE))
+    double growth = now->high_bytes - later, mean = growth / CURVE_PARTS;
+    if (least < STEADY_SHARE * mean || growth < greater(LEAST_WIDTH * later, MEBIBYTE))
         return (struct trend){0};
-    double steadiness = pow(least / mean, EVENNESS_POWER) * pow(lesser(latest / mean, 1), SLOWING_POWER);
     /* A few samples fall on a line by chance more easily than many. */
-    steadiness *= curve->count / (curve->count + CHANCE_SAMPLES);
+    double steadiness = square(least / mean) * curve->count / (curve->count + TREND_SAMPLES);
     return (struct trend){growth / span_sec, span_sec * steadiness};
 }
 
@@ -111,7 +109,7 @@ struct trend hr_trend_of(const struct curve *curve) {
         return (struct trend){0};
     const struct curve_point *now = &curve->points[curve->count - 1];
     /* With too few samples to a part, a single jump would be read as a line. */
-    double shortest_sec = greater(SHORTEST_SPAN_SEC, now->t_sec - now[-TREND_SAMPLES].t_sec);
+    double shortest_sec = greater(START_UP_SEC + SETTLING_SEC, now->t_sec - now[-TREND_SAMPLES].t_sec);
     struct trend trend = {0};
     double span_sec = 0.8 * now->t_sec;
     while (span_sec >= shortest_sec && trend.span_sec == 0) {
@@ -125,5 +123,5 @@ double hr_curve_late_growth(const struct curve *curve) {
     if (curve->count <= 1)
         return 1;
     const struct curve_point *last = &curve->points[curve->count - 1];
-    return 1 - hr_curve_at(curve, LATE_SHARE * last->t_sec).high_bytes / greater(last->high_bytes, 1);
+    return 1 - hr_curve_at(curve, last->t_sec / 2).high_bytes / greater(last->high_bytes, 1);
 }

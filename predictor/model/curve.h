@@ -36,10 +36,10 @@ double hr_curve_time_of_read(const struct curve *curve, double bytes);
 /* Steady growth, as in a leak. All zero if there is none. */
 struct trend {
     double per_sec;
-    double span_sec; /* for how long, discounted if the growth was uneven or is slowing */
+    double span_sec; /* for how long, discounted if the growth was uneven */
 };
 
 struct trend hr_trend_of(const struct curve *curve);
 
-/* The share of its highest need that a run added late. One sample shows nothing but growth. */
+/* The share of its highest need that a run added in its second half. One sample shows nothing but growth. */
 double hr_curve_late_growth(const struct curve *curve);

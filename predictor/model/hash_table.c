@@ -82,4 +82,5 @@ void hr_table_free_values(struct hash_table *table) {
     for (size_t i = 0; i < table->size; i++)
         free(table->slots[i].value);
     free(table->slots);
+    *table = (struct hash_table){0};
 }

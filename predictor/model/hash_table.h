@@ -28,5 +28,5 @@ void hr_table_remove(struct hash_table *table, uint64_t key);
 /* Adds a zeroed value of `size` bytes if the key has none. NULL if memory runs out. */
 void *hr_table_find_or_add(struct hash_table *table, uint64_t key, size_t size);
 
-/* Frees the table and every value in it. */
+/* Frees every value, and leaves the table empty. */
 void hr_table_free_values(struct hash_table *table);

@@ -52,8 +52,8 @@ static double sample_cost(const void *item, const void *last) {
     double left = at->t_sec - before->t_sec, right = after->t_sec - at->t_sec;
     if (left <= 0 || right <= 0)
         return 0;
-    double area = lost_area(before->need_bytes + THINNING_NOISE_BYTES, at->need_bytes + THINNING_NOISE_BYTES,
-                            after->need_bytes + THINNING_NOISE_BYTES, left, right);
+    double area = lost_area(before->need_bytes + NOISE_BYTES, at->need_bytes + NOISE_BYTES,
+                            after->need_bytes + NOISE_BYTES, left, right);
     if (!isnan(at->cpu_cores + after->cpu_cores))
         area += 0.1 * fabs(contrast(at->cpu_cores + 0.2, after->cpu_cores + 0.2)) * lesser(left, right);
     return area * weight_of_time(after->t_sec, end->t_sec);
@@ -91,7 +91,7 @@ bool hr_recording_add(struct recording *recording, const struct hr_sample *sampl
     size_t count = recording->count;
     bool full = count == HR_MAX_SAMPLES;
     if (full)
-        count = thin(&sample_thinner, recording->samples, count, count - MERGED_AT_ONCE, SPARED_SAMPLES);
+        count = thin(&sample_thinner, recording->samples, count, count - THINNED_AT_ONCE, THINNED_AT_ONCE);
     recording->count = add_sample(recording->samples, count, sample);
     return full;
 }
@@ -103,7 +103,7 @@ size_t hr_curve_thin(const struct hr_sample *curve, size_t count, struct hr_samp
         return 0;
     for (size_t i = 0; i < count; i++) {
         if (kept == HR_MAX_THINNED)
-            kept = thin(&sample_thinner, samples, kept, kept - MERGED_AT_ONCE, 1);
+            kept = thin(&sample_thinner, samples, kept, kept - THINNED_AT_ONCE, 1);
         kept = add_sample(samples, kept, &curve[i]);
     }
     kept = thin(&sample_thinner, samples, kept, most, 1);
@@ -136,7 +136,7 @@ size_t hr_points_thin(struct hr_point *points, size_t count, size_t most) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         if (kept == HR_MAX_THINNED)
-            kept = thin(&point_thinner, points, kept, kept - MERGED_AT_ONCE, 1);
+            kept = thin(&point_thinner, points, kept, kept - THINNED_AT_ONCE, 1);
         points[kept++] = points[i];
     }
     return thin(&point_thinner, points, kept, most, 1);
@@ -167,7 +167,7 @@ int hr_series_add(struct series_set *set, enum hr_resource resource, uint32_t de
     struct hr_point *points = (struct hr_point *)series->points;
     if (series->count == HR_MAX_POINTS)
         series->count =
-            thin(&point_thinner, points, HR_MAX_POINTS, HR_MAX_POINTS - SPARED_POINTS, SPARED_POINTS);
+            thin(&point_thinner, points, HR_MAX_POINTS, HR_MAX_POINTS - THINNED_AT_ONCE, THINNED_AT_ONCE);
     points[series->count++] = point;
     return 0;
 }

@@ -26,7 +26,7 @@ static int add_member(struct budget_timeline *timeline, const struct hr_member *
     if (member->idle_sec >= STALL_LONG_SEC)
         demand = hr_demand_flat((struct hr_amount){0}, demand.length_sec);
     else if (member->idle_sec >= STALL_SHORT_SEC / 2)
-        demand.cpus = fmin(demand.cpus, WAITING_JOB_CPUS);
+        demand.cpus = fmin(demand.cpus, WAITING_CORES);
     return hr_timeline_add(timeline, &demand, start_sec, member->need_bytes + member->step_bytes);
 }
 

@@ -26,11 +26,11 @@ void hr_demand_raise(struct hr_demand *demand, double least_bytes) {
  * machine it measures less than it would take. */
 static double expected_cpus(const struct hr_forecast *forecast, const struct hr_limits *limits,
                             double age_sec) {
-    bool is_known = forecast->cpu_cores.p90 > 0 && (forecast->similar_runs > 0 || age_sec >= MEASURABLE_SEC);
+    bool is_known = forecast->cpu_cores.p90 > 0 && (forecast->similar_runs > 0 || age_sec >= SETTLING_SEC);
     double cores = forecast->cpu_cores.p50;
     if (!is_known || (forecast->similar_runs == 0 && limits->request_cpus > 0))
         return limits->request_cpus > 0 ? limits->request_cpus : 1;
-    cores = cores < WAITING_CORES ? WAITING_JOB_CPUS : fmax(1, floor(4 * cores + 0.5) / 4);
+    cores = cores < WAITING_CORES ? WAITING_CORES : fmax(1, floor(4 * cores + 0.5) / 4);
     return limits->request_cpus > 0 ? fmin(cores, limits->request_cpus) : cores;
 }
 
@@ -85,7 +85,7 @@ struct hr_demand hr_demand_forecast(struct hr_tracker *tracker, const struct hr_
         tracker->state.t_sec > 0 ? (double)tracker->grants.grant.memory_bytes : (double)limits->request_bytes;
     struct hr_amount most = {has_peak            ? forecast->peak_bytes.p90
                              : granted_bytes > 0 ? granted_bytes
-                                                 : UNKNOWN_JOB_BYTES,
+                                                 : PROGRAM_BYTES,
                              expected_cpus(forecast, limits, tracker->state.t_sec)};
     struct hr_demand demand = hr_demand_flat(most, left_sec > 0 ? left_sec : INFINITY);
     if (has_time && has_peak && left_sec > 0)

@@ -8,7 +8,7 @@ struct task_kind *hr_kinds_find(struct task_kinds *kinds, const struct hr_task *
     const struct hr_limits *limits = &task->limits;
     uint64_t group =
         hr_key_join(hr_key_of(task->job.name, SIZE_MAX) | 1, hr_key_of(task->job.arguments, SIZE_MAX) | 1);
-    double traits[] = {floor(INPUT_STEPS_PER_DOUBLING * log2(1 + (double)task->job.input_bytes)),
+    double traits[] = {floor(log1p((double)task->job.input_bytes) / ALIKE_LOG),
                        (double)limits->request_bytes,
                        (double)limits->ceiling_bytes,
                        limits->request_sec,
@@ -66,7 +66,7 @@ struct hr_demand hr_kind_demand(const struct task_kind *kind) {
     struct hr_demand demand = kind->estimate.demand;
     const struct task_group *group = kind->group;
     if (group->completed == 0)
-        hr_demand_raise(&demand, GROUP_MARGIN * group->high_bytes);
+        hr_demand_raise(&demand, (1 + MARGIN) * group->high_bytes);
     if (kind->estimate.similar_runs == 0 && group->cpus > 0 && kind->example.limits.request_cpus == 0)
         demand.cpus = group->cpus;
     return demand;
@@ -75,7 +75,7 @@ struct hr_demand hr_kind_demand(const struct task_kind *kind) {
 bool hr_task_enlarge(struct hr_task *task, double peak_bytes, double budget_bytes) {
     double ceiling_bytes = task->limits.ceiling_bytes ? (double)task->limits.ceiling_bytes : INFINITY;
     double most_bytes = fmin(budget_bytes, ceiling_bytes);
-    if (task->least_bytes >= most_bytes || peak_bytes >= AT_CEILING_SHARE * most_bytes)
+    if (task->least_bytes >= most_bytes || peak_bytes >= (1 - LEAST_GAIN) * most_bytes)
         return false;
     double tried_bytes = fmax(fmax(peak_bytes, task->least_bytes), most_bytes / 64);
     task->least_bytes = fmin(fmax(2 * tried_bytes, (double)task->limits.request_bytes), most_bytes);

@@ -91,7 +91,7 @@ void hr_queue_report(struct hr_queue *queue, size_t tag, const struct hr_member 
     worker->member = *member;
     worker->member.joined_at = worker->started_at;
     group->high_bytes = fmax(group->high_bytes, member->need_bytes);
-    if (member->steady_sec >= SETTLED_STEADY_SEC)
+    if (member->steady_sec >= SETTLING_SEC)
         settle(queue, worker);
     if (worker->is_settled) {
         group->cpus = fmax(group->cpus, member->demand.cpus);
@@ -134,18 +134,18 @@ static double mean_task_sec(const struct hr_queue *queue) {
 
 static void ramp_up(struct hr_queue *queue) {
     for (size_t i = 0; i < queue->running; i++)
-        if (queue->now - queue->workers[i].started_at >= SETTLED_AGE_SEC)
+        if (queue->now - queue->workers[i].started_at >= STALL_LONG_SEC)
             settle(queue, &queue->workers[i]);
     if (queue->settings.jobs || queue->wait.cause != HR_WAIT_RAMP ||
-        queue->now - queue->ramped_at < EPOCH_SEC)
+        queue->now - queue->ramped_at < POOL_STEP_SEC)
         return;
     struct hr_ramp ramp = {queue->allowed,
                            MOST_WORKERS,
                            1,
                            queue->backlog.waiting + queue->running,
                            mean_task_sec(queue),
-                           START_UP_SEC + EPOCH_SEC,
-                           queue->has_started || queue->now - queue->began_at > FIRST_START_SEC};
+                           POOL_STEP_SEC,
+                           queue->has_started || queue->now - queue->began_at > START_UP_SEC};
     queue->allowed = hr_ramp_workers(&ramp);
     queue->ramped_at = queue->now;
 }
@@ -167,7 +167,7 @@ static bool is_too_late(const struct hr_queue *queue, const struct task_kind *ki
 
 static struct hr_wait offer(struct hr_queue *queue, struct hr_round *round, struct waiting_list *list,
                             const struct hr_demand *demand) {
-    double least_bytes = fmax(list->kind->example.least_bytes, LEAST_ROOM_BYTES);
+    double least_bytes = fmax(list->kind->example.least_bytes, PROGRAM_BYTES);
     enum hr_wait_cause cause = is_too_late(queue, list->kind)     ? HR_WAIT_DEADLINE
                                : queue->running >= queue->allowed ? HR_WAIT_RAMP
                                : is_learning(queue, list->kind)   ? HR_WAIT_LEARNING

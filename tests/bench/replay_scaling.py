@@ -2,6 +2,8 @@
 """Times `headroom replay` on made-up traces of growing length, to show that its cost per job stays level.
 
     replay_scaling.py [JOBS]...     (default: 100000 300000 1000000)
+
+A last row is of 10,000 jobs whose commands have numeric arguments.
 """
 import json
 import os
@@ -29,9 +31,19 @@ def jobs(count):
         yield job
 
 
-def replay(count):
+def sweep(count):
+    """Five programs, each with two options that matter."""
+    draw = random.Random(1)
+    for number in range(count):
+        name, size, steps = f"fit{'abcde'[number % 5]}", draw.randint(100, 5000), draw.randint(1, 50)
+        yield {"id": str(number), "user": "ann", "name": name, "command": f"{name} --size {size} --steps {steps}",
+               "start": 60 * number, "runtime": round(5 + size * steps / 1000 * draw.uniform(1, 1.1)),
+               "status": "completed", "peak_memory": 20 * MIB + 8 * size * size}
+
+
+def replay(made_up):
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as trace:
-        trace.writelines(json.dumps(job) + "\n" for job in jobs(count))
+        trace.writelines(json.dumps(job) + "\n" for job in made_up)
         trace.flush()
         process = subprocess.Popen([HEADROOM, "replay", "--forecasts", trace.name], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
@@ -42,8 +54,8 @@ def replay(count):
 
 def main():
     print(f"{'jobs':>10}{'CPU s':>10}{'us a job':>10}{'peak MiB':>10}")
-    for count in map(int, sys.argv[1:] or [100000, 300000, 1000000]):
-        seconds, mebibytes = replay(count)
+    for make, count in [*((jobs, int(word)) for word in sys.argv[1:] or [100000, 300000, 1000000]), (sweep, 10000)]:
+        seconds, mebibytes = replay(make(count))
         print(f"{count:10}{seconds:10.1f}{1e6 * seconds / count:10.0f}{mebibytes:10.0f}", flush=True)
 
 

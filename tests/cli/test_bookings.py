@@ -30,6 +30,20 @@ def test_an_array_is_booked_by_the_tasks_that_ended_before_each_start(headroom):
     assert bookings(headroom, trace(20, peak=lambda i: GIB if i < 10 else 5 * GIB))[:11] == booked[:11]
 
 
+@pytest.mark.parametrize("peak, runtime", [(20 * MIB, 8), (60 * MIB, 60), (3 * GIB, 900)])
+def test_a_first_array_is_booked_once_three_tasks_have_ended_and_others_still_run(headroom, peak, runtime):
+    text = trace(12, peak=lambda i: peak + i * 10**5, start=lambda i: i // 3 * (runtime + 1) + i % 3, runtime=runtime,
+                 requested_memory=max(800 * MIB, 8 * peak), requested_walltime=max(1800, 20 * runtime))
+    for booked in bookings(headroom, text)[5:]:
+        assert peak + 20 * MIB < booked["memory"] <= 1.2 * peak + 40 * MIB
+        assert runtime < booked["walltime"] <= 1.3 * runtime + 120
+
+
+def test_a_request_ten_times_the_last_is_not_booked_by_earlier_runs(headroom):
+    larger = trace(1, id="12", start=lambda i: 20000, requested_memory=80 * GIB)
+    assert bookings(headroom, trace(12) + larger)[-1]["memory"] >= 16 * GIB
+
+
 def test_a_booking_is_never_above_the_owner_s_request(headroom):
     assert bookings(headroom, trace(9, requested_memory=GIB))[-1]["memory"] is None
 

@@ -120,7 +120,7 @@ def test_a_larger_input_may_be_the_file_that_is_reused(headroom):
 def test_a_stalled_run_is_only_a_lower_bound(headroom):
     stalled = measured(150) | {"stalled": True, "requested_memory": 64 * MIB, "owner_memory": 800 * MIB}
     assert tries_after(headroom, [measured(0)] * 60 + [stalled])["memory"][0] > 170 * MIB
-    assert tries_after(headroom, [stalled] * 6) == {"memory": [], "walltime": []}
+    assert [tries_after(headroom, [stalled] * 6)[key] for key in ("memory", "walltime")] == [[], []]
     assert tries_after(headroom, [stalled | {"status": "timeout", "runtime": 1800}] * 6)["walltime"] == []
 
 

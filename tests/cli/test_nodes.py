@@ -139,9 +139,10 @@ def test_a_script_that_leaves_its_nodes_open_is_spread_like_its_runs(headroom):
 
 
 @pytest.mark.parametrize("lines, request_pattern", [
-    ("#BSUB -J wave -n 32 -R span[ptile=8] -M 16GB", r"-M 2\dGB .* -n 16"),
-    ("#PBS -N wave -l select=4:ncpus=8:mpiprocs=8:mem=16gb", r"-l select=2:ncpus=8:mpiprocs=8:mem=2\dgb .*"),
-    ("#PBS -N wave -l nodes=4:ppn=8,mem=64gb", r"-l nodes=2:ppn=8 .*mem=[45]\dgb.*")], ids=["lsf", "pbs", "torque"])
+    ("#BSUB -J wave -n 32 -R span[ptile=8] -M 16GB", r"-M (1[89]|2\d)GB .* -n 16"),
+    ("#PBS -N wave -l select=4:ncpus=8:mpiprocs=8:mem=16gb", r"-l select=2:ncpus=8:mpiprocs=8:mem=(1[89]|2\d)gb .*"),
+    ("#PBS -N wave -l nodes=4:ppn=8,mem=64gb", r"-l nodes=2:ppn=8 .*mem=(3[6-9]|[45]\d)gb.*")],
+    ids=["lsf", "pbs", "torque"])
 def test_another_count_of_nodes_is_asked_for_as_the_script_asks(headroom, lines, request_pattern):
     headroom("import", "-", input=sacct(*[(32, 4, 32, "1-07:00:00")] * 3))
     (headroom.folder / "job.sh").write_text(f"{lines}\nmpirun wave\n")

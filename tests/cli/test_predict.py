@@ -37,6 +37,13 @@ def test_it_abstains_without_similar_runs(headroom, learn):
     assert [answer[key] for key in ("peak_p50", "peak_p90", "runtime_p50", "runtime_p90", "request")] == [None] * 5
 
 
+def test_a_first_job_gets_a_rough_range_from_other_jobs(headroom, learn):
+    assert "Other jobs" not in headroom("predict", "--", "sort", "x").stdout
+    learn({}, {}, {})
+    said = headroom("predict", "--", "sort", "x").stdout
+    assert re.search(r"Other jobs suggest .*GiB and .*h, which", said) and "Request" not in said
+
+
 def test_real_runs_on_three_inputs_predict_a_larger_one(headroom, tmp_path):
     for size in 10, 20, 40, 80:
         with open(tmp_path / f"in{size}", "w") as file:

@@ -100,8 +100,8 @@ def test_a_default_name_says_nothing(headroom, name, own, others):
 
 
 def test_a_lower_time_limit_under_a_new_tag_is_no_ground_for_alarm(headroom):
-    earlier = named("fit1", "fit2", "fit3", runtime=90, requested_walltime=3600)
-    later = [plain(name, name=name, start=START + 1000, runtime=5, requested_walltime=10) for name in ("fit1", "fit9")]
+    earlier = named("fit1", "fit1", "fit1", "fit2", "fit3", runtime=90, requested_walltime=120)
+    later = [plain(name, name=name, start=START + 1000, runtime=5, requested_walltime=60) for name in ("fit1", "fit9")]
     (headroom.folder / "trace").write_text("".join(json.dumps(job) + "\n" for job in earlier + later))
     rows = {row["id"]: row for row in map(json.loads, headroom("replay", "--forecasts", "trace").stdout.splitlines())}
     assert (rows["fit1"]["time_warning_at"], rows["fit9"]["time_warning_at"]) == (0, None)

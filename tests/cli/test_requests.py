@@ -74,8 +74,8 @@ def test_a_rare_large_run_is_covered_if_it_is_long_and_retried_otherwise(request
         jobs = [run | large if i % 32 == 3 else run for i, run in enumerate(alike(64, requested_memory=16 * GIB))]
         return requests(jobs)[-1]["memory"]
     assert tries(10 * HOUR)[0] > 3 * GIB
-    first, second = tries(HOUR)
-    assert first < 1.5 * GIB and 3 * GIB < second < 10 * GIB
+    [only] = tries(60)
+    assert only < 1.5 * GIB
 
 
 def test_the_first_of_a_batch_to_end_do_not_set_its_time(requests):

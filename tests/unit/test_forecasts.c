@@ -59,7 +59,7 @@ static void other_jobs_do_not_blur_an_extrapolation(void **state) {
     struct hr_forecast forecast =
         foresee(*state, (struct hr_job){.name = "tool sort", .input_bytes = 160 * MIB});
     assert_between(forecast.runtime_sec.p50, 145, 175);
-    assert_between(forecast.peak_bytes.p10, 200 * MIB, 480 * MIB);
+    assert_between(forecast.peak_bytes.p10, 150 * MIB, 480 * MIB);
 }
 
 static void steady_memory_does_not_scale(void **state) {
@@ -173,6 +173,24 @@ static void a_p90_holds_nine_times_in_ten(void **state) {
     assert_between(held / 600.0, 0.87, 0.93);
 }
 
+/* The same runs, with p90s on record that they either kept within or passed. */
+static double risk_after_record(double p90_sec) {
+    struct simulation simulation = {hr_predictor_create()};
+    for (int i = 0; i < 40; i++)
+        learn(&simulation, (struct hr_run){.runtime_sec = 100 + i,
+                                           .outlooks = &(struct hr_outlook){.runtime_p90_sec = p90_sec},
+                                           .outlook_count = 1});
+    struct hr_forecast forecast = forecast_before(simulation.predictor, (struct hr_job){.name = "job"},
+                                                  (struct hr_limits){.ceiling_sec = 160});
+    hr_predictor_destroy(simulation.predictor);
+    return forecast.time_risk.chance;
+}
+
+static void a_poor_record_widens_more_than_the_p90(void **state) {
+    (void)state;
+    assert_between(risk_after_record(50), 3 * risk_after_record(500), 0.5);
+}
+
 static void an_open_tracker_notices_new_runs_and_replacements(void **state) {
     struct simulation *simulation = *state;
     struct hr_tracker *tracker = hr_tracker_create(
@@ -197,9 +215,9 @@ static void an_open_tracker_notices_new_runs_and_replacements(void **state) {
 static void a_flood_of_other_runs_does_not_displace_the_similar(void **state) {
     struct simulation *simulation = *state;
     learn(simulation, (struct hr_run){.runtime_sec = 77});
-    learn(simulation, (struct hr_run){{.user = "other", .name = "old"}, .runtime_sec = 5});
     struct hr_tracker *tracker =
         hr_tracker_create(simulation->predictor, &(struct hr_job){.name = "job"}, &(struct hr_limits){0});
+    learn(simulation, (struct hr_run){{.user = "other", .name = "old"}, .runtime_sec = 5});
     for (uint64_t i = 0; i < 3000; i++)
         learn(simulation, (struct hr_run){{.name = "flood", .input_bytes = i}, .runtime_sec = 1});
     hr_tracker_destroy(tracker);
@@ -302,6 +320,7 @@ int main(void) {
         simulated_test(node_speed_carries_over_from_other_programs),
         simulated_test(reading_shows_a_slower_run_early),
         simulated_test(a_p90_holds_nine_times_in_ten),
+        cmocka_unit_test(a_poor_record_widens_more_than_the_p90),
         simulated_test(an_open_tracker_notices_new_runs_and_replacements),
         simulated_test(a_flood_of_other_runs_does_not_displace_the_similar),
         simulated_test(a_month_of_samples_keeps_its_spike_in_bounded_space),

@@ -1,7 +1,7 @@
-/* What holds of the requests to try, whatever the history and the terms. */
+/* What holds of tries, bookings and quantiles, whatever the history and the terms. */
 #include "dice.h"
 #include "unit.h"
-#include <headroom/requests.h>
+#include <headroom/booking.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -29,7 +29,8 @@ static struct hr_predictor *random_history(uint64_t *seed, const struct hr_job *
 }
 
 static void check(const struct hr_tries *tries, const struct hr_terms *terms) {
-    assert_int_equal(tries->count > 0, tries->reason >= HR_TRIES_LOWERED);
+    assert_int_equal(tries->count > 0,
+                     tries->reason >= HR_TRIES_LOWERED && tries->reason != HR_TRIES_NEW_REQUEST);
     assert_between(tries->risk, 0, 1);
     assert_true(isfinite(tries->expected));
     assert_true(tries->reason != HR_TRIES_LOWERED || (terms->can_retry && tries->runs >= 3));
@@ -42,10 +43,24 @@ static void check(const struct hr_tries *tries, const struct hr_terms *terms) {
     }
 }
 
+static void check_booking(double amount, const struct hr_terms *terms) {
+    assert_true(amount == 0 ||
+                (amount >= terms->step && amount < terms->owner && fmod(amount, terms->step) == 0));
+}
+
+static void check_quantiles(struct hr_tracker *tracker, enum hr_resource resource) {
+    struct hr_forecast forecast;
+    hr_tracker_forecast(tracker, &forecast);
+    struct hr_range range = hr_forecast_range(&forecast, resource);
+    assert_between(hr_tracker_quantile(tracker, resource, 0.9), range.p90, range.p90);
+    assert_between(hr_tracker_quantile(tracker, resource, 0.7), 0.999 * range.p50, 1.001 * range.p90);
+    assert_true(hr_tracker_quantile(tracker, resource, 1) == 0);
+}
+
 static void tries_rise_and_keep_to_their_terms(void **state) {
     (void)state;
     uint64_t seed = 1;
-    size_t seen[HR_TRIES_SIZED + 1] = {0};
+    size_t seen[HR_TRIES_NEW_REQUEST + 1] = {0};
     for (int round = 0; round < 1500; round++) {
         const double usual[] = {[HR_MEMORY] = 1e9 * spread(&seed, 9), [HR_TIME] = 300 * spread(&seed, 7)};
         struct hr_job job = {.user = "ann", "solve", .start_sec = 1e9};
@@ -53,7 +68,7 @@ static void tries_rise_and_keep_to_their_terms(void **state) {
         job.requested_bytes = round % 8 ? (uint64_t)(2 * usual[HR_MEMORY] * spread(&seed, 3)) : 0;
         job.requested_sec = round % 9 ? 2 * usual[HR_TIME] * spread(&seed, 3) : 0;
         struct hr_tracker *tracker = hr_tracker_create(predictor, &job, &(struct hr_limits){0});
-        struct hr_request owner = hr_job_owner_request(&job), advice = hr_tracker_recommend(tracker, NULL);
+        struct hr_request owner = hr_job_owner_request(&job);
         for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
             struct hr_terms terms = {hr_request_get(&owner, resource),
                                      round % 3 ? 0 : usual[resource] * spread(&seed, 1),
@@ -61,16 +76,15 @@ static void tries_rise_and_keep_to_their_terms(void **state) {
             struct hr_tries tries = hr_tracker_tries(tracker, resource, &terms);
             check(&tries, &terms);
             seen[tries.reason]++;
-            terms = (struct hr_terms){terms.owner, .can_retry = true};
-            assert_true(hr_request_get(&advice, resource) + 1 >=
-                        hr_tracker_tries(tracker, resource, &terms).amounts[0]);
+            check_booking(hr_tracker_booking(tracker, resource, &terms), &terms);
+            check_quantiles(tracker, resource);
         }
         assert_int_equal(hr_tracker_tries(tracker, HR_CPU, &(struct hr_terms){64, .can_retry = true}).count,
                          0);
         hr_tracker_destroy(tracker);
         hr_predictor_destroy(predictor);
     }
-    for (enum hr_tries_reason reason = 0; reason <= HR_TRIES_SIZED; reason++)
+    for (enum hr_tries_reason reason = 0; reason <= HR_TRIES_NEW_REQUEST; reason++)
         assert_between(seen[reason], 10, 3000);
 }
 

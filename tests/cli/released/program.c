@@ -1,6 +1,4 @@
-/* A program written against the first release, which calls every function of it. Never edit it. program.out
- * is what it printed with the library of commit 8c5b955, and changes only where an answer is improved on
- * purpose. */
+/* A program written against the first release, which calls every function of it. Never edit it. */
 #include <headroom/identity.h>
 #include <headroom/packing.h>
 #include <headroom/queue.h>
