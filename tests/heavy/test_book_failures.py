@@ -132,21 +132,27 @@ def test_a_signal_from_the_environment_comes_no_earlier_than_it_would_have():
     job.start().assert_finishes()
 
 
+def cached_bytes():
+    return int(re.search(r"(?m)^file (\d+)", ask("sh", "-c", "cat /sys/fs/cgroup/system.slice/*.scope/memory.stat"))[1])
+
+
 @pytest.mark.parametrize("neighbour_mib", [32, 400])
 def test_cache_is_lent_while_it_is_free_and_topped_up_when_it_is_not(neighbour_mib):
-    shutil.copy(program("lookup"), BIN)
+    ask("install", program("lookup"), BIN)
     table = Path(f"/mnt/disk/table-{neighbour_mib}")
     ask("dd", "if=/dev/zero", f"of={table}", "bs=1M", "count=150", "oflag=direct", "status=none")
     neighbour = filler(f"beside-{neighbour_mib}", neighbour_mib)
+    before_bytes = cached_bytes()
     job = Job(f"reader-{neighbour_mib}", f"until [ -e go ]; do lookup pread {table} 20000; done").start()
     if neighbour_mib > 32:
         soon(top_ups)
         neighbour.go()
-    soon(lambda: int(re.sub(r"\D", "", ask("fincore", "-nbo", "RES", table))) > 140 * MIB)
+    soon(lambda: cached_bytes() > before_bytes + 120 * MIB)
     assert neighbour_mib > 32 or top_ups() == []
     job.go()
     neighbour.go()
     job.assert_finishes()
+    table.unlink()
     assert_all_is_over()
 
 
