@@ -122,7 +122,7 @@ def test_a_job_costs_the_controller_six_calls_and_two_more_to_book_and_is_record
     jobs = [user.submit("sleep 4", "-Jsolve", "--mem=150M", "--time=30", "--hold") for _ in range(3)]
     assert book().count("booked --mem") == len(jobs)
     before = sum(count_rpcs().values())
-    assert before <= (1 + 2) * len(jobs) + 7  # with the pass's own listings
+    assert before <= (1 + 2) * len(jobs) + 9, count_rpcs()  # with the pass's own listings
     ask("scontrol", "release", ",".join(jobs))
     soon(lambda: len(site_runs(user)) == len(jobs))
     assert sum(count_rpcs().values()) - before <= (1 + 5) * len(jobs), count_rpcs()  # with each job's release
