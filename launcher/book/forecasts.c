@@ -18,6 +18,7 @@
 #include <pwd.h>
 
 #define PATIENCE_SEC 600.0
+#define OUTLIER_FACTOR 2
 
 /* With fewer runs of their own than this, a user also learns from what the site shares. */
 #define ENOUGH_OWN_RUNS 8
@@ -59,6 +60,7 @@ static int compare_jobs(const void *left, const void *right) {
         strcmp(a->partitions, b->partitions),
         ORDER(a->cpus, b->cpus),
         ORDER(a->nodes, b->nodes),
+        ORDER(a->booking.booked[HR_MEMORY], b->booking.booked[HR_MEMORY]),
         ORDER(a->owner[HR_TIME], b->owner[HR_TIME]),
         ORDER(a->owner[HR_MEMORY] * pending_job_shares(a), b->owner[HR_MEMORY] * pending_job_shares(b))};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
@@ -120,6 +122,19 @@ static void load_history(struct kind_history *history, struct site *site, const 
     repeat_filter_flush(&filter);
 }
 
+/* A few siblings that needed far more can take a booking up to the owner's request. A job that is booked
+ * already keeps its booking for as long as most would fit in it, since topping up the few costs less. */
+static double spare_outliers(struct hr_tracker *tracker, const struct pending_job *pending, double bytes) {
+    double old_bytes = pending->booking.booked[HR_MEMORY] * pending_job_shares(pending);
+    struct hr_forecast forecast;
+    if (old_bytes == 0 || (bytes > 0 && bytes < OUTLIER_FACTOR * old_bytes))
+        return bytes;
+    hr_tracker_forecast(tracker, &forecast);
+    bool most_fit =
+        forecast.completed_runs > 0 && forecast.peak_bytes.p50 + forecast.cache_room_bytes < old_bytes;
+    return most_fit ? old_bytes : bytes;
+}
+
 static struct job_forecast forecast(const struct kind_history *history, const struct pending_job *pending) {
     struct job_forecast found = history->seen;
     struct described_job described;
@@ -131,6 +146,8 @@ static struct job_forecast forecast(const struct kind_history *history, const st
         struct hr_terms terms = assessment_terms(&described.job, i, false);
         found.amounts[i] = terms.owner > 0 ? hr_tracker_booking(tracker, i, &terms) : 0;
     }
+    if (tracker)
+        found.amounts[HR_MEMORY] = spare_outliers(tracker, pending, found.amounts[HR_MEMORY]);
     hr_tracker_destroy(tracker);
     return found;
 }

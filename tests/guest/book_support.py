@@ -35,10 +35,10 @@ def book():
     return ask("headroom", "book", "--once")
 
 
-def learn(user, name, peak=20, runtime=8, asked=300, **keys):
-    runs = ({"id": f"{user.name}-{name}-{i}", "name": name, "user": user.name, "status": "completed", "cpus": 1,
-             "start": time.time() - 1000 * (i + 1), "runtime": runtime + i / 10, "peak_memory": peak * MIB + i * 10000,
-             "requested_memory": asked * MIB, "requested_walltime": 1800} | keys for i in range(12))
+def learn(user, name, peak=20, runtime=8, asked=300, count=12, age=1000, **keys):
+    runs = ({"id": f"{user.name}-{name}-{age}-{i}", "name": name, "user": user.name, "status": "completed", "cpus": 1,
+             "start": time.time() - age * (i + 9), "runtime": runtime + i / 10, "peak_memory": peak * MIB + i * 10000,
+             "requested_memory": asked * MIB, "requested_walltime": 1800} | keys for i in range(count))
     subprocess.run(["headroom", "import", "--site", SITE, "-"], input="".join(json.dumps(run) + "\n" for run in runs),
                    text=True, check=True, capture_output=True)
 

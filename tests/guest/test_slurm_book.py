@@ -66,6 +66,17 @@ def test_a_pass_follows_the_policy_and_says_what_it_leaves_alone():
                                                            "by-cpu": ["150M", "30:00", ""]}
 
 
+def test_a_booking_follows_most_of_a_job_s_siblings_and_not_a_few():
+    job = Job("sibling", "true", "--array=1-9:2%2")
+    assert "booked --mem" in book()
+    first = job["MinMemoryNode"]
+    learn(job.user, "sibling", peak=290, count=2, age=10)
+    book()
+    assert job["MinMemoryNode"] == first != "300M"
+    learn(job.user, "sibling", peak=290, count=30, age=1)
+    assert "in place of --time=30\n" in book() and job["MinMemoryNode"] == "300M"
+
+
 def test_a_top_up_is_in_slurm_s_books_and_survives_a_new_step():
     line = f"{LIMITS}; hog 280 600 & {UNTIL_GO}; srun --overlap sh -c '{LIMITS}' && kill $!"
     grower = Job("grower", line).start()
