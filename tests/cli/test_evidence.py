@@ -80,11 +80,9 @@ def test_submit_says_that_a_far_larger_request_is_a_new_job(submit, headroom):  
 def test_the_request_tells_apart_jobs_of_one_name(requests):  # noqa: F811
     dice = random.Random(1)
     large = {"cpus": 16, "requested_memory": 40 * GIB}
-    jobs = [job(i, dice.uniform(17.5, 22) * GIB, name="job", **large) if i % 12 == 0 else job(i, GIB / 4, name="job")
-            for i in range(241)]
-    got = requests(jobs)
-    assert all(22 * GIB < row["memory"][0] < 32 * GIB for row in got[120::12])
-    assert got[-2]["memory"][0] < GIB / 2
+    jobs = [job(i, dice.uniform(17.5, 22) * GIB, **large) if i % 400 < 10 else job(i, GIB / 4) for i in range(801)]
+    *_, small, last = requests([run | {"name": "job", "requested_walltime": None} for run in jobs])
+    assert 22 * GIB < last["memory"][0] < 32 * GIB and small["memory"][0] < GIB / 2
 
 
 def test_a_new_shape_of_job_under_a_generic_name_is_not_warned_of(headroom):
