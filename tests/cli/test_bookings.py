@@ -78,7 +78,7 @@ def test_a_cluster_is_described_in_full(headroom, shape):
 def test_the_page_leads_with_the_gain_and_then_with_what_booking_did(headroom):
     headroom("import", "-", input=trace(800))
     page = headroom("report", "--html", "--cluster", "2,8,32G", "-").stdout
-    assert re.search(r"</h1>\s*<h2>Booking</h2>\s*<p><b>With a full queue, .* times as much work.*time held", page, re.S)
+    assert re.search(r"(?s)</h1>\s*<h2>Booking</h2>\s*<p><b>With a full queue, .* times as much work.*time held", page)
     booked = {"id": "booked", "requested_memory": 2 * GIB, "owner_memory": 8 * GIB, "runtime": 3600, "status": "oom",
               "peak_memory": 3 * GIB, "held_seconds": 1800, "mode": "scheduler", "events": [
                   {"t": 0, "kind": "book", "resource": "memory", "from": 8 * GIB, "to": 2 * GIB},
