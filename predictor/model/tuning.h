@@ -1,6 +1,6 @@
 /* Every tuned constant of the predictor, with its reason. docs/forecasts.md says how the values were chosen,
  * and tests/bench/score.py shows what a change does. How much a differing attribute weighs is in the table of
- * attributes, and tuning_progress.h has the constants of printed progress.
+ * attributes.
  *
  * "In logarithms" means natural ones: 0.1 is about 10%. */
 #pragma once
