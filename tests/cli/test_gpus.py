@@ -62,7 +62,8 @@ def test_a_job_like_those_that_needed_a_larger_device_is_warned_at_once(headroom
     job = gpu("use '0 %d 1024 90' $$; scans 2", devices="0").record
     series = [{"resource": "gpu_memory", "t": [1], "use": [30 * GIB]}]
     headroom("forget", "--all")
-    headroom.learn(job | {"id": str(i), "runtime": 60, "series": series} for i in range(8))
+    headroom.learn({key: job[key] for key in ("name", "user", "start", "status")} |
+                   {"id": str(i), "runtime": 60, "series": series} for i in range(8))
     log = gpu("use '0 %d 1024 90' $$; said 'GPU memory'", devices="0").log
     assert float(log.split("similar runs reach ")[1].split(" GiB")[0]) == pytest.approx(30, rel=0.3)
 

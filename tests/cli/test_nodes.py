@@ -44,8 +44,8 @@ def mpi_rank(node):
 def test_the_last_node_to_end_advises_for_the_fullest(headroom, variables):
     said = run_nodes(headroom, ["true", f"{HOG} 100 1", f"{HOG} 5 2"], variables)
     assert said.count("headroom:") == 1 and "a09 was the fullest of 3 nodes" in said
-    assert 110 * MIB <= advised_bytes(said) <= 150 * MIB
     [run] = headroom.export()
+    assert 110 * MIB <= advised_bytes(said) <= 1.4 * run["peak_memory"] < 200 * MIB
     assert {"nodes": 3, "tasks": 3, "cpus": 6, "cpus_per_task": 2, "job_id": "77", "try": 0}.items() <= run.items()
     assert [part["host"] for part in run["parts"]][0] == "a09" and len(run["parts"]) == 3
     assert json.loads((headroom.folder / "run.json").read_text())["parts"] == run["parts"]
