@@ -33,8 +33,14 @@ static bool had_same_work(const struct traits *brief, const struct traits *lasti
            log_gap(lasting->log_request[HR_TIME], brief->log_request[HR_TIME]) <= 0;
 }
 
+/* A run that reused files did the job's work, and may have been brief only because they were in the cache. */
+static bool has_reused_files(const struct stored_run *run) {
+    return run->reuse.is_stalled || (run->reuse.is_measured && run->reuse.bytes >= HELPER_BYTES);
+}
+
 static bool is_false_start(const struct stored_run *run, const struct witnesses *witnesses) {
-    if (run->status == HR_RUNNING || run->status == HR_OOM || run->status == HR_TIMEOUT)
+    if (run->status == HR_RUNNING || run->status == HR_OOM || run->status == HR_TIMEOUT ||
+        has_reused_files(run))
         return false;
     size_t against = 0;
     for (size_t i = 0; i < witnesses->count && against < LEAST_RUNS; i++) {

@@ -112,6 +112,11 @@ def test_cache_keeps_the_owners_request_and_never_raises_it(headroom, kinds):
     assert tries_after(headroom, kinds)["memory"] == []
 
 
+def test_a_run_that_was_brief_thanks_to_its_cache_is_no_false_start(headroom):
+    kinds = [{"runtime": 200}] * 6 + [measured(150) | {"runtime": 1}]
+    assert tries_after(headroom, kinds)["memory"][0] > 170 * MIB
+
+
 def test_a_larger_input_may_be_the_file_that_is_reused(headroom):
     kinds = [measured(100) | {"input_bytes": 100 * MIB}] * 6
     assert tries_after(headroom, kinds, input_bytes=200 * MIB)["memory"][0] > 220 * MIB

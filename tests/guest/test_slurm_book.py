@@ -138,6 +138,6 @@ def test_a_job_costs_the_controller_six_calls_and_two_more_to_book_and_is_record
     soon(lambda: len(site_runs(user)) == len(jobs))
     assert sum(count_rpcs().values()) - before <= (1 + 5) * len(jobs), count_rpcs()  # with each job's release
     user("srun", "-Jquick", "--mem=50M", "true")
-    runs = soon(lambda: len(site_runs(user)) > 4 and site_runs(user))
+    runs = soon(lambda: len(site_runs(user)) > len(jobs) and site_runs(user))
     assert sorted(run["name"] for run in runs) == ["quick"] + ["solve"] * 3 and all(run["submit"] for run in runs)
     assert Slurm().node_state() == "idle" and not Path(SITE, "users/root").exists()
