@@ -37,7 +37,7 @@ executable('headroom-helper', 'launcher/privileged/helper.c', include_directorie
   override_options: ['b_sanitize=none', 'b_coverage=false'], install: true, install_dir: helper_dir,
   install_mode: get_option('setuid') ? ['rwsr-xr-x', 0, 0] : 'rwxr-xr-x')
 
-# What a prolog leaves running as root. docs/security.md lists these files, and a test keeps that list true.
+# What a prolog leaves running as root. docs/internals/security.md lists these files, and a test keeps that list true.
 hook_sources = files('launcher/privileged/hook_protocol.c', 'launcher/privileged/hook_requests.c',
   'launcher/privileged/hook_search.c', 'launcher/privileged/site_handover.c', 'launcher/privileged/ledger.c',
   'launcher/privileged/node.c', 'launcher/privileged/node_bookings.c', 'launcher/privileged/node_memory.c',

@@ -68,7 +68,7 @@ if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 
 %files
 %license LICENSE
-%doc README.md docs/*.md
+%doc README.md docs/*.md docs/internals
 %{_bindir}/headroom
 %dir %{_libexecdir}/headroom
 %{_libexecdir}/headroom/headroom-hook

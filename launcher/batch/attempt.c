@@ -1,6 +1,6 @@
 #include "batch/attempt.h"
 
-#include "exec/channel.h"
+#include "job/channel.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -3,7 +3,7 @@
  *     bwa mem ref.fa a.fq > a.sam  # headroom: --cpus 8 --memory 6G */
 #include "batch/tasks.h"
 
-#include "monitor/job_options.h"
+#include "job/job_options.h"
 #include <errno.h>
 #include <headroom/shell.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "batch/task_supervisor.h"
 
 #include "history/pack.h"
-#include "monitor/supervisor.h"
+#include "job/supervisor.h"
 #include "os/cleanup.h"
 #include <fcntl.h>
 #include <malloc.h>

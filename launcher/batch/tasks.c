@@ -1,8 +1,8 @@
 #include "batch/tasks.h"
 
+#include "job/probe/inputs.h"
 #include "os/array.h"
 #include "os/cleanup.h"
-#include "probe/inputs.h"
 #include "text/hash.h"
 #include "text/lines.h"
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A file of shell lines, each a task. */
 #pragma once
 
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include <headroom/queue.h>
 #include <stdio.h>
 

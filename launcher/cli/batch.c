@@ -3,7 +3,7 @@
 #include "batch/runner.h"
 #include "cli/batch_options.h"
 #include "cli/commands.h"
-#include "exec/signals.h"
+#include "job/signals.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "text/units.h"

@@ -3,7 +3,7 @@
 
 #include "batch/batch.h"
 #include "cli/options.h"
-#include "monitor/job_options.h"
+#include "job/job_options.h"
 #include "pool/budget.h"
 
 struct cluster_options {

@@ -3,9 +3,9 @@
 #include "cli/doctor.h"
 
 #include "cli/commands.h"
-#include "exec/placement.h"
-#include "exec/signals.h"
 #include "history/history.h"
+#include "job/placement.h"
+#include "job/signals.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/machine.h"

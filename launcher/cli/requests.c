@@ -2,7 +2,7 @@
 #include "cli/selection.h"
 #include "estimate/nextflow_config.h"
 #include "estimate/sizing.h"
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include "os/clock.h"
 #include "text/json.h"
 

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "monitor/job_options.h"
-#include "monitor/supervisor.h"
+#include "job/job_options.h"
+#include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "text/argv.h"
 

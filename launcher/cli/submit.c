@@ -2,9 +2,9 @@
 
 #include "cli/commands.h"
 #include "estimate/resize.h"
-#include "exec/launch.h"
-#include "monitor/describe_outputs.h"
-#include "monitor/describe_script.h"
+#include "job/describe_outputs.h"
+#include "job/describe_script.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "submit/submit_command.h"

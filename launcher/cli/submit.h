@@ -1,7 +1,7 @@
 /* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
 #pragma once
 
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include "policy/policy.h"
 #include "scheduler/submission.h"
 #include <limits.h>

@@ -1,9 +1,9 @@
 #include "privileged/sweep.h"
 #include "cli/commands.h"
-#include "exec/helper_client.h"
+#include "job/helper_client.h"
+#include "job/probe/child_cgroup.h"
 #include "os/cleanup.h"
 #include "policy/helper_table.h"
-#include "probe/child_cgroup.h"
 
 #include <errno.h>
 

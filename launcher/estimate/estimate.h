@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estimate/lookup.h"
-#include "monitor/assessment.h"
+#include "job/assessment.h"
 #include <headroom/requests.h>
 
 #define ESTIMATE_MAX_RUNS 12

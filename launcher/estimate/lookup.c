@@ -1,9 +1,9 @@
 #include "estimate/lookup.h"
 #include "estimate/resize.h"
 #include "history/unvaried.h"
-#include "monitor/describe_outputs.h"
-#include "monitor/describe_script.h"
-#include "monitor/job_options.h"
+#include "job/describe_outputs.h"
+#include "job/describe_script.h"
+#include "job/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "estimate/script.h"
 #include "history/history.h"
 #include "history/workload.h"
-#include "monitor/describe.h"
+#include "job/describe.h"
 
 #define LOOKUP_MAX_STEPS 32
 

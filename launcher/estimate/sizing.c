@@ -1,6 +1,6 @@
 #include "estimate/sizing.h"
 #include "history/masking.h"
-#include "monitor/assessment.h"
+#include "job/assessment.h"
 #include "text/units.h"
 #include <errno.h>
 #include <string.h>

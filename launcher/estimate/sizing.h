@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/history.h"
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include <headroom/requests.h>
 
 /* Memory is for one node. Figures that are 0 are not known. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "history/unvaried.h"
-#include "probe/settings.h"
+#include "job/probe/settings.h"
 #include <headroom/identity.h>
 
 /* The parameter whose value is the digest of a script's arguments. */

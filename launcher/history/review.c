@@ -1,7 +1,7 @@
 #include "history/review.h"
 
 #include "history/masking.h"
-#include "probe/script_file.h"
+#include "job/probe/script_file.h"
 #include "text/hash.h"
 #include "text/units.h"
 #include <math.h>

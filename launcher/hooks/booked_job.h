@@ -1,7 +1,7 @@
 /* What a job's monitors learn from its node's ledger: its owner's figures, its top-ups and its waits. */
 #pragma once
 
-#include "monitor/monitor.h"
+#include "job/monitor.h"
 #include "privileged/ledger.h"
 
 struct booked_job {

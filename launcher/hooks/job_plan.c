@@ -1,9 +1,9 @@
 #include "hooks/job_plan.h"
 
-#include "monitor/describe.h"
-#include "monitor/target.h"
+#include "job/describe.h"
+#include "job/probe/node_type.h"
+#include "job/target.h"
 #include "os/cleanup.h"
-#include "probe/node_type.h"
 #include "text/task_name.h"
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "hooks/rescue.h"
 
-#include "monitor/deadline.h"
+#include "job/deadline.h"
 #include "os/clock.h"
 #include <headroom/requests.h>
 #include <math.h>

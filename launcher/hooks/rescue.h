@@ -1,7 +1,7 @@
 /* When to ask for a higher limit, and what follows from the reply. Root sets the bounds. */
 #pragma once
 
-#include "monitor/sampler.h"
+#include "job/sampler.h"
 #include "privileged/hook_protocol.h"
 
 /* Set `policy`, and leave the rest 0. */

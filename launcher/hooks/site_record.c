@@ -4,7 +4,7 @@
 #include "history/site.h"
 #include "history/site_batch.h"
 #include "history/site_nodes.h"
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

@@ -2,7 +2,7 @@
 
 #include "history/history.h"
 #include "hooks/rescue.h"
-#include "monitor/target.h"
+#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"

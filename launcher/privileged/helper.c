@@ -1,5 +1,5 @@
 /* headroom's one setuid program. A user who runs it gains a cgroup for their own new process, under the
- * site's ceilings, and nothing else. docs/security.md walks through it.
+ * site's ceilings, and nothing else. docs/internals/security.md walks through it.
  *
  * It reads one fixed-size request that holds no string, path or pid, and trusts only its real ids,
  * /proc/self, and a table that root wrote. It waits for nothing while it has privilege, and any error refuses

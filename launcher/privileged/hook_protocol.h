@@ -1,4 +1,4 @@
-/* What passes between the processes behind the hooks. docs/security.md has the picture.
+/* What passes between the processes behind the hooks. docs/internals/security.md has the picture.
  *
  *     epilog -> headroom-hook:         END
  *     site monitor -> headroom-hook:   SETTINGS, ASK, RAISE, SHARE, UNBOOK; back: REPLY, END

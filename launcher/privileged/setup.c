@@ -1,12 +1,12 @@
 #include "privileged/setup.h"
 
+#include "job/probe/child_cgroup.h"
+#include "job/probe/systemd_scope.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/spawn.h"
 #include "policy/policy.h"
-#include "probe/child_cgroup.h"
-#include "probe/systemd_scope.h"
 #include <errno.h>
 #include <libcgroup.h>
 #include <pwd.h>

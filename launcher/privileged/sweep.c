@@ -1,13 +1,13 @@
 #include "privileged/sweep.h"
 
+#include "job/probe/child_cgroup.h"
+#include "job/probe/probe.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "policy/helper_protocol.h"
 #include "policy/policy.h"
-#include "probe/child_cgroup.h"
-#include "probe/probe.h"
 #include "text/syslog.h"
 #include "text/units.h"
 #include <math.h>

@@ -1,5 +1,5 @@
 #include "replay/engine.h"
-#include "monitor/assessment.h"
+#include "job/assessment.h"
 #include "report/outcome.h"
 #include <errno.h>
 #include <headroom/booking.h>

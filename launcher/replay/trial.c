@@ -1,6 +1,6 @@
 #include "replay/trial.h"
-#include "monitor/assessment.h"
-#include "monitor/effective_limits.h"
+#include "job/assessment.h"
+#include "job/effective_limits.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "history/history.h"
 #include "history/home.h"
-#include "import/import.h"
-#include "monitor/describe.h"
+#include "history/import/import.h"
+#include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

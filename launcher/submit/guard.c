@@ -1,7 +1,7 @@
 #include "submit/guard.h"
 
-#include "exec/channel.h"
-#include "exec/signals.h"
+#include "job/channel.h"
+#include "job/signals.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

@@ -3,7 +3,7 @@
  * children tell those apart, since only one of them is in the guard's group. */
 #pragma once
 
-#include "exec/watchdog.h"
+#include "job/watchdog.h"
 
 struct relay {
     int signal_fd;

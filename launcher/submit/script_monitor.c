@@ -1,8 +1,8 @@
 #include "submit/script_monitor.h"
 
-#include "monitor/describe_script.h"
-#include "monitor/memory_error.h"
-#include "monitor/target.h"
+#include "job/describe_script.h"
+#include "job/memory_error.h"
+#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

@@ -2,8 +2,8 @@
  * files. */
 #pragma once
 
-#include "monitor/monitor.h"
-#include "monitor/retry.h"
+#include "job/monitor.h"
+#include "job/retry.h"
 
 /* What the guard sends, once. The monitor sends an empty struct retry_cause when it is ready, and may send
  * others before or after this. */

@@ -1,7 +1,7 @@
 /* bench_describe COMMAND [ARG]...
  *
  * What recognising a command costs, in CPU time: the first time, as a run pays it, and then on average. */
-#include "monitor/describe.h"
+#include "job/describe.h"
 #include <stdio.h>
 #include <time.h>
 

@@ -6,8 +6,8 @@ import re
 
 from harness import ROOT
 
-PAGE = (ROOT / "docs/architecture.md").read_text()
-LEVELS = {folder: int(level) for level, folder in re.findall(r"^\| (\d) \| `(\w+/\w+)` ", PAGE, re.MULTILINE)}
+PAGE = (ROOT / "docs/internals/architecture.md").read_text()
+LEVELS = {folder: int(level) for level, folder in re.findall(r"^\| (\d) \| `([\w/]+)` ", PAGE, re.MULTILINE)}
 SOURCES = [path for top in ("launcher", "predictor") for path in (ROOT / top).rglob("*.[ch]")]
 
 

@@ -1,4 +1,4 @@
-"""docs/security.md tells the truth about the code that runs as root."""
+"""docs/internals/security.md tells the truth about the code that runs as root."""
 import json
 import re
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from harness import BUILD, ROOT
 
 SOURCES = ROOT / "launcher"
-PAGE = (ROOT / "docs/security.md").read_text()
+PAGE = (ROOT / "docs/internals/security.md").read_text()
 ROWS = {
     name: (re.findall(r"`(\S+)`", files), int(lines.replace(",", "")))
     for name, files, lines in re.findall(r"(?m)^\| `([^`]+)` \|.*\| (`.*`) \| ([\d,]+) \|$", PAGE)

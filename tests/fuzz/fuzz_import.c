@@ -1,5 +1,5 @@
 /* Every importer. Seeds: tests/cli/formats */
-#include "import/import.h"
+#include "history/import/import.h"
 #include "records.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

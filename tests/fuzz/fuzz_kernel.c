@@ -1,8 +1,8 @@
 /* The readers of /proc and cgroup files, with the input standing for every file. Seeds: tests/fuzz/kernel */
 #include "records.h"
 
+#include "job/probe/probe.h"
 #include "os/folder.h"
-#include "probe/probe.h"
 #include <string.h>
 
 #define INPUT_FD 900

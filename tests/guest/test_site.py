@@ -1,4 +1,4 @@
-"""Ordinary users on a site install, on v1 and on v2. docs/security.md maps these tests to the helper's rules."""
+"""Ordinary users on a site install, on v1 and on v2. docs/internals/security.md maps these tests to the helper's rules."""
 import contextlib
 import ctypes
 import json

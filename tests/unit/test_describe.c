@@ -1,8 +1,8 @@
-#include "monitor/describe_script.h"
-#include "monitor/memory_error.h"
+#include "job/describe_script.h"
+#include "job/memory_error.h"
+#include "job/probe/node_type.h"
 #include "os/cleanup.h"
 #include "os/folder.h"
-#include "probe/node_type.h"
 #include "scratch.h"
 #include <errno.h>
 #include <fnmatch.h>

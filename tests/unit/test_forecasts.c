@@ -1,5 +1,5 @@
 /* What the predictor learns from runs, and says of the next. */
-#include "monitor/assessment.h"
+#include "job/assessment.h"
 #include "simulate.h"
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* DRM's fdinfo, from a made-up /proc, and the GPUs that the environment gives a job. */
-#include "probe/gpus.h"
+#include "job/probe/gpus.h"
 #include "scratch.h"
 #include "text/units.h"
 #include <math.h>

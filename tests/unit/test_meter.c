@@ -1,8 +1,8 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
 #include "scratch.h"
 
-#include "monitor/interval.h"
-#include "probe/probe.h"
+#include "job/interval.h"
+#include "job/probe/probe.h"
 #include "text/units.h"
 #include <fcntl.h>
 #include <string.h>

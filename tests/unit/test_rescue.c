@@ -2,7 +2,7 @@
 #include "scratch.h"
 
 #include "hooks/rescue.h"
-#include "monitor/retry.h"
+#include "job/retry.h"
 #include "os/file.h"
 #include "privileged/hook_requests.h"
 #include "text/units.h"

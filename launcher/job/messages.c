@@ -1,0 +1,157 @@
+#include "job/messages.h"
+
+#include "history/gpu_use.h"
+#include "job/advice.h"
+#include "job/probe/reuse.h"
+#include "text/units.h"
+#include <math.h>
+#include <string.h>
+
+static void add_cause(struct line *line, const struct hr_change *change,
+                      const struct change_context *context) {
+    double now_sec = context->now_sec;
+    struct phrase expected = amount_format(change->resource, change->expected);
+    if (change->cause == HR_CAUSE_THROTTLED)
+        TEXT_ADD(line->text, "throttled, with time left to gain");
+    else if (change->cause == HR_CAUSE_UNUSED)
+        TEXT_ADD(line->text, "only %s is expected", expected.text);
+    else if (change->resource == HR_TIME && context->forecast->progress_total > 0)
+        TEXT_ADD(line->text, "its output says %s, and it may take %s",
+                 progress_format(context->forecast).text, expected.text);
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && context->forecast->completed_runs == 0)
+        TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
+    else if (change->resource == HR_TIME)
+        TEXT_ADD(line->text,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs take %s"
+                                                      : "still running, and may take %s",
+                 expected.text);
+    else if (change->cause == HR_CAUSE_NEED)
+        TEXT_ADD(line->text, "need reached %s", expected.text);
+    else
+        TEXT_ADD(line->text,
+                 change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs reach %s" : "its growth leads to %s",
+                 expected.text);
+    if (change->resource == HR_MEMORY && change->action == HR_RAISE && change->cause != HR_CAUSE_NEED &&
+        change->at_sec > now_sec)
+        TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
+}
+
+static void add_warning(struct line *line, const struct hr_change *change,
+                        const struct change_context *context) {
+    bool is_gpu = change->resource == HR_GPU_MEMORY;
+    const char *source = is_gpu ? "the GPU" : context->effective->of[change->resource].least.source;
+    double left_sec = change->at_sec - context->now_sec;
+    TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
+             fmin(100 * change->chance, 99));
+    add_cause(line, change, context);
+    TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
+             source);
+    if (change->at_sec > 0)
+        TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
+                 duration_format(left_sec).text);
+    if (is_gpu) {
+        TEXT_ADD(line->text, ". Checkpoint now, and use a smaller batch or model, or a GPU with more memory");
+        return;
+    }
+    struct hr_request enough = {0};
+    hr_request_set(&enough, change->resource, change->to);
+    struct advice advice = advice_make(context->effective, &enough);
+    TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
+             advice.options);
+}
+
+static void add_idle_gpus(struct line *line, const struct hr_change *change) {
+    if (change->action == HR_WITHDRAW)
+        TEXT_ADD(line->text, "idle GPU warning withdrawn: the job now uses %s",
+                 change->from > 1 ? "all its GPUs" : "its GPU");
+    else if (change->from > 1)
+        TEXT_ADD(line->text,
+                 "%.0f of the job's %.0f GPUs ha%s been idle for %s: ask for fewer, or check that the "
+                 "program can use them",
+                 change->from - change->to, change->from, change->from - change->to > 1 ? "ve" : "s",
+                 duration_format(change->at_sec).text);
+    else
+        TEXT_ADD(line->text,
+                 "the job's GPU has been idle for %s: ask for none, or check that the program can use it",
+                 duration_format(change->at_sec).text);
+}
+
+const char *message_for_gpu_gap(const struct gpus *gpus) {
+    static const char *const troubles[] = {
+        [GPU_NO_LIBRARY] =
+            "the job uses an NVIDIA GPU, but libnvidia-ml.so.1 cannot be loaded or started: no GPU figures",
+        [GPU_HIDDEN] =
+            "the GPU driver does not show the job's processes, as happens in a container: no GPU figures",
+        [GPU_STALLED] = "the GPU driver has stopped answering: no further GPU figures",
+        [GPU_NO_ROOM] = "too little memory is left under the job's limit to watch its GPUs"};
+    if (gpus->trouble)
+        return troubles[gpus->trouble];
+    if (gpus->count > 0 && (gpus->lacks_busy || !gpus->has_memory))
+        return !gpus->lacks_busy  ? "the GPU driver does not show the job's GPU memory: no figure for it"
+               : gpus->has_memory ? "the GPU driver does not show the job's utilisation, as under MIG or "
+                                    "ROCm: no figure for it"
+                                  : troubles[GPU_HIDDEN];
+    return NULL;
+}
+
+struct line message_for_change(const struct hr_change *change, const struct change_context *context) {
+    const char *noun = hr_resource_describe(change->resource)->noun;
+    struct line line = {""};
+    struct phrase from = amount_format(change->resource, change->from);
+    if (change->resource == HR_GPU) {
+        add_idle_gpus(&line, change);
+    } else if (change->action == HR_WARN) {
+        add_warning(&line, change, context);
+    } else if (change->action == HR_WITHDRAW) {
+        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", noun,
+                 100 * change->chance, from.text);
+    } else {
+        const char *verb = change->action == HR_LOWER    ? "lowered"
+                           : change->resource == HR_TIME ? "extended"
+                                                         : "raised";
+        TEXT_ADD(line.text, "%s %s %s -> %s (", noun, verb, from.text,
+                 amount_format(change->resource, change->to).text);
+        add_cause(&line, change, context);
+        TEXT_ADD(line.text, ")");
+    }
+    return line;
+}
+
+/* A job that is well under its own limit lost its cache to an outer one, or to other jobs. */
+struct line message_for_stall(const struct effective_limits *effective, uint64_t held_bytes,
+                              uint64_t cache_bytes) {
+    const struct ceiling *limit = &effective->of[HR_MEMORY].least;
+    struct line line = {"slowed by too little memory: the job keeps rereading its files from disk"};
+    if (limit->value > 0 && (double)held_bytes > limit->value / 2)
+        TEXT_ADD(line.text, ", since the %s of %s leaves", size_format(limit->value).text, limit->source);
+    else
+        TEXT_ADD(line.text, ", since other work leaves it");
+    TEXT_ADD(line.text, " only %s for file cache", size_format((double)cache_bytes).text);
+    return line;
+}
+
+struct line message_for_usage(const struct record *record) {
+    const struct hr_run *run = &record->run;
+    struct line line = {""};
+    TEXT_ADD(line.text, "peak %s%s", record->peak_is_estimate ? "about " : "",
+             size_format((double)run->peak_bytes).text);
+    if (run->cache_peak_bytes >= NOTABLE_CACHE_BYTES) {
+        TEXT_ADD(line.text, " (+%s cache", size_format((double)run->cache_peak_bytes).text);
+        if (record->kernel_peak_bytes > run->peak_bytes * 1.25)
+            TEXT_ADD(line.text, ", which the kernel's peak of %s includes",
+                     size_format((double)record->kernel_peak_bytes).text);
+        TEXT_ADD(line.text, ")");
+    }
+    if (run->is_stalled)
+        TEXT_ADD(line.text, ", slowed by too little memory for its files");
+    else if (run->reuse_is_measured && run->reused_bytes > 0)
+        TEXT_ADD(line.text, ", reuses %s of files", size_format(run->reused_bytes).text);
+    if (run->runtime_sec > 0)
+        TEXT_ADD(line.text, ", %.1f cores", run->cpu_sec / run->runtime_sec);
+    if (*gpu_use_format(record).text)
+        TEXT_ADD(line.text, ", %s", gpu_use_format(record).text);
+    if (record->stopped_sec + record->held_sec >= 1)
+        TEXT_ADD(line.text, ", plus %s stopped or held",
+                 duration_format(record->stopped_sec + record->held_sec).text);
+    return line;
+}

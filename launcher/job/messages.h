@@ -1,0 +1,29 @@
+/* The text of the messages about a running job's decisions and its usage. */
+#pragma once
+
+#include "history/record.h"
+#include "job/effective_limits.h"
+#include "job/probe/gpus.h"
+
+struct line {
+    char text[800];
+};
+
+/* The job's state when a change was decided. */
+struct change_context {
+    const struct effective_limits *effective;
+    const struct hr_forecast *forecast;
+    double now_sec;
+};
+
+struct line message_for_change(const struct hr_change *change, const struct change_context *context);
+
+/* Which GPU figures are missing and why, or NULL. */
+const char *message_for_gpu_gap(const struct gpus *gpus);
+
+/* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
+struct line message_for_usage(const struct record *record);
+
+/* `held_bytes` is the need and the cache together. */
+struct line message_for_stall(const struct effective_limits *effective, uint64_t held_bytes,
+                              uint64_t cache_bytes);

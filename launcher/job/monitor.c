@@ -1,0 +1,293 @@
+#include "job/monitor.h"
+
+#include "history/trace.h"
+#include "job/probe/wakeups.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* The kernel's counters can lag an event. */
+#define RECHECK_SEC 0.02
+
+/* Cache that streams against a limit makes events that call for nothing. They are then ignored for a while.
+ */
+#define IGNORE_EVENTS_SEC 0.25
+
+void monitor_init(struct monitor *monitor) {
+    monitor->id = random_id();
+    monitor->presence.root_fd = monitor->journal.log_fd = -1;
+    monitor->journal.job = &monitor->plan.job;
+    monitor->journal.excluded = &monitor->probe.tree.excluded;
+    probe_init(&monitor->probe, getpid(), false);
+}
+
+static void take_place(struct monitor *monitor) {
+    const struct monitor_plan *plan = &monitor->plan;
+    monitor->record.part.index = plan->place.index;
+    monitor->record.part.count = plan->place.count;
+    monitor->sampler.is_one_of_several = plan->place.count > 0;
+    if (plan->host && *plan->host)
+        TEXT_SET(monitor->sampler.host, "%s", plan->host);
+    if (!plan->is_other_node)
+        return;
+    monitor->deadline.asks = false;
+    monitor->plan.allocation.deadline_epoch_sec = 0;
+    history_worker_skip_lookups(monitor->worker);
+}
+
+int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]) {
+    struct monitor_plan *plan = &monitor->plan;
+    struct effective_limits effective;
+    double age_sec = plan->job.start_sec > 0 ? clock_epoch_sec() - plan->job.start_sec : 0;
+    if (plan->place.count > 0)
+        TEXT_SET(monitor->id.text, "%012" PRIx64, plan->place.run);
+    plan->job.id = monitor->id.text;
+    plan->job.start_sec = clock_epoch_sec() - age_sec;
+    monitor->record.scheduler_job = *plan->allocation.job_id ? plan->allocation.job_id : NULL;
+    deadline_init(&monitor->deadline, &plan->allocation);
+    effective_limits_resolve(&effective, &plan->limits, plan->policy, &plan->allocation, enclosing);
+    if (sampler_init(&monitor->sampler, &plan->job, &effective, &monitor->probe, &monitor->journal) < 0 ||
+        !(monitor->worker = history_worker_create(&monitor->sampler, &plan->job, plan->description,
+                                                  policy_site_history(plan->policy))))
+        return -ENOMEM;
+    monitor->sampler.start_sec -= age_sec;
+    take_place(monitor);
+    if (!plan->uses_history)
+        history_worker_disable(monitor->worker);
+    return 0;
+}
+
+struct monitor *monitor_attach(const struct monitor_plan *plan) {
+    struct monitor *monitor = malloc(sizeof *monitor);
+    struct cgroup_place place = plan->subject.place;
+    uint64_t enclosing[BOUND_COUNT];
+    if (!monitor)
+        return NULL;
+    memset(monitor, 0, offsetof(struct monitor, journal.events)); /* the rest is large, and seldom used */
+    monitor_init(monitor);
+    monitor->plan = *plan;
+    monitor->journal.job_pid = plan->subject.root;
+    monitor->record.mode = plan->allocation.system ? "scheduler" : place.version ? "cgroup" : "process";
+    monitor->record.placement = "attached";
+    presence_init(&monitor->presence, &monitor->plan.subject, &monitor->probe);
+    if (!place.version)
+        hierarchy_find(plan->subject.root, &place);
+    hierarchy_read_bounds(&place, enclosing);
+    if (monitor_begin(monitor, enclosing) < 0) {
+        monitor_release(monitor, 0);
+        free(monitor);
+        return NULL;
+    }
+    struct effective_limits *effective = &monitor->sampler.effective;
+    effective->action = MIN(effective->action, ACTION_WARN);
+    effective->on_overrun = OVERRUN_WARN;
+    deadline_watch_memory(&monitor->deadline, &monitor->sampler, &place);
+    hierarchy_find(getpid(), &place);
+    sampler_find_shared_limits(&monitor->sampler, &place);
+    return monitor;
+}
+
+void monitor_release(struct monitor *monitor, int status) {
+    deadline_destroy(&monitor->deadline);
+    if (!history_worker_destroy(monitor->worker))
+        _exit(status);
+    sampler_destroy(&monitor->sampler);
+    probe_destroy(&monitor->probe);
+    packed_release(&monitor->merged);
+    cleanup_stream(&monitor->json);
+    fd_close(&monitor->journal.log_fd);
+    fd_close(&monitor->presence.root_fd);
+}
+
+int monitor_open_outputs(struct monitor *monitor, const char *log_path, const char *json_path,
+                         struct error *error) {
+    int result = 0;
+    if (log_path &&
+        (monitor->journal.log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
+        result = error_errno(error, -errno, "cannot write %s", log_path);
+    if ((monitor->json_path = json_path) && !(monitor->json = fopen(json_path, "we")))
+        result = error_errno(error, -errno, "cannot write %s", json_path);
+    return result;
+}
+
+void monitor_read_output(struct monitor *monitor, const char *progress_path) {
+    monitor->sampler.output = (struct output_probe){true, progress_path, monitor->plan.job.start_sec};
+    if (!monitor->presence.subject)
+        output_probe_skip_existing(&monitor->sampler.output);
+}
+
+/* The raw call says how much of the timeout was left, and so how long we were stopped rather than asleep. */
+static double poll_and_time_stop(struct pollfd *sources, size_t count, double timeout_sec) {
+    long left[2] = {(long)timeout_sec, (long)((timeout_sec - floor(timeout_sec)) * 1e9)};
+    double start_sec = clock_monotonic_sec();
+    syscall(SYS_ppoll, sources, count, left, NULL, 0);
+    double slept_sec = timeout_sec - (double)left[0] - (double)left[1] / 1e9;
+    return fmax(clock_monotonic_sec() - start_sec - slept_sec, 0);
+}
+
+static double prepare_sleep_sec(struct monitor *monitor) {
+    double now_sec = clock_monotonic_sec(), sleep_sec = monitor->sampler.due_sec - now_sec;
+    if (monitor->polls_cgroup)
+        sleep_sec = wakeups_prepare(&monitor->probe, sleep_sec, now_sec - monitor->sampler.start_sec);
+    if (now_sec < monitor->ignore_events_until_sec)
+        sleep_sec = fmin(sleep_sec, monitor->ignore_events_until_sec - now_sec);
+    return presence_sleep_sec(&monitor->presence, fmax(now_sec + sleep_sec - clock_monotonic_sec(), 0));
+}
+
+/* Returns whether the kernel has something to report of the job's memory. */
+static bool sleep_until_woken(struct monitor *monitor, struct monitor_client *client) {
+    struct probe *probe = &monitor->probe;
+    double sleep_sec = prepare_sleep_sec(monitor);
+    struct pollfd sources[2 + PROBE_EVENT_COUNT + MONITOR_MAX_SOURCES] = {
+        {monitor->presence.root_fd, POLLIN}, {history_worker_fd(monitor->worker), POLLIN}};
+    struct pollfd *events = sources + 2, *clients = events + PROBE_EVENT_COUNT;
+    for (int i = 0; i < PROBE_EVENT_COUNT; i++)
+        events[i] =
+            clock_monotonic_sec() < monitor->ignore_events_until_sec ? (struct pollfd){-1} : probe->events[i];
+    for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
+        clients[i] = client->sources[i].events ? client->sources[i] : (struct pollfd){-1};
+    history_worker_release(monitor->worker);
+    monitor->unseen_stop_sec = poll_and_time_stop(sources, COUNT_OF(sources), sleep_sec);
+    history_worker_claim(monitor->worker);
+    for (int i = 0; i < PROBE_EVENT_COUNT; i++)
+        probe->events[i].revents = events[i].revents;
+    for (int i = 0; i < MONITOR_MAX_SOURCES; i++)
+        client->sources[i].revents = clients[i].revents;
+    bool has_event = wakeups_check(probe, clock_monotonic_sec() < monitor->sampler.due_sec);
+    if (!has_event && events[PROBE_EVENT_MEMORY].revents && probe->soft_limit_bytes == UNLIMITED &&
+        probe->samples > 0)
+        monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
+    /* The end of the job's first process is not put off. */
+    return has_event || sources[0].revents;
+}
+
+/* A job of our own has an enforcer to tell of this, which knows what is done about it. */
+static void notice_oom(struct monitor *monitor, enum volume volume) {
+    if (monitor->presence.subject && monitor->probe.reading.oom_kills > 0 && !monitor->sampler.saw_oom)
+        verdict_note_oom(&monitor->sampler, volume, true, "");
+}
+
+static void tell_client(struct monitor *monitor, struct monitor_client *client, double wait_sec) {
+    wait_sec = client->on_sample ? fmin(wait_sec, client->on_sample(client)) : wait_sec;
+    monitor->sampler.due_sec = fmin(monitor->sampler.due_sec, clock_monotonic_sec() + wait_sec);
+}
+
+static void take_sample(struct monitor *monitor, struct monitor_client *client, bool has_event) {
+    double wait_sec = deadline_follow(&monitor->deadline, &monitor->sampler);
+    sampler_step(&monitor->sampler);
+    if (has_event && monitor->probe.soft_limit_bytes != UNLIMITED && monitor->probe.wake_tries == 0)
+        monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
+    notice_oom(monitor, VOLUME_NORMAL);
+    /* v1's threshold comes with counters that are up to date. */
+    tell_client(monitor, client,
+                has_event && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
+    history_worker_start_due(monitor->worker, &monitor->record);
+}
+
+static void take_turn(struct monitor *monitor, struct monitor_client *client, bool has_event) {
+    if (!presence_check(&monitor->presence, &monitor->probe)) {
+        monitor_stop(monitor);
+        return;
+    }
+    monitor->presence.absent_since_sec = 0;
+    if (has_event || clock_monotonic_sec() >= monitor->sampler.due_sec)
+        take_sample(monitor, client, has_event);
+}
+
+void monitor_run(struct monitor *monitor, struct monitor_client *client) {
+    for (;;) {
+        bool has_event = sleep_until_woken(monitor, client);
+        if (!client->on_wake(client))
+            return;
+        /* An attached job's cgroup is not polled, so its only event is the end of its root. */
+        bool root_has_ended = has_event && monitor->presence.subject;
+        bool is_due =
+            has_event || monitor->presence.subject || clock_monotonic_sec() >= monitor->sampler.due_sec;
+        if (root_has_ended || (is_due && !sampler_postpones(&monitor->sampler)))
+            take_turn(monitor, client, has_event);
+        if (history_worker_collect(monitor->worker) && monitor->presence.absent_since_sec == 0) {
+            sampler_take_history(&monitor->sampler);
+            tell_client(monitor, client, INFINITY);
+        }
+        while (monitor->presence.subject && waitpid(-1, NULL, WNOHANG) > 0)
+            ;
+    }
+}
+
+void monitor_stop(struct monitor *monitor) {
+    if (monitor->presence.absent_since_sec > 0)
+        return;
+    deadline_follow_memory(&monitor->deadline, &monitor->sampler);
+    sampler_finish(&monitor->sampler);
+    monitor->presence.absent_since_sec = clock_monotonic_sec();
+    notice_oom(monitor, VOLUME_SILENT);
+    /* The verdict may come long after the end, so the deadline is judged now. */
+    monitor->met_deadline = verdict_is_at_deadline(&monitor->sampler);
+}
+
+void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
+    struct outcome known = *outcome;
+    if (!known.has_wait_status) {
+        known.wait_status = monitor->presence.wait_status;
+        known.has_wait_status = known.wait_status != 0;
+    }
+    monitor_stop(monitor);
+    history_worker_settle(monitor->worker);
+    verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+    if (monitor->plan.description)
+        outputs_note(monitor->plan.description, &monitor->record, &monitor->outputs);
+    history_worker_conceal(monitor->worker, &monitor->record);
+    struct hr_run *run = &monitor->record.run;
+    double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);
+    if (monitor->record.part.count == 0 && nodes > 1)
+        run->missing_count = (run->node_count = (uint32_t)nodes) - 1;
+}
+
+int monitor_store(struct monitor *monitor) {
+    bool failed = monitor->json && trace_write(monitor->json, &monitor->record) < 0;
+    failed |= monitor->json && fclose(monitor->json) != 0;
+    monitor->json = NULL;
+    if (failed)
+        journal_say(&monitor->journal, VOLUME_ALWAYS, "cannot write %s: %s", monitor->json_path,
+                    strerror(errno));
+    if (monitor->plan.uses_history)
+        history_worker_store(monitor->worker, &monitor->record);
+    return failed ? -EIO : 0;
+}
+
+enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec) {
+    return history_worker_gather(monitor->worker, missing_sec, running_sec, &monitor->merged);
+}
+
+static int tell_merged(const struct record *record, void *context) {
+    struct monitor *monitor = context;
+    if (monitor->plan.is_other_node) {
+        monitor->sampler.effective.of[HR_TIME].batch = record->limits.ceiling_sec;
+        sampler_update_limit(&monitor->sampler, HR_TIME);
+    }
+    /* This node may have more of the job's CPUs and GPUs than the one whose need sets the memory for each. */
+    struct request_form *form = &monitor->sampler.effective.form;
+    double own_bytes = (double)monitor->record.run.job.requested_bytes;
+    if (form->basis != MEMORY_PER_NODE && own_bytes > 0 && record->run.job.requested_bytes > 0) {
+        form->cpus *= (double)record->run.job.requested_bytes / own_bytes;
+        form->gpus *= (double)record->run.job.requested_bytes / own_bytes;
+    }
+    verdict_tell(&monitor->sampler, record);
+    return 0;
+}
+
+/* Running out of memory on one node settles that the job needs more, whatever the others did. */
+void monitor_tell(struct monitor *monitor) {
+    struct record own = monitor->record;
+    if (own.part.count > 0 && own.run.status != HR_OOM)
+        own.run.missing_count = (own.run.node_count = (uint32_t)own.part.count) - 1;
+    if (!monitor->merged.bytes || packed_visit(&monitor->merged, true, tell_merged, monitor) < 0)
+        verdict_tell(&monitor->sampler, &own);
+}

@@ -1,0 +1,148 @@
+#include "job/probe/file_use.h"
+
+#include "job/probe/counters.h"
+#include "os/array.h"
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* The files past these show only in the job's totals. */
+#define MAX_FILES 256
+
+/* Between two looks, this much reading that no position accounts for is more than a program's settings. */
+#define UNPLACED_BYTES MIB
+/* A program that streams by pread takes larger pieces than this. Databases' pages are smaller. */
+#define STREAMING_PIECE_BYTES (32 * KIB)
+
+void file_use_destroy(struct file_use *use) {
+    free(use->files);
+    *use = (struct file_use){0};
+}
+
+static struct used_file *find(const struct file_use *use, uint64_t inode) {
+    for (size_t i = 0; i < use->count; i++)
+        if (use->files[i].inode == inode)
+            return &use->files[i];
+    return NULL;
+}
+
+/* `pid` is 0 for a mapping. NULL for a file that is not followed. */
+static struct used_file *find_or_add(struct file_use *use, pid_t pid, const struct open_file *open) {
+    struct used_file *file = find(use, open->inode);
+    if (!file && use->count < MAX_FILES && ARRAY_GROW(use->files, use->count)) {
+        file = &use->files[use->count++];
+        *file = (struct used_file){open->inode, .is_in_tmpfs = pid && open_file_is_in_tmpfs(pid, open)};
+    }
+    if (file)
+        file->size_bytes = MAX(file->size_bytes, open->size_bytes);
+    return file;
+}
+
+void file_use_begin_look(struct file_use *use) {
+    use->look++;
+    use->looks_left = INFINITY;
+}
+
+/* How far the positions of a process's files have moved on since they were last seen. */
+static uint64_t advance_bytes(const struct file_use *use, pid_t pid, const struct open_files *open) {
+    uint64_t bytes = 0;
+    for (const struct open_file *at = open->large; at < open->large + open->count; at++) {
+        const struct used_file *file = find(use, at->inode);
+        if (at->is_readable)
+            bytes += counter_less(at->position_bytes, file && file->reader == pid ? file->position_bytes : 0);
+    }
+    return bytes;
+}
+
+/* The counts and the positions are not read at one instant, so the advance is taken off twice. */
+static void note_standstill(struct used_file *file, const struct process_io *io, uint64_t advance_bytes) {
+    uint64_t bytes = counter_less(io->read_bytes, file->reader_io.read_bytes),
+             calls = counter_less(io->read_calls, file->reader_io.read_calls);
+    uint64_t unplaced_bytes = counter_less(MAX(bytes, calls * LEAST_READ_BYTES), 2 * advance_bytes);
+    if (unplaced_bytes < UNPLACED_BYTES)
+        return;
+    file->unplaced_bytes += unplaced_bytes;
+    file->is_reread |= bytes < calls * STREAMING_PIECE_BYTES || file->unplaced_bytes > file->size_bytes;
+}
+
+/* A file is reread if its position goes back, if another process starts on it, or if it stands still while
+ * its process reads. */
+static void note_reader(struct used_file *file, pid_t pid, const struct process_io *io,
+                        uint64_t position_bytes, uint64_t advance_bytes) {
+    if (file->reader == 0)
+        file->is_streamed = false;
+    else if (position_bytes > file->position_bytes)
+        file->is_streamed = file->reader == pid;
+    else if (position_bytes < file->position_bytes || (file->reader != pid && position_bytes == 0))
+        file->is_reread = true;
+    else if (file->reader == pid)
+        note_standstill(file, io, advance_bytes);
+    file->reader = pid;
+    file->reader_io = *io;
+    file->position_bytes = position_bytes;
+}
+
+static void note_pace(struct file_use *use, struct used_file *file, uint64_t before_bytes, bool is_new) {
+    double moved_bytes = (double)counter_less(file->position_bytes, before_bytes);
+    double left_bytes = (double)counter_less(file->size_bytes, file->position_bytes);
+    if (!file->is_reread && (moved_bytes > 0 || is_new))
+        use->looks_left = fmin(use->looks_left, moved_bytes > 0 ? left_bytes / moved_bytes : 0);
+}
+
+void file_use_note_open(struct file_use *use, pid_t pid, const struct process_io *io,
+                        const struct open_files *open) {
+    uint64_t advance = advance_bytes(use, pid, open);
+    if (!open->reads_file && io->read_bytes >= UNPLACED_BYTES) {
+        use->reads_pipes |= open->reads_pipe;
+        use->reads_devices |= open->reads_device;
+    }
+    for (const struct open_file *at = open->large; at < open->large + open->count; at++) {
+        struct used_file *file = find_or_add(use, pid, at);
+        if (!file || file->look == use->look)
+            continue;
+        if (!at->is_readable) {
+            file->is_streamed |= file->reader == 0;
+            continue;
+        }
+        uint64_t before_bytes = file->position_bytes;
+        bool is_new = file->reader == 0;
+        file->look = use->look;
+        note_reader(file, pid, io, at->position_bytes, advance);
+        note_pace(use, file, before_bytes, is_new);
+    }
+}
+
+/* Nothing shows how often a mapped page is touched, so each one counts. The kernel gives only the sum over a
+ * process's files without a walk of its page tables, and that is shared out by size. */
+void file_use_note_mapped(struct file_use *use, const struct open_files *mapped, uint64_t resident_bytes) {
+    double all_bytes = 0;
+    for (size_t i = 0; i < mapped->count; i++)
+        all_bytes += (double)mapped->large[i].size_bytes;
+    for (const struct open_file *at = mapped->large; at < mapped->large + mapped->count; at++) {
+        struct used_file *file = find_or_add(use, 0, at);
+        uint64_t bytes = (uint64_t)((double)at->size_bytes * fmin((double)resident_bytes / all_bytes, 1));
+        if (!file)
+            continue;
+        file->is_being_mapped = bytes > file->resident_bytes + LARGE_FILE_BYTES;
+        file->resident_bytes = MAX(file->resident_bytes, bytes);
+    }
+}
+
+/* A process may end before the next look, so a mapping that was last seen filling counts whole. */
+struct file_totals file_use_totals(const struct file_use *use) {
+    struct file_totals totals = {0};
+    for (const struct used_file *file = use->files; file < use->files + use->count; file++) {
+        totals.all_bytes += file->size_bytes;
+        if (file->is_in_tmpfs || file->is_streamed || file->is_reread || file->resident_bytes > 0)
+            totals.judged_bytes += file->size_bytes;
+        if (file->is_in_tmpfs)
+            continue;
+        if (file->is_reread) {
+            totals.reread_bytes += file->size_bytes;
+        } else if (file->resident_bytes > 0) {
+            totals.mapped_bytes += file->size_bytes;
+            totals.resident_bytes += file->is_being_mapped ? file->size_bytes : file->resident_bytes;
+        }
+    }
+    return totals;
+}

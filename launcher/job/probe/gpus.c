@@ -1,0 +1,159 @@
+#include "job/probe/gpus.h"
+
+#include "job/probe/gpu_watcher.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/folder.h"
+#include "os/spawn.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+/* No job gets a GPU going sooner than this. */
+#define FIRST_LOOK_SEC 0.2
+/* The share of a core for listing the job's processes, and for looking at what they have open. */
+#define LOOK_SHARE 0.001
+#define STALL_SEC 60.0
+/* The watcher must not be what tips a job over its scheduler's limit. */
+#define WATCHER_BYTES (64 * MIB)
+
+double gpus_given(double allocated) {
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                        "ZE_AFFINITY_MASK"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *list = getenv(names[i]);
+        double count = 0;
+        /* The list ends at a word that is no index or UUID, such as -1 or NoDevFiles. */
+        for (const char *at = list; at && *at && strchr("0123456789GM", *at); at += strspn(at, ", "))
+            count++, at += strcspn(at, ",");
+        if (list)
+            return allocated > 0 ? fmin(count, allocated) : count;
+    }
+    return allocated;
+}
+
+void gpus_stop(struct gpus *gpus) {
+    if (gpus->watcher > 0) {
+        /* While its end is open it lives, and the pid is still its own. */
+        struct pollfd end = {gpus->channel};
+        if (poll(&end, 1, 0) == 0)
+            kill(gpus->watcher, SIGKILL);
+        close(gpus->channel);
+    }
+    gpus->watcher = 0;
+    gpus->is_off = true;
+}
+
+static void start_watcher(struct gpus *gpus, struct pid_list *excluded) {
+    int ends[2];
+    gpus->is_off = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0;
+    if (gpus->is_off)
+        return;
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    pid_t pid = spawn_aside((char *[]){"/proc/self/exe", GPU_WATCHER_STAGE, NULL}, NULL, theirs);
+    if ((gpus->is_off = pid < 0))
+        return;
+    pid_list_add(excluded, pid);
+    gpus->watcher = pid;
+    gpus->channel = fd_take(&ours);
+    gpus->heard_sec = clock_monotonic_sec();
+}
+
+static bool machine_has_gpus(int root_fd) {
+    AUTO_FREE struct drm *drm = drm_open(root_fd);
+    return drm || access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
+
+/* A job that was given no GPU is watched only once it opens one. */
+static bool wants_watcher(struct gpus *gpus, const struct pid_list *pids) {
+    AUTO_CLOSE int root_fd = folder_open(AT_FDCWD, "/");
+    if (gpus->given > 0)
+        return true;
+    gpus->is_off = !gpus->has_devices && !(gpus->has_devices = machine_has_gpus(root_fd));
+    for (size_t i = 0; !gpus->is_off && i < pids->count; i++)
+        if (gpu_files_of(root_fd, pids->pids[i], NULL, NULL))
+            return true;
+    return false;
+}
+
+void gpus_look(struct gpus *gpus, const struct pid_list *pids, struct pid_list *excluded) {
+    bool starts = !gpus->watcher && wants_watcher(gpus, pids);
+    gpus->look_due_sec = clock_monotonic_sec() + (clock_thread_sec() - gpus->cost_mark_sec) / LOOK_SHARE;
+    if (starts && (gpus->room_bytes == 0 || gpus->room_bytes > 2 * WATCHER_BYTES))
+        start_watcher(gpus, excluded);
+    else if (starts && gpus->has_devices)
+        gpus->trouble = GPU_NO_ROOM;
+    if (gpus->watcher && pids->count > 0)
+        send(gpus->channel, pids->pids, MIN(pids->count, GPU_WATCHER_MAX_PIDS) * sizeof *pids->pids,
+             MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void add_use(struct gpus *gpus, struct gpu_period *period, const struct gpu_use *use,
+                    double span_sec) {
+    size_t at = 0;
+    while (at < gpus->count && strcmp(gpus->devices[at], use->device) != 0)
+        at++;
+    if (at == GPU_MAX_DEVICES)
+        return;
+    gpus->count += at == gpus->count;
+    memcpy(gpus->devices[at], use->device, sizeof use->device);
+    gpus->lacks_busy |= isnan(use->busy_share);
+    gpus->has_memory |= !isnan(use->bytes);
+    period->busy_sec[at] += fmax(use->busy_share, 0) * span_sec;
+    gpus->busy_sec += fmax(use->busy_share, 0) * span_sec;
+    period->bytes[at] = fmax(period->bytes[at], use->bytes);
+    period->room_bytes = fmin(period->room_bytes, use->room_bytes);
+    period->fullest_bytes = fmax(period->fullest_bytes, use->bytes);
+}
+
+static void add_report(struct gpus *gpus, struct gpu_period *period, const struct gpu_report *report) {
+    const struct gpu_scan *scan = &report->scan;
+    period->room_bytes = period->fullest_bytes = NAN;
+    for (size_t i = 0; i < scan->count && i < GPU_MAX_DEVICES; i++)
+        add_use(gpus, period, &scan->uses[i], report->span_sec);
+    /* Once the driver has shown the job's processes, those that it hides are somebody else's. */
+    if (scan->trouble && gpus->count == 0)
+        gpus->trouble = scan->trouble;
+    else if (scan->count > 0 || gpus->count > 0 || (scan->has_devices && gpus->given > 0))
+        period->span_sec += report->span_sec;
+    gpus->lacks_busy |= gpus->trouble != GPU_SEEN;
+    gpus->has_devices = true;
+}
+
+static void receive_reports(struct gpus *gpus, struct gpu_period *period, double now_sec) {
+    struct gpu_report report;
+    ssize_t size;
+    while ((size = recv(gpus->channel, &report, sizeof report, MSG_DONTWAIT)) == sizeof report) {
+        add_report(gpus, period, &report);
+        gpus->heard_sec = now_sec;
+    }
+    bool has_died = size >= 0 || errno != EAGAIN,
+         is_tight = gpus->room_bytes > 0 && gpus->room_bytes < WATCHER_BYTES;
+    if (!has_died && !is_tight && now_sec - gpus->heard_sec < STALL_SEC)
+        return;
+    /* On a machine with no GPU the watcher ends at once. */
+    if (gpus->has_devices || !has_died)
+        gpus->trouble = is_tight ? GPU_NO_ROOM : GPU_STALLED;
+    gpus->lacks_busy = true;
+    gpus_stop(gpus);
+}
+
+bool gpus_read(struct gpus *gpus, struct gpu_period *period) {
+    *period = (struct gpu_period){0};
+    if (gpus->is_off)
+        return false;
+    double now_sec = clock_monotonic_sec();
+    if (gpus->look_due_sec == 0)
+        gpus->look_due_sec = now_sec + FIRST_LOOK_SEC;
+    if (gpus->watcher)
+        receive_reports(gpus, period, now_sec);
+    if (gpus->is_off || now_sec < gpus->look_due_sec)
+        return false;
+    gpus->cost_mark_sec = clock_thread_sec();
+    return true;
+}

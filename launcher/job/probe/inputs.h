@@ -1,0 +1,66 @@
+/* Adds up the size of what a job reads, at a bounded cost. Each file counts once. */
+#pragma once
+
+#include "job/probe/settings.h"
+#include <headroom/identity.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Past these, the rest of the words are taken to be like the first, and the rest of a folder is left out. */
+#define INPUTS_MAX_WORDS 2000
+#define INPUTS_MAX_ENTRIES 20000
+
+/* Of the folders that a command names, only so many entries are looked at, since the job waits for that. */
+#define INPUTS_MAX_NAMED_ENTRIES 200
+
+/* More inputs than this are a list of like things, of which only the total counts. */
+#define INPUTS_MAX_APART 4
+
+/* Outputs tend to come last, so only a command's last words are followed. */
+#define INPUTS_MAX_FOLLOWED 12
+
+/* A word that may name an output, as it was before the job. */
+struct named_file {
+    char path[256]; /* empty if it is too long */
+    uint64_t bytes;
+    uint64_t stamp; /* changes when the file is written; 0 if there is none */
+    size_t input;   /* its place in `apart_bytes` */
+    bool is_folder, is_output;
+};
+
+/* Starts as {0}. */
+struct inputs {
+    uint64_t named_bytes, other_bytes;
+    uint64_t folder_bytes; /* of the named folders, each at least 1; they are no part of the input size */
+    size_t words, entries;
+    struct {
+        dev_t device;
+        ino_t inode;
+    } seen[64];
+    size_t seen_count;
+    uint64_t
+        apart_bytes[2 * INPUTS_MAX_APART]; /* of each word, pattern or folder, in order; 0 for an output */
+    size_t count;
+    struct named_file followed[INPUTS_MAX_FOLLOWED]; /* a ring */
+    size_t followed_count;
+    struct settings_numbers settings; /* from the named files that are settings, and so no input */
+};
+
+/* A visitor for hr_identify, with the inputs as its context. */
+bool inputs_add_operand(const struct hr_operand *operand, void *inputs);
+
+/* A file, or a folder with all below it. Returns a negative errno; -E2BIG if only part of it was counted. */
+int inputs_add_tree(struct inputs *inputs, const char *path);
+
+void inputs_add_stdin(struct inputs *inputs);
+uint64_t inputs_bytes(const struct inputs *inputs);
+
+/* The followed word at this distance from the last; NULL past the first. */
+struct named_file *inputs_followed(struct inputs *inputs, size_t distance);
+
+/* Whether the file or folder has been made or written since it was added. */
+bool inputs_has_changed(const struct named_file *file);
+
+/* Takes it out of the sizes. */
+void inputs_mark_output(struct inputs *inputs, struct named_file *file);

@@ -1,0 +1,294 @@
+#include "job/probe/output.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "text/units.h"
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+/* What is read of each file: enough for a program's settings at its start, then a few lines a second. */
+#define FIRST_CREDIT_BYTES (128 * 1024.0)
+#define CREDIT_BYTES_PER_SEC 2048.0
+#define PIECE_BYTES 4096
+#define SHORT_FILE_BYTES 512
+
+/* A job may redirect its own output, so some of its processes are looked at, ever less often. */
+#define SEARCHED_PROCESSES 8
+#define SEARCHED_DESCRIPTORS 24
+#define LEAST_SEARCH_SEC 0.2
+#define MOST_SEARCH_SEC 60.0
+
+/* A file system that takes this long to answer is left alone for many times as long. */
+#define SLOW_SEC 0.25
+#define SLOW_REST_FACTOR 100
+
+/* On NFS a plain stat would first write back the job's dirty pages. */
+static bool stat_regular(const char *path, int flags, struct statx *status) {
+    return *path && statx(AT_FDCWD, path, flags, STATX_BASIC_STATS | STATX_BTIME, status) == 0 &&
+           S_ISREG(status->stx_mode) && status->stx_ino != 0;
+}
+
+static double seconds_of(struct statx_timestamp time) {
+    return (double)time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static bool is_same_file(const struct output_file *file, const struct statx *status) {
+    return file->inode == status->stx_ino &&
+           file->device == makedev(status->stx_dev_major, status->stx_dev_minor);
+}
+
+/* A name that still leads to the file, or NULL. */
+static const char *locate(const struct output_file *file, struct statx *status) {
+    const char *names[] = {file->link, file->path ? file->path : ""};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (stat_regular(names[i], AT_STATX_DONT_SYNC, status) && is_same_file(file, status))
+            return names[i];
+    return NULL;
+}
+
+/* The name may lead elsewhere by now, and merely to open a FIFO or a device could disturb the job. */
+static int open_checked(const struct output_file *file, const char *name) {
+    struct statx status;
+    char link[32];
+    AUTO_CLOSE int fd = open(name, O_PATH | O_CLOEXEC);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    bool is_sound = fd >= 0 && stat_regular(link, AT_STATX_DONT_SYNC, &status) && is_same_file(file, &status);
+    return is_sound ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+}
+
+/* A new file takes the place of the one that has been quiet for longest. */
+static struct output_file *find_or_add(struct output_probe *output, const struct statx *status,
+                                       bool is_all_new, double now_sec) {
+    struct output_file *slot = output->files;
+    for (struct output_file *file = output->files; file < output->files + HR_MAX_STREAMS; file++) {
+        if (is_same_file(file, status))
+            return file;
+        if (slot->inode && (!file->inode || file->grown_sec < slot->grown_sec))
+            slot = file;
+    }
+    /* A file that lost its place may be found again, and must not be read from its start once more. */
+    if (slot->inode && slot->grown_sec > now_sec - MOST_SEARCH_SEC && slot->offset > slot->first_offset)
+        return NULL;
+    uint64_t offset = is_all_new ? 0 : status->stx_size;
+    free(slot->path);
+    *slot = (struct output_file){makedev(status->stx_dev_major, status->stx_dev_minor),
+                                 status->stx_ino,
+                                 .first_offset = offset,
+                                 .offset = offset,
+                                 .grown_sec = now_sec,
+                                 .modified_sec = seconds_of(status->stx_mtime),
+                                 .credit_bytes = FIRST_CREDIT_BYTES};
+    return slot;
+}
+
+static void find_log(struct output_probe *output, bool is_all_new, double now_sec) {
+    struct statx status;
+    struct output_file *file = output->log_path && stat_regular(output->log_path, 0, &status)
+                                   ? find_or_add(output, &status, is_all_new, now_sec)
+                                   : NULL;
+    if (!file)
+        return;
+    file->is_named = true;
+    file->path = file->path ? file->path : strdup(output->log_path);
+}
+
+void output_probe_skip_existing(struct output_probe *output) {
+    struct statx status;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        bool is_regular =
+            statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) == 0 &&
+            S_ISREG(status.stx_mode);
+        struct output_file *file = is_regular ? find_or_add(output, &status, false, 0) : NULL;
+        if (file)
+            snprintf(file->link, sizeof file->link, "/proc/self/fd/%d", fd);
+    }
+    find_log(output, false, 0);
+}
+
+/* Whether all that a file holds is the job's: it is as young as the job, or was not opened to append. */
+static bool is_all_from_job(const struct output_probe *output, pid_t pid, int fd,
+                            const struct statx *status) {
+    char name[16], info[256];
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    const char *flags = process_read(pid, name, info, sizeof info) > 0 ? strstr(info, "flags:") : NULL;
+    return (status->stx_mask & STATX_BTIME && seconds_of(status->stx_btime) > output->start_sec - 1) ||
+           (flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_APPEND));
+}
+
+static bool is_ours(pid_t pid) {
+    char status[512];
+    return process_read(pid, "status", status, sizeof status) > 0 && file_field(status, "Uid") == geteuid();
+}
+
+static void follow_descriptor(struct output_probe *output, pid_t pid, int fd, double now_sec) {
+    char link[sizeof output->files->link];
+    struct statx status, other;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    if (!stat_regular(link, AT_STATX_DONT_SYNC, &status) || !is_ours(pid))
+        return;
+    struct output_file *file =
+        find_or_add(output, &status, is_all_from_job(output, pid, fd, &status), now_sec);
+    if (file && locate(file, &other) != file->link)
+        memcpy(file->link, link, sizeof link);
+}
+
+/* The mode of a descriptor's link shows whether it is open for writing. Neither call asks a file server. */
+static bool writes_log(pid_t pid, int fd) {
+    char link[32], path[PATH_MAX];
+    struct stat status;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[MAX(length, 0)] = '\0';
+    return (fnmatch("*.log", basename(path), 0) == 0 || fnmatch("log.*", basename(path), 0) == 0) &&
+           lstat(link, &status) == 0 && status.st_mode & S_IWUSR;
+}
+
+static void search_process(struct output_probe *output, pid_t pid, double now_sec) {
+    for (int fd = STDOUT_FILENO; fd < SEARCHED_DESCRIPTORS; fd++)
+        if (fd <= STDERR_FILENO || writes_log(pid, fd))
+            follow_descriptor(output, pid, fd, now_sec);
+}
+
+static void search(struct output_probe *output, const struct probe *probe, double now_sec) {
+    find_log(output, true, now_sec);
+    if (probe->reading.largest > 0 && probe->reading.largest != output->searched_pid)
+        search_process(output, output->searched_pid = probe->reading.largest, now_sec);
+    if (now_sec < fmax(output->next_search_sec, LEAST_SEARCH_SEC))
+        return;
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    probe_list(probe, &pids);
+    for (size_t i = 0; i < MIN(pids.count, SEARCHED_PROCESSES); i++)
+        search_process(output, pids.pids[i], now_sec);
+    output->next_search_sec = now_sec + fmin(now_sec, MOST_SEARCH_SEC);
+}
+
+/* A range of a file, on its way to the tracker. */
+struct file_range {
+    int fd;
+    uint64_t from, to;
+    struct hr_output piece;
+};
+
+/* Text holds no NUL, so all up to the last one is data, or a hole that a truncation left. */
+static void pass_on(struct file_range range, struct hr_tracker *tracker) {
+    char text[PIECE_BYTES];
+    for (ssize_t got; range.from < range.to; range.from += (uint64_t)got) {
+        if ((got = pread(range.fd, text, MIN(sizeof text, range.to - range.from), (off_t)range.from)) <= 0)
+            return;
+        const char *last_nul = memrchr(text, 0, (size_t)got);
+        range.piece.text = last_nul ? last_nul + 1 : text;
+        range.piece.length = (size_t)(text + got - range.piece.text);
+        range.piece.follows_gap |= last_nul != NULL;
+        hr_tracker_observe_output(tracker, &range.piece);
+        range.piece.follows_gap = false;
+    }
+}
+
+/* Past its credit, only the start and the end of the new text are read. */
+static void read_new_text(struct output_file *file, struct file_range all, struct hr_tracker *tracker) {
+    double new_bytes = (double)(all.to - all.from), half_bytes = floor(file->credit_bytes / 2);
+    if (new_bytes > file->credit_bytes) {
+        struct file_range head = all;
+        head.to = all.from + (uint64_t)half_bytes;
+        head.piece.t_sec = file->read_sec + (all.piece.t_sec - file->read_sec) * half_bytes / new_bytes;
+        pass_on(head, tracker);
+        all.from = all.to - (uint64_t)half_bytes;
+        all.piece.follows_gap = true;
+        if (half_bytes == 0)
+            hr_tracker_observe_output(tracker, &all.piece);
+    }
+    pass_on(all, tracker);
+    file->credit_bytes = fmax(file->credit_bytes - new_bytes, 0);
+}
+
+static void remember_path(struct output_file *file) {
+    char path[PATH_MAX];
+    ssize_t length = file->path ? -1 : readlink(file->link, path, sizeof path);
+    if (length > 0)
+        file->path = strndup(path, (size_t)length);
+}
+
+/* A short file that changes and does not grow has been written anew, as by `echo 5/100 >status`. */
+static bool is_rewritten(const struct output_file *file, const struct statx *status) {
+    return status->stx_size < file->offset ||
+           (status->stx_size == file->offset && file->offset < SHORT_FILE_BYTES &&
+            seconds_of(status->stx_mtime) != file->modified_sec);
+}
+
+static void read_file(struct output_probe *output, const struct probe *probe, unsigned stream, double now_sec,
+                      struct hr_tracker *tracker) {
+    struct output_file *file = &output->files[stream];
+    struct statx status;
+    const char *name = locate(file, &status);
+    if (!name)
+        return;
+    remember_path(file);
+    double modified_sec = seconds_of(status.stx_mtime);
+    if (is_rewritten(file, &status)) {
+        hr_tracker_observe_output(tracker, &(struct hr_output){file->read_sec, "\n", 1, stream});
+        file->first_offset = file->offset = 0;
+    }
+    file->credit_bytes =
+        fmin(file->credit_bytes + CREDIT_BYTES_PER_SEC * (now_sec - file->read_sec), FIRST_CREDIT_BYTES);
+    AUTO_CLOSE int fd = status.stx_size > file->offset ? open_checked(file, name) : -1;
+    struct new_text text = {
+        fd,      file->device,     file->inode, file->offset, fd >= 0 ? status.stx_size - file->offset : 0,
+        now_sec, output->has_ended};
+    if (!file->is_named && other_writers_check(&file->others, probe, &text)) {
+        file->first_offset = file->offset = status.stx_size;
+    } else if (fd >= 0) {
+        double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;
+        struct hr_output piece = {fmax(now_sec - age_sec, file->read_sec), .stream = stream};
+        read_new_text(file, (struct file_range){fd, file->offset, status.stx_size, piece}, tracker);
+        file->offset = status.stx_size;
+        file->grown_sec = now_sec;
+    }
+    file->modified_sec = modified_sec;
+    file->read_sec = now_sec;
+}
+
+void output_probe_read(struct output_probe *output, const struct probe *probe, double now_sec,
+                       struct hr_tracker *tracker) {
+    if (!output->is_on || now_sec < output->next_read_sec)
+        return;
+    double began_sec = clock_monotonic_sec();
+    search(output, probe, now_sec);
+    for (unsigned stream = 0; stream < HR_MAX_STREAMS; stream++)
+        if (output->files[stream].inode)
+            read_file(output, probe, stream, now_sec, tracker);
+    double taken_sec = clock_monotonic_sec() - began_sec;
+    output->next_read_sec = taken_sec > SLOW_SEC ? now_sec + SLOW_REST_FACTOR * taken_sec : 0;
+}
+
+static bool find_error_in(const struct output_file *file, struct hr_memory_error *error) {
+    struct statx status;
+    const char *name = file->inode ? locate(file, &status) : NULL;
+    AUTO_CLOSE int fd = name ? open_checked(file, name) : -1;
+    /* Another node may have written the end, which only an open file is sure to show. */
+    off_t end = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
+    end = file->others.streak > 0 ? MIN(end, (off_t)file->offset) : end;
+    off_t from = MAX(end - HR_MEMORY_ERROR_BYTES, end < (off_t)file->offset ? 0 : (off_t)file->first_offset);
+    AUTO_FREE char *text = end > from ? malloc((size_t)(end - from)) : NULL;
+    ssize_t got = text ? pread(fd, text, (size_t)(end - from), from) : 0;
+    return got > 0 && hr_memory_error_find(text, (size_t)got, error);
+}
+
+bool output_probe_find_error(const struct output_probe *output, struct hr_memory_error *error) {
+    for (size_t i = 0; i < HR_MAX_STREAMS; i++)
+        if (find_error_in(&output->files[i], error))
+            return true;
+    return false;
+}
+
+void output_probe_destroy(struct output_probe *output) {
+    for (size_t i = 0; i < HR_MAX_STREAMS; i++)
+        free(output->files[i].path);
+    *output = (struct output_probe){0};
+}

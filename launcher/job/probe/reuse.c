@@ -1,0 +1,164 @@
+#include "job/probe/reuse.h"
+
+#include "os/file.h"
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A job that has read and written less than this since the last look is not worth another. */
+#define LOOK_BYTES MIB
+
+/* Slower reading than this would lose little if every call went to a solid-state disk. */
+#define BUSY_CALLS_PER_SEC 1000
+
+/* Files' sizes and the job's counts differ by up to this share for other reasons than reuse. */
+#define SLACK_PARTS 4
+
+/* At most what its reads would take from a disk with no cache. */
+static uint64_t touched_bytes(const struct process_io *io) {
+    return io->read_bytes + io->read_calls * LEAST_READ_BYTES;
+}
+
+/* A program that copies in small pieces writes as often as it reads, and one that looks things up does not.
+ */
+static void count_small_reads(struct reuse *reuse, const struct process_io *io, double span_sec) {
+    uint64_t calls = counter_less(counter_less(io->read_calls, reuse->io.read_calls),
+                                  counter_less(io->write_calls, reuse->io.write_calls));
+    if ((double)calls > BUSY_CALLS_PER_SEC * span_sec)
+        reuse->small_read_bytes +=
+            counter_less(calls * LEAST_READ_BYTES, counter_less(io->read_bytes, reuse->io.read_bytes));
+}
+
+/* What a program does once it has been through a file tells a lookup from a stream, and it may be brief. So
+ * the next look is wanted half-way to the end of the file. */
+static void look_at_open_files(struct reuse *reuse, const struct tree *tree, double span_sec) {
+    struct open_files open;
+    file_use_begin_look(&reuse->files);
+    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++) {
+        if (touched_bytes(&at->io) + at->io.written_bytes < LOOK_BYTES)
+            continue;
+        open_files_list(at->pid, &open);
+        file_use_note_open(&reuse->files, at->pid, &at->io, &open);
+    }
+    reuse->wait_sec =
+        isinf(reuse->files.looks_left) ? 0 : fmax(span_sec * reuse->files.looks_left / 2, DBL_MIN);
+}
+
+static void look_at_mappings(struct reuse *reuse, const struct tree *tree) {
+    struct open_files mapped;
+    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++) {
+        if (at->mapped_bytes < NOTABLE_CACHE_BYTES)
+            continue;
+        open_files_list_mapped(at->pid, &mapped);
+        file_use_note_mapped(&reuse->files, &mapped, at->mapped_bytes);
+    }
+}
+
+/* One more look follows a change, to see that it has ended. */
+static void follow_mappings(struct reuse *reuse, const struct tree *tree) {
+    uint64_t bytes = 0;
+    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++)
+        bytes += at->mapped_bytes < NOTABLE_CACHE_BYTES ? 0 : at->mapped_bytes;
+    bool has_changed = MAX(bytes, reuse->mapped_bytes) - MIN(bytes, reuse->mapped_bytes) > LARGE_FILE_BYTES;
+    if (has_changed || reuse->is_mapping) {
+        look_at_mappings(reuse, tree);
+        reuse->mapped_bytes = bytes;
+    }
+    reuse->is_mapping = has_changed;
+}
+
+/* The counts of a process are lost if its parent is not the job's, as in a step. The highest sums stand. */
+void reuse_follow_processes(struct reuse *reuse, const struct tree *tree, double now_sec) {
+    struct process_io io = tree->reaped_io;
+    double span_sec = reuse->walked_sec > 0 ? now_sec - reuse->walked_sec : 0;
+    for (size_t i = 0; i < tree->use_count; i++)
+        process_io_add(&io, &tree->uses[i].io);
+    count_small_reads(reuse, &io, span_sec);
+    uint64_t moved_bytes = touched_bytes(&io) + io.written_bytes;
+    reuse->wait_sec = 0;
+    if (moved_bytes < reuse->looked_bytes || moved_bytes >= reuse->looked_bytes + LOOK_BYTES) {
+        look_at_open_files(reuse, tree, span_sec);
+        reuse->looked_bytes = moved_bytes;
+    }
+    follow_mappings(reuse, tree);
+    reuse->io = io;
+    reuse->most_io = touched_bytes(&io) > touched_bytes(&reuse->most_io) ? io : reuse->most_io;
+    reuse->walked_sec = now_sec;
+}
+
+/* The classic LRU makes a page active when it is read a second time. The multi-generation one calls its two
+ * youngest generations active, whatever is in them. */
+static bool active_means_reused(void) {
+    char text[32];
+    return file_read(AT_FDCWD, "/sys/kernel/mm/lru_gen/enabled", text, sizeof text) <= 0 ||
+           !(strtol(text, NULL, 16) & 1);
+}
+
+void reuse_follow_cgroup(struct reuse *reuse, uint64_t cache_bytes, uint64_t active_bytes) {
+    reuse->cache_bytes = MAX(reuse->cache_bytes, cache_bytes);
+    if (active_bytes < MAX(reuse->active_bytes, NOTABLE_CACHE_BYTES))
+        return;
+    if (reuse->active_lists_tell == 0)
+        reuse->active_lists_tell = active_means_reused() ? 1 : -1;
+    reuse->active_bytes = reuse->active_lists_tell > 0 ? active_bytes : 0;
+}
+
+/* Reads count pipes too. What was written and reached no file is taken to have gone through them. */
+static uint64_t file_read_bytes(const struct reuse *reuse) {
+    const struct process_io *io = &reuse->most_io;
+    uint64_t piped_bytes = counter_less(io->written_bytes, io->disk_bytes - io->disk_read_bytes);
+    return reuse->files.reads_devices
+               ? 0
+               : counter_less(io->read_bytes, reuse->files.reads_pipes ? piped_bytes : 0);
+}
+
+/* One pass can make a large folio active, as cp does. So active pages count only as far as the job has read
+ * more than the disk gave it. */
+static uint64_t active_reread_bytes(const struct reuse *reuse) {
+    uint64_t read_bytes = file_read_bytes(reuse) + reuse->small_read_bytes;
+    return MIN(reuse->active_bytes, counter_less(read_bytes, reuse->most_io.disk_read_bytes));
+}
+
+uint64_t reuse_seen_bytes(const struct reuse *reuse) {
+    struct file_totals files = file_use_totals(&reuse->files);
+    uint64_t bytes = MIN(files.reread_bytes, touched_bytes(&reuse->most_io)) + files.resident_bytes;
+    bytes = MAX(bytes, active_reread_bytes(reuse));
+    return bytes < NOTABLE_CACHE_BYTES ? 0 : bytes;
+}
+
+/* How far `bytes` exceed `known_bytes`, or 0 if that may be noise. */
+static uint64_t excess_bytes(uint64_t bytes, uint64_t known_bytes) {
+    uint64_t excess = counter_less(bytes, known_bytes);
+    return excess < NOTABLE_CACHE_BYTES + known_bytes / SLACK_PARTS ? 0 : excess;
+}
+
+/* Reads beyond one pass over the known files may have been of any file, but each reused byte takes two. */
+static uint64_t bound_by_reads(const struct reuse *reuse, const struct file_totals *files,
+                               uint64_t seen_bytes) {
+    uint64_t known_bytes =
+        MAX(MAX(files->all_bytes, reuse->input_bytes), MAX(reuse->cache_bytes, reuse->most_io.disk_bytes));
+    uint64_t read_bytes = file_read_bytes(reuse), small_bytes = excess_bytes(reuse->small_read_bytes, 0);
+    bool is_explained = seen_bytes > 0 && !excess_bytes(known_bytes, MAX(files->judged_bytes, seen_bytes));
+    if (is_explained || (small_bytes == 0 && !excess_bytes(read_bytes, known_bytes)))
+        return 0;
+    return MAX((read_bytes + small_bytes) / 2, MIN(known_bytes, read_bytes + small_bytes));
+}
+
+/* A step that came and went between two looks leaves only its cache, or not even that. */
+static uint64_t bound_by_files(const struct reuse *reuse, const struct file_totals *files) {
+    uint64_t bytes = MAX(reuse->input_bytes, reuse->cache_bytes);
+    uint64_t seen_bytes = MAX(files->all_bytes, reuse->most_io.read_bytes + reuse->most_io.written_bytes);
+    return !reuse->sees_every_end && excess_bytes(bytes, seen_bytes) ? bytes : 0;
+}
+
+struct reuse_figure reuse_figure(const struct reuse *reuse, uint64_t unseen_mapped_bytes) {
+    struct file_totals files = file_use_totals(&reuse->files);
+    uint64_t seen_bytes = reuse_seen_bytes(reuse);
+    uint64_t most_bytes = MAX(bound_by_reads(reuse, &files, seen_bytes), bound_by_files(reuse, &files));
+    if (excess_bytes(unseen_mapped_bytes, seen_bytes))
+        most_bytes = MAX(most_bytes, unseen_mapped_bytes);
+    /* Every program reads something, so no count at all means that the job is another user's. */
+    return (struct reuse_figure){MAX(seen_bytes, most_bytes),
+                                 most_bytes <= seen_bytes && reuse->most_io.read_calls > 0};
+}

@@ -1,0 +1,100 @@
+/* The trip that each sample makes: probe, forecast, decision, and back to the probe and the journal. */
+#pragma once
+
+#include "job/effective_limits.h"
+#include "job/interval.h"
+#include "job/journal.h"
+#include "job/probe/backoff.h"
+#include "job/probe/output.h"
+#include "job/probe/stall.h"
+
+struct sampler {
+    struct probe *probe;
+    struct journal *journal;
+    struct effective_limits effective;
+    struct hr_predictor *predictor;
+    struct hr_tracker *tracker;
+    struct hr_forecast forecast;
+    struct hr_grant grant;
+    bool is_warned[HR_RESOURCE_COUNT];
+    bool is_one_of_several; /* nodes, so that messages must name it */
+    bool has_told_forecast, has_told_gpu_gap, saw_oom, hit_ceiling;
+    bool is_stalled;           /* it has been seen to keep rereading its files for want of memory */
+    bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
+    double fixed_interval_sec; /* 0 to choose it for each sample */
+    double start_sec;          /* on the monotonic clock, like the three below */
+    double deadline_sec;       /* the scheduler's; 0 for none */
+    double paused_since_sec;   /* 0 while the job runs */
+    double due_sec;            /* of the next sample */
+    double
+        site_limit_due_sec; /* until then a time warning waits for the scheduler to tell the site's limit */
+    struct hr_change waiting_warning;
+    bool has_waiting_warning;
+    double stopped_sec;
+    double sampled_sec; /* the job's run time at the latest sample */
+    struct interval interval;
+    struct backoff backoff;
+    struct stall stall;
+    struct output_probe output;
+    struct hr_memory_error memory_error; /* once the record says that there was one */
+    struct group_oom group_oom;
+    char oom_cgroup[CGROUP_PATH_MAX];
+    double cores, cpu_mark_sec, cpu_mark_at_sec;
+    uint64_t last_need_bytes, cache_peak_bytes;
+    uint64_t stalled_bytes; /* the need and cache with which it stalled */
+    double told_bytes;
+    char host[65];
+    struct hr_series kept_series[HR_MAX_SERIES];
+};
+
+/* Starts the job's clock. The probe and journal must outlive the sampler. */
+int sampler_init(struct sampler *sampler, const struct hr_job *job, const struct effective_limits *effective,
+                 struct probe *probe, struct journal *journal);
+void sampler_destroy(struct sampler *sampler);
+
+/* Finds the limits that the supervisor itself is under. `own` is where it is. */
+void sampler_find_shared_limits(struct sampler *sampler, const struct cgroup_place *own);
+
+/* The run time so far, less any time stopped or held. */
+double sampler_elapsed_sec(const struct sampler *sampler);
+
+/* Call this after changing what one of the effective limits comes from. */
+void sampler_update_limit(struct sampler *sampler, enum hr_resource resource);
+
+/* The scheduler will end the job this long from now, which may be INFINITY. */
+void sampler_set_deadline(struct sampler *sampler, double left_sec);
+
+/* Whether the sample that is due has to wait, for the reason in probe/backoff.h. `due_sec` is then set anew.
+ */
+bool sampler_postpones(struct sampler *sampler);
+
+/* One round, which also sets `due_sec`. */
+void sampler_step(struct sampler *sampler);
+
+/* Forecasts, decides and applies with no new sample, as before the start. */
+void sampler_decide(struct sampler *sampler);
+
+/* Whether a warning stands that may be acted on before the limit. One of time that goes by a printed counter
+ * may not, since text can say anything. */
+bool sampler_is_sure_of_warning(const struct sampler *sampler, enum hr_resource resource);
+
+/* Such as "memory_warning". */
+const char *sampler_warning_kind(enum hr_resource resource);
+
+/* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
+bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
+
+/* Both of those, after the predictor has learnt. */
+void sampler_take_history(struct sampler *sampler);
+
+/* The last sample, once the job has ended. */
+void sampler_finish(struct sampler *sampler);
+
+/* Records an event with the job's present state. */
+void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* Fills in all that the sampler knows, as a running job. Valid until the sampler or the predictor next
+ * changes.
+ */
+void sampler_record(struct sampler *sampler, struct record *record);

@@ -1,0 +1,123 @@
+#include "job/target.h"
+
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "text/units.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#define MAX_WORDS_BYTES (2 * MIB)
+
+char **target_read_words(pid_t pid, const char *file) {
+    AUTO_FREE char *text = malloc(MAX_WORDS_BYTES);
+    ssize_t length = text ? process_read(pid, file, text, MAX_WORDS_BYTES) : 0;
+    size_t count = 0;
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1)
+        count++;
+    char **words = count ? malloc((count + 1) * sizeof *words + (size_t)length + 1) : NULL;
+    if (!words)
+        return NULL;
+    char *word = memcpy(words + count + 1, text, (size_t)length + 1);
+    for (size_t i = 0; i < count; word += strlen(word) + 1)
+        words[i++] = word;
+    words[count] = NULL;
+    return words;
+}
+
+/* Only the job's own user may choose which files this reads, and which jobs the scheduler is asked about. */
+static void detect_scheduler_of(pid_t pid, struct allocation *allocation) {
+    char status[4096];
+    process_read(pid, "status", status, sizeof status);
+    AUTO_FREE char **theirs =
+        file_field(status, "Uid") == geteuid() ? target_read_words(pid, "environ") : NULL;
+    char **own = environ;
+    if (!theirs)
+        return;
+    environ = theirs;
+    scheduler_detect_process(allocation, pid);
+    environ = own;
+}
+
+/* Arguments name files from the job's folder, so it is described from there. */
+static void describe(struct target *target, pid_t pid, const char *name) {
+    struct error ignored;
+    char folder[64];
+    snprintf(folder, sizeof folder, "/proc/%d/cwd", pid);
+    AUTO_FREE char **argv = target_read_words(pid, "cmdline");
+    AUTO_CLOSE int own_folder_fd = folder_open(AT_FDCWD, ".");
+    bool has_moved = own_folder_fd >= 0 && chdir(folder) == 0;
+    description_create(&target->description, argv ? argv : (char *[]){"unknown", NULL},
+                       &(struct description_hints){name, .ignore_stdin = true}, &ignored);
+    if (!has_moved || fchdir(own_folder_fd) < 0)
+        target->description.job.folder = NULL;
+    detect_scheduler_of(pid, &target->allocation);
+    description_add_requests(&target->description.job, &target->allocation, &(struct hr_limits){0});
+}
+
+static double age_sec(const struct process_stat *stat) {
+    return fmax(clock_boot_sec() - (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK), 0);
+}
+
+int target_find_process(struct target *target, pid_t pid, const char *name, struct error *error) {
+    struct process_stat stat;
+    if (pid <= 0 || process_stat_read(pid, &stat) < 0 || process_has_ended(&stat))
+        return error_set(error, -ESRCH, "no process %u is running", (unsigned)pid);
+    target->subject = (struct subject){.root = pid, .includes_root = true};
+    describe(target, pid, name);
+    target->description.job.start_sec = clock_epoch_sec() - age_sec(&stat);
+    return 0;
+}
+
+bool target_locate_cgroup(const char *name, struct cgroup_place *place) {
+    hierarchy_find_roots(place);
+    for (struct cgroup_folder *folder = place->in; folder < place->in + CONTROLLER_COUNT; folder++) {
+        size_t room = sizeof folder->path - folder->mount_length;
+        if (!*folder->path ||
+            (size_t)snprintf(folder->path + folder->mount_length, room, "/%s", name + (*name == '/')) >=
+                room ||
+            access(folder->path, F_OK) < 0)
+            *folder = (struct cgroup_folder){0};
+    }
+    struct counters counters;
+    AUTO_CLOSE int fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
+    if (fd < 0 || counters_read(place->version, fd, -1, &counters) < 0)
+        place->version = 0;
+    return place->version;
+}
+
+static pid_t find_oldest(const struct cgroup_place *place) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    AUTO_CLOSE int fd = folder_open(AT_FDCWD, place->in[CONTROLLER_MEMORY].path);
+    struct process_stat stat;
+    uint64_t least_ticks = UINT64_MAX;
+    pid_t oldest = 0;
+    hierarchy_list_processes(fd, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        if (process_stat_read(pids.pids[i], &stat) == 0 && stat.start_ticks < least_ticks) {
+            least_ticks = stat.start_ticks;
+            oldest = pids.pids[i];
+        }
+    return oldest;
+}
+
+int target_find_cgroup(struct target *target, const char *path, const char *name, struct error *error) {
+    struct cgroup_place *place = &target->subject.place;
+    hierarchy_find_roots(place);
+    const struct cgroup_folder root = place->in[CONTROLLER_MEMORY];
+    AUTO_FREE char *real = realpath(path, NULL);
+    bool is_folder = real && strncmp(real, root.path, root.mount_length) == 0;
+    if (!target_locate_cgroup(is_folder ? real + root.mount_length : path, place))
+        return error_set(error, -ENOENT, "%s is not a cgroup with a memory controller; try --pid", path);
+    pid_t oldest = find_oldest(place);
+    if (!oldest)
+        return error_set(error, -ESRCH, "no process is running in %s", path);
+    describe(target, oldest, name);
+    return 0;
+}
+
+void target_destroy(struct target *target) {
+    description_destroy(&target->description);
+}

@@ -1,0 +1,159 @@
+#include "job/verdict.h"
+
+#include "job/advice.h"
+#include "job/launch.h"
+#include "job/memory_error.h"
+#include "os/clock.h"
+#include "text/signal_names.h"
+#include "text/units.h"
+#include <headroom/requests.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+/* A scheduler's kill this close to its deadline is taken for the time limit. */
+#define DEADLINE_SLACK_SEC 5.0
+
+bool verdict_is_at_deadline(const struct sampler *sampler) {
+    return sampler->deadline_sec > 0 && clock_monotonic_sec() > sampler->deadline_sec - DEADLINE_SLACK_SEC;
+}
+
+void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel) {
+    const struct reading *reading = &sampler->probe->reading;
+    const struct ceiling *ceiling = &sampler->effective.of[HR_MEMORY].least;
+    struct line line = {""};
+    /* Only the kernel's counter can have seen a fast climb. */
+    sampler->hit_ceiling |=
+        at_ceiling || (double)MAX(reading->peak_bytes, reading->kernel_peak_bytes) >= 0.8 * ceiling->value;
+    sampler->saw_oom = true;
+    if (!sampler->hit_ceiling)
+        TEXT_ADD(line.text, "%s, and others used the rest of ",
+                 size_format((double)reading->peak_bytes).text);
+    TEXT_ADD(line.text, "the %s of %s", size_format(ceiling->value).text, ceiling->source);
+    if (reading->shmem_bytes > reading->peak_bytes / 10)
+        TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
+                 size_format((double)reading->shmem_bytes).text);
+    sampler_note(sampler, volume, "oom", "out of memory on %s after %s: needed more than %s%s", sampler->host,
+                 duration_format(sampler->sampled_sec).text, line.text, sequel);
+}
+
+static enum hr_status judge(const struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                            const struct record *record) {
+    int signal = record->exit_signal;
+    bool was_ended = outcome->was_asked_to_end || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+                     signal == SIGKILL;
+    bool succeeded = outcome->has_status ? outcome->status == HR_COMPLETED
+                                         : record->has_exit_code && record->exit_code == 0;
+    /* A script may run on after one of its steps was killed on some node. */
+    if (sampler->saw_oom && (!succeeded || record->part.count > 0) && !outcome->is_enforced)
+        return HR_OOM;
+    if (outcome->has_status)
+        return outcome->status;
+    if (met_deadline && (was_ended || !record->has_exit_code))
+        return HR_TIMEOUT;
+    return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
+}
+
+/* A job that succeeded may only have caught the error. One whose status nobody gave is taken at its word. */
+static bool note_memory_error(struct sampler *sampler, const struct outcome *outcome, enum hr_status status) {
+    bool may_have_failed =
+        status == HR_FAILED || (status == HR_COMPLETED && !outcome->has_status && !outcome->has_wait_status);
+    if (!may_have_failed || !output_probe_find_error(&sampler->output, &sampler->memory_error))
+        return false;
+    sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
+                 sampler->host, duration_format(sampler->sampled_sec).text,
+                 memory_error_explain(&sampler->memory_error, sampler->journal->job).text);
+    return true;
+}
+
+void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                    struct record *record) {
+    int wait_status = outcome->has_wait_status ? outcome->wait_status : 0;
+    record->has_exit_code = outcome->has_wait_status;
+    record->exit_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    record->exit_code = record->exit_signal ? 128 + record->exit_signal : WEXITSTATUS(wait_status);
+    enum hr_status status = judge(sampler, outcome, met_deadline, record);
+    if (status == HR_OOM && !sampler->saw_oom)
+        verdict_note_oom(sampler, VOLUME_SILENT, true, "");
+    record->is_memory_error = note_memory_error(sampler, outcome, status);
+    sampler_record(sampler, record);
+    record->run.status = record->is_memory_error ? HR_OOM : status;
+    if (outcome->is_enforced)
+        record->exit_code = status == HR_TIMEOUT ? EXIT_TIMEOUT : EXIT_OOM;
+    /* The job reached its ceiling, even if no sample saw it there. */
+    if (status == HR_OOM && sampler->hit_ceiling && record->run.peak_bytes < record->limits.ceiling_bytes) {
+        record->run.peak_bytes = record->limits.ceiling_bytes;
+        record->peak_is_estimate = false;
+    }
+}
+
+static const char *last_reason(const struct record *record, const char *kind) {
+    for (size_t i = record->event_count; i-- > 0;)
+        if (strcmp(record->events[i].kind, kind) == 0)
+            return record->events[i].reason;
+    return "out of memory";
+}
+
+static struct line line_for_verdict(const struct sampler *sampler, const struct record *record) {
+    const struct ceiling *time = &sampler->effective.of[HR_TIME].least;
+    struct phrase runtime = duration_format(record->run.runtime_sec);
+    struct line line = {""};
+    if (record->run.status == HR_OOM)
+        TEXT_ADD(line.text, "%s;", last_reason(record, "oom"));
+    else if (record->run.status == HR_TIMEOUT && time->value == 0)
+        TEXT_ADD(line.text, "out of time after %s;", runtime.text);
+    else if (record->run.status == HR_TIMEOUT)
+        TEXT_ADD(line.text, "out of time after %s: needed more than the %s of %s;", runtime.text,
+                 duration_format(time->value).text, time->source);
+    else if (record->run.status == HR_LOST)
+        TEXT_ADD(line.text, "lost sight of the job after %s,", runtime.text);
+    else if (record->exit_signal)
+        TEXT_ADD(line.text, "ended by SIG%s after %s,", signal_name(record->exit_signal), runtime.text);
+    else if (record->exit_code)
+        TEXT_ADD(line.text, "failed with status %d after %s,", record->exit_code, runtime.text);
+    else
+        TEXT_ADD(line.text, "%s %s,", record->run.status == HR_CANCELLED ? "interrupted after" : "done in",
+                 runtime.text);
+    TEXT_ADD(line.text, " %s", message_for_usage(record).text);
+    const struct hr_run *run = &record->run;
+    bool is_prefix = run->job.command && !sampler->is_one_of_several;
+    if (run->missing_count > 0)
+        TEXT_ADD(line.text,
+                 "; %u of the job's %u nodes went unseen, so these are lower bounds and there is no advice%s",
+                 run->missing_count, run->node_count,
+                 is_prefix && sampler->effective.form.syntax == SYNTAX_SLURM
+                     ? ". 'srun headroom run' sees them all"
+                     : "");
+    else if (record->left_work)
+        TEXT_ADD(line.text, "; its work in the background is not counted, so there is no advice");
+    else if (run->node_count > 1)
+        TEXT_ADD(line.text, "; %s was the fullest of %u nodes", run->host, run->node_count);
+    return line;
+}
+
+/* A run that its runtime ended says nothing of its time, and one that filled a GPU nothing of its memory. */
+static struct hr_request request_after(struct sampler *sampler, const struct record *record) {
+    struct hr_request request = hr_tracker_recommend(sampler->tracker, &record->run);
+    if (!record->is_memory_error)
+        return request;
+    double need_bytes = memory_error_need_bytes(&sampler->memory_error, sampler->journal->job, record);
+    return (struct hr_request){
+        sampler->memory_error.is_on_gpu ? 0 : MAX(request.memory_bytes, (uint64_t)need_bytes)};
+}
+
+void verdict_tell(struct sampler *sampler, const struct record *record) {
+    enum hr_status status = record->run.status;
+    bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
+    enum volume volume = hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL;
+    if (!journal_shows(sampler->journal, volume))
+        return;
+    struct line line = line_for_verdict(sampler, record);
+    /* A run that failed or was cut short for other reasons does not show what the job needs. */
+    if ((hit_limit || status == HR_COMPLETED) && record->run.missing_count == 0 && !record->left_work) {
+        struct hr_request request = request_after(sampler, record);
+        struct advice advice = advice_make(&sampler->effective, &request);
+        TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
+    }
+    journal_say(sampler->journal, volume, "%s", line.text);
+}

@@ -1,0 +1,7 @@
+launcher_sources += files(
+  'helper_table.c',
+  'policy.c',
+  'policy_file.c',
+  'policy_keys.c',
+  'seccomp_filter.c',
+)

@@ -1,0 +1,7 @@
+launcher_sources += files(
+  'budget.c',
+  'entry.c',
+  'membership.c',
+  'pool.c',
+  'users.c',
+)
