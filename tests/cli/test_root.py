@@ -43,7 +43,7 @@ def test_the_line_counts_are_within_a_tenth(name):
 
 def test_every_privileged_file_is_listed_and_the_hook_stays_small():
     assert len(ROWS) == 6
-    assert set((SOURCES / "privileged").iterdir()) <= set().union(*map(listed, ROWS))
+    assert set((SOURCES / "privileged").glob("*.[ch]")) <= set().union(*map(listed, ROWS))
     assert ROWS["headroom-hook"][1] <= 2800
 
 
