@@ -1,6 +1,6 @@
 #include "batch/attempt.h"
 
-#include "job/channel.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -42,9 +42,10 @@ static int learn_kinds(struct forecasts *forecasts, const struct task_list *list
         history_use_site(history, site_history);
     uint64_t seen[MAX_KINDS];
     for (size_t i = 0, kinds = 0; result == 0 && i < list->count && kinds < MAX_KINDS; i++) {
-        const struct hr_job *job = &list->tasks[i].work.job;
+        struct hr_job *job = &list->tasks[i].work.job;
         if (list->tasks[i].state == TASK_WAITING && is_new_kind(seen, &kinds, job))
-            result = history_candidates(history, job, &(int64_t){0}, learn, forecasts, error);
+            result = description_look_up(
+                NULL, job, history, &(struct earlier_runs){forecasts->predictor, learn, forecasts}, error);
     }
     return result;
 }

@@ -1,7 +1,7 @@
 #include "batch/runner.h"
 
 #include "history/pack.h"
-#include "job/channel.h"
+#include "job/launch.h"
 #include "os/file.h"
 #include <errno.h>
 #include <math.h>

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "job/job_config.h"
+#include "job/job_options.h"
 
 #define RUNNER_FORCE_SIGNAL SIGRTMIN
 

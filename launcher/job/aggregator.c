@@ -2,7 +2,7 @@
 #include "job/supervisor.h"
 
 #include "history/trace.h"
-#include "job/channel.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/folder.h"

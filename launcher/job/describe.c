@@ -2,24 +2,31 @@
 
 #include "history/fields.h"
 #include "history/masking.h"
+#include "job/probe/inputs.h"
 #include "job/probe/node_type.h"
-#include "job/probe/script_file.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/machine.h"
+#include "text/hash.h"
 #include "text/secret_names.h"
+#include "text/task_name.h"
 #include <errno.h>
 #include <headroom/attributes.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+#define DESCRIPTION_MAX_PARAMETERS 16
 
 enum {
     MAX_NAME_BYTES = 48,
     MAX_VALUE_BYTES = 200,
+    PREDICTOR_CAPACITY = 50000,
     ROOM_FOR_ALLOCATION = HR_ATTRIBUTE_COUNT - HR_ATTR_COMMAND
 };
 
@@ -37,7 +44,8 @@ struct description_storage {
     char given_name[];
 };
 
-/* The environment comes first because a look-up may go over the network. The name grants nothing. */
+/* The environment comes first, because the name service may go over the network. The name only labels runs,
+ * so a false one gains nothing. */
 void description_find_user(char *user, size_t size) {
     const char *name = environment_or("LOGNAME", environment_or("USER", NULL));
     const struct passwd *entry = name ? NULL : getpwuid(getuid());
@@ -47,7 +55,7 @@ void description_find_user(char *user, size_t size) {
         snprintf(user, size, "%u", getuid());
 }
 
-/* They take the place of the inputs that were found, but the numbers from settings files stay. */
+/* The paths of --input replace the inputs that were found, but the numbers from settings files stay. */
 static int use_given_inputs(struct inputs *inputs, const struct description_hints *hints,
                             struct error *error) {
     int result = 0;
@@ -93,15 +101,10 @@ static void add_given_parameter(struct hr_job *job, const char *word, struct giv
     hr_job_set(job, &parameter);
 }
 
-struct inputs *description_inputs(const struct description *description) {
-    struct description_storage *storage = description->storage;
-    return storage ? &storage->inputs : NULL;
-}
-
 void description_update_inputs(const struct description *description, struct hr_job *job) {
     static const char *const names[INPUTS_MAX_APART] = {HR_INPUT_PARAMETER "1", HR_INPUT_PARAMETER "2",
                                                         HR_INPUT_PARAMETER "3", HR_INPUT_PARAMETER "4"};
-    const struct inputs *inputs = description_inputs(description);
+    const struct inputs *inputs = &description->storage->inputs;
     uint64_t apart_bytes[COUNT_OF(inputs->apart_bytes)];
     size_t count = 0;
     description_set_input_size(job, inputs_bytes(inputs));
@@ -114,7 +117,7 @@ void description_update_inputs(const struct description *description, struct hr_
         hr_job_set(job, &(struct hr_attribute){HR_FOLDER_PARAMETER, NULL, (double)inputs->folder_bytes});
 }
 
-/* Those that the command's text does not show. */
+/* Adds the parameters that the command's text does not show. */
 static void add_parameters(struct description *description, const struct word_list *given) {
     struct description_storage *storage = description->storage;
     struct hr_job *job = &description->job;
@@ -269,4 +272,141 @@ void description_add_requests(struct hr_job *job, const struct allocation *alloc
 void description_destroy(struct description *description) {
     free(description->storage);
     description->storage = NULL;
+}
+
+/* A script with arguments is known by them. A script without any is edited from job to job, so it is known by
+ * its commands. sbatch names every script that has no file "wrap" or "sbatch", so those names are ignored. */
+int description_of_script(struct description *description, struct description_hints hints,
+                          char *const *arguments, struct error *error) {
+    CLEANUP(argv_release) struct argv argv = {0};
+    bool by_commands = !*arguments && script_is_for_a_shell(hints.script, NULL);
+    bool is_named = strcmp(hints.name, "wrap") != 0 && strcmp(hints.name, "sbatch") != 0;
+    argv_add(&argv, "%s", hints.name);
+    argv_add_all(&argv, (const char *const *)arguments);
+    if (argv.out_of_memory)
+        return error_errno(error, -ENOMEM, "cannot recognise the job");
+    hints.name = is_named || !by_commands ? hints.name : NULL;
+    hints.ignore_stdin = true;
+    return description_create(description, by_commands ? NULL : argv.words, &hints, error);
+}
+
+struct error description_submitted_name(const struct submission *submission) {
+    struct error name, task;
+    const char *comment = submission_option(submission, "comment");
+    TEXT_SET(name.text, "%s", task_name(submission->directives.name, comment, task.text, sizeof task.text));
+    return name;
+}
+
+int description_of_submission(struct description *description, const struct submission *submission,
+                              struct description_hints hints, char *const *arguments, struct error *error) {
+    AUTO_FREE char *wrapped = NULL;
+    struct error name = description_submitted_name(submission);
+    if (submission->is_wrapped && asprintf(&wrapped, "#!/bin/sh\n%s\n", submission->text) < 0)
+        return error_errno(error, -ENOMEM, "cannot read the job's command");
+    hints.name = hints.name ? hints.name : name.text;
+    hints.script = wrapped ? wrapped : submission->text;
+    return description_of_script(description, hints, arguments, error);
+}
+
+enum { FINGERPRINT_DIGITS = 8 };
+
+struct fingerprint {
+    char text[FINGERPRINT_DIGITS + 1];
+};
+
+/* One run's output may be the next one's input, so its place in the command counts too. */
+static struct fingerprint fingerprint_of(const char *name, const struct named_file *file, size_t distance) {
+    struct fingerprint fingerprint;
+    char kind[HR_KIND_SIZE];
+    hr_name_kind(name, kind);
+    uint64_t hash = (hash_text(kind) * 31 + hash_text(file->path)) * 31 + distance;
+    TEXT_SET(fingerprint.text, "%08" PRIx64, hash * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    return fingerprint;
+}
+
+/* A job's only input is changed in place if the job also read that much. */
+static bool may_be_changed_in_place(const struct inputs *inputs, const struct named_file *file,
+                                    uint64_t read_bytes) {
+    return file->bytes > 0 &&
+           file->bytes == inputs->named_bytes + inputs->other_bytes + inputs->folder_bytes &&
+           read_bytes >= file->bytes;
+}
+
+void outputs_note(const struct description *description, struct record *record,
+                  struct noted_outputs *storage) {
+    struct inputs *inputs = description->storage ? &description->storage->inputs : NULL;
+    struct hr_job *job = &record->run.job;
+    struct named_file *file;
+    *storage->fingerprints = '\0';
+    for (size_t i = 0; inputs && (file = inputs_followed(inputs, i)); i++) {
+        if (!inputs_has_changed(file) || may_be_changed_in_place(inputs, file, record->read_bytes))
+            continue;
+        inputs_mark_output(inputs, file);
+        TEXT_ADD(storage->fingerprints, "%s", fingerprint_of(job->name, file, i).text);
+    }
+    if (!*storage->fingerprints)
+        return;
+    job->extra_count = MIN(job->extra_count, RECORD_MAX_ATTRIBUTES);
+    for (size_t i = 0; i < job->extra_count; i++)
+        storage->attributes[i] = job->extra[i];
+    job->extra = storage->attributes;
+    job->extra_capacity = RECORD_MAX_ATTRIBUTES;
+    description_update_inputs(description, job);
+    hr_job_set(job, &(struct hr_attribute){"outputs", storage->fingerprints});
+}
+
+struct recall {
+    struct inputs *inputs;
+    const char *name;
+    bool has_found;
+};
+
+static int mark_outputs(const struct record *record, void *context) {
+    struct recall *recall = context;
+    const char *noted = hr_job_text(&record->run.job, HR_ATTR_OUTPUTS);
+    struct named_file *file;
+    for (size_t i = 0; noted && (file = inputs_followed(recall->inputs, i)); i++) {
+        if (file->bytes == 0 || !strstr(noted, fingerprint_of(recall->name, file, i).text))
+            continue;
+        inputs_mark_output(recall->inputs, file);
+        recall->has_found = true;
+    }
+    return 0;
+}
+
+/* The job is looked up without its sizes, since an output could make it seem another job. */
+bool outputs_recall(const struct description *description, const struct hr_job *job,
+                    struct history *history) {
+    struct recall recall = {description->storage ? &description->storage->inputs : NULL, job->name};
+    struct hr_job unsized = *job;
+    if (!recall.inputs || recall.inputs->named_bytes + recall.inputs->folder_bytes == 0)
+        return false;
+    unsized.input_bytes = unsized.extra_count = 0;
+    unsized.folder = NULL;
+    history_candidates(history, &unsized, &(int64_t){HISTORY_BRIEF_CURSOR}, mark_outputs, &recall,
+                       &(struct error){""});
+    return recall.has_found;
+}
+
+static int learn(const struct record *record, void *context) {
+    struct earlier_runs *runs = context;
+    return runs->learn ? runs->learn(record, runs->context)
+                       : hr_predictor_learn(runs->predictor, &record->run);
+}
+
+int description_look_up(struct description *description, struct hr_job *job, struct history *history,
+                        struct earlier_runs *runs, struct error *error) {
+    error_errno(error, -ENOMEM, "the history could not be read");
+    if (!runs->predictor) {
+        if (!(runs->predictor = hr_predictor_create()))
+            return -ENOMEM;
+        hr_predictor_set_capacity(runs->predictor, PREDICTOR_CAPACITY);
+    }
+    if (description && outputs_recall(description, job, history))
+        description_update_inputs(description, job);
+    int result =
+        history_candidates(history, job, runs->cursor ? runs->cursor : &(int64_t){0}, learn, runs, error);
+    runs->news = review_news(history_review(history));
+    runs->varied = history_review(history)->varied;
+    return MIN(result, 0);
 }

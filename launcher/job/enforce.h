@@ -1,7 +1,7 @@
 /* Enforces the ceilings: the signal ahead of a kill, and the kill itself. */
 #pragma once
 
-#include "job/job_config.h"
+#include "job/job_options.h"
 #include "job/sampler.h"
 
 struct enforcer {

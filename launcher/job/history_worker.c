@@ -3,7 +3,7 @@
 #include "history/history.h"
 #include "history/masking.h"
 #include "history/unvaried.h"
-#include "job/describe_outputs.h"
+#include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <math.h>
@@ -110,6 +110,7 @@ static int learn(const struct record *record, void *context) {
     return result;
 }
 
+/* The sampler reads the job too, so its inputs change only under the lock. */
 static void recall_outputs(struct history_worker *worker, struct history *history) {
     if (worker->description && outputs_recall(worker->description, worker->job, history)) {
         history_worker_claim(worker);
@@ -121,25 +122,20 @@ static void recall_outputs(struct history_worker *worker, struct history *histor
     worker->description = NULL;
 }
 
-/* The first look-up may be a brief one, which has the newest runs of the job's name. */
-static void take_review(struct history_worker *worker, const struct review *review) {
-    history_worker_claim(worker);
-    worker->varied |= review->varied;
-    worker->news = worker->has_looked ? NULL : review_news(review);
-    history_worker_release(worker);
-}
-
+/* The first look-up may be a brief one, which has only the newest runs of the job's name. */
 static int look_up(struct history_worker *worker, struct error *error) {
-    struct history *history;
+    CLEANUP(history_release) struct history *history = NULL;
+    struct earlier_runs runs = {worker->sampler->predictor, learn, worker, &worker->cursor};
     int result = history_open(&history, error);
     if (result < 0)
         return result;
     recall_outputs(worker, history);
-    if (worker->site_folder)
-        history_use_site(history, worker->site_folder);
-    result = history_candidates(history, worker->job, &worker->cursor, learn, worker, error);
-    take_review(worker, history_review(history));
-    history_close(history);
+    history_use_site(history, worker->site_folder);
+    result = description_look_up(NULL, worker->job, history, &runs, error);
+    history_worker_claim(worker);
+    worker->varied |= runs.varied;
+    worker->news = worker->has_looked ? NULL : runs.news;
+    history_worker_release(worker);
     return result;
 }
 

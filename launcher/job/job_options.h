@@ -1,8 +1,43 @@
+/* The settings of one job. Zero is the default for each. */
 /* The options that describe one job. `run` takes them for its job, and `batch` as defaults for every task. */
 #pragma once
 
-#include "job/job_config.h"
+#include "history/record.h"
+#include "job/describe.h"
+#include "job/placement.h"
 #include "text/options.h"
+#include <headroom/predictor.h>
+
+enum oom_choice { OOM_BY_POLICY, OOM_CHOICE_KILL, OOM_CHOICE_CONTINUE };
+
+/* What a batch adds for one of its tasks. Such a job lasts until its background processes have ended too. */
+struct job_batch {
+    struct hr_limits asked;             /* what the user wrote, which is all that is recorded as a request */
+    const struct cgroup_place *cgroups; /* the caller's, found once for many tasks */
+    void (*take_record)(const struct record *record, void *context);
+    void (*take_notice)(const char *text, void *context); /* for what cannot wait for the task's end */
+    void *context;
+};
+
+struct job_config {
+    char **argv;
+    struct description_hints hints;
+    struct hr_limits limits;
+    struct hr_request owner; /* where the caller changed the request; only recorded */
+    enum mode mode;
+    enum oom_choice on_oom;
+    unsigned seccomp_profiles;
+    double interval_sec;
+    double grace_sec; /* from TERM to KILL */
+    double lead_sec;  /* how long before a forecast kill the two below are used */
+    int lead_signal;
+    const char *lead_command;
+    const char *warning_command;
+    const char *json_path, *log_path, *progress_path;
+    uint64_t pool_bytes;
+    const struct job_batch *batch; /* NULL for a job on its own */
+    bool is_quiet, keeps_leftovers, skips_doomed, waits;
+};
 
 struct job_options {
     struct job_config config;

@@ -1,3 +1,4 @@
+/* A child process with a socket to its parent. */
 /* The job's first process, from the fork to the exec. It waits at a gate until the supervisor has placed it
  * and set its limits, and then starts with the signal state that headroom itself was given. */
 #pragma once
@@ -5,6 +6,12 @@
 #include "text/message.h"
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+/* Forks, and gives each of the two processes its own end of a socket pair of this type, which is closed on
+ * exec. Returns as fork does, but a negative errno on failure. */
+pid_t channel_fork(int type, int *channel);
 
 enum {
     EXIT_TIMEOUT = 124,

@@ -1,14 +1,31 @@
+/* Whether a job that headroom did not start is still there. */
 /* The one loop that follows a job, and the one way to close its record. `run`, `attach`, the hooks and the
  * aggregator of ranks all use it. The monitor measures, forecasts, warns and records; whatever else is done
  * to the job is its client's doing. */
 #pragma once
 
 #include "job/deadline.h"
-#include "job/describe_outputs.h"
+#include "job/describe.h"
 #include "job/history_worker.h"
-#include "job/presence.h"
+#include "job/probe/probe.h"
 #include "job/verdict.h"
 #include "os/random.h"
+
+struct subject {
+    struct cgroup_place
+        place; /* the job's cgroup; with version 0 the job is the processes from `root` down */
+    pid_t root;
+    bool includes_root; /* the job then ends when `root` does, whatever is left in its cgroup */
+};
+
+struct presence {
+    const struct subject *subject; /* NULL for a job of our own */
+    int root_fd;                   /* readable when the root ends; may be -1 */
+    uint64_t root_birth;
+    bool has_ended;
+    int wait_status;         /* the root's; 0 if that is not known */
+    double absent_since_sec; /* on the monotonic clock; 0 while the job has a process */
+};
 
 /* What the pointers lead to must outlive the monitor. */
 struct monitor_plan {

@@ -3,7 +3,7 @@
 
 #include "job/helper_client.h"
 #include "job/probe/child_cgroup.h"
-#include "job/watchdog.h"
+#include "job/signals.h"
 
 enum mode { MODE_AUTO, MODE_CGROUP, MODE_PROCESS };
 

@@ -4,9 +4,9 @@
 #include "job/effective_limits.h"
 #include "job/interval.h"
 #include "job/journal.h"
-#include "job/probe/backoff.h"
 #include "job/probe/output.h"
-#include "job/probe/stall.h"
+#include "job/probe/reuse.h"
+#include "job/probe/shared_limit.h"
 
 struct sampler {
     struct probe *probe;

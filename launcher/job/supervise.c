@@ -1,13 +1,80 @@
+/* The work that a job leaves in the background, as in `a & b &`. */
 /* What the supervisor adds to the monitor's loop: signals, children, ceilings and the pool. */
-#include "job/supervisor.h"
-
+/* The processes that outlive a job's first one. */
+#include "job/messages.h"
 #include "job/probe/soft_limits.h"
 #include "job/signals.h"
+#include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include <math.h>
 #include <sys/wait.h>
+
+#define NOTICE_AFTER_SEC 10.0
+
+/* Orphans become our children. One that has ended counts until it is reaped, since it may have left orphans
+ * of its own. A daemon is a process that has left the session. Returns 0 if there is none. */
+static pid_t find_worker(const struct supervisor *supervisor, struct process_stat *stat) {
+    const struct pid_list *excluded = &supervisor->monitor.probe.tree.excluded;
+    CLEANUP(pid_list_free) struct pid_list children = {0};
+    if (tree_caller_has_children())
+        process_list_children(getpid(), &children);
+    for (size_t i = 0; i < children.count; i++)
+        if (!pid_list_has(excluded, children.pids[i]) && process_stat_read(children.pids[i], stat) == 0 &&
+            stat->session == getsid(0))
+            return children.pids[i];
+    return 0;
+}
+
+bool supervisor_has_background_work(const struct supervisor *supervisor) {
+    return find_worker(supervisor, &(struct process_stat){0}) != 0;
+}
+
+static void tell_long_wait(struct supervisor *supervisor, pid_t worker, const char *name) {
+    const struct job_batch *batch = supervisor->config->batch;
+    char text[160];
+    if (supervisor->background.is_told ||
+        clock_monotonic_sec() - supervisor->background.since_sec < NOTICE_AFTER_SEC)
+        return;
+    supervisor->background.is_told = true;
+    snprintf(text, sizeof text, "goes on in the background, so %s waits for %s (%d)",
+             batch ? "the batch" : "headroom", name, worker);
+    if (batch)
+        batch->take_notice(text, batch->context);
+    else
+        journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "the job %s, to keep it under its limits",
+                    text);
+}
+
+/* The kernel keeps a cgroup's limits without us. */
+static bool has_limit_to_enforce(const struct supervisor *supervisor) {
+    const struct resource_limits *of = supervisor->monitor.sampler.effective.of;
+    return of[HR_TIME].own.value > 0 ||
+           (of[HR_MEMORY].own.value > 0 && supervisor->monitor.probe.control_fds[CONTROL_MEMORY] < 0);
+}
+
+void supervisor_follow_background(struct supervisor *supervisor) {
+    struct background *background = &supervisor->background;
+    const struct job_config *config = supervisor->config;
+    bool waits = !config->keeps_leftovers && (config->batch || has_limit_to_enforce(supervisor));
+    if (!waits || (!supervisor->has_ended && background->since_sec == 0))
+        return;
+    struct process_stat stat;
+    bool is_ending = supervisor->was_asked_to_end || supervisor->enforcer.is_ending;
+    pid_t worker = is_ending ? 0 : find_worker(supervisor, &stat);
+    if (worker && background->since_sec == 0)
+        *background = (struct background){clock_monotonic_sec(), supervisor->wait_status,
+                                          supervisor->monitor.sampler.saw_oom};
+    /* The job's status stays its shell's. */
+    if (background->since_sec > 0)
+        supervisor->wait_status = background->first_status;
+    supervisor->has_ended = !worker;
+    if (!worker)
+        return;
+    supervisor->child.pid = supervisor->enforcer.job = supervisor->monitor.journal.job_pid = worker;
+    tell_long_wait(supervisor, worker, stat.name);
+}
 
 /* A job that ends sooner than this pays for nothing but its record. */
 #define SETTLE_SEC 0.015
@@ -95,4 +162,84 @@ void supervisor_loop(struct supervisor *supervisor) {
     supervisor_look_at_pool(supervisor);
     monitor_run(monitor,
                 &(struct monitor_client){{{supervisor->signal_fd, POLLIN}}, on_wake, on_sample, supervisor});
+}
+
+/* The far end of a pipe, such as a tee, is often just about to finish. */
+#define NATURAL_END_SEC 0.5
+#define LONGEST_GRACE_SEC 2.0
+#define KILL_SEC 5.0
+#define NAMED_PROCESSES 5
+
+static bool has_processes(struct supervisor *supervisor) {
+    supervisor_reap(supervisor);
+    return probe_has_processes(&supervisor->monitor.probe);
+}
+
+static bool await_empty(struct supervisor *supervisor, double patience_sec, bool killing) {
+    double until_sec = clock_monotonic_sec() + patience_sec, pause_sec = 0.001;
+    while (has_processes(supervisor)) {
+        if (clock_monotonic_sec() >= until_sec)
+            return false;
+        if (killing)
+            probe_kill(&supervisor->monitor.probe);
+        clock_sleep(pause_sec);
+        pause_sec = fmin(2 * pause_sec, 0.05);
+    }
+    return true;
+}
+
+static void tell_leftovers(struct supervisor *supervisor, enum volume volume, const char *fate) {
+    CLEANUP(pid_list_free) struct pid_list pids = {0};
+    struct line names = {""};
+    probe_list(&supervisor->monitor.probe, &pids);
+    for (size_t i = 0; i < pids.count && i < NAMED_PROCESSES; i++) {
+        struct process_stat stat = {"?"};
+        process_stat_read(pids.pids[i], &stat);
+        TEXT_ADD(names.text, "%s%s (%d)", i ? ", " : "", stat.name, pids.pids[i]);
+    }
+    if (pids.count > 0)
+        sampler_note(&supervisor->monitor.sampler, volume, "leftovers", "%zu leftover process%s %s: %s%s",
+                     pids.count, pids.count == 1 ? "" : "es", fate, names.text,
+                     pids.count > NAMED_PROCESSES ? ", ..." : "");
+}
+
+/* Someone cancelled the job. A hangup does not count for a command, since `nohup` is there to outlive it. */
+static bool was_interrupted(const struct supervisor *supervisor) {
+    int status = supervisor->wait_status;
+    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) != SIGHUP;
+    return supervisor->was_asked_to_end && !supervisor->config->keeps_leftovers &&
+           (was_killed || supervisor->config->batch || supervisor->background.since_sec > 0);
+}
+
+static void ask_to_end(struct supervisor *supervisor) {
+    tell_leftovers(supervisor, VOLUME_ALWAYS, "ended");
+    probe_signal(&supervisor->monitor.probe, SIGTERM);
+    probe_signal(&supervisor->monitor.probe, SIGCONT);
+    await_empty(supervisor,
+                supervisor->config->grace_sec > 0 ? supervisor->config->grace_sec : LONGEST_GRACE_SEC, false);
+}
+
+static bool leave_running(struct supervisor *supervisor) {
+    const struct job_config *config = supervisor->config;
+    if (!config->batch && !config->keeps_leftovers && await_empty(supervisor, NATURAL_END_SEC, false))
+        return false;
+    tell_leftovers(supervisor, config->batch && !config->keeps_leftovers ? VOLUME_ALWAYS : VOLUME_NORMAL,
+                   "left running");
+    return !config->batch && supervisor_has_background_work(supervisor);
+}
+
+bool supervisor_clear_leftovers(struct supervisor *supervisor) {
+    const struct enforcer *enforcer = &supervisor->enforcer;
+    if (!has_processes(supervisor))
+        return false;
+    soft_limits_lift(&supervisor->monitor.probe);
+    if (enforcer->is_ending)
+        await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false);
+    else if (!was_interrupted(supervisor))
+        return leave_running(supervisor);
+    else if (!await_empty(supervisor, NATURAL_END_SEC, false))
+        ask_to_end(supervisor);
+    if (!await_empty(supervisor, KILL_SEC, true))
+        tell_leftovers(supervisor, VOLUME_ALWAYS, "could not be ended");
+    return false;
 }

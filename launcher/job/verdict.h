@@ -1,7 +1,13 @@
+/* What to say of a job whose runtime reported that it ran out of memory. */
 /* A job's end: what it means for the record, and the last line about it. */
 #pragma once
 
+#include "job/messages.h"
 #include "job/sampler.h"
+#include <headroom/output.h>
+
+/* The value that the job's command or script gives the runtime's setting; 0 for none. */
+double memory_error_given_bytes(const struct hr_memory_error *error, const struct hr_job *job);
 
 /* How a job ended, as far as anyone has said. */
 struct outcome {

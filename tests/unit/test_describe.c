@@ -1,6 +1,6 @@
-#include "job/describe_script.h"
-#include "job/memory_error.h"
+#include "job/describe.h"
 #include "job/probe/node_type.h"
+#include "job/verdict.h"
 #include "os/cleanup.h"
 #include "os/folder.h"
 #include "scratch.h"

@@ -1,7 +1,7 @@
 /* Stalls and bounds on reuse, for jobs and kernels that the other tests do not have. */
 #include "unit.h"
 
-#include "job/probe/stall.h"
+#include "job/probe/reuse.h"
 
 struct refaulting {
     double bytes_per_sec, cache_growth; /* the second as a share of the first */

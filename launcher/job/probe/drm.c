@@ -1,5 +1,5 @@
 /* AMD's and Intel's GPUs, from /proc/PID/fdinfo, as the kernel's "DRM client usage stats" describes it. */
-#include "job/probe/gpu_scan.h"
+#include "job/probe/gpus.h"
 
 #include "os/cleanup.h"
 #include "os/file.h"

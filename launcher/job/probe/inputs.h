@@ -1,18 +1,32 @@
+/* The digests by which a script is known again, wherever it lies, and by which a rewritten one is told. */
 /* Adds up the size of what a job reads, at a bounded cost. Each file counts once. */
 #pragma once
 
 #include "job/probe/settings.h"
 #include <headroom/identity.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* Past these, the rest of the words are taken to be like the first, and the rest of a folder is left out. */
-#define INPUTS_MAX_WORDS 2000
-#define INPUTS_MAX_ENTRIES 20000
+#define SCRIPT_FILE_MAX_BYTES 65536
 
-/* Of the folders that a command names, only so many entries are looked at, since the job waits for that. */
-#define INPUTS_MAX_NAMED_ENTRIES 200
+/* A shape has this many digits for the programs, and as many for their arguments. They are too few to confirm
+ * a guess at a password. */
+#define SCRIPT_SHAPE_DIGITS 5
+
+struct script_marks {
+    char hash[17];                           /* of the whole text */
+    char shape[2 * SCRIPT_SHAPE_DIGITS + 1]; /* empty unless it is for a shell */
+};
+
+/* By its first line, or else by its file's name, which may be NULL. */
+bool script_is_for_a_shell(const char *text, const char *name);
+struct script_marks script_marks_of(const char *text, const char *name);
+
+/* Of the script that gave a command its name. Both are empty if no small text file did. */
+struct script_marks script_marks_of_command(char *const *argv, const char *name);
+#define INPUTS_MAX_ENTRIES 20000
 
 /* More inputs than this are a list of like things, of which only the total counts. */
 #define INPUTS_MAX_APART 4

@@ -1,5 +1,5 @@
 /* NVIDIA's management library, loaded on use. The declarations follow its API reference. */
-#include "job/probe/gpu_scan.h"
+#include "job/probe/gpus.h"
 
 #include "os/cleanup.h"
 #include "os/clock.h"

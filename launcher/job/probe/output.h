@@ -1,10 +1,23 @@
+/* Tells whether a process outside the job may have written the new text in a file that the job prints to. */
 /* Reads what a job appends to its stdout and stderr where they are regular files, to the logs that it opens,
  * and to a log that its user names. A file is open only while it is read: a descriptor that stayed open would
  * keep a deleted file's space, and its folder on NFS, from the job. */
 #pragma once
 
-#include "job/probe/other_writers.h"
+#include "job/probe/probe.h"
 #include <headroom/output.h>
+
+#define MAX_OTHER_WRITERS 16
+
+/* Starts as {0}, one for each file. */
+struct other_writers {
+    pid_t pids[MAX_OTHER_WRITERS]; /* outside the job, with the file as their stdout or stderr */
+    uint64_t written_bytes;        /* by those so far, to any file */
+    double search_due_sec;
+    uint64_t explained_bytes; /* of the file's growth, what the job's own writes have accounted for */
+    uint64_t job_bytes[2];    /* all that the job had written at the last reading, and at the one before */
+    unsigned streak;          /* how many pieces of new text in a row may have been another's */
+};
 
 struct output_file {
     uint64_t device, inode;        /* an inode of 0 marks a free slot */

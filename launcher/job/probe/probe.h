@@ -83,9 +83,6 @@ int probe_write(const struct probe *probe, enum control control, uint64_t value)
 /* Updates `reading`. `thorough` looks at every process now, whatever that costs. */
 const struct reading *probe_sample(struct probe *probe, bool thorough);
 
-/* The part of that which reads the further resources. */
-void probe_sample_further(struct probe *probe);
-
 /* The cache that the job has reused so far. */
 struct reuse_figure probe_reuse(const struct probe *probe);
 
