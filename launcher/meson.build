@@ -1,6 +1,6 @@
 launcher_sources = []
 foreach folder : ['batch', 'book', 'cli', 'estimate', 'history', 'hooks', 'job', 'os', 'policy', 'pool', 'privileged',
-  'replay', 'report', 'scheduler', 'submit', 'text']
+  'replay', 'report', 'scheduler', 'show', 'submit', 'text']
   subdir(folder)
 endforeach
 

@@ -19,47 +19,39 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct grid_column columns[] = {
-    {"ID", GRID_LEFT},
-    {"STARTED", GRID_LEFT, 4},
-    {"USER", GRID_NAME, 8},
-    {"ACCOUNT", GRID_NAME, 9},
-    {"NAME", GRID_NAME},
-    {"STATUS", GRID_LEFT, 1},
-    {"TIME", GRID_RIGHT, 3},
-    {"PEAK", GRID_RIGHT, 2},
-    {"REQUEST", GRID_RIGHT, 5},
-    {"CORES", GRID_RIGHT, 6},
-    {"NEED", GRID_LEFT, 7},
-    {"ARGUMENTS", GRID_NAME, 4},
-    {0},
-};
-
 struct history_table {
     struct terminal terminal;
     struct grid grid;
     struct differences differences;
+    bool needs_ids; /* some run has no job by which `show` could find it */
 };
 
 static int add_run(const struct record *record, void *context) {
     struct history_table *listing = context;
     struct grid *grid = &listing->grid;
     const struct hr_run *run = &record->run;
-    struct phrase sparkline = chart_sparkline(record, &listing->terminal);
+    bool is_changed =
+        hr_job_number(&run->job, HR_ATTR_OWNER_MEMORY) + hr_job_number(&run->job, HR_ATTR_OWNER_TIME) > 0;
+    listing->needs_ids |= !scheduler_id(record);
     grid_add_text(grid, run->job.id);
+    grid_add_text(grid, scheduler_id(record));
     grid_add_text(grid, date_format(run->job.start_sec).text);
     grid_add_text(grid, run->job.user);
     grid_add_text(grid, hr_job_text(&run->job, HR_ATTR_ACCOUNT));
     grid_add_text(grid, run->job.name);
     grid_add(grid, status_ink(run->status), "%s", outcome_name(record));
+    grid_add_text(grid, attempt_format(record).text);
     grid_add_duration(grid, run->runtime_sec);
     grid_add_text(grid, peak_format(record).text);
-    grid_add_size(grid, outcome_requested_bytes(record));
-    if (run->cpu_sec > 0 && run->runtime_sec > 0)
-        grid_add(grid, INK_PLAIN, "%.1f", run->cpu_sec / run->runtime_sec);
-    else
-        grid_add_text(grid, NULL);
-    grid_add(grid, INK_BLUE, "%s", sparkline.text[0] ? sparkline.text : "-");
+    grid_add_text(grid, asked_format(record).text);
+    grid_add_text(
+        grid,
+        is_changed
+            ? amounts_format(&(struct hr_request){run->job.requested_bytes, run->job.requested_sec}).text
+            : NULL);
+    grid_add(grid, INK_PLAIN, run->cpu_sec > 0 && run->runtime_sec > 0 ? "%.1f" : "-",
+             hr_run_use(run, HR_CPU));
+    grid_add(grid, INK_BLUE, "%s", chart_sparkline(record, &listing->terminal).text);
     grid_add_text(grid, NULL);
     differences_add(&listing->differences, &run->job);
     return 0;
@@ -70,11 +62,22 @@ static int history_main(int argc, char **argv) {
     char **operands = options_parse(&command_history, argc, argv, &settings);
     if (*operands)
         return options_refuse(&command_history, "to pick a job, write --name %s", *operands);
+    struct grid_column columns[] = {
+        {"ID", GRID_LEFT},           {"JOB", GRID_LEFT},
+        {"STARTED", GRID_LEFT, 7},   {"USER", GRID_NAME, 11},
+        {"ACCOUNT", GRID_NAME, 12},  {"NAME", GRID_NAME},
+        {"STATUS", GRID_LEFT, 1},    {"ATTEMPT", GRID_RIGHT, 5},
+        {"TIME", GRID_RIGHT, 3},     {"PEAK", GRID_RIGHT, 2},
+        {"REQUEST", GRID_LEFT, 4},   {"RESERVED", GRID_LEFT, 6},
+        {"CORES", GRID_RIGHT, 9},    {"NEED", GRID_LEFT, 10},
+        {"ARGUMENTS", GRID_NAME, 8}, {0},
+    };
     struct history_filter filter = selection_filter(&settings.selection);
     struct history_table listing = {terminal_detect(), grid_create(columns)};
     filter.with_events = true;
     filter.newest = settings.all ? 0 : settings.limit;
     int status = selection_visit(&settings.selection, &filter, add_run, &listing);
+    columns[0].expendable = listing.needs_ids ? 0 : 13;
     differences_fill(&listing.differences, &listing.grid);
     differences_release(&listing.differences);
     if (listing.grid.cell_count > 0)

@@ -40,9 +40,9 @@ static const struct option_spec options[] = {
     {"limit", OPTION_COUNT, offsetof(struct report_options, limit), "N", "rows in each table (default: 15)",
      'n'},
     {"by-name", OPTION_FLAG, offsetof(struct report_options, by_name), NULL,
-     "keep like names apart (default for --json, --csv and --prometheus)"},
+     "keep like names apart, such as align_1 and align_2"},
     {"by-kind", OPTION_FLAG, offsetof(struct report_options, by_kind), NULL,
-     "count like names as one kind (default for text and --html)"},
+     "count like names as one kind (the default)"},
     {"sample", OPTION_COUNT, offsetof(struct report_options, sample), "N",
      "replay the N costliest runs to see what right-sizing would save (default: 5000)"},
     {"run", OPTION_TEXT, offsetof(struct report_options, run), "ID", "draw this run on the page"},
@@ -134,8 +134,7 @@ static int report(const struct report_options *settings, struct history **opened
     CLEANUP(workload_clear) struct workload latest = {0};
     struct report_sums sums = {summary, settings->csv || settings->prometheus ? NULL : &sample,
                                settings->shape.nodes ? &latest : NULL};
-    bool is_for_programs = settings->json || settings->csv || settings->prometheus;
-    summary->by_name = settings->by_name || (is_for_programs && !settings->by_kind);
+    summary->by_name = settings->by_name;
     summary->keeps_parameters = settings->html;
     const char *site = settings->selection.site;
     int result = site && !settings->run ? history_open_site_part(opened, site, &filter, add_run, &sums, error)

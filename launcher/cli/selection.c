@@ -49,7 +49,7 @@ bool selection_is_narrowed(const struct run_selection *by) {
 int selection_conclude(const struct history *history, int result, const struct error *error) {
     struct error note;
     fflush(stdout);
-    if (result >= 0 && history_has_gaps(history, &note))
+    if (result >= 0 && history && history_has_gaps(history, &note))
         message_print("%s", note.text);
     return command_conclude(result, error);
 }

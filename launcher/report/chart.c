@@ -17,9 +17,9 @@ static const struct {
     enum ink ink;
 } layers[LAYER_COUNT] = {
     {"need", "█", "#", INK_BLUE},
-    {"grant", "─", "-", INK_GREEN},
+    {"reserved", "─", "-", INK_GREEN},
     {"forecast peak, p50 to p90", "░", "/", INK_YELLOW},
-    {"ceiling", "═", "=", INK_RED},
+    {"limit", "═", "=", INK_RED},
 };
 
 struct chart {
@@ -169,7 +169,7 @@ void chart_print(const struct record *record, const struct terminal *terminal) {
 }
 
 struct phrase chart_sparkline(const struct record *record, const struct terminal *terminal) {
-    struct phrase line = {""};
+    struct phrase line = {"-"};
     double step_sec = timeline_end_sec(record) / SPARKLINE_COLUMNS,
            top = timeline_need(&record->run, 0, INFINITY);
     char *end = line.text;

@@ -9,5 +9,5 @@ void details_print(const struct record *record, const struct terminal *terminal)
 /* Need, grant, forecast and ceiling over time, with the events marked below. Nothing without a curve. */
 void chart_print(const struct record *record, const struct terminal *terminal);
 
-/* The need from start to end in ten columns; empty without a curve. */
+/* The need from start to end in ten columns; "-" without a curve. */
 struct phrase chart_sparkline(const struct record *record, const struct terminal *terminal);

@@ -1,76 +1,43 @@
-/* The text of `headroom show`. */
+/* One run as text: its facts, its chart, and every decision with its reason. */
 #include "history/gpu_use.h"
 #include "report/chart.h"
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define LABEL_WIDTH 10
 #define HOST_WIDTH 16
 #define BAR_WIDTH 20
 
-/* A line of clauses with commas between. */
-struct sentence {
-    char text[8192];
-};
-
-__attribute__((format(printf, 3, 4))) static void add_if(struct sentence *sentence, bool known,
-                                                         const char *format, ...) {
-    size_t length = strlen(sentence->text);
-    if (!known || length + 3 > sizeof sentence->text)
-        return;
-    char *end = stpcpy(sentence->text + length, length > 0 ? ", " : "");
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(end, sizeof sentence->text - (size_t)(end - sentence->text), format, arguments);
-    va_end(arguments);
+static void add_size(struct labelled_line *line, const char *format, uint64_t bytes) {
+    line_add_if(line, bytes > 0, format, size_format((double)bytes).text);
 }
 
-static void add_text(struct sentence *sentence, const char *format, const char *text) {
-    add_if(sentence, text != NULL, format, text ? text : "");
+static void add_duration(struct labelled_line *line, const char *format, double seconds) {
+    line_add_if(line, seconds >= 0.005, format, duration_format(seconds).text);
 }
 
-static void add_size(struct sentence *sentence, const char *format, uint64_t bytes) {
-    add_if(sentence, bytes > 0, format, size_format((double)bytes).text);
-}
-
-static void add_duration(struct sentence *sentence, const char *format, double seconds) {
-    add_if(sentence, seconds >= 0.005, format, duration_format(seconds).text);
-}
-
-static void add_amount(struct sentence *sentence, const char *format, enum hr_resource resource,
+static void add_amount(struct labelled_line *line, const char *format, enum hr_resource resource,
                        double amount) {
-    add_if(sentence, amount > 0, format, amount_format(resource, amount).text);
+    line_add_if(line, amount > 0, format, amount_format(resource, amount).text);
 }
 
-/* Prints the line unless it is empty, and empties it for the next. */
-static void put_line(const struct terminal *terminal, const char *label, struct sentence *line) {
-    if (!line->text[0])
-        return;
-    fprintf(terminal->out, "%s%-*s %s", terminal_ink(terminal, INK_BOLD), LABEL_WIDTH - 1, label,
-            terminal_ink(terminal, INK_PLAIN));
-    terminal_put_wrapped(terminal, line->text, LABEL_WIDTH);
-    line->text[0] = '\0';
-}
-
-static void print_job(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+static void print_job(const struct record *record, struct labelled_line *line) {
     const struct hr_job *job = &record->run.job;
-    add_text(line, "%s", job->id);
-    add_text(line, "%s", job->name);
-    put_line(terminal, "Run", line);
-    add_text(line, "%s", record->run.job.command);
-    put_line(terminal, "Command", line);
-    add_text(line, "%s", outcome_name(record));
-    add_if(line, record->run.status == HR_LOST, "with no word of its end");
-    add_if(line, record->has_exit_code, "exit status %d", record->exit_code);
-    add_if(line, record->exit_signal > 0, "signal %d", record->exit_signal);
-    put_line(terminal, "Outcome", line);
-    add_text(line, "%s", date_format(job->start_sec).text);
-    add_text(line, "by %s", job->user);
-    add_text(line, "in %s", job->folder);
+    line_add_text(line, "%s", job->id);
+    line_add_text(line, "%s", job->name);
+    line_print(line, "Run");
+    line_add_text(line, "%s", record->run.job.command);
+    line_print(line, "Command");
+    line_add_text(line, "%s", outcome_name(record));
+    line_add_if(line, record->run.status == HR_LOST, "with no word of its end");
+    line_add_if(line, record->has_exit_code, "exit status %d", record->exit_code);
+    line_add_if(line, record->exit_signal > 0, "signal %d", record->exit_signal);
+    line_print(line, "Outcome");
+    line_add_text(line, "%s", date_format(job->start_sec).text);
+    line_add_text(line, "by %s", job->user);
+    line_add_text(line, "in %s", job->folder);
     add_duration(line, "after %s in the queue", job->has_submit ? job->start_sec - job->submit_sec : 0);
-    put_line(terminal, "Started", line);
+    line_print(line, "Started");
 }
 
 static struct phrase number_format(const struct hr_attribute_row *row, double number) {
@@ -81,16 +48,16 @@ static struct phrase number_format(const struct hr_attribute_row *row, double nu
                                                  : plain;
 }
 
-static void print_place(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+static void print_place(const struct record *record, struct labelled_line *line) {
     const struct hr_run *run = &record->run;
-    add_text(line, "%s", run->host);
-    add_if(line, run->node_count > 1, "the fullest of %u nodes", run->node_count);
-    add_if(line, run->missing_count > 0, "%u of them not recorded", run->missing_count);
-    add_text(line, "node type %s", run->job.node);
-    add_text(line, "%s", record->placement ? record->placement : record->mode);
-    add_text(line, "job %s", record->scheduler_job);
-    add_text(line, "queue %s", run->job.queue);
-    put_line(terminal, "Where", line);
+    line_add_text(line, "%s", run->host);
+    line_add_if(line, run->node_count > 1, "the fullest of %u nodes", run->node_count);
+    line_add_if(line, run->missing_count > 0, "%u of them not recorded", run->missing_count);
+    line_add_text(line, "node type %s", run->job.node);
+    line_add_text(line, "%s", record->placement ? record->placement : record->mode);
+    line_add_text(line, "job %s", record->scheduler_job);
+    line_add_text(line, "queue %s", run->job.queue);
+    line_print(line, "Where");
     for (size_t i = 0; i < run->job.extra_count; i++) {
         const struct hr_attribute *attribute = &run->job.extra[i];
         const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
@@ -100,22 +67,28 @@ static void print_place(const struct record *record, const struct terminal *term
         bool is_digest = row == hr_attribute_describe(HR_ATTR_UNVARIED) ||
                          row == hr_attribute_describe(HR_ATTR_OUTPUTS) ||
                          row == hr_attribute_describe(HR_ATTR_SCRIPT_SHAPE);
-        if (!is_said && !is_digest && (row != hr_attribute_describe(HR_ATTR_TRY) || attribute->number > 0))
-            add_if(line, true, "%s %s", noun,
-                   attribute->text ? attribute->text : number_format(row, attribute->number).text);
+        bool is_attempt = row == hr_attribute_describe(HR_ATTR_TRY);
+        line_add_if(line, is_attempt && attribute->number > 0, "attempt %g", attribute->number + 1);
+        noun = row == hr_attribute_describe(HR_ATTR_OWNER_MEMORY) ||
+                       row == hr_attribute_describe(HR_ATTR_OWNER_TIME)
+                   ? "you asked for"
+                   : noun;
+        if (!is_said && !is_digest && !is_attempt)
+            line_add_if(line, true, "%s %s", noun,
+                        attribute->text ? attribute->text : number_format(row, attribute->number).text);
     }
-    put_line(terminal, "With", line);
+    line_print(line, "With");
 }
 
-static void print_use(const struct record *record, const struct terminal *terminal, struct sentence *line) {
+static void print_use(const struct record *record, struct labelled_line *line) {
     const struct hr_run *run = &record->run;
-    add_text(line, "%s", duration_format(run->runtime_sec).text);
+    line_add_text(line, "%s", duration_format(run->runtime_sec).text);
     add_duration(line, "plus %s stopped", record->stopped_sec);
     add_duration(line, "plus %s held", record->held_sec);
     add_duration(line, "requested %s", run->job.requested_sec);
-    add_duration(line, "ceiling %s", record->limits.ceiling_sec);
-    put_line(terminal, "Time", line);
-    add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
+    add_duration(line, "limit %s", record->limits.ceiling_sec);
+    line_print(line, "Time");
+    line_add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
     add_size(line, "cache %s", run->cache_peak_bytes);
     add_size(line,
              run->is_stalled          ? "stalled for want of about %s of cache"
@@ -124,48 +97,48 @@ static void print_use(const struct record *record, const struct terminal *termin
              (uint64_t)run->reused_bytes);
     add_size(line, "kernel's peak %s", record->kernel_peak_bytes);
     add_size(line, "requested %s", (uint64_t)outcome_requested_bytes(record));
-    add_size(line, "ceiling %s", record->limits.ceiling_bytes);
-    put_line(terminal, "Memory", line);
-    add_if(line, hr_run_use(run, HR_CPU) > 0 && run->cpu_sec > 0, "%.1f cores used", hr_run_use(run, HR_CPU));
-    add_if(line, run->job.cpus > 0, "%g allotted", run->job.cpus);
-    add_if(line, record->scheduler_job && outcome_idle_cpus(run) > 0, "%g idle", outcome_idle_cpus(run));
-    add_if(line, record->limits.ceiling_cpus > 0, "ceiling %g", record->limits.ceiling_cpus);
-    put_line(terminal, "CPU", line);
+    add_size(line, "limit %s", record->limits.ceiling_bytes);
+    line_print(line, "Memory");
+    line_add_if(line, hr_run_use(run, HR_CPU) > 0 && run->cpu_sec > 0, "%.1f cores used",
+                hr_run_use(run, HR_CPU));
+    line_add_if(line, run->job.cpus > 0, "%g allotted", run->job.cpus);
+    line_add_if(line, record->scheduler_job && outcome_idle_cpus(run) > 0, "%g idle", outcome_idle_cpus(run));
+    line_add_if(line, record->limits.ceiling_cpus > 0, "limit %g", record->limits.ceiling_cpus);
+    line_print(line, "CPU");
     for (enum hr_resource resource = HR_FIRST_FURTHER; resource < HR_RESOURCE_COUNT; resource++) {
         if (resource == HR_GPU)
-            add_text(line, "%s", gpu_use_format(record).text);
+            line_add_text(line, "%s", gpu_use_format(record).text);
         else if (resource != HR_GPU_TIME)
             add_amount(line, "peak %s", resource, hr_run_use(run, resource));
         add_amount(line, "requested %s", resource, hr_limits_request(&record->limits, resource));
-        add_amount(line, "ceiling %s", resource, hr_limits_ceiling(&record->limits, resource));
+        add_amount(line, "limit %s", resource, hr_limits_ceiling(&record->limits, resource));
         add_amount(line, "forecast up to %s", resource,
                    hr_forecast_range(&record->progress.forecast, resource).p90);
-        put_line(terminal, resource_title(resource).text, line);
+        line_print(line, resource_title(resource).text);
     }
     add_size(line, "input %s", run->job.input_bytes);
     add_size(line, "read %s", record->read_bytes);
     add_size(line, "written %s", record->written_bytes);
-    put_line(terminal, "Data", line);
+    line_print(line, "Data");
 }
 
-static void print_forecast(const struct record *record, const struct terminal *terminal,
-                           struct sentence *line) {
+static void print_forecast(const struct record *record, struct labelled_line *line) {
     struct hr_outlook first =
         record->run.outlook_count > 0 ? record->run.outlooks[0] : (struct hr_outlook){0};
-    add_if(line, first.peak_p90_bytes > 0, "%s",
-           size_range_format(first.peak_p50_bytes, first.peak_p90_bytes).text);
-    add_if(line, first.runtime_p90_sec > 0, "%s",
-           duration_range_format(first.runtime_p50_sec, first.runtime_p90_sec).text);
-    add_if(line, line->text[0], "as of %s", elapsed_format(first.t_sec).text);
-    put_line(terminal, "Forecast", line);
+    line_add_if(line, first.peak_p90_bytes > 0, "%s",
+                size_range_format(first.peak_p50_bytes, first.peak_p90_bytes).text);
+    line_add_if(line, first.runtime_p90_sec > 0, "%s",
+                duration_range_format(first.runtime_p50_sec, first.runtime_p90_sec).text);
+    line_add_if(line, line->text[0], "as of %s", elapsed_format(first.t_sec).text);
+    line_print(line, "Forecast");
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS; i++)
-        add_text(line, "%s", record->neighbours[i]);
-    put_line(terminal, "Matched", line);
+        line_add_text(line, "%s", record->neighbours[i]);
+    line_print(line, "Matched");
 }
 
 static void print_node(const struct hr_part *part, double most_bytes, int host_width,
                        const struct terminal *terminal) {
-    fprintf(terminal->out, "%*s", LABEL_WIDTH, "");
+    fprintf(terminal->out, "%*s", LINE_LABEL_WIDTH, "");
     char host[256];
     snprintf(host, sizeof host, "%s", part->host ? part->host : "?");
     terminal_put_fitted(terminal, text_make_printable(host), host_width, false);
@@ -179,7 +152,7 @@ static void print_node(const struct hr_part *part, double most_bytes, int host_w
 }
 
 /* The parts are an even spread of the nodes, so their mean is near that of all. */
-static void print_nodes(const struct hr_run *run, const struct terminal *terminal, struct sentence *line) {
+static void print_nodes(const struct hr_run *run, struct labelled_line *line) {
     double most[HR_FIRST_FURTHER] = {0}, mean[HR_FIRST_FURTHER] = {0};
     int host_width = 1;
     for (const struct hr_part *part = run->parts; part < run->parts + run->part_count; part++) {
@@ -191,14 +164,14 @@ static void print_nodes(const struct hr_run *run, const struct terminal *termina
     }
     if (run->part_count < 2 || mean[HR_MEMORY] == 0)
         return;
-    add_if(line, true, "the fullest needed %.1f times the mean", most[HR_MEMORY] / mean[HR_MEMORY]);
-    add_if(line, most[HR_CPU] >= 0.1, "the busiest used %.1f times the mean of CPUs",
-           most[HR_CPU] / mean[HR_CPU]);
-    add_if(line, run->part_count + run->missing_count < run->node_count, "%zu of %u shown", run->part_count,
-           run->node_count);
-    put_line(terminal, "Nodes", line);
+    line_add_if(line, true, "the fullest needed %.1f times the mean", most[HR_MEMORY] / mean[HR_MEMORY]);
+    line_add_if(line, most[HR_CPU] >= 0.1, "the busiest used %.1f times the mean of CPUs",
+                most[HR_CPU] / mean[HR_CPU]);
+    line_add_if(line, run->part_count + run->missing_count < run->node_count, "%zu of %u shown",
+                run->part_count, run->node_count);
+    line_print(line, "Nodes");
     for (size_t i = 0; i < run->part_count; i++)
-        print_node(&run->parts[i], most[HR_MEMORY], host_width, terminal);
+        print_node(&run->parts[i], most[HR_MEMORY], host_width, line->terminal);
 }
 
 static struct phrase event_change(const struct event *event) {
@@ -212,13 +185,13 @@ static struct phrase event_change(const struct event *event) {
 }
 
 /* The kind and the change are left out where the reason states the change itself. */
-static struct sentence event_describe(const struct event *event) {
-    struct sentence line = {""}, inputs = {""};
+static struct labelled_line event_describe(const struct event *event) {
+    struct labelled_line line = {0}, inputs = {0};
     const char *reason = event->reason ? event->reason : "";
     add_size(&inputs, "need %s", event->need_bytes);
-    add_if(&inputs, event->chance > 0, "chance %.0f%%", 100 * event->chance);
-    add_if(&inputs, event->similar_runs > 0, "%zu similar run%s", event->similar_runs,
-           event->similar_runs == 1 ? "" : "s");
+    line_add_if(&inputs, event->chance > 0, "chance %.0f%%", 100 * event->chance);
+    line_add_if(&inputs, event->similar_runs > 0, "%zu similar run%s", event->similar_runs,
+                event->similar_runs == 1 ? "" : "s");
     struct phrase change = event_change(event);
     if (!strstr(reason, "->"))
         TEXT_ADD(line.text, "%.40s%s%s%s", event->kind ? event->kind : "event", change.text[0] ? " " : "",
@@ -228,20 +201,20 @@ static struct sentence event_describe(const struct event *event) {
 }
 
 static void print_event(const struct event *event, const struct terminal *terminal) {
-    struct sentence line = event_describe(event);
-    fprintf(terminal->out, "%*s %s%c%s ", LABEL_WIDTH - 3, elapsed_format(event->t_sec).text,
+    struct labelled_line line = event_describe(event);
+    fprintf(terminal->out, "%*s %s%c%s ", LINE_LABEL_WIDTH - 3, elapsed_format(event->t_sec).text,
             terminal_ink(terminal, event_is_trouble(event) ? INK_RED : INK_BOLD), event_letter(event),
             terminal_ink(terminal, INK_PLAIN));
-    terminal_put_wrapped(terminal, line.text, LABEL_WIDTH);
+    terminal_put_wrapped(terminal, line.text, LINE_LABEL_WIDTH);
 }
 
 void details_print(const struct record *record, const struct terminal *terminal) {
-    struct sentence line = {""};
-    print_job(record, terminal, &line);
-    print_place(record, terminal, &line);
-    print_use(record, terminal, &line);
-    print_nodes(&record->run, terminal, &line);
-    print_forecast(record, terminal, &line);
+    struct labelled_line line = {terminal};
+    print_job(record, &line);
+    print_place(record, &line);
+    print_use(record, &line);
+    print_nodes(&record->run, &line);
+    print_forecast(record, &line);
     chart_print(record, terminal);
     if (record->event_count > 0)
         fputc('\n', terminal->out);

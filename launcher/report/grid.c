@@ -53,6 +53,11 @@ void grid_add_share(struct grid *grid, double share) {
     grid_add(grid, INK_PLAIN, isfinite(share) ? "%.0f%%" : UNKNOWN, 100 * share);
 }
 
+void grid_add_row(struct grid *grid, const struct grid_cell *cells) {
+    for (size_t i = 0; i < grid->column_count; i++)
+        grid_add(grid, cells[i].ink, "%s", cells[i].text);
+}
+
 size_t grid_row_count(const struct grid *grid) {
     return grid->column_count > 0 ? grid->cell_count / grid->column_count : 0;
 }

@@ -3,7 +3,7 @@
 
 #include "report/terminal.h"
 
-#define GRID_MAX_COLUMNS 16
+#define GRID_MAX_COLUMNS 20
 
 enum grid_alignment { GRID_LEFT, GRID_RIGHT, GRID_NAME /* to the left, and may shrink */ };
 
@@ -38,6 +38,9 @@ void grid_add_text(struct grid *grid, const char *text);
 void grid_add_size(struct grid *grid, double bytes);
 void grid_add_duration(struct grid *grid, double seconds);
 void grid_add_share(struct grid *grid, double share);
+
+/* Copies a row of another grid with the same columns. */
+void grid_add_row(struct grid *grid, const struct grid_cell *cells);
 
 size_t grid_row_count(const struct grid *grid);
 

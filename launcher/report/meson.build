@@ -7,6 +7,7 @@ launcher_sources += files(
   'grid.c',
   'groups.c',
   'job_needs.c',
+  'live.c',
   'outcome.c',
   'page.c',
   'savings.c',

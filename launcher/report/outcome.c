@@ -2,6 +2,7 @@
 
 #include "os/cleanup.h"
 #include <ctype.h>
+#include <headroom/requests.h>
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -107,4 +108,49 @@ char event_letter(const struct event *event) {
 
 bool event_is_trouble(const struct event *event) {
     return event_letter(event) == '!' || event_letter(event) == 'X';
+}
+
+struct phrase amounts_format(const struct hr_request *request) {
+    struct phrase text = {""};
+    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
+        double amount = hr_request_get(request, i);
+        if (amount > 0)
+            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
+                     i != HR_CPU   ? ""
+                     : amount == 1 ? " CPU"
+                                   : " CPUs");
+    }
+    return text;
+}
+
+struct phrase percent_format(double share) {
+    struct phrase text = {""};
+    TEXT_ADD(text.text, share >= 0.01 ? "%.0f%%" : "under 1%%", 100 * share);
+    return text;
+}
+
+double run_node_count(const struct hr_run *run) {
+    return fmax(fmax(hr_job_number(&run->job, HR_ATTR_NODES), run->node_count), 1);
+}
+
+const char *plural_ending(double count) {
+    return count == 1 ? "" : "s";
+}
+
+const char *scheduler_id(const struct record *record) {
+    return record->scheduler_job ? record->scheduler_job : hr_job_text(&record->run.job, HR_ATTR_JOB_ID);
+}
+
+struct phrase asked_format(const struct record *record) {
+    struct hr_request asked = hr_job_owner_request(&record->run.job);
+    return amounts_format(
+        &(struct hr_request){outcome_requested_bytes(record) > 0 ? asked.memory_bytes : 0, asked.time_sec});
+}
+
+struct phrase attempt_format(const struct record *record) {
+    struct phrase text = {""};
+    double earlier = hr_job_number(&record->run.job, HR_ATTR_TRY);
+    if (earlier > 0 || record_has_event(record, "requeue"))
+        TEXT_ADD(text.text, "%g", earlier + 1);
+    return text;
 }

@@ -38,6 +38,23 @@ double outcome_idle_cpus(const struct hr_run *run);
 /* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
 struct phrase peak_format(const struct record *record);
 
+/* "8.0 GiB, 2 h, 4 CPUs", of which any may be missing. */
+struct phrase amounts_format(const struct hr_request *request);
+
+/* The memory and time that the user asked for, whatever headroom made of them. */
+struct phrase asked_format(const struct record *record);
+
+/* Which attempt of its job a run was, from 1. It is empty unless the job was requeued. */
+struct phrase attempt_format(const struct record *record);
+
+struct phrase percent_format(double share);
+const char *plural_ending(double count);
+
+/* The id under which the scheduler lists the run's job, or NULL. */
+const char *scheduler_id(const struct record *record);
+
+double run_node_count(const struct hr_run *run); /* at least 1 */
+
 /* Whether a text that may be NULL is this word. */
 bool text_is(const char *text, const char *word);
 

@@ -48,11 +48,6 @@ static const char head[] =
     ".event{fill:var(--ink)} .trouble{fill:var(--bad)} .point{fill:var(--need);opacity:.5}\n"
     "</style></head><body>\n<h1>headroom report</h1>\n";
 
-static void put_tile(FILE *out, const char *title, double share) {
-    if (!isnan(share))
-        fprintf(out, "<div><b>%.0f%%</b>%s</div>", 100 * share, title);
-}
-
 /* Once a site books its jobs, what that really did comes before the simulation. */
 static void put_booking(FILE *out, const struct saving *saving, const char *gain) {
     const char *table = gain ? strstr(gain, "\n\n") : NULL;
@@ -60,9 +55,10 @@ static void put_booking(FILE *out, const struct saving *saving, const char *gain
         fputs("<h2>Booking</h2>\n", out);
     if (saving->booked_runs > 0)
         fprintf(out,
-                "<p><b>Booking freed %s GiB-hours in %.0f run%s.</b> Of those, %.0f had a top-up, and they "
+                "<p><b>Booking%s freed %s GiB-hours in %.0f run%s.</b> Of those, %.0f had a top-up, and they "
                 "were held "
                 "for %s core-hours in all. Runs that were lost to a lowered request: %.0f.</p>\n",
+                saving->booked_runs < saving->runs ? " and submit" : "",
                 hours_format(saving->byte_sec / GIB / HOUR_SEC).text, saving->runs,
                 saving->runs == 1 ? "" : "s", saving->topped_up_runs,
                 hours_format(saving->held_core_sec / HOUR_SEC).text, saving->lost_runs);
@@ -76,8 +72,9 @@ static void put_booking(FILE *out, const struct saving *saving, const char *gain
 
 static void put_overview(FILE *out, const struct summary *summary) {
     const struct usage *total = &summary->total;
-    const struct saving *saving = summary->resized.runs > 0 ? &summary->resized : &summary->possible;
     struct headline gaps[SUMMARY_MAX_GAPS];
+    if (total->totals[TOTAL_RUNS] > 0)
+        fprintf(out, "<p><b>%s</b></p>\n", summary_opening(summary).text);
     fprintf(out, "<p>%s</p>\n<div class='tiles'>", summary_headline(summary).text);
     for (size_t i = 0; i < ALLOCATION_KINDS; i++) {
         const struct allocated *part = &total->allocated[i];
@@ -90,17 +87,9 @@ static void put_overview(FILE *out, const struct summary *summary) {
             fprintf(out, "<div><b>%s</b>%s allocated<small>their use is not recorded</small></div>",
                     hours_format(part->all / row->hour).text, row->hours);
     }
-    if (saving->runs > 0)
-        fprintf(out,
-                "<div><b>%s</b>GiB-hours that right-sizing %s<small>for %s core-hours lost%s</small></div>",
-                hours_format(saving->byte_sec / GIB / HOUR_SEC).text,
-                saving == &summary->resized ? "freed" : "would free",
-                hours_format(saving->lost_core_sec / HOUR_SEC).text,
-                saving != &summary->resized && summary->sampled_runs ? ", in the costliest runs alone" : "");
-    if (summary->rescued.runs > 0)
-        fprintf(out, "<div><b>%s</b>core-hours that rescue saved</div>",
-                hours_format(summary->rescued.kept_core_sec / HOUR_SEC).text);
-    put_tile(out, "of runs completed", share_of(total->totals[HR_COMPLETED], total->totals[TOTAL_RUNS]));
+    if (total->totals[TOTAL_RUNS] > 0)
+        fprintf(out, "<div><b>%.0f%%</b>of runs completed</div>",
+                100 * total->totals[HR_COMPLETED] / total->totals[TOTAL_RUNS]);
     fputs("</div>\n", out);
     for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++) {
         fputs("<p>", out);
@@ -321,9 +310,10 @@ static int put_runs(const struct page *page) {
     if (count == 0)
         return 0;
     fputs("<h2>Runs over the runs they were matched with</h2>\n<p><b class='need'>need</b>, "
-          "<b class='neighbour'>matched runs</b>, <b class='grant'>grant</b>, <b class='band'>forecast peak, "
+          "<b class='neighbour'>matched runs</b>, <b class='grant'>reserved</b>, <b class='band'>forecast "
+          "peak, "
           "p50 to p90</b>, "
-          "<b class='ceiling'>ceiling</b>. Point at a dot for its event.</p>\n<div class='charts'>",
+          "<b class='ceiling'>limit</b>. Point at a dot for its event.</p>\n<div class='charts'>",
           page->out);
     for (size_t i = 0; i < count && result == 0; i++)
         result = history_each(page->history, &(struct history_filter){.id = ids[i], .with_events = true},

@@ -32,17 +32,18 @@ struct section {
 struct section section_create(const struct summary *summary, enum section_kind kind, size_t most_rows);
 void section_destroy(struct section *section);
 
-/* "120 runs from DATE to DATE: 112 completed, 8 oom" */
 struct headline {
-    char text[320];
+    char text[512];
 };
+
+/* One sentence on what changing requests saved and cost, or else on what it would have. */
+struct headline summary_opening(const struct summary *summary);
+
+/* "120 runs from DATE to DATE: 112 completed, 8 oom" */
 struct headline summary_headline(const struct summary *summary);
 
 /* "1,234", or "1.23" for little. */
 struct phrase hours_format(double hours);
-
-/* "8.0 GiB, 2 h, 4 CPUs", of which any may be missing. */
-struct phrase amounts_format(const struct hr_request *request);
 
 /* What the totals leave out, a sentence each. Returns how many there are. */
 #define SUMMARY_MAX_GAPS (3 + 2 * ALLOCATION_KINDS)

@@ -20,9 +20,9 @@ static const struct grid_column saving_columns[] = {
     {"RUNS", GRID_RIGHT, 4},
     {"GiB-h FREED", GRID_RIGHT},
     {"WALLTIME h FREED", GRID_RIGHT, 6},
-    {"RUNS SAVED", GRID_RIGHT, 3},
-    {"CORE-h SAVED", GRID_RIGHT, 2},
-    {"RUNS LOST", GRID_RIGHT, 5},
+    {"KEPT FROM FAILING", GRID_RIGHT, 3},
+    {"CORE-h KEPT", GRID_RIGHT, 2},
+    {"CUT SHORT", GRID_RIGHT, 5},
     {"CORE-h LOST", GRID_RIGHT, 1},
     {0},
 };
@@ -61,7 +61,7 @@ static const struct grid_column forecast_columns[] = {
     {0},
 };
 static const struct grid_column warning_columns[] = {
-    {"CEILING", GRID_LEFT},
+    {"LIMIT", GRID_LEFT},
     {"WARNED, HIT", GRID_RIGHT},
     {"WARNED, COMPLETED", GRID_RIGHT, 2},
     {"HIT UNWARNED", GRID_RIGHT, 1},
@@ -238,6 +238,8 @@ void section_destroy(struct section *section) {
 
 void summary_print_text(const struct summary *summary, size_t most_rows, const struct terminal *terminal) {
     struct headline gaps[SUMMARY_MAX_GAPS];
+    if (summary->total.totals[TOTAL_RUNS] > 0)
+        terminal_put_wrapped(terminal, summary_opening(summary).text, 0);
     terminal_put_wrapped(terminal, summary_headline(summary).text, 0);
     for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++)
         terminal_put_wrapped(terminal, gaps[i].text, 0);

@@ -16,17 +16,55 @@ struct phrase hours_format(double hours) {
     return grouped;
 }
 
-struct phrase amounts_format(const struct hr_request *request) {
-    struct phrase text = {""};
-    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
-        double amount = hr_request_get(request, i);
-        if (amount > 0)
-            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
-                     i != HR_CPU   ? ""
-                     : amount == 1 ? " CPU"
-                                   : " CPUs");
+/* Such as "freed 26 GiB-hours of memory". Raised requests can outweigh lowered ones. */
+static void add_gain(struct headline *line, const struct saving *saving, bool is_simulated) {
+    static const char *const verbs[2][2] = {{"freed", "reserved another"},
+                                            {"would have freed", "would have reserved another"}};
+    TEXT_ADD(line->text, " %s %s GiB-hours of memory", verbs[is_simulated][saving->byte_sec < 0],
+             hours_format(fabs(saving->byte_sec) / GIB / HOUR_SEC).text);
+    if (saving->sec > 0)
+        TEXT_ADD(line->text, ", %s %s hours off time limits", is_simulated ? "taken" : "took",
+                 hours_format(saving->sec / HOUR_SEC).text);
+    if (saving->kept_runs > 0)
+        TEXT_ADD(line->text, ", kept %.0f run%s from failing", saving->kept_runs,
+                 plural_ending(saving->kept_runs));
+    if (saving->lost_runs > 0)
+        TEXT_ADD(line->text, ", and cost %s core-hours in %.0f run%s that %s cut short",
+                 hours_format(saving->lost_core_sec / HOUR_SEC).text, saving->lost_runs,
+                 plural_ending(saving->lost_runs),
+                 is_simulated             ? "would have been"
+                 : saving->lost_runs == 1 ? "was"
+                                          : "were");
+    else
+        TEXT_ADD(line->text, ", and cut no run short");
+    if (saving->held_core_sec > 0)
+        TEXT_ADD(line->text, ", though booked jobs waited %s core-hours for more memory",
+                 hours_format(saving->held_core_sec / HOUR_SEC).text);
+}
+
+/* Every figure is one of the table of savings. */
+struct headline summary_opening(const struct summary *summary) {
+    const struct saving *did = &summary->resized, *rescued = &summary->rescued, *would = &summary->possible;
+    struct headline line = {""};
+    if (did->runs > 0) {
+        TEXT_ADD(line.text, "Changing the requests of %.0f run%s", did->runs, plural_ending(did->runs));
+        add_gain(&line, did, false);
+    } else if (would->runs > 0) {
+        TEXT_ADD(line.text, "No request was changed; in a replay%s, changing those of %.0f run%s",
+                 summary->sampled_runs ? " of the costliest runs" : "", would->runs,
+                 plural_ending(would->runs));
+        add_gain(&line, would, true);
+    } else {
+        TEXT_ADD(line.text, "No request was changed, and a replay finds none to change yet");
     }
-    return text;
+    if (rescued->runs > 0) {
+        TEXT_ADD(line.text, "; raising the limits of %.0f running job%s", rescued->runs,
+                 plural_ending(rescued->runs));
+        TEXT_ADD(line.text, " kept %.0f from failing, which saved %s core-hours", rescued->kept_runs,
+                 hours_format(rescued->kept_core_sec / HOUR_SEC).text);
+    }
+    TEXT_ADD(line.text, ".");
+    return line;
 }
 
 struct headline summary_headline(const struct summary *summary) {
@@ -45,12 +83,6 @@ struct headline summary_headline(const struct summary *summary) {
         }
     }
     return line;
-}
-
-static struct phrase percent_format(double share) {
-    struct phrase text = {""};
-    TEXT_ADD(text.text, share >= 0.01 ? "%.0f%%" : "under 1%%", 100 * share);
-    return text;
 }
 
 size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]) {

@@ -4,6 +4,7 @@
 #include "os/environment.h"
 #include "text/message.h"
 #include <locale.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
@@ -107,4 +108,29 @@ const char *terminal_block(const struct terminal *terminal, int eighths) {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const letters[] = {" ", "_", "_", ".", ":", ":", "+", "#", "#"};
     return terminal->unicode ? blocks[eighths] : letters[eighths];
+}
+
+void line_add_if(struct labelled_line *line, bool is_known, const char *format, ...) {
+    size_t length = strlen(line->text);
+    if (!is_known || length + 3 > sizeof line->text)
+        return;
+    char *end = stpcpy(line->text + length, length > 0 ? ", " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(end, sizeof line->text - (size_t)(end - line->text), format, arguments);
+    va_end(arguments);
+}
+
+void line_add_text(struct labelled_line *line, const char *format, const char *text) {
+    line_add_if(line, text && *text, format, text);
+}
+
+void line_print(struct labelled_line *line, const char *label) {
+    const struct terminal *terminal = line->terminal;
+    if (!line->text[0])
+        return;
+    fprintf(terminal->out, "%s%-*s %s", terminal_ink(terminal, INK_BOLD), LINE_LABEL_WIDTH - 1, label,
+            terminal_ink(terminal, INK_PLAIN));
+    terminal_put_wrapped(terminal, line->text, LINE_LABEL_WIDTH);
+    line->text[0] = '\0';
 }

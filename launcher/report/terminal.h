@@ -31,3 +31,19 @@ void terminal_put_wrapped(const struct terminal *terminal, const char *text, int
 
 /* A column filled to `eighths` of its height, from 0 to 8. */
 const char *terminal_block(const struct terminal *terminal, int eighths);
+
+#define LINE_LABEL_WIDTH 10
+
+/* A labelled line of clauses with commas between them. It starts with only its terminal set. */
+struct labelled_line {
+    const struct terminal *terminal;
+    char text[8192];
+};
+
+void line_add_if(struct labelled_line *line, bool is_known, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void line_add_text(struct labelled_line *line, const char *format,
+                   const char *text); /* unless it is NULL or empty */
+
+/* Prints the line unless it is empty, and empties it for the next. */
+void line_print(struct labelled_line *line, const char *label);

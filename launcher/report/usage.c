@@ -17,10 +17,6 @@ static double wanted_bytes(const struct record *record) {
     return run->reuse_is_measured ? bytes : fmax(peak_bytes, fmin(bytes, outcome_requested_bytes(record)));
 }
 
-double run_node_count(const struct hr_run *run) {
-    return fmax(fmax(hr_job_number(&run->job, HR_ATTR_NODES), run->node_count), 1);
-}
-
 static void set_pair(struct usage *usage, enum total total, double used, double asked) {
     usage->totals[total] = used > 0 && asked > 0 ? used : 0;
     usage->totals[total + 1] = used > 0 && asked > 0 ? asked : 0;

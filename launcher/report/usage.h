@@ -47,8 +47,6 @@ struct usage usage_of(const struct record *record);
 void usage_add(struct usage *sum, const struct usage *usage);
 void allocated_add(struct allocated *sums, const struct allocated *parts, double share); /* of each kind */
 
-double run_node_count(const struct hr_run *run); /* at least 1 */
-
 /* Whether a run completed, with every node seen and no stall. */
 bool run_is_measured_whole(const struct hr_run *run);
 

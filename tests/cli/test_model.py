@@ -40,7 +40,7 @@ def test_show_names_further_resources_and_attributes(headroom):
     headroom.learn([watched(1, **FURTHER)])
     shown = headroom("show", "1").stdout
     assert "account physics" in shown and "level <b>high</b>" in shown
-    assert "Processes peak 17, ceiling 64" in shown
+    assert "Processes peak 17, limit 64" in shown
 
 
 def test_a_parameter_or_a_foreign_key_does_not_pass_for_an_attribute(headroom):

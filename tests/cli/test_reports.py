@@ -64,7 +64,8 @@ def test_history_lists_the_latest_runs(headroom):
     headroom.learn([plain(i, start=START + i) for i in range(30)] + [watched("z", start=START + 99, status="oom")])
     lines = headroom("history").stdout.splitlines()
     assert len(lines) == 21 and lines[1].startswith("11 ")
-    assert re.fullmatch(r"z +2023-11-14 22:14 +ann +sort +oom +10 min +>1.0 GiB +4.0 GiB +3.0 +▂.{8}█", lines[-1])
+    assert re.fullmatch(r"z +4711 +2023-11-14 22:14 +ann +sort +oom +10 min +>1.0 GiB +4.0 GiB, 1 h +3.0 +▂.{8}█",
+                        lines[-1])
     assert len(headroom("history", "--all").stdout.splitlines()) == 32
     assert len(headroom("history", "-n", 2).stdout.splitlines()) == 3
 
@@ -101,11 +102,12 @@ def test_views_fit_and_names_stay_text(hostile, view):
 
 def test_top_puts_risk_first_and_says_how_old_its_news_is(headroom):
     now = time.time()
-    headroom.learn([running("calm"), running("risky", {"memory_risk": 0.8}), plain("ended"),
+    headroom.learn([running("calm"), running("risky", {"memory_risk": 0.8}, **{"try": 1}), plain("ended"),
                     running("mute", {"updated": now - 300}), running("paused", {"paused": True, "time_risk": 0.1})])
     total, _, *rows = headroom("top").stdout.splitlines()
-    assert total == "4 running: need 4.0 GiB, granted 6.0 GiB"
+    assert total == "4 running: need 4.0 GiB, reserved 6.0 GiB"
     assert [row.split()[0] for row in rows] == ["risky", "paused", "calm", "mute"]
+    assert re.search(r"risky +4711 +sort +node7 +2 +4.0 GiB, 1 h ", rows[0])
     assert re.search(r"10:00 +1.0 GiB +1.5 GiB +2.0 GiB +█{5}▒{3}·· +▂.{8}█ +5-10 min +OOM 80%", rows[0])
     assert "paused  time 10%" in rows[1] and "low" in rows[2] and re.search(r"silent +\S+ min ago", rows[3])
 

@@ -54,7 +54,7 @@ def test_forget_takes_the_same_selections_and_a_bad_date_is_refused(site):
 def test_show_takes_the_schedulers_job_id(site):
     for word, id in ("70", "a"), ("70.head", "a"), ("71", "c"), ("710", "d"), ("79_1", "e"), ("79", "e"), ("80", "e"):
         assert json.loads(site("show", "--json", word).stdout)["id"] == id
-    assert "job 71 has 2 runs, and this is the latest. Before it: b" in site("show", "71").stderr
+    assert "ran out of time after 10 h, on attempt 2" in site("show", "71").stdout
     assert 'no run has the id "7"' in site("show", "7", status=1).stderr
 
 
@@ -75,16 +75,14 @@ def test_idle_hours_are_ranked_by_user_and_account(site):
     assert 'headroom_account_idle_gpu_seconds{account="genomes"} 126000\n' in site("report", "--prometheus").stdout
 
 
-def test_programs_get_names_and_people_get_kinds(site):
-    kinds = report(site, "--by-kind")
+def test_every_format_counts_kinds_unless_told_to_keep_names_apart(site):
+    kinds = report(site)
     assert {row["name"]: row["runs"] for row in kinds["names"]} == {"align_#": 3, "sort": 3}
-    assert report(site)["savings"] == kinds["savings"]
-    for form in "--json", "--csv", "--prometheus":
-        assert len(set(re.findall(r"align_[^\"]*", site("report", form).stdout)) - {"align_#"}) == 3
-        assert set(re.findall(r"align_[^\"]*", site("report", form, "--by-kind").stdout)) == {"align_#"}
-    for form in [], ["--html"]:
-        assert "align_#" in site("report", *form).stdout
-        assert "align_#" not in site("report", *form, "--by-name").stdout
+    assert report(site, "--by-kind") == kinds and report(site, "--by-name")["savings"] == kinds["savings"]
+    for form in [], ["--html"], ["--json"], ["--csv"], ["--prometheus"]:
+        assert set(re.findall(r"align_[#S]\d?", site("report", *form).stdout)) == {"align_#"}
+        assert set(re.findall(r"align_[#S]\d?", site("report", *form, "--by-name").stdout)) == {
+            "align_S1", "align_S2", "align_S3"}
 
 
 def test_a_months_totals_are_those_of_sacct(headroom):
@@ -117,6 +115,12 @@ def test_what_right_sizing_and_rescue_saved_and_cost(headroom):
         saved_core_seconds=2 * HOUR, lost_runs=1, lost_core_seconds=2 * HOUR)
     assert savings["rescued"] == dict(runs=2, freed_byte_seconds=-2 * GIB * HOUR, freed_seconds=0, saved_runs=1,
                                       saved_core_seconds=2 * HOUR, lost_runs=1, lost_core_seconds=2 * HOUR)
+    text = headroom("report").stdout
+    opening = ("Changing the requests of 4 runs freed 26 GiB-hours of memory, took 3.00 hours off time limits, kept 1 run "
+               "from failing, and cost 2.00 core-hours in 1 run that was cut short; raising the limits of 2 running jobs "
+               "kept 1 from failing, which saved 2.00 core-hours.")
+    assert text.splitlines()[0] == opening and opening in headroom("report", "--html").stdout
+    assert re.search(r"right-sizing did +4 +26 +3.00 +1 +2.00 +1 +2.00\nrescue did +2 +\S+ +0 +1 +2.00 ", text)
 
 
 def test_what_it_would_have_saved_is_what_replay_says(headroom):

@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'story.c',
+  'story_text.c',
+)

@@ -1,0 +1,44 @@
+/* The story of one scheduler's job: every attempt of each of its tasks, from the history and from sacct. */
+#pragma once
+
+#include "history/history.h"
+#include "history/workload.h"
+#include "report/outcome.h"
+
+/* Where an attempt's figures come from. A later source knows more about what the job used. */
+enum { FROM_SACCT_ROW = 1, FROM_SACCT_STEPS = 2, FROM_HISTORY = 4 };
+
+struct job_attempt {
+    struct record record; /* without events. Its start is 0 if it never started. */
+    unsigned sources;
+    char task[64];  /* the scheduler's id, such as "123" or "123_4" */
+    char state[32]; /* Slurm's word for its end, or empty */
+    struct hr_request asked, reserved;
+    bool is_watched, is_booked, is_submitted; /* the last: by `headroom submit` */
+    bool is_final;                            /* the last attempt of its task */
+    size_t commands;                          /* that ran in it under `headroom run` */
+    char why[512], changes[512];              /* the reasons for its request, and for later changes to it */
+};
+
+/* Starts as {0}. */
+struct story {
+    struct job_attempt *attempts; /* by task, and then oldest first */
+    size_t count, task_count;
+    struct workload runs; /* holds what the attempts point to */
+};
+
+/* A record_visitor with the story as its context, for the job's runs in the history, with their events. */
+int story_add_run(const struct record *record, void *context);
+
+int story_ask_sacct(struct story *story, const char *job, struct error *error);
+
+/* After the last source: sorts the attempts, and joins those that several sources told of. */
+void story_finish(struct story *story);
+
+/* The attempt that started last among those known from this source or a later one, or NULL. */
+const struct job_attempt *story_latest(const struct story *story, unsigned source);
+
+void story_release(struct story *story);
+
+/* What was asked for, reserved and used, and each attempt. An array's tasks are summed up. */
+void story_print(const struct story *story, const char *job, const struct terminal *terminal);

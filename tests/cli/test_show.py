@@ -1,0 +1,212 @@
+"""`show JOBID`, with a stand-in for sacct that prints as Slurm 24.11 does. tests/guest has the real one."""
+import json
+import re
+import time
+
+import pytest
+
+from harness import GIB, MIB
+from runs import plain, watched
+
+NOW = int(time.time())
+SACCT = """#!/usr/bin/python3
+import json, os, sys
+words = sys.argv[1:]
+if "REFUSAL" in os.environ:
+    sys.exit(os.environ["REFUSAL"])
+fields = words[-1].removeprefix("--format=").split(",")
+job = words[words.index("--jobs") + 1] if "--jobs" in words else None
+print("sacct: warning: a line before the header", file=sys.stderr, flush=True)
+print("|".join(fields))
+for row in json.load(open("accounting.json")):
+    task = row["JobID"].split(".")[0]
+    if job in (None, task, task.split("_")[0].split("+")[0]):
+        print("|".join(str(row.get(field, "")) for field in fields))
+"""
+
+
+def clock(seconds):
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+
+
+def rows(id, state="COMPLETED", ago=7200, seconds=2880, peak_mib=3800, cores=3.9, step=None, **cells):
+    """A job's own row, and that of its batch step."""
+    job = dict(JobID=id, JobIDRaw=re.sub(r"\D", "", str(id)), State=state, Start=NOW - ago, Submit=NOW - ago - 60, Cluster="c",
+               User="ann", Account="physics", QOS="normal", Partition="main", ExitCode="0:0", Elapsed=clock(seconds),
+               Timelimit="08:00:00", NCPUS=4, NNodes=1, ReqMem="16G", AllocTRES="billing=4,cpu=4,mem=16G,node=1",
+               TotalCPU=clock(int(cores * seconds)), JobName="align", WorkDir="/home/ann", SubmitLine="sbatch job.sh")
+    job |= {"JobID": str(id)} | cells
+    memory = f"{peak_mib * 1024}K" if peak_mib else ""
+    batch = {key: job[key] for key in ("State", "Start", "Elapsed", "NCPUS", "TotalCPU", "AllocTRES")} | dict(
+        JobID=f"{id}.batch", NNodes=1, NTasks=1, MaxRSS=memory, AveRSS=memory, JobName="batch") | (step or {})
+    return [job, batch] if isinstance(job["Start"], int) else [job]
+
+
+def waiting(id, state="PENDING", **cells):
+    return rows(id, state, seconds=0, AllocTRES="", **{"Start": "Unknown"} | cells)
+
+
+@pytest.fixture
+def show(headroom):
+    tools = headroom.folder / "bin"
+    tools.mkdir()
+    (tools / "sacct").write_text(SACCT)
+    (tools / "sacct").chmod(0o755)
+    headroom.env |= {"PATH": f"{tools}:/usr/bin:/bin", "USER": "ann", "LOGNAME": "ann"}
+
+    def call(word, *jobs, **keywords):
+        (headroom.folder / "accounting.json").write_text(json.dumps([row for job in jobs for row in job]))
+        result = headroom("show", *str(word).split(), **keywords)
+        result.lines = {line[:10].strip(): line[10:] for line in reversed(result.stdout.splitlines())}
+        result.paste = re.findall(r"^#SBATCH (.*)", result.stdout, re.M)
+        return result
+    return call
+
+
+def pasted(result):
+    """In MiB and minutes."""
+    options = dict(option.split("=") for option in result.paste)
+    memory, (*days, hours, minutes, _) = options.get("--mem", "0M"), map(int, re.split("[-:]", options.get("--time", "0:0:0")))
+    return int(memory[:-1]) * {"M": 1, "G": 1024}[memory[-1]], 1440 * sum(days) + 60 * hours + minutes
+
+
+def test_a_job_that_was_never_watched_needs_no_set_up(show):
+    shown = show(4711, rows(4711))
+    assert shown.lines["Job"].startswith("4711, align, by ann, in queue main") and shown.stderr == ""
+    assert shown.lines["Outcome"] == "completed after 48 min"
+    assert shown.lines["Asked for"] == "16.0 GiB, 8 h, 4 CPUs"
+    assert shown.lines["Used"] == "3.7 GiB of memory (23%), 48 min (10%), 3.9 CPUs (98%)"
+    memory_mib, minutes = pasted(shown)
+    assert 3800 < memory_mib <= 8192 and 48 < minutes <= 180 and len(shown.paste) == 2
+
+
+def test_the_advice_is_that_of_predict_and_submit(show, headroom):
+    shown = show(4711, *(rows(4700 + i, ago=9000 * (13 - i), peak_mib=3700 + 10 * i, cores=1) for i in range(12)))
+    assert "12 similar runs" in shown.lines["Next time"] and "--cpus-per-task=1" in shown.paste
+    (headroom.folder / "job.sh").write_text("#!/bin/bash\n#SBATCH -J align -p main --mem=16G --time=8:00:00 -c 4\n./align\n")
+    assert f"Request: {' '.join(shown.paste)}\n" in headroom("predict", "job.sh").stdout
+    (headroom.folder / "slurm.conf").write_text("ClusterName=c\n")
+    said = headroom("submit", "--dry-run", "job.sh", env={"SLURM_CONF": str(headroom.folder / "slurm.conf")}).stderr
+    exact_mib = int(re.search(r"--mem=(\d+)M .*would do", said)[1])
+    assert 0 <= pasted(shown)[0] - exact_mib < 1024
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+@pytest.mark.parametrize("state, keys, words, resource, limit", [
+    ("OUT_OF_MEMORY", dict(peak_mib=900, ExitCode="0:125"), "ran out of memory after 48 min", 0, 16384),
+    ("TIMEOUT", dict(seconds=8 * 3600 + 20), "ran out of time after 8 h", 1, 480)])
+def test_a_job_that_met_its_limit_is_told_to_ask_for_more(show, has_history, state, keys, words, resource, limit):
+    earlier = [rows(i, ago=90000 * i) for i in range(1, 13) if has_history]
+    shown = show(77, *earlier, rows(77, state, ago=40000, **keys))
+    assert shown.lines["Outcome"].startswith(words) and pasted(shown)[resource] > 1.15 * limit
+    assert has_history or len(shown.paste) == 1
+
+
+def test_no_advice_comes_from_a_failure_or_from_memory_that_was_not_measured(show):
+    failed = show(1, rows(1, "FAILED", seconds=2, ExitCode="3:0"))
+    assert "exit status 3" in failed.lines["Outcome"] and "no advice yet" in failed.stdout and not failed.paste
+    blind = show(2, rows(2, peak_mib=0, JobName="other"))
+    assert "no memory figure" in blind.lines["Note"] and pasted(blind)[0] == 0 < pasted(blind)[1]
+
+
+def test_jobs_that_have_not_ended_or_never_started(show):
+    jobs = rows(1, "RUNNING", ago=600, seconds=600, peak_mib=0, cores=0), waiting(2), waiting(3, "CANCELLED by 1000", Start="None")
+    for id, outcome in enumerate(["running for 10 min", "waiting in the queue", "cancelled before it started"], 1):
+        shown = show(id, *jobs)
+        assert (shown.lines["Outcome"], shown.lines["Asked for"], shown.paste) == (outcome, "16.0 GiB, 8 h, 4 CPUs", [])
+    assert "known only once it has ended" in show(1, *jobs).stdout
+    assert "no run to write yet" in show("--json 2", *jobs, status=1).stderr
+
+
+@pytest.mark.parametrize("make", [rows, waiting])
+@pytest.mark.parametrize("figures", ["--mem=16384M booked=4096M", "--mem-per-cpu=4096M booked=1024M"])
+def test_a_booked_job_has_both_figures(show, make, figures):
+    job = make(5, ReqMem="4G", Timelimit="01:10:00", AdminComment=f"headroom: {figures} --time=480 booked=70 lead=6")
+    job[0]["AllocTRES"] = job[0]["AllocTRES"].replace("16G", "4G")
+    shown = show(5, job)
+    assert (shown.lines["Asked for"], shown.lines["Booked"]) == ("16.0 GiB, 8 h, 4 CPUs", "4.0 GiB, 1 h 10 min")
+    assert "the site reserves" in shown.lines["Why"]
+
+
+def test_a_watched_job_has_each_attempt_once_with_its_reasons(show, headroom):
+    def attempt(id, ago, request, **keys):
+        return watched(id, start=NOW - ago + 0.7, name="align", label="align", placement="submitted", requested_memory=request,
+                       owner_memory=16 * GIB, requested_walltime=8 * 3600, reused_bytes=300 * MIB, **keys)
+    headroom.learn([attempt("first", 7200, GIB, status="oom", events=[
+        {"t": 0, "kind": "resize", "reason": "memory lowered from 16 GiB to 1 GiB: expect about 0.8 GiB"},
+        {"t": 600, "kind": "requeue", "reason": "requeued with 16 GiB"}]),
+        attempt("second", 6000, 16 * GIB, peak=3 * GIB, **{"try": 1})])
+    jobs = rows(4711, "REQUEUED", seconds=600, ReqMem="1G"), rows(4711, ago=6000, seconds=600)
+    for shown in show(4711, *jobs), show(4711, env={"REFUSAL": "Slurm accounting storage is disabled"}):
+        assert shown.lines["Outcome"] == "completed after 10 min, on attempt 2" and "Attempt 3" not in shown.lines
+        assert (shown.lines["Asked for"], shown.lines["Tried"]) == ("16.0 GiB, 8 h, 4 CPUs", "1.0 GiB, 8 h")
+        assert "expect about 0.8 GiB" in shown.lines["Why"] and shown.lines["Used"].startswith("3.0 GiB of memory")
+        assert re.match("ran out of memory .* with 1.0 GiB.*; requeued with 16 GiB", shown.lines["Attempt 1"])
+        assert shown.lines["Run"].startswith("second") and "Note" not in shown.lines
+    assert re.search(r"first +4711 .* oom +1 .* 16.0 GiB, 8 h +1.0 GiB, 8 h .*\nsecond +4711 .* completed +2 ",
+                     headroom("history", "--name", "align").stdout)
+
+
+def test_slurms_own_requeues_are_attempts_and_an_older_job_of_the_number_is_not(show):
+    shown = show(9, rows(9, ago=10**7, User="bob"), rows(9, "NODE_FAIL", ago=20000), rows(9, "PREEMPTED", ago=9000), waiting(9))
+    assert [shown.lines[f"Attempt {i}"].split(" after")[0].split(",")[0] for i in (1, 2, 3)] == [
+        "lost its node", "preempted", "waiting in the queue"]
+
+
+def test_an_array_is_summed_up_and_the_advice_covers_every_task(show):
+    tasks = [rows(f"30_{i}", peak_mib=500 + i, seconds=600 + i) for i in range(1, 21)]
+    tasks += [rows("30_21", peak_mib=9000, seconds=600), rows("30_22", "FAILED", ExitCode="1:0", seconds=5, peak_mib=9),
+              rows("30_23", "RUNNING", peak_mib=0), waiting("30_[24-40%2]")]
+    shown = show(30, *tasks)
+    assert shown.lines["Tasks"] == "21 completed, 1 failed, 1 running, 30_[24-40%2] waiting in the queue"
+    assert shown.lines["Memory"] == "501 MiB to 8.8 GiB, median 511 MiB, nine in ten within 519 MiB"
+    assert re.findall(r"^(?:Outliers)? +(30_\d+), ", shown.stdout, re.M) == ["30_21", "30_22"] and pasted(shown)[0] > 9000
+    assert show("30_4", *tasks).lines["Used"].startswith("504 MiB of memory")
+
+
+def test_a_step_stands_for_its_job(show):
+    for step in "12.0", "12.batch":
+        shown = show(step, rows(12))
+        assert "so this is all of job 12" in shown.stderr and shown.lines["Job"].startswith("12, ")
+
+
+def test_gpus_nodes_and_parts(show):
+    shown = show(8, rows(8, NNodes=2, NCPUS=8, ReqMem="32G", AllocTRES="cpu=8,gres/gpu=2,mem=32G,node=2", cores=7,
+                         step={"TRESUsageInTot": "gres/gpumem=20G,gres/gpuutil=170"}))
+    assert shown.lines["Asked for"] == "16.0 GiB, 8 h, 8 CPUs, 2 GPUs, on 2 nodes (the memory is for each)"
+    assert "2 GPUs 85% busy" in shown.lines["Used"]
+    mixed = show(6, rows("6+0"), rows("6+1", ReqMem="1G"))
+    assert "headroom show 6+" in mixed.stdout and not mixed.paste
+
+
+def test_the_commands_of_one_job_are_one_attempt(show, headroom):
+    headroom.learn(watched(f"c{i}", start=NOW - 7200 + 700 * i, name=f"tool{i}", peak=(i + 1) * GIB) for i in range(3))
+    shown = show(4711, rows(4711))
+    assert "Attempt 1" not in shown.lines and shown.lines["Used"].startswith("3.0 GiB") and "3 commands" in shown.stdout
+
+
+def test_someone_elses_job_is_advised_on_and_not_stored(show, headroom):
+    assert show(3, rows(3, User="bob")).paste and headroom.export() == []
+    assert json.loads(show("--json 3", rows(3, User="bob")).stdout)["peak_memory"] == 3800 * MIB
+
+
+def test_a_history_that_cannot_be_used_costs_no_advice(show, headroom):
+    headroom.history.write_text("a file")
+    assert len(show(3, rows(3)).paste) == 2
+
+
+def test_what_cannot_be_found_says_why(show, headroom):
+    assert "accounting has no such job" in show(5, rows(6), status=1).stderr
+    for says, words in [("Slurm accounting storage is disabled", "keeps no accounting"),
+                        ("sacct: error: Problem talking to the database: Connection refused", "Connection refused")]:
+        assert words in show(5, env={"REFUSAL": says}, status=1).stderr
+    (headroom.folder / "bin/sacct").unlink()
+    (headroom.folder / "bin/env").symlink_to("/usr/bin/env")
+    assert "no sacct here" in show(5, env={"PATH": str(headroom.folder / "bin")}, status=1).stderr
+
+
+def test_a_runs_id_still_comes_first_and_names_stay_text(show, headroom):
+    headroom.learn([plain("12"), plain("345abc")])
+    assert show(12, rows(12)).stdout.startswith("Run       12") and show(34).stdout.startswith("Run       345abc")
+    shown = show(7, rows(7, JobName="a|b\x1b[31m %s%n", SubmitLine="sbatch --wrap echo\n9|x"))
+    assert "\x1b" not in shown.stdout and shown.lines["Outcome"].startswith("completed")
