@@ -140,9 +140,9 @@ static int print_advice(const struct story *story, const struct job_attempt *lat
                 plural_ending((double)estimate.forecast.similar_runs),
                 assessment_sources(&estimate.forecast).text);
     for (enum hr_resource i = 0; i < HR_SIZED_RESOURCES; i++)
-        line_add_if(line, cover_own_tasks(&estimate, &lookup, story, i), "with enough %s for %s",
-                    hr_resource_describe(i)->noun,
-                    runs > 0 ? "this job too" : "a job that needs more than this one had");
+        line_add_if(line, cover_own_tasks(&estimate, &lookup, story, i),
+                    runs > 0 ? "with enough %s for this job too" : "with more %s than this job had",
+                    hr_resource_describe(i)->noun);
     bool has_advice = *line->text;
     line_add_text(line, "%s",
                   has_advice ? "ask for:" : "no advice yet, since no run like this one has completed");

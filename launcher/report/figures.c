@@ -72,22 +72,6 @@ static json_t *with_item(json_t *container, json_t *item) {
     return NULL;
 }
 
-static json_t *name_to_json(const struct group *group) {
-    return json_pack("{so}", "name", key_to_json(group->name));
-}
-
-static json_t *user_to_json(const struct group *group) {
-    return json_pack("{so}", "user", key_to_json(group->user));
-}
-
-static json_t *account_to_json(const struct group *group) {
-    return json_pack("{so}", "account", key_to_json(group->name));
-}
-
-static json_t *qos_to_json(const struct group *group) {
-    return json_pack("{so}", "qos", key_to_json(group->name));
-}
-
 static json_t *saving_to_json(const struct saving *saving) {
     return json_pack("{so so so so so so so}", "runs", json_number(round(saving->runs)), "freed_byte_seconds",
                      json_number(round(saving->byte_sec)), "freed_seconds", json_number(round(saving->sec)),
@@ -159,8 +143,8 @@ static bool put_json(FILE *out, const char *before, json_t *value) {
     return put_flagged(out, before, value, 0);
 }
 
-/* An object with the members of `value`, and the figures from `first` on. A site has millions of those, which
- * would take several times as long as JSON values. */
+/* Writes an object with the members of `value`, and the figures from `first` on. The figures are printed
+ * directly, since a site has millions and making each a JSON value would take several times as long. */
 static bool put_with_figures(FILE *out, json_t *value, const struct usage *usage, size_t first) {
     struct figures figures = figures_of(usage);
     bool has_members = json_object_size(value) > 0;
@@ -178,17 +162,22 @@ static bool put_with_figures(FILE *out, json_t *value, const struct usage *usage
     return true;
 }
 
-/* One item at a time: as a tree, a list would take ten times the memory of the summary. `to_json` gives null
- * for a group that is not to be listed. */
-static bool put_json_list(FILE *out, const char *key, const struct groups *groups,
+/* One item at a time: as a tree, a list would take ten times the memory of the summary. An item starts with
+ * the group's name under `name_key`, or with what `to_json` gives, which is null for a group that is not to
+ * be listed. */
+static bool put_json_list(FILE *out, const char *key, const struct groups *groups, const char *name_key,
                           json_t *(*to_json)(const struct group *), size_t first_figure) {
     fprintf(out, ",\"%s\":[", key);
     for (size_t i = 0, listed = 0; i < groups->count; i++) {
-        json_t *item = to_json(groups->items[i]);
+        const struct group *group = groups->items[i];
+        json_t *item = to_json
+                           ? to_json(group)
+                           : json_pack("{so}", name_key,
+                                       key_to_json(text_is(name_key, "user") ? group->user : group->name));
         if (json_is_null(item))
             continue;
         fputs(listed++ > 0 ? "," : "", out);
-        if (!put_with_figures(out, item, &groups->items[i]->usage, first_figure))
+        if (!put_with_figures(out, item, &group->usage, first_figure))
             return false;
     }
     fputc(']', out);
@@ -213,14 +202,14 @@ static bool put_weeks(FILE *out, const struct summary *summary) {
 int summary_print_json(const struct summary *summary, FILE *out) {
     fputs("{\"total\":", out);
     if (!put_with_figures(out, json_object(), &summary->total, 0) ||
-        !put_json_list(out, "names", &summary->names, name_to_json, 0) ||
-        !put_json_list(out, "users", &summary->users, user_to_json, 0) ||
-        !put_json_list(out, "accounts", &summary->accounts, account_to_json, 0) ||
-        !put_json_list(out, "qos", &summary->qos, qos_to_json, 0) || !put_weeks(out, summary) ||
+        !put_json_list(out, "names", &summary->names, "name", NULL, 0) ||
+        !put_json_list(out, "users", &summary->users, "user", NULL, 0) ||
+        !put_json_list(out, "accounts", &summary->accounts, "account", NULL, 0) ||
+        !put_json_list(out, "qos", &summary->qos, "qos", NULL, 0) || !put_weeks(out, summary) ||
         !put_json(out, ",\"savings\":", savings_to_json(summary)) ||
         !put_json(out, ",\"missing\":", gaps_to_json(summary)) ||
-        !put_json_list(out, "over_requesters", &summary->jobs, waste_to_json, 0) ||
-        !put_json_list(out, "jumps", &summary->jobs, jump_to_json, FIGURE_COUNT) ||
+        !put_json_list(out, "over_requesters", &summary->jobs, NULL, waste_to_json, 0) ||
+        !put_json_list(out, "jumps", &summary->jobs, NULL, jump_to_json, FIGURE_COUNT) ||
         !put_json(out, ",\"forecasts\":", forecasts_to_json(summary)) ||
         !put_json(out, ",\"warnings\":",
                   json_pack("{so so}", "memory", warnings_to_json(summary->warnings[HR_MEMORY]), "time",
@@ -268,28 +257,25 @@ static void put_family(FILE *out, const char *key, const char *help) {
     fprintf(out, "# HELP headroom_%s %s.\n# TYPE headroom_%s gauge\n", key, help, key);
 }
 
-static void put_job_metric(FILE *out, const char *key, const struct group *job, double value) {
+static void put_job_metric(FILE *out, const char *key, const struct group *job, bool is_account,
+                           double value) {
     if (isnan(value))
         return;
     fprintf(out, "headroom_%s", key);
-    put_label(out, "{user", job->user);
-    put_label(out, ",name", job->name);
+    if (!is_account)
+        put_label(out, "{user", job->user);
+    put_label(out, is_account ? "{account" : ",name", job->name);
     fprintf(out, "} %.15g\n", value);
 }
 
-static void put_accounts(FILE *out, const struct groups *accounts, size_t figure) {
+static void put_figure(FILE *out, const struct groups *groups, bool is_account, size_t figure) {
     struct figures figures = figures_of(&(struct usage){0});
     struct phrase key = {""};
-    TEXT_ADD(key.text, "account_%s", figures.at[figure].key);
+    TEXT_ADD(key.text, "%s%s", is_account ? "account_" : "", figures.at[figure].key);
     put_family(out, key.text, figures.at[figure].help);
-    for (size_t i = 0; i < accounts->count; i++) {
-        double value = figures_of(&accounts->items[i]->usage).at[figure].value;
-        if (isnan(value))
-            continue;
-        fprintf(out, "headroom_%s", key.text);
-        put_label(out, "{account", accounts->items[i]->name);
-        fprintf(out, "} %.15g\n", value);
-    }
+    for (size_t i = 0; i < groups->count; i++)
+        put_job_metric(out, key.text, groups->items[i], is_account,
+                       figures_of(&groups->items[i]->usage).at[figure].value);
 }
 
 static void put_scores(FILE *out, const struct summary *summary, const char *key, const char *help,
@@ -304,18 +290,14 @@ static void put_scores(FILE *out, const struct summary *summary, const char *key
 }
 
 void summary_print_prometheus(const struct summary *summary, FILE *out) {
-    struct figures total = figures_of(&summary->total);
     struct group *const *jobs = summary->jobs.items;
-    for (size_t i = 0; i < FIGURE_COUNT; i++) {
-        put_family(out, total.at[i].key, total.at[i].help);
-        for (size_t row = 0; row < summary->jobs.count; row++)
-            put_job_metric(out, total.at[i].key, jobs[row], figures_of(&jobs[row]->usage).at[i].value);
-    }
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        put_figure(out, &summary->jobs, false, i);
     for (size_t i = FIRST_ALLOCATED; i < FIGURE_COUNT; i++)
-        put_accounts(out, &summary->accounts, i);
+        put_figure(out, &summary->accounts, true, i);
     put_family(out, "jump_ratio", "Peak memory after a recent jump, over that before it");
     for (size_t row = 0; row < summary->jobs.count; row++)
-        put_job_metric(out, "jump_ratio", jobs[row],
+        put_job_metric(out, "jump_ratio", jobs[row], false,
                        share_of(jobs[row]->jump.after_bytes, jobs[row]->jump.before_bytes));
     put_scores(out, summary, "forecast_median_error", "Median relative error of the p50", score_median_error);
     put_scores(out, summary, "forecast_p90_cover", "Share of runs within the p90", score_cover);

@@ -4,13 +4,14 @@
 #include "text/hash.h"
 #include <errno.h>
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define KEY_SIZE 1024
 
-static void group_free(struct group *group) {
+static void group_free(void *item) {
+    struct group *group = item;
     free(group->recent);
     free(group->parameters);
     free(group->drawable_id);
@@ -19,49 +20,21 @@ static void group_free(struct group *group) {
 
 void groups_release(struct groups *groups) {
     for (size_t i = 0; i < groups->count; i++)
-        if (groups->slots || groups->items[i]->is_sum)
+        if (groups->items[i]->is_sum)
             group_free(groups->items[i]);
+    tdestroy(groups->tree, group_free);
     free(groups->items);
-    free(groups->slots);
 }
 
-struct group_key {
-    const char *user, *kind;
-    uint64_t hash;
-};
-
-static bool has_key(const struct group *group, const struct group_key *key) {
-    return group->hash == key->hash && strcmp(group->kind, key->kind) == 0 &&
-           strcmp(group->user, key->user) == 0;
-}
-
-/* The group's slot, or the free one that it would take. */
-static struct group **find_slot(const struct groups *groups, const struct group_key *key) {
-    size_t at = (size_t)(key->hash >> 20) & (groups->slot_count - 1);
-    while (groups->slots[at] && !has_key(groups->slots[at], key))
-        at = (at + 1) & (groups->slot_count - 1);
-    return &groups->slots[at];
-}
-
-static bool make_room(struct groups *groups) {
-    if (2 * groups->count < groups->slot_count)
-        return true;
-    size_t count = MAX(2 * groups->slot_count, 16);
-    struct group **slots = calloc(count, sizeof(struct group *));
-    if (!slots)
-        return false;
-    free(groups->slots);
-    groups->slots = slots;
-    groups->slot_count = count;
-    for (size_t i = 0; i < groups->count; i++) {
-        struct group *group = groups->items[i];
-        *find_slot(groups, &(struct group_key){group->user, group->kind, group->hash}) = group;
-    }
-    return true;
+/* The hash comes first, since it nearly always decides. */
+static int by_key(const void *left, const void *right) {
+    const struct group *a = left, *b = right;
+    int order = a->hash != b->hash ? ORDER(a->hash, b->hash) : strcmp(a->kind, b->kind);
+    return order ? order : strcmp(a->user, b->user);
 }
 
 /* One allocation holds the group and its texts. */
-static struct group *group_create(struct groups *groups, const struct group_key *key, const char *name) {
+static struct group *group_create(struct groups *groups, const struct group *key, const char *name) {
     size_t size = strlen(key->user) + strlen(key->kind) + strlen(name) + 3;
     struct group *group = ARRAY_GROW(groups->items, groups->count) ? calloc(1, sizeof *group + size) : NULL;
     if (!group)
@@ -71,7 +44,10 @@ static struct group *group_create(struct groups *groups, const struct group_key 
     char *own_name = stpcpy(kind, key->kind) + 1;
     stpcpy(own_name, name);
     *group = (struct group){user, kind, key->hash, strcmp(name, kind) == 0 ? kind : own_name};
-    return *find_slot(groups, key) = groups->items[groups->count++] = group;
+    if (tsearch(group, &groups->tree, by_key))
+        return groups->items[groups->count++] = group;
+    free(group);
+    return NULL;
 }
 
 /* Keys are made printable first, so that no two groups look alike in any output. */
@@ -89,12 +65,12 @@ uint64_t group_hash(const char *user, const char *kind) {
 struct group *groups_add(struct groups *groups, const char *user, const char *kind, const char *name,
                          const struct usage *usage) {
     char texts[3][KEY_SIZE];
-    struct group_key key = {printable_copy(user, texts[0]), printable_copy(kind, texts[1])};
+    struct group key; /* by_key reads only the three fields that are set here */
+    key.user = printable_copy(user, texts[0]);
+    key.kind = printable_copy(kind, texts[1]);
     key.hash = group_hash(key.user, key.kind);
-    if (!make_room(groups))
-        return NULL;
-    struct group *group = *find_slot(groups, &key);
-    group = group ? group : group_create(groups, &key, printable_copy(name, texts[2]));
+    struct group **found = tfind(&key, &groups->tree, by_key);
+    struct group *group = found ? *found : group_create(groups, &key, printable_copy(name, texts[2]));
     if (!group)
         return NULL;
     if (group->name != group->kind && strcmp(group->name, printable_copy(name, texts[2])) != 0)

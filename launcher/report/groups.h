@@ -49,8 +49,7 @@ struct group {
 struct groups {
     struct group **items;
     size_t count;
-    struct group **slots; /* if it owns them: a hash table, at most half full */
-    size_t slot_count;
+    void *tree; /* finds the groups by their keys, and owns all that are no sums */
 };
 
 uint64_t group_hash(const char *user, const char *kind);

@@ -2,7 +2,6 @@
 #include "report/groups.h"
 
 #include "os/array.h"
-#include "report/axis.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,7 +11,8 @@
 #define RECENT_RUNS 256
 #define REQUEST_MARGIN 1.2
 
-/* docs/reports.md has the rule for a jump. */
+/* A job's need has jumped if, among its latest runs, all since some date are a fifth above all of several
+ * before, and their median is up by half. A single run must double the highest before it. */
 #define JUMP_RUNS 24
 #define JUMP_LEAST_EARLIER_RUNS 5
 #define JUMP_LEAST_BYTES (16 * MIB)
@@ -51,7 +51,8 @@ static void add_parameter(const struct hr_attribute *parameter, void *context) {
     }
 }
 
-/* Runs come in any order. A full list drops its oldest quarter, and takes nothing that old again. */
+/* Runs come in any order. When the list is full its oldest quarter is dropped, as are any older runs after
+ * that. */
 static int add_recent(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
     const char *number = run->job.name ? strpbrk(run->job.name, "0123456789") : NULL;

@@ -1,5 +1,4 @@
 launcher_sources += files(
-  'axis.c',
   'chart.c',
   'details.c',
   'differences.c',
@@ -10,12 +9,9 @@ launcher_sources += files(
   'live.c',
   'outcome.c',
   'page.c',
-  'savings.c',
   'sections.c',
-  'sentences.c',
   'summary.c',
   'svg.c',
   'terminal.c',
-  'timeline.c',
   'usage.c',
 )

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-/* Records from before there was an `evict` event have only this to tell them by. */
+/* Older records have no `evict` event, and show an eviction only by this reason on their `oom` event. */
 #define POOL_REASON "the pool ran out of memory"
 
 bool text_is(const char *text, const char *word) {
@@ -37,8 +37,8 @@ const char *outcome_name(const struct record *record) {
     return outcome_is_eviction(record) ? "evicted" : hr_status_name(record->run.status);
 }
 
-/* A run with no request may have its ceiling in that place, as a hint for forecasts. Outside a scheduler's
- * job a ceiling reserves nothing, and it may be the size of a pool. */
+/* A run that made no request may have its limit stored as one, to help forecasts. Outside a scheduler's job
+ * that limit reserves nothing, and may be the size of a whole pool, so it is not shown as a request. */
 double outcome_requested_bytes(const struct record *record) {
     uint64_t bytes = record->run.job.requested_bytes;
     bool is_ceiling = record->mode && record->limits.request_bytes == 0 && record->limits.ceiling_bytes > 0;
@@ -153,4 +153,14 @@ struct phrase attempt_format(const struct record *record) {
     if (earlier > 0 || record_has_event(record, "requeue"))
         TEXT_ADD(text.text, "%g", earlier + 1);
     return text;
+}
+
+double size_round_up(double bytes) {
+    static const double steps[] = {1, 1.2, 1.6, 2, 2.4, 3.2, 4, 4.8, 6, 8, 10};
+    double unit = pow(1024, floor(log2(fmax(bytes, 1024)) / 10));
+    unit *= pow(10, floor(log10(fmax(bytes / unit, 1))));
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(steps) && steps[i] * unit < bytes)
+        i++;
+    return steps[i] * unit;
 }

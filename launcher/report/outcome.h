@@ -47,6 +47,9 @@ struct phrase asked_format(const struct record *record);
 /* Which attempt of its job a run was, from 1. It is empty unless the job was requeued. */
 struct phrase attempt_format(const struct record *record);
 
+/* The least round size that is at least `bytes`. Its half and its quarters are round too. */
+double size_round_up(double bytes);
+
 struct phrase percent_format(double share);
 const char *plural_ending(double count);
 

@@ -1,13 +1,12 @@
 /* The HTML page of `headroom report`. */
 #include "os/cleanup.h"
+#include "report/chart.h"
 #include "report/report.h"
 #include "report/svg.h"
-#include "report/timeline.h"
 #include <math.h>
 #include <string.h>
 
 #define DRAWN_JOBS 6
-#define MOST_BARS 12
 
 /* A neighbour that ran far longer or larger is cut off, so that the run itself stays readable. */
 #define MOST_STRETCH 3
@@ -32,9 +31,6 @@ static const char head[] =
     "th,td{padding:.3rem .6rem;text-align:left;white-space:nowrap;border-bottom:1px solid var(--rule)}\n"
     "th{font-size:.75rem;color:var(--soft)} .figure{text-align:right} "
     ".name{white-space:normal;min-width:7rem}\n"
-    ".bars{display:grid;grid-template-columns:fit-content(35%) 1fr auto;gap:.3rem .8rem;align-items:center;\n"
-    "  margin-bottom:1rem} .bars .name{min-width:0}\n"
-    ".bars i{display:block;height:.9rem;background:var(--rule)} .bars i i{background:var(--need)}\n"
     "svg{width:100%;display:block} svg text{fill:var(--soft);font-size:11px} svg path{fill:none}\n"
     ".rule{stroke:var(--rule)} .neighbour{stroke:var(--soft);color:var(--soft);opacity:.7}\n"
     ".need{stroke:var(--need);color:var(--need);stroke-width:2.5;stroke-linejoin:round}\n"
@@ -169,30 +165,6 @@ static void put_table(FILE *out, const struct grid *grid) {
     fputs("</tr></table></div>\n", out);
 }
 
-static void put_bars(FILE *out, const struct groups *jobs) {
-    const struct group *shown[MOST_BARS];
-    size_t count = 0;
-    double widest = 0;
-    for (size_t i = 0; i < jobs->count && count < MOST_BARS; i++) {
-        if (group_enough_bytes(jobs->items[i]) > 0) {
-            shown[count++] = jobs->items[i];
-            widest = fmax(widest, jobs->items[i]->usage.totals[ASKED_BYTE_SEC]);
-        }
-    }
-    fputs("<p>Memory requested over time, with the part that the peaks used in colour.</p><div class='bars'>",
-          out);
-    for (size_t i = 0; i < count; i++) {
-        double share = 100 * usage_share(&shown[i]->usage, USED_BYTE_SEC);
-        fputs("<span class='name'>", out);
-        markup_put_text(out, *shown[i]->name ? shown[i]->name : shown[i]->user);
-        fprintf(out,
-                "</span><i style='width:%.1f%%'><i style='width:%.1f%%'></i></i><span "
-                "class='figure'>%.0f%%</span>\n",
-                100 * shown[i]->usage.totals[ASKED_BYTE_SEC] / widest, share, share);
-    }
-    fputs("</div>\n", out);
-}
-
 static void put_scatters(FILE *out, const struct summary *summary) {
     fputs("<div class='charts'>", out);
     for (const struct score *score = summary->scores; score < summary->scores + SCORE_COUNT; score++) {
@@ -217,8 +189,6 @@ static void put_section(const struct page *page, enum section_kind kind) {
         fprintf(page->out, "<p>%s</p>\n", section.if_empty);
         return;
     }
-    if (kind == SECTION_WASTE)
-        put_bars(page->out, &page->summary->jobs);
     put_table(page->out, &section.grid);
     if (section.left_out > 0)
         fprintf(page->out, "<p>and %zu more</p>\n", section.left_out);

@@ -1,5 +1,5 @@
-/* The forms of a summary: titled tables (sections.c) and sentences (sentences.c), for the terminal and
- * for the HTML page (page.c), and whole figures in plain units for programs (figures.c). */
+/* The forms of a summary: sentences and titled tables (sections.c) for the terminal and for the HTML page
+ * (page.c), and whole figures in plain units for programs (figures.c). */
 #pragma once
 
 #include "history/history.h"

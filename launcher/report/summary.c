@@ -2,7 +2,7 @@
 
 #include "os/array.h"
 #include "os/cleanup.h"
-#include "report/timeline.h"
+#include "report/chart.h"
 #include <errno.h>
 #include <headroom/identity.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/groups.h"
-#include "report/savings.h"
+#include "report/usage.h"
 
 #define SUMMARY_WEEKS 106
 #define WEEK_SEC (7 * 24 * HOUR_SEC)

@@ -1,4 +1,4 @@
-/* What runs used and were allocated. */
+/* What runs used and were allocated, and what changing their requests or limits saved and cost. */
 #pragma once
 
 #include "report/outcome.h"
@@ -55,3 +55,14 @@ double share_of(double part, double whole);
 double usage_share(const struct usage *usage, enum total used);
 
 double usage_unused_byte_sec(const struct usage *usage);
+
+struct saving {
+    double runs;          /* whose request or limit was changed */
+    double byte_sec, sec; /* of memory set aside and of time asked for; negative where it took more */
+    double kept_runs, kept_core_sec; /* completed, but would have met the limit asked for */
+    double lost_runs, lost_core_sec; /* cut short by a lowered limit, or despite a raised one */
+    double booked_runs, topped_up_runs, held_core_sec; /* of those that the site booked */
+};
+
+void saving_add_resized(struct saving *saving, const struct record *record);
+void saving_add_rescued(struct saving *saving, const struct record *record);

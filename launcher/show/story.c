@@ -24,7 +24,8 @@
 /* Free text comes last, since it may hold the separator. */
 #define FIELDS                                                                                               \
     "JobID,JobIDRaw,State,Start,Cluster,User,Account,QOS,Partition,ExitCode,Submit,Elapsed,Timelimit,NCPUS," \
-    "NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,WorkDir,"     \
+    "ReqCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,"     \
+    "WorkDir,"                                                                                               \
     "SubmitLine"
 
 static void note_events(struct job_attempt *attempt, const struct record *record) {
@@ -122,6 +123,8 @@ static int add_row(struct story *story, const char *header, const char *line) {
     value_duration(cell_of(header, line, "Elapsed").text, 1, &run->runtime_sec);
     value_duration(cell_of(header, line, "Timelimit").text, 60, &run->job.requested_sec);
     value_number(cell_of(header, line, "NCPUS").text, &run->job.cpus);
+    if (run->job.cpus == 0)
+        value_number(cell_of(header, line, "ReqCPUS").text, &run->job.cpus);
     value_number(cell_of(header, line, "NNodes").text, &nodes);
     value_size(cell_of(header, line, "ReqMem").text, MIB, &bytes);
     run->job.requested_bytes = (uint64_t)fmin(bytes / fmax(nodes, 1), 0x1p60);

@@ -39,7 +39,7 @@ static const char *ending_of(const struct job_attempt *attempt) {
 static void add_ending(struct labelled_line *line, const struct job_attempt *attempt) {
     const struct record *record = &attempt->record;
     line_add_text(line, "%s", ending_of(attempt));
-    if (has_started(attempt))
+    if (has_started(attempt) && record->run.runtime_sec > 0)
         TEXT_ADD(line->text, " %s %s", record->run.status == HR_RUNNING ? "for" : "after",
                  duration_format(record->run.runtime_sec).text);
     line_add_if(line, record->run.status == HR_FAILED && record->has_exit_code, "exit status %d",
@@ -124,7 +124,7 @@ static void print_use(const struct job_attempt *attempt, struct labelled_line *l
     add_share(line, (double)run->peak_bytes, (double)attempt->asked.memory_bytes);
     line_add_if(line, run->reused_bytes >= MIB, "%s%s of reused file cache",
                 run->reuse_is_measured ? "" : "at most ", size_format(run->reused_bytes).text);
-    line_add_text(line, "%s", duration_format(run->runtime_sec).text);
+    line_add_if(line, run->runtime_sec > 0, "%s", duration_format(run->runtime_sec).text);
     add_share(line, run->runtime_sec, attempt->asked.time_sec);
     line_add_if(line, run->cpu_sec > 0 && run->runtime_sec > 0, "%.1f CPUs", hr_run_use(run, HR_CPU));
     add_share(line, run->cpu_sec, run->job.cpus * run->runtime_sec);
@@ -173,7 +173,7 @@ static double print_spread(const struct story *story, enum hr_resource resource,
     size_t count = 0;
     for (const struct job_attempt *at = story->attempts; uses && at < story->attempts + story->count; at++)
         if (at->record.run.status == HR_COMPLETED && hr_run_use(&at->record.run, resource) > 0)
-            uses[count++] = hr_run_use(&at->record.run, resource);
+            uses[count++] = round(10 * hr_run_use(&at->record.run, resource)) / 10;
     if (count == 0)
         return 0;
     qsort(uses, count, sizeof *uses, compare_doubles);
@@ -218,10 +218,13 @@ static const char *caveat_of(const struct job_attempt *attempt) {
     if (attempt->record.run.status == HR_RUNNING)
         return "headroom is not watching this job, so its memory and CPU use are known only once it has "
                "ended";
-    return attempt->record.run.peak_bytes == 0 ? "the accounting has no memory figure: the job was too "
-                                                 "brief, or the site does not record memory"
-                                               : "these figures are the scheduler's, which can miss a brief "
-                                                 "peak of memory and may count file cache";
+    if (attempt->record.run.peak_bytes == 0)
+        return "the accounting has no memory figure: the job was too brief, or the site does not record "
+               "memory";
+    return attempt->record.run.runtime_sec < 60 && attempt->record.run.status == HR_COMPLETED
+               ? "schedulers sample memory about every 30 s, so a job this brief may have needed far more"
+               : "these figures are the scheduler's, which can miss a brief peak of memory and may count "
+                 "file cache";
 }
 
 void story_print(const struct story *story, const char *job, const struct terminal *terminal) {

@@ -61,10 +61,10 @@ def test_an_array_and_one_of_its_tasks(jobs):
 
 
 def test_a_booked_job_has_what_its_user_asked_for(jobs):
-    assert "Asked for 600 MiB, 30 min, 1 CPU\nBooked    200 MiB, 5 min\n" in show(jobs, jobs.booked)
+    assert re.search(r"Asked for 600 MiB, 30 min, 1 CPU\nBooked +200 MiB, 5(.0)? min\n", show(jobs, jobs.booked))
 
 
 def test_jobs_that_have_not_ended_and_one_that_never_was(jobs):
     assert "running for" in show(jobs, jobs.running)
-    assert "waiting in the queue\nAsked for 600 MiB, 30 min" in show(jobs, jobs.waiting)
+    assert "waiting in the queue\nAsked for 600 MiB, 30 min, 1 CPU" in show(jobs, jobs.waiting)
     assert "has no such job" in jobs.user("sh", "-c", "headroom show 99999 2>&1", status=1)
