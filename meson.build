@@ -41,7 +41,7 @@ executable('headroom-helper', 'launcher/privileged/helper.c', include_directorie
 hook_sources = files('launcher/privileged/hook_protocol.c', 'launcher/privileged/hook_requests.c',
   'launcher/privileged/hook_search.c', 'launcher/privileged/site_handover.c', 'launcher/privileged/ledger.c',
   'launcher/privileged/node.c', 'launcher/privileged/node_bookings.c', 'launcher/privileged/node_memory.c',
-  'launcher/privileged/node_slurm.c', 'launcher/scheduler/booking_comment.c', 'launcher/scheduler/listing.c',
+  'launcher/privileged/node_slurm.c', 'launcher/slurm/booking_comment.c', 'launcher/slurm/listing.c',
   'launcher/scheduler/template.c', 'launcher/os/clock.c', 'launcher/os/descriptors.c', 'launcher/os/file.c',
   'launcher/os/folder.c', 'predictor/packing/banker.c', 'predictor/packing/bookings.c')
 executable('headroom-hook', 'launcher/privileged/hook.c', hook_sources, dependencies: libm,

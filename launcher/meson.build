@@ -1,6 +1,6 @@
 launcher_sources = []
-foreach folder : ['batch', 'book', 'cli', 'estimate', 'history', 'hooks', 'job', 'os', 'policy', 'pool', 'privileged',
-  'replay', 'report', 'scheduler', 'show', 'submit', 'text']
+foreach folder : ['batch', 'cli', 'estimate', 'history', 'job', 'os', 'policy', 'pool', 'privileged', 'replay',
+  'report', 'scheduler', 'show', 'slurm', 'text']
   subdir(folder)
 endforeach
 

@@ -2,14 +2,13 @@
  * none of the hooks. */
 #include "cli/doctor.h"
 
-#include "book/slurm_cluster.h"
 #include "cli/doctor_scripts.h"
 #include "os/cleanup.h"
 #include "os/site_layout.h"
-#include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
-#include "scheduler/slurm.h"
-#include "scheduler/slurm_settings.h"
+#include "slurm/booking_comment.h"
+#include "slurm/query.h"
+#include "slurm/settings.h"
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
@@ -238,22 +237,13 @@ static void check_hooks(const struct slurm_check *check) {
     }
 }
 
-/* The filter of earlier releases calls a command that is gone, and so does nothing but slow sbatch down. */
-static void check_old_filter(const struct slurm_check *check) {
-    char path[PATH_MAX];
-    TEXT_SET(path, "%s/cli_filter.lua", check->folder);
-    AUTO_FREE char *text = script_read_code(path);
-    if (setting_has(check, "CliFilterPlugins", "lua") && text && strstr(text, "headroom filter"))
-        PROBLEM(check, "'headroom book' has replaced the cli_filter: take headroom out of %s", path);
-}
-
 static const char *find_partition_obstacle(void) {
     AUTO_FREE char *line = NULL;
-    char *const words[] = {"scontrol", "-ao", "show", "partition", TOP_UP_PARTITION, NULL};
+    struct slurm_partition partition;
     bool is_there =
-        inquiry_run_within(&scheduler_slurm, words, ANSWER_SEC, &line, &(struct error){""}) == 0 &&
-        strcmp(slurm_setting(line, "RootOnly").text, "YES") == 0 &&
-        notation_amount(slurm_setting(line, "PriorityTier").text) > 1;
+        slurm_ask(SLURM_PARTITIONS, "", TOP_UP_PARTITION, ANSWER_SEC, &line, &(struct error){""}) == 0 &&
+        slurm_partition_find(line, TOP_UP_PARTITION, &partition) && partition.is_root_only &&
+        partition.tier > 1;
     return is_there ? NULL
                     : "add 'PartitionName=" TOP_UP_PARTITION
                       " Nodes=ALL Hidden=YES RootOnly=YES PriorityTier=100' to slurm.conf";
@@ -265,7 +255,7 @@ static void check_booking(const struct slurm_check *check) {
     if (!books && !policy_rescues(check, POLICY_RESCUE_MEMORY))
         return;
     const char *obstacles[] = {slurm_settings_of_cgroups().obstacle, find_partition_obstacle(),
-                               slurm_cluster_memory_obstacle(check->settings)};
+                               slurm_settings_memory_obstacle(check->settings)};
     bool is_clear = true;
     for (size_t i = 0; i < COUNT_OF(obstacles); i++) {
         is_clear &= !obstacles[i];
@@ -284,8 +274,7 @@ void doctor_examine_slurm(json_t *findings, const struct policy_file *config) {
     struct error error = {"scontrol printed no settings"};
     if (!path)
         return;
-    if (inquiry_run_within(&scheduler_slurm, (char *[]){"scontrol", "show", "config", NULL}, ANSWER_SEC,
-                           &settings, &error) < 0 ||
+    if (slurm_ask(SLURM_CONFIG, "", "", ANSWER_SEC, &settings, &error) < 0 ||
         !*notation_find(settings, "SlurmUser")) {
         doctor_add(findings, SITE_PROBLEMS,
                    "the hooks were not checked; try again once 'scontrol show config' works: %s", error.text);
@@ -294,5 +283,4 @@ void doctor_examine_slurm(json_t *findings, const struct policy_file *config) {
     struct slurm_check check = {findings, config, settings, dirname(path)};
     check_hooks(&check);
     check_booking(&check);
-    check_old_filter(&check);
 }

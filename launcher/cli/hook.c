@@ -1,11 +1,11 @@
 /* A hook that fails or lingers drains a node, so a child does the work, and the hook waits only a moment.
  * A task's prolog first waits until its node lets the job begin. */
 #include "cli/commands.h"
-#include "hooks/site_monitor.h"
-#include "hooks/stages.h"
-#include "hooks/user_monitor.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
+#include "slurm/hooks/site_monitor.h"
+#include "slurm/hooks/stages.h"
+#include "slurm/hooks/user_monitor.h"
 #include "text/syslog.h"
 #include <fcntl.h>
 #include <signal.h>

@@ -27,8 +27,6 @@ launcher_sources += files(
   'show.c',
   'site_writer.c',
   'submit.c',
-  'submit_other.c',
-  'submit_slurm.c',
   'sweep.c',
   'top.c',
 )

@@ -15,10 +15,3 @@ struct answer {
 
 int answer_print_text(const struct answer *answer);
 int answer_print_json(FILE *stream, const struct answer *answer);
-
-/* The chance of staying within what was asked for; NAN if nothing was, or nothing is known. */
-double answer_chance_within(const struct answer *answer, const struct estimate *estimate,
-                            enum hr_resource resource);
-
-/* The request to paste. */
-struct request_text answer_request(const struct answer *answer, const struct estimate *estimate);

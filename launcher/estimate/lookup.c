@@ -1,11 +1,11 @@
 #include "estimate/lookup.h"
-#include "estimate/resize.h"
 #include "history/unvaried.h"
 #include "job/describe_outputs.h"
 #include "job/describe_script.h"
 #include "job/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "slurm/submit/resize.h"
 #include <errno.h>
 #include <headroom/identity.h>
 #include <headroom/shell.h>

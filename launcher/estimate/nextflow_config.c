@@ -1,5 +1,5 @@
 #include "estimate/nextflow_config.h"
-#include "estimate/sizing.h"
+#include "job/sizing.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"

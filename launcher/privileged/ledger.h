@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "scheduler/booking_comment.h"
 #include "scheduler/hook_context.h"
+#include "slurm/booking_comment.h"
 #include <headroom/booking.h>
 #include <sys/types.h>
 

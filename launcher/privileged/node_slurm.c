@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "privileged/hook_requests.h"
-#include "scheduler/listing.h"
+#include "slurm/listing.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

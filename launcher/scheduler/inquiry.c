@@ -140,10 +140,6 @@ bool inquiry_is_possible(const struct allocation *allocation) {
            isdigit((unsigned char)allocation->job_id[0]);
 }
 
-int inquiry_run(const struct scheduler *scheduler, char *const *words, char **output, struct error *error) {
-    return inquiry_run_within(scheduler, words, INFINITY, output, error);
-}
-
 /* The program that `env` is to run, or else the first word. */
 static const char *program_of(char *const *words) {
     size_t at = strcmp(words[0], "env") == 0;

@@ -34,10 +34,7 @@ void inquiry_reset(struct inquiry *inquiry);
  * as each answer comes, and is given the earlier answers again in the same order. */
 const char *inquiry_ask(struct inquiry *inquiry, unsigned command, const char *argument);
 
-/* Runs any command of a system to its end, and sets `output` to both of its streams, for free(). The command
- * has a session of its own, so Ctrl-C cannot cut a submission in half. */
-int inquiry_run(const struct scheduler *scheduler, char *const *words, char **output, struct error *error);
-
-/* The same for a command that only asks, and so may be killed after `wait_sec`. */
+/* Runs any command of a system, and sets `output` to both of its streams, for free(). The command is killed
+ * after `wait_sec`. It has a session of its own, so Ctrl-C cannot cut a submission in half. */
 int inquiry_run_within(const struct scheduler *scheduler, char *const *words, double wait_sec, char **output,
                        struct error *error);

@@ -1,4 +1,5 @@
-#include "scheduler/request.h"
+/* Writes a request in the dialect of a batch system or a workflow tool. */
+#include "scheduler/table.h"
 
 #include <math.h>
 #include <string.h>

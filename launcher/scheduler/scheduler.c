@@ -13,6 +13,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#define ADDRESS(constant, name) &scheduler_##name,
+#define NAME(constant, name) #name,
+
+const struct scheduler *const schedulers[SCHEDULER_COUNT] = {SCHEDULERS(ADDRESS)};
+const char *const request_syntax_names[] = {SCHEDULERS(NAME) "nextflow", "snakemake", "headroom", NULL};
+
 /* The cgroup of the batch job that a process is in. */
 struct job_cgroup {
     const struct scheduler *scheduler; /* NULL if it is in none */

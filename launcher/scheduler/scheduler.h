@@ -2,7 +2,7 @@
  * found here may make headroom stay put and warn, but never lifts a limit and never kills. */
 #pragma once
 
-#include "scheduler/request.h"
+#include "scheduler/table.h"
 #include <sys/types.h>
 
 /* Starts no program and asks no server: scheduler/inquiry.h does that. */

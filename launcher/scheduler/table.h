@@ -180,12 +180,12 @@ struct scheduler {
     bool (*is_configured)(void); /* whether this machine is set up to submit to it, as a login node is */
 
     /* Questions, put through inquiry_ask. */
-    const char *commands[HOOK_MAX_COMMANDS];
+    const char *const *commands;   /* the hooks may run those before the first NULL */
     const char *ignored_variables; /* the user's settings that would change what its commands do */
     void (*ask)(struct inquiry *, unsigned topics, struct job_status *);
     unsigned topics; /* those that it can answer */
 
-    const struct submit_command *submit; /* in NAME_options.c */
+    const struct submit_command *submit;
 
     /* The hook contract. `read_hook` may run as root: it only copies what the system told the hook, and
      * returns false if this is no hook of its own. `read_ending` reads the context's `ending` without
@@ -199,11 +199,17 @@ struct scheduler {
     bool hooks_run_as_owner;    /* with the job's environment and output, below its daemon */
 };
 
-#define SCHEDULER_DECLARE(constant, name)           \
-    extern const struct scheduler scheduler_##name; \
-    extern const struct submit_command name##_submit_command;
+#define SCHEDULER_DECLARE(constant, name) extern const struct scheduler scheduler_##name;
 SCHEDULERS(SCHEDULER_DECLARE)
 
 /* Both are indexed by enum request_syntax. The names end with NULL. */
 extern const struct scheduler *const schedulers[SCHEDULER_COUNT];
 extern const char *const request_syntax_names[];
+
+/* A request in the words of the system that it is to be pasted into, such as "--mem=6G --time=1:20:00".
+ * Figures are rounded up to round ones, and those that are 0 left out. */
+struct request_text request_format(const struct request_form *form, const struct hr_request *whole);
+
+/* A sentence that starts with ". " if the site does not allow the request's time, or might not; else empty.
+ */
+struct request_text request_caveat(const struct request_form *form, const struct hr_request *request);

@@ -34,7 +34,8 @@ SCONTROL = """#!/bin/sh
 case $1 in
   update) ;;
   write) printf '#!/bin/sh\\n./solve input\\n' ;;
-  *) exec cat "/etc/$4" ;;
+  show) exec cat /etc/config ;;
+  *) exec cat "/etc/$3" ;;
 esac
 """
 

@@ -104,7 +104,6 @@ def test_other_sound_set_ups_pass(doctor, line, settings, said):
     (":", {"TaskPlugin": "task/affinity"}, "add task/cgroup"),
     (":", {"ConstrainRAMSpace": "no"}, "ConstrainRAMSpace=yes"),
     ("rm bin/sbatch", {}, "prolog finds no sbatch"),
-    ("echo 'io.popen(\"headroom filter\")' >slurm/cli_filter.lua", {"CliFilterPlugins": "lua"}, "has replaced the"),
     ("rm -r site", {}, "install -d -m 755 /etc/site'"),
     ("mount -t ramfs none site", {}, "has no ACLs"),
     ("sed -i '1i site_readers = gone' headroom/policy.conf", {}, "no such group"),

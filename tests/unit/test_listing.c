@@ -1,6 +1,6 @@
 /* What root reads of Slurm's listings, and of a booked job's comment. */
-#include "scheduler/booking_comment.h"
-#include "scheduler/listing.h"
+#include "slurm/booking_comment.h"
+#include "slurm/listing.h"
 #include "text/units.h"
 #include "unit.h"
 #include <stdio.h>

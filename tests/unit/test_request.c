@@ -1,4 +1,4 @@
-#include "scheduler/request.h"
+#include "scheduler/table.h"
 #include "text/units.h"
 #include "unit.h"
 

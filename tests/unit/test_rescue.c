@@ -1,10 +1,10 @@
 /* The bounds on what root does for the hooks. tests/guest/test_slurm.py has them at work on real cgroups. */
 #include "scratch.h"
 
-#include "hooks/rescue.h"
-#include "job/retry.h"
+#include "job/shortfall.h"
 #include "os/file.h"
 #include "privileged/hook_requests.h"
+#include "slurm/hooks/rescue.h"
 #include "text/units.h"
 #include <math.h>
 #include <pthread.h>
@@ -181,7 +181,7 @@ static bool is_doomed(double chance, double run_sec, double at_sec) {
     sampler.sampled_sec = run_sec;
     hr_forecast_set(&sampler.forecast, HR_MEMORY, (struct hr_range){chance > 0.9 ? 110 : 90, 150, 200},
                     (struct hr_risk){chance, at_sec});
-    return retry_is_doomed(&sampler, HR_MEMORY, 100);
+    return shortfall_is_due(&sampler, REMEDY_REQUEUE, HR_MEMORY, 100, INFINITY);
 }
 
 static void a_try_is_never_given_up_for_what_it_prints(void **state) {
@@ -189,9 +189,9 @@ static void a_try_is_never_given_up_for_what_it_prints(void **state) {
     static struct sampler sampler = {.is_warned[HR_TIME] = true, .sampled_sec = 5};
     hr_forecast_set(&sampler.forecast, HR_TIME, (struct hr_range){9000, 9500, 9900},
                     (struct hr_risk){0.99, 3600});
-    assert_true(retry_is_doomed(&sampler, HR_TIME, 3600));
+    assert_true(shortfall_is_due(&sampler, REMEDY_REQUEUE, HR_TIME, 3600, INFINITY));
     sampler.forecast.progress_total = 50000;
-    assert_false(retry_is_doomed(&sampler, HR_TIME, 3600));
+    assert_false(shortfall_is_due(&sampler, REMEDY_REQUEUE, HR_TIME, 3600, INFINITY));
 }
 
 static void a_try_is_given_up_early_only_where_waiting_would_lose_more(void **state) {

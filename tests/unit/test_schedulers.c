@@ -3,8 +3,8 @@
 
 #include "os/cleanup.h"
 #include "scheduler/inquiry.h"
-#include "scheduler/nodes.h"
 #include "scheduler/notation.h"
+#include "scheduler/ranks.h"
 #include "scheduler/scheduler.h"
 #include <math.h>
 #include <string.h>
@@ -135,8 +135,9 @@ static void every_row_is_in_its_place_and_fits_the_hooks(void **state) {
     for (enum request_syntax i = 0; i < SCHEDULER_COUNT; i++) {
         assert_int_equal(schedulers[i]->syntax, i);
         assert_true(strlen(schedulers[i]->cgroups) < sizeof context.cgroups);
-        for (size_t k = 0; k < HOOK_MAX_COMMANDS && schedulers[i]->commands[k]; k++)
-            assert_true(strlen(schedulers[i]->commands[k]) < sizeof context.commands[k]);
+        for (size_t k = 0; schedulers[i]->commands && schedulers[i]->commands[k]; k++)
+            assert_true(k < HOOK_MAX_COMMANDS &&
+                        strlen(schedulers[i]->commands[k]) < sizeof context.commands[k]);
     }
 }
 

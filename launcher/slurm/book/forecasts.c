@@ -1,0 +1,194 @@
+#include "slurm/book/forecasts.h"
+
+#include "history/repeats.h"
+#include "history/site.h"
+#include "history/site_search.h"
+#include "job/assessment.h"
+#include "job/describe.h"
+#include "os/array.h"
+#include "os/cleanup.h"
+#include "os/clock.h"
+#include "os/site_layout.h"
+#include "slurm/child_work.h"
+#include "text/task_name.h"
+#include <errno.h>
+#include <headroom/booking.h>
+#include <headroom/identity.h>
+#include <math.h>
+#include <pwd.h>
+
+#define PATIENCE_SEC 600.0
+#define OUTLIER_FACTOR 2
+
+/* With fewer runs of their own than this, a user also learns from what the site shares. */
+#define ENOUGH_OWN_RUNS 8
+
+struct forecasts_input {
+    const struct pending_queue *queue;
+    const char *folder;
+};
+
+struct sorted_job {
+    const struct pending_job *job;
+    char kind[HR_KIND_SIZE];
+};
+
+/* The runs of one kind of job of one user. */
+struct kind_history {
+    struct hr_predictor *predictor;
+    const char *kind;
+    struct job_forecast seen;
+};
+
+static void find_kind(const char *name, char kind[HR_KIND_SIZE]) {
+    char task[128];
+    hr_name_kind(task_name(name, NULL, task, sizeof task), kind);
+}
+
+static int compare_kinds(const struct sorted_job *a, const struct sorted_job *b) {
+    int order = strcmp(a->job->user, b->job->user);
+    return order ? order : strcmp(a->kind, b->kind);
+}
+
+/* Jobs that compare as equal have the same forecast. */
+static int compare_jobs(const void *left, const void *right) {
+    const struct pending_job *a = ((const struct sorted_job *)left)->job,
+                             *b = ((const struct sorted_job *)right)->job;
+    int orders[] = {
+        compare_kinds(left, right),
+        strcmp(a->name, b->name),
+        strcmp(a->partitions, b->partitions),
+        ORDER(a->cpus, b->cpus),
+        ORDER(a->nodes, b->nodes),
+        ORDER(a->booking.booked[HR_MEMORY], b->booking.booked[HR_MEMORY]),
+        ORDER(a->owner[HR_TIME], b->owner[HR_TIME]),
+        ORDER(a->owner[HR_MEMORY] * pending_job_shares(a), b->owner[HR_MEMORY] * pending_job_shares(b))};
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
+}
+
+/* A job is described as the site monitor will record it. */
+struct described_job {
+    struct hr_job job;
+    struct hr_attribute attributes[HR_ATTRIBUTE_COUNT];
+    char name[128];
+};
+
+static void describe(struct described_job *described, const struct pending_job *pending) {
+    described->job = (struct hr_job){
+        .user = pending->user,
+        .name = task_name(pending->name, NULL, described->name, sizeof described->name),
+        .label = pending->name,
+        .queue = strchr(pending->partitions, ',') ? NULL : pending->partitions,
+        .has_submit = true,
+        .submit_sec = pending->submit_epoch_sec,
+        .start_sec = clock_epoch_sec(),
+        .requested_bytes = (uint64_t)(pending->owner[HR_MEMORY] * pending_job_shares(pending)),
+        .requested_sec = pending->owner[HR_TIME],
+        .extra = described->attributes,
+        .extra_capacity = COUNT_OF(described->attributes)};
+    description_set_shape(&described->job, &(struct job_shape){pending->nodes, .cpus = pending->cpus});
+}
+
+static int learn(const struct record *record, void *context) {
+    struct kind_history *history = context;
+    struct hr_attribute steps;
+    char kind[HR_KIND_SIZE];
+    find_kind(record->run.job.name ? record->run.job.name : "", kind);
+    if (strcmp(kind, history->kind) == 0 && hr_job_get(&record->run.job, "steps", &steps)) {
+        history->seen.was_watched |= record->run.status == HR_COMPLETED;
+        history->seen.had_steps |= steps.number > 0;
+    }
+    return hr_predictor_learn(history->predictor, &record->run);
+}
+
+static int learn_running(const struct packed *packed, void *history) {
+    int result = packed_visit(packed, false, learn, history);
+    return result == -EBADMSG ? 0 : result;
+}
+
+static void load_history(struct kind_history *history, struct site *site, const struct sorted_job *first) {
+    struct described_job described;
+    CLEANUP(repeat_filter_release) struct repeat_filter filter = {learn, history, &described.job};
+    describe(&described, first->job);
+    hr_predictor_destroy(history->predictor);
+    *history = (struct kind_history){hr_predictor_create(), first->kind};
+    if (!history->predictor)
+        return;
+    site_each_watched_of(site, first->job->user, learn_running, history);
+    site_candidates(site->folder, &described.job, ENOUGH_OWN_RUNS, repeat_filter_add, &filter);
+    repeat_filter_flush(&filter);
+}
+
+/* A few siblings that needed far more can take a booking up to the owner's request. A job that is booked
+ * already keeps its booking for as long as most would fit in it, since topping up the few costs less. */
+static double spare_outliers(struct hr_tracker *tracker, const struct pending_job *pending, double bytes) {
+    double old_bytes = pending->booking.booked[HR_MEMORY] * pending_job_shares(pending);
+    struct hr_forecast forecast;
+    if (old_bytes == 0 || (bytes > 0 && bytes < OUTLIER_FACTOR * old_bytes))
+        return bytes;
+    hr_tracker_forecast(tracker, &forecast);
+    bool most_fit =
+        forecast.completed_runs > 0 && forecast.peak_bytes.p50 + forecast.cache_room_bytes < old_bytes;
+    return most_fit ? old_bytes : bytes;
+}
+
+static struct job_forecast forecast(const struct kind_history *history, const struct pending_job *pending) {
+    struct job_forecast found = history->seen;
+    struct described_job described;
+    describe(&described, pending);
+    struct hr_tracker *tracker =
+        history->predictor ? hr_tracker_create(history->predictor, &described.job, &(struct hr_limits){0})
+                           : NULL;
+    for (enum hr_resource i = 0; tracker && i < COUNT_OF(found.amounts); i++) {
+        struct hr_terms terms = assessment_terms(&described.job, i, false);
+        found.amounts[i] = terms.owner > 0 ? hr_tracker_booking(tracker, i, &terms) : 0;
+    }
+    if (tracker)
+        found.amounts[HR_MEMORY] = spare_outliers(tracker, pending, found.amounts[HR_MEMORY]);
+    hr_tracker_destroy(tracker);
+    return found;
+}
+
+static void fill_forecasts(void *result, const void *context) {
+    const struct forecasts_input *input = context;
+    const struct pending_job *jobs = input->queue->jobs;
+    struct job_forecast *forecasts = result;
+    AUTO_FREE struct sorted_job *sorted = calloc(input->queue->count, sizeof *sorted);
+    CLEANUP(site_close) struct site site = {input->folder};
+    struct kind_history history = {0};
+    size_t count = 0;
+    if (!sorted || site_open(&site) < 0)
+        return;
+    for (const struct pending_job *job = jobs; job < jobs + input->queue->count; job++)
+        if (job->mode != RESIZE_OFF) {
+            sorted[count].job = job;
+            find_kind(job->name, sorted[count++].kind);
+        }
+    qsort(sorted, count, sizeof *sorted, compare_jobs);
+    for (const struct sorted_job *each = sorted; each < sorted + count; each++) {
+        if (each == sorted || compare_kinds(each, each - 1) != 0)
+            load_history(&history, &site, each);
+        bool is_same = each > sorted && compare_jobs(each, each - 1) == 0;
+        forecasts[each->job - jobs] =
+            is_same ? forecasts[each[-1].job - jobs] : forecast(&history, each->job);
+    }
+    hr_predictor_destroy(history.predictor);
+}
+
+int forecasts_of_queue(struct pending_queue *queue, const char *folder, struct error *error) {
+    const struct passwd *account = getpwnam(SITE_ACCOUNT);
+    if (!account || account->pw_uid == 0)
+        return error_set(error, -EPERM, SITE_NO_ACCOUNT ": " SITE_MAKE_ACCOUNT);
+    AUTO_FREE struct job_forecast *forecasts = calloc(queue->count, sizeof *forecasts);
+    struct child_work work = {fill_forecasts,  &(struct forecasts_input){queue, folder},
+                              PATIENCE_SEC,    SITE_ACCOUNT,
+                              account->pw_uid, account->pw_gid};
+    if (!forecasts || !child_work_run(&work, forecasts, queue->count * sizeof *forecasts))
+        return error_set(error, -EIO, "cannot read the site's history in %s", folder);
+    for (size_t i = 0; i < queue->count; i++)
+        queue->jobs[i].forecast = forecasts[i];
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* Why a Slurm job's request may not be lowered. Whatever is not known to be safe is an obstacle. */
+#pragma once
+
+#include "scheduler/submission.h"
+#include "slurm/tries.h"
+
+enum { AGAINST_MEMORY = 1 << HR_MEMORY, AGAINST_TIME = 1 << HR_TIME, AGAINST_BOTH = 3 };
+
+/* Starts as {0}. Each reason is empty, or fits "memory left at 4 GiB: ". */
+struct obstacles {
+    char of[TRIED_RESOURCES][200];
+};
+
+/* `against` is a set of resources. The first reason for each is the one that is kept. */
+void obstacles_add(struct obstacles *obstacles, unsigned against, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Whether the job's owner has said that it may run again. A site's JobRequeue does not speak for them. */
+bool obstacles_has_consent(const struct submission *submission);
+
+/* An option or variable of sbatch's with which the job may start in a way that headroom does not know, such
+ * as in a container. The text is empty if there is none. */
+struct phrase obstacles_unknown_start(const struct submission *submission);
+
+/* Adds what stands in the way among the job's options. */
+void obstacles_in_options(struct obstacles *obstacles, const struct submission *submission);
