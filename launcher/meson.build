@@ -1,6 +1,6 @@
 launcher_sources = []
-foreach folder : ['batch', 'cli', 'estimate', 'history', 'job', 'os', 'policy', 'pool', 'privileged', 'replay',
-  'report', 'scheduler', 'show', 'slurm', 'text']
+foreach folder : ['batch', 'cli', 'doctor', 'estimate', 'history', 'job', 'os', 'policy', 'pool', 'privileged',
+  'replay', 'report', 'scheduler', 'show', 'slurm', 'text']
   subdir(folder)
 endforeach
 

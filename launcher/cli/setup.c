@@ -40,8 +40,7 @@ static int setup_main(int argc, char **argv) {
     struct error error;
     if (*options_parse(&command_setup, argc, argv, &settings))
         return options_refuse(&command_setup, "setup takes no operand");
-    int result = geteuid() != 0
-                     ? error_set(&error, -EPERM, "only root can set up a site: try 'sudo headroom setup'")
+    int result = geteuid() != 0  ? error_set(&error, -EPERM, "only root can set up a site")
                  : settings.undo ? setup_undo(&error)
                                  : set_up(&error);
     return command_conclude(result, &error);

@@ -55,7 +55,7 @@ static int follow_steps(struct estimate *estimate, const struct lookup *lookup, 
     for (size_t i = 0; i < lookup->step_count; i++) {
         struct hr_job job = lookup_job(lookup, i, estimate->node_cpus, estimate->node);
         description_set_shape(&job, &estimate->shape);
-        if (!(trackers[i] = hr_tracker_create(lookup->predictor, &job, &limits)))
+        if (!(trackers[i] = hr_tracker_create(lookup->earlier.predictor, &job, &limits)))
             return -ENOMEM;
         hr_tracker_forecast(trackers[i], &steps[i]);
         whole_sec += steps[i].similar_runs ? steps[i].runtime_sec.p50 : 0;

@@ -5,13 +5,12 @@
 #include "job/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "slurm/submit/resize.h"
 #include <errno.h>
 #include <headroom/identity.h>
 #include <headroom/shell.h>
 #include <string.h>
 
-enum { WIDE_RUNS = 4000, PREDICTOR_CAPACITY = 50000 };
+enum { WIDE_RUNS = 4000 };
 
 struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, const char *node) {
     struct hr_job job = lookup->steps[step].job;
@@ -33,7 +32,7 @@ struct hr_job lookup_job(const struct lookup *lookup, size_t step, double cpus, 
 static int learn(const struct record *record, void *context) {
     struct lookup *lookup = context;
     int result = workload_add(record, &lookup->runs);
-    return result < 0 ? result : hr_predictor_learn(lookup->predictor, &record->run);
+    return result < 0 ? result : hr_predictor_learn(lookup->earlier.predictor, &record->run);
 }
 
 static bool is_same_kind(const char *name, const char *other) {
@@ -49,21 +48,18 @@ static int look_up(struct lookup *lookup, struct error *error) {
     if (outputs_recall(step, &step->job, lookup->history))
         description_update_inputs(step, &step->job);
     struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
-    int64_t cursor = 0;
-    error_errno(error, -ENOMEM, "cannot make a forecast");
-    if (!lookup->predictor && !(lookup->predictor = hr_predictor_create()))
-        return -ENOMEM;
-    hr_predictor_set_capacity(lookup->predictor, PREDICTOR_CAPACITY);
-    int result = history_candidates(lookup->history, &job, &cursor, learn, lookup, error);
-    lookup->news = lookup->news ? lookup->news : review_news(history_review(lookup->history));
-    return result < 0 ? result : 0;
+    lookup->earlier.learn = learn;
+    lookup->earlier.context = lookup;
+    int result = description_look_up(NULL, &job, lookup->history, &lookup->earlier, error);
+    lookup->news = lookup->news ? lookup->news : lookup->earlier.news;
+    return result;
 }
 
 /* Returns whether history has runs like the last step. */
 static int is_known(const struct lookup *lookup) {
     struct hr_job job = lookup_job(lookup, lookup->step_count - 1, lookup->request.cpus, NULL);
     struct hr_forecast forecast;
-    struct hr_tracker *tracker = hr_tracker_create(lookup->predictor, &job, &(struct hr_limits){0});
+    struct hr_tracker *tracker = hr_tracker_create(lookup->earlier.predictor, &job, &(struct hr_limits){0});
     if (!tracker)
         return -ENOMEM;
     hr_tracker_forecast(tracker, &forecast);
@@ -158,10 +154,10 @@ static int add_submission(struct lookup *lookup, const struct script *script,
     struct description *step = &lookup->steps[lookup->step_count++];
     const char *folder = submission_option(&script->submission, "chdir");
     bool is_elsewhere = folder && chdir(folder) < 0;
-    int result = description_of_submission(step, &script->submission, *hints, script->arguments, error);
+    int result = description_of_submission(
+        step, &script->submission, script_options_apply(&script->options, *hints), script->arguments, error);
     if (result < 0)
         return result;
-    resize_describe(&script->submission, &step->job);
     step->job.folder = is_elsewhere ? folder : step->job.folder;
     return look_up(lookup, error);
 }
@@ -224,6 +220,6 @@ const struct hr_run *lookup_run(const struct lookup *lookup, const char *id) {
 void lookup_clear(struct lookup *lookup) {
     while (lookup->step_count > 0)
         drop_step(lookup);
-    hr_predictor_destroy(lookup->predictor);
+    hr_predictor_destroy(lookup->earlier.predictor);
     workload_clear(&lookup->runs);
 }

@@ -10,7 +10,7 @@
 
 struct lookup {
     struct history *history; /* not owned */
-    struct hr_predictor *predictor;
+    struct earlier_runs earlier;
     struct workload runs; /* all that the predictor was given */
     struct description steps[LOOKUP_MAX_STEPS];
     size_t step_count;

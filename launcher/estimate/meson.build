@@ -3,5 +3,6 @@ launcher_sources += files(
   'estimate.c',
   'lookup.c',
   'nextflow_config.c',
+  'predict.c',
   'script.c',
 )

@@ -99,6 +99,8 @@ int script_read(struct script *script, char **argv, struct error *error) {
                                                    : none;
     script->directives = submission->directives;
     script->path = submission->path ? submission->path : script->directives.name;
+    if (script_options_read(&script->options, submission->text, script->path, error) < 0)
+        message_print("%s", error->text);
     if (split_commands(script, submission->text) < 0)
         return error_errno(error, -ENOMEM, "cannot read %s", script->path);
     return 1;
@@ -145,6 +147,7 @@ json_t *script_json(const struct script *script) {
 
 void script_clear(struct script *script) {
     submission_clear(&script->submission);
+    script_options_release(&script->options);
     while (script->command_count > 0)
         free(script->commands[--script->command_count]);
 }

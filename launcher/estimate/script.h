@@ -1,7 +1,7 @@
 /* A batch job's script: what it asks for, and the commands that it runs. */
 #pragma once
 
-#include "scheduler/submission.h"
+#include "job/script_options.h"
 #include <jansson.h>
 
 #define SCRIPT_MAX_COMMANDS 256
@@ -11,7 +11,8 @@ struct script {
     const char *path;
     char *const *arguments; /* they end with NULL */
     struct submission submission;
-    struct directives directives;        /* the submission's */
+    struct directives directives; /* the submission's */
+    struct script_options options;
     char *commands[SCRIPT_MAX_COMMANDS]; /* the first logical lines, with their here-documents */
     size_t command_count;
 };

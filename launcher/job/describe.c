@@ -5,6 +5,7 @@
 #include "job/probe/inputs.h"
 #include "job/probe/node_type.h"
 #include "os/cleanup.h"
+#include "os/clock.h"
 #include "os/environment.h"
 #include "os/machine.h"
 #include "text/hash.h"
@@ -297,6 +298,21 @@ struct error description_submitted_name(const struct submission *submission) {
     return name;
 }
 
+static void add_directives(struct hr_job *job, const struct directives *directives) {
+    struct hr_request request = directives_request(directives);
+    job->label = directives->name;
+    job->queue = *directives->queue ? directives->queue : NULL;
+    job->start_sec = clock_epoch_sec();
+    job->cpus = request.cpus;
+    description_set_shape(job, &directives->shape);
+    job->requested_bytes = request.memory_bytes;
+    job->requested_sec = request.time_sec;
+    if (*directives->account)
+        hr_job_set(job, &(struct hr_attribute){"account", directives->account});
+    if (*directives->qos)
+        hr_job_set(job, &(struct hr_attribute){"qos", directives->qos});
+}
+
 int description_of_submission(struct description *description, const struct submission *submission,
                               struct description_hints hints, char *const *arguments, struct error *error) {
     AUTO_FREE char *wrapped = NULL;
@@ -305,7 +321,10 @@ int description_of_submission(struct description *description, const struct subm
         return error_errno(error, -ENOMEM, "cannot read the job's command");
     hints.name = hints.name ? hints.name : name.text;
     hints.script = wrapped ? wrapped : submission->text;
-    return description_of_script(description, hints, arguments, error);
+    int result = description_of_script(description, hints, arguments, error);
+    if (description->storage)
+        add_directives(&description->job, &submission->directives);
+    return result;
 }
 
 enum { FINGERPRINT_DIGITS = 8 };

@@ -33,6 +33,7 @@ launcher_sources += files(
   'probe/tree.c',
   'run.c',
   'sampler.c',
+  'script_options.c',
   'shortfall.c',
   'signals.c',
   'sizing.c',

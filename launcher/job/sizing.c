@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <string.h>
 
-enum { PREDICTOR_CAPACITY = 50000 };
-
 /* A task that asks for nothing is sized as if its owner had asked for this many times enough. */
 static const double UNSET_FACTOR = 4;
 
@@ -14,9 +12,8 @@ struct sizer {
     const struct hr_job *job;
     struct sizing_terms terms;
     bool is_task;
-    struct hr_predictor *predictor; /* with none, both requests are left alone */
+    struct earlier_runs runs;
     bool was_watched, reads_limit;
-    const char *news; /* why it is a new job; may be NULL */
 };
 
 static void explain(struct sizing *sizing, enum hr_resource resource, double owner, const char *news) {
@@ -70,9 +67,8 @@ static struct hr_tries tries_for_unset(struct hr_tracker *tracker, enum hr_resou
     return tries;
 }
 
-static int decide(struct sizing *sizing, const struct sizer *sizer, struct error *error) {
-    struct hr_tracker *tracker =
-        sizer->predictor ? hr_tracker_create(sizer->predictor, sizer->job, &(struct hr_limits){0}) : NULL;
+/* Without a tracker, both requests are left alone. */
+static void decide(struct sizing *sizing, const struct sizer *sizer, struct hr_tracker *tracker) {
     struct hr_forecast forecast = {0};
     *sizing = (struct sizing){.was_watched = sizer->was_watched, .reads_limit = sizer->reads_limit};
     if (tracker) {
@@ -86,15 +82,12 @@ static int decide(struct sizing *sizing, const struct sizer *sizer, struct error
             sizing->tries[resource] = hr_tracker_tries(tracker, resource, &terms);
         else if (tracker && sizer->is_task)
             sizing->tries[resource] = tries_for_unset(tracker, resource, terms);
-        explain(sizing, resource, terms.owner, sizer->news);
+        explain(sizing, resource, terms.owner, sizer->runs.news);
         if (sizing->tries[resource].runs > 0)
             TEXT_ADD(sizing->reasons[resource], "%s", assessment_sources(&forecast).text);
         if (sizing->tries[resource].runs > 0 && resource == HR_MEMORY)
             TEXT_ADD(sizing->reasons[resource], "%s", assessment_cache(&forecast).text);
     }
-    int result = sizer->predictor && !tracker ? error_errno(error, -ENOMEM, "cannot size the request") : 0;
-    hr_tracker_destroy(tracker);
-    return result;
 }
 
 static void note_watched_run(struct sizer *sizer, const struct hr_run *run) {
@@ -118,22 +111,23 @@ static int learn(const struct record *record, void *context) {
         run.job.requested_bytes = 0;
         run.job.requested_sec = 0;
     }
-    return hr_predictor_learn(sizer->predictor, &run);
+    return hr_predictor_learn(sizer->runs.predictor, &run);
 }
 
 static int decide_from_history(struct sizing *sizing, struct history *history, struct sizer sizer,
                                struct error *error) {
-    struct hr_predictor *predictor = sizer.predictor = hr_predictor_create();
-    int64_t cursor = 0;
-    if (predictor)
-        hr_predictor_set_capacity(predictor, PREDICTOR_CAPACITY);
-    int result = predictor ? history_candidates(history, sizer.job, &cursor, learn, &sizer, error)
-                           : error_errno(error, -ENOMEM, "cannot size the request");
-    sizer.news = result < 0 ? NULL : review_news(history_review(history));
-    sizer.predictor = result < 0 || sizer.news ? NULL : predictor;
-    int decided = decide(sizing, &sizer, error);
-    hr_predictor_destroy(predictor);
-    return result < 0 ? result : decided;
+    struct hr_job job = *sizer.job;
+    sizer.runs = (struct earlier_runs){.learn = learn, .context = &sizer};
+    int result = description_look_up(NULL, &job, history, &sizer.runs, error);
+    bool has_runs = result == 0 && !sizer.runs.news;
+    struct hr_tracker *tracker =
+        has_runs ? hr_tracker_create(sizer.runs.predictor, &job, &(struct hr_limits){0}) : NULL;
+    if (has_runs && !tracker)
+        result = error_errno(error, -ENOMEM, "cannot size the request");
+    decide(sizing, &sizer, tracker);
+    hr_tracker_destroy(tracker);
+    hr_predictor_destroy(sizer.runs.predictor);
+    return result;
 }
 
 int sizing_of_job(struct sizing *sizing, struct history *history, const struct hr_job *job,

@@ -23,6 +23,7 @@ launcher_sources += files(
   'script_commands.c',
   'settings.c',
   'submit/accounting.c',
+  'submit/examine.c',
   'submit/guard.c',
   'submit/resize.c',
   'submit/retry.c',

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MAX_INCLUDE_DEPTH 8
+#define ANSWER_SEC 25.0
 
 /* A site that allows less than this means jobs to have that much, and the hooks leave their limits alone. */
 #define BOOKING_RAM_PERCENT 1600
@@ -61,7 +62,7 @@ char *slurm_settings_read(const char *path) {
 
 int slurm_settings_load(char **settings, struct error *error) {
     *settings = slurm_settings_read(slurm_config_path());
-    return *settings ? 0 : slurm_ask(SLURM_CONFIG, "", "", INFINITY, settings, error);
+    return *settings ? 0 : slurm_ask(SLURM_CONFIG, "", "", ANSWER_SEC, settings, error);
 }
 
 static bool is_on(const char *settings, const char *key) {

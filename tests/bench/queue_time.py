@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from guest.book_support import POLICY, RULES, book, kernel_kills, start_site  # noqa: E402
+from book.support import POLICY, RULES, book, kernel_kills, start_site  # noqa: E402
 from guest.slurm_support import User, ask  # noqa: E402
 
 KINDS = {  # the MiB that each uses, and its commands, which take 30 s

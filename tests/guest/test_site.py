@@ -367,7 +367,7 @@ def test_without_privilege_headroom_falls_back_and_says_why(first):
         assert result.record["mode"] == "process" and why in result.stderr
     root("setup", "--undo")
     assert not (MEMORY / "headroom").exists() and not TABLE.exists()
-    assert json.loads(first("doctor", "--json").stdout)["fix"] == "sudo headroom setup"
+    assert json.loads(first("doctor", "--json").stdout)["fix"] == "ask an administrator to run: headroom setup"
 
 
 def test_a_helper_of_another_version_is_named(first):

@@ -232,7 +232,7 @@ static void start_monitor(struct guard *guard) {
     pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
     if (pid == 0)
         script_monitor_run(guard->monitor_fd,
-                           &(struct watched_script){guard->script.pid, guard->launch.argv, guard->plan.name},
+                           &(struct watched_script){guard->script.pid, guard->launch.argv, &guard->plan},
                            &guard->retry, guard->reserve.fd >= 0 ? RESERVE_BYTES : 0);
     if (pid > 0)
         pid_list_add(&guard->probe.tree.excluded, pid);

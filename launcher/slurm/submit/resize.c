@@ -45,6 +45,12 @@ static void find_site_obstacles(struct slurm_site *site, const char *settings) {
     if (site->has_submit_plugin)
         obstacles_add(&site->obstacles, AGAINST_BOTH,
                       "the site's job_submit plugin might route the job by its request, or forbid a retry");
+    if (site->has_other_filter)
+        obstacles_add(&site->obstacles, AGAINST_BOTH,
+                      "the site's cli_filter might change the job by its request");
+    if (slurm_setting_has(settings, "TaskPluginParam", "OOMKillStep") || getenv("SLURM_OOM_KILL_STEP"))
+        obstacles_add(&site->obstacles, AGAINST_MEMORY,
+                      "under OOMKillStep nothing would be left to requeue the job");
     if (*kill_wait.text && notation_amount(kill_wait.text) < LEAST_KILL_WAIT_SEC)
         obstacles_add(&site->obstacles, AGAINST_BOTH,
                       "the site's KillWait leaves no time to requeue the job");
@@ -62,7 +68,6 @@ int slurm_site_read_settings(struct slurm_site *site, struct error *error) {
         return result;
     const char *line_size = strcasestr(settings, "max_submit_line_size=");
     *site = (struct slurm_site){
-        .kills_whole_steps = slurm_setting_has(settings, "TaskPluginParam", "OOMKillStep"),
         .has_other_filter = has_other_plugin(settings, "CliFilterPlugins", SAFE_FILTERS),
         .enforces_limits = *slurm_setting(settings, "AccountingStorageEnforce").text,
         .has_submit_plugin = has_other_plugin(settings, "JobSubmitPlugins", SAFE_SUBMIT_PLUGINS),
@@ -132,22 +137,6 @@ bool resize_is_declined(const struct submission *submission) {
            strcasecmp(environment_text(OPT_OUT_VARIABLE), "off") == 0;
 }
 
-void resize_describe(const struct submission *submission, struct hr_job *job) {
-    const struct directives *directives = &submission->directives;
-    struct hr_request request = directives_request(directives);
-    job->label = directives->name;
-    job->queue = *directives->queue ? directives->queue : NULL;
-    job->start_sec = clock_epoch_sec();
-    job->cpus = request.cpus;
-    description_set_shape(job, &directives->shape);
-    job->requested_bytes = request.memory_bytes;
-    job->requested_sec = request.time_sec;
-    if (*directives->account)
-        hr_job_set(job, &(struct hr_attribute){"account", directives->account});
-    if (*directives->qos)
-        hr_job_set(job, &(struct hr_attribute){"qos", directives->qos});
-}
-
 static double memory_shares(const struct resize *resize) {
     double cpus = directives_request(&resize->submission->directives).cpus;
     return resize->tries.basis == MEMORY_PER_CPU ? fmax(cpus, 1) : 1;
@@ -194,15 +183,8 @@ static void check_job(struct resize *resize, const struct sizing *sizing) {
 }
 
 static void check_settings(struct resize *resize) {
-    const struct slurm_site *site = &resize->site;
-    struct obstacles *obstacles = &resize->obstacles;
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
-        obstacles_add(obstacles, 1U << i, "%s", site->obstacles.of[i]);
-    if (site->has_other_filter)
-        obstacles_add(obstacles, AGAINST_BOTH, "the site's cli_filter might change the job by its request");
-    if (site->kills_whole_steps || getenv("SLURM_OOM_KILL_STEP"))
-        obstacles_add(obstacles, AGAINST_MEMORY,
-                      "under OOMKillStep nothing would be left to requeue the job");
+        obstacles_add(&resize->obstacles, 1U << i, "%s", resize->site.obstacles.of[i]);
 }
 
 /* A retry must be able to get the owner's request. */
@@ -334,13 +316,9 @@ static struct hr_request most_request(const struct resize *resize) {
 }
 
 static int size(struct resize *resize, struct sizing *sizing, const struct hr_job *job,
-                const struct policy *policy, struct error *error) {
-    CLEANUP(history_release) struct history *history = NULL;
-    int result = history_open(&history, error);
-    if (result == 0)
-        history_use_site(history, policy_site_history(policy));
-    if (result < 0 ||
-        (result = sizing_of_job(sizing, history, job, &(struct sizing_terms){.can_retry = true}, error)) < 0)
+                struct history *history, struct error *error) {
+    int result = sizing_of_job(sizing, history, job, &(struct sizing_terms){.can_retry = true}, error);
+    if (result < 0)
         return result;
     if (sizing->tries[HR_MEMORY].reason != HR_TRIES_RAISED &&
         sizing->tries[HR_TIME].reason != HR_TRIES_RAISED)
@@ -351,8 +329,8 @@ static int size(struct resize *resize, struct sizing *sizing, const struct hr_jo
 }
 
 /* `scontrol` cannot change a request for memory by the GPU, so that is no request to size. */
-int resize_decide(struct resize *resize, const struct hr_job *job, const struct policy *policy,
-                  struct error *error) {
+int resize_decide(struct resize *resize, const struct hr_job *job, struct history *history,
+                  const struct policy *policy, struct error *error) {
     struct sizing sizing;
     struct hr_job asked = *job;
     resize->tries.basis = directives_form(&resize->submission->directives).basis;
@@ -361,7 +339,7 @@ int resize_decide(struct resize *resize, const struct hr_job *job, const struct 
     if (policy->of[POLICY_RESIZE].number == RESIZE_APPLY)
         obstacles_add(&resize->obstacles, AGAINST_BOTH,
                       "the site books it by its forecast, with no risk of a second run");
-    int result = size(resize, &sizing, &asked, policy, error);
+    int result = size(resize, &sizing, &asked, history, error);
     if (result == 0 && could_lower(resize, &sizing))
         result = find_obstacles(resize, &sizing, &asked, error);
     if (result < 0)

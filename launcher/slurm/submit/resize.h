@@ -10,8 +10,7 @@ struct slurm_site {
     /* From the settings. */
     const char *against_watching; /* fits "it is not watched: "; NULL if nothing does */
     struct obstacles obstacles;
-    bool kills_whole_steps, has_other_filter;
-    bool enforces_limits, has_submit_plugin;
+    bool has_other_filter, enforces_limits, has_submit_plugin;
     double most_line_bytes; /* of sbatch's command line */
 
     /* From the controller, for one job's partition and QOS. Limits are 0 where there is none. */
@@ -39,12 +38,9 @@ struct resize {
 
 bool resize_is_declined(const struct submission *submission);
 
-/* Adds what the options say. The submission must outlive the job. */
-void resize_describe(const struct submission *submission, struct hr_job *job);
-
 /* The controller is asked only if history has a change to propose. On failure nothing is changed. */
-int resize_decide(struct resize *resize, const struct hr_job *job, const struct policy *policy,
-                  struct error *error);
+int resize_decide(struct resize *resize, const struct hr_job *job, struct history *history,
+                  const struct policy *policy, struct error *error);
 
 bool resize_is_lowered(const struct resize *resize, enum hr_resource resource);
 

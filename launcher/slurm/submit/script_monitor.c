@@ -2,12 +2,14 @@
 
 #include "job/describe_script.h"
 #include "job/memory_error.h"
+#include "job/script_options.h"
 #include "job/shortfall.h"
 #include "job/target.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/environment.h"
+#include "scheduler/notation.h"
 #include "scheduler/script_text.h"
 #include <fcntl.h>
 #include <math.h>
@@ -16,6 +18,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define STEP_REFUSAL "srun: error: Unable to create step"
 
@@ -25,11 +28,16 @@
 /* A shorter gap in this process's time may come from a busy node. */
 #define LEAST_SUSPENSION_SEC 0.5
 
+/* The job's end waits this long for a command that was started at its kill. */
+#define COMMAND_WAIT_SEC 5
+
 struct script_monitor {
     struct monitor *monitor;
     const struct retry *retry;
     struct script_ending ending;
     struct description description;
+    struct script_options options;
+    size_t reported_count; /* of the journal's events */
     int channel, errors_fd;
     off_t errors_start; /* what the file held before is not this attempt's */
     bool has_told, reads_limit;
@@ -70,11 +78,28 @@ static void tell(struct script_monitor *own, const struct retry_cause *cause) {
     own->has_told = send(own->channel, cause, sizeof *cause, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
+/* A user is not told of a limit that headroom lowered, since the job is requeued with more before it meets
+ * that. */
+static void report_warnings(struct script_monitor *own) {
+    static const char *const kinds[TRIED_RESOURCES] = {
+        [HR_MEMORY] = "memory_warning stall oom", [HR_TIME] = "time_warning timeout"};
+    const struct journal *journal = &own->monitor->journal;
+    for (; own->options.warning_command && own->reported_count < journal->count; own->reported_count++) {
+        const struct event *event = &journal->events[own->reported_count];
+        bool is_reported = notation_is_listed("*_warning stall oom timeout", event->kind);
+        for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+            is_reported &= !(retry_is_lowered(own->retry, i) && notation_is_listed(kinds[i], event->kind));
+        if (is_reported)
+            journal_run_command(journal, own->options.warning_command, event);
+    }
+}
+
 static double on_sample(struct monitor_client *client) {
     struct script_monitor *own = client->context;
     struct retry_cause cause;
     if (!own->has_told && find_cause(own, &cause))
         tell(own, &cause);
+    report_warnings(own);
     return INFINITY;
 }
 
@@ -178,8 +203,12 @@ static struct monitor *attach(struct script_monitor *own, const struct watched_s
     size_t length;
     AUTO_CLOSE int fd = open(script->argv[0], O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *text = script_text_read_exact(fd, &length);
-    struct description_hints hints = {script->name, .script = text};
-    if (!text || description_of_script(&own->description, hints, script->argv + 1, &ignored) < 0)
+    script_options_read(&own->options, text, "", &ignored);
+    struct description_hints hints =
+        script_options_apply(&own->options, (struct description_hints){script->plan->name, .script = text});
+    /* An --input that is missing leaves the job without a size, but it is still watched. */
+    if (!text || (description_of_script(&own->description, hints, script->argv + 1, &ignored) < 0 &&
+                  !own->description.storage))
         return NULL;
     description_add_allocation(job, &retry->job);
     job->requested_sec = isinf(retry->limits[HR_TIME]) ? 0 : retry->limits[HR_TIME];
@@ -220,6 +249,9 @@ void script_monitor_run(int channel, const struct watched_script *script, const 
     monitor->probe.first.need_bytes = reserve_bytes;
     monitor->deadline.asks = false;
     forecast_before_start(monitor);
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        if (*script->plan->reasons[i])
+            sampler_note(&monitor->sampler, VOLUME_SILENT, "resize", "%s", script->plan->reasons[i]);
     monitor_read_output(monitor, NULL);
     int reads_fd = watch_limit_reads(script->pid, &monitor->plan.subject);
     send(channel, &(struct retry_cause){0}, sizeof(struct retry_cause), MSG_NOSIGNAL);
@@ -233,5 +265,10 @@ void script_monitor_run(int channel, const struct watched_script *script, const 
     if (own.reads_limit)
         record_limit_use(&own);
     monitor_store(monitor);
+    if (!*own.ending.requeue.text)
+        report_warnings(&own);
+    for (double until_sec = clock_monotonic_sec() + COMMAND_WAIT_SEC;
+         waitpid(-1, NULL, WNOHANG) >= 0 && clock_monotonic_sec() < until_sec && own.options.warning_command;)
+        clock_sleep(0.02);
     _exit(0);
 }

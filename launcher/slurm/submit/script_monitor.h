@@ -4,6 +4,7 @@
 
 #include "job/monitor.h"
 #include "slurm/submit/retry.h"
+#include "slurm/submit/start.h"
 
 /* What the guard sends, once. The monitor sends an empty struct retry_cause when it is ready, and may send
  * others before or after this. */
@@ -15,7 +16,7 @@ struct script_ending {
 struct watched_script {
     pid_t pid;
     char **argv; /* the script and its arguments */
-    const char *name;
+    const struct start_plan *plan;
 };
 
 /* `reserve_bytes` of the job's memory are not its own. */

@@ -102,6 +102,8 @@ static void put_commands(FILE *out, const struct start_plan *plan) {
             plan->time_sec);
     script_text_put_quoted(out, " ", plan->commands);
     script_text_put_quoted(out, " ", plan->name);
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        script_text_put_quoted(out, " ", plan->reasons[i]);
     fputs(" <(printf '%s\\0' \"${headroom_variables[@]}\") \"${headroom_words[@]}\" 2>&8\n", out);
     put_fallback_requeue(out, plan);
     fputs("unset headroom_{program,holder,words,variables} " START_VARIABLE " BASH_ENV\n"
@@ -155,7 +157,7 @@ void start_restore_variables(void) {
 }
 
 char **start_resume(char **words, struct start_plan *plan) {
-    enum { TRIES, TIME, COMMANDS, NAME, VARIABLES, BASH };
+    enum { TRIES, TIME, COMMANDS, NAME, REASONS, VARIABLES = REASONS + TRIED_RESOURCES, BASH };
     char **script = words;
     while (*script && (script <= words + BASH || fnmatch("*/slurm_script", *script, 0) != 0))
         script++;
@@ -165,6 +167,8 @@ char **start_resume(char **words, struct start_plan *plan) {
     plan->time_sec = notation_amount(words[TIME]);
     TEXT_SET(plan->commands, "%s", words[COMMANDS]);
     TEXT_SET(plan->name, "%s", words[NAME]);
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        plan->reasons[i] = words[REASONS + i];
     if (!load_environment(words[VARIABLES])) {
         unsetenv("BASH_ENV");
         unsetenv(START_VARIABLE);

@@ -9,7 +9,7 @@
 #include <limits.h>
 
 /* The number changes whenever the words after it do, since a node may have another release. */
-#define GUARD_STAGE "submitted-job-3"
+#define GUARD_STAGE "submitted-job-4"
 
 /* Holds the commands for that bash. It is set for sbatch whenever a job is to be watched. */
 #define START_VARIABLE "HEADROOM_START"
@@ -18,8 +18,8 @@
 struct start_plan {
     char headroom[PATH_MAX];
     char commands[PATH_MAX]; /* the folder of scontrol */
-    char name[256]; /* under which the job is recorded; the node is not told the comment that it may come from
-                     */
+    char name[256]; /* for its record, since the node is not told the comment that it may come from */
+    const char *reasons[TRIED_RESOURCES]; /* for its record too: why each request was changed or left alone */
     struct tries tries;
     double time_sec; /* the limit that the job is submitted with; 0 if it has none of its own */
 };

@@ -8,7 +8,6 @@
 #include "os/file.h"
 #include "os/format.h"
 #include "os/process.h"
-#include "slurm/submit/resize.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -151,7 +150,12 @@ const char *submit_read(struct submit *submit) {
     if (meant && strcmp(meant->submit->name, submit->argv[0]) == 0)
         submit->scheduler = meant;
     submission_clear(&submit->submission);
-    return read_submission(submit, submit->text);
+    struct error error;
+    obstacle = read_submission(submit, submit->text);
+    if (script_options_read(&submit->options, submit->text,
+                            submit->submission.path ? submit->submission.path : "the script", &error) < 0)
+        SAY(submit, "%s", error.text);
+    return obstacle;
 }
 
 char *const *submit_arguments(const struct submit *submit) {
@@ -161,20 +165,22 @@ char *const *submit_arguments(const struct submit *submit) {
 }
 
 int submit_describe(const struct submit *submit, struct submitted_job *job, struct error *error) {
-    CLEANUP(history_release) struct history *history = NULL;
     struct description *description = &job->description;
-    int result = description_of_submission(description, &submit->submission, (struct description_hints){0},
-                                           submit_arguments(submit), error);
-    if (result < 0 || (result = history_open(&history, error)) < 0)
+    struct description_hints hints = script_options_apply(&submit->options, (struct description_hints){0});
+    int result =
+        description_of_submission(description, &submit->submission, hints, submit_arguments(submit), error);
+    description->job.node = NULL;
+    if (result < 0 || (result = history_open(&job->history, error)) < 0)
         return result;
-    if (outputs_recall(description, &description->job, history))
+    if (outputs_recall(description, &description->job, job->history))
         description_update_inputs(description, &description->job);
-    job->description.job.node = NULL;
-    resize_describe(&submit->submission, &job->description.job);
-    return policy_load(&job->policy_file, &job->description.job, &job->policy, error);
+    if ((result = policy_load(&job->policy_file, &description->job, &job->policy, error)) == 0)
+        history_use_site(job->history, policy_site_history(&job->policy));
+    return result;
 }
 
 void submitted_job_release(struct submitted_job *job) {
+    history_release(&job->history);
     description_destroy(&job->description);
     policy_file_destroy(&job->policy_file);
 }

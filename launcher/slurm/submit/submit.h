@@ -1,9 +1,10 @@
 /* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
 #pragma once
 
-#include "job/describe.h"
+#include "job/script_options.h"
 #include "policy/policy.h"
 #include "scheduler/submission.h"
+#include <jansson.h>
 #include <limits.h>
 
 /* Finds one of the scheduler's own commands on the PATH, past any script of that name that runs headroom, and
@@ -17,6 +18,7 @@ struct submit {
     struct submission submission;
     char *text; /* the script, byte for byte; NULL for a command that stands for one */
     size_t length;
+    struct script_options options;
     bool is_dry, is_quiet;
 };
 
@@ -34,6 +36,7 @@ struct submitted_job {
     struct description description;
     struct policy_file policy_file;
     struct policy policy;
+    struct history *history; /* with the site's, if the policy has one */
 };
 
 /* Once the submission has been read. `job` starts as {0}, and is to be released after any result. */
@@ -47,6 +50,10 @@ int submit_as_written(struct submit *submit, const char *reason);
 
 /* All of `headroom submit`, from its command line. Returns only if it has not become the submit command. */
 int submit_run(char **argv);
+
+/* For `doctor`: adds the topic "submit", on what it can do for this user, where there is a Slurm to submit
+ * to. */
+void submit_examine(json_t *findings);
 
 int submit_to_slurm(struct submit *submit);
 int submit_to_other(struct submit *submit);

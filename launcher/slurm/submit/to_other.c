@@ -11,12 +11,10 @@
 
 static int size(const struct submit *submit, struct sizing *sizing, struct error *error) {
     CLEANUP(submitted_job_release) struct submitted_job job = {0};
-    CLEANUP(history_release) struct history *history = NULL;
     int result = submit_describe(submit, &job, error);
-    if (result < 0 || (result = history_open(&history, error)) < 0)
-        return result;
-    history_use_site(history, policy_site_history(&job.policy));
-    return sizing_of_job(sizing, history, &job.description.job, &(struct sizing_terms){0}, error);
+    return result < 0
+               ? result
+               : sizing_of_job(sizing, job.history, &job.description.job, &(struct sizing_terms){0}, error);
 }
 
 /* Returns whether the scheduler will read the line as asking for this, whichever of two options it prefers.

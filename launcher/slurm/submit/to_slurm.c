@@ -46,7 +46,7 @@ static int work_out(const struct submit *submit, struct resize *resize, struct e
     if (folder && chdir(folder) < 0)
         return error_errno(error, -errno, "cannot enter %s", folder);
     result = submit_describe(submit, &job, error);
-    return result < 0 ? result : resize_decide(resize, &job.description.job, &job.policy, error);
+    return result < 0 ? result : resize_decide(resize, &job.description.job, job.history, &job.policy, error);
 }
 
 static void keep_request(struct resize *resize) {
@@ -113,6 +113,8 @@ static bool prepare_start(struct argv *environment, const struct submit *submit,
     struct start_plan plan = {.tries = resize->tries, .time_sec = submit->submission.directives.time_sec};
     char scontrol[PATH_MAX];
     TEXT_SET(plan.name, "%s", description_submitted_name(&submit->submission).text);
+    for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
+        plan.reasons[i] = resize->reasons[i];
     if (resize->is_changed[HR_TIME])
         plan.time_sec = resize->tries.of[HR_TIME].amounts[0];
     submit_command_find("scontrol", 0, scontrol);
@@ -129,6 +131,8 @@ static void explain(const struct submit *submit, const struct resize *resize) {
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
         if (*resize->reasons[i] && (tells_all || resize->is_changed[i]))
             SAY(submit, "%s", resize->reasons[i]);
+    if (submit->options.warning_command && *resize->unwatched.text)
+        SAY(submit, "--on-warning will not run: %s", resize->unwatched.text);
     if (*resize->advice)
         SAY(submit, "%s", resize->advice);
     if (*resize_options(resize).text)

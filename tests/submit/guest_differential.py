@@ -1,9 +1,9 @@
-"""Every script of submit_cases.py ends alike by sbatch and by `submit`, on a real Slurm in the guest."""
+"""Every script of submit.cases.py ends alike by sbatch and by `submit`, on a real Slurm in the guest."""
 import itertools
 
 import pytest
 
-from guest.submit_cases import CASES, SIZES, compare, run_trials
+from submit.cases import CASES, SIZES, compare, run_trials
 
 VARIANTS = list(itertools.product(CASES, [True, False], SIZES))
 

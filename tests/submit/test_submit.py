@@ -1,4 +1,4 @@
-"""What `submit` hands to the scheduler, against stand-ins. tests/guest has the real Slurm."""
+"""What `submit` hands to the scheduler, against stand-ins. The guest_ files beside this one have the real Slurm."""
 import re
 import subprocess
 import time
@@ -328,6 +328,58 @@ def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_
     assert calls_of(headroom) == ["requeue 7", "update JobId=7 MinMemoryNode=4096"]
     [record] = headroom.export()
     assert record["peak_memory"] < 399 * MIB and events(record, "requeue")
+
+
+@pytest.mark.parametrize("lines", [
+    "#HEADROOM --input 'my reads' --param depth=30", "#headroom --input=my\\ reads\r\n\n  # Headroom --param depth=30 # x"])
+def test_a_headroom_line_gives_the_same_inputs_to_the_job_and_to_predict(submit, headroom, lines):
+    (headroom.folder / "my reads").write_bytes(b"x" * 5000)
+    assert start_job(headroom, submit("job.sh", script=ONCE.format(lines + "\ntrue")), **JOB).wait() == 0
+    record = headroom.export()[-1]
+    assert record["input_bytes"] == 5000 and 30 in (value for key, value in record.items() if "depth" in key)
+    assert "on 4.9 KiB of input" in headroom("predict", "job.sh").stdout
+
+
+@pytest.mark.parametrize("line, said", [
+    ("--memory 1G", "#HEADROOM lines of job.sh are ignored: .*--memory"), ("--param depth", "ignored: .*NAME=VALUE"),
+    ("--input 'a", "job.sh:3: a quote is not closed"), ("--input absent", "stays as written: .*absent")])
+def test_a_bad_headroom_line_is_named_and_the_job_is_still_watched(submit, headroom, line, said):
+    submitted = submit("job.sh", script=ONCE.format(f"#HEADROOM {line}\ntrue"))
+    assert re.search(said, submitted.stderr), submitted.stderr
+    assert start_job(headroom, submitted, **JOB).wait() == 0 and len(headroom.export()) == 13
+
+
+@pytest.mark.parametrize("script, is_told", [(ONCE, True), (SCRIPT, False)], ids=["its own limit", "a lowered limit"])
+def test_on_warning_runs_for_the_limits_that_the_user_asked_for(submit, headroom, script, is_told):
+    line = """#HEADROOM --on-warning 'echo "$HEADROOM_EVENT" >>warned'\n"""
+    submitted = submit("job.sh", script=script.format(f"{line}sleep 2"))
+    now = int(time.time())
+    job = start_job(headroom, submitted, **JOB | {"SLURM_MEM_PER_NODE": "4096", "SLURM_JOB_START_TIME": str(now),
+                                                  "SLURM_JOB_END_TIME": str(now + 300)})
+    job.wait()
+    record, warned = headroom.export()[-1], headroom.folder / "warned"
+    assert events(record, "time_warning") and warned.exists() == is_told
+    assert not is_told or warned.read_text() == "time_warning\n"
+
+
+def test_a_job_that_is_not_watched_is_told_that_on_warning_will_not_run(submit):
+    result = submit("job.sh", script=ONCE.format("#HEADROOM --on-warning true").replace("bash", "sh"))
+    assert "--on-warning will not run: only a script that starts with" in result.stderr
+
+
+def test_a_job_s_record_says_why_its_request_was_left_alone(submit, headroom):
+    start_job(headroom, submit("job.sh", script=ONCE.format("true")), **JOB).wait()
+    assert [re.sub(" at .*:", ":", event["reason"]) for event in events(headroom.export()[-1], "resize")] == [
+        f"{noun} left: the job has no --requeue, so it may not run again" for noun in ("memory", "time")]
+
+
+@pytest.mark.parametrize("setting, said", [
+    ("", "memory can be lowered for a job with --requeue"), ("VSizeFactor=110", "memory is never lowered .*VSizeFactor"),
+    ("ProctrackType=proctrack/pgid", "will not be watched or lowered, since .* process group")])
+def test_doctor_says_what_submit_can_do_and_advises_no_sudo(submit, headroom, setting, said):
+    submit("--dry-run", "job.sh", setting=setting)
+    output = headroom("doctor").stdout
+    assert re.search(said, output) and "sacct answers" in output and "sudo" not in output, output
 
 
 def test_accounting_is_read_off_the_path_of_the_submission(submit, headroom):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from guest.slurm_support import User, ask, install_programs
-from guest.submit_support import SUBMIT, await_jobs, learn, setting
+from submit.support import SUBMIT, await_jobs, learn, setting
 from harness import MIB, ROOT, wait_for
 
 SCRIPT = "#!/bin/bash\n#SBATCH -J solve --mem=600M --time=30 --requeue\n{}\n"

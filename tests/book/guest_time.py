@@ -1,5 +1,5 @@
 """On a real Slurm whose settings or cgroup v1 rule out booking memory, only time is booked."""
-from guest.book_support import UNTIL_GO, Job, book, filler, soon, start_site
+from book.support import UNTIL_GO, Job, book, filler, soon, start_site
 from guest.slurm_support import ask
 
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from guest.slurm_support import BIN, HOOKS, Slurm, User, ask, hooks_are_running, install_programs
-from guest.submit_support import setting
+from submit.support import setting
 from harness import MIB, ROOT, wait_for
 
 SITE = "/var/lib/site-history"

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from guest.slurm_support import BIN, User
-from guest.submit_support import SUBMIT, await_jobs, setting, start_plain
+from submit.support import SUBMIT, await_jobs, setting, start_plain
 from harness import program
 
 

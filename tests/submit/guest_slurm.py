@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from guest.slurm_support import BIN, Slurm, User, ask
-from guest.submit_cases import compare, run_trials
-from guest.submit_support import SUBMIT, Job, await_jobs, learn, setting, start_plain
+from submit.cases import compare, run_trials
+from submit.support import SUBMIT, Job, await_jobs, learn, setting, start_plain
 from harness import MIB, ROOT, events, program, wait_for
 
 WITH_CONSENT = ["next-line", "itself", "shell-options", "inherited-restarts", "array", "steps-by-cpu", "step-memory",

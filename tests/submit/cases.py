@@ -8,7 +8,7 @@ import shutil
 from dataclasses import dataclass, field
 
 from guest.slurm_support import User, ask
-from guest.submit_support import SUBMIT, await_jobs, learn, start_plain
+from submit.support import SUBMIT, await_jobs, learn, start_plain
 
 WORK = "hog $MIB 0.2"
 SIZES = {"within": {"MIB": "10", "SECS": "8"}, "past": {"MIB": "100", "SECS": "80"}}
