@@ -7,7 +7,7 @@
 #include "report/chart.h"
 #include "scheduler/notation.h"
 #include "show/story.h"
-#include "submit/accounting.h"
+#include "slurm/submit/accounting.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -32,7 +32,7 @@ static const struct option_spec options[] = {
 static int learn(const struct record *record, void *context) {
     struct lookup *lookup = context;
     int result = workload_add(record, &lookup->runs);
-    return result < 0 ? result : hr_predictor_learn(lookup->predictor, &record->run);
+    return result < 0 ? result : hr_predictor_learn(lookup->earlier.predictor, &record->run);
 }
 
 /* The lookup is the one that `predict` and `submit` make. The job's own attempts count even if they could not
@@ -42,7 +42,7 @@ static int look_up(struct lookup *lookup, const struct story *story, const char 
     CLEANUP(history_release) struct history *history = NULL;
     struct hr_job job = lookup_job(lookup, 0, lookup->request.cpus, NULL);
     struct policy policy;
-    int result = (lookup->predictor = hr_predictor_create()) ? 0 : -ENOMEM;
+    int result = (lookup->earlier.predictor = hr_predictor_create()) ? 0 : -ENOMEM;
     if (result == 0 && history_open_whole(&history, NULL, error) == 0) {
         history_use_site(history, site || policy_load(&config, NULL, &policy, error) < 0
                                       ? site
@@ -96,7 +96,7 @@ static bool cover_own_tasks(struct estimate *estimate, const struct lookup *look
         return false;
     struct hr_job job = lookup_job(lookup, 0, lookup->request.cpus, NULL);
     struct hr_run ended = *worst;
-    struct hr_tracker *tracker = hr_tracker_create(lookup->predictor, &job, &(struct hr_limits){0});
+    struct hr_tracker *tracker = hr_tracker_create(lookup->earlier.predictor, &job, &(struct hr_limits){0});
     ended.peak_bytes = resource == HR_MEMORY ? (uint64_t)most : ended.peak_bytes;
     ended.runtime_sec = resource == HR_TIME ? most : ended.runtime_sec;
     struct hr_request enough = tracker ? hr_tracker_recommend(tracker, &ended) : (struct hr_request){0};

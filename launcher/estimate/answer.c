@@ -19,9 +19,9 @@ static double answer_chance_within(const struct answer *answer, const struct est
     return is_known ? 1 - hr_forecast_risk(&estimate->forecast, resource).chance : NAN;
 }
 
-/* The request to paste. Only Slurm has an option that is no more than the count of nodes. In PBS it starts
+/* Only Slurm has an option that is no more than the count of nodes. In PBS it starts
  * the list of chunks. */
-static struct request_text answer_request(const struct answer *answer, const struct estimate *estimate) {
+struct request_text answer_request(const struct answer *answer, const struct estimate *estimate) {
     struct hr_request request = estimate_request(estimate, answer->cpus_were_chosen);
     const struct job_shape *shape = &estimate->shape;
     struct request_form form = answer->form;

@@ -15,3 +15,6 @@ struct answer {
 
 int answer_print_text(const struct answer *answer);
 int answer_print_json(FILE *stream, const struct answer *answer);
+
+/* The request to paste. */
+struct request_text answer_request(const struct answer *answer, const struct estimate *estimate);

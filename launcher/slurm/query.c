@@ -45,6 +45,7 @@ const char *const slurm_queries[SLURM_QUERY_COUNT] = {
     [SLURM_OWN_JOBS] = "squeue --noheader --all --user=$A '--format=%t %j'",
     [SLURM_OWN_RECORD] = (PLAIN "sacct --parsable2 --duplicates --uid=$J --starttime=now-$A --endtime=now "
                                 "--format=" RECORD_FIELDS),
+    [SLURM_JOB_RECORD] = (PLAIN "sacct --parsable2 --duplicates --jobs $J --format=" RECORD_FIELDS),
 };
 
 int slurm_ask(enum slurm_query query, const char *job, const char *argument, double wait_sec, char **answer,

@@ -29,6 +29,7 @@ enum slurm_query {
     SLURM_SUBMIT_LINE,
     SLURM_OWN_JOBS,   /* $A is a user's id */
     SLURM_OWN_RECORD, /* $J is a user's id, and $A the seconds to go back */
+    SLURM_JOB_RECORD,
     SLURM_QUERY_COUNT
 };
 

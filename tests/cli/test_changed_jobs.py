@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.test_submit import SCRIPT, start_job, submit  # noqa: F401
+from submit.test_submit import SCRIPT, start_job, submit  # noqa: F401
 from harness import GIB, HOG, MIB, wait_for
 
 UNNAMED = SCRIPT.replace("-J solve ", "")

@@ -1,4 +1,4 @@
-"""Every script of submit.cases.py ends alike by sbatch and by `submit`, on a real Slurm in the guest."""
+"""Every script of cases.py ends alike by sbatch and by `submit`, on a real Slurm in the guest."""
 import itertools
 
 import pytest

@@ -336,7 +336,7 @@ def test_a_headroom_line_gives_the_same_inputs_to_the_job_and_to_predict(submit,
     (headroom.folder / "my reads").write_bytes(b"x" * 5000)
     assert start_job(headroom, submit("job.sh", script=ONCE.format(lines + "\ntrue")), **JOB).wait() == 0
     record = headroom.export()[-1]
-    assert record["input_bytes"] == 5000 and 30 in (value for key, value in record.items() if "depth" in key)
+    assert record["input_bytes"] == 5000 and record["attributes"]["depth"] == 30
     assert "on 4.9 KiB of input" in headroom("predict", "job.sh").stdout
 
 
