@@ -51,8 +51,8 @@ static int look_up(struct lookup *lookup, const struct story *story, const char 
     }
     for (const struct job_attempt *at = story->attempts; result >= 0 && at < story->attempts + story->count;
          at++)
-        if ((site ? at->sources > FROM_SACCT_ROW : at->sources == (FROM_SACCT_ROW | FROM_SACCT_STEPS)) &&
-            !lookup_run(lookup, at->record.run.job.id))
+        if (at->sources > FROM_SACCT_ROW &&
+            (!story->is_in_history || (site && !lookup_run(lookup, at->record.run.job.id))))
             result = learn(&at->record, lookup);
     return result;
 }
@@ -152,17 +152,11 @@ static int print_advice(const struct story *story, const struct job_attempt *lat
     return 0;
 }
 
-/* For a job of the caller's, this first adds their other jobs from sacct to their history, as `submit` does.
- */
 static int advise(const struct story *story, const char *site, const struct terminal *terminal) {
     struct labelled_line line = {terminal};
     const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
-    char user[64];
     if (!latest)
         return 0;
-    description_find_user(user, sizeof user);
-    if (!site && latest->sources & FROM_SACCT_ROW && text_is(latest->record.run.job.user, user))
-        accounting_refresh(true, ACCOUNTING_WAIT_MSEC);
     if (latest->commands > 1)
         line_add_if(&line, true,
                     "the job ran %zu commands under 'headroom run', which 'headroom predict SCRIPT' adds up",
@@ -231,29 +225,50 @@ static int show_story(struct history *history, const struct story *story, const 
     return show_run(history, latest->record.run.job.id, settings, error);
 }
 
+/* For a job of the caller's, this also adds their other jobs to their history, as `submit` does. That is done
+ * by a forked process, so it must come before this one has opened the history's database. */
+static int ask_sacct(struct story *story, const char *job, const struct show_options *settings,
+                     struct error *error) {
+    char user[64];
+    int result = story_ask_sacct(story, job, error);
+    const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
+    description_find_user(user, sizeof user);
+    if (latest && !settings->site && !settings->json && text_is(latest->record.run.job.user, user))
+        accounting_refresh(true, ACCOUNTING_WAIT_MSEC);
+    return result;
+}
+
 /* A run's whole id comes first, then a scheduler's id for a job, and then the start of a run's id. */
-static int show(struct history *history, const char *word, const struct show_options *settings,
+static int show(struct history **opened, const char *word, const struct show_options *settings,
                 struct error *error) {
     CLEANUP(story_release) struct story story = {0};
     AUTO_FREE char *id = NULL;
     struct phrase job = job_id_in(word);
-    const struct history_filter filter = {.job_id = job.text, .with_events = true};
+    struct history_filter filter = {.job_id = *job.text               ? job.text
+                                              : text_is(word, "last") ? NULL
+                                                                      : word,
+                                    .with_events = true};
     struct error sacct;
-    int result = history ? history_resolve(history, word, &id, error) : -ENOENT;
-    if (!*job.text || text_is(id, word))
-        return result < 0 ? result : show_run(history, id, settings, error);
-    if (history && history_each(history, &filter, story_add_run, &story, error) < 0)
-        return -EIO;
-    int asked = story_ask_sacct(&story, job.text, &sacct);
-    story_finish(&story);
+    int asked = *job.text ? ask_sacct(&story, job.text, settings, &sacct) : 0;
+    int result = settings->site ? history_open_site_part(opened, settings->site, &filter, NULL, NULL, error)
+                                : history_open_whole(opened, NULL, error);
+    if (result == 0 && *job.text)
+        result = history_each(*opened, &filter, story_add_run, &story, error);
+    if (result < 0 && (story.count == 0 || settings->site))
+        return result;
+    if (result < 0)
+        message_print("%s", error->text);
+    else if ((result = history_resolve(*opened, word, &id, error)) == 0 &&
+             (story.count == 0 || strcmp(id, word) == 0))
+        return show_run(*opened, id, settings, error);
     if (story.count == 0)
-        return result == 0 ? show_run(history, id, settings, error)
-                           : explain_unknown(job.text, asked, &sacct, error);
+        return *job.text ? explain_unknown(job.text, asked, &sacct, error) : result;
+    story_finish(&story);
     if (story.attempts->sources & FROM_SACCT_ROW && strchr(word, '.'))
         message_print(
             "%s is a step, and it is the job that asks for memory and time, so this is all of job %s", word,
             job.text);
-    return show_story(history, &story, job.text, settings, error);
+    return show_story(*opened, &story, job.text, settings, error);
 }
 
 static int show_main(int argc, char **argv) {
@@ -263,16 +278,7 @@ static int show_main(int argc, char **argv) {
         return options_refuse(&command_show, "give a job's id, a run's id or the start of one, or \"last\"");
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
-    struct phrase job = job_id_in(words[0]);
-    const struct history_filter near = {.job_id = *job.text                       ? job.text
-                                                  : strcmp(words[0], "last") == 0 ? NULL
-                                                                                  : words[0]};
-    int result = settings.site ? history_open_site_part(&history, settings.site, &near, NULL, NULL, &error)
-                               : history_open_whole(&history, NULL, &error);
-    if (result == 0)
-        result = show(history, words[0], &settings, &error);
-    else if (*job.text && !settings.site) /* sacct can still answer */
-        result = show(NULL, words[0], &settings, &error);
+    int result = show(&history, words[0], &settings, &error);
     return selection_conclude(history, result, &error);
 }
 

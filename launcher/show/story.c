@@ -25,8 +25,7 @@
 #define FIELDS                                                                                               \
     "JobID,JobIDRaw,State,Start,Cluster,User,Account,QOS,Partition,ExitCode,Submit,Elapsed,Timelimit,NCPUS," \
     "ReqCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,"     \
-    "WorkDir,"                                                                                               \
-    "SubmitLine"
+    "WorkDir,SubmitLine"
 
 static void note_events(struct job_attempt *attempt, const struct record *record) {
     for (const struct event *event = record->events; event < record->events + record->event_count; event++) {
@@ -58,7 +57,11 @@ static struct job_attempt *add_attempt(struct story *story, const struct record 
 }
 
 int story_add_run(const struct record *record, void *context) {
-    return add_attempt(context, record, FROM_HISTORY) ? 0 : -ENOMEM;
+    struct story *story = context;
+    bool is_from_sacct = story->count > 0 && story->attempts->sources == FROM_SACCT_ROW && !record->mode &&
+                         strncmp(record->run.job.id, "slurm-", strlen("slurm-")) == 0;
+    story->is_in_history = true;
+    return is_from_sacct || add_attempt(story, record, FROM_HISTORY) ? 0 : -ENOMEM;
 }
 
 static int add_imported(const struct record *record, void *context) {

@@ -24,10 +24,12 @@ struct job_attempt {
 struct story {
     struct job_attempt *attempts; /* by task, and then oldest first */
     size_t count, task_count;
+    bool is_in_history;
     struct workload runs; /* holds what the attempts point to */
 };
 
-/* A record_visitor with the story as its context, for the job's runs in the history, with their events. */
+/* A record_visitor with the story as its context, for the job's runs in the history, with their events. Call
+ * it after story_ask_sacct, so that runs which were imported from sacct are not added twice. */
 int story_add_run(const struct record *record, void *context);
 
 int story_ask_sacct(struct story *story, const char *job, struct error *error);

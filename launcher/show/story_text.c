@@ -177,9 +177,12 @@ static double print_spread(const struct story *story, enum hr_resource resource,
     if (count == 0)
         return 0;
     qsort(uses, count, sizeof *uses, compare_doubles);
-    line_add_if(line, true, "%s to %s, median %s", amount_format(resource, uses[0]).text,
-                amount_format(resource, uses[count - 1]).text, amount_format(resource, uses[count / 2]).text);
-    line_add_if(line, count >= 10, "nine in ten within %s",
+    bool differs =
+        strcmp(amount_format(resource, uses[0]).text, amount_format(resource, uses[count - 1]).text) != 0;
+    line_add_if(line, true, differs ? "%s to %s, median %s" : "%s in each",
+                amount_format(resource, uses[0]).text, amount_format(resource, uses[count - 1]).text,
+                amount_format(resource, uses[count / 2]).text);
+    line_add_if(line, differs && count >= 10, "nine in ten within %s",
                 amount_format(resource, uses[(9 * count - 1) / 10]).text);
     line_print(line, resource_title(resource).text);
     return uses[(count - 1) / 2];

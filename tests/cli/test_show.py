@@ -81,6 +81,7 @@ def test_a_job_that_was_never_watched_needs_no_set_up(show):
 
 
 def test_the_advice_is_that_of_predict_and_submit(show, headroom):
+    headroom.learn([plain("unrelated")])
     shown = show(4711, *(rows(4700 + i, ago=9000 * (13 - i), peak_mib=3700 + 10 * i, cores=1) for i in range(12)))
     assert "12 similar runs" in shown.lines["Next time"] and "--cpus-per-task=1" in shown.paste
     (headroom.folder / "job.sh").write_text("#!/bin/bash\n#SBATCH -J align -p main --mem=16G --time=8:00:00 -c 4\n./align\n")
