@@ -3,6 +3,7 @@ launcher_sources += files(
   'estimate.c',
   'lookup.c',
   'nextflow_config.c',
+  'past_job.c',
   'predict.c',
   'script.c',
 )

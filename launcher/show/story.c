@@ -6,8 +6,8 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "scheduler/booking_comment.h"
-#include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
+#include "slurm/query.h"
 #include "text/values.h"
 #include <ctype.h>
 #include <errno.h>
@@ -20,12 +20,6 @@
 
 /* sacct rounds times to the second, and a node's clock may differ a little from the controller's. */
 #define CLOCK_SLACK_SEC 2
-
-/* Free text comes last, since it may hold the separator. */
-#define FIELDS                                                                                               \
-    "JobID,JobIDRaw,State,Start,Cluster,User,Account,QOS,Partition,ExitCode,Submit,Elapsed,Timelimit,NCPUS," \
-    "ReqCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,"     \
-    "WorkDir,SubmitLine"
 
 static void note_events(struct job_attempt *attempt, const struct record *record) {
     for (const struct event *event = record->events; event < record->events + record->event_count; event++) {
@@ -145,11 +139,7 @@ static int add_row(struct story *story, const char *header, const char *line) {
 
 int story_ask_sacct(struct story *story, const char *job, struct error *error) {
     AUTO_FREE char *listing = NULL;
-    int result =
-        inquiry_run_within(&scheduler_slurm,
-                           (char *[]){"env", "SLURM_TIME_FORMAT=%s", "sacct", "--parsable2", "--duplicates",
-                                      "--jobs", (char *)job, ("--format=" FIELDS), NULL},
-                           ANSWER_SEC, &listing, error);
+    int result = slurm_ask(SLURM_JOB_RECORD, job, "", ANSWER_SEC, &listing, error);
     const char *header = result < 0 ? NULL : strstr(listing, "JobID|"); /* warnings may come before it */
     if (!header)
         return result;

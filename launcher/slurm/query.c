@@ -17,8 +17,8 @@
 /* Free text comes last, since it may hold the separator. */
 #define RECORD_FIELDS                                                                                        \
     "State,Start,JobID,JobIDRaw,Cluster,User,Account,QOS,Partition,ExitCode,Submit,Elapsed,Timelimit,NCPUS," \
-    "NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,WorkDir,"     \
-    "SubmitLine"
+    "ReqCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,AdminComment,JobName,"     \
+    "WorkDir,SubmitLine"
 
 const char *const slurm_queries[SLURM_QUERY_COUNT] = {
     [SLURM_TIME_LEFT] = (HERE "squeue -h -j $J -o %L"),
