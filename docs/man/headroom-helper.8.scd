@@ -22,4 +22,4 @@ _/var/lib/headroom/ceilings_
 
 # SEE ALSO
 
-*headroom-policy*(5), and security.md in the docs folder.
+*headroom-policy*(5), *headroom-setup*(1), and internals/security.md in the docs folder.

@@ -11,6 +11,10 @@ headroom - run a job, forecast its memory and run time, and act before a limit i
 
 # DESCRIPTION
 
+*headroom show* _JOB_ says what a Slurm job asked for and used, and what it
+should ask for next time. *headroom submit* takes the place of *sbatch*, and can
+set that request itself.
+
 *headroom run* goes in front of a command. It starts the job in a cgroup of its
 own where it may, samples its memory and CPU, and compares the early trajectory
 with earlier and still-running jobs. It raises the job's limits ahead of need,
@@ -90,6 +94,8 @@ _~/.config/headroom/policy.conf_
 # EXAMPLES
 
 ```
+headroom show 4711
+headroom submit --requeue job.sh
 headroom run -- bwa mem ref.fa reads.fq > out.sam
 headroom run --max-time 4h --signal USR1@5m -- ./simulate
 headroom predict --cpus 2,4,8 -- xz -T0 big.tar
@@ -98,4 +104,12 @@ headroom show last
 
 # SEE ALSO
 
-*headroom-policy*(5), *headroom-helper*(8), and the manual in the docs folder.
+*headroom-run*(1), *headroom-submit*(1), *headroom-predict*(1),
+*headroom-report*(1), *headroom-batch*(1), *headroom-requests*(1) and
+*headroom-replay*(1) have the full rules of those commands.
+
+*headroom-setup*(1), *headroom-hook*(1), *headroom-book*(1),
+*headroom-policy*(5) and *headroom-helper*(8) are for administrators.
+
+*headroom-formats*(5) describes the history and the logs that can be imported.
+The manual in the docs folder starts with getting-started.md.

@@ -1,4 +1,4 @@
-"""Follows docs/admin.md from the Debian package, on a Slurm of two nodes with slurmdbd. The order matters.
+"""Follows docs/site.md from the Debian package, on a Slurm of two nodes with slurmdbd. The order matters.
 
 The guest has no network and no systemd, so apt-get stands for dpkg, and systemctl only checks that its unit is there.
 """
@@ -17,7 +17,7 @@ from sites import DPKG, list_packages_for_dpkg
 
 SITE, CONF = "/shared/headroom", Path("/etc/slurm/slurm.conf")
 WORK = Path("/root/admin")
-PAGE = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/admin.md").read_text(), re.M))
+PAGE = dict(re.findall(r"^##? (\w.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/site.md").read_text(), re.M))
 STAND_INS = {
     "apt-get": f'for last; do :; done; exec {DPKG} --"$1" "$last"',
     "systemctl": 'for word; do case $word in headroom*) [ -e "/lib/systemd/system/$word" ] || exit ;; esac; done',
@@ -92,7 +92,7 @@ def test_after_the_import_a_user_has_forecasts_with_no_hook(site):
 
 
 def test_replay_and_the_report_say_what_would_be_saved(site):
-    assert "Simulated: " in follow("3.")
+    assert "Simulated: " in follow("Deploying") and "Simulated: " in follow("3.")
     assert re.search("<h2>Booking.*on 2 nodes of 64 cores.*ann-private", (WORK / "report.html").read_text(), re.S)
 
 
