@@ -1,6 +1,6 @@
 /* The node's process: one for each Slurm node that has jobs, as root. It sets their memory limits, decides
  * when they begin and how far they grow, and keeps Slurm's books and time limits in step. It reads nothing
- * that a user wrote. docs/booking.md has the rules. */
+ * that a user wrote. docs/internals/booking.md has the design. */
 #pragma once
 
 #include "privileged/ledger.h"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from book.support import (POLICY, RULES, UNTIL_GO, Job, assert_all_is_over, book, cancel_all, filler,
-                                is_frozen, soon, start_site, top_ups)
+                          is_frozen, soon, start_site, top_ups)
 from guest.slurm_support import BIN, ask
 from harness import MIB, program
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from book.support import (UNTIL_GO, Job, assert_all_is_over, book, cancel_all, learn, site_runs, soon,
-                                start_site, top_ups)
+                          start_site, top_ups)
 from guest.slurm_support import User, ask
 from harness import MIB, events
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from book.support import (POLICY, RULES, SITE, UNTIL_GO, Job, assert_all_is_over, book, cancel_all, is_frozen,
-                                learn, site_runs, soon, start_site, top_ups)
+                          learn, site_runs, soon, start_site, top_ups)
 from guest.slurm_support import BIN, Slurm, User, ask
 from harness import MIB, events
 

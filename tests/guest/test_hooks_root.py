@@ -1,4 +1,15 @@
-"""What the hooks' root process trusts, tried with jobs that lie. Their daemons are stand-ins."""
+"""What the hooks' root process trusts, tried with jobs that lie. Their daemons are stand-ins.
+
+Each rule has its tests here or in tests/unit/test_rescue.c:
+
+- User and group are the scheduler's, and no monitor can be traced: `identity_comes_from_the_scheduler`
+- The cgroup is always checked: `another_pbs_job_s_cgroup`, `a_slurm_cgroup_without_the_id`
+- The owner cannot end, change or suppress the site's record: `neither_forge_nor_suppress`
+- A failed fork leads to no signal: `a_failed_fork`
+- Messages are whole and in range: `each_bad_message_is_refused`; `tests/fuzz/run 60 hook`
+- Each request is bounded: `never_passes_the_grace`, `extends_once`, `runs_only_the_fixed_commands`,
+  `refuses_what_is_out_of_turn`, `shares_no_folder`
+"""
 import json
 import os
 import re

@@ -1,4 +1,47 @@
-"""Ordinary users on a site install, on v1 and on v2. docs/internals/security.md maps these tests to the helper's rules."""
+"""Ordinary users on a site install, on v1 and on v2.
+
+These are the setuid helper's rules, each with its tests or with the reason why none applies:
+
+ 1. headroom works without the helper: `without_privilege_headroom_falls_back`
+ 2. The job keeps its environment: `a_job_has_no_trace_of_privilege`
+ 3. The caller never chooses a cgroup, or leaves one that is not listed: `a_caller_cannot_leave`,
+    `a_cgroup_namespace`, `a_listed_parents_limit`
+ 4. Arguments, or none, change nothing: `takes_nothing_from_its_caller`
+ 5. Descriptors 0 to 2 are open first, and all others close on exec: `takes_nothing_from_its_caller`,
+    `a_job_has_no_trace`
+ 6. No environment, locale, name service or loaded library: `takes_nothing_from_its_caller`;
+    `tests/cli/test_install.py` checks the libraries and symbols
+ 7. Rlimits, umask and folder are hostile, and the job gets its own back: `takes_nothing_from_its_caller`,
+    `a_job_has_no_trace`. The helper writes no regular file, so none can be cut short.
+ 8. Every list and number is bounded: `trusts_only_a_table`, `cannot_be_made_without_bound`. The kernel gives no
+    process the id -1, and the helper refuses it.
+ 9. Group and user are dropped and the drop is verified; other groups stay: `a_job_has_no_trace`,
+    `no_root_process_stays`
+10. No user's path is touched as root: None applies: the helper is given no path.
+11. Folders by descriptor, no symlinks, checks after opening: `trusts_only_a_table`. Nothing is chowned, and the
+    helper removes only two known levels.
+12. Modes do not depend on the umask: `takes_nothing_from_its_caller`, `cannot_rearrange_the_tree`
+13. One fixed, root-owned table with safe parents: `trusts_only_a_table`, `a_broken_policy_never_widens`
+14. No privileged act rests on a file that a user can edit: `trusts_only_a_table`, `cannot_rearrange_the_tree`
+15. Root opens no user's database: `tests/cli/test_install.py`: the helper has no SQLite. `tests/cli/test_root.py`:
+    nor has `headroom-hook`.
+16. A forged history lifts no ceiling, and records are private: `sections_bind_by_group_and_user`,
+    `a_job_has_no_trace`
+17. Only the caller's own process is acted on: `cannot_rearrange_the_tree`. The helper is given no pid, and moves only
+    itself.
+18. `/proc/PID/stat` is parsed from the last bracket: `tests/unit/test_meter.c`. The helper does not read it.
+19. A scheduler's variables prove nothing: `takes_nothing_from_its_caller`, `a_caller_cannot_leave`: only the real
+    cgroup counts.
+20. Our own names, a checked file system, a capped count, root-owned ceilings: `trusts_only_a_table`,
+    `cannot_be_made_without_bound`, `writing_to_every_descriptor`
+21. No cgroup descriptor reaches the job, and `cgroup.procs` never leaves the helper: `a_job_has_no_trace`,
+    `writing_to_every_descriptor`
+22. Commands run as the user, and names stay text in logs: `changes_and_kills_reach_syslog`
+23. Ceilings outlive the supervisor, and no shared lock can be held: `writing_to_every_descriptor`,
+    `the_sweep_ends_an_overdue_job`, `neither_forge_nor_block`
+24. A privileged error refuses; a monitoring error lets the job run: `trusts_only_a_table`,
+    `without_privilege_headroom_falls_back`
+"""
 import contextlib
 import ctypes
 import json

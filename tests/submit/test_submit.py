@@ -331,7 +331,8 @@ def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_
 
 
 @pytest.mark.parametrize("lines", [
-    "#HEADROOM --input 'my reads' --param depth=30", "#headroom --input=my\\ reads\r\n\n  # Headroom --param depth=30 # x"])
+    "#HEADROOM --input 'my reads' --param depth=30",
+    "#headroom --input=my\\ reads\r\n\n  # Headroom --param depth=30 # x"])
 def test_a_headroom_line_gives_the_same_inputs_to_the_job_and_to_predict(submit, headroom, lines):
     (headroom.folder / "my reads").write_bytes(b"x" * 5000)
     assert start_job(headroom, submit("job.sh", script=ONCE.format(lines + "\ntrue")), **JOB).wait() == 0
@@ -374,7 +375,8 @@ def test_a_job_s_record_says_why_its_request_was_left_alone(submit, headroom):
 
 
 @pytest.mark.parametrize("setting, said", [
-    ("", "memory can be lowered for a job with --requeue"), ("VSizeFactor=110", "memory is never lowered .*VSizeFactor"),
+    ("", "memory can be lowered for a job with --requeue"),
+    ("VSizeFactor=110", "memory is never lowered .*VSizeFactor"),
     ("ProctrackType=proctrack/pgid", "will not be watched or lowered, since .* process group")])
 def test_doctor_says_what_submit_can_do_and_advises_no_sudo(submit, headroom, setting, said):
     submit("--dry-run", "job.sh", setting=setting)
