@@ -129,6 +129,8 @@ void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page
     CLEANUP(pid_list_free) struct pid_list forkers = {0};
     uint64_t largest_bytes = 0;
     tree->use_count = 0;
+    if (tree->copy_bytes == 0 && pids->count > 0 && tree->root == getpid())
+        tree->copy_bytes = read_resident(getpid()).need_bytes;
     /* Children come after their parents in the list. Going backwards, a parent is known to have forked. */
     for (size_t i = pids->count; i-- > 0;) {
         pid_t pid = pids->pids[i];
@@ -161,6 +163,13 @@ static double seconds_of(struct timeval time) {
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
+/* Until its exec the job is a copy of the supervisor, and the kernel's mark outlasts the exec. A mark that
+ * the copy explains says nothing about the job. */
+static uint64_t job_mark_bytes(const struct tree *tree, const struct rusage *usage) {
+    uint64_t bytes = (uint64_t)usage->ru_maxrss * KIB;
+    return bytes > tree->copy_bytes + tree->copy_bytes / 4 ? bytes : 0;
+}
+
 int tree_reap(struct tree *tree, pid_t pid) {
     int status = 0;
     struct rusage usage = {0};
@@ -172,9 +181,10 @@ int tree_reap(struct tree *tree, pid_t pid) {
     if (pid_list_has(&tree->excluded, pid))
         return status;
     tree->reaped_cpu_sec += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+    uint64_t mark_bytes = job_mark_bytes(tree, &usage);
     if (!tree->mapped_is_growing)
-        tree->reaped_high_bytes = MAX(tree->reaped_high_bytes, (uint64_t)usage.ru_maxrss * KIB);
-    tree->reaped_resident_bytes = MAX(tree->reaped_resident_bytes, (uint64_t)usage.ru_maxrss * KIB);
+        tree->reaped_high_bytes = MAX(tree->reaped_high_bytes, mark_bytes);
+    tree->reaped_resident_bytes = MAX(tree->reaped_resident_bytes, mark_bytes);
     process_io_add(&tree->reaped_io,
                    &(struct process_io){counter_less(after.read_bytes, before.read_bytes),
                                         counter_less(after.written_bytes, before.written_bytes),

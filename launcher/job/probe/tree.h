@@ -15,6 +15,7 @@ struct tree {
     pid_t root;
     bool includes_root;       /* false when the root is the supervisor */
     struct pid_list excluded; /* processes, and sessions, below the root that are not the job's */
+    uint64_t copy_bytes;      /* how large a child of the supervisor is before its exec; 0 if not known */
     double reaped_cpu_sec;
     uint64_t reaped_high_bytes;
     struct process_io reaped_io;
