@@ -1,5 +1,5 @@
 launcher_sources = []
-foreach folder : ['batch', 'cli', 'doctor', 'estimate', 'history', 'job', 'os', 'policy', 'pool', 'privileged',
+foreach folder : ['batch', 'cli', 'doctor', 'estimate', 'history', 'job', 'os', 'policy', 'privileged',
   'replay', 'report', 'scheduler', 'show', 'slurm', 'text']
   subdir(folder)
 endforeach

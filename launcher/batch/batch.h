@@ -3,7 +3,7 @@
 
 #include "batch/console.h"
 #include "batch/forecasts.h"
-#include "pool/pool.h"
+#include "job/pool/pool.h"
 #include "scheduler/sbatch.h"
 #include "text/argv.h"
 #include <limits.h>

@@ -208,8 +208,8 @@ static void run_tasks(struct local_batch *local) {
 /* Programs outside the pool hold memory too, so a batch on the machine's budget plans with what is free. */
 static double usable_bytes(struct local_batch *local, const struct pool_budget *budget) {
     double bytes = machine_meminfo_bytes("MemAvailable");
-    if (budget->scope || bytes == 0)
-        return (budget->scope && *budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
+    if (budget->has_scope || bytes == 0)
+        return (*budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
     struct pool_view view = read_pool(local);
     for (size_t i = 0; i < view.count; i++)
         bytes += view.members[i].need_bytes;

@@ -92,7 +92,7 @@ static int run_tasks(struct batch *batch, const struct batch_options *settings, 
     if (result < 0 || (result = batch_begin(batch, settings->is_quiet, error)) < 0)
         return result;
     result = settings->uses_slurm ? cluster_run(batch, &on_slurm, error)
-                                  : local_run(batch, &site->budget.pool, settings->jobs, error);
+                                  : local_run(batch, &site->budget, settings->jobs, error);
     console_close(&batch->console);
     return result;
 }

@@ -44,7 +44,7 @@ int batch_site_read(struct batch_site *site, uint64_t pool_bytes, struct error *
     hierarchy_find(getpid(), &place);
     struct allocation allocation;
     scheduler_detect(&allocation);
-    budget_find(&site->budget, pool_bytes, &policy, &allocation, &place);
+    pool_find_budget(&site->budget, pool_bytes, &policy, &allocation, &place);
     site->history = policy_site_history(&policy);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include "batch/batch.h"
 #include "cli/options.h"
 #include "job/job_options.h"
-#include "pool/budget.h"
+#include "job/pool/pool.h"
 
 struct cluster_options {
     const char *partition;
@@ -21,7 +21,7 @@ int cluster_options_settle(const struct cluster_options *options, const struct p
 
 struct batch_site {
     struct policy_file policy_file;
-    struct budget budget;
+    struct pool_budget budget;
     const char *history; /* the site's; NULL if it keeps none */
 };
 

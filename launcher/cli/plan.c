@@ -124,7 +124,7 @@ static int plan(const struct plan_options *settings, const char *path, const str
     struct hr_cluster cluster;
     int result = batch_site_read(&site, 0, error);
     if (result < 0 ||
-        (result = cluster_options_settle(&settings->cluster, &site.budget.pool, &cluster, error)) < 0 ||
+        (result = cluster_options_settle(&settings->cluster, &site.budget, &cluster, error)) < 0 ||
         (result = task_list_read(&list, path, false, defaults, error)) < 0)
         return result;
     if (forecasts_load(&forecasts, &list, site.history) < 0 ||

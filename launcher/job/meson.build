@@ -14,6 +14,8 @@ launcher_sources += files(
   'messages.c',
   'monitor.c',
   'placement.c',
+  'pool/membership.c',
+  'pool/pool.c',
   'pool_actions.c',
   'probe/child_cgroup.c',
   'probe/counters.c',

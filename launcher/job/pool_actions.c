@@ -13,19 +13,20 @@
 #define IDLE_CORES 0.2
 
 static bool join_pool(struct supervisor *supervisor) {
+    struct monitor *monitor = &supervisor->monitor;
     struct error error;
-    if (supervisor->has_tried_pool || supervisor->monitor.sampler.effective.action != ACTION_ADAPT)
-        return supervisor->membership;
+    if (supervisor->has_tried_pool || monitor->sampler.effective.action != ACTION_ADAPT)
+        return supervisor->membership.pool;
     supervisor->has_tried_pool = true;
-    budget_find(&supervisor->budget, supervisor->config->pool_bytes, &supervisor->policy,
-                &supervisor->monitor.plan.allocation, &supervisor->placement.outer);
-    if (membership_create(&supervisor->membership, &supervisor->budget.pool,
-                          &supervisor->monitor.sampler.effective.limits, &error) < 0)
-        journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "%s", error.text);
-    return supervisor->membership;
+    pool_find_budget(&supervisor->budget, supervisor->config->pool_bytes, &supervisor->policy,
+                     &monitor->plan.allocation, &supervisor->placement.outer);
+    if (membership_join(&supervisor->membership, &supervisor->budget, &monitor->sampler.effective.limits,
+                        &error) < 0)
+        journal_say(&monitor->journal, VOLUME_NORMAL, "%s", error.text);
+    return supervisor->membership.pool;
 }
 
-/* At the gate the job has no handlers yet, so a signal that would end it ends the wait. */
+/* The job has not started and has no signal handlers, so a signal that would end it ends the wait. */
 static void sleep_at_gate(struct supervisor *supervisor, double duration_sec) {
     poll(&(struct pollfd){supervisor->signal_fd, POLLIN}, 1, (int)ceil(duration_sec * 1000));
     supervisor->monitor.record.exit_signal = signals_take_fatal(supervisor->signal_fd, &supervisor->launch);
@@ -34,7 +35,7 @@ static void sleep_at_gate(struct supervisor *supervisor, double duration_sec) {
 int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error) {
     while (join_pool(supervisor) && !supervisor->monitor.record.exit_signal) {
         struct pool_answer answer =
-            membership_admit(supervisor->membership, supervisor->monitor.sampler.tracker);
+            membership_admit(&supervisor->membership, supervisor->monitor.sampler.tracker);
         if (answer.action == POOL_END)
             return error_set(error, -ENOSPC, "%s", answer.reason);
         if (answer.has_changed)
@@ -55,7 +56,8 @@ static void tell_watchdog_of_pause(struct supervisor *supervisor) {
 }
 
 static void pause_job(struct supervisor *supervisor, const char *reason) {
-    /* Before, in case we die pausing it; and after, for any process that it forked meanwhile. */
+    /* The watchdog is told before the pause, in case the supervisor dies during it. It is told again
+     * afterwards, for any process that the job forked meanwhile. */
     tell_watchdog_of_pause(supervisor);
     probe_pause(&supervisor->monitor.probe, true);
     tell_watchdog_of_pause(supervisor);
@@ -90,14 +92,14 @@ static void act_on(struct supervisor *supervisor, const struct pool_answer *answ
 
 static void limit_to_room(struct supervisor *supervisor) {
     if (supervisor->monitor.sampler.applies_grants && supervisor->monitor.sampler.paused_since_sec == 0)
-        soft_limits_set_room(&supervisor->monitor.probe, membership_room_bytes(supervisor->membership));
+        soft_limits_set_room(&supervisor->monitor.probe, membership_room_bytes(&supervisor->membership));
 }
 
 void supervisor_look_at_pool(struct supervisor *supervisor) {
     if (!supervisor->monitor.sampler.applies_grants || supervisor->monitor.probe.version != 2 ||
         !join_pool(supervisor))
         return;
-    membership_look(supervisor->membership);
+    membership_look(&supervisor->membership);
     limit_to_room(supervisor);
 }
 
@@ -118,7 +120,7 @@ double supervisor_follow_pool(struct supervisor *supervisor) {
         return INFINITY;
     struct hr_sample sample = {sampler->sampled_sec, reading->need_bytes, busy_cores(supervisor),
                                reading->io.read_bytes + reading->io.written_bytes};
-    struct pool_answer answer = membership_update(supervisor->membership, sampler->tracker, &sample,
+    struct pool_answer answer = membership_update(&supervisor->membership, sampler->tracker, &sample,
                                                   &sampler->forecast, &sampler->grant);
     act_on(supervisor, &answer);
     limit_to_room(supervisor);

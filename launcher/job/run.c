@@ -263,7 +263,7 @@ static void finish(struct supervisor *supervisor) {
  * record the job. */
 static void clean_up(struct supervisor *supervisor, int status) {
     const struct record *record = &supervisor->monitor.record;
-    membership_destroy(supervisor->membership);
+    pool_close(supervisor->membership.pool);
     watchdog_dismiss(&supervisor->watchdog);
     probe_destroy(&supervisor->monitor.probe);
     placement_end(&supervisor->placement);

@@ -3,8 +3,8 @@
 
 #include "job/enforce.h"
 #include "job/monitor.h"
-#include "pool/budget.h"
-#include "pool/membership.h"
+#include "job/pool/membership.h"
+#include "job/pool/pool.h"
 #include "scheduler/ranks.h"
 
 /* A job whose first process has ended while others work on. */
@@ -24,8 +24,8 @@ struct supervisor {
     struct child child;
     struct watchdog watchdog;
     struct enforcer enforcer;
-    struct budget budget;
-    struct membership *membership;
+    struct pool_budget budget;
+    struct membership membership;
     struct rank rank;
     int signal_fd, aggregator_fd;
     bool is_settled; /* the job has lasted long enough to be worth a watchdog, history and the pool */

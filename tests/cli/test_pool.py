@@ -1,13 +1,10 @@
 """Concurrent runs that share a budget."""
-import fcntl
 import json
 import os
 import re
 import signal
-import struct
 import subprocess
 import time
-import zlib
 
 import pytest
 
@@ -124,9 +121,9 @@ def test_a_nested_run_counts_once(headroom):
 def test_junk_in_the_folder_is_ignored_and_a_broken_pool_fails_no_job(headroom):
     pool = headroom.folder / "pool"
     pool.mkdir()
-    os.mkfifo(pool / f"1.{os.getuid()}.fifo")
-    (pool / f"1.{os.getuid()}.junk").write_bytes(b"\xff" * 4096)
-    (pool / f"1.{os.getuid()}.link").symlink_to("/dev/zero")
+    os.mkfifo(pool / f"{os.getuid()}.fifo")
+    (pool / f"{os.getuid()}.junk").write_bytes(b"\xff" * 4096)
+    (pool / f"{os.getuid()}.link").symlink_to("/dev/zero")
     headroom("run", "--wait", "--", "sleep", 0.1)
     result = headroom("run", "--wait", "--", "sleep", 0.1, env={"HEADROOM_POOL": "/dev/null/pool"})
     assert "cannot open the pool" in result.stderr
@@ -180,20 +177,6 @@ def test_a_waiting_job_starts_without_room_if_the_others_stand_still(headroom):
     second = Job(headroom, "second", "--wait", "--memory", "250M", line="echo >fifo")
     second.says("started without room")
     second.end(), first.end()
-
-
-def test_a_supervisor_of_the_first_release_is_seen(headroom):
-    """Its entry is written here field by field: a job with all of the CPUs, on the machine's budget."""
-    body = struct.pack("<Qd26iQIB3xdB7x33d", 0, time.monotonic() + 600, 2**22 + 1, *[0] * 25, 1, 1, 0, 0, 0,
-                       *[0] * 12, float("inf"), 4096, *[0] * 19)
-    (headroom.folder / "pool").mkdir()
-    path = headroom.folder / f"pool/1.{os.getuid()}.{1:016x}"
-    with open(path, "wb", buffering=0) as entry:
-        fcntl.lockf(entry, fcntl.LOCK_EX)
-        entry.write(body + struct.pack("<Q", zlib.crc32(body) << 31 | 1))
-        waiter = headroom.start("run", "--wait", "--", "true")
-        assert "CPUs" in waiter.stderr.readline()
-    assert waiter.wait(60) == 0
 
 
 def test_tasks_that_wait_for_each_other_all_start(headroom):

@@ -1,4 +1,4 @@
-#include "pool/users.h"
+#include "job/pool/pool.h"
 #include "scratch.h"
 #include "text/units.h"
 #include "unit.h"

@@ -1,12 +1,12 @@
-#include "pool/membership.h"
+#include "job/pool/membership.h"
 
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "text/units.h"
-#include <errno.h>
 #include <math.h>
 
-#define FASTEST_GROWTH_BYTES (2.0 * GIB) /* a second, of one process touching fresh pages */
+#define FASTEST_BYTES_PER_SEC (2.0 * GIB) /* of one process that touches fresh pages */
 #define SHORTEST_GAP_SEC 0.01
 #define TIGHT_GAP_SEC 0.002 /* for a job that is let into the last of the room */
 #define WATCHED_GAP_SEC 0.5 /* while others wait to see whether this job makes progress */
@@ -16,41 +16,14 @@
 #define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
 #define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
 
-struct membership {
-    struct pool *pool;
-    struct hr_amount budget;
-    double limit_bytes, request_cpus;
-    struct hr_member member;
-    enum hr_wait_cause cause;
-    double changed_at, updated_at, survey_at;
-    /* At the last survey: */
-    double surveyed_bytes, used_bytes, others, others_bytes, stalled_sec;
-    bool is_anyone_blocked;
-};
-
-int membership_create(struct membership **created, const struct pool_budget *budget,
-                      const struct hr_limits *limits, struct error *error) {
-    struct membership *membership = calloc(1, sizeof *membership);
-    if (!membership)
-        return error_errno(error, -ENOMEM, "cannot join the pool");
-    int result = pool_open(&membership->pool, budget, error);
-    if (result < 0) {
-        free(membership);
-        return result;
-    }
-    membership->budget = (struct hr_amount){(double)budget->memory_bytes, budget->cpus};
-    membership->limit_bytes = fmax((double)budget->limit_bytes, membership->budget.bytes);
-    membership->request_cpus = limits->request_cpus;
-    membership->member = (struct hr_member){.joined_at = clock_monotonic_sec(),
-                                            .request_bytes = (double)limits->request_bytes};
-    *created = membership;
-    return 0;
-}
-
-void membership_destroy(struct membership *membership) {
-    if (membership)
-        pool_close(membership->pool);
-    free(membership);
+int membership_join(struct membership *membership, const struct pool_budget *budget,
+                    const struct hr_limits *limits, struct error *error) {
+    *membership = (struct membership){
+        .budget = {(double)budget->memory_bytes, budget->cpus},
+        .limit_bytes = (double)budget->limit_bytes,
+        .request_cpus = limits->request_cpus,
+        .member = {.joined_at = clock_monotonic_sec(), .request_bytes = (double)limits->request_bytes}};
+    return pool_open(&membership->pool, budget, error);
 }
 
 static int publish(struct membership *membership, enum hr_member_state state) {
@@ -80,7 +53,7 @@ void membership_look(struct membership *membership) {
 }
 
 double membership_room_bytes(const struct membership *membership) {
-    if (!membership || membership->others == 0)
+    if (membership->others == 0)
         return INFINITY;
     return fmax(USABLE_SHARE * membership->limit_bytes - membership->others_bytes,
                 membership->member.request_bytes);
@@ -88,11 +61,10 @@ double membership_room_bytes(const struct membership *membership) {
 
 static int by_arrival(const void *left, const void *right) {
     const struct hr_member *a = left, *b = right;
-    return a->joined_at != b->joined_at ? (a->joined_at > b->joined_at) - (a->joined_at < b->joined_at)
-                                        : (a->id > b->id) - (a->id < b->id);
+    return a->joined_at != b->joined_at ? ORDER(a->joined_at, b->joined_at) : ORDER(a->id, b->id);
 }
 
-/* Offers the jobs that have waited longer, if `in_turn`, and then this one. */
+/* Works out whether this job may start. With `in_turn`, the jobs that have waited longer get room first. */
 static struct hr_wait try_to_start(struct membership *membership, bool in_turn) {
     struct pool_view view;
     struct hr_wait wait = {HR_WAIT_NONE};
@@ -140,7 +112,8 @@ static bool can_never_fit(const struct membership *membership, struct pool_answe
     return answer->reason[0] != '\0';
 }
 
-/* A job says that it runs and then looks again. Of two that take the same room, at least one sees the other.
+/* A job first publishes that it runs, and then looks again. If two jobs take the same room, at least one of
+ * them then sees the other.
  */
 static struct hr_wait claim_room(struct membership *membership) {
     struct hr_wait wait = {HR_WAIT_NONE};
@@ -174,11 +147,10 @@ struct pool_answer membership_admit(struct membership *membership, struct hr_tra
     else
         snprintf(answer.reason, sizeof answer.reason,
                  "started without room in the pool: the jobs that hold it have made no progress for %s, and "
-                 "may be "
-                 "waiting for this one",
+                 "may be waiting for this one",
                  duration_format(membership->stalled_sec).text);
     answer.has_changed &= wait.cause || wait.is_forced;
-    /* Its request was never granted, so it must not take memory back from the others. */
+    /* The pool never had room for its request, so it must not take memory back from the others. */
     if (wait.is_forced)
         membership->member.request_bytes = 0;
     return answer;
@@ -196,7 +168,8 @@ static enum hr_member_state arbitrate(struct membership *membership, bool thorou
     return next[view.count];
 }
 
-/* A victim says so and then looks again, so that two never end for the same shortfall. */
+/* A job that is to be ended first publishes that, and then looks again, so that two jobs are never ended for
+ * the same shortfall. */
 static void decide(struct membership *membership) {
     enum hr_member_state before = membership->member.state,
                          state = arbitrate(membership, before != HR_MEMBER_RUNNING);
@@ -213,14 +186,14 @@ static void decide(struct membership *membership) {
         publish(membership, state);
 }
 
-/* Soon enough that the free room cannot be used up in between, but ever more rarely while nothing moves. */
+/* The next survey comes before the free room can be used up. While nothing changes, the gaps grow. */
 static double next_gap_sec(const struct membership *membership, double now) {
     double least_sec = fmax(membership->others * SURVEY_SEC_EACH, SHORTEST_GAP_SEC);
     if (membership->member.state == HR_MEMBER_PAUSED)
         return fmax(fmin((now - membership->changed_at) / 50, CALM_GAP_SEC), least_sec);
     double calm_sec = membership->others ? fmin(membership->member.steady_sec / 50, CALM_GAP_SEC)
                                          : (now - membership->member.joined_at) / 4;
-    double filling_sec = (membership->budget.bytes - membership->used_bytes) / FASTEST_GROWTH_BYTES;
+    double filling_sec = (membership->budget.bytes - membership->used_bytes) / FASTEST_BYTES_PER_SEC;
     if (membership->member.paused_sec > 0 && membership->member.step_bytes > 0 && filling_sec > 0)
         return fmin(fmax(filling_sec / 2, TIGHT_GAP_SEC), WATCHED_GAP_SEC);
     return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)),
@@ -232,9 +205,9 @@ static void explain_action(const struct membership *membership, struct pool_answ
         [POOL_RUN] = "the pool has room again: %s of its %s are in use, %s by this job",
         [POOL_PAUSE] =
             "the pool is short of memory: %s of its %s are in use, %s by this job, which is growing "
-            "on borrowed memory and loses least by waiting",
+            "past its --memory and loses least by waiting",
         [POOL_END] = "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
-                     "this job, the borrower that loses least",
+                     "this job. Of the jobs that were past their --memory, it had the least to lose",
     };
     const char *form = answer->action == POOL_RUN && membership->stalled_sec >= 1
                            ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "
