@@ -71,21 +71,21 @@ static int place_pieces(struct layout *layout) {
     return 0;
 }
 
-int layout_create(struct layout *layout, const struct task_list *list, const struct forecasts *forecasts,
-                  const struct hr_cluster *cluster, layout_refusal *refuse, void *context) {
+int layout_create(struct layout *layout, const struct batch *batch, layout_refusal *refuse, void *context) {
+    const struct task_list *list = &batch->list;
+    const struct hr_cluster *cluster = &batch->cluster;
     size_t most = list->in_state[TASK_WAITING] + 1;
     *layout =
         (struct layout){*cluster, calloc(most, sizeof(struct task *)), calloc(most, sizeof *layout->pieces),
                         .blocks = calloc(most, sizeof *layout->blocks)};
-    struct hr_queue *queue =
-        hr_queue_create(forecasts->predictor, &(struct hr_queue_settings){cluster->node});
+    struct hr_queue *queue = hr_queue_create(batch->predictor, &(struct hr_queue_settings){cluster->node});
     bool has_memory = queue && layout->tasks && layout->pieces && layout->blocks;
     for (size_t i = 0; has_memory && i < list->count; i++) {
         struct task *task = &list->tasks[i];
         struct error reason;
         if (task->state != TASK_WAITING)
             continue;
-        int result = forecasts_rules_out(forecasts, task, cluster->node, "a node", &reason)
+        int result = batch_rules_out(batch, task, cluster->node, "a node", &reason)
                          ? -E2BIG
                          : add_piece(layout, queue, task, &reason);
         if (result == -E2BIG)

@@ -1,8 +1,7 @@
 /* A batch's waiting tasks, grouped into blocks for a cluster. */
 #pragma once
 
-#include "batch/forecasts.h"
-#include <headroom/packing.h>
+#include "batch/batch.h"
 
 /* For a task with neither a forecast nor --time. */
 #define LAYOUT_ASSUMED_SEC 600.0
@@ -20,11 +19,10 @@ struct layout {
     double cache_room_bytes; /* for each block, whose tasks may look things up in the same files */
 };
 
-/* Called for each task that can never run, with both numbers. */
+/* Called for each task that can never run. The reason says what it needs and what there is. */
 typedef void layout_refusal(struct task *task, const char *reason, void *context);
 
-int layout_create(struct layout *layout, const struct task_list *list, const struct forecasts *forecasts,
-                  const struct hr_cluster *cluster, layout_refusal *refuse, void *context);
+int layout_create(struct layout *layout, const struct batch *batch, layout_refusal *refuse, void *context);
 void layout_release(struct layout *layout);
 
 /* What to ask the scheduler for: the block's own needs with a margin, in whole CPUs and MiB. */

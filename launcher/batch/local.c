@@ -1,19 +1,32 @@
-#include "batch/batch.h"
-
-#include "batch/process_limit.h"
+/* Runs a batch's tasks on this machine, or inside one Slurm allocation. The queue decides which tasks fit in
+ * the pool, and each of those goes to an idle runner. */
 #include "batch/runner.h"
+#include "history/pack.h"
+#include "job/launch.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/machine.h"
+#include "text/argv.h"
 #include <errno.h>
-#include <headroom/packing.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
+#define OWN_PROCESSES 4  /* the runner, the supervisor, its history thread and its watchdog */
+#define TASK_PROCESSES 4 /* a shell and a pipeline of three */
 #define GRACE_SEC 10
 #define CGROUP_USABLE_SHARE 0.95 /* the batch and its supervisors are under that limit too */
 #define SPARE_DESCRIPTORS 32
+
+struct runner {
+    pid_t pid;
+    int channel;
+    struct task *task; /* NULL while it is idle */
+};
 
 struct local_batch {
     struct batch *batch;
@@ -27,6 +40,58 @@ struct local_batch {
     double changed_at, stopped_at;
     struct task *ended;
 };
+
+static double count_own_threads(void) {
+    AUTO_CLOSEDIR DIR *folder = opendir("/proc");
+    double count = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct stat status;
+        struct process_stat stat;
+        if (pid > 0 && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_uid == getuid() &&
+            process_stat_read(pid, &stat) == 0)
+            count += (double)stat.threads;
+    }
+    return count;
+}
+
+static double free_under_rlimit(void) {
+    struct rlimit limit;
+    return getuid() == 0 || getrlimit(RLIMIT_NPROC, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY
+               ? INFINITY
+               : (double)limit.rlim_cur - count_own_threads();
+}
+
+static double free_in_cgroup(void) {
+    struct cgroup_place place;
+    char folder[CGROUP_PATH_MAX], path[CGROUP_PATH_MAX + 16];
+    uint64_t limit, used = 0;
+    if (hierarchy_find(getpid(), &place) < 0 ||
+        (limit = hierarchy_find_tightest(&place, CONTROL_PIDS, folder)) == UNLIMITED)
+        return INFINITY;
+    snprintf(path, sizeof path, "%s/pids.current", folder);
+    file_read_number(AT_FDCWD, path, &used);
+    return (double)limit - (double)used;
+}
+
+/* The signals that a runner waits for stay blocked across the exec, so that none can come too early. */
+static _Noreturn void become_runner(const struct batch *batch, int channel) {
+    const int fds[] = {channel, batch->console.lock_fd, batch->log_fd};
+    struct argv argv = {0};
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setpgid(0, 0);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fcntl(fds[i], F_SETFD, 0);
+    argv_add_all(&argv, (const char *[]){batch->program, "batch", NULL});
+    argv_add(&argv, "--runner=%d,%d,%d,%d", fds[0], fds[1], fds[2], batch->console.has_bar);
+    argv_add_all(&argv, (const char *const *)batch->settings->words);
+    if (!argv.out_of_memory)
+        execv(batch->program, argv.words);
+    console_print(&batch->console, "cannot run %s: %s", batch->program, strerror(errno));
+    _exit(EXIT_FAILURE);
+}
 
 static size_t tag_of(const struct local_batch *local, const struct task *task) {
     return (size_t)(task - local->batch->list.tasks);
@@ -56,8 +121,11 @@ static struct pool_view read_pool(struct local_batch *local) {
     return view;
 }
 
+/* The runner must be idle or dead. */
 static void remove_runner(struct local_batch *local, struct runner *runner) {
-    runner_wait(runner);
+    shutdown(runner->channel, SHUT_RDWR);
+    fd_close(&runner->channel);
+    waitpid(runner->pid, NULL, 0);
     *runner = local->runners[--local->runner_count];
 }
 
@@ -66,14 +134,17 @@ static int assign(struct local_batch *local, struct task *task) {
     while (runner < local->runners + local->runner_count && runner->task)
         runner++;
     if (runner == local->runners + local->runner_count) {
-        int result = runner_start(runner, local->batch);
-        if (result < 0)
-            return result;
+        if ((runner->pid = channel_fork(SOCK_STREAM, &runner->channel)) < 0)
+            return runner->pid;
+        if (runner->pid == 0)
+            become_runner(local->batch, runner->channel);
         local->runner_count++;
     }
-    struct runner_request request = {.room_bytes = local->room_bytes,
-                                     .may_retry_fork = local->has_few_processes && local->most_running > 1};
-    int result = runner_assign(runner, local->batch, task, request);
+    struct runner_request request = {*task, .room_bytes = local->room_bytes,
+                                     .may_retry_fork = local->has_few_processes && local->most_running > 1,
+                                     .caller = local->batch->caller};
+    int result = runner_request_send(runner->channel, request);
+    runner->task = result < 0 ? NULL : task;
     if (result < 0)
         remove_runner(local, runner);
     return result;
@@ -89,7 +160,7 @@ static void start_task(struct local_batch *local, size_t tag) {
         task_set_state(&batch->list, task, TASK_ACTIVE);
         return;
     }
-    /* Out of processes or descriptors: go on with only as many as run now. */
+    /* Processes or descriptors have run out, so go on with only as many tasks as are running now. */
     hr_queue_finish(local->queue, tag, NULL);
     local->most_running = local->running;
     if (local->running == 0 || hr_queue_add(local->queue, &task->work, tag) < 0) {
@@ -102,7 +173,7 @@ static int start_tasks(struct local_batch *local) {
     size_t tags[64], room = local->most_running > local->running ? local->most_running - local->running : 0;
     struct pool_view others = read_pool(local);
     int count = hr_queue_dispatch(local->queue, clock_monotonic_sec(), others.members, others.count, tags,
-                                  room < COUNT_OF(tags) ? room : COUNT_OF(tags));
+                                  MIN(room, COUNT_OF(tags)));
     for (int i = 0; i < count; i++)
         start_task(local, tags[i]);
     return count;
@@ -111,8 +182,22 @@ static int start_tasks(struct local_batch *local) {
 static int learn(const struct record *record, void *context) {
     struct local_batch *local = context;
     hr_queue_finish(local->queue, tag_of(local, local->ended), &record->run);
-    runner_plans_retry(&local->ended->work, record, local->room_bytes);
+    task_plans_retry(local->ended, record, local->room_bytes);
     return 0;
+}
+
+/* Learns from the task's record if there is one. Returns false if the runner is gone. */
+static bool receive_reply(struct local_batch *local, const struct runner *runner,
+                          struct runner_reply *reply) {
+    if (!runner_read(runner->channel, reply, sizeof *reply))
+        return false;
+    CLEANUP(packed_release) struct packed packed = {malloc(reply->record_bytes + 1), reply->record_bytes};
+    if (!packed.bytes || !runner_read(runner->channel, packed.bytes, packed.size))
+        return false;
+    local->ended = runner->task;
+    if (packed.size > 0)
+        packed_visit(&packed, false, learn, local);
+    return true;
 }
 
 static void finish_task(struct local_batch *local, struct task *task, const struct runner_reply *reply) {
@@ -134,8 +219,7 @@ static void finish_task(struct local_batch *local, struct task *task, const stru
 
 static void read_reply(struct local_batch *local, struct runner *runner) {
     struct runner_reply reply;
-    local->ended = runner->task;
-    bool is_gone = !runner->task || runner_collect(runner, &reply, learn, local) < 0;
+    bool is_gone = !runner->task || !receive_reply(local, runner, &reply);
     if (is_gone && runner->task && !local->batch->stop_signal)
         console_print(&local->batch->console, "line %zu (%s) was lost: its runner was ended",
                       runner->task->line, runner->task->work.job.name);
@@ -146,7 +230,7 @@ static void read_reply(struct local_batch *local, struct runner *runner) {
         remove_runner(local, runner);
 }
 
-/* Backwards, since the last runner takes the place of one that is removed. */
+/* The replies are read backwards, since the last runner takes the place of one that is removed. */
 static void await_runners(struct local_batch *local, double duration_sec) {
     for (size_t i = 0; i < local->runner_count; i++)
         local->sources[1 + i] = (struct pollfd){local->runners[i].channel, POLLIN};
@@ -162,7 +246,7 @@ static void stop_tasks(struct local_batch *local) {
     local->stopped_at = is_first ? now : local->stopped_at;
     if (is_first || local->batch->stop_requests > 1 || now - local->stopped_at > GRACE_SEC)
         for (size_t i = 0; i < local->runner_count; i++)
-            runner_stop(&local->runners[i], !is_first);
+            kill(local->runners[i].pid, is_first ? SIGTERM : RUNNER_FORCE_SIGNAL);
 }
 
 static void draw(struct local_batch *local) {
@@ -216,7 +300,8 @@ static double usable_bytes(struct local_batch *local, const struct pool_budget *
     return fmin(bytes, (double)budget->memory_bytes);
 }
 
-/* A block is sized by forecast, so it may be smaller than its tasks' requests. It refuses none. */
+/* A block is sized by forecast, so it may be smaller than its tasks' requests. That is why it refuses no
+ * task. */
 static int enqueue(struct local_batch *local, struct hr_amount room) {
     struct batch *batch = local->batch;
     for (size_t i = 0; i < batch->list.count; i++) {
@@ -224,8 +309,7 @@ static int enqueue(struct local_batch *local, struct hr_amount room) {
         struct error reason;
         if (task->state != TASK_WAITING)
             continue;
-        if (batch->list.block_sec == 0 &&
-            forecasts_rules_out(&batch->forecasts, task, room, "the pool", &reason))
+        if (batch->list.block_sec == 0 && batch_rules_out(batch, task, room, "the pool", &reason))
             batch_refuse(batch, task, reason.text);
         else if (hr_queue_add(local->queue, &task->work, i) < 0)
             return -ENOMEM;
@@ -233,21 +317,25 @@ static int enqueue(struct local_batch *local, struct hr_amount room) {
     return 0;
 }
 
-static size_t most_under_descriptor_limit(void) {
+/* Works out how many tasks the limits on processes and on open files allow at once. */
+static void limit_running(struct local_batch *local) {
     struct rlimit files = {1024};
     getrlimit(RLIMIT_NOFILE, &files);
-    return (size_t)fmin(fmax((double)files.rlim_cur - SPARE_DESCRIPTORS, 1), POOL_MAX_MEMBERS);
+    double by_processes = fmin(free_under_rlimit(), free_in_cgroup()) / (OWN_PROCESSES + TASK_PROCESSES);
+    double most = fmin(by_processes, (double)files.rlim_cur - SPARE_DESCRIPTORS);
+    local->has_few_processes = by_processes < POOL_MAX_MEMBERS;
+    local->most_running = (size_t)fmin(fmax(most, 1), POOL_MAX_MEMBERS);
 }
 
-int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jobs, struct error *error) {
+int local_run(struct batch *batch, struct error *error) {
+    const struct pool_budget *budget = &batch->budget;
+    unsigned jobs = batch->settings->jobs;
     AUTO_FREE struct local_batch *local = calloc(1, sizeof *local);
     if (!local)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     local->batch = batch;
     local->room_bytes = (double)budget->memory_bytes;
-    local->most_running = process_limit_tasks(POOL_MAX_MEMBERS);
-    local->has_few_processes = local->most_running < POOL_MAX_MEMBERS;
-    local->most_running = MIN(local->most_running, most_under_descriptor_limit());
+    limit_running(local);
     local->changed_at = clock_monotonic_sec();
     if (pool_open(&local->pool, budget, error) < 0)
         console_print(&batch->console, "%s; going by forecasts alone", error->text);
@@ -256,7 +344,7 @@ int local_run(struct batch *batch, const struct pool_budget *budget, unsigned jo
         {usable_bytes(local, budget), budget->cpus},
         jobs,
         block_sec > 0 ? local->changed_at + block_sec - HR_BLOCK_OVERHEAD_SEC / 2 : 0};
-    local->queue = hr_queue_create(batch->forecasts.predictor, &settings);
+    local->queue = hr_queue_create(batch->predictor, &settings);
     struct hr_amount room = {local->room_bytes, jobs ? INFINITY : budget->cpus};
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)

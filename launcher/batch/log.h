@@ -12,7 +12,8 @@ int log_open(const char *path, bool wait, struct error *error);
 
 int log_mark_start(int fd);
 
-/* One try at a task. `record` may be NULL. A task that is not `finished` is run again by --resume. */
+/* The entry for one attempt at a task. `record` may be NULL. A task that is not `finished` is run again by
+ * --resume. */
 json_t *log_entry_create(const struct task *task, const char *status, bool finished,
                          const struct record *record);
 

@@ -1,18 +1,11 @@
 launcher_sources += files(
-  'attempt.c',
   'batch.c',
-  'block.c',
   'cluster.c',
   'console.c',
-  'forecasts.c',
   'layout.c',
   'local.c',
   'log.c',
-  'process_limit.c',
   'runner.c',
-  'runner_main.c',
-  'spool.c',
-  'task_options.c',
   'task_supervisor.c',
   'tasks.c',
 )

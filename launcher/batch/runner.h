@@ -9,15 +9,14 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "job/job_options.h"
 
 #define RUNNER_FORCE_SIGNAL SIGRTMIN
 
-/* Sent to a runner, and by that to its supervisor. Both ends are the same program. */
+/* The batch sends this to a runner, which sends it on to its supervisor. Both ends are the same program. */
 struct runner_request {
     struct task task;
     size_t text_bytes;
-    double room_bytes; /* the most that a retry could be given */
+    double room_bytes; /* the most that a second attempt could be given */
     bool may_retry_fork;
     struct caller caller;
 };
@@ -35,39 +34,29 @@ enum runner_outcome {
     RUNNER_UNFINISHED
 };
 
-/* Sent back, and followed by the packed record. */
+/* A runner's answer to the batch. The packed record follows it. */
 struct runner_reply {
     enum runner_outcome outcome;
     bool is_broken; /* the output or the log could not be written */
     size_t record_bytes;
 };
 
-struct runner {
-    pid_t pid;
-    int channel;
-    struct task *task; /* NULL while it is idle */
-};
-
-int runner_start(struct runner *runner, const struct batch *batch);
-
-/* Waits for an idle or dead runner to exit. */
-void runner_wait(struct runner *runner);
-
-/* `request` needs only `room_bytes` and `may_retry_fork`. */
-int runner_assign(struct runner *runner, const struct batch *batch, struct task *task,
-                  struct runner_request request);
-
-/* Call when the channel is readable. Visits the task's record if there is one. Fails if the runner is gone.
- */
-int runner_collect(const struct runner *runner, struct runner_reply *reply, record_visitor *visit,
-                   void *context);
-
-/* Asks the task to end. With `force`, kills it. */
-void runner_stop(const struct runner *runner, bool force);
-
-/* Whether a task is to run again with more memory, which it is then given. */
-bool runner_plans_retry(struct hr_task *work, const struct record *record, double room_bytes);
-
 /* The runner itself. `setup` is the value of --runner, and `config` what all tasks share. Returns its exit
  * status. */
 int runner_main(const char *setup, const struct job_config *config);
+
+/* Returns false if the other end is gone before `size` bytes have come. */
+bool runner_read(int channel, void *bytes, size_t size);
+
+/* Memory that a runner shares with its supervisor. */
+struct supervisor_report {
+    char notice[256]; /* to be shown at once; SIGCHLD announces it */
+    bool has_notice;
+    size_t record_bytes;
+    unsigned char record[1 << 17]; /* packed, without events: room for every text at its longest */
+};
+
+/* Runs each request from `channel`. After a task it sends the status as one byte, or else ends as the task
+ * did. `config` is what all tasks share, and `cgroups` the caller's. */
+_Noreturn void task_supervisor_main(int channel, const struct job_config *config,
+                                    const struct cgroup_place *cgroups, struct supervisor_report *report);

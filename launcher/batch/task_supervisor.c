@@ -1,13 +1,56 @@
-#include "batch/task_supervisor.h"
+/* A runner's supervisor process, and the requests that reach it. It goes on to the next task after one that
+ * was short and left nothing behind, since a fork and the page faults after it cost more than such a task
+ * does. */
+#include "batch/runner.h"
 
 #include "history/pack.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
+#include "os/file.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
 
 #define MMAP_THRESHOLD_BYTES (64 << 10)
+
+/* The pointers of a task whose texts follow a request, in order. */
+#define TEXTS_OF(task) \
+    (const char **)&(task).text, &(task).shell, &(task).name, &(task).input, &(task).work.job.name
+
+int runner_request_send(int channel, struct runner_request request) {
+    const char **texts[] = {TEXTS_OF(request.task)};
+    request.text_bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        request.text_bytes += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    AUTO_FREE char *message = malloc(sizeof request + request.text_bytes);
+    if (!message)
+        return -ENOMEM;
+    char *next = mempcpy(message, &request, sizeof request);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        next = *texts[i] ? stpcpy(next, *texts[i]) + 1 : next;
+    return file_write_all(channel, message, (size_t)(next - message));
+}
+
+bool runner_read(int channel, void *bytes, size_t size) {
+    ssize_t length = 0;
+    for (char *at = bytes; size > 0 && (length = read(channel, at, size)) > 0; at += length)
+        size -= (size_t)length;
+    return size == 0;
+}
+
+char *runner_request_receive(int channel, struct runner_request *request) {
+    char *texts = runner_read(channel, request, sizeof *request) ? malloc(request->text_bytes) : NULL;
+    if (!texts || !runner_read(channel, texts, request->text_bytes)) {
+        free(texts);
+        return NULL;
+    }
+    const char **fields[] = {TEXTS_OF(request->task)}, *next = texts;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (*fields[i])
+            next += strlen(*fields[i] = next) + 1;
+    return texts;
+}
 
 static void report_record(const struct record *record, void *context) {
     struct supervisor_report *report = context;
@@ -45,7 +88,7 @@ static int supervise(const struct task *task, struct job_config config, struct j
     return job_run(&config);
 }
 
-/* Also undoes what the last task may have done to the flags of the pipes. */
+/* This also undoes what the last task may have done to the flags of the pipes. */
 static void restore_callers_state(const struct caller *caller) {
     fcntl(STDOUT_FILENO, F_SETFL, 0);
     fcntl(STDERR_FILENO, F_SETFL, 0);

@@ -8,7 +8,73 @@
 #include <errno.h>
 #include <headroom/shell.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+#define TASKS_MAX 1000000
+#define TASKS_MAX_BYTES (1 << 30)
+#define TASK_MAX_BYTES 100000 /* the kernel passes no argument above 128 KiB */
+
+#define BLANKS " \t"
+#define MARK "headroom:"
+#define UNKNOWN "unknown option " /* how options_read names one */
+#define MAX_WORDS 64
+#define AT(field) offsetof(struct job_options, field)
+
+/* A task may give options for itself, in a comment at the end of its line:
+ *
+ *     bwa mem ref.fa a.fq > a.sam  # headroom: --cpus 8 --memory 6G */
+const char *task_options_split(char *line, char *storage) {
+    for (struct hr_lexer lexer = {line, storage, HR_SHELL_FLAT}; *lexer.at;) {
+        char *gap = line + (lexer.at - line);
+        const char *start = hr_shell_next(&lexer).start;
+        const char *comment = *start == '#' && start > gap ? start + 1 + strspn(start + 1, BLANKS) : "";
+        if (strncasecmp(comment, MARK, strlen(MARK)) == 0) {
+            *gap = '\0';
+            return comment + strlen(MARK);
+        }
+    }
+    return "";
+}
+
+/* The options of `run` that a task may give: its name, its input and its limits. */
+static void list_allowed(struct option_spec allowed[OPTIONS_MAX]) {
+    for (const struct option_spec *spec = job_option_table; spec->name; spec++)
+        if (spec->offset == AT(config.hints.name) || spec->offset == AT(inputs) ||
+            spec->offset - AT(config.limits) < sizeof(struct hr_limits))
+            *allowed++ = *spec;
+    *allowed = (struct option_spec){0};
+}
+
+int task_options_apply(struct task *task, char *storage, struct error *error) {
+    struct hr_lexer lexer = {task->options, storage, HR_SHELL_WORDS};
+    char *words[MAX_WORDS + 2] = {MARK}, **rest = NULL;
+    size_t count = hr_shell_words(&lexer, words + 1, MAX_WORDS);
+    if (lexer.open_quote)
+        return error_set(error, -EINVAL, "a %c after \"# headroom:\" is not closed", lexer.open_quote);
+    if (count == 0)
+        return 0;
+    struct job_options options = {.config = {.hints.name = task->name, .limits = task->work.limits}};
+    struct option_spec allowed[OPTIONS_MAX];
+    struct error cause = {"--help"};
+    list_allowed(allowed);
+    if (options_read(allowed, true, words, &options, &rest, &cause) < 0 && strncmp(cause.text, "--", 2) == 0)
+        return error_set(error, -EINVAL, "%s", cause.text);
+    const char *bad = !rest   ? cause.text + (strstr(cause.text, UNKNOWN) ? strlen(UNKNOWN) : 0)
+                      : *rest ? *rest
+                      : options.inputs.count > 1 ? "--input"
+                      : count == MAX_WORDS       ? words[count]
+                                                 : NULL;
+    if (bad)
+        return error_set(error, -EINVAL,
+                         "\"%s\" cannot follow \"# headroom:\": use --memory, --time, --cpus, their --max- "
+                         "forms, --name, or one --input",
+                         bad);
+    task->name = options.config.hints.name;
+    task->input = options.inputs.words[0];
+    task->work.limits = options.config.limits;
+    return 0;
+}
 
 struct task_key_text task_key_format(struct task_key key) {
     struct task_key_text text;
@@ -36,7 +102,7 @@ static char *read_block_fields(struct task *task, char *line) {
 
 /* Describes the task as its supervisor will, but without the command: tasks that differ only in their
  * parameters share one forecast. */
-static int recognise(const struct task_list *list, struct task *task, const struct task_defaults *defaults) {
+static int recognise(const struct task_list *list, struct task *task, const struct job_options *defaults) {
     struct hr_identity identity;
     struct inputs found = {0}, given = {0};
     if (hr_identify((char *[]){(char *)task->shell, "-c", task->text, NULL}, inputs_add_operand, &found,
@@ -51,7 +117,7 @@ static int recognise(const struct task_list *list, struct task *task, const stru
         hr_mask_random_words(name);
     job->name = name;
     job->arguments = strdup(identity.arguments);
-    job->input_bytes += inputs_bytes(task->input || defaults->hints.input_count ? &given : &found);
+    job->input_bytes += inputs_bytes(task->input || defaults->config.hints.input_count ? &given : &found);
     job->cpus = task->work.limits.request_cpus;
     job->requested_bytes = task->asked.request_bytes;
     job->requested_sec = task->work.limits.request_sec;
@@ -80,7 +146,7 @@ static int parse(struct task *task, char *line, struct error *error) {
     return task_options_apply(task, task->text + text_size + options_size, error);
 }
 
-static int add_task(struct task_list *list, char *line, size_t number, const struct task_defaults *defaults,
+static int add_task(struct task_list *list, char *line, size_t number, const struct job_options *defaults,
                     struct error *error) {
     if (list->count == TASKS_MAX)
         return error_set(error, -E2BIG, "a batch has at most %d tasks", TASKS_MAX);
@@ -90,7 +156,8 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         return error_set(error, -ENOMEM, "out of memory");
     struct task *task = &list->tasks[list->count++];
     list->in_state[TASK_WAITING]++;
-    *task = (struct task){.name = defaults->hints.name, .line = number, .work.limits = defaults->limits};
+    *task = (struct task){
+        .name = defaults->config.hints.name, .line = number, .work.limits = defaults->config.limits};
     int result = parse(task, list->block_sec > 0 ? read_block_fields(task, line) : line, error);
     if (result < 0)
         return result;
@@ -98,10 +165,10 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         task->key.hash = hash_text(task->text);
     task->shell = defaults->shell ? defaults->shell : task->shell;
     task->asked = task->work.limits;
-    /* The pool leaves a job alone when it is the only one, so only a ceiling keeps it within the size given.
+    /* The pool never pauses or ends its only job, so only a limit keeps such a task within --pool-memory.
      */
     if (task->work.limits.ceiling_bytes == 0)
-        task->work.limits.ceiling_bytes = defaults->pool_bytes;
+        task->work.limits.ceiling_bytes = defaults->config.pool_bytes;
     if (task->work.least_bytes > (double)task->work.limits.request_bytes)
         task->work.limits.request_bytes = (uint64_t)task->work.least_bytes;
     return 0;
@@ -140,7 +207,7 @@ static int next_command(struct lines *lines, char *command, size_t *number, stru
 }
 
 static int read_tasks(struct task_list *list, struct lines *lines, bool is_block,
-                      const struct task_defaults *defaults, struct error *error) {
+                      const struct job_options *defaults, struct error *error) {
     AUTO_FREE char *command = malloc(TASK_MAX_BYTES + 1);
     if (!command)
         return error_errno(error, -ENOMEM, "cannot read %s", lines_path(lines));
@@ -157,14 +224,13 @@ static int read_tasks(struct task_list *list, struct lines *lines, bool is_block
 }
 
 static int compare_keys(struct task_key a, struct task_key b) {
-    return a.hash != b.hash ? (a.hash > b.hash) - (a.hash < b.hash)
-                            : (a.repeat > b.repeat) - (a.repeat < b.repeat);
+    return a.hash != b.hash ? ORDER(a.hash, b.hash) : ORDER(a.repeat, b.repeat);
 }
 
 static int by_key_and_place(const void *left, const void *right) {
     const struct task *a = *(struct task *const *)left, *b = *(struct task *const *)right;
     int order = compare_keys(a->key, b->key);
-    return order ? order : (a > b) - (a < b);
+    return order ? order : ORDER(a, b);
 }
 
 static int index_keys(struct task_list *list, bool is_block) {
@@ -181,10 +247,10 @@ static int index_keys(struct task_list *list, bool is_block) {
 }
 
 int task_list_read(struct task_list *list, const char *path, bool is_block,
-                   const struct task_defaults *defaults, struct error *error) {
+                   const struct job_options *defaults, struct error *error) {
     CLEANUP(lines_close) struct lines *lines = NULL;
     *list = (struct task_list){0};
-    struct description_hints hints = defaults->hints;
+    struct description_hints hints = defaults->config.hints;
     hints.ignore_stdin = true;
     description_create(&list->common, (char *[]){"true", NULL}, &hints, error);
     list->common.job.command = NULL;
@@ -226,4 +292,12 @@ struct task *task_list_find(const struct task_list *list, const char *key) {
 void task_set_state(struct task_list *list, struct task *task, enum task_state state) {
     list->in_state[task->state]--;
     list->in_state[task->state = state]++;
+}
+
+bool task_plans_retry(struct task *task, const struct record *record, double room_bytes) {
+    if (record->limits.ceiling_bytes > 0)
+        room_bytes = fmin(room_bytes, (double)record->limits.ceiling_bytes);
+    /* More memory does not help a task that hit its own runtime's limit, such as Java's -Xmx. */
+    return record->run.status == HR_OOM && !record->is_memory_error &&
+           hr_task_enlarge(&task->work, (double)record->run.peak_bytes, room_bytes);
 }

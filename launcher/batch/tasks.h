@@ -1,13 +1,9 @@
 /* A file of shell lines, each a task. */
 #pragma once
 
-#include "job/describe.h"
+#include "job/job_options.h"
 #include <headroom/queue.h>
 #include <stdio.h>
-
-#define TASKS_MAX 1000000
-#define TASKS_MAX_BYTES (1 << 30)
-#define TASK_MAX_BYTES 100000 /* the kernel passes no argument above 128 KiB */
 
 /* A task is identified by its text and by how many equal lines came before, so that its file may be edited.
  */
@@ -34,13 +30,6 @@ struct task {
     enum task_state state;
 };
 
-struct task_defaults {
-    struct hr_limits limits;
-    struct description_hints hints;
-    const char *shell; /* NULL to choose by the line */
-    uint64_t pool_bytes;
-};
-
 struct task_list {
     struct task *tasks;
     size_t count, text_bytes;
@@ -50,13 +39,17 @@ struct task_list {
     double block_sec;          /* for a block's file: the length of its allocation */
 };
 
-/* `is_block` is for a file that task_write made. "-" is stdin. */
+/* `is_block` is for a file that task_write made. `defaults` has the options for all tasks. "-" is stdin. */
 int task_list_read(struct task_list *list, const char *path, bool is_block,
-                   const struct task_defaults *defaults, struct error *error);
+                   const struct job_options *defaults, struct error *error);
 void task_list_release(struct task_list *list);
 
 struct task *task_list_find(const struct task_list *list, const char *key);
 void task_set_state(struct task_list *list, struct task *task, enum task_state state);
+
+/* Whether a task that has ended is to run again with more memory, which it is then given. It can get at most
+ * `room_bytes`. */
+bool task_plans_retry(struct task *task, const struct record *record, double room_bytes);
 
 struct task_key_text {
     char text[32];

@@ -1,7 +1,6 @@
 launcher_sources += files(
   'attach.c',
   'batch.c',
-  'batch_options.c',
   'book.c',
   'commands.c',
   'completions.c',

@@ -1,21 +1,14 @@
 #include "batch/layout.h"
-#include "cli/batch_options.h"
 #include "cli/commands.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 
-struct plan_options {
-    struct job_options job;
-    struct cluster_options cluster;
-    bool is_json;
-};
-
-#define AT(field) offsetof(struct plan_options, field)
+#define AT(field) offsetof(struct batch_settings, field)
 
 static const struct option_spec options[] = {
-    {.type = OPTION_GROUP, .offset = AT(cluster), .group = cluster_option_table},
+    {.type = OPTION_GROUP, .group = cluster_option_table},
     {"json", OPTION_FLAG, AT(is_json), NULL, "print every task's place, as JSON"},
     {.type = OPTION_GROUP, .offset = AT(job), .group = job_option_table},
     {0},
@@ -114,22 +107,14 @@ static void print_table(const struct layout *layout) {
 }
 
 /* Returns how many tasks can never run. */
-static int plan(const struct plan_options *settings, const char *path, const struct task_defaults *defaults,
-                struct error *error) {
-    CLEANUP(batch_site_release) struct batch_site site = {0};
-    CLEANUP(task_list_release) struct task_list list = {0};
-    CLEANUP(forecasts_release) struct forecasts forecasts = {0};
+static int plan(const struct batch_settings *settings, struct error *error) {
+    CLEANUP(batch_release) struct batch batch = {settings, .log_fd = -1};
     CLEANUP(layout_release) struct layout layout = {0};
     AUTO_JSON json_t *refused = json_array();
-    struct hr_cluster cluster;
-    int result = batch_site_read(&site, 0, error);
-    if (result < 0 ||
-        (result = cluster_options_settle(&settings->cluster, &site.budget, &cluster, error)) < 0 ||
-        (result = task_list_read(&list, path, false, defaults, error)) < 0)
+    int result = batch_load(&batch, true, error);
+    if (result < 0)
         return result;
-    if (forecasts_load(&forecasts, &list, site.history) < 0 ||
-        layout_create(&layout, &list, &forecasts, &cluster, note_refusal,
-                      &(struct refusals){refused, !settings->is_json}) < 0)
+    if (layout_create(&layout, &batch, note_refusal, &(struct refusals){refused, !settings->is_json}) < 0)
         return error_errno(error, -ENOMEM, "cannot make the plan");
     if (settings->is_json && (result = print_json(&layout, refused)) < 0)
         return error_errno(error, result, "cannot print the plan");
@@ -139,12 +124,11 @@ static int plan(const struct plan_options *settings, const char *path, const str
 }
 
 static int plan_main(int argc, char **argv) {
-    struct plan_options settings = {0};
-    struct task_defaults defaults;
+    struct batch_settings settings = {0};
     struct error error;
-    char **operands = options_parse(&command_plan, argc, argv, &settings);
-    int result = plan(&settings, batch_options_settle(&command_plan, &settings.job, operands, &defaults),
-                      &defaults, &error);
+    if (batch_settings_settle(&settings, options_parse(&command_plan, argc, argv, &settings), &error) < 0)
+        return options_refuse(&command_plan, "%s", error.text);
+    int result = plan(&settings, &error);
     if (result < 0)
         message_print("%s", error.text);
     return result == 0 ? EXIT_OK : EXIT_FAILED;

@@ -13,7 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A scheduler signals a job's processes one by one, so ours may come a moment after the supervisor's. */
+/* A scheduler signals a job's processes one by one, so the watchdog's signal may come a moment after the
+ * supervisor's. */
 #define SIGNAL_WAIT_NSEC 20000000
 #define ANSWER_WAIT_MSEC 2000
 #define STOPPED_CHECK_MSEC 200
@@ -33,6 +34,14 @@ struct watchdog_state {
     struct pid_list paused;
 };
 
+sigset_t signal_set(const int *numbers) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (; *numbers; numbers++)
+        sigaddset(&set, *numbers);
+    return set;
+}
+
 /* A `pkill headroom` must reach the supervisor alone, or it would pass for a signal to the whole group. */
 static void take_own_name(void) {
     static const char name[] = "hr-guardian";
@@ -46,9 +55,7 @@ static void take_own_name(void) {
 }
 
 static void report_signal(int channel, int signal) {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, signal);
+    sigset_t wanted = signal_set((int[]){signal, 0});
     int answer =
         sigtimedwait(&wanted, NULL, &(struct timespec){0, SIGNAL_WAIT_NSEC}) == signal ? signal : -signal;
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
@@ -174,7 +181,8 @@ static bool is_from_terminal(const struct signalfd_siginfo *info) {
                                            signal == SIGTTIN || signal == SIGTTOU || signal == SIGWINCH);
 }
 
-/* SIGPIPE and SIGXFSZ from our own writes come in our own name. */
+/* The kernel sends SIGPIPE and SIGXFSZ for the supervisor's own writes with the supervisor as their sender.
+ */
 static bool is_ours(const struct signalfd_siginfo *info, const struct watchdog *watchdog) {
     pid_t sender = (pid_t)info->ssi_pid;
     return info->ssi_signo == SIGCHLD ||
@@ -204,9 +212,7 @@ bool signals_relay(int signal_fd, pid_t job, const struct watchdog *watchdog) {
 }
 
 static void take_default_action(int number) {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
+    sigset_t one = signal_set((int[]){number, 0});
     signal(number, SIG_DFL);
     kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);

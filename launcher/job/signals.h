@@ -1,9 +1,3 @@
-/* A small process beside the supervisor, for what the supervisor cannot do for itself:
- *  - if the supervisor is killed, it frees the job from every hold, throttle and pause;
- *  - if the supervisor alone is stopped, it ends any hold within seconds;
- *  - it shares the job's process group, so it can tell a signal to the group from one to the supervisor
- * alone;
- *  - while the supervisor is stopped along with the job, it wakes the supervisor if the job goes on. */
 /* Makes the supervisor invisible to signals: each one meant for the job reaches it exactly once, and the
  * supervisor stops and ends as the job does. */
 #pragma once
@@ -11,6 +5,14 @@
 #include "job/launch.h"
 #include "job/probe/probe.h"
 
+/* The set of the signals in a list that ends with 0. */
+sigset_t signal_set(const int *numbers);
+
+/* A small process beside the supervisor, for what the supervisor cannot do for itself:
+ *  - If the supervisor is killed, it frees the job from every hold, throttle and pause.
+ *  - If the supervisor alone is stopped, it ends any hold within seconds.
+ *  - It is in the job's process group, so it can tell a signal to the group from one to the supervisor.
+ *  - While the supervisor is stopped along with the job, it wakes the supervisor if the job goes on. */
 struct watchdog {
     pid_t pid; /* 0 until started */
     int channel;
@@ -20,6 +22,7 @@ struct watchdog {
 int watchdog_start(struct watchdog *watchdog, struct probe *probe);
 void watchdog_dismiss(struct watchdog *watchdog);
 
+/* Whether a signal that the supervisor got was sent to its whole process group. */
 bool watchdog_also_got(const struct watchdog *watchdog, int signal);
 
 /* Call with each process that is about to be paused by signal, and with 0 once they run again. */
