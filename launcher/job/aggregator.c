@@ -17,7 +17,7 @@
 #define SHORT_JOB_SEC 30.0
 #define LATE_NODE_SEC 2.0
 
-/* Otherwise parts look missing only while another node is storing them. */
+/* After a longer job, a part looks missing only while its node is storing it. */
 #define STORING_SEC 0.3
 
 struct aggregator {
@@ -113,7 +113,8 @@ static bool has_ranks_left(struct monitor_client *client) {
                                getppid() == aggregator->first);
 }
 
-/* The first rank tells only of itself. Slurm keeps each task's cgroup until the step ends. */
+/* The first rank reports only its own end. Slurm keeps each task's cgroup until the step ends, so those show
+ * an OOM kill of any other rank. */
 static bool any_rank_was_killed(const struct supervisor *supervisor) {
     struct cgroup_place own;
     struct counters counters;
@@ -139,7 +140,7 @@ struct merged_result {
     enum hr_status status;
 };
 
-/* The first node has written only its own part there. */
+/* The first node has written only its own part to the file of --json, so the merged run replaces that. */
 static int take_merged(const struct record *record, void *context) {
     struct merged_result *merged = context;
     struct stat status;

@@ -15,7 +15,7 @@ struct assessment {
     char judgement[256];   /* why it is likely to die or to waste, with both numbers; else empty */
 };
 
-/* Doomed is judged against the ceilings, and wasteful against the requests. */
+/* A job is doomed if it is likely to pass a limit, and wasteful if it requests far more than it needs. */
 struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits);
 
 /* The terms on which a scheduler takes a job's request: the owner's figure, in whole MiB or whole minutes. */

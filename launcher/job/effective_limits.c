@@ -5,6 +5,9 @@
 #include <math.h>
 #include <sys/param.h>
 
+/* Schedulers give the time left in whole seconds, and late. */
+#define CLOCK_SLACK_SEC 3.0
+
 void ceiling_lower(struct ceiling *ceiling, double value, const char *source) {
     if (value > 0 && isfinite(value) && (ceiling->value == 0 || value < ceiling->value))
         *ceiling = (struct ceiling){value, source};
@@ -24,15 +27,14 @@ static const struct limit_source {
     {HR_PROCESSES, NULL, POLICY_MAX_PIDS, CONTROL_PIDS, 1},
 };
 
-static const char machine[] = "this machine";
+static const char machine[] = "this machine", batch_job[] = "the batch job";
 
 void effective_limits_update(struct effective_limits *effective, enum hr_resource resource) {
     struct resource_limits *limits = &effective->of[resource];
     double request = hr_limits_request(&effective->asked, resource);
     limits->least = limits->own;
-    ceiling_lower(&limits->least, limits->batch, "the batch job");
-    ceiling_lower(&limits->least, limits->cgroup,
-                  effective->system ? "the batch job" : "the enclosing cgroup");
+    ceiling_lower(&limits->least, limits->batch, batch_job);
+    ceiling_lower(&limits->least, limits->cgroup, effective->system ? batch_job : "the enclosing cgroup");
     if (limits->least.value == 0 || resource == HR_CPU)
         ceiling_lower(&limits->least, limits->machine, machine);
     hr_limits_set_ceiling(&effective->limits, resource, limits->least.value);
@@ -42,6 +44,13 @@ void effective_limits_update(struct effective_limits *effective, enum hr_resourc
 
 bool effective_limits_is_machine(const struct effective_limits *effective, enum hr_resource resource) {
     return effective->of[resource].least.source == machine;
+}
+
+double effective_limits_stated(const struct effective_limits *effective, enum hr_resource resource,
+                               double value) {
+    if (resource != HR_TIME || effective->of[HR_TIME].least.source != batch_job)
+        return value;
+    return effective->stated_time_sec + CLOCK_SLACK_SEC >= value ? effective->stated_time_sec : 0;
 }
 
 void effective_limits_resolve_own(struct effective_limits *effective, const struct hr_limits *asked,
@@ -59,7 +68,7 @@ void effective_limits_resolve_own(struct effective_limits *effective, const stru
         ceiling_lower(&limits->own, hr_limits_ceiling(asked, source->resource), source->option);
         ceiling_lower(&limits->own, limits->policy.value, limits->policy.source);
         ceiling_lower(&limits->own, hr_limits_request(asked, source->resource) * effective->max_growth,
-                      "the request times the policy's max_growth");
+                      "your request times the policy's max_growth");
         effective_limits_update(effective, source->resource);
     }
 }

@@ -1,4 +1,5 @@
-/* What binds one job: its requests, and the least of all ceilings, each with whose it is. */
+/* What limits one job: its requests, and for each resource the least of all limits and where that comes from.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -29,7 +30,8 @@ struct effective_limits {
     enum action_level action;
     enum overrun_response on_overrun;
     double max_growth;
-    const char *system; /* the scheduler; NULL outside a batch job */
+    double stated_time_sec; /* the batch job's time limit as its scheduler shows it; 0 if that is not known */
+    const char *system;     /* the scheduler; NULL outside a batch job */
     struct request_form form;
     double address_space_bytes; /* what to allow the job under Grid Engine */
     double ranks;               /* how many processes `asked` is the sum of */
@@ -49,3 +51,9 @@ void effective_limits_update(struct effective_limits *effective, enum hr_resourc
 
 /* Whether nothing limits a resource but the size of the machine. */
 bool effective_limits_is_machine(const struct effective_limits *effective, enum hr_resource resource);
+
+/* A limit as the user knows it. The scheduler's clock starts before the job's and does not stop with it, so
+ * the time that the job can use is less than the limit that was asked for. Returns 0 if only that time is
+ * known. */
+double effective_limits_stated(const struct effective_limits *effective, enum hr_resource resource,
+                               double value);

@@ -1,11 +1,9 @@
-#include "job/enforce.h"
+/* Enforces a job's limits: the signal ahead of a kill, and the kill itself. */
+#include "job/supervisor.h"
 
 #include "job/assessment.h"
-#include "job/messages.h"
-#include "job/verdict.h"
 #include "os/clock.h"
 #include "text/signal_names.h"
-#include "text/units.h"
 #include <math.h>
 #include <sys/wait.h>
 
@@ -38,7 +36,7 @@ void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason) {
     sampler_note(enforcer->sampler, VOLUME_SILENT, "oom", "%s", reason);
 }
 
-/* When the job ends here, the closing line says all this along with what to ask for. */
+/* If the job ends here the event is only recorded, since the closing line says the same and adds advice. */
 static void tell_oom(struct enforcer *enforcer, bool goes_on) {
     const struct effective_limits *effective = &enforcer->sampler->effective;
     verdict_note_oom(enforcer->sampler, goes_on ? VOLUME_NORMAL : VOLUME_SILENT,
@@ -104,7 +102,8 @@ static void give_lead(struct enforcer *enforcer, enum hr_resource resource, doub
     enforcer->lead_given[resource] = true;
 }
 
-/* A lead longer than the run must not strike before the job has had time to set its handler. */
+/* If the lead is longer than the run, the signal still waits until the job has had time to set its handler.
+ */
 double enforce_lead_at_sec(const struct job_config *config, double kill_sec) {
     return fmax(kill_sec - (config->lead_sec > 0 ? config->lead_sec : DEFAULT_LEAD_SEC), kill_sec / 4);
 }
@@ -114,7 +113,7 @@ static double check_lead(struct enforcer *enforcer, enum hr_resource resource, d
     const struct sampler *sampler = enforcer->sampler;
     double forecast_sec =
         sampler->is_warned[resource] ? hr_forecast_risk(&sampler->forecast, resource).at_sec : 0;
-    /* When time runs out is known; for any other resource it is forecast. */
+    /* The moment at which time runs out is known. For any other resource it is a forecast. */
     double kill_sec = resource == HR_TIME ? sampler->effective.of[HR_TIME].least.value : forecast_sec;
     if (!(config->lead_signal || config->lead_command) || enforcer->lead_given[resource] ||
         enforcer->is_ending || kill_sec == 0)

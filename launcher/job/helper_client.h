@@ -1,7 +1,6 @@
-/* Carries a job's arguments, environment and process state past the setuid helper, in a memfd. */
 /* The unprivileged side of the setuid helper. The job's first process executes the helper, which gives it a
- * cgroup, drops privilege and executes headroom's exec stage. The job's arguments and environment, and the
- * state that a setuid exec disturbs, wait meanwhile in a memfd that the helper never reads. */
+ * cgroup, drops privilege and executes headroom's exec stage. Meanwhile the job's arguments and environment,
+ * and the state that a setuid exec disturbs, wait in a memfd that the helper never reads. */
 #pragma once
 
 #include "job/launch.h"

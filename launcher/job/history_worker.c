@@ -265,7 +265,8 @@ void history_worker_conceal(struct history_worker *worker, struct record *record
 void history_worker_start_due(struct history_worker *worker, const struct record *base) {
     double age_sec = clock_monotonic_sec() - worker->sampler->start_sec;
     bool looks_up = age_sec >= worker->lookup_due_sec, checkpoints = age_sec >= worker->checkpoint_due_sec;
-    /* An OOM that takes the supervisor too is told by the last checkpoint, so there must be a recent one. */
+    /* If an OOM kills the supervisor too, the last checkpoint is all that is left of the run. So growth
+     * brings one forward. */
     uint64_t need_bytes = worker->sampler->probe->reading.need_bytes;
     checkpoints |= worker->sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
     if (worker->is_disabled || worker->periodic.is_running || !(looks_up || checkpoints))

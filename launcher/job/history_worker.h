@@ -18,7 +18,7 @@ struct history_worker *history_worker_create(struct sampler *sampler, struct hr_
  */
 bool history_worker_destroy(struct history_worker *worker);
 
-/* Bracket every sleep with these. */
+/* Call the first before every sleep, and the second after it. */
 void history_worker_release(struct history_worker *worker);
 void history_worker_claim(struct history_worker *worker);
 
@@ -50,6 +50,6 @@ void history_worker_conceal(struct history_worker *worker, struct record *record
 /* Stores the final record, and gives up after a few seconds. */
 void history_worker_store(struct history_worker *worker, const struct record *record);
 
-/* After that, for a part; see monitor_gather. A history that does not answer leaves them missing. */
+/* See monitor_gather. If the history does not answer, the parts count as missing. */
 enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
                                        struct packed *merged);

@@ -12,23 +12,25 @@
 /* About as fast as one core can touch fresh memory. */
 #define FASTEST_BYTES_PER_SEC (2.0 * GIB)
 
-/* The share of a core that sampling may take: more while a small job is young, or when a kill hangs on it. */
+/* The share of a core that sampling may take: more while a small job is young, or when a kill depends on it.
+ */
 #define SHARE 0.005
 #define URGENT_SHARE 0.05
 #define YOUNG_SHARE 0.25
 #define YOUNG_SEC 5.0
 #define SMALL_JOB_PROCESSES 8
 
-/* Samples come closer than this only in a job's first moments, or when a warning or a kill hangs on them. */
+/* Samples come closer than this only in a job's first moments, or when a warning or a kill depends on them.
+ */
 #define SHORT_GAP_SEC 0.5
-/* Without a cgroup, no kernel mark shows a peak of several processes together. And the marks only bound the
- * top of a steep rise. */
+/* This gap is for a steep rise, and for several processes without a cgroup. The kernel's high-water marks
+ * cannot give the peak in either case. */
 #define SHORTER_GAP_SEC 0.15
 #define STEEP_RISE 1.1
 #define SAMPLES_TO_CEILING 40
 
-/* Looks at a job's files are no closer than this, nor than a share of its age: after five minutes they add no
- * samples. */
+/* Looks at a job's files are at least this far apart, and at least this share of its age. After five minutes
+ * they therefore cause no extra samples. */
 #define FILE_GAP_SEC 0.05
 #define FILE_GAP_AGE_SHARE (1.0 / 30)
 

@@ -1,5 +1,5 @@
-/* The settings of one job. Zero is the default for each. */
-/* The options that describe one job. `run` takes them for its job, and `batch` as defaults for every task. */
+/* The settings of one job, and the options that give them. `run` takes those for its job, and `batch` as
+ * defaults for every task. */
 #pragma once
 
 #include "history/record.h"
@@ -13,17 +13,18 @@ enum oom_choice { OOM_BY_POLICY, OOM_CHOICE_KILL, OOM_CHOICE_CONTINUE };
 /* What a batch adds for one of its tasks. Such a job lasts until its background processes have ended too. */
 struct job_batch {
     struct hr_limits asked;             /* what the user wrote, which is all that is recorded as a request */
-    const struct cgroup_place *cgroups; /* the caller's, found once for many tasks */
+    const struct cgroup_place *cgroups; /* the caller's cgroups, found once for many tasks */
     void (*take_record)(const struct record *record, void *context);
     void (*take_notice)(const char *text, void *context); /* for what cannot wait for the task's end */
     void *context;
 };
 
+/* Zero is the default for each. */
 struct job_config {
     char **argv;
     struct description_hints hints;
     struct hr_limits limits;
-    struct hr_request owner; /* where the caller changed the request; only recorded */
+    struct hr_request owner; /* the user's request, if a workflow tool changed it; only recorded */
     enum mode mode;
     enum oom_choice on_oom;
     unsigned seccomp_profiles;

@@ -1,4 +1,3 @@
-/* A child process with a socket to its parent. */
 /* The job's first process, from the fork to the exec. It waits at a gate until the supervisor has placed it
  * and set its limits, and then starts with the signal state that headroom itself was given. */
 #pragma once

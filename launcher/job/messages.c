@@ -36,7 +36,7 @@ static struct shortfall describe(const struct effective_limits *effective, enum 
                               limits->least.value};
 }
 
-/* Whether a ceiling that came from `run`'s options is too low, and raising it would help. */
+/* Whether a limit that came from `run`'s options is too low, and raising it would help. */
 static bool needs_own_option(const struct shortfall *resource, double max_growth) {
     double need = resource->fixed.value > 0 ? fmin(resource->need, resource->fixed.value) : resource->need;
     return exceeds(need, resource->max_option) || exceeds(need, resource->request * max_growth);
@@ -51,7 +51,8 @@ static void add_own_option(struct advice *advice, const char *prefix, const stru
              request_format(&form, &request).text + strlen("--"));
 }
 
-/* A ceiling is named only when it has to go up. Otherwise the advice is a request, which kills nothing. */
+/* A --max- option is advised only when it has to go up. Otherwise the advice is a request, which can never
+ * kill the job. */
 static void add_own_options(struct advice *advice, const struct effective_limits *effective,
                             const struct shortfall *resource) {
     struct ceiling most = resource->fixed;
@@ -69,7 +70,8 @@ static void add_own_options(struct advice *advice, const struct effective_limits
         add_own_option(advice, "--max-", resource, most.value, ranks);
 }
 
-/* Beside options of `run`, only the scheduler's limits that are too low as well are worth a word. */
+/* If the advice already has options of `run`, it adds only those of the scheduler's limits that are too low
+ * as well. */
 static void add_batch_options(struct advice *advice, const struct effective_limits *effective,
                               const struct shortfall *memory, const struct shortfall *time) {
     bool is_second = *advice->options;
@@ -112,6 +114,18 @@ struct advice advice_make(const struct effective_limits *effective, const struct
     return advice;
 }
 
+struct phrase message_for_limit(const struct effective_limits *effective, enum hr_resource resource,
+                                double value) {
+    double stated = effective_limits_stated(effective, resource, value);
+    const char *source = resource == HR_GPU_MEMORY ? "the GPU" : effective->of[resource].least.source;
+    struct phrase words;
+    if (stated == 0 && value > 0)
+        TEXT_SET(words.text, "the %s that %s leaves it", amount_format(resource, value).text, source);
+    else
+        TEXT_SET(words.text, "the %s of %s", amount_format(resource, stated).text, source);
+    return words;
+}
+
 static void add_cause(struct line *line, const struct hr_change *change,
                       const struct change_context *context) {
     double now_sec = context->now_sec;
@@ -144,13 +158,13 @@ static void add_cause(struct line *line, const struct hr_change *change,
 static void add_warning(struct line *line, const struct hr_change *change,
                         const struct change_context *context) {
     bool is_gpu = change->resource == HR_GPU_MEMORY;
-    const char *source = is_gpu ? "the GPU" : context->effective->of[change->resource].least.source;
+
     double left_sec = change->at_sec - context->now_sec;
     TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
              fmin(100 * change->chance, 99));
     add_cause(line, change, context);
-    TEXT_ADD(line->text, ", against the %s of %s", amount_format(change->resource, change->from).text,
-             source);
+    TEXT_ADD(line->text, ", against %s",
+             message_for_limit(context->effective, change->resource, change->from).text);
     if (change->at_sec > 0)
         TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
                  duration_format(left_sec).text);
@@ -208,8 +222,8 @@ struct line message_for_change(const struct hr_change *change, const struct chan
     } else if (change->action == HR_WARN) {
         add_warning(&line, change, context);
     } else if (change->action == HR_WITHDRAW) {
-        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass %s", noun,
-                 100 * change->chance, from.text);
+        TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass its limit", noun,
+                 100 * change->chance);
     } else {
         const char *verb = change->action == HR_LOWER    ? "lowered"
                            : change->resource == HR_TIME ? "extended"
@@ -228,7 +242,7 @@ struct line message_for_stall(const struct effective_limits *effective, uint64_t
     const struct ceiling *limit = &effective->of[HR_MEMORY].least;
     struct line line = {"slowed by too little memory: the job keeps rereading its files from disk"};
     if (limit->value > 0 && (double)held_bytes > limit->value / 2)
-        TEXT_ADD(line.text, ", since the %s of %s leaves", size_format(limit->value).text, limit->source);
+        TEXT_ADD(line.text, ", since %s leaves", message_for_limit(effective, HR_MEMORY, limit->value).text);
     else
         TEXT_ADD(line.text, ", since other work leaves it");
     TEXT_ADD(line.text, " only %s for file cache", size_format((double)cache_bytes).text);

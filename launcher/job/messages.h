@@ -1,5 +1,4 @@
-/* What to ask for next time, as options that work where the job ran: `run`'s own, or its scheduler's. */
-/* The text of the messages about a running job's decisions and its usage. */
+/* What headroom says about a running job: its decisions, its usage, and what to ask for next time. */
 #pragma once
 
 #include "history/record.h"
@@ -11,12 +10,17 @@ struct advice {
     char caveat[240];  /* a sentence on limits that no option raises, starting with ". "; or empty */
 };
 
-/* Figures that are 0 in `need` are left out. */
+/* Gives options that work where the job ran: `run`'s own, or its scheduler's. Figures that are 0 in `need`
+ * are left out. */
 struct advice advice_make(const struct effective_limits *effective, const struct hr_request *need);
 
 struct line {
     char text[800];
 };
+
+/* Such as "the 8.0 GiB of --max-memory", for the least limit on a resource, which was `value` at the time. */
+struct phrase message_for_limit(const struct effective_limits *effective, enum hr_resource resource,
+                                double value);
 
 /* The job's state when a change was decided. */
 struct change_context {

@@ -20,6 +20,13 @@
 /* Nothing announces that a cgroup has emptied or filled again. */
 #define CHECK_SEC 1.0
 
+/* The kernel's counters can lag an event. */
+#define RECHECK_SEC 0.02
+
+/* A job that streams files at its limit causes many events that need no action. After one such event, the
+ * next are ignored for this long. */
+#define IGNORE_EVENTS_SEC 0.25
+
 /* Points the probe at the subject. */
 static void presence_init(struct presence *presence, const struct subject *subject, struct probe *probe) {
     struct process_stat stat = {0};
@@ -33,7 +40,8 @@ static void presence_init(struct presence *presence, const struct subject *subje
     pid_list_add(&probe->tree.excluded, getpid());
 }
 
-/* A zombie's status is the last field of its stat. A 0 there may also mean that it is not ours to see. */
+/* A zombie's wait status is the last field of its stat. The kernel shows 0 there to anyone who may not see
+ * it. */
 static bool root_has_ended(struct presence *presence) {
     struct process_stat stat;
     char text[2048];
@@ -78,13 +86,6 @@ static double presence_sleep_sec(const struct presence *presence, double sleep_s
         return fmin(clock_monotonic_sec() - presence->absent_since_sec + 0.02, CHECK_SEC);
     return presence->subject && presence->root_fd < 0 ? fmin(sleep_sec, CHECK_SEC) : sleep_sec;
 }
-
-/* The kernel's counters can lag an event. */
-#define RECHECK_SEC 0.02
-
-/* Cache that streams against a limit makes events that call for nothing. They are then ignored for a while.
- */
-#define IGNORE_EVENTS_SEC 0.25
 
 void monitor_init(struct monitor *monitor) {
     monitor->id = random_id();
@@ -154,6 +155,7 @@ struct monitor *monitor_attach(const struct monitor_plan *plan) {
     struct effective_limits *effective = &monitor->sampler.effective;
     effective->action = MIN(effective->action, ACTION_WARN);
     effective->on_overrun = OVERRUN_WARN;
+    effective->stated_time_sec = plan->job.requested_sec;
     deadline_watch_memory(&monitor->deadline, &monitor->sampler, &place);
     hierarchy_find(getpid(), &place);
     sampler_find_shared_limits(&monitor->sampler, &place);
@@ -234,7 +236,8 @@ static bool sleep_until_woken(struct monitor *monitor, struct monitor_client *cl
     return has_event || sources[0].revents;
 }
 
-/* A job of our own has an enforcer to tell of this, which knows what is done about it. */
+/* This is only for an attached job. For a job that headroom started, the enforcer reports the OOM along with
+ * what it does about it. */
 static void notice_oom(struct monitor *monitor, enum volume volume) {
     if (monitor->presence.subject && monitor->probe.reading.oom_kills > 0 && !monitor->sampler.saw_oom)
         verdict_note_oom(&monitor->sampler, volume, true, "");
@@ -245,13 +248,16 @@ static void tell_client(struct monitor *monitor, struct monitor_client *client, 
     monitor->sampler.due_sec = fmin(monitor->sampler.due_sec, clock_monotonic_sec() + wait_sec);
 }
 
+/* Samples, forecasts, decides and applies (see sampler_step). Then the client acts, and history is written or
+ * read if that is due. */
 static void take_sample(struct monitor *monitor, struct monitor_client *client, bool has_event) {
     double wait_sec = deadline_follow(&monitor->deadline, &monitor->sampler);
     sampler_step(&monitor->sampler);
     if (has_event && monitor->probe.soft_limit_bytes != UNLIMITED && monitor->probe.wake_tries == 0)
         monitor->ignore_events_until_sec = clock_monotonic_sec() + IGNORE_EVENTS_SEC;
     notice_oom(monitor, VOLUME_NORMAL);
-    /* v1's threshold comes with counters that are up to date. */
+    /* Only v2 needs a second look after an event. On v1 the counters are up to date when a threshold is
+     * passed. */
     tell_client(monitor, client,
                 has_event && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
     history_worker_start_due(monitor->worker, &monitor->record);
@@ -338,7 +344,8 @@ static int tell_merged(const struct record *record, void *context) {
         monitor->sampler.effective.of[HR_TIME].batch = record->limits.ceiling_sec;
         sampler_update_limit(&monitor->sampler, HR_TIME);
     }
-    /* This node may have more of the job's CPUs and GPUs than the one whose need sets the memory for each. */
+    /* Memory for each CPU or GPU must be worked out for the fullest node, which may have fewer of them than
+     * this one. */
     struct request_form *form = &monitor->sampler.effective.form;
     double own_bytes = (double)monitor->record.run.job.requested_bytes;
     if (form->basis != MEMORY_PER_NODE && own_bytes > 0 && record->run.job.requested_bytes > 0) {
@@ -349,7 +356,8 @@ static int tell_merged(const struct record *record, void *context) {
     return 0;
 }
 
-/* Running out of memory on one node settles that the job needs more, whatever the others did. */
+/* If one node ran out of memory, the job needs more whatever the others did. Otherwise advice needs all the
+ * nodes. */
 void monitor_tell(struct monitor *monitor) {
     struct record own = monitor->record;
     if (own.part.count > 0 && own.run.status != HR_OOM)

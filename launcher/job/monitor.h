@@ -1,23 +1,21 @@
-/* Whether a job that headroom did not start is still there. */
 /* The one loop that follows a job, and the one way to close its record. `run`, `attach`, the hooks and the
- * aggregator of ranks all use it. The monitor measures, forecasts, warns and records; whatever else is done
- * to the job is its client's doing. */
+ * aggregator of ranks all use it. The monitor measures, forecasts, warns and records. Anything else that is
+ * done to the job is done by its client. */
 #pragma once
 
 #include "job/deadline.h"
-#include "job/describe.h"
 #include "job/history_worker.h"
-#include "job/probe/probe.h"
 #include "job/verdict.h"
 #include "os/random.h"
 
+/* A job that headroom did not start: a cgroup or, if `place.version` is 0, the processes from `root` down. */
 struct subject {
-    struct cgroup_place
-        place; /* the job's cgroup; with version 0 the job is the processes from `root` down */
+    struct cgroup_place place;
     pid_t root;
     bool includes_root; /* the job then ends when `root` does, whatever is left in its cgroup */
 };
 
+/* Whether such a job is still there. */
 struct presence {
     const struct subject *subject; /* NULL for a job of our own */
     int root_fd;                   /* readable when the root ends; may be -1 */
@@ -35,9 +33,10 @@ struct monitor_plan {
     struct allocation allocation;
     const struct policy *policy;
     bool uses_history;
-    /* With a place, the record is this node's part. With none, any other node of the job goes unseen. */
+    /* With a place, the record is this node's part of the run. Without one, the job's other nodes go unseen.
+     */
     struct node_place place;
-    bool is_other_node;                    /* the first follows the time limit, and learns from history */
+    bool is_other_node;                    /* only the first follows the time limit and reads history */
     const char *host;                      /* NULL or "" for the machine's own name */
     const struct description *description; /* of `job`, if its files can be reached from here; else NULL */
 };
@@ -81,8 +80,8 @@ void monitor_init(struct monitor *monitor);
  */
 int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]);
 
-/* Both of those, for a job that someone else started. It is warned, and never limited. Returns
- * a monitor for free(), or NULL. */
+/* Does both of those for a job that someone else started, which is warned but never limited. Returns a
+ * monitor for free(), or NULL. */
 struct monitor *monitor_attach(const struct monitor_plan *plan);
 
 /* Ends this process with `status` if the history's file system still holds a thread of it. */
@@ -104,11 +103,12 @@ void monitor_stop(struct monitor *monitor);
 /* Stops, and completes `record` with the verdict. */
 void monitor_judge(struct monitor *monitor, const struct outcome *outcome);
 
-/* Writes the record to --json's file and, where the plan uses it, to history. Fails if the first is lost. */
+/* Writes the record to --json's file and, where the plan uses it, to history. Fails if that file could not be
+ * written. */
 int monitor_store(struct monitor *monitor);
 
-/* After that, for a part: makes one run of the nodes' parts, and returns their state. It waits this long for
- * those that are missing, or still running. */
+/* Once this node's part is stored, merges the parts of all nodes into one run and returns their state. It
+ * waits `missing_sec` for parts that are missing, and `running_sec` for parts that are still running. */
 enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec);
 
 /* Gives the closing line, for all the nodes if they have been gathered. */

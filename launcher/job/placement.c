@@ -25,7 +25,7 @@ struct placement_attempt {
     struct probe *probe;
 };
 
-/* A CPU cgroup changes the job's share of a busy machine, so it gets one only when it needs one. */
+/* A CPU cgroup changes the job's share of a busy machine, so a job gets one only if its CPUs are limited. */
 static unsigned wanted_controllers(const struct placement_attempt *attempt) {
     const uint64_t *enclosing = attempt->placement->enclosing;
     bool cpu = attempt->options->limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
@@ -130,7 +130,8 @@ static int fill_scope(const struct placement_attempt *attempt, struct error *err
     return 0;
 }
 
-/* The supervisor stays in the caller's session, which then lasts as long as it would have for the job itself.
+/* Only the job moves to the scope. The supervisor stays in the caller's login session, so that the session
+ * lasts as long as it would have with the job in it.
  */
 static int try_scope(const struct placement_attempt *attempt, struct error *error) {
     struct placement *placement = attempt->placement;

@@ -1,5 +1,4 @@
-/* From a job's options to the running job. */
-/* A job's whole life, in order. */
+/* A job's whole life, in order: describe it, place it, set its limits, let it run, and record it. */
 #include "job/probe/soft_limits.h"
 #include "job/signals.h"
 #include "job/supervisor.h"
@@ -35,10 +34,11 @@ static void describe(struct supervisor *supervisor) {
     struct error error;
     if (description_create(&supervisor->description, config->argv, &config->hints, &error) < 0)
         journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "%s", error.text);
-    /* A batch's task works on one node, like a step's. */
+    /* A batch's task works on one node, as a step's task does. */
     plan->allocation.in_step |= config->batch != NULL;
     description_add_requests(job, &plan->allocation, config->batch ? &config->batch->asked : &config->limits);
-    /* The allocation is the batch's, and no request of its tasks. */
+    /* The allocation's memory was requested for the whole batch, so it is not recorded as this task's
+     * request. */
     if (config->batch && !config->batch->asked.request_bytes && !config->batch->asked.ceiling_bytes)
         job->requested_bytes = 0;
     if (config->owner.memory_bytes)
@@ -88,7 +88,8 @@ static bool choose_oom_kill(const struct supervisor *supervisor) {
     return is_forced || (choice == OOM_BY_POLICY ? setting->number == OOM_KILL : choice == OOM_CHOICE_KILL);
 }
 
-/* Orphans of the job come to us, so that they are measured. Children that we inherited are not the job's. */
+/* The job's orphans become the supervisor's children, so that they are measured. Children that the supervisor
+ * inherited from its caller are not the job's. */
 static void adopt_orphans(struct probe *probe) {
     if (tree_caller_has_children())
         process_list_children(getpid(), &probe->tree.excluded);
@@ -102,7 +103,8 @@ static int place(struct supervisor *supervisor, struct error *error) {
                                         config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
                                             isfinite(of[POLICY_MAX_CPUS].number),
                                         isfinite(of[POLICY_MAX_PIDS].number)};
-    /* With nothing asked, nothing said or done at the start depends on the enclosing limits. */
+    /* If no memory was asked for, nothing that is said or done at the start depends on the enclosing limits.
+     */
     options.may_defer_lookup = !options.scheduler && !config->waits && !config->skips_doomed &&
                                !config->limits.request_bytes && !config->limits.ceiling_bytes;
     options.is_task = config->batch;
@@ -131,8 +133,8 @@ static const char *why_no_cgroup(const struct supervisor *supervisor) {
 
 static void set_bounds(struct supervisor *supervisor, const struct effective_limits *effective) {
     static const char *const outcomes[BOUND_COUNT] = {
-        "the memory ceiling is enforced by sampling, and a fast job can overshoot it", "swap is not limited",
-        "the CPU ceiling is not enforced", "the limit on processes is not enforced"};
+        "the memory limit is enforced by sampling, and a fast job can overshoot it", "swap is not limited",
+        "the CPU limit is not enforced", "the limit on processes is not enforced"};
     struct probe *probe = &supervisor->monitor.probe;
     unsigned failed = probe_set_bounds(probe, effective->bounds);
     if (failed & 1U << CONTROL_MEMORY)
@@ -154,12 +156,12 @@ static void tell_cut_requests(const struct supervisor *supervisor, const struct 
                            hr_limits_ceiling(&effective->asked, resource));
         if (row->ceiling_ends_job && least->value > 0 && most > least->value)
             journal_say(&supervisor->monitor.journal, VOLUME_NORMAL,
-                        "%s was asked for, but %s is limited to the %s of %s",
-                        amount_format(resource, most).text, row->noun,
-                        amount_format(resource, least->value).text, least->source);
+                        "you asked for %s, but %s is limited to %s", amount_format(resource, most).text,
+                        row->noun, message_for_limit(effective, resource, least->value).text);
     }
 }
 
+/* A task with no limit of its own has --pool-memory as its limit, and messages must call it that. */
 static void name_pool_ceiling(const struct job_config *config, struct effective_limits *effective) {
     if (config->batch && config->batch->asked.ceiling_bytes == 0 &&
         effective->of[HR_MEMORY].least.value == (double)config->limits.ceiling_bytes)
@@ -210,7 +212,8 @@ static void release(struct supervisor *supervisor) {
     launch_release(&supervisor->child);
 }
 
-int supervisor_start(struct supervisor *supervisor, struct error *error) {
+/* Leaves the job running, or fails with no job started. */
+static int start(struct supervisor *supervisor, struct error *error) {
     descriptors_reserve_standard();
     scheduler_detect(&supervisor->monitor.plan.allocation);
     supervisor->rank = rank_detect();
@@ -228,7 +231,7 @@ int supervisor_start(struct supervisor *supervisor, struct error *error) {
 
 static struct outcome find_outcome(const struct supervisor *supervisor) {
     const struct enforcer *enforcer = &supervisor->enforcer;
-    /* No status tells of a background process that was killed. */
+    /* The job's status does not show that a background process was killed for memory. */
     bool is_unseen_oom = supervisor->monitor.sampler.saw_oom && supervisor->background.since_sec > 0 &&
                          !supervisor->background.saw_oom_before;
     return (struct outcome){enforcer->is_ending || is_unseen_oom,
@@ -259,8 +262,8 @@ static void finish(struct supervisor *supervisor) {
         verdict_tell(&monitor->sampler, &monitor->record);
 }
 
-/* This comes after the record: if we are killed in between, the next run can sweep a cgroup, but could not
- * record the job. */
+/* This comes after the record is stored. If the supervisor is killed in between, the next run can remove a
+ * cgroup, but it could not record the job. */
 static void clean_up(struct supervisor *supervisor, int status) {
     const struct record *record = &supervisor->monitor.record;
     pool_close(supervisor->membership.pool);
@@ -270,7 +273,8 @@ static void clean_up(struct supervisor *supervisor, int status) {
     if (record->exit_signal && !supervisor->enforcer.is_ending &&
         (record->run.status != HR_OOM || record->is_memory_error))
         signals_die_by(record->exit_signal);
-    /* Settling closes the inherited descriptors, which a batch's next task would need. */
+    /* A settled supervisor has closed the descriptors that it inherited, so it cannot run a batch's next
+     * task. */
     if (supervisor->config->batch && supervisor->is_settled)
         _exit(status);
     monitor_release(&supervisor->monitor, status);
@@ -296,7 +300,7 @@ int job_run(const struct job_config *config) {
     supervisor->config = config;
     supervisor->signal_fd = supervisor->aggregator_fd = supervisor->child.channel = -1;
     int status = EXIT_OWN_FAILURE;
-    if (supervisor_start(supervisor, &error) < 0) {
+    if (start(supervisor, &error) < 0) {
         journal_say(&supervisor->monitor.journal, VOLUME_ALWAYS, "%s", error.text);
     } else {
         supervisor_loop(supervisor);

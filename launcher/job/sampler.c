@@ -168,29 +168,23 @@ static void tell_waiting_warning(struct sampler *sampler) {
     sampler->has_waiting_warning = false;
 }
 
-void sampler_decide(struct sampler *sampler) {
-    struct hr_pressure *pressure = &sampler->probe->reading.pressure;
-    struct hr_decision decision;
-    hr_tracker_forecast(sampler->tracker, &sampler->forecast);
-    hr_tracker_decide(sampler->tracker, &sampler->forecast, pressure, &decision);
-    sampler->grant = decision.grant;
-    /* The job may be waiting, so the grant is written before any message is. */
-    if (sampler->applies_grants && sampler->paused_since_sec == 0)
-        soft_limits_apply(sampler->probe, &sampler->grant);
-    if (pressure->held)
+static void tell_decision(struct sampler *sampler, const struct hr_decision *decision) {
+    if (sampler->probe->reading.pressure.held)
         sampler_note(sampler, VOLUME_SILENT, "hold", "held at %s, all that the other jobs leave free",
                      size_format((double)sampler->probe->soft_limit_bytes).text);
-    for (size_t i = 0; i < decision.change_count; i++)
-        if (!keep_waiting(sampler, &decision.changes[i]))
-            tell_change(sampler, &decision.changes[i]);
+    for (size_t i = 0; i < decision->change_count; i++)
+        if (!keep_waiting(sampler, &decision->changes[i]))
+            tell_change(sampler, &decision->changes[i]);
     if (clock_monotonic_sec() >= sampler->site_limit_due_sec)
         tell_waiting_warning(sampler);
-    *pressure = (struct hr_pressure){0};
 }
 
 bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed) {
     hr_tracker_forecast(sampler->tracker, &sampler->forecast);
-    struct assessment assessment = assessment_of(&sampler->forecast, &sampler->effective.limits);
+    struct hr_limits limits = sampler->effective.limits;
+    limits.ceiling_sec =
+        MAX(limits.ceiling_sec, effective_limits_stated(&sampler->effective, HR_TIME, limits.ceiling_sec));
+    struct assessment assessment = assessment_of(&sampler->forecast, &limits);
     if (!sampler->has_told_forecast && assessment.kind != ASSESSMENT_UNKNOWN &&
         sampler->effective.action >= ACTION_WARN)
         journal_say(sampler->journal, assessment.kind == ASSESSMENT_DOOMED ? if_doomed : VOLUME_NORMAL,
@@ -198,12 +192,6 @@ bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed) {
                     assessment.judgement);
     sampler->has_told_forecast = true;
     return assessment.kind == ASSESSMENT_DOOMED;
-}
-
-void sampler_take_history(struct sampler *sampler) {
-    sampler_tell_forecast(sampler, VOLUME_NORMAL);
-    if (sampler->paused_since_sec == 0)
-        sampler_decide(sampler);
 }
 
 static double measure_cores(struct sampler *sampler, const struct reading *reading, double now_sec) {
@@ -217,7 +205,8 @@ static double measure_cores(struct sampler *sampler, const struct reading *readi
     return cores;
 }
 
-/* The GPUs that were given become the request, which idleness is judged by, once there prove to be any. */
+/* Once the machine proves to have GPUs, the number that the job was given becomes its request. The warning of
+ * idle GPUs goes by that. */
 static void follow_gpus(struct sampler *sampler, const struct reading *reading) {
     struct gpus *gpus = &sampler->probe->gpus;
     const struct resource_limits *memory = &sampler->effective.of[HR_MEMORY];
@@ -315,15 +304,35 @@ void sampler_step(struct sampler *sampler) {
     sampler->due_sec = clock_monotonic_sec() + choose_wait_sec(sampler, reading, cost_sec);
 }
 
+/* The job may be waiting for the decision, so it is applied before any message is written. */
+void sampler_decide(struct sampler *sampler) {
+    struct hr_pressure *pressure = &sampler->probe->reading.pressure;
+    struct hr_decision decision;
+    hr_tracker_forecast(sampler->tracker, &sampler->forecast);
+    hr_tracker_decide(sampler->tracker, &sampler->forecast, pressure, &decision);
+    sampler->grant = decision.grant;
+    if (sampler->applies_grants && sampler->paused_since_sec == 0)
+        soft_limits_apply(sampler->probe, &sampler->grant);
+    tell_decision(sampler, &decision);
+    *pressure = (struct hr_pressure){0};
+}
+
+void sampler_take_history(struct sampler *sampler) {
+    sampler_tell_forecast(sampler, VOLUME_NORMAL);
+    if (sampler->paused_since_sec == 0)
+        sampler_decide(sampler);
+}
+
 void sampler_finish(struct sampler *sampler) {
     tell_waiting_warning(sampler);
     double now_sec = sampler_elapsed_sec(sampler);
     const struct reading *reading = probe_sample(sampler->probe, true);
     sampler->output.has_ended = true;
-    /* The job's memory is gone by now, which says nothing of what it needed at its end. */
+    /* The job has freed its memory by now, so the sample before stands for what it needed at its end. */
     observe(sampler, reading, now_sec, MAX(reading->recent_peak_bytes, sampler->last_need_bytes));
 }
 
+/* Utilisation that is known for only a part of the run would mislead. */
 static void drop_partial_series(struct sampler *sampler, struct hr_run *run) {
     size_t count = 0;
     for (const struct hr_series *series = run->series; series < run->series + run->series_count; series++)
@@ -333,7 +342,8 @@ static void drop_partial_series(struct sampler *sampler, struct hr_run *run) {
     run->series_count = count;
 }
 
-/* A job that stalled wanted more than it had. Unless its files show how much, that is taken as twice. */
+/* A job that stalled wanted more memory than it had. Unless its files show that it wanted still more, it is
+ * taken to want twice as much. */
 static void record_cache(const struct sampler *sampler, struct hr_run *run) {
     struct reuse_figure reuse = probe_reuse(sampler->probe);
     if (sampler->is_stalled) {

@@ -1,4 +1,4 @@
-/* The trip that each sample makes: probe, forecast, decision, and back to the probe and the journal. */
+/* The trip that each sample makes: read the probe, forecast, decide, apply the decision, and tell of it. */
 #pragma once
 
 #include "job/effective_limits.h"
@@ -17,7 +17,7 @@ struct sampler {
     struct hr_forecast forecast;
     struct hr_grant grant;
     bool is_warned[HR_RESOURCE_COUNT];
-    bool is_one_of_several; /* nodes, so that messages must name it */
+    bool is_one_of_several; /* the job has other nodes, so messages must name this one */
     bool has_told_forecast, has_told_gpu_gap, saw_oom, hit_ceiling;
     bool is_stalled;           /* it has been seen to keep rereading its files for want of memory */
     bool applies_grants;       /* grants are written to the cgroup; set only while a watchdog can undo them */
@@ -26,8 +26,7 @@ struct sampler {
     double deadline_sec;       /* the scheduler's; 0 for none */
     double paused_since_sec;   /* 0 while the job runs */
     double due_sec;            /* of the next sample */
-    double
-        site_limit_due_sec; /* until then a time warning waits for the scheduler to tell the site's limit */
+    double site_limit_due_sec; /* until then a time warning waits to learn the site's limit */
     struct hr_change waiting_warning;
     bool has_waiting_warning;
     double stopped_sec;
@@ -64,18 +63,19 @@ void sampler_update_limit(struct sampler *sampler, enum hr_resource resource);
 /* The scheduler will end the job this long from now, which may be INFINITY. */
 void sampler_set_deadline(struct sampler *sampler, double left_sec);
 
-/* Whether the sample that is due has to wait, for the reason in probe/backoff.h. `due_sec` is then set anew.
+/* Whether the sample that is due has to wait, for the reason in probe/shared_limit.h. `due_sec` is then set
+ * anew.
  */
 bool sampler_postpones(struct sampler *sampler);
 
-/* One round, which also sets `due_sec`. */
+/* Makes one trip, and sets `due_sec`. */
 void sampler_step(struct sampler *sampler);
 
 /* Forecasts, decides and applies with no new sample, as before the start. */
 void sampler_decide(struct sampler *sampler);
 
-/* Whether a warning stands that may be acted on before the limit. One of time that goes by a printed counter
- * may not, since text can say anything. */
+/* Whether a warning is sure enough to act on before the limit is reached. A time warning that goes by a
+ * printed counter is not, since a job can print anything. */
 bool sampler_is_sure_of_warning(const struct sampler *sampler, enum hr_resource resource);
 
 /* Such as "memory_warning". */
@@ -84,7 +84,7 @@ const char *sampler_warning_kind(enum hr_resource resource);
 /* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
 bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
 
-/* Both of those, after the predictor has learnt. */
+/* Tells the forecast and decides anew, after the predictor has learnt from history. */
 void sampler_take_history(struct sampler *sampler);
 
 /* The last sample, once the job has ended. */

@@ -1,6 +1,5 @@
-/* The work that a job leaves in the background, as in `a & b &`. */
-/* What the supervisor adds to the monitor's loop: signals, children, ceilings and the pool. */
-/* The processes that outlive a job's first one. */
+/* What the supervisor adds to the monitor's loop: signals, children, limits and the pool. It also deals with
+ * the work that a job leaves in the background, as in `a & b &`. */
 #include "job/messages.h"
 #include "job/probe/soft_limits.h"
 #include "job/signals.h"
@@ -11,10 +10,19 @@
 #include <math.h>
 #include <sys/wait.h>
 
+/* A job that ends sooner than this pays for nothing but its record. */
+#define SETTLE_SEC 0.015
 #define NOTICE_AFTER_SEC 10.0
 
-/* Orphans become our children. One that has ended counts until it is reaped, since it may have left orphans
- * of its own. A daemon is a process that has left the session. Returns 0 if there is none. */
+/* The far end of a pipe, such as a tee, is often just about to finish. */
+#define NATURAL_END_SEC 0.5
+#define LONGEST_GRACE_SEC 2.0
+#define KILL_SEC 5.0
+#define NAMED_PROCESSES 5
+
+/* Returns a process that still works for the job, or 0. The job's orphans become the supervisor's children.
+ * One that has ended counts until it is reaped, since it may have left orphans of its own. A daemon, which is
+ * a process that has left the session, does not count. */
 static pid_t find_worker(const struct supervisor *supervisor, struct process_stat *stat) {
     const struct pid_list *excluded = &supervisor->monitor.probe.tree.excluded;
     CLEANUP(pid_list_free) struct pid_list children = {0};
@@ -25,10 +33,6 @@ static pid_t find_worker(const struct supervisor *supervisor, struct process_sta
             stat->session == getsid(0))
             return children.pids[i];
     return 0;
-}
-
-bool supervisor_has_background_work(const struct supervisor *supervisor) {
-    return find_worker(supervisor, &(struct process_stat){0}) != 0;
 }
 
 static void tell_long_wait(struct supervisor *supervisor, pid_t worker, const char *name) {
@@ -47,14 +51,17 @@ static void tell_long_wait(struct supervisor *supervisor, pid_t worker, const ch
                     text);
 }
 
-/* The kernel keeps a cgroup's limits without us. */
+/* A cgroup's memory limit does not count, since the kernel enforces it after the supervisor has gone. */
 static bool has_limit_to_enforce(const struct supervisor *supervisor) {
     const struct resource_limits *of = supervisor->monitor.sampler.effective.of;
     return of[HR_TIME].own.value > 0 ||
            (of[HR_MEMORY].own.value > 0 && supervisor->monitor.probe.control_fds[CONTROL_MEMORY] < 0);
 }
 
-void supervisor_follow_background(struct supervisor *supervisor) {
+/* A batch's task lasts until its background work has ended, and so does a job with a limit that only its
+ * supervisor can enforce. Once the first process has ended, a background process becomes the job's `child`.
+ * Daemons are not waited for. */
+static void follow_background(struct supervisor *supervisor) {
     struct background *background = &supervisor->background;
     const struct job_config *config = supervisor->config;
     bool waits = !config->keeps_leftovers && (config->batch || has_limit_to_enforce(supervisor));
@@ -66,7 +73,7 @@ void supervisor_follow_background(struct supervisor *supervisor) {
     if (worker && background->since_sec == 0)
         *background = (struct background){clock_monotonic_sec(), supervisor->wait_status,
                                           supervisor->monitor.sampler.saw_oom};
-    /* The job's status stays its shell's. */
+    /* The job's status stays that of its first process. */
     if (background->since_sec > 0)
         supervisor->wait_status = background->first_status;
     supervisor->has_ended = !worker;
@@ -76,15 +83,13 @@ void supervisor_follow_background(struct supervisor *supervisor) {
     tell_long_wait(supervisor, worker, stat.name);
 }
 
-/* A job that ends sooner than this pays for nothing but its record. */
-#define SETTLE_SEC 0.015
-
 static void follow_stop(struct supervisor *supervisor, int signal) {
     struct sampler *sampler = &supervisor->monitor.sampler;
     if (sampler->paused_since_sec > 0 || supervisor->enforcer.is_ending)
         return;
     double since_sec = clock_monotonic_sec();
-    /* Other processes of the job may run on, with nobody awake to raise their grant. */
+    /* Other processes of the job may run on while the supervisor is stopped and cannot raise their soft
+     * limits. */
     if (sampler->applies_grants)
         soft_limits_lift(&supervisor->monitor.probe);
     if (watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe) < 0)
@@ -95,25 +100,27 @@ static void follow_stop(struct supervisor *supervisor, int signal) {
 }
 
 static void handle_child(struct supervisor *supervisor, siginfo_t *info) {
+    struct monitor *monitor = &supervisor->monitor;
     bool is_job = info->si_pid == supervisor->child.pid && !supervisor->has_ended;
     if (info->si_code == CLD_EXITED || info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
-        int status = tree_reap(&supervisor->monitor.probe.tree, info->si_pid);
+        int status = tree_reap(&monitor->probe.tree, info->si_pid);
         supervisor->wait_status = is_job ? status : supervisor->wait_status;
         supervisor->has_ended |= is_job;
         return;
     }
     waitid(P_PID, (id_t)info->si_pid, info, WSTOPPED | WCONTINUED | WNOHANG);
-    if (is_job && info->si_pid && info->si_code == CLD_STOPPED)
+    if (!is_job)
+        return;
+    /* If the job is only seen to continue, the supervisor was stopped at the same moment and for as long. */
+    if (info->si_pid && info->si_code == CLD_STOPPED)
         follow_stop(supervisor, info->si_status);
-    else if (is_job && info->si_pid &&
-             sampler_elapsed_sec(&supervisor->monitor.sampler) > supervisor->monitor.unseen_stop_sec)
-        supervisor->monitor.sampler.stopped_sec +=
-            supervisor->monitor.unseen_stop_sec; /* both were stopped at once */
-    if (is_job)
-        supervisor->monitor.unseen_stop_sec = 0;
+    else if (info->si_pid && sampler_elapsed_sec(&monitor->sampler) > monitor->unseen_stop_sec)
+        monitor->sampler.stopped_sec += monitor->unseen_stop_sec;
+    monitor->unseen_stop_sec = 0;
 }
 
-void supervisor_reap(struct supervisor *supervisor) {
+/* Waits for every child that has ended or stopped. */
+static void reap(struct supervisor *supervisor) {
     for (;;) {
         siginfo_t info = {0};
         if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
@@ -122,56 +129,8 @@ void supervisor_reap(struct supervisor *supervisor) {
     }
 }
 
-static void settle(struct supervisor *supervisor) {
-    struct sampler *sampler = &supervisor->monitor.sampler;
-    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor.probe)) {
-        effective_limits_resolve(&sampler->effective, &supervisor->config->limits, &supervisor->policy,
-                                 &supervisor->monitor.plan.allocation, supervisor->placement.enclosing);
-        hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
-    }
-    descriptors_drop_inherited();
-    sampler_find_shared_limits(sampler, &supervisor->placement.outer);
-    deadline_watch_memory(&supervisor->monitor.deadline, sampler, &supervisor->placement.outer);
-    watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe);
-    supervisor->is_settled = supervisor->monitor.polls_cgroup = true;
-}
-
-static bool on_wake(struct monitor_client *client) {
-    struct supervisor *supervisor = client->context;
-    bool is_asked_to_end = signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->watchdog);
-    supervisor->was_asked_to_end |= is_asked_to_end;
-    supervisor_reap(supervisor);
-    supervisor_follow_background(supervisor);
-    if (is_asked_to_end || supervisor->has_ended)
-        supervisor_unpause(supervisor);
-    return !supervisor->has_ended;
-}
-
-static double on_sample(struct monitor_client *client) {
-    struct supervisor *supervisor = client->context;
-    double wait_sec = enforcer_check(&supervisor->enforcer);
-    if (!supervisor->is_settled)
-        settle(supervisor);
-    return fmin(wait_sec, supervisor_follow_pool(supervisor));
-}
-
-void supervisor_loop(struct supervisor *supervisor) {
-    struct monitor *monitor = &supervisor->monitor;
-    monitor->sampler.due_sec = clock_monotonic_sec() + SETTLE_SEC;
-    monitor->polls_cgroup = monitor->sampler.applies_grants;
-    supervisor_look_at_pool(supervisor);
-    monitor_run(monitor,
-                &(struct monitor_client){{{supervisor->signal_fd, POLLIN}}, on_wake, on_sample, supervisor});
-}
-
-/* The far end of a pipe, such as a tee, is often just about to finish. */
-#define NATURAL_END_SEC 0.5
-#define LONGEST_GRACE_SEC 2.0
-#define KILL_SEC 5.0
-#define NAMED_PROCESSES 5
-
 static bool has_processes(struct supervisor *supervisor) {
-    supervisor_reap(supervisor);
+    reap(supervisor);
     return probe_has_processes(&supervisor->monitor.probe);
 }
 
@@ -203,7 +162,8 @@ static void tell_leftovers(struct supervisor *supervisor, enum volume volume, co
                      pids.count > NAMED_PROCESSES ? ", ..." : "");
 }
 
-/* Someone cancelled the job. A hangup does not count for a command, since `nohup` is there to outlive it. */
+/* Whether someone cancelled the job. A hangup does not count, since a process under `nohup` is meant to
+ * outlive it. */
 static bool was_interrupted(const struct supervisor *supervisor) {
     int status = supervisor->wait_status;
     bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) != SIGHUP;
@@ -225,7 +185,7 @@ static bool leave_running(struct supervisor *supervisor) {
         return false;
     tell_leftovers(supervisor, config->batch && !config->keeps_leftovers ? VOLUME_ALWAYS : VOLUME_NORMAL,
                    "left running");
-    return !config->batch && supervisor_has_background_work(supervisor);
+    return !config->batch && find_worker(supervisor, &(struct process_stat){0});
 }
 
 bool supervisor_clear_leftovers(struct supervisor *supervisor) {
@@ -242,4 +202,47 @@ bool supervisor_clear_leftovers(struct supervisor *supervisor) {
     if (!await_empty(supervisor, KILL_SEC, true))
         tell_leftovers(supervisor, VOLUME_ALWAYS, "could not be ended");
     return false;
+}
+
+/* Does the set-up that a very short job is spared. */
+static void settle(struct supervisor *supervisor) {
+    struct sampler *sampler = &supervisor->monitor.sampler;
+    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor.probe)) {
+        effective_limits_resolve(&sampler->effective, &supervisor->config->limits, &supervisor->policy,
+                                 &supervisor->monitor.plan.allocation, supervisor->placement.enclosing);
+        hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
+    }
+    descriptors_drop_inherited();
+    sampler_find_shared_limits(sampler, &supervisor->placement.outer);
+    deadline_watch_memory(&supervisor->monitor.deadline, sampler, &supervisor->placement.outer);
+    watchdog_start(&supervisor->watchdog, &supervisor->monitor.probe);
+    supervisor->is_settled = supervisor->monitor.polls_cgroup = true;
+}
+
+static bool on_wake(struct monitor_client *client) {
+    struct supervisor *supervisor = client->context;
+    bool is_asked_to_end = signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->watchdog);
+    supervisor->was_asked_to_end |= is_asked_to_end;
+    reap(supervisor);
+    follow_background(supervisor);
+    if (is_asked_to_end || supervisor->has_ended)
+        supervisor_unpause(supervisor);
+    return !supervisor->has_ended;
+}
+
+static double on_sample(struct monitor_client *client) {
+    struct supervisor *supervisor = client->context;
+    double wait_sec = enforcer_check(&supervisor->enforcer);
+    if (!supervisor->is_settled)
+        settle(supervisor);
+    return fmin(wait_sec, supervisor_follow_pool(supervisor));
+}
+
+void supervisor_loop(struct supervisor *supervisor) {
+    struct monitor *monitor = &supervisor->monitor;
+    monitor->sampler.due_sec = clock_monotonic_sec() + SETTLE_SEC;
+    monitor->polls_cgroup = monitor->sampler.applies_grants;
+    supervisor_look_at_pool(supervisor);
+    monitor_run(monitor,
+                &(struct monitor_client){{{supervisor->signal_fd, POLLIN}}, on_wake, on_sample, supervisor});
 }

@@ -1,11 +1,25 @@
-/* A job that headroom starts, limits and ends. run.c has its life in order. */
+/* A job that headroom starts, limits and ends. run.c has its life in order, and supervise.c has what happens
+ * while it runs. */
 #pragma once
 
-#include "job/enforce.h"
+#include "job/job_options.h"
 #include "job/monitor.h"
 #include "job/pool/membership.h"
 #include "job/pool/pool.h"
 #include "scheduler/ranks.h"
+
+/* How far the enforcing of the job's limits has come. */
+struct enforcer {
+    struct sampler *sampler;
+    const struct job_config *config;
+    pid_t job;
+    bool kills_on_oom;
+    bool lead_given[HR_RESOURCE_COUNT];
+    uint64_t oom_kills_told;
+    bool is_ending; /* headroom has told the job to end, or killed it */
+    enum hr_status ending;
+    double kill_due_sec; /* on the monotonic clock; 0 for none */
+};
 
 /* A job whose first process has ended while others work on. */
 struct background {
@@ -39,14 +53,30 @@ struct supervisor {
 /* Runs a job to its end. Returns the status to exit with, unless it has to die by the job's signal. */
 int job_run(const struct job_config *config);
 
-/* Leaves the job running, or fails with no job started. */
-int supervisor_start(struct supervisor *supervisor, struct error *error);
+/* supervise.c */
 
-/* Returns when the job's first process has ended. */
+/* Returns when the job has ended. */
 void supervisor_loop(struct supervisor *supervisor);
 
-/* Waits for every child that has ended or stopped. */
-void supervisor_reap(struct supervisor *supervisor);
+/* Leaves running what outlives the job, unless the job is being ended. Returns whether any of the job's work
+ * goes on unmeasured. */
+bool supervisor_clear_leftovers(struct supervisor *supervisor);
+
+/* enforce.c */
+
+/* Call after each sample. Returns the longest that the next call may be put off. */
+double enforcer_check(struct enforcer *enforcer);
+
+/* Kills the whole job now, as out of memory for the reason given. */
+void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason);
+
+/* Call after the last sample, with the job's wait status: an OOM kill may be the reason that it ended. */
+void enforcer_review(struct enforcer *enforcer, int wait_status);
+
+/* The run time at which a job is to be told of a kill that is expected at `kill_sec`. */
+double enforce_lead_at_sec(const struct job_config *config, double kill_sec);
+
+/* pool_actions.c */
 
 /* Before the start: returns once the job fits beside the others in the pool. */
 int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error);
@@ -60,17 +90,7 @@ double supervisor_follow_pool(struct supervisor *supervisor);
 /* Lets a paused job run for a while, whatever the pool says. */
 void supervisor_unpause(struct supervisor *supervisor);
 
-/* After supervisor_reap. For a batch's task, or a job with a limit that only its supervisor can enforce,
- * makes a background process the job's `child` once the first has ended. The job is then watched, limited and
- * pooled to its real end. Daemons are not waited for. */
-void supervisor_follow_background(struct supervisor *supervisor);
-
-/* Whether a process that is no daemon has outlived the job's first. */
-bool supervisor_has_background_work(const struct supervisor *supervisor);
-
-/* Leaves running what outlives the job, unless the job is being ended. Returns whether any of the job's work
- * goes on unmeasured. */
-bool supervisor_clear_leftovers(struct supervisor *supervisor);
+/* aggregator.c */
 
 /* Many ranks of one command each have a supervisor. Memory is limited by the node, so the first rank on each
  * starts an aggregator that follows all the ranks there as one job. Only it prints and keeps a record. Call

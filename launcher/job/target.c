@@ -1,5 +1,6 @@
 #include "job/target.h"
 
+#include "job/signals.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -8,8 +9,15 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/signalfd.h>
 
 #define MAX_WORDS_BYTES (2 * MIB)
+
+struct target {
+    struct subject subject;
+    struct description description;
+    struct allocation allocation;
+};
 
 char **target_read_words(pid_t pid, const char *file) {
     AUTO_FREE char *text = malloc(MAX_WORDS_BYTES);
@@ -61,7 +69,7 @@ static double age_sec(const struct process_stat *stat) {
     return fmax(clock_boot_sec() - (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK), 0);
 }
 
-int target_find_process(struct target *target, pid_t pid, const char *name, struct error *error) {
+static int find_process(struct target *target, pid_t pid, const char *name, struct error *error) {
     struct process_stat stat;
     if (pid <= 0 || process_stat_read(pid, &stat) < 0 || process_has_ended(&stat))
         return error_set(error, -ESRCH, "no process %u is running", (unsigned)pid);
@@ -103,7 +111,7 @@ static pid_t find_oldest(const struct cgroup_place *place) {
     return oldest;
 }
 
-int target_find_cgroup(struct target *target, const char *path, const char *name, struct error *error) {
+static int find_cgroup(struct target *target, const char *path, const char *name, struct error *error) {
     struct cgroup_place *place = &target->subject.place;
     hierarchy_find_roots(place);
     const struct cgroup_folder root = place->in[CONTROLLER_MEMORY];
@@ -118,6 +126,58 @@ int target_find_cgroup(struct target *target, const char *path, const char *name
     return 0;
 }
 
-void target_destroy(struct target *target) {
+/* These signals end the watch and leave the job alone. */
+static int take_over_signals(void) {
+    sigset_t set = signal_set((int[]){SIGINT, SIGTERM, SIGHUP, 0});
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+static bool is_attached(struct monitor_client *client) {
+    const struct monitor *monitor = client->context;
+    return monitor->presence.absent_since_sec == 0 && !client->sources[0].revents;
+}
+
+static int follow(const struct attach_options *settings, const struct monitor_plan *plan,
+                  struct error *error) {
+    AUTO_FREE struct monitor *monitor = monitor_attach(plan);
+    if (!monitor)
+        return error_errno(error, -ENOMEM, "cannot watch the job");
+    monitor->journal.is_quiet = settings->is_quiet;
+    monitor->journal.commands[0] = settings->warning_command;
+    monitor->journal.commands[1] = plan->policy->of[POLICY_NOTIFY].text;
+    int result = monitor_open_outputs(monitor, settings->log_path, settings->json_path, error);
+    if (result == 0) {
+        AUTO_CLOSE int signal_fd = take_over_signals();
+        monitor_read_output(monitor, settings->progress_path);
+        monitor_run(monitor,
+                    &(struct monitor_client){{{signal_fd, POLLIN}}, is_attached, .context = monitor});
+        monitor_judge(monitor, &(struct outcome){.has_status = monitor->presence.absent_since_sec == 0,
+                                                 .status = HR_LOST});
+        result =
+            monitor_store(monitor) < 0 ? error_set(error, -EIO, "the run's record could not be written") : 0;
+        verdict_tell(&monitor->sampler, &monitor->record);
+    }
+    monitor_release(monitor, result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    return result;
+}
+
+static void release_target(struct target *target) {
     description_destroy(&target->description);
+}
+
+int target_watch(const struct attach_options *settings, struct error *error) {
+    CLEANUP(release_target) struct target target = {0};
+    CLEANUP(policy_file_destroy) struct policy_file policy_file = {0};
+    struct policy policy;
+    int result = settings->cgroup ? find_cgroup(&target, settings->cgroup, settings->name, error)
+                                  : find_process(&target, (pid_t)settings->pid, settings->name, error);
+    if (result < 0 || (result = policy_load(&policy_file, &target.description.job, &policy, error)) < 0)
+        return result;
+
+    struct monitor_plan plan = {target.subject, target.description.job, settings->limits, target.allocation,
+                                &policy,        .uses_history = true};
+    return follow(settings, &plan, error);
 }

@@ -1,20 +1,18 @@
-/* Finds and describes a job that is already running, from its process or its cgroup. */
+/* A job that is already running: finding it from its process or its cgroup, and watching it for `attach`. */
 #pragma once
 
-#include "job/describe.h"
 #include "job/monitor.h"
 
-struct target {
-    struct subject subject;
-    struct description description;
-    struct allocation allocation;
+/* `cgroup` is a folder of a cgroup file system, or a name as /proc/PID/cgroup shows it. */
+struct attach_options {
+    unsigned pid;
+    const char *cgroup, *name, *warning_command, *json_path, *log_path, *progress_path;
+    struct hr_limits limits;
+    bool is_quiet;
 };
 
-/* `name` may be NULL. The path is a folder of a cgroup file system, or a name as /proc/PID/cgroup shows it.
- */
-int target_find_process(struct target *target, pid_t pid, const char *name, struct error *error);
-int target_find_cgroup(struct target *target, const char *path, const char *name, struct error *error);
-void target_destroy(struct target *target);
+/* Watches the job until it ends, or until a signal ends the watch. */
+int target_watch(const struct attach_options *settings, struct error *error);
 
 /* Reads /proc/PID/cmdline or environ into one allocation that ends with NULL, or returns NULL. */
 char **target_read_words(pid_t pid, const char *file);

@@ -13,6 +13,9 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+/* A scheduler's kill this close to its deadline is taken for the time limit. */
+#define DEADLINE_SLACK_SEC 5.0
+
 /* The value that the command gives the runtime's setting; 0 for none. A setting with no unit is in MiB. */
 static double bytes_in_command(const struct hr_memory_error *error, const char *command) {
     static const char units[] = "kmgt";
@@ -27,7 +30,7 @@ static double bytes_in_command(const struct hr_memory_error *error, const char *
     return number * (unit ? pow(KIB, (double)(unit - units + 1)) : *error->setting_unit ? 1 : MIB);
 }
 
-/* Of a script only the numbers are known, each under a name that ends with its option. */
+/* A script's text is not kept. Its numbers are, each under a name that ends with its option. */
 double memory_error_given_bytes(const struct hr_memory_error *error, const struct hr_job *job) {
     double bytes = error->setting ? bytes_in_command(error, job->command) : 0;
     size_t length = error->setting ? strcspn(error->setting, "=") : 0;
@@ -68,9 +71,6 @@ static double memory_error_need_bytes(const struct hr_memory_error *error, const
     return fmin(fmax((double)record->run.peak_bytes + more_bytes, asked_bytes), 0x1p60);
 }
 
-/* A scheduler's kill this close to its deadline is taken for the time limit. */
-#define DEADLINE_SLACK_SEC 5.0
-
 bool verdict_is_at_deadline(const struct sampler *sampler) {
     return sampler->deadline_sec > 0 && clock_monotonic_sec() > sampler->deadline_sec - DEADLINE_SLACK_SEC;
 }
@@ -86,7 +86,7 @@ void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceili
     if (!sampler->hit_ceiling)
         TEXT_ADD(line.text, "%s, and others used the rest of ",
                  size_format((double)reading->peak_bytes).text);
-    TEXT_ADD(line.text, "the %s of %s", size_format(ceiling->value).text, ceiling->source);
+    TEXT_ADD(line.text, "%s", message_for_limit(&sampler->effective, HR_MEMORY, ceiling->value).text);
     if (reading->shmem_bytes > reading->peak_bytes / 10)
         TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
                  size_format((double)reading->shmem_bytes).text);
@@ -111,7 +111,8 @@ static enum hr_status judge(const struct sampler *sampler, const struct outcome 
     return was_ended ? HR_CANCELLED : record->exit_code == 0 ? HR_COMPLETED : HR_FAILED;
 }
 
-/* A job that succeeded may only have caught the error. One whose status nobody gave is taken at its word. */
+/* Looks for a runtime's out-of-memory error in the job's output. A job that succeeded may have caught the
+ * error, so this counts only if the job failed or its status is unknown. */
 static bool note_memory_error(struct sampler *sampler, const struct outcome *outcome, enum hr_status status) {
     bool may_have_failed =
         status == HR_FAILED || (status == HR_COMPLETED && !outcome->has_status && !outcome->has_wait_status);
@@ -160,8 +161,8 @@ static struct line line_for_verdict(const struct sampler *sampler, const struct 
     else if (record->run.status == HR_TIMEOUT && time->value == 0)
         TEXT_ADD(line.text, "out of time after %s;", runtime.text);
     else if (record->run.status == HR_TIMEOUT)
-        TEXT_ADD(line.text, "out of time after %s: needed more than the %s of %s;", runtime.text,
-                 duration_format(time->value).text, time->source);
+        TEXT_ADD(line.text, "out of time after %s: needed more than %s;", runtime.text,
+                 message_for_limit(&sampler->effective, HR_TIME, time->value).text);
     else if (record->run.status == HR_LOST)
         TEXT_ADD(line.text, "lost sight of the job after %s,", runtime.text);
     else if (record->exit_signal)
@@ -188,7 +189,8 @@ static struct line line_for_verdict(const struct sampler *sampler, const struct 
     return line;
 }
 
-/* A run that its runtime ended says nothing of its time, and one that filled a GPU nothing of its memory. */
+/* A run that ended with its runtime's memory error does not show how long the job takes. If the error was on
+ * a GPU, it does not show how much memory the job needs either. */
 static struct hr_request request_after(struct sampler *sampler, const struct record *record) {
     struct hr_request request = hr_tracker_recommend(sampler->tracker, &record->run);
     if (!record->is_memory_error)

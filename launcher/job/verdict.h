@@ -1,4 +1,3 @@
-/* What to say of a job whose runtime reported that it ran out of memory. */
 /* A job's end: what it means for the record, and the last line about it. */
 #pragma once
 

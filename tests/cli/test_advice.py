@@ -44,7 +44,7 @@ def test_advice_after_success_is_a_request_within_the_ceilings(headroom):
     asked = "--max-memory", "1G", "--max-time", "50s"
     result = headroom.run(*asked, *advice(headroom.run(*asked, *GROWS).stderr), *GROWS)
     assert 90 * MIB < result.record["memory_request"] < 200 * MIB and result.record["memory_ceiling"] == GIB
-    assert result.record["time_request"] == 50 and "was asked for" not in result.stderr
+    assert result.record["time_request"] == 50 and "you asked for" not in result.stderr
 
 
 def test_a_warning_names_the_ceiling(headroom):

@@ -54,7 +54,7 @@ def test_without_a_cgroup_a_ceiling_is_kept_by_sampling_and_it_says_so(headroom)
     result = headroom.run(
         *PROCESS, "--max-memory", "60M", "--max-cpus", "1", "-c", f"{HOG} 150 600; sleep 600", status=137
     )
-    assert "enforced by sampling" in result.stderr and "CPU ceiling is not enforced" in result.stderr
+    assert "enforced by sampling" in result.stderr and "CPU limit is not enforced" in result.stderr
     assert "needed more than the 60 MiB of --max-memory" in result.stderr and result.record["status"] == "oom"
 
 

@@ -7,8 +7,7 @@
 
 struct child_cgroup {
     struct cgroup_place outer, place; /* `place` is `outer` in the hierarchies that the job does not join */
-    char supervisor_path[CGROUP_PATH_MAX]; /* on v2, where the processes that were in `outer` went; else empty
-                                            */
+    char supervisor_path[CGROUP_PATH_MAX]; /* on v2, where `outer`'s processes went; else empty */
 };
 
 /* `wanted` has a bit for each controller beyond memory and the freezer. On v2 a cgroup cannot hold both

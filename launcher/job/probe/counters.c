@@ -1,14 +1,36 @@
 #include "job/probe/counters.h"
 
+#include "os/cleanup.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include <mntent.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/eventfd.h>
 
 /* The kernel charges in batches and lists with a delay, so its figures differ by a little anyway. */
 #define UNLISTED_NOISE_BYTES (16 << 20)
+
+const char *counters_usage_file(int version) {
+    return version == 2 ? "memory.current" : "memory.usage_in_bytes";
+}
+
+const char *counters_peak_file(int version) {
+    return version == 2 ? "memory.peak" : "memory.max_usage_in_bytes";
+}
+
+int counters_open_above(const char *path, size_t length) {
+    char above[CGROUP_PATH_MAX];
+    snprintf(above, sizeof above, "%.*s", (int)length, path);
+    return folder_open(AT_FDCWD, above);
+}
+
+int counters_watch_v1(int folder_fd, const char *file, uint64_t threshold_bytes) {
+    AUTO_CLOSE int event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    AUTO_CLOSE int file_fd = openat(folder_fd, file, O_RDONLY | O_CLOEXEC);
+    int result =
+        file_write(folder_fd, "cgroup.event_control", "%d %d %" PRIu64, event_fd, file_fd, threshold_bytes);
+    return result < 0 ? -1 : fd_take(&event_fd);
+}
 
 static void read_throttling(const char *cpu_stat, struct counters *counters) {
     counters->cpu_periods = file_field(cpu_stat, "nr_periods");
@@ -128,7 +150,7 @@ static int read_v2(int folder_fd, struct counters *counters) {
 /* The peak is read first. Otherwise cache that came between the two reads would pass for a spike of need. */
 int counters_read(int version, int memory_fd, int cpu_fd, struct counters *counters) {
     uint64_t peak_bytes = 0;
-    file_read_number(memory_fd, version == 2 ? "memory.peak" : "memory.max_usage_in_bytes", &peak_bytes);
+    file_read_number(memory_fd, counters_peak_file(version), &peak_bytes);
     int result = version == 2 ? read_v2(memory_fd, counters) : read_v1(memory_fd, cpu_fd, counters);
     if (result == 0)
         counters->peak_usage_bytes = peak_bytes;

@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "os/cgroup.h"
 
 /* Counters are not read at one instant, so a difference can come out below zero. It is then 0. */
 static inline uint64_t counter_less(uint64_t from, uint64_t amount) {
@@ -31,3 +30,13 @@ int counters_read(int version, int memory_fd, int cpu_fd, struct counters *count
 
 /* Whether hugetlb pages count against memory limits here. Otherwise they come from a pool of their own. */
 bool counters_charge_hugetlb(void);
+
+/* The files that hold a memory cgroup's usage, and the highest that it has been. */
+const char *counters_usage_file(int version);
+const char *counters_peak_file(int version);
+
+/* Opens the cgroup that the first `length` bytes of a path name, which is that cgroup or one above it. */
+int counters_open_above(const char *path, size_t length);
+
+/* Returns an eventfd for a file of a v1 cgroup, or -1. memory.oom_control ignores the threshold. */
+int counters_watch_v1(int folder_fd, const char *file, uint64_t threshold_bytes);

@@ -19,6 +19,14 @@
 #define MAX_DESCRIPTORS 256
 #define MAX_MAPPINGS 8192
 
+/* The files past these show only in the job's totals. */
+#define MAX_FILES 256
+
+/* Between two looks, this much reading that no position accounts for is more than a program's settings. */
+#define UNPLACED_BYTES MIB
+/* A program that streams by pread takes larger pieces than this. Databases' pages are smaller. */
+#define STREAMING_PIECE_BYTES (32 * KIB)
+
 #define NULL_DEVICE_MINOR 3
 
 static FILE *open_list(pid_t pid, const char *name) {
@@ -134,14 +142,6 @@ void open_files_list_mapped(pid_t pid, struct open_files *files) {
     add_mapping(files, &whole);
 }
 
-/* The files past these show only in the job's totals. */
-#define MAX_FILES 256
-
-/* Between two looks, this much reading that no position accounts for is more than a program's settings. */
-#define UNPLACED_BYTES MIB
-/* A program that streams by pread takes larger pieces than this. Databases' pages are smaller. */
-#define STREAMING_PIECE_BYTES (32 * KIB)
-
 void file_use_destroy(struct file_use *use) {
     free(use->files);
     *use = (struct file_use){0};
@@ -182,7 +182,8 @@ static uint64_t advance_bytes(const struct file_use *use, pid_t pid, const struc
     return bytes;
 }
 
-/* The counts and the positions are not read at one instant, so the advance is taken off twice. */
+/* Notes reads that moved no file's position, as with pread. The counts and the positions are not read at one
+ * instant, so twice the advance of the positions is taken off. */
 static void note_standstill(struct used_file *file, const struct process_io *io, uint64_t advance_bytes) {
     uint64_t bytes = counter_less(io->read_bytes, file->reader_io.read_bytes),
              calls = counter_less(io->read_calls, file->reader_io.read_calls);

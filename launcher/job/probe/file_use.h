@@ -1,6 +1,6 @@
-/* The large files that a process has open or mapped. No file is opened, and no file server is asked. */
-/* How a job uses its large files, from looks at its processes. The kernel cannot tell: it charges a page to
- * whoever read or wrote it first, and the multi-generation LRU does not show which pages were read twice. */
+/* How a job uses its large files, from looks at what its processes have open or mapped. No file is opened,
+ * and no file server is asked. The kernel's counters cannot tell: a page is charged to whoever read or wrote
+ * it first, and the multi-generation LRU does not show which pages were read twice. */
 #pragma once
 
 #include "os/process.h"

@@ -30,7 +30,16 @@ struct gpu_report {
 /* The share of a core that scanning may take. */
 #define SHARE 0.005
 
-/* The library may print, and must hold no pipe of the job's open if it hangs. Returns the socket. */
+/* No job gets a GPU going sooner than this. */
+#define FIRST_LOOK_SEC 0.2
+/* The share of a core for listing the job's processes, and for looking at what they have open. */
+#define LOOK_SHARE 0.001
+#define STALL_SEC 60.0
+/* The watcher must not be what tips a job over its scheduler's limit. */
+#define WATCHER_BYTES (64 * MIB)
+
+/* The watcher's stdout is its socket, which this returns. Everything else goes to /dev/null, since a driver's
+ * library may print, and a watcher that hangs must not keep a pipe of the job's open. */
 static int detach(void) {
     int channel = fcntl(STDOUT_FILENO, F_DUPFD, STDERR_FILENO + 1);
     descriptors_keep_only(&channel, 1);
@@ -86,14 +95,6 @@ _Noreturn void gpu_watcher_main(void) {
                          10 * MOST_GAP_SEC));
     }
 }
-
-/* No job gets a GPU going sooner than this. */
-#define FIRST_LOOK_SEC 0.2
-/* The share of a core for listing the job's processes, and for looking at what they have open. */
-#define LOOK_SHARE 0.001
-#define STALL_SEC 60.0
-/* The watcher must not be what tips a job over its scheduler's limit. */
-#define WATCHER_BYTES (64 * MIB)
 
 double gpus_given(double allocated) {
     static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",

@@ -1,11 +1,6 @@
-/* One look at what a job's processes do on each GPU. It calls into drivers, which may hang, so only the
- * watcher (gpu_watcher.h) takes one. */
-/* The process that asks the GPU drivers. A thread that hung in a driver would keep the supervisor from
- * exiting.
- *
- * Its stdout is a socket, on which it is sent the job's pids, and on which it sends a report after each scan.
- */
-/* A job's use of GPUs, as the supervisor has it from the watcher. Nothing here waits, or calls a driver. */
+/* A job's use of GPUs. Drivers may hang, and a thread that hung in one would keep the supervisor from
+ * exiting. So only a separate process, the watcher, calls them: it is sent the job's pids, and sends back a
+ * report after each scan. The supervisor never waits for it. */
 #pragma once
 
 #include "os/process.h"
@@ -21,6 +16,7 @@ struct gpu_use {
 
 enum gpu_trouble { GPU_SEEN, GPU_NO_LIBRARY, GPU_HIDDEN, GPU_STALLED, GPU_NO_ROOM };
 
+/* One look at what a job's processes do on each GPU. */
 struct gpu_scan {
     struct gpu_use uses[GPU_MAX_DEVICES]; /* only of the devices that the job is on */
     size_t count;

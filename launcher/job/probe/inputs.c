@@ -18,6 +18,10 @@
 /* Of the folders that a command names, only so many entries are looked at, since the job waits for that. */
 #define INPUTS_MAX_NAMED_ENTRIES 200
 
+#define MAX_FOLDER_DEPTH 32
+#define MAX_SETTINGS_FILES 4 /* read for one job; any more are data */
+#define VARIABLE_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
 bool script_is_for_a_shell(const char *text, const char *name) {
     char line[256];
     TEXT_SET(line, "%.*s ", (int)strcspn(text, "\r\n"), text);
@@ -39,31 +43,13 @@ struct script_marks script_marks_of(const char *text, const char *name) {
     return marks;
 }
 
-/* Merely to open a FIFO or a device could disturb the job. */
-static char *read_small_text(const char *path) {
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > SCRIPT_FILE_MAX_BYTES)
-        return NULL;
-    size_t size = (size_t)status.st_size;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    char *text = calloc(1, size + 1);
-    if (text && pread(fd, text, size, 0) > 0 && strlen(text) == size)
-        return text;
-    free(text);
-    return NULL;
-}
-
 struct script_marks script_marks_of_command(char *const *argv, const char *name) {
     size_t length = strcspn(name, " ");
     while (*argv && (strncmp(basename(*argv), name, length) != 0 || basename(*argv)[length]))
         argv++;
-    AUTO_FREE char *text = *argv ? read_small_text(*argv) : NULL;
+    AUTO_FREE char *text = *argv ? settings_read_text(*argv) : NULL;
     return text ? script_marks_of(text, *argv) : (struct script_marks){""};
 }
-
-#define MAX_FOLDER_DEPTH 32
-#define MAX_SETTINGS_FILES 4 /* read for one job; any more are data */
-#define VARIABLE_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static uint64_t new_bytes(struct inputs *inputs, const struct stat *status) {
     if (!S_ISREG(status->st_mode))
@@ -157,7 +143,7 @@ static void add_size(struct inputs *inputs, const char *path, const struct stat 
     uint64_t bytes = new_bytes(inputs, status);
     bool may_be_settings = bytes > 0 && !is_match && inputs->settings.file_count < MAX_SETTINGS_FILES;
     file->stamp = stamp_of(status);
-    file->bytes = may_be_settings && settings_read(&inputs->settings, path, status) ? 0 : bytes;
+    file->bytes = may_be_settings && settings_read(&inputs->settings, path) ? 0 : bytes;
     inputs->named_bytes += file->bytes;
 }
 

@@ -1,5 +1,5 @@
-/* The digests by which a script is known again, wherever it lies, and by which a rewritten one is told. */
-/* Adds up the size of what a job reads, at a bounded cost. Each file counts once. */
+/* The files that a job names: the size of what it reads, found at a bounded cost, and the digests of its
+ * script. Each file counts once. */
 #pragma once
 
 #include "job/probe/settings.h"
@@ -15,6 +15,7 @@
  * a guess at a password. */
 #define SCRIPT_SHAPE_DIGITS 5
 
+/* The digests by which a script is known again wherever it lies, and by which a rewritten one is told. */
 struct script_marks {
     char hash[17];                           /* of the whole text */
     char shape[2 * SCRIPT_SHAPE_DIGITS + 1]; /* empty unless it is for a shell */
@@ -53,8 +54,7 @@ struct inputs {
         ino_t inode;
     } seen[64];
     size_t seen_count;
-    uint64_t
-        apart_bytes[2 * INPUTS_MAX_APART]; /* of each word, pattern or folder, in order; 0 for an output */
+    uint64_t apart_bytes[2 * INPUTS_MAX_APART]; /* of each word, pattern or folder; 0 for an output */
     size_t count;
     struct named_file followed[INPUTS_MAX_FOLLOWED]; /* a ring */
     size_t followed_count;

@@ -14,26 +14,53 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+/* What has been added to a file since it was last read. */
 struct new_text {
     int fd;
-    uint64_t device, inode, offset, bytes;
+    uint64_t bytes;
     double now_sec; /* on the job's clock */
     bool job_has_ended;
 };
 
-/* A search goes through all of the machine's processes, so the gap to the next grows with the job's age. */
+/* What is read of each file: enough for a program's settings at its start, then a few lines a second. */
+#define FIRST_CREDIT_BYTES (128 * 1024.0)
+#define CREDIT_BYTES_PER_SEC 2048.0
+#define PIECE_BYTES 4096
+#define SHORT_FILE_BYTES 512
+
+/* A job may redirect its own output, so some of its processes are looked at, ever less often. */
+#define SEARCHED_PROCESSES 8
+#define SEARCHED_DESCRIPTORS 24
+#define LEAST_SEARCH_SEC 0.2
+#define MOST_SEARCH_SEC 60.0
+
+/* A file system that takes this long to answer is left alone for many times as long. */
+#define SLOW_SEC 0.25
+#define SLOW_REST_FACTOR 100
+
+/* A search for other writers goes through all of the machine's processes, so the gap to the next grows with
+ * the job's age. */
 #define LEAST_SEARCH_GAP_SEC 0.5
 #define MOST_SEARCH_GAP_SEC 300.0
 
-/* The flag keeps a file server that has stopped answering out of it. */
-static bool prints_to(pid_t pid, const struct new_text *text) {
+/* On NFS a plain stat would first write back the job's dirty pages, and wait for a server that has stopped
+ * answering. AT_STATX_DONT_SYNC avoids both. */
+static bool stat_regular(const char *path, int flags, struct statx *status) {
+    return *path && statx(AT_FDCWD, path, flags, STATX_BASIC_STATS | STATX_BTIME, status) == 0 &&
+           S_ISREG(status->stx_mode) && status->stx_ino != 0;
+}
+
+static bool is_same_file(const struct output_file *file, const struct statx *status) {
+    return file->inode == status->stx_ino &&
+           file->device == makedev(status->stx_dev_major, status->stx_dev_minor);
+}
+
+static bool prints_to(pid_t pid, const struct output_file *file) {
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         char link[32];
         struct statx status;
         snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-        if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
-            status.stx_ino == text->inode &&
-            makedev(status.stx_dev_major, status.stx_dev_minor) == text->device)
+        if (stat_regular(link, AT_STATX_DONT_SYNC, &status) && is_same_file(file, &status))
             return true;
     }
     return false;
@@ -47,13 +74,13 @@ static uint64_t written_by(const struct other_writers *others) {
 }
 
 /* The job is listed last, so that none of its new processes is taken for another's. */
-static void find_sharers(struct other_writers *others, const struct probe *probe,
-                         const struct new_text *text) {
+static void find_sharers(struct output_file *file, const struct probe *probe) {
+    struct other_writers *others = &file->others;
     CLEANUP(pid_list_free) struct pid_list found = {0}, job = {0};
     AUTO_CLOSEDIR DIR *processes = folder_list(AT_FDCWD, "/proc", 0);
     for (struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && pid != getpid() && !pid_list_has(&probe->tree.excluded, pid) && prints_to(pid, text))
+        if (pid > 0 && pid != getpid() && !pid_list_has(&probe->tree.excluded, pid) && prints_to(pid, file))
             pid_list_add(&found, pid);
     }
     probe_list(probe, &job);
@@ -67,13 +94,14 @@ static void find_sharers(struct other_writers *others, const struct probe *probe
 
 /* make, a workflow tool or another task may have the same log open. A shell that only waits writes nothing.
  */
-static bool has_sharer_written(struct other_writers *others, const struct probe *probe,
+static bool has_sharer_written(struct output_file *file, const struct probe *probe,
                                const struct new_text *text) {
+    struct other_writers *others = &file->others;
     uint64_t written_bytes = written_by(others);
     bool has_written = written_bytes != others->written_bytes;
     others->written_bytes = written_bytes;
     if (text->now_sec >= others->search_due_sec && !text->job_has_ended) {
-        find_sharers(others, probe, text);
+        find_sharers(file, probe);
         others->written_bytes = written_by(others);
         others->search_due_sec =
             text->now_sec + fmin(fmax(text->now_sec, LEAST_SEARCH_GAP_SEC), MOST_SEARCH_GAP_SEC);
@@ -82,10 +110,10 @@ static bool has_sharer_written(struct other_writers *others, const struct probe 
 }
 
 /* headroom's own lines are no part of the job's writes. They come at the start, or alone. */
-static uint64_t own_line_bytes(const struct new_text *text) {
+static uint64_t own_line_bytes(const struct output_file *file, const struct new_text *text) {
     char start[4096];
     uint64_t bytes = 0;
-    ssize_t got = pread(text->fd, start, MIN(sizeof start - 1, text->bytes), (off_t)text->offset);
+    ssize_t got = pread(text->fd, start, MIN(sizeof start - 1, text->bytes), (off_t)file->offset);
     start[MAX(got, 0)] = '\0';
     for (const char *at = start; (at = strstr(at, "headroom: ")); at += strcspn(at, "\n"))
         bytes += strcspn(at, "\n") + (strchr(at, '\n') != NULL);
@@ -111,8 +139,8 @@ static bool has_counts(const struct other_writers *others, const struct probe *p
 
 /* This finds a writer that opens the file for each line, or is on another node. What the job wrote two
  * readings ago went elsewhere if it is not in the file by now. */
-static bool outgrew_job(struct other_writers *others, const struct probe *probe,
-                        const struct new_text *text) {
+static bool outgrew_job(struct output_file *file, const struct probe *probe, const struct new_text *text) {
+    struct other_writers *others = &file->others;
     uint64_t job_bytes = probe->walked.io.written_bytes;
     uint64_t needed_bytes = MAX(others->explained_bytes, others->job_bytes[1]) + text->bytes;
     bool is_counted = has_counts(others, probe);
@@ -120,56 +148,31 @@ static bool outgrew_job(struct other_writers *others, const struct probe *probe,
     others->job_bytes[0] = job_bytes;
     if (is_counted && text->bytes > 0 && needed_bytes > job_bytes) {
         job_bytes = written_by_job(probe);
-        needed_bytes -= own_line_bytes(text);
+        needed_bytes -= own_line_bytes(file, text);
     }
     others->explained_bytes = is_counted ? MIN(needed_bytes, job_bytes) : 0;
     return is_counted && text->bytes > 0 && needed_bytes > job_bytes;
 }
 
-/* A job that is not this process's child takes its counts to its parent when it ends. The counts are rough,
- * so after a busy writer it takes two readings to trust the file again. */
+/* A job that is not this process's child takes its counts to its parent when it ends, so its last text goes
+ * by the readings before. The counts are rough, so after a busy writer it takes two readings to trust the
+ * file again. */
 /* Call this just after each sample, also if the file has no new bytes. */
-static bool other_writers_check(struct other_writers *others, const struct probe *probe,
+static bool other_writers_check(struct output_file *file, const struct probe *probe,
                                 const struct new_text *text) {
+    struct other_writers *others = &file->others;
     if (text->job_has_ended && !probe->reuse.sees_every_end)
         return others->streak > 1;
-    bool is_foreign = outgrew_job(others, probe, text), was_busy = others->streak > 1;
+    bool is_foreign = outgrew_job(file, probe, text), was_busy = others->streak > 1;
     if (text->bytes == 0)
         return false;
-    is_foreign |= has_sharer_written(others, probe, text);
+    is_foreign |= has_sharer_written(file, probe, text);
     others->streak = is_foreign ? others->streak + 1 : 0;
     return is_foreign || was_busy;
 }
 
-/* What is read of each file: enough for a program's settings at its start, then a few lines a second. */
-#define FIRST_CREDIT_BYTES (128 * 1024.0)
-#define CREDIT_BYTES_PER_SEC 2048.0
-#define PIECE_BYTES 4096
-#define SHORT_FILE_BYTES 512
-
-/* A job may redirect its own output, so some of its processes are looked at, ever less often. */
-#define SEARCHED_PROCESSES 8
-#define SEARCHED_DESCRIPTORS 24
-#define LEAST_SEARCH_SEC 0.2
-#define MOST_SEARCH_SEC 60.0
-
-/* A file system that takes this long to answer is left alone for many times as long. */
-#define SLOW_SEC 0.25
-#define SLOW_REST_FACTOR 100
-
-/* On NFS a plain stat would first write back the job's dirty pages. */
-static bool stat_regular(const char *path, int flags, struct statx *status) {
-    return *path && statx(AT_FDCWD, path, flags, STATX_BASIC_STATS | STATX_BTIME, status) == 0 &&
-           S_ISREG(status->stx_mode) && status->stx_ino != 0;
-}
-
 static double seconds_of(struct statx_timestamp time) {
     return (double)time.tv_sec + time.tv_nsec / 1e9;
-}
-
-static bool is_same_file(const struct output_file *file, const struct statx *status) {
-    return file->inode == status->stx_ino &&
-           file->device == makedev(status->stx_dev_major, status->stx_dev_minor);
 }
 
 /* A name that still leads to the file, or NULL. */
@@ -366,10 +369,8 @@ static void read_file(struct output_probe *output, const struct probe *probe, un
     file->credit_bytes =
         fmin(file->credit_bytes + CREDIT_BYTES_PER_SEC * (now_sec - file->read_sec), FIRST_CREDIT_BYTES);
     AUTO_CLOSE int fd = status.stx_size > file->offset ? open_checked(file, name) : -1;
-    struct new_text text = {
-        fd,      file->device,     file->inode, file->offset, fd >= 0 ? status.stx_size - file->offset : 0,
-        now_sec, output->has_ended};
-    if (!file->is_named && other_writers_check(&file->others, probe, &text)) {
+    struct new_text text = {fd, fd >= 0 ? status.stx_size - file->offset : 0, now_sec, output->has_ended};
+    if (!file->is_named && other_writers_check(file, probe, &text)) {
         file->first_offset = file->offset = status.stx_size;
     } else if (fd >= 0) {
         double age_sec = modified_sec != file->modified_sec ? fmax(clock_epoch_sec() - modified_sec, 0) : 0;

@@ -1,4 +1,3 @@
-/* Tells whether a process outside the job may have written the new text in a file that the job prints to. */
 /* Reads what a job appends to its stdout and stderr where they are regular files, to the logs that it opens,
  * and to a log that its user names. A file is open only while it is read: a descriptor that stayed open would
  * keep a deleted file's space, and its folder on NFS, from the job. */
@@ -9,7 +8,7 @@
 
 #define MAX_OTHER_WRITERS 16
 
-/* Starts as {0}, one for each file. */
+/* For telling whether a process outside the job may have written a file's new text. Starts as {0}. */
 struct other_writers {
     pid_t pids[MAX_OTHER_WRITERS]; /* outside the job, with the file as their stdout or stderr */
     uint64_t written_bytes;        /* by those so far, to any file */

@@ -1,5 +1,3 @@
-/* The probes of the resources beyond memory, time and CPUs. Each adds what it finds to the reading. */
-/* Turns counters and process totals into one reading, with the peaks that fell between samples. */
 #include "job/probe/probe.h"
 
 #include "os/cleanup.h"
@@ -17,6 +15,17 @@
 #define MAX_SIGNAL_PASSES 20
 /* Looking at more threads than this would cost more than the rest of a sample many times over. */
 #define MAX_THREADS_SEEN 128
+
+/* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core.
+ */
+#define WALK_SHARE 0.0003
+/* Up to this many processes are walked at every sample. A Slurm job with a step has six besides its own. */
+#define CHEAP_WALK_PROCESSES 14
+
+/* The kernel charges in batches, so its marks run a little ahead of what was really used. */
+#define MARK_NOISE_BYTES (2 * MIB)
+/* With more cache than this, a job at its soft limit is not held: the kernel drops the cache. */
+#define HELD_CACHE_BYTES (8 * MIB)
 
 void probe_init(struct probe *probe, pid_t root, bool includes_root) {
     *probe = (struct probe){.memory_fd = -1,
@@ -162,12 +171,6 @@ static void add_use(struct reading *reading, struct use use) {
         reading->uses[reading->use_count++] = use;
 }
 
-/* Threads count too, as they do against pids.max. */
-static void read_processes(struct probe *probe) {
-    if (probe->walked.threads > 0)
-        add_use(&probe->reading, (struct use){HR_PROCESSES, .value = (double)probe->walked.threads});
-}
-
 /* The fullest device can take as much more as the device with the least room. */
 static void add_gpu_period(const struct gpus *gpus, const struct gpu_period *period,
                            struct reading *reading) {
@@ -193,23 +196,14 @@ static void read_gpus(struct probe *probe) {
         add_gpu_period(&probe->gpus, &period, &probe->reading);
 }
 
-/* The part of that which reads the further resources. */
-static void probe_sample_further(struct probe *probe) {
+/* Reads the resources beyond memory, time and CPUs. Threads count as processes, as they do against pids.max.
+ */
+static void read_further_resources(struct probe *probe) {
     probe->reading.use_count = 0;
-    read_processes(probe);
+    if (probe->walked.threads > 0)
+        add_use(&probe->reading, (struct use){HR_PROCESSES, .value = (double)probe->walked.threads});
     read_gpus(probe);
 }
-
-/* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core.
- */
-#define WALK_SHARE 0.0003
-/* So few are walked at every sample. A Slurm job with a step has six besides its own. */
-#define CHEAP_WALK_PROCESSES 14
-
-/* The kernel charges in batches, so its marks run a little ahead of what was really used. */
-#define MARK_NOISE_BYTES (2 * MIB)
-/* With more cache than this, a job at its soft limit is not held: the kernel drops the cache. */
-#define HELD_CACHE_BYTES (8 * MIB)
 
 /* Ancestors, such as the job script's shell, only wait for the supervisor, so they do not count as others. */
 static bool is_ancestor(pid_t pid) {
@@ -270,9 +264,9 @@ static uint64_t read_tree(struct probe *probe) {
     return totals->high_bytes;
 }
 
-/* The cgroup's mark counts cache. Cache can have risen by no more than the disk traffic since the last
- * reading, which gives a floor for the need; the processes' own marks give another, where they fit under the
- * cgroup's. */
+/* Estimates the highest need since the last reading. The cgroup's high-water mark includes cache, which can
+ * have risen by no more than the disk traffic. Taking that off gives one lower bound. The processes' own
+ * marks give another, as far as they fit under the cgroup's. */
 static uint64_t estimate_spike(const struct probe *probe, const struct counters *now, bool walked) {
     if (now->peak_usage_bytes == 0)
         return probe->walked.high_bytes;
@@ -344,7 +338,7 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     struct counters now;
     bool counted = probe->scope != SCOPE_TREE &&
                    counters_read(probe->version, probe->memory_fd, probe->cpu_fd, &now) == 0;
-    /* A held job waits for this reading, so it gets only what the raise needs. */
+    /* A job that the kernel holds is waiting for this reading, so its processes are not walked. */
     bool is_held =
         counted && !thorough && now.soft_limit_events > probe->last.soft_limit_events && now.has_cpu;
     /* Only the processes can show whether refaults come from reuse. */
@@ -360,11 +354,12 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     reading->io.read_bytes = MAX(reading->io.read_bytes, probe->walked.io.read_bytes);
     reading->io.written_bytes = MAX(reading->io.written_bytes, probe->walked.io.written_bytes);
     reading->io.disk_bytes = probe->walked.io.disk_bytes;
-    probe_sample_further(probe);
+    read_further_resources(probe);
     return reading;
 }
 
-/* A process's own mark counts its mapped files, so what need does not explain of it was mapped. */
+/* A process's high-water mark includes its mapped files. So the part of it that is above the peak need was
+ * mapped. */
 struct reuse_figure probe_reuse(const struct probe *probe) {
     uint64_t mapped_bytes = counter_less(probe->tree.reaped_resident_bytes, probe->reading.peak_bytes);
     bool was_seen = mapped_bytes < probe->tree.mapped_most_bytes + NOTABLE_CACHE_BYTES;

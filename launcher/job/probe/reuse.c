@@ -15,7 +15,21 @@
 /* Files' sizes and the job's counts differ by up to this share for other reasons than reuse. */
 #define SLACK_PARTS 4
 
-/* At most what its reads would take from a disk with no cache. */
+/* The rest is for stalls. Pressure figures are not used, because streaming raises them as much as a stall
+ * does. The kernel's counters lag, so rates are taken over no less than this. */
+#define WINDOW_SEC 0.25
+/* Longer than it takes a job to get its pages back after a brief peak. */
+#define SUSTAINED_SEC 0.75
+
+/* At 0.1 ms a page, this many refaults add a tenth to the run time. */
+#define BYTES_PER_CPU_SEC (4.0 * MIB)
+/* A spinning disk gives 100 pages a second. */
+#define LEAST_BYTES_PER_SEC (256.0 * KIB)
+
+/* With no file to point at, it takes this many passes' worth of refaults to rule out streaming. */
+#define UNSEEN_PASSES 4
+
+/* The most that these reads would take from a disk if there were no cache. */
 static uint64_t touched_bytes(const struct process_io *io) {
     return io->read_bytes + io->read_calls * LEAST_READ_BYTES;
 }
@@ -133,7 +147,8 @@ static uint64_t excess_bytes(uint64_t bytes, uint64_t known_bytes) {
     return excess < NOTABLE_CACHE_BYTES + known_bytes / SLACK_PARTS ? 0 : excess;
 }
 
-/* Reads beyond one pass over the known files may have been of any file, but each reused byte takes two. */
+/* An upper bound on reuse that no look saw. Reads beyond one pass over the known files may have been of any
+ * file, but each reused byte must be read at least twice. */
 static uint64_t bound_by_reads(const struct reuse *reuse, const struct file_totals *files,
                                uint64_t seen_bytes) {
     uint64_t known_bytes =
@@ -145,7 +160,8 @@ static uint64_t bound_by_reads(const struct reuse *reuse, const struct file_tota
     return MAX((read_bytes + small_bytes) / 2, MIN(known_bytes, read_bytes + small_bytes));
 }
 
-/* A step that came and went between two looks leaves only its cache, or not even that. */
+/* A second upper bound, for an attached job. A step that started and ended between two looks leaves no
+ * counts, so its inputs or its cache may all have been reused. */
 static uint64_t bound_by_files(const struct reuse *reuse, const struct file_totals *files) {
     uint64_t bytes = MAX(reuse->input_bytes, reuse->cache_bytes);
     uint64_t seen_bytes = MAX(files->all_bytes, reuse->most_io.read_bytes + reuse->most_io.written_bytes);
@@ -162,19 +178,6 @@ struct reuse_figure reuse_figure(const struct reuse *reuse, uint64_t unseen_mapp
     return (struct reuse_figure){MAX(seen_bytes, most_bytes),
                                  most_bytes <= seen_bytes && reuse->most_io.read_calls > 0};
 }
-
-/* The kernel's counters lag, so rates are taken over no less than this. */
-#define WINDOW_SEC 0.25
-/* Longer than it takes a job to get its pages back after a brief peak. */
-#define SUSTAINED_SEC 0.75
-
-/* At 0.1 ms a page, this many refaults add a tenth to the run time. */
-#define BYTES_PER_CPU_SEC (4.0 * MIB)
-/* A spinning disk gives 100 pages a second. */
-#define LEAST_BYTES_PER_SEC (256.0 * KIB)
-
-/* With no file to point at, it takes this many passes' worth of refaults to rule out streaming. */
-#define UNSEEN_PASSES 4
 
 /* Refaults that only fill the cache again are a cold start, and not a want of room. */
 static bool is_churning(const struct stall_sample *before, const struct stall_sample *now) {

@@ -1,5 +1,5 @@
-/* How much page cache a job reuses. docs/cache.md has the rules. */
-/* Whether a job keeps reading back from disk the cache that it was just made to give up. */
+/* How much page cache a job reuses, and whether it stalls for want of it: that is, whether it keeps reading
+ * back from disk what it was just made to give up. docs/internals/monitoring.md has the rules. */
 #pragma once
 
 #include "job/probe/counters.h"
@@ -42,7 +42,7 @@ uint64_t reuse_seen_bytes(const struct reuse *reuse);
 /* `unseen_mapped_bytes` is what processes had mapped that ended between two looks. */
 struct reuse_figure reuse_figure(const struct reuse *reuse, uint64_t unseen_mapped_bytes);
 
-/* The job's, counted from its start. */
+/* The job's totals, counted from its start. */
 struct stall_sample {
     double t_sec, cpu_sec;
     uint64_t cache_bytes;

@@ -155,17 +155,27 @@ static const struct {
 } formats[] = {{".json", read_json}, {".yaml", read_yaml}, {".yml", read_yaml},
                {".ini", read_ini},   {".cfg", read_ini},   {".conf", read_ini}};
 
-bool settings_read(struct settings_numbers *numbers, const char *path, const struct stat *status) {
+/* Merely to open a FIFO or a device could disturb the job. */
+char *settings_read_text(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > SETTINGS_MAX_BYTES)
+        return NULL;
+    size_t size = (size_t)status.st_size;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    char *text = calloc(1, size + 1);
+    if (text && pread(fd, text, size, 0) > 0 && strlen(text) == size)
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool settings_read(struct settings_numbers *numbers, const char *path) {
     const char *extension = strrchr(path, '.');
     size_t format = 0, count_before = numbers->count;
     while (extension && format < COUNT_OF(formats) && strcasecmp(extension, formats[format].extension) != 0)
         format++;
-    if (!extension || format == COUNT_OF(formats) || !S_ISREG(status->st_mode) ||
-        status->st_size > SETTINGS_MAX_BYTES)
-        return false;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    AUTO_FREE char *text = calloc(1, (size_t)status->st_size + 1);
-    if (fd < 0 || !text || pread(fd, text, (size_t)status->st_size, 0) <= 0)
+    AUTO_FREE char *text = extension && format < COUNT_OF(formats) ? settings_read_text(path) : NULL;
+    if (!text)
         return false;
     struct settings_reader reader = {numbers};
     numbers->file_count++;

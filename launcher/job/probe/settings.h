@@ -19,7 +19,10 @@ struct settings_numbers {
 
 /* Adds the file's numbers, but for those whose names are secrets'. Returns false, with nothing added, if it
  * is no settings file. */
-bool settings_read(struct settings_numbers *numbers, const char *path, const struct stat *status);
+bool settings_read(struct settings_numbers *numbers, const char *path);
+
+/* Returns the text of a regular file of at most SETTINGS_MAX_BYTES with no NUL in it, for free(), or NULL. */
+char *settings_read_text(const char *path);
 
 /* An hr_parameter_visitor that adds a script's numbers, by the same rule. */
 void settings_add_from_script(const struct hr_attribute *parameter, void *numbers);

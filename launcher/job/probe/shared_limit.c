@@ -1,7 +1,6 @@
 #include "job/probe/shared_limit.h"
 
 #include "job/probe/counters.h"
-#include "job/probe/soft_limits.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -11,8 +10,8 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-/* More than the fastest job takes while one sample is made; but of a small limit, far less than the reserve
- * that the pool keeps, since pausing a job must not be put off. */
+/* The margin is more than the fastest job takes during one sample. Under a small limit it must be far less
+ * than the reserve that the pool keeps, since pausing a job must not be put off. */
 #define MARGIN_BYTES (8 * MIB)
 #define MARGIN_PARTS 128
 
@@ -28,7 +27,8 @@ static uint64_t read_bytes(int fd, uint64_t otherwise) {
     return end == text ? otherwise : bytes;
 }
 
-/* Page cache is room, since the kernel drops it before it kills. A rescue may have raised the limit. */
+/* Page cache is room, since the kernel drops it before it kills. The limit is read anew, since a top-up may
+ * have raised it. */
 static bool is_near(const struct backoff *backoff) {
     char text[8192];
     uint64_t limit_bytes = read_bytes(backoff->limit_fd, UNLIMITED);
@@ -58,8 +58,7 @@ void backoff_open(struct backoff *backoff, const struct cgroup_place *own) {
     AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, path);
     backoff->version = own->version;
     backoff->limit_fd = open_and_prime(folder_fd, control_file(own->version, CONTROL_MEMORY));
-    backoff->usage_fd =
-        open_and_prime(folder_fd, own->version == 1 ? "memory.usage_in_bytes" : "memory.current");
+    backoff->usage_fd = open_and_prime(folder_fd, counters_usage_file(own->version));
     backoff->stat_fd = open_and_prime(folder_fd, "memory.stat");
 }
 
@@ -84,9 +83,8 @@ double backoff_delay_sec(struct backoff *backoff, double now_sec) {
 
 /* Reads a file of the cgroup that `length` bytes of the path name. */
 static bool read_above(const char *path, size_t length, const char *file, char text[512]) {
-    char full[CGROUP_PATH_MAX + 32];
-    snprintf(full, sizeof full, "%.*s/%s", (int)length, path, file);
-    return file_read(AT_FDCWD, full, text, 512) > 0;
+    AUTO_CLOSE int fd = counters_open_above(path, length);
+    return file_read(fd, file, text, 512) > 0;
 }
 
 static bool count_kills(const char *path, size_t length, uint64_t *kills) {
@@ -131,12 +129,6 @@ bool group_oom_has_happened(const struct group_oom *group, bool was_likely) {
     return was_likely && count_outer_kills(group->cgroup) > group->outer_kills;
 }
 
-static int open_above(const struct oom_events *events, size_t length) {
-    char path[CGROUP_PATH_MAX];
-    snprintf(path, sizeof path, "%.*s", (int)length, events->place.in[CONTROLLER_MEMORY].path);
-    return folder_open(AT_FDCWD, path);
-}
-
 /* v1 tells a cgroup of an OOM in it or in any of its ancestors. */
 void oom_events_open(struct oom_events *events, const struct cgroup_place *place, size_t name_length) {
     const struct cgroup_folder *own = &place->in[CONTROLLER_MEMORY];
@@ -144,7 +136,7 @@ void oom_events_open(struct oom_events *events, const struct cgroup_place *place
     if (!name_length || place->version != 1)
         return;
     AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, own->path);
-    events->event_fd = wakeups_register_v1(folder_fd, "memory.oom_control", 0);
+    events->event_fd = counters_watch_v1(folder_fd, "memory.oom_control", 0);
 }
 
 /* The cgroup's removal counts as one event too. */
@@ -158,7 +150,7 @@ static bool seen_on_v1(struct oom_events *events) {
 /* The job's count includes those of its steps, even after they have ended. */
 static bool seen_on_v2(struct oom_events *events) {
     char text[512];
-    AUTO_CLOSE int fd = open_above(events, events->job_length);
+    AUTO_CLOSE int fd = counters_open_above(events->place.in[CONTROLLER_MEMORY].path, events->job_length);
     file_read(fd, "memory.events", text, sizeof text);
     events->count += file_field(text, "oom");
     return events->count > 0;
@@ -170,10 +162,11 @@ bool oom_events_seen(struct oom_events *events) {
 }
 
 bool oom_events_limit_was_reached(const struct oom_events *events) {
-    AUTO_CLOSE int fd = events->job_length ? open_above(events, events->job_length) : -1;
+    AUTO_CLOSE int fd =
+        events->job_length ? counters_open_above(events->place.in[CONTROLLER_MEMORY].path, events->job_length)
+                           : -1;
     uint64_t peak_bytes = UNLIMITED, limit_bytes = UNLIMITED;
     file_read_number(fd, control_file(events->place.version, CONTROL_MEMORY), &limit_bytes);
-    file_read_number(fd, events->place.version == 1 ? "memory.max_usage_in_bytes" : "memory.peak",
-                     &peak_bytes);
+    file_read_number(fd, counters_peak_file(events->place.version), &peak_bytes);
     return limit_bytes < UNLIMITED / 4 && peak_bytes > limit_bytes - limit_bytes / 50;
 }

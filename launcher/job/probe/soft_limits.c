@@ -11,6 +11,14 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+/* A job that the pool lets run can always take this much more. */
+#define LEAST_ROOM_BYTES (16 * MIB)
+#define LEAST_CPU_QUOTA_USEC 1000
+#define WAKE_TRIES 10
+
+#define THRESHOLD_SLEEP_SEC 0.1
+#define LONGEST_LOOK_GAP_SEC 1.0
+
 /* With more threads than this, the first could have moved on before the last is looked at. */
 #define MAX_THREADS 256
 #define NOT_IN_A_CALL (-1)
@@ -40,7 +48,9 @@ static bool is_undisturbed(pid_t thread) {
     return false; /* running, hidden from us, or in some other call */
 }
 
-/* Wakes the job's sleepers if no thread could tell. Returns false if that is worth trying again shortly. */
+/* On v2 a task that passes memory.high sleeps for up to two seconds, and raising the limit does not wake it.
+ * A freeze and thaw does, but makes calls such as epoll_wait fail or return short. So this wakes the sleepers
+ * only if no thread is in such a call. It returns false if that is worth trying again shortly. */
 static bool penalty_end(const struct probe *probe) {
     CLEANUP(pid_list_free) struct pid_list threads = {0};
     if (pid_list_read(&threads, probe->memory_fd, "cgroup.threads") < 0 || threads.count > MAX_THREADS)
@@ -66,11 +76,6 @@ static bool penalty_end(const struct probe *probe) {
     return true;
 }
 
-/* A job that the pool lets run can always take this much more. */
-#define LEAST_ROOM_BYTES (16 * MIB)
-#define LEAST_CPU_QUOTA_USEC 1000
-#define WAKE_TRIES 10
-
 unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT]) {
     unsigned failed = 0;
     for (int i = 0; i < BOUND_COUNT; i++) {
@@ -84,8 +89,9 @@ unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT
     return failed;
 }
 
-/* memory.high also limits a job's cache and dirty pages, which can slow a writer many times over. So it is
- * never set at the grant, only where the job would take memory from others, and never below what the job has.
+/* memory.high also limits a job's cache and dirty pages, and at the grant it made a writer on a slow disk 18
+ * times slower. So it is set only where the job would take memory from others, and never below what the job
+ * has.
  */
 static uint64_t choose_limit(const struct probe *probe, double room_bytes) {
     if (isinf(room_bytes))
@@ -108,7 +114,8 @@ void soft_limits_set_room(struct probe *probe, double room_bytes) {
         probe->wake_tries = penalty_end(probe) ? 0 : probe->wake_tries - 1;
 }
 
-/* The kernel goes by need and cache together when it chooses whom to take memory from. */
+/* The kernel goes by need and cache together when it chooses whom to take memory from, so reused cache is
+ * protected too. Recent kernels ignore v1's soft limit, but the grant still sets the wake-ups. */
 static void apply_memory(struct probe *probe, uint64_t grant_bytes) {
     uint64_t protected_bytes = grant_bytes + reuse_seen_bytes(&probe->reuse);
     if (protected_bytes != probe->protected_bytes)
@@ -145,17 +152,6 @@ void soft_limits_lift(struct probe *probe) {
     probe->cpu_quota_usec = probe->bounds[CONTROL_CPU];
 }
 
-#define THRESHOLD_SLEEP_SEC 0.1
-#define LONGEST_LOOK_GAP_SEC 1.0
-
-int wakeups_register_v1(int folder_fd, const char *file, uint64_t threshold_bytes) {
-    AUTO_CLOSE int event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    AUTO_CLOSE int file_fd = openat(folder_fd, file, O_RDONLY | O_CLOEXEC);
-    int result =
-        file_write(folder_fd, "cgroup.event_control", "%d %d %" PRIu64, event_fd, file_fd, threshold_bytes);
-    return result < 0 ? -1 : fd_take(&event_fd);
-}
-
 /* The threshold counts cache too, so each time that cache alone trips it, it is set further off. */
 static void arm_threshold(struct probe *probe) {
     struct pollfd *event = &probe->events[PROBE_EVENT_THRESHOLD];
@@ -168,7 +164,7 @@ static void arm_threshold(struct probe *probe) {
         return;
     fd_close(&event->fd);
     if (probe->version == 1)
-        *event = (struct pollfd){wakeups_register_v1(probe->memory_fd, "memory.usage_in_bytes", wanted_bytes),
+        *event = (struct pollfd){counters_watch_v1(probe->memory_fd, "memory.usage_in_bytes", wanted_bytes),
                                  POLLIN};
     probe->threshold_bytes = wanted_bytes;
 }
@@ -193,7 +189,7 @@ double wakeups_prepare(struct probe *probe, double sleep_sec, double age_sec) {
     if (event->fd < 0 && probe->version == 2)
         *event = (struct pollfd){openat(probe->memory_fd, "memory.events", O_RDONLY | O_CLOEXEC), POLLPRI};
     else if (event->fd < 0)
-        *event = (struct pollfd){wakeups_register_v1(probe->memory_fd, "memory.oom_control", 0), POLLIN};
+        *event = (struct pollfd){counters_watch_v1(probe->memory_fd, "memory.oom_control", 0), POLLIN};
     if (probe->grant_bytes == 0 || sleep_sec < THRESHOLD_SLEEP_SEC)
         return sleep_sec;
     if (probe->threshold_sample != probe->samples)

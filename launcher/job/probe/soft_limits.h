@@ -1,12 +1,14 @@
-/* On v2 a task that passes memory.high sleeps for up to two seconds, and raising the limit does not wake it.
- * Freezing and thawing does, but it also makes some system calls fail or return short. */
-/* Writes ceilings and grants to a job's own cgroup. Without such a cgroup every call does nothing. */
-/* Has the kernel wake the monitor when a job's cgroup nears its grant or runs out of memory. */
+/* Writes limits and grants to a job's own cgroup, and has the kernel wake the monitor when the job nears its
+ * grant or runs out of memory. A job without a cgroup of its own is left as it is.
+ *
+ * v1's oom_kill_disable would hold a job exactly at its limit, but it is never set: it makes system calls
+ * fail. */
 #pragma once
 
 #include "job/probe/probe.h"
 
-/* Sets the ceilings, once, before the job starts. Returns a bit for each control that could not be set. */
+/* Sets the hard limits once, before the job starts. They never move: runtimes size their heaps from them, and
+ * on v2 lowering one kills. Returns a bit for each control that could not be set. */
 unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT]);
 
 /* Neither of the kernel's controls for a memory grant slows a job: they only steer reclaim. */
@@ -26,6 +28,3 @@ double wakeups_prepare(struct probe *probe, double sleep_sec, double age_sec);
 /* Acknowledges the events that a poll found. Returns whether a sample is called for. `is_early` says that
  * none is due anyway. */
 bool wakeups_check(struct probe *probe, bool is_early);
-
-/* Returns an eventfd for a file of a v1 cgroup, or -1. memory.oom_control ignores the threshold. */
-int wakeups_register_v1(int folder_fd, const char *file, uint64_t threshold_bytes);

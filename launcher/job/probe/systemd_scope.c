@@ -1,5 +1,6 @@
 #include "job/probe/systemd_scope.h"
 
+#include "job/probe/counters.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -45,12 +46,11 @@ static const char *find_lost_limit(const struct cgroup_place *outer) {
     const struct cgroup_folder *folder = &outer->in[CONTROLLER_MEMORY];
     for (const char *end = strstr(folder->path + folder->mount_length + strlen("/user.slice/"), "/"); *end;) {
         end = strchrnul(end + 1, '/');
-        for (size_t i = 0; i < COUNT_OF(files); i++) {
-            char path[CGROUP_PATH_MAX + 16], text[8];
-            snprintf(path, sizeof path, "%.*s/%s", (int)(end - folder->path), folder->path, files[i]);
-            if (file_read(AT_FDCWD, path, text, sizeof text) > 1 && strcmp(text, "max\n") != 0)
+        AUTO_CLOSE int fd = counters_open_above(folder->path, (size_t)(end - folder->path));
+        char text[8];
+        for (size_t i = 0; i < COUNT_OF(files); i++)
+            if (file_read(fd, files[i], text, sizeof text) > 1 && strcmp(text, "max\n") != 0)
                 return files[i];
-        }
     }
     return NULL;
 }
