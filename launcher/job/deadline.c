@@ -153,8 +153,11 @@ static double take_answer(struct deadline *deadline, struct sampler *sampler,
     if (!deadline->has_answer)
         take_request(sampler, status);
     deadline->has_answer = true;
-    if (isinf(left_sec) || sampler->deadline_sec == 0 ||
-        (status->left_sec > 0 && fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC))
+    bool has_moved = sampler->deadline_sec > 0 && status->left_sec > 0 &&
+                     fabs(now_sec + left_sec - sampler->deadline_sec) > NOISE_SEC;
+    if (has_moved)
+        sampler->effective.stated_time_sec = 0;
+    if (isinf(left_sec) || sampler->deadline_sec == 0 || has_moved)
         sampler_set_deadline(sampler, left_sec);
     return fmax(left_sec > 0 ? left_sec / 3 : now_sec - sampler->deadline_sec, LEAST_GAP_SEC);
 }

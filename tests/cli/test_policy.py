@@ -115,7 +115,7 @@ def test_a_users_own_policy_sets_ceilings_and_its_faults_stop_no_job(headroom):
 
 def test_a_request_grows_only_as_far_as_the_policy_lets_it(headroom):
     own_policy(headroom, "max_growth = 2\n")
-    assert "60 MiB of the request times" in headroom("run", "--memory", "30M", HOG, 100, 600, status=137).stderr
+    assert "60 MiB of your request times" in headroom("run", "--memory", "30M", HOG, 100, 600, status=137).stderr
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 #include "scratch.h"
 
 #include "job/interval.h"
+#include "job/messages.h"
 #include "job/probe/probe.h"
 #include "text/units.h"
 #include <fcntl.h>
@@ -120,6 +121,19 @@ static void sampling_is_dense_on_change_and_sparse_when_steady(void **state) {
     assert_between(interval_next_sec(&interval, &now), 3, 30);
 }
 
+static void a_time_limit_is_shown_as_it_was_asked_for(void **state) {
+    (void)state;
+    struct effective_limits effective = {.of[HR_TIME].batch = 111, .stated_time_sec = 120};
+    effective_limits_update(&effective, HR_TIME);
+    assert_string_equal(message_for_limit(&effective, HR_TIME, 111).text, "the 2.0 min of the batch job");
+    effective.stated_time_sec = 60; /* from before an extension */
+    assert_string_equal(message_for_limit(&effective, HR_TIME, 111).text,
+                        "the 111 s that the batch job leaves it");
+    effective.of[HR_TIME].own = (struct ceiling){30, "--max-time"};
+    effective_limits_update(&effective, HR_TIME);
+    assert_string_equal(message_for_limit(&effective, HR_TIME, 30).text, "the 30 s of --max-time");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_process_name_may_hold_anything),
@@ -131,6 +145,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(hugetlb_pages_are_need_where_they_are_charged, use_local,
                                         remove_scratch),
         cmocka_unit_test_setup_teardown(the_tightest_ancestor_binds, use_local, remove_scratch),
+        cmocka_unit_test(a_time_limit_is_shown_as_it_was_asked_for),
         cmocka_unit_test(sampling_is_dense_on_change_and_sparse_when_steady),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,6 +72,7 @@ static void take_listing(const struct booked_job *booked, struct monitor *monito
              (double)ledger->slurm_bytes);
     if (ledger->booking.booked[HR_TIME] > 0)
         note(&monitor->sampler, "book", HR_TIME, limit_sec, ledger->limit_sec);
+    monitor->sampler.effective.stated_time_sec = limit_sec + booked->held_sec;
     monitor->deadline.least_sec = ledger->booking.owner[HR_TIME];
     if (monitor->deadline.asks)
         deadline_take(&monitor->deadline, &monitor->sampler, limit_sec > 0 ? left_sec : INFINITY);

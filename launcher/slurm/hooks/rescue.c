@@ -13,6 +13,7 @@ static void allow_memory(struct sampler *sampler, const struct hook_message *rep
 }
 
 static void allow_time(struct sampler *sampler, const struct hook_message *reply) {
+    sampler->effective.stated_time_sec = reply->to;
     if (sampler->deadline_sec > 0)
         sampler_set_deadline(sampler,
                              sampler->deadline_sec - clock_monotonic_sec() + reply->to - reply->from);
