@@ -91,16 +91,16 @@ static int explain_unknown(const char *job, int result, const struct error *sacc
     return error_set(error, -ENOENT, "no run has the id \"%s\" in the history, and %s", job, reason);
 }
 
-static int show_story(struct history *history, const struct story *story, const char *job,
-                      const struct show_options *settings, struct error *error) {
+static int show_story(struct history *history, const struct story *story, const struct show_options *settings,
+                      struct error *error) {
     struct terminal terminal = terminal_detect();
     const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
     if (settings->json && !latest)
-        return error_set(error, -ENOENT, "job %s has no run to write yet", job);
+        return error_set(error, -ENOENT, "job %s has no run to write yet", story->job);
     if (settings->json)
         return latest->sources & FROM_HISTORY ? show_run(history, latest->record.run.job.id, settings, error)
                                               : trace_write(stdout, &latest->record);
-    story_print(story, job, &terminal);
+    story_print(story, &terminal);
     fflush(stdout);
     if (advise(story, settings->site, &terminal) < 0)
         return error_errno(error, -ENOMEM, "cannot make a forecast");
@@ -112,10 +112,9 @@ static int show_story(struct history *history, const struct story *story, const 
 
 /* For a job of the caller's, this also adds their other jobs to their history, as `submit` does. That is done
  * by a forked process, so it must come before this one has opened the history's database. */
-static int ask_sacct(struct story *story, const char *job, const struct show_options *settings,
-                     struct error *error) {
+static int ask_sacct(struct story *story, const struct show_options *settings, struct error *error) {
     char user[64];
-    int result = story_ask_sacct(story, job, error);
+    int result = story_ask_sacct(story, error);
     const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
     description_find_user(user, sizeof user);
     if (latest && !settings->site && !settings->json && text_is(latest->record.run.job.user, user))
@@ -126,15 +125,12 @@ static int ask_sacct(struct story *story, const char *job, const struct show_opt
 /* A run's whole id comes first, then a scheduler's id for a job, and then the start of a run's id. */
 static int show(struct history **opened, const char *word, const struct show_options *settings,
                 struct error *error) {
-    CLEANUP(story_release) struct story story = {0};
-    AUTO_FREE char *id = NULL;
     struct phrase job = job_id_in(word);
-    struct history_filter filter = {.job_id = *job.text               ? job.text
-                                              : text_is(word, "last") ? NULL
-                                                                      : word,
-                                    .with_events = true};
+    CLEANUP(story_release) struct story story = {*job.text ? job.text : text_is(word, "last") ? NULL : word};
+    AUTO_FREE char *id = NULL;
     struct error sacct;
-    int asked = *job.text ? ask_sacct(&story, job.text, settings, &sacct) : 0;
+    int asked = *job.text ? ask_sacct(&story, settings, &sacct) : 0;
+    const struct history_filter filter = story_filter(&story);
     int result = settings->site ? history_open_site_part(opened, settings->site, &filter, NULL, NULL, error)
                                 : history_open_whole(opened, NULL, error);
     if (result == 0 && *job.text)
@@ -147,13 +143,13 @@ static int show(struct history **opened, const char *word, const struct show_opt
              (story.count == 0 || strcmp(id, word) == 0))
         return show_run(*opened, id, settings, error);
     if (story.count == 0)
-        return *job.text ? explain_unknown(job.text, asked, &sacct, error) : result;
+        return *job.text && result == -ENOENT ? explain_unknown(job.text, asked, &sacct, error) : result;
     story_finish(&story);
     if (story.attempts->sources & FROM_SACCT_ROW && strchr(word, '.'))
         message_print(
             "%s is a step, and it is the job that asks for memory and time, so this is all of job %s", word,
             job.text);
-    return show_story(*opened, &story, job.text, settings, error);
+    return show_story(*opened, &story, settings, error);
 }
 
 static int show_main(int argc, char **argv) {

@@ -45,13 +45,29 @@ static struct job_attempt *add_attempt(struct story *story, const struct record 
                                     .is_submitted = text_is(record->placement, "submitted")};
     attempt->asked.cpus = run->job.cpus;
     attempt->commands = record->mode && run->job.command && !attempt->is_submitted;
-    TEXT_ADD(attempt->task, "%s", scheduler_id(record));
+    const char *task = json_string_value(json_object_get(story->tasks, scheduler_id(record)));
+    TEXT_ADD(attempt->task, "%s", task ? task : scheduler_id(record));
     note_events(attempt, record);
     return attempt;
 }
 
+/* A task of an array records itself under its own number, which only sacct can tie to the array. */
+struct history_filter story_filter(const struct story *story) {
+    struct history_filter filter = {.job_id = story->tasks ? NULL : story->job, .with_events = true};
+    for (size_t i = 0; story->tasks && i < story->count; i++) {
+        const struct hr_job *job = &story->attempts[i].record.run.job;
+        if (job->start_sec > 0 && (!filter.user || job->start_sec - 60 < filter.since_sec))
+            filter = (struct history_filter){
+                .user = job->user, .since_sec = job->start_sec - 60, .with_events = true};
+    }
+    return filter;
+}
+
 int story_add_run(const struct record *record, void *context) {
     struct story *story = context;
+    if (!history_filter_accepts(&(struct history_filter){.job_id = story->job}, record) &&
+        !(scheduler_id(record) && json_object_get(story->tasks, scheduler_id(record))))
+        return 0;
     bool is_from_sacct = story->count > 0 && story->attempts->sources == FROM_SACCT_ROW && !record->mode &&
                          strncmp(record->run.job.id, "slurm-", strlen("slurm-")) == 0;
     story->is_in_history = true;
@@ -131,15 +147,17 @@ static int add_row(struct story *story, const char *header, const char *line) {
     struct job_attempt *attempt = add_attempt(story, &record, FROM_SACCT_ROW);
     if (!attempt)
         return -ENOMEM;
+    if (has_started && strpbrk(id.text, "_+") && (story->tasks || (story->tasks = json_object())))
+        json_object_set_new(story->tasks, cell_of(header, line, "JobIDRaw").text, json_text(id.text));
     TEXT_ADD(attempt->state, "%.*s", (int)strcspn(state.text, " "), state.text);
     read_booking(attempt, cell_of(header, line, "AdminComment").text,
                  fmax(run->job.cpus / fmax(nodes, 1), 1));
     return 0;
 }
 
-int story_ask_sacct(struct story *story, const char *job, struct error *error) {
+int story_ask_sacct(struct story *story, struct error *error) {
     AUTO_FREE char *listing = NULL;
-    int result = slurm_ask(SLURM_JOB_RECORD, job, "", ANSWER_SEC, &listing, error);
+    int result = slurm_ask(SLURM_JOB_RECORD, story->job, "", ANSWER_SEC, &listing, error);
     const char *header = result < 0 ? NULL : strstr(listing, "JobID|"); /* warnings may come before it */
     if (!header)
         return result;
@@ -234,5 +252,6 @@ const struct job_attempt *story_latest(const struct story *story, unsigned sourc
 
 void story_release(struct story *story) {
     free(story->attempts);
+    json_decref(story->tasks);
     workload_clear(&story->runs);
 }

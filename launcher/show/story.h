@@ -4,6 +4,7 @@
 #include "history/history.h"
 #include "history/workload.h"
 #include "report/outcome.h"
+#include "text/json.h"
 
 /* Where an attempt's figures come from. A later source knows more about what the job used. */
 enum { FROM_SACCT_ROW = 1, FROM_SACCT_STEPS = 2, FROM_HISTORY = 4 };
@@ -20,19 +21,21 @@ struct job_attempt {
     char why[512], changes[512];              /* the reasons for its request, and for later changes to it */
 };
 
-/* Starts as {0}. */
+/* Starts with only its job set. */
 struct story {
+    const char *job;
     struct job_attempt *attempts; /* by task, and then oldest first */
     size_t count, task_count;
     bool is_in_history;
+    json_t *tasks; /* from the own number of each task that has started to its id, such as "127": "123_4" */
     struct workload runs; /* holds what the attempts point to */
 };
 
-/* A record_visitor with the story as its context, for the job's runs in the history, with their events. Call
- * it after story_ask_sacct, so that runs which were imported from sacct are not added twice. */
-int story_add_run(const struct record *record, void *context);
+int story_ask_sacct(struct story *story, struct error *error);
 
-int story_ask_sacct(struct story *story, const char *job, struct error *error);
+/* After that, pass the runs of the history that this filter selects to story_add_run. */
+struct history_filter story_filter(const struct story *story);
+int story_add_run(const struct record *record, void *context);
 
 /* After the last source: sorts the attempts, and joins those that several sources told of. */
 void story_finish(struct story *story);
@@ -43,4 +46,4 @@ const struct job_attempt *story_latest(const struct story *story, unsigned sourc
 void story_release(struct story *story);
 
 /* What was asked for, reserved and used, and each attempt. An array's tasks are summed up. */
-void story_print(const struct story *story, const char *job, const struct terminal *terminal);
+void story_print(const struct story *story, const struct terminal *terminal);

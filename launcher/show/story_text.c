@@ -3,7 +3,6 @@
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "show/story.h"
-#include "text/json.h"
 #include <math.h>
 #include <string.h>
 
@@ -54,11 +53,11 @@ static void add_attempt(struct labelled_line *line, const struct job_attempt *at
     TEXT_ADD(line->text, "%s", attempt->changes);
 }
 
-static void print_heading(const struct story *story, const char *id, struct labelled_line *line) {
+static void print_heading(const struct story *story, struct labelled_line *line) {
     const struct job_attempt *last = &story->attempts[story->count - 1];
     const struct hr_job *job =
         &(story_latest(story, FROM_SACCT_ROW) ? story_latest(story, FROM_SACCT_ROW) : last)->record.run.job;
-    line_add_text(line, "%s", story->task_count > 1 ? id : last->task);
+    line_add_text(line, "%s", story->task_count > 1 ? story->job : last->task);
     line_add_text(line, "%s", job->label ? job->label : job->name);
     line_add_text(line, "by %s", job->user);
     line_add_text(line, "in queue %s", job->queue);
@@ -230,9 +229,9 @@ static const char *caveat_of(const struct job_attempt *attempt) {
                  "file cache";
 }
 
-void story_print(const struct story *story, const char *job, const struct terminal *terminal) {
+void story_print(const struct story *story, const struct terminal *terminal) {
     struct labelled_line line = {terminal};
-    print_heading(story, job, &line);
+    print_heading(story, &line);
     if (story->task_count > 1)
         print_array(story, &line);
     else

@@ -55,8 +55,8 @@ def shell(headroom):
 
     def run(script):
         script = script.replace("/usr/local/share/headroom", str(ROOT / "contrib"))
-        done = subprocess.run(["bash", "-ec", f"set -o pipefail\n{script}"], cwd=folder, env=env, text=True, timeout=300,
-                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        done = subprocess.run(["bash", "-ec", f"set -o pipefail\n{script}"], cwd=folder, env=env, text=True,
+                              timeout=300, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         assert done.returncode == 0, script + done.stdout
         return done.stdout
     return run
@@ -79,7 +79,8 @@ def test_the_commands_for_root_are_sound_shell():
 @pytest.mark.parametrize("page", ["README.md", *TASKS])
 def test_every_command_option_and_man_page_that_is_named_exists(headroom, page):
     text = (ROOT / page).read_text()
-    code = re.findall(r"`([^`\n]+)`", text) + re.findall(r"^    (.*)", text, re.M) + [block for block, _ in examples(page)]
+    code = re.findall(r"`([^`\n]+)`", text) + re.findall(r"^    (.*)", text, re.M)
+    code += [block for block, _ in examples(page)]
     uses = re.findall(r"(?:^|[|&] *|exec |srun )headroom ([a-z]+)\b(.*?)(?= -- | \| |$)", "\n".join(code), re.M)
     assert uses
     for command, words in uses:

@@ -29,7 +29,8 @@ def show(headroom):
 def pasted(result):
     """In MiB and minutes."""
     options = dict(option.split("=") for option in result.paste)
-    memory, (*days, hours, minutes, _) = options.get("--mem", "0M"), map(int, re.split("[-:]", options.get("--time", "0:0:0")))
+    memory = options.get("--mem", "0M")
+    *days, hours, minutes, _ = map(int, re.split("[-:]", options.get("--time", "0:0:0")))
     return int(memory[:-1]) * {"M": 1, "G": 1024}[memory[-1]], 1440 * sum(days) + 60 * hours + minutes
 
 
@@ -47,7 +48,8 @@ def test_the_advice_is_that_of_predict_and_submit(show, headroom):
     headroom.learn([plain("unrelated")])
     shown = show(4711, *(rows(4700 + i, ago=9000 * (13 - i), peak_mib=3700 + 10 * i, cores=1) for i in range(12)))
     assert "12 similar runs" in shown.lines["Next time"] and "--cpus-per-task=1" in shown.paste
-    (headroom.folder / "job.sh").write_text("#!/bin/bash\n#SBATCH -J align -p main --mem=16G --time=8:00:00 -c 4\n./align\n")
+    (headroom.folder / "job.sh").write_text(
+        "#!/bin/bash\n#SBATCH -J align -p main --mem=16G --time=8:00:00 -c 4\n./align\n")
     assert f"Request: {' '.join(shown.paste)}\n" in headroom("predict", "job.sh").stdout
     (headroom.folder / "slurm.conf").write_text("ClusterName=c\n")
     said = headroom("submit", "--dry-run", "job.sh", env={"SLURM_CONF": str(headroom.folder / "slurm.conf")}).stderr
@@ -74,7 +76,8 @@ def test_no_advice_comes_from_a_failure_or_from_memory_that_was_not_measured(sho
 
 
 def test_jobs_that_have_not_ended_or_never_started(show):
-    jobs = rows(1, "RUNNING", ago=600, seconds=600, peak_mib=0, cores=0), waiting(2), waiting(3, "CANCELLED by 1000", Start="None")
+    jobs = (rows(1, "RUNNING", ago=600, seconds=600, peak_mib=0, cores=0), waiting(2),
+            waiting(3, "CANCELLED by 1000", Start="None"))
     for id, outcome in enumerate(["running for 10 min", "waiting in the queue", "cancelled before it started"], 1):
         shown = show(id, *jobs)
         assert (shown.lines["Outcome"], shown.lines["Asked for"], shown.paste) == (outcome, "16.0 GiB, 8 h, 4 CPUs", [])
@@ -94,17 +97,18 @@ def test_a_booked_job_has_both_figures(show, make, figures):
 
 def test_a_watched_job_has_each_attempt_once_with_its_reasons(show, headroom):
     def attempt(id, ago, request, **keys):
-        return watched(id, start=NOW - ago + 0.7, name="align", label="align", placement="submitted", requested_memory=request,
-                       owner_memory=16 * GIB, requested_walltime=8 * 3600, reused_bytes=300 * MIB, **keys)
+        return watched(id, start=NOW - ago + 0.7, name="align", label="align", placement="submitted",
+                       requested_memory=request, owner_memory=16 * GIB, requested_walltime=8 * 3600, **keys)
     headroom.learn([attempt("first", 7200, GIB, status="oom", events=[
         {"t": 0, "kind": "resize", "reason": "memory lowered from 16 GiB to 1 GiB: expect about 0.8 GiB"},
         {"t": 600, "kind": "requeue", "reason": "requeued with 16 GiB"}]),
-        attempt("second", 6000, 16 * GIB, peak=3 * GIB, **{"try": 1})])
+        attempt("second", 6000, 16 * GIB, peak=3 * GIB, reused_cache=300 * MIB, **{"try": 1})])
     jobs = rows(4711, "REQUEUED", seconds=600, ReqMem="1G"), rows(4711, ago=6000, seconds=600)
     for shown in show(4711, *jobs), show(4711, env={"REFUSAL": "Slurm accounting storage is disabled"}):
         assert shown.lines["Outcome"] == "completed after 10 min, on attempt 2" and "Attempt 3" not in shown.lines
         assert (shown.lines["Asked for"], shown.lines["Tried"]) == ("16.0 GiB, 8 h, 4 CPUs", "1.0 GiB, 8 h")
         assert "expect about 0.8 GiB" in shown.lines["Why"] and shown.lines["Used"].startswith("3.0 GiB of memory")
+        assert "300 MiB of reused file cache" in shown.lines["Used"]
         assert re.match("ran out of memory .* with 1.0 GiB.*; requeued with 16 GiB", shown.lines["Attempt 1"])
         assert shown.lines["Run"].startswith("second") and "Note" not in shown.lines
     assert re.search(r"first +4711 .* oom +1 .* 16.0 GiB, 8 h +1.0 GiB, 8 h .*\nsecond +4711 .* completed +2 ",
@@ -112,7 +116,8 @@ def test_a_watched_job_has_each_attempt_once_with_its_reasons(show, headroom):
 
 
 def test_slurms_own_requeues_are_attempts_and_an_older_job_of_the_number_is_not(show):
-    shown = show(9, rows(9, ago=10**7, User="bob"), rows(9, "NODE_FAIL", ago=20000), rows(9, "PREEMPTED", ago=9000), waiting(9))
+    shown = show(9, rows(9, ago=10**7, User="bob"), rows(9, "NODE_FAIL", ago=20000),
+                 rows(9, "PREEMPTED", ago=9000), waiting(9))
     assert [shown.lines[f"Attempt {i}"].split(" after")[0].split(",")[0] for i in (1, 2, 3)] == [
         "lost its node", "preempted", "waiting in the queue"]
 
@@ -124,8 +129,19 @@ def test_an_array_is_summed_up_and_the_advice_covers_every_task(show):
     shown = show(30, *tasks)
     assert shown.lines["Tasks"] == "21 completed, 1 failed, 1 running, 30_[24-40%2] waiting in the queue"
     assert shown.lines["Memory"] == "501 MiB to 8.8 GiB, median 511 MiB, nine in ten within 519 MiB"
-    assert re.findall(r"^(?:Outliers)? +(30_\d+), ", shown.stdout, re.M) == ["30_21", "30_22"] and pasted(shown)[0] > 9000
+    assert re.findall(r"^(?:Outliers)? +(30_\d+), ", shown.stdout, re.M) == ["30_21", "30_22"]
+    assert pasted(shown)[0] > 9000
     assert show("30_4", *tasks).lines["Used"].startswith("504 MiB of memory")
+
+
+def test_a_watched_task_is_found_under_its_own_number(show, headroom):
+    headroom.learn(watched(f"w{i}", start=NOW - 7199, scheduler_job=number, job_id=number, placement="submitted",
+                           peak=i * GIB) for i, number in enumerate(["501", "502", "503"], 1))
+    tasks = rows("50_1", peak_mib=9, seconds=600), rows("50_2", peak_mib=9, seconds=600)
+    assert show(50, *tasks).lines["Memory"].startswith("1.0 GiB to 2.0 GiB")
+    for word in "50_2", "502":
+        shown = show(word, *tasks)
+        assert shown.lines["Job"].startswith("50_2, ") and shown.lines["Run"].startswith("w2")
 
 
 def test_a_step_stands_for_its_job(show):
@@ -170,7 +186,8 @@ def test_what_cannot_be_found_says_why(show, headroom):
 
 
 def test_a_runs_id_still_comes_first_and_names_stay_text(show, headroom):
-    headroom.learn([plain("12"), plain("345abc")])
+    headroom.learn([plain("12"), plain("345abc"), plain("367")])
+    assert "more than one id" in show(3, status=1).stderr
     assert show(12, rows(12)).stdout.startswith("Run       12") and show(34).stdout.startswith("Run       345abc")
     shown = show(7, rows(7, JobName="a|b\x1b[31m %s%n", SubmitLine="sbatch --wrap echo\n9|x"))
     assert "\x1b" not in shown.stdout and shown.lines["Outcome"].startswith("completed")

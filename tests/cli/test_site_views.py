@@ -116,9 +116,9 @@ def test_what_right_sizing_and_rescue_saved_and_cost(headroom):
     assert savings["rescued"] == dict(runs=2, freed_byte_seconds=-2 * GIB * HOUR, freed_seconds=0, saved_runs=1,
                                       saved_core_seconds=2 * HOUR, lost_runs=1, lost_core_seconds=2 * HOUR)
     text = headroom("report").stdout
-    opening = ("Changing the requests of 4 runs freed 26 GiB-hours of memory, took 3.00 hours off time limits, kept 1 run "
-               "from failing, and cost 2.00 core-hours in 1 run that was cut short; raising the limits of 2 running jobs "
-               "kept 1 from failing, which saved 2.00 core-hours.")
+    opening = ("Changing the requests of 4 runs freed 26 GiB-hours of memory, took 3.00 hours off time limits, kept 1 "
+               "run from failing, and cost 2.00 core-hours in 1 run that was cut short; raising the limits of 2 "
+               "running jobs kept 1 from failing, which saved 2.00 core-hours.")
     assert text.splitlines()[0] == opening and opening in headroom("report", "--html").stdout
     assert re.search(r"right-sizing did +4 +26 +3.00 +1 +2.00 +1 +2.00\nrescue did +2 +\S+ +0 +1 +2.00 ", text)
 

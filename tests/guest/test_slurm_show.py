@@ -1,4 +1,5 @@
-"""`show JOBID` for a user with no root and no history, on a Slurm with slurmdbd. It follows the README and docs/slurm.md."""
+"""`show JOBID` for a user with no root and no history, on a Slurm with slurmdbd."""
+import json
 import re
 import subprocess
 import time
@@ -7,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from guest.slurm_support import User, ask, install_programs
-from harness import ROOT, wait_for
+from harness import MIB, ROOT, wait_for
+from runs import plain
 
 BOOKED = "headroom: --mem=600M booked=200M --time=30 booked=5 lead=6"
 
@@ -18,8 +20,15 @@ def jobs():
     subprocess.run([ROOT / "tests/guest/slurm", "-a"], check=True)
     user = User("newcomer")
     asked = ("--mem=600M", "--time=30")
+    regular = User("regular")
+    regular("headroom", "import", "-", input="".join(json.dumps(plain(
+        f"past{i}", name="tried", user="regular", start=time.time() - 1000 * (i + 1), runtime=8, cpus=1,
+        peak_memory=20 * MIB + i * 10000, requested_memory=600 * MIB)) + "\n" for i in range(12)))
+    (regular.home / "job.sh").write_text("#!/bin/bash\nhog $((SLURM_ARRAY_TASK_ID == 1 ? 300 : 10)) 2\n")
+    tried = regular("headroom", "submit", "--parsable", "--requeue", "--array=1-2", "-J", "tried", *asked, "job.sh")
     ids = SimpleNamespace(
-        user=user, plain=user.submit("srun hog 60 6", "-J", "solve", *asked),
+        regular=regular, tried=tried.strip(), user=user,
+        plain=user.submit("srun hog 60 6", "-J", "solve", *asked),
         oom=user.submit("hog 200 4", "-J", "grow", "--mem=60M", "--time=30"),
         array=user.submit("sleep 3; [ $SLURM_ARRAY_TASK_ID != 3 ]", "-J", "sweep", "--array=1-3", *asked),
         booked=user.submit("sleep 1", "-J", "small", "--hold", *asked),
@@ -27,8 +36,15 @@ def jobs():
         running=user.submit("sleep 600", "-J", "long", *asked))
     ask("scontrol", "update", f"JobId={ids.booked}", "MinMemoryNode=200", "TimeLimit=5", f"AdminComment={BOOKED}")
     ask("scontrol", "release", ids.booked)
-    wait_for(lambda: time.sleep(5) or sorted(re.findall("RUNNING|PENDING", ask("sacct", "-an", "--format=State"))) in (
-        ["RUNNING"] * 2, ["PENDING"] + ["RUNNING"] * 2), 300)
+
+    def only_the_long_job_runs():
+        time.sleep(5)
+        if "PENDING" in ask("squeue", "-h", "-j", ids.tried, "-o", "%T"):  # a requeued job would wait two minutes
+            subprocess.run(["scontrol", "update", f"JobId={ids.tried}_1", "StartTime=now"], check=False)
+        queued = set(ask("squeue", "-h", "-o", "%i").split())
+        running = {step.split(".")[0] for step in ask("sacct", "-anP", "--state=R", "--format=JobID").split()}
+        return queued == {ids.waiting, ids.running} and running == {ids.running}
+    wait_for(only_the_long_job_runs, 300)
     yield ids
     ask("scancel", ids.waiting, ids.running)
 
@@ -62,6 +78,14 @@ def test_an_array_and_one_of_its_tasks(jobs):
 
 def test_a_booked_job_has_what_its_user_asked_for(jobs):
     assert re.search(r"Asked for 600 MiB, 30 min, 1 CPU\nBooked +200 MiB, 5(.0)? min\n", show(jobs, jobs.booked))
+
+
+def test_a_submitted_task_has_its_attempts_and_the_reason_for_its_request(jobs):
+    text = jobs.regular("headroom", "show", f"{jobs.tried}_1")
+    print(text, jobs.regular("headroom", "show", jobs.tried), jobs.regular("headroom", "history", "-n", 5))
+    assert re.search(r"Outcome +completed .* on attempt \d\nAsked for 600 MiB.*\nTried .*\nWhy +memory lowered", text)
+    assert re.search(r"Attempt 1 ran out of memory", text) and int(re.search(r"--mem=(\d+)M", text)[1]) > 300
+    assert "Tasks     2 completed\nRequeued" in jobs.regular("headroom", "show", jobs.tried)
 
 
 def test_jobs_that_have_not_ended_and_one_that_never_was(jobs):
