@@ -1,5 +1,6 @@
 #include "forecast/mixture.h"
 #include "model/numbers.h"
+#include <string.h>
 
 /* Student's t with two degrees of freedom: jobs stray far more often than a normal curve allows. */
 double hr_guess_tail(double centre, double width, double value) {
@@ -7,14 +8,17 @@ double hr_guess_tail(double centre, double width, double value) {
     return 0.5 - 0.5 * distance / sqrt(2 * width * width + distance * distance);
 }
 
+/* A merge sort, which keeps equals in their order. */
 static void guesses_sort(struct guess *guesses, size_t count) {
-    for (size_t i = 1; i < count; i++) {
-        struct guess moved = guesses[i];
-        size_t at = i;
-        for (; at > 0 && guesses[at - 1].centre > moved.centre; at--)
-            guesses[at] = guesses[at - 1];
-        guesses[at] = moved;
-    }
+    struct guess lower[MIXTURE_MAX_GUESSES / 2 + MIXTURE_MAX_ADDED];
+    size_t half = count / 2;
+    if (half == 0)
+        return;
+    guesses_sort(guesses, half);
+    guesses_sort(guesses + half, count - half);
+    memcpy(lower, guesses, half * sizeof *lower);
+    for (size_t left = 0, right = half, at = 0; left < half; at++)
+        guesses[at] = right < count && guesses[right].centre < lower[left].centre ? guesses[right++] : lower[left++];
 }
 
 double hr_guesses_quantile(struct guess *guesses, size_t count, double share) {
