@@ -13,7 +13,6 @@ struct hr_identity {
     char arguments[384];                        /* "-t # *.fa *.fq.gz | -o *.bam" */
     char command[1024];                         /* shell-quoted */
     uint32_t programs_digest, arguments_digest; /* of all of the name and the arguments, less the numbers */
-    HR_RESERVED(7);
 };
 
 enum hr_file_type { HR_FILE_OTHER, HR_FILE_FOLDER, HR_FILE_EXECUTABLE };
@@ -26,7 +25,6 @@ struct hr_operand {
     bool may_be_program; /* this only asks for its type; if it is an input, it is visited again */
     bool passes_folder;  /* a folder of this name is no input, as after `cd` or in place of a subcommand */
     enum hr_file_type *type; /* the visitor may say here what it found */
-    HR_RESERVED(1);
 };
 
 /* Returns whether the path exists, which tells a file from a subcommand. */
@@ -40,7 +38,6 @@ struct hr_script_visitors {
     hr_operand_visitor *operand; /* either may be NULL */
     hr_parameter_visitor *parameter;
     void *context;
-    HR_RESERVED(2);
 };
 
 /* The same for the text of a shell script, of which the identity keeps no text but the names of its first

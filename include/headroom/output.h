@@ -1,5 +1,5 @@
 /* What a job prints: counters that show its progress, and a runtime's own out-of-memory error.
- * docs/progress.md has the method. */
+ * docs/internals/method.md has the method. */
 #ifndef HEADROOM_OUTPUT_H
 #define HEADROOM_OUTPUT_H
 
@@ -16,7 +16,6 @@ struct hr_output {
     size_t length;
     unsigned stream;  /* which file it is from, below HR_MAX_STREAMS */
     bool follows_gap; /* text was skipped before it */
-    HR_RESERVED(2);
 };
 
 /* Pieces come in order of time. The tracker holds only numbers, hashes and each stream's unfinished word, in
@@ -30,7 +29,6 @@ struct hr_memory_error {
     const char *setting_unit; /* what follows a number of MiB in that option */
     bool is_on_gpu;
     uint64_t refused_bytes; /* the allocation that failed; 0 if the error does not say */
-    HR_RESERVED(2);
 };
 
 /* Looks for a runtime's out-of-memory error in the last output of a job that failed. */

@@ -14,13 +14,9 @@ struct hr_ramp {
     double item_sec;  /* 0 until known */
     double delay_sec; /* until a new worker helps: start-up, the time between decisions, and a margin */
     bool has_started; /* the first worker has started properly */
-    HR_RESERVED(2);
 };
 
 size_t hr_ramp_workers(const struct hr_ramp *ramp);
-
-/* The mean time of an item. Running ones count once they are older than the mean of those that ended. */
-double hr_ramp_item_sec(size_t ended, double ended_mean_sec, const double *running_sec, size_t running);
 
 /* Swift's overallocation: a block is `low` times a very short task's length, and `high` times a long one's.
  */
@@ -40,7 +36,6 @@ struct hr_cluster {
     struct hr_amount node;
     double limit_sec; /* the queue's; INFINITY for none */
     size_t nodes;     /* to fill side by side; at least 1 */
-    HR_RESERVED(4);
 };
 
 struct hr_piece {
@@ -49,7 +44,6 @@ struct hr_piece {
     bool is_guess;    /* its length is; its block then asks for all that it may */
     size_t block;     /* set by the plan; HR_NO_BLOCK for one that can never fit */
     double start_sec; /* set by the plan: within its block */
-    HR_RESERVED(2);
 };
 
 #define HR_NO_BLOCK SIZE_MAX
@@ -67,7 +61,6 @@ struct hr_block {
     double allowed_sec; /* what the overallocation and the queue allow */
     double busy_sec;    /* when its last task should end */
     double length_sec;  /* what to ask for, in whole minutes unless the limit is not */
-    HR_RESERVED(4);
 };
 
 /* Bunches pieces into blocks, longest first. `blocks` has room for one a piece. Returns 0 or -ENOMEM. */

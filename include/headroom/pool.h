@@ -19,7 +19,7 @@ struct hr_demand {
     double length_sec; /* INFINITY when not known */
     double cpus;
     double bytes[HR_DEMAND_STEPS];
-    HR_RESERVED(4);
+    double least_bytes; /* a waiting job does not start, even in a stall, unless this much is free */
 };
 
 struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec);
@@ -60,7 +60,6 @@ struct hr_member {
     double read_bytes, busy_sec;                 /* its progress so far */
     double paused_sec;                           /* in all */
     double stall_sec; /* the longest that the other jobs stood still while it was paused */
-    HR_RESERVED(8);
 };
 
 /* Brings a member up to date with a sample of its job. */
@@ -75,12 +74,9 @@ void hr_member_count_pause(struct hr_member *member, double elapsed_sec, double 
 void hr_member_foresee(struct hr_member *member, struct hr_tracker *tracker,
                        const struct hr_forecast *forecast, double budget_bytes, double now);
 
-/* Sets `next[i]` for each member. Waiting ones go on waiting. Returns 0 or -ENOMEM. */
-int hr_pool_arbitrate(double budget_bytes, const struct hr_member *members, size_t count,
-                      enum hr_member_state *next);
-
-/* The same for a budget below `limit_bytes`, the memory that there really is. A job that the others seem to
- * be waiting for may then pass the budget. */
+/* Sets `next[i]` for each member. Waiting ones go on waiting. `limit_bytes` is the memory that there really
+ * is. Where that is more than the budget, a job that the others seem to be waiting for may pass the budget.
+ * Returns 0 or -ENOMEM. */
 int hr_pool_arbitrate_within(double budget_bytes, double limit_bytes, const struct hr_member *members,
                              size_t count, enum hr_member_state *next);
 
@@ -105,7 +101,6 @@ struct hr_wait {
     double start_sec; /* from now; INFINITY when not known */
     bool is_guess;    /* some running job has no forecast end */
     bool is_forced;   /* it starts although it does not fit, to end a stall */
-    HR_RESERVED(2);
 };
 
 /* One round of admission. Jobs are offered in order of arrival. The first that does not fit gets a
@@ -120,10 +115,6 @@ void hr_round_destroy(struct hr_round *round);
 /* A job that may start is counted in from then on. Its promise is kept with the job between rounds. */
 struct hr_wait hr_round_offer(struct hr_round *round, const struct hr_demand *demand,
                               struct hr_promise *promise);
-
-/* The same for a job that is not to start, even in a stall, unless `least_bytes` are free. */
-struct hr_wait hr_round_offer_needing(struct hr_round *round, const struct hr_demand *demand,
-                                      double least_bytes, struct hr_promise *promise);
 
 HR_END_DECLS
 

@@ -18,7 +18,6 @@ struct hr_limits {
     double request_sec, ceiling_sec;
     double request_cpus, ceiling_cpus;
     double further_requests[HR_MAX_FURTHER], further_ceilings[HR_MAX_FURTHER];
-    HR_RESERVED(4);
 };
 
 /* All zero when there is nothing to go on. */
@@ -58,7 +57,6 @@ struct hr_forecast {
     double progress_count, progress_total; /* where the job says that it is (output.h); 0 if it does not */
     size_t shared_runs;                    /* of the similar runs, those whose user is HR_OTHER_USER */
     double cache_room_bytes; /* what a request adds to the peak for the page cache that the job reuses */
-    HR_RESERVED(12);
 };
 
 /* What the job is entitled to now. Memory is never 0; time and CPUs are 0 where none was requested. */
@@ -67,7 +65,6 @@ struct hr_grant {
     double time_sec;
     double cpus;
     double further[HR_MAX_FURTHER];
-    HR_RESERVED(2);
 };
 
 enum hr_action { HR_RAISE, HR_LOWER, HR_WARN, HR_WITHDRAW };
@@ -91,31 +88,27 @@ struct hr_change {
     double expected; /* the use that led to the change */
     double at_sec;   /* the run time at which that use, or the ceiling, is expected; 0 when not known */
     double chance;
-    HR_RESERVED(2);
 };
 
 /* A change of grant and a warning for each resource. */
-#define HR_MAX_CHANGES (2 * HR_MAX_RESOURCES)
+#define HR_MAX_CHANGES (2 * HR_RESOURCE_COUNT)
 
 struct hr_decision {
     struct hr_grant grant;
     struct hr_change changes[HR_MAX_CHANGES];
     size_t change_count;
-    HR_RESERVED(4);
 };
 
 /* What the kernel reports beside a sample. */
 struct hr_pressure {
     bool held;              /* the job met its memory grant since the sample before */
     double throttled_share; /* of the CPU periods since the sample before, 0 to 1 */
-    HR_RESERVED(4);
 };
 
 /* A run behind a forecast. The id lasts until the predictor next learns. */
 struct hr_neighbour {
     const char *id;
     double weight; /* the weights sum to 1 */
-    HR_RESERVED(2);
 };
 
 /* Something that the runs of a job's kind show to matter for one resource. */
@@ -125,7 +118,6 @@ struct hr_effect {
     bool is_category;
     double exponent; /* near the job, use goes as a number to this power */
     double factor;   /* the most that another value seen would change the use by */
-    HR_RESERVED(2);
 };
 
 /* What to ask for next time. */
@@ -134,7 +126,6 @@ struct hr_request {
     double time_sec;
     double cpus;
     double further[HR_MAX_FURTHER];
-    HR_RESERVED(2);
 };
 
 /* These read and set the structures above by resource, in its unit. */
@@ -191,10 +182,6 @@ void hr_tracker_decide(struct hr_tracker *tracker, const struct hr_forecast *for
 /* The use that the job stays within with this chance, between 0 and 1. The ranges and risks of a forecast
  * come from the same distribution. 0 when there is nothing to go on, and for CPUs. */
 double hr_tracker_quantile(struct hr_tracker *tracker, enum hr_resource resource, double chance);
-
-/* The need (p90) expected in each of `count` stretches of `step_sec` from now; 0 once the job should be over.
- */
-void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *need_bytes, size_t count);
 
 /* The runs behind the latest forecast, nearest first. Returns how many were written. */
 size_t hr_tracker_neighbours(const struct hr_tracker *tracker, struct hr_neighbour *neighbours, size_t most);

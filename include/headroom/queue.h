@@ -12,7 +12,6 @@ struct hr_queue_settings {
     struct hr_amount budget;
     size_t jobs;        /* this many at once, whatever CPU they use; 0 to work it out. 1 keeps the order. */
     double deadline_at; /* start no task that should end after this; 0 for none */
-    HR_RESERVED(8);
 };
 
 /* The job's strings must outlive the queue. */
@@ -20,7 +19,6 @@ struct hr_task {
     struct hr_job job;
     struct hr_limits limits;
     double least_bytes; /* it is known to need this much, whatever is forecast */
-    HR_RESERVED(4);
 };
 
 /* For another try after it was ended for memory at `peak_bytes`: asks for more, which also shields it from
@@ -32,14 +30,12 @@ struct hr_estimate {
     double typical_sec; /* the median run time, else the request, else INFINITY */
     struct hr_demand demand;
     double cache_room_bytes; /* as in struct hr_forecast */
-    HR_RESERVED(3);
 };
 
 struct hr_queue_status {
     size_t waiting, running;
     struct hr_wait wait; /* of the first waiting task */
     double left_sec;     /* until all are done; INFINITY when not known */
-    HR_RESERVED(4);
 };
 
 struct hr_queue;

@@ -1,5 +1,5 @@
 /* What to ask a scheduler for: from a job's forecast and its owner's request, the request to try first.
- * docs/requests.md has the rule and its record. */
+ * docs/internals/method.md has the rule. */
 #ifndef HEADROOM_REQUESTS_H
 #define HEADROOM_REQUESTS_H
 
@@ -16,7 +16,6 @@ struct hr_terms {
     double most;    /* the queue's limit */
     double step;    /* requests are whole multiples of this, such as a MiB or a minute */
     bool can_retry; /* a try that proves too small is run again with the next; without this none is lower */
-    HR_RESERVED(4);
 };
 
 enum hr_tries_reason {
@@ -39,7 +38,6 @@ struct hr_tries {
     size_t runs;     /* the completed runs behind the decision */
     double expected; /* the median of the job's use; 0 when not known */
     double risk;     /* the chance that the first try, or else the owner's request, is too small */
-    HR_RESERVED(4);
 };
 
 /* What the job's owner asked for: its `owner_memory` and `owner_walltime` where headroom changed its request.

@@ -24,10 +24,9 @@ HR_BEGIN_DECLS
 #define HR_ROW_CONSTANT(constant, ...) constant,
 enum hr_resource { HR_RESOURCES(HR_ROW_CONSTANT) HR_RESOURCE_COUNT };
 
-/* The public structures have room for this many resources. */
-#define HR_MAX_RESOURCES 16
+#define HR_MAX_RESOURCES HR_RESOURCE_COUNT
 #define HR_FIRST_FURTHER 3
-#define HR_MAX_FURTHER (HR_MAX_RESOURCES - HR_FIRST_FURTHER)
+#define HR_MAX_FURTHER (HR_RESOURCE_COUNT - HR_FIRST_FURTHER)
 
 /* The last two are for attributes only. A date is in seconds since the epoch. */
 enum hr_unit { HR_UNIT_BYTES, HR_UNIT_SECONDS, HR_UNIT_CORES, HR_UNIT_COUNT, HR_UNIT_DATE, HR_UNIT_TEXT };

@@ -34,7 +34,6 @@ struct hr_job {
     struct hr_attribute *extra; /* the attributes that have no field above */
     uint32_t extra_count, extra_capacity;
     const char *command; /* shell-quoted, with secrets left out. The job's parameters are read from it. */
-    HR_RESERVED(1);
 };
 
 /* Memory and CPU use at one moment. Every other resource has a series. */
@@ -64,15 +63,13 @@ struct hr_series {
     uint32_t device; /* tells apart several of one resource, such as GPUs; else 0 */
     const struct hr_point *points;
     size_t count;
-    HR_RESERVED(2);
 };
 
 /* One node's share of a run. */
 struct hr_part {
     const char *host;
     enum hr_status status;
-    double use[HR_MAX_RESOURCES]; /* as hr_run_use gives it */
-    HR_RESERVED(2);
+    double use[HR_RESOURCE_COUNT]; /* as hr_run_use gives it */
 };
 
 #define HR_COUNTER_MARKS 3

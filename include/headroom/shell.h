@@ -36,7 +36,6 @@ struct hr_token {
     const char *start, *end; /* in the text */
     char *word;              /* of a word or keyword, without its quotes; else NULL */
     bool expands;            /* a shell would expand variables or patterns in it */
-    HR_RESERVED(2);
 };
 
 #define HR_SHELL_MAX_DOCUMENTS 8
@@ -54,7 +53,6 @@ struct hr_lexer {
     bool in_command, wants_delimiter, strips_tabs;
     size_t document_count;
     const char *delimiters[HR_SHELL_MAX_DOCUMENTS];
-    HR_RESERVED(8);
 };
 
 struct hr_token hr_shell_next(struct hr_lexer *lexer);

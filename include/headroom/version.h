@@ -1,24 +1,21 @@
-/* The library's version, and the rules by which its structures grow. docs/library.md has more.
- *
- * No public structure ever changes size or layout. One that may gain fields ends with HR_RESERVED room, which
- * they will take. Zero a structure before filling it, as any initialiser does. */
+/* The library's version, and what marks a declaration as public. */
 #ifndef HEADROOM_VERSION_H
 #define HEADROOM_VERSION_H
 
 #include <stdint.h>
 
-/* major * 1000000 + minor * 1000 + patch */
-#define HR_VERSION 1002000
+/* major * 1000000 + minor * 1000 + patch. The major number is the soname, and rises when a structure changes.
+ */
+#define HR_VERSION 2000000
 
-#define HR_RESERVED(words) uint64_t reserved[words]
-
+/* The shared library exports only what is declared between these two. */
 /* clang-format off */
 #ifdef __cplusplus
-#define HR_BEGIN_DECLS extern "C" {
-#define HR_END_DECLS }
+#define HR_BEGIN_DECLS extern "C" { _Pragma("GCC visibility push(default)")
+#define HR_END_DECLS _Pragma("GCC visibility pop") }
 #else
-#define HR_BEGIN_DECLS
-#define HR_END_DECLS
+#define HR_BEGIN_DECLS _Pragma("GCC visibility push(default)")
+#define HR_END_DECLS _Pragma("GCC visibility pop")
 #endif
 /* clang-format on */
 

@@ -1,5 +1,5 @@
 /* Runs a site's jobs through a simulated cluster, packed by what their owners asked for or by their bookings.
- * docs/replay.md has the rules. */
+ * docs/internals/scores.md has the rules. */
 #pragma once
 
 #include "replay/engine.h"
@@ -32,21 +32,6 @@ struct cluster_log {
 
 int cluster_log_add(struct cluster_log *log, const struct replayed *job);
 void cluster_log_release(struct cluster_log *log);
-
-struct cluster_terms {
-    bool books;
-    bool is_full; /* every job waits from the start, in place of arriving when it was submitted */
-};
-
-struct cluster_result {
-    double wait_sec;                 /* in the queue, on average */
-    double busy_cores, booked_bytes; /* on average, until the last job has joined the queue */
-    double work_core_sec, held_core_sec;
-    size_t topped_up, delayed; /* the latter had to wait on their nodes before they began */
-};
-
-/* Puts the log in order of arrival. Returns 0 or -ENOMEM. */
-int cluster_simulate(struct cluster_log *log, struct cluster_terms terms, struct cluster_result *result);
 
 /* Runs the log in all four ways, and says what booking would gain. */
 int cluster_print(FILE *stream, struct cluster_log *log);

@@ -86,8 +86,7 @@ static int add_job(const struct replayed *job, void *context) {
     const struct request_totals *memory = &totals.requests[HR_MEMORY], *time = &totals.requests[HR_TIME];
     bool is_kept = memory->spared + time->spared > 0;
     saving->runs += job->tries[HR_MEMORY].count + job->tries[HR_TIME].count > 0;
-    saving->byte_sec +=
-        (memory->owners - memory->reserved) * fmax(hr_job_number(&job->run->job, HR_ATTR_NODES), 1);
+    saving->byte_sec += memory->owners - memory->reserved;
     saving->sec += time->owners - time->reserved;
     saving->kept_runs += is_kept;
     saving->kept_core_sec += is_kept ? fmax(job->run->job.cpus, 1) * job->run->runtime_sec : 0;

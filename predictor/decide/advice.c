@@ -1,7 +1,5 @@
-/* What to ask for, and what to set aside over time. */
-#include "decide/options.h"
+/* What a user is advised to ask for. */
 #include "decide/tracker.h"
-#include "forecast/forecast.h"
 #include "model/tuning.h"
 #include <headroom/requests.h>
 
@@ -140,37 +138,4 @@ struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct 
             hr_request_set(&request, resource, amount);
     }
     return request;
-}
-
-/* Each match's timing is uncertain, so a stretch takes in what it needed somewhat earlier and later. */
-static double need_during(const struct job_state *state, double from_sec, double to_sec) {
-    struct guess guesses[MIXTURE_MAX_GUESSES + 1];
-    double peak = state->cached.forecast.peak_bytes.p90;
-    guesses[0] = (struct guess){.centre = peak, .weight = state->matches.novelty};
-    size_t count = 1;
-    for (size_t i = 0; i < state->matches.count; i++) {
-        const struct match *match = &state->matches.best[i];
-        const struct stored_run *run = match->neighbour->run;
-        double slack = 1 + clamp(2 * match->runtime_width, ALIKE_LOG, 1), need = peak;
-        double pace = run->runtime_sec / match->runtime_sec;
-        if (run->curve.count && is_completed_of_kind(match->neighbour))
-            need = match->neighbour->scale[HR_MEMORY] *
-                   hr_curve_highest(&run->curve, from_sec * pace / slack, to_sec * pace * slack);
-        guesses[count++] = (struct guess){.centre = need, .weight = match->surviving_weight};
-    }
-    return hr_guesses_quantile(guesses, count, 0.9);
-}
-
-void hr_tracker_profile(struct hr_tracker *tracker, double step_sec, uint64_t *need_bytes, size_t count) {
-    struct job_state *state = &tracker->state;
-    hr_forecast_refresh(state);
-    double end_sec = state->cached.forecast.runtime_sec.p90;
-    for (size_t i = 0; i < count; i++) {
-        double from_sec = state->t_sec + i * step_sec;
-        bool over = i > 0 && end_sec > 0 && from_sec >= end_sec;
-        double need = over ? 0 : need_during(state, from_sec, from_sec + step_sec);
-        if (!over && need == 0)
-            need = tracker->grants.grant.memory_bytes;
-        need_bytes[i] = bytes_of(greater(need, i == 0 ? state->need_bytes : 0));
-    }
 }

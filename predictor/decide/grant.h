@@ -1,7 +1,7 @@
 /* What a job is entitled to: memory ahead of its need, time before it runs out, and CPUs while they help. */
 #pragma once
 
-#include "forecast/state.h"
+#include "forecast/forecast.h"
 
 struct memory_state {
     double changed_sec;

@@ -1,13 +1,89 @@
-/* The request to try before the owner's, or in place of it. Costs are in units of one run under the owner's
- * request. */
-#include "decide/options.h"
+/* Chooses a request to try before the owner's, and an amount to book. Both come from one list of amounts,
+ * each with its chance of being too small. A try that is too small costs a run. A booking that is too small
+ * is topped up, so it costs only a wait. */
 #include "decide/tracker.h"
-#include "forecast/forecast.h"
-#include "forecast/guess.h"
 #include "model/tuning.h"
+#include <headroom/booking.h>
 
-/* A try that runs out of memory loses a whole run. One that runs out of time loses only the time that it had,
- * on each of the job's CPUs. */
+struct request_option {
+    double amount;
+    double share;  /* of the owner's request */
+    double chance; /* that the job needs more, if the owner's request is enough */
+    double work;   /* the share of what the job is expected to reserve that lies in those outcomes */
+};
+
+struct request_options {
+    struct request_option all[REQUEST_OPTIONS]; /* rising from the median, and closest together at first */
+    size_t count;
+};
+
+static double overhead_of(enum hr_resource resource) {
+    return resource == HR_MEMORY ? OVERHEAD_BYTES : OVERHEAD_SEC;
+}
+
+double hr_with_overhead(double use, enum hr_resource resource) {
+    /* Schedulers count time in minutes. */
+    return greater(use + overhead_of(resource), resource == HR_MEMORY ? LEAST_REQUEST_BYTES : 60);
+}
+
+static double round_to_step(double amount, const struct hr_terms *terms) {
+    return terms->step > 0 ? ceil(amount / terms->step) * terms->step : amount;
+}
+
+double hr_request_of(double amount, const struct job_state *state, enum hr_resource resource,
+                     const struct hr_terms *terms) {
+    amount += resource == HR_MEMORY ? hr_reuse_room_bytes(&state->reuse, &state->job, amount) : 0;
+    return round_to_step(amount, terms);
+}
+
+/* A job that passes its owner's request fails whatever is tried first, so those outcomes are left out. */
+static double chance_between(const struct mixture *mixture, double use, double chance_past_owner) {
+    return clamp((hr_mixture_chance_above(mixture, log(use)) - chance_past_owner) / (1 - chance_past_owner),
+                 0, 1);
+}
+
+/* Each amount has the share `margin` on top of the use that its chance is of. */
+static struct request_options list_options(const struct job_state *state, enum hr_resource resource,
+                                           const struct hr_terms *terms, double margin) {
+    struct request_options options = {.count = 0};
+    struct mixture by_job, by_length;
+    hr_guess_outcome(&by_job, state, resource, (struct premise){UNRELATED});
+    if (by_job.count == 0)
+        return options;
+    /* Memory is held for as long as the job runs, so its long outcomes reserve more. */
+    hr_guess_outcome(&by_length, state, resource,
+                     (struct premise){UNRELATED, .weighs_by_length = resource == HR_MEMORY});
+    double usual = hr_mixture_quantile(&by_job, 0.5), owner = log(terms->owner);
+    double jobs_past = hr_mixture_chance_above(&by_job, owner),
+           work_past = hr_mixture_chance_above(&by_length, owner);
+    for (int i = 0; i < REQUEST_OPTIONS; i++) {
+        double use = exp(usual + (owner - usual) * square((double)i / REQUEST_OPTIONS));
+        double needed = hr_with_overhead((1 + margin) * use, resource);
+        /* The least request may hold more than that use. */
+        use = (needed - overhead_of(resource)) / (1 + margin);
+        double amount = hr_request_of(needed, state, resource, terms);
+        if (!(amount <= (1 - LEAST_GAIN) * terms->owner))
+            break;
+        double chance = chance_between(&by_job, use, jobs_past);
+        options.count -= options.count > 0 && amount == options.all[options.count - 1].amount;
+        options.all[options.count++] = (struct request_option){
+            amount, amount / terms->owner, chance,
+            resource == HR_MEMORY ? chance_between(&by_length, use, work_past) : chance};
+    }
+    return options;
+}
+
+/* Whether the owner asks for far more than for any completed run of the job's kind, which makes it a new job.
+ */
+static bool is_new_request(const struct neighbours *neighbours) {
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
+        if (is_completed_of_kind(at) && !at->is_outgrown_request)
+            return false;
+    return neighbours->completed_count > 0;
+}
+
+/* The cost is in runs under the owner's request. A try that runs out of memory loses a whole run. One that
+ * runs out of time loses only the time that it had, on each of the job's CPUs. */
 static double cost_of_try(const struct request_option *option, const struct hr_job *job,
                           enum hr_resource resource) {
     double lost = resource == HR_MEMORY ? LOST_TO_MEMORY_COST
@@ -30,7 +106,7 @@ static const struct request_option *cheapest_try(const struct request_options *o
 
 static void lower(struct hr_tries *tries, const struct job_state *state, enum hr_resource resource,
                   const struct hr_terms *terms) {
-    struct request_options options = hr_options_list(state, resource, terms, TRY_MARGIN);
+    struct request_options options = list_options(state, resource, terms, TRY_MARGIN);
     const struct request_option *best = cheapest_try(&options, &state->job, resource);
     if (!best) {
         bool has_room = options.count > 0 && LEAST_RAISE * options.all->share < 1;
@@ -126,10 +202,71 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
     } else if (evidence.runs >= LEAST_RUNS || evidence.runs + evidence.other_kinds > LEAST_RUNS) {
         tries.runs += evidence.other_kinds;
         lower(&tries, state, resource, terms);
-    } else if (hr_is_new_request(&state->neighbours)) {
+    } else if (is_new_request(&state->neighbours)) {
         tries.reason = HR_TRIES_NEW_REQUEST;
     }
     if (tries.count > 0 && tries.reason != HR_TRIES_LOWERED && mixture.count > 0)
         tries.risk = hr_mixture_chance_above(&mixture, log(*tries.amounts));
     return tries;
+}
+
+/* A node tops a job up by half at a time. */
+static const double TOP_UP_FACTOR = 1.5;
+
+/* The `work` of any share of the owner's request from the first option's up. None needs more than that
+ * request. */
+static double work_above(const struct request_options *options, double share) {
+    const struct request_option *below = options->all, *end = options->all + options->count;
+    while (below + 1 < end && below[1].share <= share)
+        below++;
+    struct request_option above = below + 1 < end ? below[1] : (struct request_option){.share = 1};
+    return below->work + (above.work - below->work) * (share - below->share) / (above.share - below->share);
+}
+
+/* The share of the owner's request that a booking is expected to come to, with its top-ups. */
+static double share_held(const struct request_options *options, const struct request_option *first) {
+    double held = first->share, share = first->share;
+    while (share < 1) {
+        double next = lesser(TOP_UP_FACTOR * share, 1);
+        held += work_above(options, share) * (next - share);
+        share = next;
+    }
+    return held;
+}
+
+/* A top-up is as much trouble for a small job as for a large one, so the more memory a job reserves, the less
+ * of a margin is worth holding to avoid one. */
+static double top_up_cost(const struct job_state *state, enum hr_resource resource, double amount) {
+    if (resource == HR_TIME)
+        return EXTENSION_COST;
+    return TOP_UP_COST / sqrt(1 + amount * state->cached.forecast.runtime_sec.p50 / SMALL_JOB_BYTE_SEC);
+}
+
+/* Costs are in units of the least that the job could be expected to hold. */
+static double cheapest_amount(const struct job_state *state, enum hr_resource resource,
+                              const struct request_options *options, double owner) {
+    double held[REQUEST_OPTIONS], least_held = 1;
+    for (size_t i = 0; i < options->count; i++)
+        least_held = lesser(least_held, held[i] = share_held(options, &options->all[i]));
+    double top_up = top_up_cost(state, resource, least_held * owner), least = 1 / least_held, amount = 0;
+    for (size_t i = 0; i < options->count; i++) {
+        double cost = held[i] / least_held + top_up * options->all[i].chance;
+        amount = cost < least ? options->all[i].amount : amount;
+        least = lesser(cost, least);
+    }
+    return amount;
+}
+
+double hr_tracker_booking(struct hr_tracker *tracker, enum hr_resource resource,
+                          const struct hr_terms *terms) {
+    struct job_state *state = &tracker->state;
+    if (resource >= HR_SIZED_RESOURCES || !(terms->owner > 0) || !isfinite(terms->owner))
+        return 0;
+    hr_forecast_refresh(state);
+    struct request_options options = list_options(state, resource, terms, 0);
+    double amount = cheapest_amount(state, resource, &options, terms->owner);
+    /* Runs under a far smaller request are no ground for booking a sliver of this one. */
+    if (amount > 0 && is_new_request(&state->neighbours))
+        amount = greater(amount, round_to_step(terms->owner / OTHER_JOB_RATIO, terms));
+    return amount < terms->owner ? amount : 0;
 }

@@ -1,5 +1,4 @@
 #include "decide/tracker.h"
-#include "forecast/forecast.h"
 #include "forecast/search.h"
 #include "model/tuning.h"
 #include <errno.h>

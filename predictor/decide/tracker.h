@@ -3,6 +3,7 @@
 
 #include "decide/grant.h"
 #include "decide/warning.h"
+#include <headroom/requests.h>
 
 #define TRACKER_MAX_OUTLOOKS 12
 
@@ -17,3 +18,10 @@ struct hr_tracker {
 
 /* The request to paste for a use, with its margin. */
 double hr_advice_amount(double use, enum hr_resource resource);
+
+/* What it takes to hold a job that uses this much, with the scheduler's own processes or its prolog. */
+double hr_with_overhead(double use, enum hr_resource resource);
+
+/* Adds room for the file cache that the job reuses, and rounds up to the scheduler's step. */
+double hr_request_of(double amount, const struct job_state *state, enum hr_resource resource,
+                     const struct hr_terms *terms);

@@ -1,7 +1,7 @@
 /* When a risk is worth a warning: once, again only if it gets much worse, and withdrawn if it passes. */
 #pragma once
 
-#include "forecast/state.h"
+#include "forecast/forecast.h"
 
 struct warning_state {
     bool active;

@@ -44,44 +44,18 @@ static double covariance_of(const struct gaussian_process *gp, const struct desi
     return pair_covariance(gp, &pair);
 }
 
-/* Sweeps the lower triangle of a positive definite matrix in place, and leaves the whole inverse. */
-static void invert(double matrix[GP_MAX_ROWS][GP_MAX_ROWS], size_t size) {
-    for (size_t k = 0; k < size; k++) {
-        double pivot[GP_MAX_ROWS], inverse = 1 / greater(matrix[k][k], JITTER);
-        for (size_t i = 0; i < size; i++)
-            pivot[i] = i < k ? matrix[k][i] : matrix[i][k];
-        for (size_t i = 0; i < size; i++)
-            for (size_t j = 0; j <= i; j++)
-                matrix[i][j] -= pivot[i] * inverse * pivot[j];
-        for (size_t i = 0; i < size; i++)
-            *(i < k ? &matrix[k][i] : &matrix[i][k]) = i == k ? -inverse : pivot[i] * inverse;
-    }
-    for (size_t i = 0; i < size; i++)
-        for (size_t j = 0; j <= i; j++)
-            matrix[j][i] = matrix[i][j] = -matrix[i][j];
-}
-
-static double dot(const double *a, const double *b, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 static void solve(struct gaussian_process *gp, struct pair *pairs) {
-    double mean = 0;
+    double mean = 0, centred[GP_MAX_ROWS];
+    gp->inverse.size = gp->count;
     for (size_t i = 0; i < gp->count; i++) {
         mean += gp->values[i] / gp->count;
         for (size_t j = 0; j <= i; j++)
-            gp->inverse[i][j] = pair_covariance(gp, pairs++);
-        gp->inverse[i][i] += gp->variances.noise + JITTER;
+            gp->inverse.cells[i][j] = pair_covariance(gp, pairs++);
+        gp->inverse.cells[i][i] += gp->variances.noise + JITTER;
     }
-    invert(gp->inverse, gp->count);
-    for (size_t i = 0; i < gp->count; i++) {
-        gp->weights[i] = 0;
-        for (size_t j = 0; j < gp->count; j++)
-            gp->weights[i] += gp->inverse[i][j] * (gp->values[j] - mean);
-    }
+    for (size_t i = 0; i < gp->count; i++)
+        centred[i] = gp->values[i] - mean;
+    hr_matrix_solve(&gp->inverse, centred, gp->weights);
 }
 
 /* The slope of the log marginal likelihood in each variance. */
@@ -89,7 +63,7 @@ static struct gp_variances find_gradient(const struct gaussian_process *gp, cons
     struct gp_variances gradient = {0};
     for (size_t i = 0; i < gp->count; i++)
         for (size_t j = 0; j <= i; j++, pair++) {
-            double share = (gp->weights[i] * gp->weights[j] - gp->inverse[i][j]) * (i == j ? 0.5 : 1);
+            double share = (gp->weights[i] * gp->weights[j] - gp->inverse.cells[i][j]) * (i == j ? 0.5 : 1);
             double bend = 0.5 * share * gp->variances.signal * pair->decay;
             for (size_t k = 0; k < gp->design->column_count; k++) {
                 gradient.bend[k] -= bend * pair->gaps[k];
@@ -159,7 +133,8 @@ struct difference hr_gp_difference(const struct gaussian_process *gp, const stru
     for (size_t i = 0; i < gp->count; i++) {
         gaps[i] = gp->covariances[i] - covariance_of(gp, other, gp->rows[i]);
         difference.mean += gaps[i] * gp->weights[i];
-        difference.variance -= gaps[i] * (gp->inverse[i][i] * gaps[i] + 2 * dot(gp->inverse[i], gaps, i));
+        difference.variance -=
+            gaps[i] * (gp->inverse.cells[i][i] * gaps[i] + 2 * dot(gp->inverse.cells[i], gaps, i));
     }
     difference.variance = greater(difference.variance, 0);
     return difference;

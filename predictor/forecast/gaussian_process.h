@@ -6,8 +6,9 @@
 #pragma once
 
 #include "forecast/design.h"
+#include "forecast/matrix.h"
 
-#define GP_MAX_ROWS 24
+#define GP_MAX_ROWS MATRIX_MAX_SIZE
 
 /* Variances. The first two are for each column. */
 struct gp_variances {
@@ -22,7 +23,8 @@ struct gaussian_process {
     size_t count;
     const struct design_row *rows[GP_MAX_ROWS];
     double values[GP_MAX_ROWS];
-    double inverse[GP_MAX_ROWS][GP_MAX_ROWS], weights[GP_MAX_ROWS];
+    struct matrix inverse; /* of the covariance of the rows */
+    double weights[GP_MAX_ROWS];
     const struct design_row *job;
     double covariances[GP_MAX_ROWS]; /* of the job's row with each row of the fit */
 };

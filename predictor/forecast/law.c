@@ -51,25 +51,6 @@ static void list_terms(struct term_table *table, const struct design_row *const 
     }
 }
 
-/* Solves the normal equations in place, and returns their determinant. */
-static double solve(double cells[3][4], size_t size) {
-    double determinant = 1;
-    for (size_t k = 0; k < size; k++) {
-        double pivot = cells[k][k];
-        determinant *= pivot;
-        if (pivot < 1e-9)
-            return 0;
-        for (size_t j = 0; j < 4; j++)
-            cells[k][j] /= pivot;
-        for (size_t i = 0; i < size; i++) {
-            double factor = i == k ? 0 : cells[i][k];
-            for (size_t j = 0; j < 4; j++)
-                cells[i][j] -= factor * cells[k][j];
-        }
-    }
-    return determinant;
-}
-
 static void keep_if_among_best(struct law *law, const struct law_form *form) {
     size_t at = law->count;
     while (at > 0 && law->forms[at - 1].log_evidence < form->log_evidence)
@@ -85,22 +66,23 @@ static void keep_if_among_best(struct law *law, const struct law_form *form) {
  * No part of a cost is negative, and a form must leave two rows over to be judged by. The prior counts as one
  * row, so terms that are nearly alike gain no evidence from that. */
 static void try_form(struct law *law, const struct term_table *table, const size_t *terms, size_t size) {
-    double cells[3][4] = {0}, rows = (double)table->rows, freedom = rows - (double)size, misfit = rows,
-           cost = 0;
+    double rows = (double)table->rows, freedom = rows - (double)size, misfit = rows, cost = 0, sums[3],
+           solution[3];
+    struct matrix products;
+    products.size = size;
     for (size_t a = 0; a < size; a++) {
-        cells[a][3] = table->sums[terms[a]];
+        sums[a] = table->sums[terms[a]];
         for (size_t b = 0; b <= a; b++)
-            for (size_t i = 0; i < table->rows; i++)
-                cells[b][a] = cells[a][b] += table->values[terms[a]][i] * table->values[terms[b]][i];
+            products.cells[a][b] = dot(table->values[terms[a]], table->values[terms[b]], table->rows);
     }
-    double determinant = freedom >= 2 ? solve(cells, size) : 0;
+    double determinant = freedom >= 2 ? hr_matrix_solve(&products, sums, solution) : 0;
     struct law_form form = {0};
     for (size_t a = 0, slot = terms[0] != 0; a < size; a++, slot++) {
-        if (determinant == 0 || cells[a][3] <= 0)
+        if (determinant == 0 || solution[a] <= 0)
             return;
-        misfit -= cells[a][3] * table->sums[terms[a]];
+        misfit -= solution[a] * sums[a];
         cost += table->costs[terms[a]] + 0.5 * log(rows);
-        form.coefficients[slot] = cells[a][3] / table->lengths[terms[a]];
+        form.coefficients[slot] = solution[a] / table->lengths[terms[a]];
         if (slot > 0)
             form.terms[slot - 1] = table->terms[terms[a]];
     }

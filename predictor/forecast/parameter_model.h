@@ -1,4 +1,5 @@
-/* How run time and memory follow from a job's parameters, learnt from the runs of its kind around it. */
+/* How run time and memory follow from a job's parameters, learnt from the runs of its kind around it. Each is
+ * fitted by a Gaussian process, or by a law where that is surer. */
 #pragma once
 
 #include "forecast/neighbours.h"

@@ -1,7 +1,133 @@
 #include "forecast/scaling.h"
-#include "forecast/fit.h"
+
+#include "forecast/matrix.h"
 #include "model/tuning.h"
 #include <headroom/requests.h>
+#include <string.h>
+
+#define FIT_TERMS 7
+
+struct slope {
+    double mean, spread;
+};
+
+/* A weighted linear fit with a prior on each slope. */
+struct fit {
+    double level; /* where every term is 0 */
+    struct slope slopes[FIT_TERMS];
+    double noise; /* the typical distance of an observation from the fit */
+    bool resists_outliers;
+    double count; /* how many equally weighted observations would say as much */
+};
+
+struct observation {
+    double terms[FIT_TERMS];
+    double value, weight;
+};
+
+enum { UNKNOWNS = FIT_TERMS + 1 };
+
+/* The normal equations, over the terms that are not 0 throughout. The first unknown is the level. */
+struct equations {
+    size_t terms[UNKNOWNS];
+    struct matrix matrix;
+    double values[UNKNOWNS];
+};
+
+static double residual_of(const struct fit *fit, const struct observation *observation) {
+    double residual = observation->value - fit->level;
+    for (size_t k = 0; k < FIT_TERMS; k++)
+        residual -= fit->slopes[k].mean * observation->terms[k];
+    return residual;
+}
+
+static void system_add(struct equations *system, const struct observation *observation, double weight) {
+    double row[UNKNOWNS] = {1};
+    for (size_t k = 1; k < system->matrix.size; k++)
+        row[k] = observation->terms[system->terms[k]];
+    for (size_t k = 0; k < system->matrix.size; k++) {
+        for (size_t j = 0; j <= k; j++)
+            system->matrix.cells[k][j] += weight * row[k] * row[j];
+        system->values[k] += weight * row[k] * observation->value;
+    }
+}
+
+static void system_clear(struct equations *system, const struct observation *observations, size_t count) {
+    system->matrix.size = 1;
+    for (size_t k = 0; k < FIT_TERMS; k++) {
+        size_t i = 0;
+        while (i < count && observations[i].terms[k] == 0)
+            i++;
+        if (i < count)
+            system->terms[system->matrix.size++] = k;
+    }
+    memset(system->matrix.cells, 0, system->matrix.size * sizeof *system->matrix.cells);
+    memset(system->values, 0, sizeof system->values);
+}
+
+/* Returns how many of the unknowns the observations, rather than the priors, settled. */
+static double fit_slopes(struct fit *fit, const struct fit *prior, struct equations *system) {
+    double settled = 1, solution[UNKNOWNS];
+    for (size_t k = 1; k < system->matrix.size; k++) {
+        const struct slope *slope = &prior->slopes[system->terms[k]];
+        system->matrix.cells[k][k] += 1 / square(slope->spread);
+        system->values[k] += slope->mean / square(slope->spread);
+    }
+    hr_matrix_solve(&system->matrix, system->values, solution);
+    fit->level = solution[0];
+    for (size_t k = 1; k < system->matrix.size; k++) {
+        size_t term = system->terms[k];
+        fit->slopes[term] = (struct slope){solution[k], sqrt(greater(system->matrix.cells[k][k], 0))};
+        settled += 1 - square(fit->slopes[term].spread / prior->slopes[term].spread);
+    }
+    return settled;
+}
+
+static double effective_count(const struct observation *observations, size_t count, double *sum) {
+    double squares = *sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        *sum += observations[i].weight;
+        squares += square(observations[i].weight);
+    }
+    return squares > 0 ? square(*sum) / squares : 0;
+}
+
+/* A slope cannot be told from the nearest observation alone, so weights are evened out until enough count.
+ * Returns their sum. */
+static double even_out(struct fit *fit, struct observation *observations, size_t count) {
+    double sum, enough = lesser(LEAST_RUNS, 0.8 * count);
+    for (int round = 0; (fit->count = effective_count(observations, count, &sum)) < enough && round < 4;
+         round++)
+        for (size_t i = 0; i < count; i++)
+            observations[i].weight = sqrt(observations[i].weight);
+    return sum;
+}
+
+/* `fit` comes with the prior slopes and noise, and keeps them where the observations say nothing. */
+static void fit_solve(struct fit *fit, struct observation *observations, size_t count) {
+    double sum = even_out(fit, observations, count);
+    if (fit->count == 0)
+        return;
+    const struct fit prior = *fit;
+    /* Starting from little noise lets a few runs that lie on a line overrule the priors. */
+    fit->noise /= 3;
+    for (int round = 0; round < FIT_ROUNDS; round++) {
+        struct equations system;
+        system_clear(&system, observations, count);
+        double precision = fit->count / sum / square(fit->noise), deviation = 0;
+        for (size_t i = 0; i < count; i++) {
+            double strain = round && fit->resists_outliers
+                                ? residual_of(fit, &observations[i]) / (OUTLIER_DEVIATIONS * fit->noise)
+                                : 0;
+            system_add(&system, &observations[i], precision * observations[i].weight / (1 + square(strain)));
+        }
+        double freedom = greater(fit->count - fit_slopes(fit, &prior, &system), 0);
+        for (size_t i = 0; i < count; i++)
+            deviation += observations[i].weight / sum * fabs(residual_of(fit, &observations[i]));
+        /* The prior noise counts as one observation. */
+        fit->noise = (deviation * sqrt(fit->count * freedom) + prior.noise) / (freedom + 1);
+    }
+}
 
 /* Each term is a run's logarithm less the job's, so the fit is centred on the job. */
 enum term { INPUT, INPUT_BEND, CPUS, CPUS_BEND, NODES, NODES_BEND, NODE_TASKS };
@@ -115,7 +241,7 @@ static struct fit fit_around(const struct neighbour *found, size_t count, const 
         observation->weight = sqrt(neighbour->likeness) * square(nearness(neighbour->run, job, reach));
     }
     struct fit fit = prior_fit(resource);
-    hr_fit_solve(&fit, observations, used);
+    fit_solve(&fit, observations, used);
     return fit;
 }
 

@@ -1,12 +1,173 @@
 #include "forecast/search.h"
-#include "forecast/closeness.h"
-#include "forecast/false_starts.h"
+
 #include "forecast/mixture.h"
 #include "forecast/parameter_model.h"
 #include "forecast/scaling.h"
 #include "model/hash_table.h"
 #include "model/tuning.h"
 #include <stdlib.h>
+
+static enum closeness closeness_of(const struct traits *job, const struct traits *run) {
+    bool same_user = job->keys[HR_ATTR_USER] == run->keys[HR_ATTR_USER];
+    bool same_name = job->keys[HR_ATTR_NAME] == run->keys[HR_ATTR_NAME];
+    if (job->name.worth != NAME_TELLS && !same_user)
+        return UNRELATED;
+    if (job->name.worth == NAME_DEFAULT)
+        return same_name && job->name.is_watched && run->name.is_watched ? SAME_KIND : UNRELATED;
+    if (same_name || (job->name.kind == run->name.kind && !(job->name.is_program && run->name.is_program)))
+        return SAME_KIND;
+    return job->name.first_word && job->name.first_word == run->name.first_word ? LIKE_NAME : UNRELATED;
+}
+
+/* The same user asked for the same, under a scheduler's name that differs only in its first or its last word.
+ */
+static bool differs_by_word(const struct traits *job, const struct traits *run, size_t side) {
+    return !run->name.is_watched && job->name.without_word[side] &&
+           job->name.without_word[side] == run->name.without_word[side] &&
+           job->keys[HR_ATTR_USER] == run->keys[HR_ATTR_USER] && traits_ask_alike(job, run);
+}
+
+/* A word that takes many values is a tag, as in align_liver, align_lung and align_skin. */
+static bool word_is_tag(const struct neighbour *found, size_t count, const struct traits *job, size_t side) {
+    uint64_t kinds[LEAST_RUNS];
+    size_t distinct = 0;
+    for (size_t i = 0; i < count && distinct < LEAST_RUNS; i++) {
+        const struct traits *run = &found[i].run->traits;
+        if (!differs_by_word(job, run, side))
+            continue;
+        size_t at = 0;
+        for (kinds[distinct] = run->name.kind; kinds[at] != run->name.kind;)
+            at++;
+        distinct += at == distinct;
+    }
+    return distinct == LEAST_RUNS;
+}
+
+static void find_word_tags(struct neighbour *found, size_t count, const struct traits *job) {
+    for (size_t i = 0; i < count; i++)
+        if (is_completed_of_kind(&found[i]))
+            return;
+    for (size_t side = 0; side < 2; side++) {
+        bool is_tag = word_is_tag(found, count, job, side);
+        for (size_t i = 0; is_tag && i < count; i++)
+            if (differs_by_word(job, &found[i].run->traits, side))
+                found[i].closeness = SAME_KIND;
+    }
+}
+
+static bool has_same_name(const struct neighbour *neighbour, const struct traits *job) {
+    return neighbour->run->traits.keys[HR_ATTR_NAME] == job->keys[HR_ATTR_NAME];
+}
+
+/* A name that is only like the job's counts as a tag does where a curve or a size can bear it out. */
+static void weigh_other_name(struct neighbour *neighbour) {
+    neighbour->has_other_tag = neighbour->closeness == SAME_KIND;
+    bool is_near = neighbour->has_other_tag || (neighbour->closeness == LIKE_NAME && neighbour->measured);
+    neighbour->likeness *= is_near ? OTHER_TAG : OTHER_KIND;
+    if (neighbour->closeness == UNRELATED)
+        neighbour_add_doubt(neighbour, OTHER_JOB_DOUBT);
+}
+
+/* A name such as job.sh may cover all of a user's work. Other CPUs with other memory then mean another job.
+ */
+static bool is_told_apart_by_request(const struct neighbour *neighbour, const struct traits *job) {
+    const struct traits *run = &neighbour->run->traits;
+    double cpus = log_gap(job->log_cpus, run->log_cpus),
+           memory = log_gap(job->log_request[HR_MEMORY], run->log_request[HR_MEMORY]);
+    return job->name.worth == NAME_GENERIC && job->keys[HR_ATTR_NAME] && !neighbour->measured && cpus != 0 &&
+           memory != 0;
+}
+
+/* An owner who asks for several times as much as before has probably changed the job. */
+static bool has_outgrown_request(const struct traits *job, const struct stored_run *run) {
+    double rise = greater(log_gap(job->log_request[HR_MEMORY], run->traits.log_request[HR_MEMORY]),
+                          log_gap(job->log_request[HR_TIME], run->traits.log_request[HR_TIME]));
+    return rise > log(OTHER_JOB_RATIO) && run->status == HR_COMPLETED;
+}
+
+/* Amends the closeness of each run by what the names show together. */
+static void review_closeness(struct neighbour *found, size_t count, const struct traits *job) {
+    size_t own = 0;
+    find_word_tags(found, count, job);
+    for (size_t i = 0; i < count; i++)
+        own += is_completed_of_kind(&found[i]) && found[i].measured && has_same_name(&found[i], job);
+    for (size_t i = 0; i < count; i++) {
+        found[i].is_outgrown_request = has_outgrown_request(job, found[i].run);
+        if (found[i].closeness == SAME_KIND && is_told_apart_by_request(&found[i], job))
+            found[i].closeness = LIKE_NAME;
+        if (found[i].closeness == SAME_KIND && has_same_name(&found[i], job))
+            continue;
+        weigh_other_name(&found[i]);
+        /* Beside enough measured runs of the very name, other tags stay out of the fit. */
+        if (found[i].closeness == SAME_KIND && own >= LEAST_RUNS)
+            found[i].closeness = LIKE_NAME;
+    }
+}
+
+/* A false start is a run that ended before it got to the job's work, whatever its exit status: a missing
+ * input, a typing error, or `--help`. It is not a run of the job. At most this many runs are asked to show
+ * one. */
+enum { MAX_WITNESSES = 16 };
+
+/* Completed runs of the job's kind that lasted far longer than its briefest run did. */
+struct witnesses {
+    const struct stored_run *runs[MAX_WITNESSES];
+    size_t count;
+};
+
+static struct witnesses witnesses_of(const struct neighbour *found, size_t count) {
+    struct witnesses witnesses = {.count = 0};
+    double briefest_sec = INFINITY;
+    for (size_t i = 0; i < count; i++)
+        if (found[i].closeness == SAME_KIND && found[i].run->status != HR_RUNNING)
+            briefest_sec = lesser(briefest_sec, found[i].run->runtime_sec);
+    for (size_t i = 0; i < count && witnesses.count < MAX_WITNESSES; i++)
+        if (is_completed_of_kind(&found[i]) && FALSE_START_SHARE * found[i].run->runtime_sec > briefest_sec &&
+            found[i].run->runtime_sec >= LASTING_SEC)
+            witnesses.runs[witnesses.count++] = found[i].run;
+    return witnesses;
+}
+
+/* Half of the input, a smaller request, or other parameters, may explain a brief run. Jobs with no name may
+ * be anything. */
+static bool had_same_work(const struct traits *brief, const struct traits *lasting) {
+    bool has_other_values = brief->has_parameters && lasting->has_parameters &&
+                            brief->parameters.values != lasting->parameters.values;
+    return brief->keys[HR_ATTR_NAME] && !has_other_values &&
+           log_gap(lasting->log_input, brief->log_input) < M_LN2 &&
+           log_gap(lasting->log_request[HR_MEMORY], brief->log_request[HR_MEMORY]) <= 0 &&
+           log_gap(lasting->log_request[HR_TIME], brief->log_request[HR_TIME]) <= 0;
+}
+
+/* A run that reused files did the job's work, and may have been brief only because they were in the cache. */
+static bool has_reused_files(const struct stored_run *run) {
+    return run->reuse.is_stalled || (run->reuse.is_measured && run->reuse.bytes >= HELPER_BYTES);
+}
+
+static bool is_false_start(const struct stored_run *run, const struct witnesses *witnesses) {
+    if (run->status == HR_RUNNING || run->status == HR_OOM || run->status == HR_TIMEOUT ||
+        has_reused_files(run))
+        return false;
+    size_t against = 0;
+    for (size_t i = 0; i < witnesses->count && against < LEAST_RUNS; i++) {
+        const struct stored_run *lasting = witnesses->runs[i];
+        against += run->runtime_sec < FALSE_START_SHARE * lasting->runtime_sec &&
+                   had_same_work(&run->traits, &lasting->traits);
+    }
+    return against >= LEAST_RUNS;
+}
+
+/* Takes the false starts out of `found`, and returns how many runs are left. */
+static size_t drop_false_starts(struct neighbour *found, size_t count) {
+    struct witnesses witnesses = witnesses_of(found, count);
+    if (witnesses.count < LEAST_RUNS)
+        return count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (found[i].closeness != SAME_KIND || !is_false_start(found[i].run, &witnesses))
+            found[kept++] = found[i];
+    return kept;
+}
 
 /* The product of the table's factors over the attributes that both have and that differ. Accounting records
  * no arguments or folder, and its runs are no less alike for that. Rows whose factor is 1 compile away. */
@@ -48,7 +209,7 @@ static bool was_cut_short(const struct stored_run *run) {
 
 static void weigh(struct neighbour *neighbour, const struct traits *job, const struct candidate *candidate) {
     const struct stored_run *run = candidate->run;
-    enum closeness closeness = hr_closeness_of(job, &run->traits);
+    enum closeness closeness = closeness_of(job, &run->traits);
     bool has_size = !isnan(run->traits.log_input - job->log_input);
     bool has_parameters = closeness == SAME_KIND && job->parameters.count > 0 && run->traits.has_parameters;
     *neighbour = (struct neighbour){candidate->run, closeness,
@@ -135,14 +296,13 @@ static size_t weigh_candidates(struct neighbour *found, struct hr_predictor *pre
         own_id ? hr_table_find(&predictor->by_id, hr_key_of(own_id, SIZE_MAX)) : NULL;
     size_t candidate_count = hr_store_candidates(predictor, job, candidates), count = 0;
     for (size_t i = 0; i < candidate_count; i++)
-        if (candidates[i].run->passed_threads &&
-            hr_closeness_of(job, &candidates[i].run->traits) == SAME_KIND)
+        if (candidates[i].run->passed_threads && closeness_of(job, &candidates[i].run->traits) == SAME_KIND)
             job->log_cpus = job->log_allocated_cpus;
     for (size_t i = 0; i < candidate_count; i++)
         if (candidates[i].run != own)
             weigh(&found[count++], job, &candidates[i]);
-    count = hr_false_starts_drop(found, count);
-    hr_closeness_review(found, count, job);
+    count = drop_false_starts(found, count);
+    review_closeness(found, count, job);
     return count;
 }
 

@@ -1,9 +1,97 @@
 #include "forecast/store.h"
+
 #include "model/array.h"
 #include "model/tuning.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* An ended run is in one bucket of each kind up to BUCKET_SITE, with the latest runs that share these traits.
+ * Running jobs have buckets of their own, so that a large array cannot displace the runs that ended. */
+enum bucket_kind {
+    BUCKET_NAME,       /* user and name */
+    BUCKET_USER,       /* user */
+    BUCKET_KIND,       /* user, and name without its tags */
+    BUCKET_LASTING,    /* the same, for completed runs that were not brief */
+    BUCKET_ARGUMENTS,  /* user, name and arguments */
+    BUCKET_REQUEST,    /* user, CPUs, and requested memory and time */
+    BUCKET_INPUT,      /* user and input size */
+    BUCKET_PROGRAM,    /* name, whoever ran it */
+    BUCKET_VALUES,     /* user, name and parameters */
+    BUCKET_CATEGORIES, /* user, name and the parameters that are not numbers */
+    BUCKET_SIZE,       /* user, name and input size within a factor of four */
+    BUCKET_SITE,       /* nothing */
+    BUCKET_RUNNING_KIND,
+    BUCKET_RUNNING_REQUEST,
+    BUCKET_KIND_COUNT,
+};
+
+struct bucket {
+    size_t count, room;
+    struct stored_run **runs; /* oldest first */
+};
+
+/* Running estimates for one ordered pair of node types. */
+struct node_pair {
+    double count, log_ratio, deviation;
+};
+
+static bool is_near(double a, double b) {
+    return isnan(a) ? isnan(b) : fabs(a - b) < ALIKE_LOG;
+}
+
+static bool is_comparable(const struct stored_run *run, const struct stored_run *other) {
+    return other->status == HR_COMPLETED && other->traits.keys[HR_ATTR_NODE] &&
+           other->traits.keys[HR_ATTR_NODE] != run->traits.keys[HR_ATTR_NODE] &&
+           other->traits.keys[HR_ATTR_ARGUMENTS] == run->traits.keys[HR_ATTR_ARGUMENTS] &&
+           other->traits.parameters.values == run->traits.parameters.values &&
+           is_near(other->traits.log_input, run->traits.log_input) &&
+           is_near(other->traits.log_cpus, run->traits.log_cpus);
+}
+
+static void pair_learn(struct hash_table *speeds, const struct stored_run *from,
+                       const struct stored_run *to) {
+    uint64_t key = hr_key_join(from->traits.keys[HR_ATTR_NODE], to->traits.keys[HR_ATTR_NODE]);
+    struct node_pair *pair = speeds->count < DEFAULT_CAPACITY
+                                 ? hr_table_find_or_add(speeds, key, sizeof *pair)
+                                 : hr_table_find(speeds, key);
+    if (!pair)
+        return;
+    if (pair->count == 0)
+        pair->deviation = OTHER_JOB_DOUBT;
+    double miss = to->log_outcome[HR_TIME] - from->log_outcome[HR_TIME] - pair->log_ratio;
+    if (pair->count++ > 0) {
+        miss = clamp(miss, -OUTLIER_DEVIATIONS * pair->deviation, OUTLIER_DEVIATIONS * pair->deviation);
+        pair->deviation += (fabs(miss) + 1e-3 - pair->deviation) / lesser(pair->count, REMEMBERED_RUNS);
+    }
+    pair->log_ratio += miss / lesser(pair->count, REMEMBERED_RUNS);
+}
+
+/* Compares a run with the others of its name. `speeds` has an entry for each pair of node types. A lack of
+ * memory only loses the comparison. */
+static void learn_node_speeds(struct hash_table *speeds, const struct stored_run *run,
+                              struct stored_run *const *others, size_t count) {
+    if (run->status != HR_COMPLETED || !run->traits.keys[HR_ATTR_NODE])
+        return;
+    for (size_t compared = 0; count > 0 && compared < LEAST_RUNS; count--) {
+        const struct stored_run *other = others[count - 1];
+        if (!is_comparable(run, other))
+            continue;
+        pair_learn(speeds, run, other);
+        pair_learn(speeds, other, run);
+        compared++;
+    }
+}
+
+struct slowdown hr_node_slowdown(const struct hash_table *speeds, const struct stored_run *run,
+                                 uint64_t node) {
+    if (!node || !run->traits.keys[HR_ATTR_NODE] || node == run->traits.keys[HR_ATTR_NODE])
+        return (struct slowdown){0};
+    const struct node_pair *pair = hr_table_find(speeds, hr_key_join(run->traits.keys[HR_ATTR_NODE], node));
+    if (!pair)
+        return (struct slowdown){.spread = OTHER_JOB_DOUBT};
+    return (struct slowdown){pair->log_ratio, pair->deviation};
+}
 
 /* These add up to at most STORE_MAX_CANDIDATES, with BUCKET_SIZE counted thrice. */
 static const size_t bucket_lengths[BUCKET_KIND_COUNT] = {
@@ -192,7 +280,7 @@ int hr_predictor_learn(struct hr_predictor *predictor, const struct hr_run *run)
     make_room(predictor);
     const struct bucket *alike = bucket_of(predictor, &stored->traits, BUCKET_NAME);
     if (alike && is_new)
-        hr_node_speeds_learn(&predictor->speeds, stored, alike->runs, alike->count);
+        learn_node_speeds(&predictor->speeds, stored, alike->runs, alike->count);
     predictor->generation++;
     queue_add(predictor, stored);
     int result = id ? hr_table_add(&predictor->by_id, id, stored) : 0;

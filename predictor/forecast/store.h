@@ -1,38 +1,21 @@
-/* The runs that a predictor holds, in buckets of bounded length, so that finding a job's candidates costs the
- * same however many there are. */
+/* The runs that a predictor holds. They are kept in buckets of bounded length, so that finding a job's
+ * candidates costs the same however many there are. The store also learns how fast each type of node is. */
 #pragma once
 
-#include "forecast/node_speeds.h"
 #include "forecast/stored_run.h"
 #include "model/hash_table.h"
 #include <headroom/predictor.h>
 
-/* An ended run is in one bucket of each kind up to BUCKET_SITE, with the latest runs that share these traits.
- * Running jobs have buckets of their own, so that a large array cannot displace the runs that ended. */
-enum bucket_kind {
-    BUCKET_NAME,       /* user and name */
-    BUCKET_USER,       /* user */
-    BUCKET_KIND,       /* user, and name without its tags */
-    BUCKET_LASTING,    /* the same, for completed runs that were not brief */
-    BUCKET_ARGUMENTS,  /* user, name and arguments */
-    BUCKET_REQUEST,    /* user, CPUs, and requested memory and time */
-    BUCKET_INPUT,      /* user and input size */
-    BUCKET_PROGRAM,    /* name, whoever ran it */
-    BUCKET_VALUES,     /* user, name and parameters */
-    BUCKET_CATEGORIES, /* user, name and the parameters that are not numbers */
-    BUCKET_SIZE,       /* user, name and input size within a factor of four */
-    BUCKET_SITE,       /* nothing */
-    BUCKET_RUNNING_KIND,
-    BUCKET_RUNNING_REQUEST,
-    BUCKET_KIND_COUNT,
+/* The logarithm of a ratio of run times, and how far single programs stray from it. */
+struct slowdown {
+    double log_ratio, spread;
 };
+
+/* What to expect of `run` on the node type `node`. */
+struct slowdown hr_node_slowdown(const struct hash_table *speeds, const struct stored_run *run,
+                                 uint64_t node);
 
 #define STORE_MAX_CANDIDATES 1024
-
-struct bucket {
-    size_t count, room;
-    struct stored_run **runs; /* oldest first */
-};
 
 struct hr_predictor {
     struct hash_table by_id, buckets;

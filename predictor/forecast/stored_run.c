@@ -1,9 +1,98 @@
 #include "forecast/stored_run.h"
+
 #include "model/hash_table.h"
 #include "model/tuning.h"
+#include "recognise/parameters.h"
+#include "recognise/words.h"
+#include <headroom/identity.h>
 #include <headroom/requests.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SEPARATORS " -_.:/"
+
+static bool may_come_from_command(const struct hr_job *job) {
+    return hr_name_is_like_program(job->name) &&
+           (!job->command || memmem(job->command, strlen(job->command), job->name, strcspn(job->name, " ;")));
+}
+
+static struct name_keys name_keys_of(const struct hr_job *job) {
+    char kind[HR_KIND_SIZE];
+    if (!job->name || !*job->name)
+        return (struct name_keys){.worth = NAME_GENERIC};
+    hr_name_kind(job->name, kind);
+    size_t first = strcspn(kind, SEPARATORS), last = (size_t)(hr_extension(kind) - kind);
+    bool has_words = first < last;
+    while (has_words && !strchr(SEPARATORS, kind[last - 1]))
+        last--;
+    struct name_keys keys = {hr_key_of(kind, SIZE_MAX), hr_key_of(kind, first), .worth = hr_kind_worth(kind),
+                             .is_watched = job->arguments,
+                             .is_program = job->arguments && may_come_from_command(job)};
+    if (has_words) {
+        keys.without_word[0] = hr_key_of(kind + first, SIZE_MAX);
+        keys.without_word[1] = hr_key_of(kind, last);
+    }
+    return keys;
+}
+
+#define MOST_THREADS 4096
+
+struct parameter_builder {
+    struct job_parameters parameters;
+    struct parameter *storage;
+    bool has_input_size;
+};
+
+uint32_t hr_parameter_key(const char *name) {
+    return (uint32_t)(hr_key_of(name, SIZE_MAX) >> 16) | 1;
+}
+
+static void note_threads(struct job_parameters *parameters, const struct hr_attribute *given) {
+    enum thread_option option = given->text ? NOT_THREADS : hr_thread_option(given->key);
+    if (option == NOT_THREADS || given->number < 1 || given->number > MOST_THREADS ||
+        given->number != floor(given->number) || (option == MAYBE_THREADS && parameters->threads_sure))
+        return;
+    parameters->threads = fmaxf(parameters->threads, (float)given->number);
+    parameters->threads_sure |= option == THREADS;
+}
+
+/* Where a file's size is known, its name adds nothing. A seed is there to change nothing. */
+static void add_parameter(const struct hr_attribute *given, void *context) {
+    struct parameter_builder *builder = context;
+    struct job_parameters *parameters = &builder->parameters;
+    const char *text = given->text;
+    if (text && builder->has_input_size &&
+        (hr_looks_like_file(text) || (strstr(given->key, "argument ") && strpbrk(text, HR_DIGITS))))
+        text = "";
+    if (parameters->count == HR_MAX_PARAMETERS || strcasestr(given->key, "seed") ||
+        !isfinite((float)given->number))
+        return;
+    struct parameter added = {hr_parameter_key(given->key), text ? hr_parameter_key(text) : 0,
+                              (float)given->number, !text && hr_starts_with(given->key, HR_INPUT_PARAMETER)};
+    builder->storage[parameters->count++] = added;
+    /* Sums, so that the order does not matter. */
+    parameters->categories += text ? hr_key_join(added.key, added.category) : 0;
+    parameters->values += added.is_input || strcmp(given->key, "array index") == 0
+                              ? 0
+                              : hr_key_join_number(hr_key_join(added.key, added.category), added.number);
+    note_threads(parameters, given);
+}
+
+/* The result points into `storage`. */
+static struct job_parameters parameters_of(const struct hr_job *job,
+                                           struct parameter storage[HR_MAX_PARAMETERS]) {
+    struct parameter_builder builder = {{storage}, storage, job->input_bytes > 0};
+    if (job->command || job->extra_count > 0)
+        hr_job_parameters(job, add_parameter, &builder);
+    return builder.parameters;
+}
+
+const struct parameter *hr_parameter_find(const struct job_parameters *parameters, uint32_t key) {
+    for (const struct parameter *at = parameters->all; at < parameters->all + parameters->count; at++)
+        if (at->key == key)
+            return at;
+    return NULL;
+}
 
 /* Logs round run times down to whole seconds, so 0 means brief rather than unknown. */
 static const double BRIEFEST_SEC = 1e-3;
@@ -31,14 +120,14 @@ struct traits hr_traits_of(const struct hr_job *job, struct parameter *parameter
     double submit_sec = job->has_submit ? job->submit_sec : job->start_sec;
     const struct hr_request owner = hr_job_owner_request(job);
     struct traits traits = {
-        .name = hr_name_keys_of(job),
+        .name = name_keys_of(job),
         .submit_sec = isfinite(submit_sec) ? submit_sec : 0,
         .log_input = log_or_unknown(job->input_bytes),
         .log_cpus = log_or_unknown(job->cpus),
         .log_nodes = log_or_unknown(hr_job_number(job, HR_ATTR_NODES)),
         .log_tasks = log_or_unknown(hr_job_number(job, HR_ATTR_TASKS)),
         .log_allocated_cpus = log_or_unknown(job->cpus),
-        .parameters = hr_parameters_of(job, parameters),
+        .parameters = parameters_of(job, parameters),
     };
     /* An option counts the threads of one task. */
     traits.parameters.threads *= (float)greater(hr_job_number(job, HR_ATTR_TASKS), 1);

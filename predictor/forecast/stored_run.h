@@ -1,12 +1,41 @@
-/* A run as the predictor keeps it: its identity as hashes, its quantities as logarithms, and its curve. */
+/* A run as the predictor keeps it: its identity and parameters as hashes, its quantities as logarithms, and
+ * its curve. */
 #pragma once
 
-#include "forecast/calibration.h"
-#include "forecast/job_parameters.h"
-#include "forecast/name_keys.h"
+#include "forecast/mixture.h"
 #include "model/curve.h"
+#include "recognise/shapes.h"
 #include <headroom/attributes.h>
 #include <math.h>
+
+/* Hashes of a name's kind, and of parts of that. */
+struct name_keys {
+    uint64_t kind, first_word;
+    uint64_t without_word[2]; /* the first, and the last; 0 for a name of one word */
+    enum name_worth worth;
+    bool is_watched, is_program; /* its command was seen, and the name may come from that */
+};
+
+struct parameter {
+    uint32_t key;
+    uint32_t category; /* 0 for a number */
+    float number;
+    bool is_input; /* the size of one input among several */
+};
+
+struct job_parameters {
+    const struct parameter *all;
+    uint32_t count;
+    float threads;       /* 0 if no option sets them */
+    bool threads_sure;   /* the option cannot mean anything else */
+    uint64_t categories; /* a hash of those that are categories; 0 if there are none */
+    uint64_t values;     /* a hash of all but the sizes of inputs and the index in an array */
+};
+
+uint32_t hr_parameter_key(const char *name);
+
+/* NULL if there is none. */
+const struct parameter *hr_parameter_find(const struct job_parameters *parameters, uint32_t key);
 
 /* What is known before a start. A key is 0, and a logarithm NAN, when not known. */
 struct traits {

@@ -3,8 +3,6 @@
 #include <headroom/predictor.h>
 #include <string.h>
 
-_Static_assert(HR_RESOURCE_COUNT <= HR_MAX_RESOURCES, "the public structures have no room for more");
-
 #define ROW(constant, ...) {__VA_ARGS__},
 static const struct hr_resource_row rows[] = {HR_RESOURCES(ROW)};
 

@@ -1,6 +1,6 @@
-/* Every tuned constant of the predictor, with its reason. docs/forecasts.md says how the values were chosen,
- * and tests/bench/score.py shows what a change does. How much a differing attribute weighs is in the table of
- * attributes.
+/* Every tuned constant of the predictor, with its reason. docs/internals/scores.md says how the values were
+ * chosen, and tests/bench/score.py shows what a change does. How much a differing attribute weighs is in the
+ * table of attributes.
  *
  * "In logarithms" means natural ones: 0.1 is about 10%. */
 #pragma once
@@ -259,7 +259,7 @@ static const double LONGEST_PAUSE_SEC = 300;
 
 /* ---- Queues and blocks of tasks ---- */
 
-/* Bounds the ramp, and the arrays that follow it. */
+/* The most tasks that a queue runs at once. */
 enum { MOST_WORKERS = 4096 };
 /* Tasks that would fit at this many times the need seen are no risk. */
 static const double SAFE_FACTOR = 8;

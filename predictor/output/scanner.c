@@ -1,6 +1,99 @@
 #include "output/scanner.h"
+
+#include "model/hash_table.h"
 #include <math.h>
 #include <string.h>
+
+static const char LIMITS[] = " max maximum total tot ";
+static const char QUALIFIERS[] = " n nb nr num number no of count end last final stop limit train training ";
+static const char INTERVALS[] = " every per each period interval frequency freq stride after ";
+static const char MEASURES[] =
+    " acc accuracy loss prec precision recall top auc iou miou dice score correct identity confidence "
+    "lr rate ratio coverage rank eta elapsed timestamp "
+    "cpu gpu mem memory ram vram rss vsz heap swap cache buffer queue disk quota util usage load used free "
+    "err error fail failed failure warning retry retries skipped dropped rejected ";
+static const char LOOP_STEMS[] = " epoc step iter roun cycl fold pass tria gene epis swee rep repe repl ";
+
+enum { STEM_LETTERS = 4, LONGEST_LISTED = 12 };
+
+/* Whether a word, in any case, is in a list of small-letter words that each have a space on both sides. */
+static bool word_is_in(const char *word, size_t length, const char *list) {
+    char wanted[LONGEST_LISTED + 3] = " ";
+    if (length == 0 || length > LONGEST_LISTED)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        wanted[i + 1] = (char)(word[i] | 0x20);
+    wanted[length + 1] = ' ';
+    return strstr(list, wanted);
+}
+
+/* Takes a qualifier off a word such as "maxiter" or "nsteps". */
+static size_t qualifier_length(const char *word, size_t length, struct number_name *name) {
+    for (size_t cut = length > 5 ? 5 : 3; cut > 0; cut -= cut > 1 ? 2 : 1) {
+        if (cut + 2 < length && word_is_in(word, cut, " total max num n ")) {
+            name->is_qualified = true;
+            return cut;
+        }
+    }
+    return 0;
+}
+
+static void take_noun(struct number_name *name, const char *word, size_t length) {
+    name->is_measure |= word_is_in(word, length, MEASURES) ||
+                        ((word[length - 1] | 0x20) == 's' && word_is_in(word, length - 1, MEASURES));
+    name->is_interval |= word_is_in(word, length, INTERVALS);
+    name->counts_down |= word_is_in(word, length, " remaining left pending todo chk ");
+    name->is_compound |= name->stem != 0;
+    size_t cut = qualifier_length(word, length, name);
+    word += cut;
+    length -= cut;
+    name->is_plural = length > 2 && (word[length - 1] | 0x20) == 's' && (word[length - 2] | 0x20) != 's';
+    length = length - name->is_plural < STEM_LETTERS ? length - name->is_plural : STEM_LETTERS;
+    name->is_loop = word_is_in(word, length, LOOP_STEMS);
+    name->stem = 0;
+    for (size_t i = 0; i < length; i++)
+        name->stem |= (uint32_t)(word[i] | 0x20) << 8 * i;
+}
+
+/* A word ends at a mark, or where a capital follows a small letter. */
+static size_t word_length(const char *text, size_t most) {
+    size_t length = 0;
+    while (length < most && is_letter(text[length]) &&
+           !(length > 0 && text[length] <= 'Z' && text[length - 1] >= 'a'))
+        length++;
+    return length;
+}
+
+struct number_name hr_name_of(const char *text, size_t length) {
+    struct number_name name = {(uint32_t)(hr_key_of(text, length) >> 33)};
+    for (size_t at = 0, size; at < length; at += size ? size : 1) {
+        size = word_length(text + at, length - at);
+        if (word_is_in(text + at, size, LIMITS))
+            name.is_limit = name.is_qualified = true;
+        else if (word_is_in(text + at, size, QUALIFIERS))
+            name.is_qualified = true;
+        else if (size > 0)
+            take_noun(&name, text + at, size);
+    }
+    name.is_compound &= !name.is_limit;
+    return name;
+}
+
+struct number_name hr_name_join(struct number_name first, struct number_name last) {
+    struct number_name name = last.stem || !first.stem ? last : first;
+    name.key = first.key ? (uint32_t)(hr_key_join(first.key, last.key) >> 33) : last.key;
+    name.is_qualified = first.is_qualified || last.is_qualified;
+    name.is_limit = first.is_limit || last.is_limit;
+    name.is_interval = first.is_interval || last.is_interval;
+    name.is_compound = !name.is_limit && (first.is_compound || last.is_compound || (first.stem && last.stem));
+    return name;
+}
+
+bool hr_stems_agree(uint32_t a, uint32_t b) {
+    uint32_t shorter = a < b ? a : b;
+    uint32_t mask = shorter >> 24 ? UINT32_MAX : shorter >> 16 ? 0xffffff : 0xffff;
+    return shorter != 0 && ((a ^ b) & mask) == 0;
+}
 
 /* What headroom itself prints starts with this, perhaps after a bar that has no line end. */
 static const char OWN_PREFIX[] = "headroom:";
@@ -151,7 +244,7 @@ static const char *read_number(struct scanner *scanner, const char *start) {
 static double suffix_factor(const char *word, size_t length) {
     static const char letters[] = "KMGT";
     const char *letter = strchr(letters, *word == 'k' ? 'K' : *word);
-    if (!letter || !(length == 1 || hr_word_is_in(word + 1, length - 1, " b i ib ")))
+    if (!letter || !(length == 1 || word_is_in(word + 1, length - 1, " b i ib ")))
         return 1;
     return pow(length > 1 && word[1] == 'i' ? 1024 : 1000, (double)(letter - letters + 1));
 }
@@ -162,7 +255,7 @@ static bool extend_held(struct scanner *scanner, const char *word, size_t length
     double factor = suffix_factor(word, length);
     if (scanner->holding == HELD_NONE || held->form == FORM_PERCENT)
         return false;
-    if (held->form == FORM_PLAIN && hr_word_is_in(word, length, " of out ")) {
+    if (held->form == FORM_PLAIN && word_is_in(word, length, " of out ")) {
         scanner->holding = HELD_WANTS_TOTAL;
         return true;
     }
@@ -184,12 +277,11 @@ static const char *read_name(struct scanner *scanner, const char *start) {
         return at;
     struct number_name name = hr_name_of(start, length);
     if (scanner->holding == HELD_NUMBER && *at != '=' && *at != ':') {
-        bool is_duration =
-            scanner->held.form == FORM_PLAIN &&
-            hr_word_is_in(start, length, " s ms us sec secs seconds m min mins minutes h hours ");
+        bool is_duration = scanner->held.form == FORM_PLAIN &&
+                           word_is_in(start, length, " s ms us sec secs seconds m min mins minutes h hours ");
         bool is_load =
             scanner->held.form != FORM_PLAIN && !scanner->held.label.is_loop &&
-            hr_word_is_in(start, length, " accuracy cpu memory identity used free full errors failed ");
+            word_is_in(start, length, " accuracy cpu memory identity used free full errors failed ");
         if (is_duration || is_load)
             scanner->holding = HELD_NONE;
         if (name.is_plural)

@@ -192,8 +192,3 @@ int hr_pool_arbitrate_within(double budget_bytes, double limit_bytes, const stru
     free(claims);
     return 0;
 }
-
-int hr_pool_arbitrate(double budget_bytes, const struct hr_member *members, size_t count,
-                      enum hr_member_state *next) {
-    return hr_pool_arbitrate_within(budget_bytes, budget_bytes, members, count, next);
-}

@@ -1,10 +1,23 @@
 /* Plays the tasks out on a wave of nodes. At first each goes to the fullest node that it fits; after that, a
  * node with room takes the longest task that fits its time left. What is left over makes the next wave. */
 #include "model/tuning.h"
-#include <headroom/packing.h>
-
 #include <errno.h>
+#include <headroom/packing.h>
+#include <math.h>
 #include <stdlib.h>
+
+size_t hr_ramp_workers(const struct hr_ramp *ramp) {
+    if (!ramp->has_started || ramp->workers == 0)
+        return 1;
+    double workers = (double)ramp->workers, threads = (double)ramp->threads, items = (double)ramp->items;
+    double useful = INFINITY;
+    if (ramp->item_sec > 0) {
+        double done_meanwhile = round(ramp->delay_sec * workers * threads / ramp->item_sec);
+        useful = ceil(fmax(items - done_meanwhile, 0) / threads);
+    }
+    double bound = fmin((double)ramp->most_workers, fmax(ceil(items / threads), workers));
+    return (size_t)fmin(fmin(2 * workers, bound), fmax(useful, workers));
+}
 
 struct piece_end {
     double t_sec;

@@ -122,14 +122,19 @@ void hr_queue_finish(struct hr_queue *queue, size_t tag, const struct hr_run *ru
     hr_predictor_learn(queue->kinds.predictor, run);
 }
 
+/* Running tasks count once they are older than the mean of those that ended. It is 0 until one has ended. */
 static double mean_task_sec(const struct hr_queue *queue) {
-    double ages_sec[MOST_WORKERS];
-    size_t count = queue->running < MOST_WORKERS ? queue->running : MOST_WORKERS;
-    for (size_t i = 0; i < count; i++)
-        ages_sec[i] = queue->now - queue->workers[i].started_at;
-    return queue->ended
-               ? hr_ramp_item_sec(queue->ended, queue->ended_sec / (double)queue->ended, ages_sec, count)
-               : 0;
+    double total_sec = queue->ended_sec, count = (double)queue->ended;
+    if (queue->ended == 0)
+        return 0;
+    for (size_t i = 0; i < queue->running; i++) {
+        double age_sec = queue->now - queue->workers[i].started_at;
+        if (age_sec > queue->ended_sec / (double)queue->ended) {
+            total_sec += age_sec;
+            count++;
+        }
+    }
+    return total_sec / count;
 }
 
 static void ramp_up(struct hr_queue *queue) {
@@ -167,13 +172,11 @@ static bool is_too_late(const struct hr_queue *queue, const struct task_kind *ki
 
 static struct hr_wait offer(struct hr_queue *queue, struct hr_round *round, struct waiting_list *list,
                             const struct hr_demand *demand) {
-    double least_bytes = fmax(list->kind->example.least_bytes, PROGRAM_BYTES);
     enum hr_wait_cause cause = is_too_late(queue, list->kind)     ? HR_WAIT_DEADLINE
                                : queue->running >= queue->allowed ? HR_WAIT_RAMP
                                : is_learning(queue, list->kind)   ? HR_WAIT_LEARNING
                                                                   : HR_WAIT_NONE;
-    return cause ? (struct hr_wait){cause, INFINITY}
-                 : hr_round_offer_needing(round, demand, least_bytes, &list->promise);
+    return cause ? (struct hr_wait){cause, INFINITY} : hr_round_offer(round, demand, &list->promise);
 }
 
 static size_t start(struct hr_queue *queue, struct waiting_list *list, const struct hr_demand *demand) {

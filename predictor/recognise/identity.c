@@ -1,9 +1,9 @@
 #include "recognise/identity.h"
 
-#include "recognise/abstract.h"
 #include "recognise/launchers.h"
 #include "recognise/parameters.h"
 #include "recognise/secrets.h"
+#include "recognise/shapes.h"
 #include <errno.h>
 #include <headroom/shell.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* Tells keys, tokens and hashes from the words that people write, by the pairs of characters in them. Each
  * pair scores about the logarithm of how much likelier it is in random text than in a name. */
 #include "model/ascii.h"
-#include "recognise/userinfo.h"
 #include "recognise/words.h"
 #include <headroom/identity.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "recognise/identity.h"
 #include "recognise/programs.h"
 #include "recognise/secrets.h"
-#include "recognise/userinfo.h"
 #include "recognise/words.h"
 #include <errno.h>
 #include <headroom/shell.h>

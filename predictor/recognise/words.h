@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What stands in place of a secret. */
+#define HR_MASK "***"
+
 #define HR_DIGITS "0123456789"
 #define HR_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define HR_UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"

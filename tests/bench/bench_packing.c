@@ -149,7 +149,8 @@ static void advance(struct simulation *simulation) {
 
 static void arbitrate(struct simulation *simulation) {
     enum hr_member_state next[MAX_RUNNING];
-    hr_pool_arbitrate(simulation->machine.bytes, simulation->members, simulation->running, next);
+    hr_pool_arbitrate_within(simulation->machine.bytes, simulation->machine.bytes, simulation->members,
+                             simulation->running, next);
     for (size_t slot = simulation->running; slot-- > 0;) {
         simulation->pauses += next[slot] == HR_MEMBER_PAUSED && simulation->members[slot].state != next[slot];
         simulation->members[slot].state = next[slot];

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Scores the predictor on real jobs, beside plain baselines. docs/forecasts.md explains each figure.
+"""Scores the predictor on real jobs, beside plain baselines. docs/internals/scores.md explains each figure.
 
     score.py trace TRACE.jsonl[.gz] [--no-input-size] [--no-matching]
     score.py log LOG.swf.gz

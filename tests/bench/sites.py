@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Scores tries, bookings and calibration on sites' accounting logs. docs/requests.md explains each figure.
+"""Scores tries, bookings and calibration on sites' accounting logs. docs/internals/scores.md explains each figure.
 
     sites.py TRACE.jsonl[.gz]... [--builds HEADROOM...]
 

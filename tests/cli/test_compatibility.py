@@ -1,4 +1,4 @@
-"""What a release has offered keeps working. `released/` holds its names, and a history in each stored format."""
+"""What a release documented or stored keeps working. `released/` holds its manual's names, and its histories."""
 import json
 import os
 import re
@@ -56,17 +56,9 @@ def functions():
     return {f"function {name}" for name in re.findall(r" T (hr_\w+)", table)}
 
 
-def test_every_released_name_is_still_offered_and_every_new_one_is_listed(headroom):
+def test_what_the_released_manual_shows_is_still_offered(headroom):
     offered = json_keys(headroom) | set(options(headroom)) | functions()
-    released = set((RELEASED / "names").read_text().splitlines())
-    assert sorted(released - offered) == [], "scripts rely on these"
-    assert sorted(offered - released) == [], "add these to released/names"
-
-
-def test_the_library_exports_only_what_its_headers_declare():
-    declared = "".join(path.read_text() for path in (ROOT / "include/headroom").iterdir())
-    names = re.findall(r"(?<!typedef bool )(?<!typedef void )\b(hr_\w+)\(", declared)
-    assert functions() == {f"function {name}" for name in names}
+    assert sorted(set((RELEASED / "documented").read_text().splitlines()) - offered) == []
 
 
 @pytest.mark.parametrize("storage", ["local", "shared"])

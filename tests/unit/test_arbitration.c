@@ -24,7 +24,7 @@ static struct hr_member growing(uint64_t id, double request_mib, double need_mib
 static void assert_outcome(const struct hr_member *members, const char *expected) {
     enum hr_member_state next[8];
     char letters[9] = "";
-    assert_int_equal(hr_pool_arbitrate(BUDGET, members, strlen(expected), next), 0);
+    assert_int_equal(hr_pool_arbitrate_within(BUDGET, BUDGET, members, strlen(expected), next), 0);
     for (size_t i = 0; expected[i]; i++)
         letters[i] = "wrpe"[next[i]];
     assert_string_equal(letters, expected);
@@ -92,8 +92,8 @@ static void random_pools_spare_lenders_and_never_stand_still(void **state) {
             members[i].peak_bytes = trial % 2 ? dice_roll(&seed, 0, 2 * most) * MIB : 0;
             reversed[count - 1 - i] = members[i];
         }
-        hr_pool_arbitrate(BUDGET, members, count, next);
-        hr_pool_arbitrate(BUDGET, reversed, count, next_reversed);
+        hr_pool_arbitrate_within(BUDGET, BUDGET, members, count, next);
+        hr_pool_arbitrate_within(BUDGET, BUDGET, reversed, count, next_reversed);
         for (size_t i = 0; i < count; i++) {
             assert_true(next[i] == HR_MEMBER_RUNNING || members[i].need_bytes > members[i].request_bytes);
             assert_int_equal(next[i], next_reversed[count - 1 - i]);

@@ -1,6 +1,7 @@
 /* What the predictor learns from runs, and says of the next. */
 #include "job/assessment.h"
 #include "simulate.h"
+#include <headroom/pool.h>
 #include <string.h>
 
 static void learn(struct simulation *simulation, struct hr_run run) {
@@ -254,11 +255,12 @@ static void the_profile_follows_the_phases(void **state) {
         simulate(simulation, (struct scenario){.phases = PHASES({100, 1, 59}, {800, 1, 39})});
     struct hr_tracker *tracker =
         hr_tracker_create(simulation->predictor, &(struct hr_job){.name = "job"}, &(struct hr_limits){0});
-    uint64_t need[8];
-    hr_tracker_profile(tracker, 20, need, 8);
-    assert_between(need[1], 100 * MIB, 130 * MIB);
-    assert_between(need[4], 790 * MIB, 900 * MIB);
-    assert_int_equal(need[7], 0);
+    struct hr_forecast forecast;
+    hr_tracker_forecast(tracker, &forecast);
+    struct hr_demand demand = hr_demand_forecast(tracker, &forecast, 0);
+    assert_between(demand.bytes[HR_DEMAND_STEPS / 4], 100 * MIB, 130 * MIB);
+    assert_between(demand.bytes[3 * HR_DEMAND_STEPS / 4], 790 * MIB, 900 * MIB);
+    assert_between(demand.length_sec, 98, 140);
     hr_tracker_destroy(tracker);
 }
 

@@ -30,7 +30,6 @@ static void ramp_up_matches_ducc(void **state) {
         assert_int_equal(hr_ramp_workers(&ramp), rows[i].expected);
     }
     assert_int_equal(hr_ramp_workers(&(struct hr_ramp){1, 50, 1, 1000}), 1);
-    assert_between(hr_ramp_item_sec(6, 10, (double[]){4, 16, 22}, 3), 12.25, 12.25);
 }
 
 static void blocks_match_swift(void **state) {

@@ -1,7 +1,11 @@
-/* What a job's name says of its kind. */
+/* Reduces an argument to its shape and a name to its kind, so that runs on other files, with nearby numbers
+ * or under other tags look alike. */
 #pragma once
 
-#include <stdbool.h>
+#include "recognise/words.h"
+
+/* `is_path` says that the word, or its value after "=", is known to name a file. */
+void hr_abstract(const char *word, bool is_path, struct hr_text *out);
 
 enum name_worth {
     NAME_TELLS,   /* whoever uses it means the same */
