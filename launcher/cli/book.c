@@ -1,7 +1,7 @@
+#include "slurm/book/book.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "slurm/book/pass.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

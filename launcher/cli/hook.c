@@ -3,9 +3,8 @@
 #include "cli/commands.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
-#include "slurm/hooks/site_monitor.h"
+#include "slurm/hooks/monitors.h"
 #include "slurm/hooks/stages.h"
-#include "slurm/hooks/user_monitor.h"
 #include "text/syslog.h"
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
-#include "estimate/predict.h"
 #include "cli/commands.h"
+#include "estimate/estimate.h"
 #include "job/describe.h"
 #include <math.h>
 #include <stdlib.h>

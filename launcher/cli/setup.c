@@ -1,6 +1,6 @@
-#include "privileged/setup.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
+#include "privileged/site_tree.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
-#include "privileged/sweep.h"
 #include "cli/commands.h"
 #include "job/helper_client.h"
 #include "job/probe/child_cgroup.h"
 #include "os/cleanup.h"
 #include "policy/helper_table.h"
+#include "privileged/site_tree.h"
 
 #include <errno.h>
 

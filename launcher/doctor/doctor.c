@@ -10,7 +10,7 @@
 #include "os/machine.h"
 #include "policy/helper_table.h"
 #include "scheduler/scheduler.h"
-#include "slurm/settings.h"
+#include "slurm/slurm.h"
 #include "text/json.h"
 #include "text/units.h"
 #include <stdarg.h>

@@ -1,12 +1,11 @@
 /* Checks the hooks and the settings for booking on this node, against what Slurm's controller says. It runs
  * none of the hooks. */
+#include "slurm/slurm.h"
 #include "doctor/doctor.h"
 #include "os/cleanup.h"
 #include "os/site_layout.h"
 #include "scheduler/notation.h"
 #include "slurm/booking_comment.h"
-#include "slurm/query.h"
-#include "slurm/settings.h"
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>

@@ -1,4 +1,5 @@
-#include "estimate/answer.h"
+/* The answer of `predict`, for a person and for a program. */
+#include "estimate/estimate.h"
 
 #include "report/differences.h"
 #include "report/outcome.h"

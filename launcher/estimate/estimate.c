@@ -1,3 +1,4 @@
+/* The forecast for a job on one allocation, and how allocations compare. */
 #include "estimate/estimate.h"
 #include <errno.h>
 #include <headroom/requests.h>

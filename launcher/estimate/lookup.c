@@ -1,4 +1,5 @@
-#include "estimate/lookup.h"
+/* What history says of a job that has not run. The job is one command, or a script's commands in turn. */
+#include "estimate/estimate.h"
 #include "history/unvaried.h"
 #include "job/describe_outputs.h"
 #include "job/describe_script.h"

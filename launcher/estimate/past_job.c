@@ -1,6 +1,6 @@
 #include "estimate/past_job.h"
 
-#include "estimate/answer.h"
+#include "estimate/estimate.h"
 #include "os/cleanup.h"
 #include "policy/policy.h"
 #include "report/outcome.h"

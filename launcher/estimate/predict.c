@@ -1,6 +1,6 @@
-#include "estimate/predict.h"
+/* `headroom predict`: the forecast for a job on each of the allocations that are to be compared. */
+#include "estimate/estimate.h"
 
-#include "estimate/answer.h"
 #include "os/cleanup.h"
 #include "os/machine.h"
 #include "policy/policy.h"

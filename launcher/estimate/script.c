@@ -1,4 +1,5 @@
-#include "estimate/script.h"
+/* A batch job's script: what it asks for, and the commands that it runs. */
+#include "estimate/estimate.h"
 #include "os/cleanup.h"
 #include "text/json.h"
 #include <errno.h>

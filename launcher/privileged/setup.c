@@ -1,4 +1,5 @@
-#include "privileged/setup.h"
+/* Root's side of a site install: the cgroup tree that the helper works in, and the files that it reads. */
+#include "privileged/site_tree.h"
 
 #include "job/probe/child_cgroup.h"
 #include "job/probe/systemd_scope.h"

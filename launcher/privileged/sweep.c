@@ -1,4 +1,5 @@
-#include "privileged/sweep.h"
+/* Root's check of the helper's cgroups, for whatever their supervisors did not or would not do. */
+#include "privileged/site_tree.h"
 
 #include "job/probe/child_cgroup.h"
 #include "job/probe/probe.h"

@@ -1,4 +1,5 @@
-#include "scheduler/directives.h"
+/* What the options of a submit command ask for, and the readers of their values. */
+#include "scheduler/submission.h"
 
 #include "os/cleanup.h"
 #include <math.h>

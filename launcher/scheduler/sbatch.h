@@ -1,1 +1,1 @@
-#include "slurm/sbatch.h"
+#include "slurm/slurm.h"

@@ -1,4 +1,6 @@
-#include "scheduler/script_text.h"
+/* A job script as text: reading and quoting it, telling whose it is, and splitting its directives into words.
+ */
+#include "scheduler/submission.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"

@@ -1,1 +1,1 @@
-#include "slurm/settings.h"
+#include "slurm/slurm.h"

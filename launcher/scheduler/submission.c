@@ -1,3 +1,5 @@
+/* A submit command's options, from its command line, the environment and the script, read as that command
+ * reads them. The environment is the caller's own. */
 #include "scheduler/submission.h"
 
 #include "os/cleanup.h"

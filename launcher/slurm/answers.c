@@ -1,4 +1,5 @@
-#include "slurm/answers.h"
+/* Reads what `scontrol -o show` prints: a line of KEY=VALUE for each partition, node, QOS or association. */
+#include "slurm/slurm.h"
 
 #include "os/cleanup.h"
 #include "scheduler/notation.h"

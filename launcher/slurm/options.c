@@ -1,7 +1,7 @@
 /* sbatch's options, up to Slurm 26.05. */
 #include "os/environment.h"
 #include "scheduler/submission.h"
-#include "slurm/query.h"
+#include "slurm/slurm.h"
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>

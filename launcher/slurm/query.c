@@ -1,4 +1,6 @@
-#include "slurm/query.h"
+/* The one table of queries. Only the root process of a node has commands of its own, since it links none of
+ * this. */
+#include "slurm/slurm.h"
 
 #include "os/cleanup.h"
 #include "os/environment.h"

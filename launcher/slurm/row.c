@@ -3,8 +3,7 @@
 #include "os/environment.h"
 #include "scheduler/notation.h"
 #include "scheduler/ranks.h"
-#include "slurm/query.h"
-#include "slurm/settings.h"
+#include "slurm/slurm.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

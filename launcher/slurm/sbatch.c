@@ -1,9 +1,9 @@
-#include "slurm/sbatch.h"
+/* Describes a partition, and submits, lists and cancels the jobs of `batch --slurm`. */
+#include "slurm/slurm.h"
 
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
 #include "text/argv.h"
 #include "text/units.h"
 #include <errno.h>

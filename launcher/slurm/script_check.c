@@ -1,11 +1,14 @@
-#include "slurm/script_check.h"
+/* Whether a job script does the same with less memory and time, and when it is run again. The files that it
+ * sources and the scripts that it starts are read too. A compiled program cannot be read, so the guard
+ * watches for what that may do. */
+#include "slurm/obstacles.h"
 
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "scheduler/notation.h"
-#include "scheduler/script_text.h"
+#include "scheduler/submission.h"
 #include "slurm/script_commands.h"
 #include <headroom/shell.h>
 #include <limits.h>

@@ -1,10 +1,10 @@
-#include "slurm/settings.h"
+/* The settings of slurm.conf, as that file or `scontrol show config` gives them, and those of cgroup.conf. */
+#include "slurm/slurm.h"
 
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "scheduler/notation.h"
-#include "scheduler/script_text.h"
-#include "slurm/query.h"
+#include "scheduler/submission.h"
 #include <limits.h>
 #include <math.h>
 #include <string.h>

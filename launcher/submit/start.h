@@ -1,1 +1,1 @@
-#include "slurm/submit/start.h"
+#include "slurm/submit/guard.h"

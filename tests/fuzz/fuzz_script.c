@@ -1,7 +1,7 @@
 /* Seeds: tests/fuzz/script */
 #include "os/cleanup.h"
 #include "scheduler/table.h"
-#include "slurm/script_check.h"
+#include "slurm/obstacles.h"
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

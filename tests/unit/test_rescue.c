@@ -4,7 +4,7 @@
 #include "job/shortfall.h"
 #include "os/file.h"
 #include "privileged/hook_requests.h"
-#include "slurm/hooks/rescue.h"
+#include "slurm/hooks/monitors.h"
 #include "text/units.h"
 #include <math.h>
 #include <pthread.h>

@@ -1,12 +1,12 @@
-#include "slurm/book/cluster.h"
+/* A cluster's settings, nodes and partitions, and which bookings they allow. */
+#include "slurm/book/book.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
-#include "slurm/settings.h"
+#include "slurm/slurm.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -1,9 +1,10 @@
-#include "slurm/book/decision.h"
+/* What one pending job is to be booked for: its forecast, within what the job and the cluster allow. */
+#include "slurm/book/book.h"
 
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "slurm/child_work.h"
-#include "slurm/query.h"
+#include "slurm/slurm.h"
 #include <math.h>
 #include <pwd.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "slurm/book/forecasts.h"
+/* Forecasts for the pending jobs, from the site's history. */
+#include "slurm/book/book.h"
 
 #include "history/repeats.h"
 #include "history/site.h"

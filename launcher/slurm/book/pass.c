@@ -1,12 +1,11 @@
-#include "slurm/book/pass.h"
+/* One pass of `headroom book` over the queue. */
+#include "slurm/book/book.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "policy/policy.h"
 #include "scheduler/inquiry.h"
-#include "slurm/book/cluster.h"
-#include "slurm/book/forecasts.h"
 #include "slurm/tries.h"
 #include "text/argv.h"
 #include "text/hash.h"

@@ -1,10 +1,11 @@
-#include "slurm/book/queue.h"
+/* The jobs that wait in Slurm's queue, from one call of squeue. */
+#include "slurm/book/book.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "slurm/listing.h"
-#include "slurm/query.h"
+#include "slurm/slurm.h"
 #include "slurm/tries.h"
 #include <errno.h>
 #include <math.h>

@@ -1,4 +1,5 @@
-#include "slurm/hooks/job_plan.h"
+/* What the two monitors behind the hooks share. privileged/hook_protocol.h shows how they are connected. */
+#include "slurm/hooks/monitors.h"
 
 #include "job/describe.h"
 #include "job/probe/node_type.h"

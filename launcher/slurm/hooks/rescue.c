@@ -1,4 +1,5 @@
-#include "slurm/hooks/rescue.h"
+/* When to ask for a higher limit, and what follows from the reply. Root sets the bounds. */
+#include "slurm/hooks/monitors.h"
 
 #include "job/deadline.h"
 #include "job/shortfall.h"

@@ -1,8 +1,10 @@
-#include "slurm/hooks/site_monitor.h"
+/* Watches a job for the site, under an account of its own that the job's owner cannot reach. It keeps the
+ * site's record, from the kernel and the scheduler alone, and checks the owner's requests before root does.
+ */
+#include "slurm/hooks/monitors.h"
 
 #include "os/clock.h"
 #include "os/file.h"
-#include "slurm/hooks/rescue.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>

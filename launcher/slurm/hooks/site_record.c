@@ -1,5 +1,5 @@
 /* The site monitor's record of a job: checkpoints while it runs, and the run in the site's history. */
-#include "slurm/hooks/site_monitor.h"
+#include "slurm/hooks/monitors.h"
 
 #include "history/site.h"
 #include "history/site_batch.h"
@@ -9,7 +9,7 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/site_layout.h"
-#include "slurm/settings.h"
+#include "slurm/slurm.h"
 #include "text/task_name.h"
 #include <errno.h>
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #include "os/file.h"
 #include "privileged/ledger.h"
 #include "scheduler/ranks.h"
-#include "slurm/hooks/user_monitor.h"
-#include "slurm/settings.h"
+#include "slurm/hooks/monitors.h"
+#include "slurm/slurm.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,6 @@
-#include "slurm/hooks/user_monitor.h"
+/* Watches a job as its owner: it learns from the owner's history, adds the run to it, asks for rescues, and
+ * writes warnings and the closing line to the job's own stderr. */
+#include "slurm/hooks/monitors.h"
 
 #include "history/history.h"
 #include "job/target.h"
@@ -6,7 +8,6 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "scheduler/ranks.h"
-#include "slurm/hooks/rescue.h"
 #include "slurm/tries.h"
 #include <errno.h>
 #include <limits.h>

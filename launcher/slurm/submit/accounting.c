@@ -1,4 +1,6 @@
-#include "slurm/submit/accounting.h"
+/* Learns a user's jobs from Slurm's accounting: those from before headroom was used, and those that it cannot
+ * watch. */
+#include "slurm/submit/submit.h"
 
 #include "history/history.h"
 #include "history/home.h"
@@ -8,7 +10,7 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/file.h"
-#include "slurm/query.h"
+#include "slurm/slurm.h"
 #include <errno.h>
 #include <math.h>
 #include <poll.h>

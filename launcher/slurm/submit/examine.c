@@ -3,9 +3,7 @@
 
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
-#include "slurm/settings.h"
-#include "slurm/submit/resize.h"
+#include "slurm/slurm.h"
 #include "text/json.h"
 #include <stdarg.h>
 

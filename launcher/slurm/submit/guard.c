@@ -1,3 +1,6 @@
+/* The first process of a job that `headroom submit` watches. It is the script's parent: it passes on signals,
+ * ends as the script does, and requeues an attempt that falls short. It measures nothing and holds little
+ * memory, so it still works when the monitor has gone. */
 #include "slurm/submit/guard.h"
 
 #include "job/channel.h"
@@ -8,9 +11,7 @@
 #include "os/descriptors.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "slurm/script_check.h"
-#include "slurm/submit/script_monitor.h"
-#include "slurm/submit/start.h"
+#include "slurm/obstacles.h"
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>

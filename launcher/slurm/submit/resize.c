@@ -1,12 +1,12 @@
-#include "slurm/submit/resize.h"
+/* The request with which a job goes to Slurm: history's decision, within what the job and the site allow. */
+#include "slurm/submit/submit.h"
 
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
-#include "slurm/script_check.h"
-#include "slurm/settings.h"
+#include "slurm/obstacles.h"
+#include "slurm/slurm.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -1,11 +1,13 @@
-#include "slurm/submit/retry.h"
+/* Watches a Slurm job that has less than its owner asked for, and requeues it with more before that ends it.
+ * It needs no privilege and no sampler, so it still works when the monitor has gone. */
+#include "slurm/submit/guard.h"
 
 #include "job/shortfall.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
+#include "slurm/slurm.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,6 @@
-#include "slurm/submit/script_monitor.h"
+/* The process that measures and records a submitted job, beside its guard. It writes nothing to the job's
+ * files. */
+#include "slurm/submit/guard.h"
 
 #include "job/describe_script.h"
 #include "job/memory_error.h"
@@ -10,7 +12,7 @@
 #include "os/descriptors.h"
 #include "os/environment.h"
 #include "scheduler/notation.h"
-#include "scheduler/script_text.h"
+#include "scheduler/submission.h"
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>

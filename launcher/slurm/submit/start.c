@@ -1,4 +1,8 @@
-#include "slurm/submit/start.h"
+/* How a submitted job comes to start below headroom, although Slurm gets its owner's own script. bash runs
+ * the file that BASH_ENV names before it runs a script. `submit` sets that variable, and on the node the
+ * guard takes the place of that bash and starts the script anew, in the environment that it would have had.
+ */
+#include "slurm/submit/guard.h"
 
 #include "os/cleanup.h"
 #include "os/environment.h"

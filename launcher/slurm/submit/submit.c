@@ -1,3 +1,4 @@
+/* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
 #include "slurm/submit/submit.h"
 
 #include "job/describe_outputs.h"

@@ -1,7 +1,6 @@
 /* Outside Slurm a job is not requeued, so its request is only ever raised: where history shows it to be
  * doomed. */
 #include "os/cleanup.h"
-#include "slurm/submit/resize.h"
 #include "slurm/submit/submit.h"
 #include <errno.h>
 #include <signal.h>

@@ -4,10 +4,8 @@
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "slurm/child_work.h"
-#include "slurm/query.h"
-#include "slurm/submit/accounting.h"
-#include "slurm/submit/resize.h"
-#include "slurm/submit/start.h"
+#include "slurm/slurm.h"
+#include "slurm/submit/guard.h"
 #include "slurm/submit/submit.h"
 #include <errno.h>
 #include <libgen.h>
