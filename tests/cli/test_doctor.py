@@ -62,7 +62,7 @@ def test_a_node_that_follows_the_manual_has_no_problem(doctor):
 
 
 def test_without_slurm_or_a_site_history_nothing_is_added(doctor):
-    bare = "rm -f slurm/slurm.conf headroom/policy.conf"
+    bare = "rm -f slurm/slurm.conf headroom/policy.conf bin/sbatch"
     assert list(json.loads(doctor(bare, "--json"))) == ["mode", "placement", "why", "not_enforced", "notes", "fix"]
     said = doctor(bare)
     assert "Site:" not in said and "Problems:" not in said
