@@ -78,7 +78,7 @@ if [ "$1" = 0 ]; then %{_bindir}/headroom setup --undo || :; fi
 %{_unitdir}/headroom-import.*
 %{_datadir}/bash-completion/completions/headroom
 %{_datadir}/zsh/site-functions/_headroom
-%{_mandir}/man[15]/headroom*
+%{_mandir}/man[157]/headroom*
 
 %files helper
 %attr(4755, root, root) %{_libexecdir}/headroom/headroom-helper
