@@ -1,7 +1,9 @@
+/* A batch: a file of tasks with what history says of them, and the two ways of running them. local.c runs
+ * them on this machine. cluster.c submits blocks of them to Slurm, and each block is a local batch there. */
 #include "batch/batch.h"
 
-#include "batch/log.h"
-#include "job/signals.h"
+#include "batch/tasks.h"
+#include "job/launch.h"
 #include "scheduler/sbatch.h"
 #include "text/hash.h"
 #include <errno.h>

@@ -1,13 +1,16 @@
 /* A batch: a file of tasks with what history says of them, and the two ways of running them. local.c runs
- * them on this machine. cluster.c submits blocks of them to Slurm, and each block is a local batch there. */
+ * them on this machine, through runners. cluster.c submits blocks of them to Slurm, and each block is a local
+ * batch there. */
 #pragma once
 
-#include "batch/console.h"
+#include "batch/tasks.h"
 #include "job/job_options.h"
 #include "job/pool/pool.h"
 #include "text/json.h"
 #include <headroom/packing.h>
 #include <poll.h>
+
+/* batch.c */
 
 #define CLUSTER_MAX_BLOCKS 1024
 
@@ -89,3 +92,83 @@ void batch_refuse(struct batch *batch, struct task *task, const char *reason);
 /* Waits until a child ends, the batch is asked to stop, or one of `sources` is ready. The first source is
  * left for this function to fill in. */
 void batch_poll(struct batch *batch, struct pollfd *sources, size_t count, double duration_sec);
+
+/* layout.c */
+
+/* For a task with neither a forecast nor --time. */
+#define LAYOUT_ASSUMED_SEC 600.0
+
+enum length_source { LENGTH_FORECAST, LENGTH_REQUEST, LENGTH_ASSUMED, LENGTH_SOURCE_COUNT };
+
+struct layout {
+    struct hr_cluster cluster;
+    struct task **tasks;     /* by block, and within one by start */
+    struct hr_piece *pieces; /* of each of those */
+    size_t count;
+    struct hr_block *blocks;
+    size_t block_count;
+    size_t by_source[LENGTH_SOURCE_COUNT];
+    double cache_room_bytes; /* for each block, whose tasks may look things up in the same files */
+};
+
+/* Called for each task that can never run. The reason says what it needs and what there is. */
+typedef void layout_refusal(struct task *task, const char *reason, void *context);
+
+int layout_create(struct layout *layout, const struct batch *batch, layout_refusal *refuse, void *context);
+void layout_release(struct layout *layout);
+
+/* What to ask the scheduler for: the block's own needs with a margin, in whole CPUs and MiB. */
+struct hr_request layout_request(const struct layout *layout, const struct hr_block *block);
+
+/* runner.c */
+
+#define RUNNER_FORCE_SIGNAL SIGRTMIN
+
+/* The batch sends this to a runner, which sends it on to its supervisor. Both ends are the same program. */
+struct runner_request {
+    struct task task;
+    size_t text_bytes;
+    double room_bytes; /* the most that a second attempt could be given */
+    bool may_retry_fork;
+    struct caller caller;
+};
+
+int runner_request_send(int channel, struct runner_request request);
+
+/* Returns the texts that the request points into, for free(), or NULL if there are no more requests. */
+char *runner_request_receive(int channel, struct runner_request *request);
+
+enum runner_outcome {
+    RUNNER_COMPLETED,
+    RUNNER_FAILED,
+    RUNNER_RETRY_MEMORY,
+    RUNNER_RETRY_FORK,
+    RUNNER_UNFINISHED
+};
+
+/* A runner's answer to the batch. The packed record follows it. */
+struct runner_reply {
+    enum runner_outcome outcome;
+    bool is_broken; /* the output or the log could not be written */
+    size_t record_bytes;
+};
+
+/* The runner itself. `setup` is the value of --runner, and `config` what all tasks share. Returns its exit
+ * status. */
+int runner_main(const char *setup, const struct job_config *config);
+
+/* Returns false if the other end is gone before `size` bytes have come. */
+bool runner_read(int channel, void *bytes, size_t size);
+
+/* Memory that a runner shares with its supervisor. */
+struct supervisor_report {
+    char notice[256]; /* to be shown at once; SIGCHLD announces it */
+    bool has_notice;
+    size_t record_bytes;
+    unsigned char record[1 << 17]; /* packed, without events: room for every text at its longest */
+};
+
+/* Runs each request from `channel`. After a task it sends the status as one byte, or else ends as the task
+ * did. `config` is what all tasks share, and `cgroups` the caller's. */
+_Noreturn void task_supervisor_main(int channel, const struct job_config *config,
+                                    const struct cgroup_place *cgroups, struct supervisor_report *report);

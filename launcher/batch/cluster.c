@@ -1,6 +1,6 @@
 /* Runs a batch's tasks in Slurm allocations, called blocks. */
-#include "batch/layout.h"
-#include "batch/log.h"
+#include "batch/batch.h"
+#include "batch/tasks.h"
 #include "os/clock.h"
 #include "os/random.h"
 #include "scheduler/sbatch.h"

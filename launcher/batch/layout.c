@@ -1,4 +1,5 @@
-#include "batch/layout.h"
+/* A batch's waiting tasks, grouped into blocks for a cluster. */
+#include "batch/batch.h"
 
 #include "text/units.h"
 #include <errno.h>

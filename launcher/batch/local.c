@@ -1,6 +1,6 @@
 /* Runs a batch's tasks on this machine, or inside one Slurm allocation. The queue decides which tasks fit in
  * the pool, and each of those goes to an idle runner. */
-#include "batch/runner.h"
+#include "batch/batch.h"
 #include "history/pack.h"
 #include "job/launch.h"
 #include "os/clock.h"

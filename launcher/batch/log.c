@@ -1,4 +1,6 @@
-#include "batch/log.h"
+/* A batch's log: one JSON object a line, only ever added to. Each fresh start adds a mark, and a resumed
+ * batch goes by what follows the last one. */
+#include "batch/tasks.h"
 
 #include "os/clock.h"
 #include "os/file.h"

@@ -1,9 +1,17 @@
+/* A runner: a small process that takes one task after another from the batch.
+ *
+ *     batch -+- runner - supervisor - task
+ *            +- runner - supervisor - task
+ *
+ * A runner is executed afresh, so that what it forks does not carry the batch's memory. It has a process
+ * group of its own and outlives a killed batch, so no finished task goes unlogged. It stays in the caller's
+ * session, since under autogroup a new session would escape the caller's nice value. */
 /* A runner's own process. For each task it asks its supervisor to run it, collects its output and signals,
  * passes the output on whole, logs the outcome and replies to the batch. */
-#include "batch/runner.h"
-#include "batch/log.h"
+#include "batch/batch.h"
+#include "batch/tasks.h"
 #include "history/pack.h"
-#include "job/signals.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"

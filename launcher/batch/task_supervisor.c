@@ -1,7 +1,7 @@
 /* A runner's supervisor process, and the requests that reach it. It goes on to the next task after one that
  * was short and left nothing behind, since a fork and the page faults after it cost more than such a task
  * does. */
-#include "batch/runner.h"
+#include "batch/batch.h"
 
 #include "history/pack.h"
 #include "job/supervisor.h"

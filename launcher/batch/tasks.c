@@ -1,3 +1,4 @@
+/* A file of shell lines, each a task. */
 #include "batch/tasks.h"
 
 #include "job/probe/inputs.h"

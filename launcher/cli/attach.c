@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "job/target.h"
+#include "job/monitor.h"
 #include "os/descriptors.h"
 
 #define AT(field) offsetof(struct attach_options, field)

@@ -1,6 +1,6 @@
-#include "batch/runner.h"
+#include "batch/batch.h"
 #include "cli/commands.h"
-#include "job/signals.h"
+#include "job/launch.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "batch/layout.h"
+#include "batch/batch.h"
 #include "cli/commands.h"
 #include "text/units.h"
 #include <errno.h>

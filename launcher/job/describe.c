@@ -3,7 +3,6 @@
 #include "history/fields.h"
 #include "history/masking.h"
 #include "job/probe/inputs.h"
-#include "job/probe/node_type.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"

@@ -1,4 +1,7 @@
-#include "job/helper_client.h"
+/* The unprivileged side of the setuid helper. The job's first process executes the helper, which gives it a
+ * cgroup, drops privilege and executes headroom's exec stage. Meanwhile the job's arguments and environment,
+ * and the state that a setuid exec disturbs, wait in a memfd that the helper never reads. */
+#include "job/launch.h"
 
 #include "os/cleanup.h"
 #include "os/file.h"

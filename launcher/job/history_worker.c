@@ -1,4 +1,8 @@
-#include "job/history_worker.h"
+/* A running job's dealings with history: it loads similar runs, writes checkpoints and stores the final
+ * record. All of that happens on another thread, so a slow, locked or dead file system cannot delay a
+ * decision. That thread teaches the sampler's predictor only between history_worker_release and
+ * history_worker_claim. */
+#include "job/monitor.h"
 
 #include "history/history.h"
 #include "history/masking.h"

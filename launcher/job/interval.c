@@ -1,4 +1,5 @@
-#include "job/interval.h"
+/* When to sample next: densely at the start, on change and near a limit, and sparsely when all is steady. */
+#include "job/sampler.h"
 
 #include "text/units.h"
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "job/job_options.h"
 
-#include "policy/seccomp_filter.h"
+#include "policy/policy.h"
 #include "text/signal_names.h"
 #include "text/units.h"
 #include <errno.h>

@@ -1,4 +1,6 @@
-#include "job/journal.h"
+/* What happened to a job, kept for its record and told to whoever should hear: the terminal or a log, syslog,
+ * and commands. Telling never blocks, because a job may be waiting for its supervisor. */
+#include "job/sampler.h"
 
 #include "os/cleanup.h"
 #include "os/spawn.h"

@@ -1,7 +1,9 @@
+/* The job's first process, from the fork to the exec. It waits at a gate until the supervisor has placed it
+ * and set its limits, and then starts with the signal state that headroom itself was given. */
 #include "job/launch.h"
 
 #include "os/cleanup.h"
-#include "policy/seccomp_filter.h"
+#include "policy/policy.h"
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>

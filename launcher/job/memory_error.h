@@ -1,1 +1,1 @@
-#include "job/verdict.h"
+#include "job/monitor.h"

@@ -1,7 +1,10 @@
+/* The one loop that follows a job, and the one way to close its record. `run`, `attach`, the hooks and the
+ * aggregator of ranks all use it. The monitor measures, forecasts, warns and records. Anything else that is
+ * done to the job is done by its client. */
 #include "job/monitor.h"
 
 #include "history/trace.h"
-#include "job/probe/soft_limits.h"
+#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -1,12 +1,91 @@
-/* The one loop that follows a job, and the one way to close its record. `run`, `attach`, the hooks and the
- * aggregator of ranks all use it. The monitor measures, forecasts, warns and records. Anything else that is
- * done to the job is done by its client. */
+/* The one loop that follows a job, and the one way to close its record. */
 #pragma once
 
+#include "history/checkpoint.h"
 #include "job/deadline.h"
-#include "job/history_worker.h"
-#include "job/verdict.h"
+#include "job/describe.h"
+#include "job/messages.h"
+#include "job/sampler.h"
 #include "os/random.h"
+#include <headroom/output.h>
+
+/* history_worker.c */
+
+struct history_worker;
+
+/* `site_folder` may be NULL. The job must outlive the worker. Returns NULL if memory runs out. */
+struct history_worker *history_worker_create(struct sampler *sampler, struct hr_job *job,
+                                             const struct description *description, const char *site_folder);
+
+/* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.
+ */
+bool history_worker_destroy(struct history_worker *worker);
+
+/* Call the first before every sleep, and the second after it. */
+void history_worker_release(struct history_worker *worker);
+void history_worker_claim(struct history_worker *worker);
+
+/* Readable when history_worker_collect has a result; -1 while nothing is under way. */
+int history_worker_fd(const struct history_worker *worker);
+
+/* Starts whatever is due. `base` has the fields of the record that the sampler does not know. */
+void history_worker_start_due(struct history_worker *worker, const struct record *base);
+
+/* From now on nothing is ever due, since another process keeps the job's record. */
+void history_worker_disable(struct history_worker *worker);
+
+/* From now on only checkpoints are due. */
+void history_worker_skip_lookups(struct history_worker *worker);
+
+/* Returns whether similar runs have been loaded since the last call. The first failure is told, once. */
+bool history_worker_collect(struct history_worker *worker);
+
+/* Loads similar runs now, waiting for at most the time given. */
+void history_worker_look_up(struct history_worker *worker, double patience_sec);
+
+/* Waits briefly for work under way, and keeps the thread off the predictor from then on. */
+void history_worker_settle(struct history_worker *worker);
+
+/* Takes out of a record what must not be stored or shown: the random words in its names, and the numbers from
+ * files that no earlier run has shown to vary. The record then borrows from the worker. */
+void history_worker_conceal(struct history_worker *worker, struct record *record);
+
+/* Stores the final record, and gives up after a few seconds. */
+void history_worker_store(struct history_worker *worker, const struct record *record);
+
+/* See monitor_gather. If the history does not answer, the parts count as missing. */
+enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
+                                       struct packed *merged);
+
+/* verdict.c */
+
+/* The value that the job's command or script gives the runtime's setting; 0 for none. */
+double memory_error_given_bytes(const struct hr_memory_error *error, const struct hr_job *job);
+
+/* How a job ended, as far as anyone has said. */
+struct outcome {
+    bool has_status, has_wait_status;
+    enum hr_status status;
+    int wait_status;
+    bool is_enforced;      /* headroom ended it, for the reason that `status` gives */
+    bool was_asked_to_end; /* by a signal to its supervisor */
+};
+
+/* Whether a job that was ended just now was ended for its scheduler's time limit. */
+bool verdict_is_at_deadline(const struct sampler *sampler);
+
+/* Records an OOM. Unless it is known to be `at_ceiling`, others may have used the memory. `sequel` ends the
+ * line. */
+void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel);
+
+/* Completes the record, after the last sample. */
+void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                    struct record *record);
+
+/* Says how the job ended, what it used, and what to ask for next time. */
+void verdict_tell(struct sampler *sampler, const struct record *record);
+
+/* monitor.c */
 
 /* A job that headroom did not start: a cgroup or, if `place.version` is 0, the processes from `root` down. */
 struct subject {
@@ -113,3 +192,22 @@ enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, dou
 
 /* Gives the closing line, for all the nodes if they have been gathered. */
 void monitor_tell(struct monitor *monitor);
+
+/* target.c */
+
+/* `cgroup` is a folder of a cgroup file system, or a name as /proc/PID/cgroup shows it. */
+struct attach_options {
+    unsigned pid;
+    const char *cgroup, *name, *warning_command, *json_path, *log_path, *progress_path;
+    struct hr_limits limits;
+    bool is_quiet;
+};
+
+/* Watches the job until it ends, or until a signal ends the watch. */
+int target_watch(const struct attach_options *settings, struct error *error);
+
+/* Reads /proc/PID/cmdline or environ into one allocation that ends with NULL, or returns NULL. */
+char **target_read_words(pid_t pid, const char *file);
+
+/* The cgroup of this name in each hierarchy that has one. Returns whether the memory hierarchy has. */
+bool target_locate_cgroup(const char *name, struct cgroup_place *place);

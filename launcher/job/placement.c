@@ -1,7 +1,7 @@
 #include "job/placement.h"
 
-#include "job/helper_client.h"
-#include "job/probe/systemd_scope.h"
+#include "job/launch.h"
+#include "job/probe/child_cgroup.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"

@@ -1,9 +1,8 @@
 /* Decides where a job runs, and starts its first process there, waiting at the gate. */
 #pragma once
 
-#include "job/helper_client.h"
+#include "job/launch.h"
 #include "job/probe/child_cgroup.h"
-#include "job/signals.h"
 
 enum mode { MODE_AUTO, MODE_CGROUP, MODE_PROCESS };
 
@@ -16,7 +15,7 @@ struct placement_options {
     bool limits_cpu, limits_pids;
     bool may_defer_lookup; /* finding the cgroups is a fifth of a start, and process mode can put it off */
     const struct cgroup_place *outer; /* the caller's cgroups, if they are known already */
-    bool is_task;                     /* of a batch, which sweeps for it and whose shell starts at once */
+    bool is_task;                     /* of a batch, whose runner sweeps up dead supervisors' cgroups */
 };
 
 struct placement {

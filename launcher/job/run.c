@@ -1,6 +1,6 @@
 /* A job's whole life, in order: describe it, place it, set its limits, let it run, and record it. */
-#include "job/probe/soft_limits.h"
-#include "job/signals.h"
+#include "job/launch.h"
+#include "job/probe/probe.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "os/clock.h"

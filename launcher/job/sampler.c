@@ -1,8 +1,9 @@
+/* The trip that each sample makes: read the probe, forecast, decide, apply the decision, and tell of it. */
 #include "job/sampler.h"
 
 #include "job/assessment.h"
 #include "job/messages.h"
-#include "job/probe/soft_limits.h"
+#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "text/units.h"

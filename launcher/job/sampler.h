@@ -1,12 +1,72 @@
 /* The trip that each sample makes: read the probe, forecast, decide, apply the decision, and tell of it. */
 #pragma once
 
+#include "history/record.h"
 #include "job/effective_limits.h"
-#include "job/interval.h"
-#include "job/journal.h"
-#include "job/probe/output.h"
+#include "job/probe/probe.h"
 #include "job/probe/reuse.h"
 #include "job/probe/shared_limit.h"
+#include "os/process.h"
+#include <stdbool.h>
+#include <stddef.h>
+
+/* interval.c */
+
+struct interval {
+    double interval_sec;
+    double last_sec, last_need_bytes, last_cache_bytes;
+};
+
+struct interval_inputs {
+    double elapsed_sec;
+    double need_bytes, cache_bytes;
+    /* When a look at how the job uses its files would tell most, and one at a stall; 0 for no wish. */
+    double file_wait_sec, stall_wait_sec;
+    double grant_bytes, ceiling_bytes;
+    bool is_only_limit; /* nothing but sampling enforces the ceiling */
+    bool kernel_wakes;  /* the kernel reports growth between samples */
+    size_t processes;   /* that each sample has to look at */
+    double cost_sec;    /* the processor time that this sample took */
+};
+
+double interval_next_sec(struct interval *interval, const struct interval_inputs *now);
+
+/* journal.c */
+
+#define JOURNAL_REASON_SIZE 400
+
+enum volume {
+    VOLUME_SILENT, /* only recorded, and in a log */
+    VOLUME_NORMAL,
+    VOLUME_ALWAYS, /* explains an exit status, so even --quiet shows it */
+};
+
+struct journal {
+    bool is_quiet, to_syslog;
+    int log_fd;              /* takes every line in place of stderr; -1 for none */
+    const char *commands[2]; /* shell lines to run on a warning or a kill; each may be NULL */
+    const struct hr_job *job;
+    pid_t job_pid;
+    struct pid_list *excluded; /* learns of each command started, which is not part of the job */
+    size_t count;
+    struct event events[RECORD_MAX_EVENTS];
+    char reasons[RECORD_MAX_EVENTS][JOURNAL_REASON_SIZE];
+};
+
+/* Whether a line of this volume goes anywhere. */
+bool journal_shows(const struct journal *journal, enum volume volume);
+
+/* A line that is no event. */
+void journal_say(const struct journal *journal, enum volume volume, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Copies the event, whose kind must be a literal. When the journal is full, routine events make way. */
+void journal_add(struct journal *journal, enum volume volume, const struct event *event);
+
+/* Starts a shell line in the background, with the event in its environment. */
+void journal_run_command(const struct journal *journal, const char *command, const struct event *event);
+
+/* sampler.c */
 
 struct sampler {
     struct probe *probe;

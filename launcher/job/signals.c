@@ -1,6 +1,8 @@
-#include "job/signals.h"
+/* Makes the supervisor invisible to signals: each one meant for the job reaches it exactly once, and the
+ * supervisor stops and ends as the job does. */
+#include "job/launch.h"
 
-#include "job/probe/soft_limits.h"
+#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include <errno.h>

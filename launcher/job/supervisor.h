@@ -4,7 +4,6 @@
 
 #include "job/job_options.h"
 #include "job/monitor.h"
-#include "job/pool/membership.h"
 #include "job/pool/pool.h"
 #include "scheduler/ranks.h"
 

@@ -1,6 +1,7 @@
-#include "job/target.h"
+/* A job that is already running: finding it from its process or its cgroup, and watching it for `attach`. */
+#include "job/monitor.h"
 
-#include "job/signals.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"

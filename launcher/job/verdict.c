@@ -1,4 +1,5 @@
-#include "job/verdict.h"
+/* A job's end: what it means for the record, and the last line about it. */
+#include "job/monitor.h"
 
 #include "job/launch.h"
 #include "os/clock.h"

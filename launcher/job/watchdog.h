@@ -1,1 +1,1 @@
-#include "job/signals.h"
+#include "job/launch.h"

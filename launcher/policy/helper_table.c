@@ -84,8 +84,7 @@ static void write_table(FILE *stream, const struct table_header *header, const s
     }
 }
 
-static void write_policy(FILE *stream, const struct table_header *header, const struct policy_file *config) {
-    (void)header;
+static void write_policy(FILE *stream, const struct policy_file *config) {
     fputs("; The last sound policy, which applies while the policy itself is broken. Do not edit.\n", stream);
     for (size_t i = 0; i < config->count; i++) {
         const struct rule *rule = &config->rules[i];
@@ -103,15 +102,16 @@ static void contents_free(struct contents *contents) {
     free(contents->bytes);
 }
 
-typedef void contents_writer(FILE *stream, const struct table_header *header,
-                             const struct policy_file *config);
-
-static int compose(contents_writer *write_contents, const struct table_header *header,
-                   const struct policy_file *config, struct contents *contents) {
+/* Composes the helper's table or, without a header, the copy of the policy. */
+static int compose(const struct table_header *header, const struct policy_file *config,
+                   struct contents *contents) {
     FILE *stream = open_memstream(&contents->bytes, &contents->size);
     if (!stream)
         return -ENOMEM;
-    write_contents(stream, header, config);
+    if (header)
+        write_table(stream, header, config);
+    else
+        write_policy(stream, config);
     bool failed = ferror(stream);
     return fclose(stream) == 0 && !failed ? 0 : -ENOMEM;
 }
@@ -133,11 +133,11 @@ static int replace_file(const char *path, const struct contents *contents) {
     return result < 0 ? result : draft_commit(&draft, path);
 }
 
-static int install(const char *path, contents_writer *write_contents, const struct table_header *header,
-                   const struct policy_file *config, struct error *error) {
+static int install(const char *path, const struct table_header *header, const struct policy_file *config,
+                   struct error *error) {
     CLEANUP(contents_free) struct contents contents = {0};
     struct stat file;
-    int result = compose(write_contents, header, config, &contents);
+    int result = compose(header, config, &contents);
     bool is_safe = stat(path, &file) == 0 && file.st_uid == 0 && (file.st_mode & ALLPERMS) == 0644;
     if (result == 0 && !(is_safe && file_holds(path, &contents)))
         result = replace_file(path, &contents);
@@ -148,13 +148,13 @@ int table_install(const struct table_header *header, const struct policy_file *c
     int result = folder_create(HEADROOM_STATE_DIR, 0755);
     if (result < 0)
         return error_errno(error, result, "cannot create " HEADROOM_STATE_DIR);
-    result = install(LAST_GOOD_POLICY_PATH, write_policy, header, config, error);
-    return result < 0 ? result : install(HELPER_TABLE_PATH, write_table, header, config, error);
+    result = install(LAST_GOOD_POLICY_PATH, NULL, config, error);
+    return result < 0 ? result : install(HELPER_TABLE_PATH, header, config, error);
 }
 
 bool table_is_current(const struct policy_file *config) {
     CLEANUP(contents_free) struct contents contents = {0};
     struct table_header header;
-    return table_read_header(&header) == 0 && compose(write_table, &header, config, &contents) == 0 &&
+    return table_read_header(&header) == 0 && compose(&header, config, &contents) == 0 &&
            file_holds(HELPER_TABLE_PATH, &contents);
 }

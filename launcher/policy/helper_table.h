@@ -3,7 +3,7 @@
 
 #include "os/cgroup.h"
 #include "policy/helper_protocol.h"
-#include "policy/policy_file.h"
+#include "policy/policy.h"
 
 int table_read_header(struct table_header *header);
 

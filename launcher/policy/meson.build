@@ -2,6 +2,5 @@ launcher_sources += files(
   'helper_table.c',
   'policy.c',
   'policy_file.c',
-  'policy_keys.c',
   'seccomp_filter.c',
 )

@@ -1,3 +1,4 @@
+/* The policy as it applies to one job: each key's value, and the line that set it. */
 #include "policy/policy.h"
 
 #include "os/cleanup.h"
@@ -9,7 +10,7 @@
 
 #define MAX_GROUPS 4096
 
-/* Looked up only if a section asks, since the name service may be slow. */
+/* The user is looked up only if a section needs that, since the name service may be slow. */
 struct policy_user {
     bool is_known;
     char name[256];
@@ -86,7 +87,7 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
 }
 
 static void apply(const struct rule *rule, struct setting *setting) {
-    /* Users name their own jobs, so a name cannot be what earns more of anything, or a weaker filter. */
+    /* Users name their own jobs, so a [name] section can never raise a limit or weaken a filter. */
     enum policy_type type = policy_keys[rule->key].type;
     bool is_bound = type <= TYPE_COUNT || type == TYPE_PROFILES || rule->key == POLICY_RESIZE ||
                     (type == TYPE_CALLS && setting->rule);
@@ -125,15 +126,14 @@ void policy_resolve(const struct policy_file *config, const struct policy_subjec
 }
 
 struct policy_subject policy_subject_of(const struct hr_job *job, bool is_caller) {
-    struct hr_attribute account = {0}, qos = {0};
     if (!job)
         return (struct policy_subject){is_caller};
     return (struct policy_subject){is_caller,
                                    job->user,
                                    job->queue,
                                    job->name,
-                                   hr_job_get(job, "account", &account) ? account.text : NULL,
-                                   hr_job_get(job, "qos", &qos) ? qos.text : NULL};
+                                   hr_job_text(job, HR_ATTR_ACCOUNT),
+                                   hr_job_text(job, HR_ATTR_QOS)};
 }
 
 int policy_load(struct policy_file *config, const struct hr_job *job, struct policy *policy,

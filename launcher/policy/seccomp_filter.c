@@ -1,4 +1,5 @@
-#include "policy/seccomp_filter.h"
+/* System-call filters for jobs. This is the only module that sees libseccomp. */
+#include "policy/policy.h"
 
 #include "os/cleanup.h"
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* bench_month   Supervises a real process through 30 simulated days, with real samples, checkpoints and
  * look-ups in the history that HEADROOM_HISTORY names. Prints the day and the resident size in KiB. */
-#include "job/history_worker.h"
+#include "job/monitor.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/random.h"

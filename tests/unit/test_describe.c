@@ -1,6 +1,6 @@
 #include "job/describe.h"
-#include "job/probe/node_type.h"
-#include "job/verdict.h"
+#include "job/monitor.h"
+#include "job/probe/inputs.h"
 #include "os/cleanup.h"
 #include "os/folder.h"
 #include "scratch.h"

@@ -1,9 +1,9 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
 #include "scratch.h"
 
-#include "job/interval.h"
 #include "job/messages.h"
 #include "job/probe/probe.h"
+#include "job/sampler.h"
 #include "text/units.h"
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "policy/policy.h"
-#include "policy/seccomp_filter.h"
 #include "text/units.h"
 #include <string.h>
 #include <sys/mman.h>

@@ -1,4 +1,6 @@
-#include "job/pool/membership.h"
+/* One job's place in the pool. It only gives answers: the supervisor does the waiting, pausing and ending. If
+ * the pool fails once it is open, the answer is to run. */
+#include "job/pool/pool.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"

@@ -1,3 +1,8 @@
+/* The pool: the memory and CPUs that concurrent jobs on a machine share. Each supervisor keeps one file in
+ * the pool's folder up to date, and reads the files of the others.
+ *
+ * Nobody waits for a lock. The lock on an entry only shows that its writer is alive, and an entry that is not
+ * renewed in time is ignored. Other users' entries are never read: their use comes from the kernel. */
 #include "job/pool/pool.h"
 
 #include "os/array.h"

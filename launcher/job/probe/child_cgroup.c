@@ -1,3 +1,5 @@
+/* Makes a job's cgroups as children of the caller's, removes them, and sweeps up after dead supervisors.
+ * The name holds the supervisor's pid and start time, so anyone can tell whether it still lives. */
 #include "job/probe/child_cgroup.h"
 
 #include "os/cleanup.h"

@@ -1,9 +1,10 @@
-/* Makes a job's cgroups as children of the caller's, removes them, and sweeps up after dead supervisors.
- * The name holds the supervisor's pid and start time, so anyone can tell whether it still lives. */
+/* The cgroups that headroom makes for a job: below the caller's, or in a systemd scope. */
 #pragma once
 
 #include "os/cgroup.h"
 #include "text/message.h"
+
+/* child_cgroup.c */
 
 struct child_cgroup {
     struct cgroup_place outer, place; /* `place` is `outer` in the hierarchies that the job does not join */
@@ -30,3 +31,12 @@ void child_cgroup_lift(int version, int folder_fd);
 
 /* Removes an empty cgroup with those below it. */
 int child_cgroup_remove_folder(int parent_fd, const char *name);
+
+/* systemd_scope.c */
+
+/* Whether a job may leave `outer` for a scope. Only a login session or the user manager's own part of the
+ * tree may be left, and only if it has no limit that cannot be repeated in the scope. */
+int scope_check(const struct cgroup_place *outer, struct error *error);
+
+/* Returns once the processes are in the new scope. */
+int scope_start(const char *name, const struct pid_list *pids, struct error *error);

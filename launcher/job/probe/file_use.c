@@ -1,4 +1,7 @@
-#include "job/probe/file_use.h"
+/* How a job uses its large files, from looks at what its processes have open or mapped. No file is opened,
+ * and no file server is asked. The kernel's counters cannot tell: a page is charged to whoever read or wrote
+ * it first, and the multi-generation LRU does not show which pages were read twice. */
+#include "job/probe/reuse.h"
 
 #include "job/probe/counters.h"
 #include "os/array.h"

@@ -1,3 +1,5 @@
+/* The files that a job names: the size of what it reads, found at a bounded cost, and the digests of its
+ * script. Each file counts once. */
 #include "job/probe/inputs.h"
 
 #include "os/cleanup.h"

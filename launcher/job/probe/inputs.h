@@ -1,13 +1,40 @@
-/* The files that a job names: the size of what it reads, found at a bounded cost, and the digests of its
- * script. Each file counts once. */
+/* What can be found out about a job before it starts: its settings files, its inputs, its script and its kind
+ * of machine. */
 #pragma once
 
-#include "job/probe/settings.h"
+#include <headroom/attributes.h>
 #include <headroom/identity.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
+
+/* settings.c */
+
+/* A file with more bytes or values than these is data. */
+#define SETTINGS_MAX_BYTES 65536
+#define SETTINGS_MAX_VALUES 1000
+#define SETTINGS_MAX_KEPT 48
+
+struct settings_numbers {
+    struct {
+        char name[HR_PARAMETER_NAME_SIZE]; /* with dots between the levels */
+        double number;
+    } all[SETTINGS_MAX_KEPT];
+    size_t count, file_count;
+};
+
+/* Adds the file's numbers, but for those whose names are secrets'. Returns false, with nothing added, if it
+ * is no settings file. */
+bool settings_read(struct settings_numbers *numbers, const char *path);
+
+/* Returns the text of a regular file of at most SETTINGS_MAX_BYTES with no NUL in it, for free(), or NULL. */
+char *settings_read_text(const char *path);
+
+/* An hr_parameter_visitor that adds a script's numbers, by the same rule. */
+void settings_add_from_script(const struct hr_attribute *parameter, void *numbers);
+
+/* inputs.c */
 
 #define SCRIPT_FILE_MAX_BYTES 65536
 
@@ -78,3 +105,11 @@ bool inputs_has_changed(const struct named_file *file);
 
 /* Takes it out of the sizes. */
 void inputs_mark_output(struct inputs *inputs, struct named_file *file);
+
+/* node_type.c */
+
+/* Such as "intel-xeon-gold-6248". */
+void node_type_find(char *type, size_t size);
+
+/* The same from a processor's own name, such as "Intel(R) Xeon(R) Gold 6248 CPU @ 2.50GHz". */
+void node_type_from_model(const char *model, char *type, size_t size);

@@ -1,4 +1,5 @@
-#include "job/probe/node_type.h"
+/* The kind of machine, so that runs on like nodes are compared with each other. */
+#include "job/probe/inputs.h"
 
 #include "os/cleanup.h"
 #include "os/file.h"

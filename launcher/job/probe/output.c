@@ -1,4 +1,7 @@
-#include "job/probe/output.h"
+/* Reads what a job appends to its stdout and stderr where they are regular files, to the logs that it opens,
+ * and to a log that its user names. A file is open only while it is read: a descriptor that stayed open would
+ * keep a deleted file's space, and its folder on NFS, from the job. */
+#include "job/probe/probe.h"
 
 #include "os/cleanup.h"
 #include "os/clock.h"

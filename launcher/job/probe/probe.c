@@ -1,3 +1,5 @@
+/* One way to measure, limit, pause and end a job, whether it has a cgroup (v1 or v2) or is just a process
+ * tree. */
 #include "job/probe/probe.h"
 
 #include "os/cleanup.h"

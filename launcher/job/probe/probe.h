@@ -7,8 +7,11 @@
 #include "job/probe/reuse.h"
 #include "os/cgroup.h"
 #include "text/message.h"
+#include <headroom/output.h>
 #include <headroom/predictor.h>
 #include <poll.h>
+
+/* probe.c */
 
 enum probe_scope {
     SCOPE_TREE,      /* the cgroup, if any, holds others too and only tells of OOM kills */
@@ -100,3 +103,79 @@ void probe_pause(struct probe *probe, bool paused);
 
 /* For a cgroup that holds others too: whether the kernel has killed in it, for memory, since the start. */
 bool probe_saw_oom_nearby(const struct probe *probe);
+
+/* soft_limits.c */
+
+/* Sets the hard limits once, before the job starts. They never move: runtimes size their heaps from them, and
+ * on v2 lowering one kills. Returns a bit for each control that could not be set. */
+unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT]);
+
+/* Neither of the kernel's controls for a memory grant slows a job: they only steer reclaim. */
+void soft_limits_apply(struct probe *probe, const struct hr_grant *grant);
+
+/* On v2, has the kernel hold the job if it passes `room_bytes`, which may be INFINITY. Not for a paused job.
+ */
+void soft_limits_set_room(struct probe *probe, double room_bytes);
+
+/* Leaves the job under its ceilings alone: not slowed, throttled or frozen. */
+void soft_limits_lift(struct probe *probe);
+
+/* Makes the probe's `events` ready for a poll, and returns for how much of `sleep_sec` that may last. Arming
+ * v1's threshold takes milliseconds, so that waits for a sleep long enough to need it. */
+double wakeups_prepare(struct probe *probe, double sleep_sec, double age_sec);
+
+/* Acknowledges the events that a poll found. Returns whether a sample is called for. `is_early` says that
+ * none is due anyway. */
+bool wakeups_check(struct probe *probe, bool is_early);
+
+/* output.c */
+
+#define MAX_OTHER_WRITERS 16
+
+/* For telling whether a process outside the job may have written a file's new text. Starts as {0}. */
+struct other_writers {
+    pid_t pids[MAX_OTHER_WRITERS]; /* outside the job, with the file as their stdout or stderr */
+    uint64_t written_bytes;        /* by those so far, to any file */
+    double search_due_sec;
+    uint64_t explained_bytes; /* of the file's growth, what the job's own writes have accounted for */
+    uint64_t job_bytes[2];    /* all that the job had written at the last reading, and at the one before */
+    unsigned streak;          /* how many pieces of new text in a row may have been another's */
+};
+
+struct output_file {
+    uint64_t device, inode;        /* an inode of 0 marks a free slot */
+    char link[48];                 /* a descriptor in /proc, which follows a rename; may be empty */
+    char *path;                    /* which outlasts the job; may be NULL */
+    uint64_t first_offset, offset; /* where the job's text begins, and how far it has been read */
+    double modified_sec;           /* since the epoch */
+    double read_sec, grown_sec;    /* on the job's clock */
+    double credit_bytes;           /* how much may be read now */
+    bool is_named;                 /* by the user, so that whoever writes it speaks for the job */
+    struct other_writers others;
+};
+
+/* Zeroed, it reads nothing. */
+struct output_probe {
+    bool is_on;
+    const char *log_path;
+    double start_sec; /* the job's, since the epoch */
+    struct output_file files[HR_MAX_STREAMS];
+    double next_search_sec, next_read_sec;
+    pid_t searched_pid;
+    bool has_ended; /* set by the caller before the last reading */
+};
+
+/* For a job that has not started, and will have this process's stdout and stderr. What those and the log hold
+ * by now is not the job's. */
+void output_probe_skip_existing(struct output_probe *output);
+
+/* Gives the tracker what has been appended, within a budget. Only the files of this user's processes are
+ * read.
+ */
+void output_probe_read(struct output_probe *output, const struct probe *probe, double now_sec,
+                       struct hr_tracker *tracker);
+
+/* Searches the end of each file, once the job has ended. */
+bool output_probe_find_error(const struct output_probe *output, struct hr_memory_error *error);
+
+void output_probe_destroy(struct output_probe *output);

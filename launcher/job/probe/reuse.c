@@ -1,3 +1,5 @@
+/* How much page cache a job reuses, and whether it stalls for want of it: that is, whether it keeps reading
+ * back from disk what it was just made to give up. docs/internals/monitoring.md has the rules. */
 #include "job/probe/reuse.h"
 
 #include "os/file.h"

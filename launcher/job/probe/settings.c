@@ -1,4 +1,5 @@
-#include "job/probe/settings.h"
+/* The numbers in a small JSON, YAML or INI file that a command names. */
+#include "job/probe/inputs.h"
 
 #include "os/cleanup.h"
 #include "text/json.h"

@@ -1,4 +1,9 @@
-#include "job/probe/soft_limits.h"
+/* Writes limits and grants to a job's own cgroup, and has the kernel wake the monitor when the job nears its
+ * grant or runs out of memory. A job without a cgroup of its own is left as it is.
+ *
+ * v1's oom_kill_disable would hold a job exactly at its limit, but it is never set: it makes system calls
+ * fail. */
+#include "job/probe/probe.h"
 
 #include "os/cleanup.h"
 #include "os/file.h"

@@ -1,4 +1,5 @@
-#include "job/probe/systemd_scope.h"
+/* Asks systemd for a delegated transient scope: root's system manager, or anyone else's own user manager. */
+#include "job/probe/child_cgroup.h"
 
 #include "job/probe/counters.h"
 #include "os/cleanup.h"

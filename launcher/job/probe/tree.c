@@ -1,6 +1,6 @@
-#include "job/probe/tree.h"
-
+/* A job as the processes below one root. It works anywhere, and costs more the more processes there are. */
 #include "job/probe/counters.h"
+
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/file.h"
