@@ -1,55 +1,25 @@
 /* Finds the stored runs that a forecast should consider. */
-#include "history/checkpoint.h"
 #include "history/history.h"
-#include "history/repeats.h"
-#include "history/site_search.h"
 #include "history/store.h"
 #include "history/unvaried.h"
 #include "os/clock.h"
 #include <errno.h>
 #include <string.h>
 
-#define MAX_UNFOLDED_FILES 128
 #define ENOUGH_OWN_RUNS 10
-#define BRIEF_DIVISOR 6
 
-/* Each group is the newest few of one index, so the cost does not grow with the history. The last one steps
- * from node type to node type, for their speeds. */
-#define NEWEST(condition, most)                                                                            \
-    "SELECT * FROM (SELECT seq, start FROM main.runs WHERE " condition " ORDER BY start DESC LIMIT " #most \
-    ") UNION "
+/* Fewer runs than this are read straight from their files. That spares a job the wait for a commit and, until
+ * there is an index, the megabyte of SQLite's code. */
+#define BACKLOG_RUNS 32
 
-/* A broken array can fill the newest with false starts, so a few runs come from well before the latest. */
-#define OF_NAME_BEFORE(seconds)                                                                             \
-    "user IS ?1 AND name IS ?2 AND start < (SELECT max(start) FROM main.runs WHERE user IS ?1 AND name IS " \
-    "?2) - " #seconds
+/* A job indexes about this many runs each time, so that its start does not depend on the size of the history.
+ * Local files cost less to read. */
+#define SHARED_INDEXED_RUNS RUNFILE_FULL_RUNS
+#define LOCAL_INDEXED_RUNS (8 * RUNFILE_FULL_RUNS)
 
-/* clang-format off */
-static const char first_sql[] =
-    "WITH RECURSIVE nodes (type) AS (SELECT '' UNION ALL"
-    " SELECT (SELECT min(node) FROM main.runs WHERE node > type) FROM nodes WHERE type IS NOT NULL LIMIT 17) "
-    NEWEST("user IS ?1 AND name IS ?2", 200 / ?9)
-    NEWEST(OF_NAME_BEFORE(3600), 8)
-    NEWEST(OF_NAME_BEFORE(86400), 8)
-    NEWEST("command_key = ?5", 32)
-    NEWEST("name = ?2", 32 / ?9)
-    NEWEST("label = ?3", 32 / ?9)
-    NEWEST("input_key = ?6", 16)
-    NEWEST("request_key = ?7", 32 / ?9)
-    NEWEST("request_key = ?10", 16 / ?9)
-    NEWEST("request_key = ?11", 16 / ?9)
-    NEWEST("user IS ?1", 96 / ?9)
-    "SELECT * FROM (SELECT seq, start FROM nodes CROSS JOIN main.runs WHERE type IS NOT ?4 AND seq IN"
-    " (SELECT seq FROM main.runs WHERE node = type ORDER BY start DESC LIMIT 16) ORDER BY start DESC LIMIT 64 / ?9)"
-    " ORDER BY start";
+#define MAX_UNINDEXED_FILES 128
 
-static const char later_sql[] =
-    "SELECT * FROM (SELECT seq FROM main.runs NOT INDEXED"
-    " WHERE seq > max(?8, (SELECT max(seq) FROM main.runs) - 8192) AND (name = ?2 OR label = ?3)"
-    " ORDER BY seq DESC LIMIT 128) ORDER BY seq";
-/* clang-format on */
-
-/* A cursor holds the last row that was there, and the time of the visit. */
+/* A cursor holds the index's last row, and the time of the visit. */
 struct visit_cursor {
     int64_t seq;
     uint32_t visited_sec;
@@ -61,7 +31,7 @@ struct candidate_search {
     void *context;
     int visit_error;
     size_t own_count;
-    bool is_brief, counts_own;
+    bool is_brief, counts_own, has_met_unmasked;
     struct repeat_filter filter;
     struct review *review;
 };
@@ -70,7 +40,7 @@ static bool same_text(const char *left, const char *right) {
     return left && right && strcmp(left, right) == 0;
 }
 
-/* The hooks and a prefix can follow one job at once, and neither is a run like the other. */
+/* The hooks and `headroom run` can watch the same job at once. Neither may learn from the other's record. */
 static bool is_own_try(const struct hr_job *job, const struct hr_run *run) {
     return !job->command != !run->job.command &&
            (run->status == HR_RUNNING || run->job.start_sec >= job->start_sec) &&
@@ -103,65 +73,114 @@ static int offer_packed(const struct packed *packed, void *context) {
     const struct hr_run *run = &unpacked.record.run;
     if (search->counts_own && search->own_count < ENOUGH_OWN_RUNS && record_unpack(packed, &unpacked) == 0)
         search->own_count += run->status == HR_COMPLETED && same_text(run->job.name, search->job->name);
+    search->has_met_unmasked |= packed_needs_masking(packed);
     int result = repeat_filter_add(packed, &search->filter);
     return result == -EBADMSG ? 0 : result;
 }
 
-/* The rows are chosen without their data, which would make them slow to sort. */
-static int offer_rows(struct database *database, const struct visit_cursor *last,
-                      struct candidate_search *search) {
-    AUTO_FINALIZE sqlite3_stmt *rows = NULL;
-    AUTO_FINALIZE sqlite3_stmt *fetch = NULL;
-    int result = database_prepare(database, last->visited_sec ? later_sql : first_sql, &rows);
-    if (result < 0 ||
-        (result = database_prepare(database, "SELECT data FROM main.runs WHERE seq = ?1", &fetch)) < 0)
-        return result;
-    statement_bind_job(rows, search->job, database->places);
-    statement_bind_size(rows, 10, search->job, -1);
-    statement_bind_size(rows, 11, search->job, 1);
-    sqlite3_bind_int64(rows, 8, last->seq);
-    sqlite3_bind_int(rows, 9, search->is_brief ? BRIEF_DIVISOR : 1);
-    while (result >= 0 && (result = statement_step(rows)) > 0) {
-        sqlite3_bind_int64(fetch, 1, sqlite3_column_int64(rows, 0));
-        result = rows_each(database, fetch, offer_packed, search);
-    }
-    return result;
+/* Lists the run files, and marks those that the index has. Returns 1 if the index should be updated. */
+static int list_files(struct history *history, struct file_list *list) {
+    file_list_release(list);
+    int result = run_folder_list(&history->home.runs, list);
+    if (result == 0 && history->index.database.handle)
+        result = index_compare(&history->index, list);
+    return result != 0 ? result : file_list_count_unindexed(list) >= BACKLOG_RUNS;
 }
 
-/* Reads the run files that a local database has not folded in yet. */
-static int read_unfolded(struct history *history, double since_sec, packed_visitor *visit, void *context) {
-    CLEANUP(file_list_release) struct file_list list = {0};
-    int result = history->home.shared ? 0 : run_folder_list(&history->home.runs, &list);
-    for (size_t i = list.count < MAX_UNFOLDED_FILES ? list.count : MAX_UNFOLDED_FILES;
-         i-- > 0 && result == 0;) {
-        if (list.files[i].published_sec + 1 >= since_sec)
-            result = runfile_read(history->home.runs.fd, list.files[i].name.text, visit, context);
-        result = result == -EBADMSG ? 0 : result;
+static int open_index(struct history *history, bool create) {
+    char path[PATH_MAX];
+    if (history->index.database.handle || !home_index_path(&history->home, path) ||
+        (!create && access(path, F_OK) < 0))
+        return 0;
+    return index_open(&history->index, path);
+}
+
+/* A job can do without an index that is locked or damaged, since it then reads the newest files itself. */
+static void give_up_index(struct history *history, int cause) {
+    if (cause == -EUCLEAN)
+        index_delete(&history->index);
+    index_close(&history->index);
+}
+
+/* Returns 1 if the index has just taken in the newest files, and so no other file needs reading. */
+static int catch_up(struct history *history, struct file_list *list) {
+    struct index *index = &history->index;
+    int result = open_index(history, false);
+    if (result == 0 && (result = list_files(history, list)) > 0 &&
+        (result = open_index(history, true)) == 0 && index->database.handle) {
+        result = index_update_newest(index, history->home.shared ? SHARED_INDEXED_RUNS : LOCAL_INDEXED_RUNS);
+        if (result == 0)
+            result = (result = list_files(history, list)) < 0 ? result : 1;
+        else if (result != -EUCLEAN)
+            result = 0;
     }
-    return result;
+    if (result >= 0)
+        return result;
+    give_up_index(history, result);
+    return (result = list_files(history, list)) < 0 ? result : 0;
+}
+
+static int offer_unindexed(struct history *history, struct file_list *list, double since_sec,
+                           struct candidate_search *search) {
+    size_t end = file_list_take_unindexed(list, RUNFILE_FULL_RUNS), first = 0;
+    for (size_t count = 0; first < end && count < MAX_UNINDEXED_FILES; first++)
+        count += !list->files[first].is_indexed;
+    while (first-- > 0) {
+        struct listed_file *file = &list->files[first];
+        if (file->is_indexed || file->published_sec + 1 < since_sec)
+            continue;
+        search->has_met_unmasked = false;
+        int result = runfile_read(history->home.runs.fd, file->name.text, offer_packed, search);
+        if (result < 0 && result != -EBADMSG)
+            return result;
+        file->needs_rewrite = search->has_met_unmasked;
+    }
+    return 0;
+}
+
+/* A file that is merged away meanwhile has left its runs in a new one, which a second listing finds. */
+static int offer_stored(struct history *history, struct file_list *list, const struct visit_cursor *last,
+                        struct visit_cursor *next, struct candidate_search *search) {
+    int is_current = catch_up(history, list), missed_count = 0, result = 0;
+    if (is_current < 0)
+        return is_current;
+    next->seq = last->seq;
+    if (history->index.database.handle)
+        missed_count = index_each_candidate(&history->index, search->job, search->is_brief, &next->seq,
+                                            offer_packed, search);
+    if (missed_count < 0)
+        give_up_index(history, missed_count);
+    if (missed_count != 0 && (result = list_files(history, list)) < 0)
+        return result;
+    return is_current && missed_count == 0 ? 0 : offer_unindexed(history, list, last->visited_sec, search);
+}
+
+static void tidy(struct history *history, struct file_list *list) {
+    struct home *home = &history->home;
+    if (run_folder_rewrite_flagged(&home->runs, list, RUNFILE_FULL_RUNS, &history->damaged_count)) {
+        migration_blank_damaged(home);
+        migration_blank_old_database(home);
+    }
+    if (file_list_needs_compacting(list, home->max_runs))
+        run_folder_compact(&home->runs, home->max_runs, NULL);
 }
 
 static int offer_all(struct history *history, const struct visit_cursor *last, struct visit_cursor *next,
                      struct candidate_search *search) {
-    if (!history->has_overlay && history->home.shared) {
-        /* An insert touches a page of each index. */
-        database_run(&history->database, "PRAGMA cache_size = -512");
-        store_fold(history);
-    }
-    if (!history->has_overlay)
-        store_tidy(history);
+    CLEANUP(file_list_release) struct file_list list = {0};
     /* Running ones come first, so that the outcome of a job that ends meanwhile replaces its checkpoint. */
     int result = checkpoint_each(&history->home, search->job, offer_packed, search);
-    if (result == 0 && history->database.handle)
-        result = database_number(&history->database, "SELECT max(seq) FROM main.runs", 0, &next->seq);
-    if (result == 0 && history->database.handle && next->seq != last->seq)
-        result = offer_rows(&history->database, last, search);
+    if (result == 0 && !last->visited_sec && (history->migration_error < 0 || history->home.shared) &&
+        migration_is_due(&history->home))
+        migration_each_left(&history->home, RUNFILE_FULL_RUNS, offer_packed, search);
     if (result == 0)
-        result = read_unfolded(history, last->visited_sec, offer_packed, search);
+        result = offer_stored(history, &list, last, next, search);
     if (result == 0 && history->site && !last->visited_sec && search->own_count < ENOUGH_OWN_RUNS)
         site_candidates(history->site, search->job, ENOUGH_OWN_RUNS - search->own_count, offer_packed,
                         search);
-    return result < 0 ? result : repeat_filter_flush(&search->filter);
+    if (result == 0 && (result = repeat_filter_flush(&search->filter)) == 0)
+        tidy(history, &list);
+    return result;
 }
 
 int history_candidates(struct history *history, const struct hr_job *job, int64_t *cursor,
@@ -170,8 +189,8 @@ int history_candidates(struct history *history, const struct hr_job *job, int64_
                                       visit,
                                       context,
                                       .is_brief = *cursor == HISTORY_BRIEF_CURSOR,
-                                      history->site,
-                                      {offer, &search, job, preview},
+                                      .counts_own = history->site,
+                                      .filter = {offer, &search, job, preview},
                                       &history->review};
     history->review = (struct review){job};
     *cursor = search.is_brief ? 0 : *cursor;

@@ -231,6 +231,14 @@ int checkpoint_each(const struct home *home, const struct hr_job *job, packed_vi
     return scan_folder(&(struct checkpoint_scan){home, .visit = visit, context, job}, examine);
 }
 
+int checkpoint_each_in(int folder_fd, packed_visitor *visit, void *context) {
+    return checkpoint_each(&(struct home){.fd = folder_fd, .runs.fd = -1}, NULL, visit, context);
+}
+
+void checkpoint_store_lost(const struct home *home) {
+    checkpoint_each(home, NULL, NULL, NULL);
+}
+
 int checkpoint_gather(const struct home *home, const char *id, struct packed *merged) {
     struct checkpoint_scan scan = {home, .visit = packed_copy, merged, .id = id};
     int result = scan_folder(&scan, examine);

@@ -12,8 +12,14 @@ void checkpoint_remove(const struct home *home, const struct record *record);
 
 /* Visits every checkpoint or, given a job, a few dozen, most of them with its name. One whose supervisor is
  * gone is visited as a lost run, and moved to the ended runs. So is a run whose missing parts are long
- * overdue. `visit` may be NULL. */
+ * overdue. */
 int checkpoint_each(const struct home *home, const struct hr_job *job, packed_visitor *visit, void *context);
+
+/* The same for a folder that the caller only reads, where nothing is moved. */
+int checkpoint_each_in(int folder_fd, packed_visitor *visit, void *context);
+
+/* Only moves the lost and the overdue runs. */
+void checkpoint_store_lost(const struct home *home);
 
 enum parts_state {
     PARTS_GONE,    /* another node has stored the run */

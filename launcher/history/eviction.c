@@ -36,10 +36,14 @@ int eviction_add(struct eviction *eviction, const struct packed *packed, int64_t
     const struct hr_run *run = &unpacked.record.run;
     if (!ARRAY_GROW(eviction->runs, eviction->count))
         return -ENOMEM;
-    eviction->runs[eviction->count++] =
-        record_unpack(packed, &unpacked) < 0
-            ? (struct eviction_run){place}
-            : (struct eviction_run){place, run->job.start_sec, hash_text(run->job.name), cost_sec(run)};
+    eviction->runs[eviction->count++] = record_peek(packed, &unpacked) < 0
+                                            ? (struct eviction_run){place}
+                                            : (struct eviction_run){place,
+                                                                    run->job.start_sec,
+                                                                    hash_text(run->job.name),
+                                                                    hash_text(run->job.id),
+                                                                    unpacked.revision,
+                                                                    cost_sec(run)};
     return 0;
 }
 
@@ -67,7 +71,22 @@ static int by_worth(const void *left, const void *right) {
     return a->worth != b->worth ? ORDER(a->worth, b->worth) : by_start(a, b);
 }
 
+static int by_id_then_latest(const void *left, const void *right) {
+    const struct eviction_run *a = left, *b = right;
+    return 4 * ORDER(a->id_hash, b->id_hash) + 2 * ORDER(b->revision, a->revision) + by_place(a, b);
+}
+
+/* A kill can leave a run in two files, and an outcome leaves the earlier `lost` behind. Such copies go first.
+ */
+static void devalue_copies(struct eviction_run *runs, size_t count) {
+    qsort(runs, count, sizeof *runs, by_id_then_latest);
+    for (size_t i = 1; i < count; i++)
+        if (runs[i].id_hash == runs[i - 1].id_hash)
+            runs[i] = (struct eviction_run){runs[i].place, .id_hash = runs[i].id_hash};
+}
+
 static void set_worths(struct eviction_run *runs, size_t count) {
+    devalue_copies(runs, count);
     qsort(runs, count, sizeof *runs, by_kind_then_newest);
     for (size_t i = 0, rank = 0; i < count; i++) {
         rank = i > 0 && compare_kinds(&runs[i - 1], &runs[i]) == 0 ? rank + 1 : 1;
@@ -91,9 +110,4 @@ void eviction_choose(struct eviction *eviction, size_t excess) {
 bool eviction_has(const struct eviction *chosen, int64_t place) {
     struct eviction_run key = {place};
     return chosen->count > 0 && bsearch(&key, chosen->runs, chosen->count, sizeof key, by_place);
-}
-
-void eviction_release(struct eviction *eviction) {
-    free(eviction->runs);
-    *eviction = (struct eviction){0};
 }

@@ -6,7 +6,8 @@
 struct eviction_run {
     int64_t place; /* where the caller keeps it; grows with the order of storing */
     double start_sec;
-    uint64_t name_hash;
+    uint64_t name_hash, id_hash;
+    int64_t revision;
     float cost_sec, worth;
 };
 
@@ -28,5 +29,3 @@ int eviction_add(struct eviction *eviction, const struct packed *packed, int64_t
 /* Leaves only the runs to drop, in the order of their places. */
 void eviction_choose(struct eviction *eviction, size_t excess);
 bool eviction_has(const struct eviction *chosen, int64_t place);
-
-void eviction_release(struct eviction *eviction);

@@ -1,21 +1,22 @@
-/* The stored runs of one user, in the folder that HEADROOM_HISTORY names or under the XDG state folder.
- * Every visitor sees the parts of a run as one merged run, and a job with several records once. */
+/* The stored runs of one user, in the folder that HEADROOM_HISTORY names or under the XDG state folder, or
+ * those of a site. Every visitor sees the parts of a run as one merged run, and a job with several records
+ * once. docs/internals/formats.md describes the store. */
 #pragma once
 
 #include "history/checkpoint.h"
-#include "history/filter.h"
 #include "history/review.h"
 #include "history/site.h"
 
 struct history;
 
 /* Stores a running or ended run, or one part of it, in place of its last checkpoint. This is all that a short
- * job pays for, so it waits for no lock. An error says in one sentence what was lost and what was not. */
+ * job pays for, so it waits for no lock. An error says in one sentence what was lost. */
 int history_publish(const struct record *record, struct error *error);
 
 /* For a node that has published its ended part; see checkpoint_gather. */
 int history_gather(const char *id, struct packed *merged, struct error *error);
 
+/* Opens the history for a job, which must not wait and needs only history_candidates. */
 int history_open(struct history **history, struct error *error);
 void history_close(struct history *history);
 
@@ -35,8 +36,21 @@ void history_use_site(struct history *history, const char *folder);
 
 /* The rest is for commands, which may wait and need every run. */
 
-/* Like history_open, but it first takes in whatever has been published, however much that is. With `site` it
- * opens a site's history in place of the user's. */
+/* Which runs a command wants. Whatever is 0 or NULL selects every run. */
+struct history_filter {
+    const char *id;
+    const char *name, *user, *account, *qos; /* as they are, or as shell patterns */
+    const char *job_id;                      /* the scheduler's */
+    const char *status;
+    double since_sec, before_sec; /* of the start */
+    unsigned newest;
+    bool with_events;
+};
+
+bool history_filter_accepts(const struct history_filter *filter, const struct record *record);
+
+/* Like history_open, but it first indexes every run. With `site` it opens a site's history in place of the
+ * user's. */
 int history_open_whole(struct history **history, const char *site, struct error *error);
 
 /* Opens a site's history with only part of it, which is far quicker for a large one: the newest few thousand
@@ -52,14 +66,20 @@ int history_each(struct history *history, const struct history_filter *filter, r
 /* The id that `word` stands for: itself, the only one that starts so, or the latest for "last". */
 int history_resolve(struct history *history, const char *word, char **id, struct error *error);
 
-/* Deletes the ended runs that the filter selects, and returns how many. For a site's history `site` is that
- * site, not yet open; else it is NULL. */
-int history_forget(struct history *history, struct site *site, const struct history_filter *filter,
-                   struct error *error);
+/* What to delete: the ended runs that the filter selects and, if there are any `words`, that one of them
+ * stands for. */
+struct forgetting {
+    struct history_filter filter;
+    char **words;
+    bool is_all;       /* every run of the user's goes, and every file that may hold one */
+    bool is_dry_run;   /* the runs are only counted */
+    struct site *site; /* for a site's history: that site, not yet open */
+};
 
-/* Deletes every ended run of the user's, and every file that may hold one. Only history_has_gaps and
- * history_close may follow. */
-int history_wipe(struct history *history, struct error *error);
+/* Returns how many runs it deleted, without their repeats. Only history_has_gaps and history_close may
+ * follow.
+ */
+int history_forget(struct history *history, const struct forgetting *forgetting, struct error *error);
 
 /* Says in one sentence what was skipped as damaged or too new, if anything was. */
 bool history_has_gaps(const struct history *history, struct error *note);
@@ -67,7 +87,7 @@ bool history_has_gaps(const struct history *history, struct error *note);
 /* Whether it is at its limit, and so may have dropped runs. */
 bool history_is_full(struct history *history);
 
-/* Visits the running jobs, and any that have just proved lost, at little cost and without a database. */
+/* Visits the running jobs, and any that have just proved lost, at little cost and without the index. */
 int history_each_running(record_visitor *visit, void *context, struct error *error);
 
 /* Opens the history for history_add. */

@@ -3,7 +3,7 @@
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/folder.h"
-#include "os/random.h"
+
 #include "text/hash.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -14,6 +14,9 @@
 
 /* Once one node has found the folder to be shared, it is so for all, the file server included. */
 #define SHARED_MARK "shared"
+
+/* The index has hashes of names, so each version of the rules for naming jobs has its own. */
+#define INDEX_NAME "index-%d.db"
 
 static bool is_network_file_system(int fd) {
     static const uint32_t magics[] = {
@@ -90,20 +93,8 @@ static int choose_storage(struct home *home, struct error *error) {
     home->shared =
         marked || (automatic ? is_network_file_system(home->fd) : strcasecmp(choice, "shared") == 0);
     if (home->shared && !marked)
-        home_renew_mark(home);
+        fd_close(&(int){openat(home->fd, SHARED_MARK, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)});
     return 0;
-}
-
-int subfolder_open(int parent_fd, const char *name, mode_t mode) {
-    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, fd = openat(parent_fd, name, flags);
-    if (fd >= 0 || errno != ENOENT || mode == 0)
-        return fd < 0 ? -errno : fd;
-    if (mkdirat(parent_fd, name, mode) < 0 && errno != EEXIST)
-        return -errno;
-    if ((fd = openat(parent_fd, name, flags)) < 0)
-        return -errno;
-    fchmod(fd, mode);
-    return fd;
 }
 
 static int open_home_folder(struct home *home, bool create, struct error *error) {
@@ -127,14 +118,12 @@ int home_open(struct home *home, bool create, struct error *error) {
     int result = find_path(home->path, error);
     if (result < 0)
         return result;
-    /* SQLite would take a path that starts with "file:" for a URI. */
-    snprintf(home->database, PATH_MAX, "%s%s/" HOME_DATABASE, home->path[0] == '/' ? "" : "./", home->path);
     result = read_max_runs(home, error);
     if (result == 0)
         result = open_home_folder(home, create, error);
     if (result < 0 || home->fd < 0 || (result = choose_storage(home, error)) < 0)
         return result;
-    int fd = subfolder_open(home->fd, "runs", create ? 0700 : 0);
+    int fd = subfolder_open(home->fd, HOME_RUNS, create ? 0700 : 0);
     if (fd < 0 && (create || fd != -ENOENT))
         return error_errno(error, fd, "cannot open the history in %s", home->path);
     home->runs.fd = fd < 0 ? -1 : fd;
@@ -146,12 +135,10 @@ void home_close(struct home *home) {
     fd_close(&home->runs.fd);
 }
 
-void home_renew_mark(const struct home *home) {
-    CLEANUP(draft_release) struct draft file = {0};
-    if (draft_begin(&file, home->fd, 0600) < 0)
-        return;
-    fprintf(file.stream, "%" PRIu64 "\n", random_number() / 2);
-    draft_commit(&file, SHARED_MARK);
+int home_open_runs(struct home *home) {
+    int fd = home->runs.fd >= 0 ? home->runs.fd : subfolder_open(home->fd, HOME_RUNS, 0700);
+    home->runs.fd = fd < 0 ? -1 : fd;
+    return fd < 0 ? fd : 0;
 }
 
 /* Anyone can make a folder of this name in /var/tmp, so it must prove to be ours alone. */
@@ -162,7 +149,8 @@ static bool is_private_and_local(const char *folder) {
            !is_network_file_system(fd);
 }
 
-bool home_index_path(const struct home *home, char path[PATH_MAX]) {
+/* The indexes of release 0.2 hold commands, so they are deleted before a new one is made. */
+static bool find_node_index(const struct home *home, char path[PATH_MAX]) {
     const char *chosen = environment_or("HEADROOM_INDEX", NULL),
                *bases[] = {chosen ? chosen : "/var/tmp", "/tmp"};
     AUTO_FREE char *real = realpath(home->path, NULL);
@@ -171,10 +159,21 @@ bool home_index_path(const struct home *home, char path[PATH_MAX]) {
     for (size_t i = 0; real && i < (chosen ? 1 : COUNT_OF(bases)); i++) {
         int length = snprintf(path, PATH_MAX, "%s/headroom-index-%u", bases[i], geteuid());
         if (length < PATH_MAX - NAME_MAX && is_private_and_local(path)) {
-            snprintf(path + length, NAME_MAX, "/%016" PRIx64 "-places-%d.db", hash_text(real),
+            AUTO_CLOSE int fd = folder_open(AT_FDCWD, path);
+            snprintf(path + length, NAME_MAX, "/%016" PRIx64 "-" INDEX_NAME, hash_text(real),
                      RECOGNITION_VERSION);
+            if (access(path, F_OK) < 0)
+                folder_each_match(fd, ".", "*-v1.db*", file_remove);
             return true;
         }
     }
     return false;
+}
+
+/* SQLite would take a relative path that starts with "file:" for a URI. */
+bool home_index_path(const struct home *home, char path[PATH_MAX]) {
+    if (home->runs.fd < 0 || home->shared)
+        return home->runs.fd >= 0 && find_node_index(home, path);
+    return snprintf(path, PATH_MAX, "%s%s/" INDEX_NAME, *home->path == '/' ? "" : "./", home->path,
+                    RECOGNITION_VERSION) < PATH_MAX;
 }

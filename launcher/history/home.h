@@ -5,27 +5,24 @@
 #include "text/message.h"
 #include <limits.h>
 
-#define HOME_DATABASE "history.db"
+#define HOME_RUNS "runs"
+#define HOME_OLD_DATABASE "history.db"
 #define HOME_RUNNING "running"
 #define HOME_DEFAULT_MAX_RUNS 250000
 
 struct home {
-    char path[PATH_MAX], database[PATH_MAX];
+    char path[PATH_MAX];
     int fd;                 /* -1 if there is no such folder yet */
-    struct run_folder runs; /* ended runs: all of them if shared, else those not yet in the database */
-    bool shared;            /* other nodes use it too, so SQLite must stay out of it */
+    struct run_folder runs; /* the ended runs */
+    bool shared;            /* other nodes use it too, so the index must lie elsewhere */
     size_t max_runs;
 };
 
 int home_open(struct home *home, bool create, struct error *error);
 void home_close(struct home *home);
 
-/* Returns a descriptor for a subfolder, and makes it first if `mode` is not 0. */
-int subfolder_open(int parent_fd, const char *name, mode_t mode);
+/* Makes the folder of the ended runs, if home_open found none. */
+int home_open_runs(struct home *home);
 
-/* Writes the mark of a shared folder anew. That also makes a node with release 0.2 empty its index, which
- * holds whole runs, so it is done whenever runs are forgotten. */
-void home_renew_mark(const struct home *home);
-
-/* Where this node keeps its index of a shared folder; false if there is no safe place. */
+/* Where this node keeps its index of the runs. False if there is no safe place, or no history yet. */
 bool home_index_path(const struct home *home, char path[PATH_MAX]);

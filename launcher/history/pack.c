@@ -263,7 +263,8 @@ int packed_copy(const struct packed *packed, void *copy) {
     if (!bytes)
         return -ENOMEM;
     packed_release(copy);
-    *(struct packed *)copy = (struct packed){memcpy(bytes, packed->bytes, packed->size), packed->size};
+    *(struct packed *)copy =
+        (struct packed){memcpy(bytes, packed->bytes, packed->size), packed->size, packed->is_checked};
     return 0;
 }
 

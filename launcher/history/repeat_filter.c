@@ -1,6 +1,7 @@
-/* Hands a reader what repeats.c has picked. */
+/* Hands a reader the records that repeats.c has picked. */
 #include "history/repeats.h"
 #include "os/array.h"
+#include "os/cleanup.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 /* Beyond this, the curve is of another node than the peak. */
 #define OTHER_NODE_RATIO 1.1
 
-void record_complete(struct record *record, const struct record *whole) {
+/* Fills in the end or the nodes that a record lacks. It then borrows from both. */
+static void complete(struct record *record, const struct record *whole) {
     struct hr_run *run = &record->run;
     if (run->status == HR_LOST) {
         run->status = whole->run.status;
@@ -35,6 +37,47 @@ void record_complete(struct record *record, const struct record *whole) {
     run->cpu_sec = MAX(run->cpu_sec, whole->run.cpu_sec);
 }
 
+struct completion {
+    const struct record *whole;
+    record_visitor *visit;
+    void *context;
+};
+
+static int visit_completed(const struct record *record, void *context) {
+    const struct completion *completion = context;
+    struct record completed = *record;
+    complete(&completed, completion->whole);
+    return completion->visit(&completed, completion->context);
+}
+
+static int by_position(const void *left, const void *right) {
+    return ORDER(((const struct record_digest *)left)->position,
+                 ((const struct record_digest *)right)->position);
+}
+
+static const struct record_digest *find_digest(const struct repeats *repeats, size_t position) {
+    struct record_digest key = {position};
+    return repeats->count > 0 ? bsearch(&key, repeats->records, repeats->count, sizeof key, by_position)
+                              : NULL;
+}
+
+int repeats_visit(const struct repeats *repeats, size_t position, bool with_events, record_visitor *visit,
+                  void *context) {
+    const struct record_digest *digest = find_digest(repeats, position);
+    CLEANUP(packed_release) struct packed kept = {0};
+    struct packed packed;
+    struct unpacked whole;
+    struct completion completion = {&whole.record, visit, context};
+    bool is_completed = digest && digest->completed_by && !digest->repeat_of &&
+                        repeats->fetch(repeats->source, digest->completed_by->position, &packed) == 0 &&
+                        packed_copy(&packed, &kept) == 0 && record_unpack(&kept, &whole) == 0;
+    int result = repeats->fetch(repeats->source, position, &packed);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    return is_completed ? packed_visit(&packed, with_events, visit_completed, &completion)
+                        : packed_visit(&packed, with_events, visit, context);
+}
+
 static enum want want_of(const struct hr_job *job, const struct hr_job *other) {
     char kinds[2][HR_KIND_SIZE];
     if (!job)
@@ -47,41 +90,37 @@ static enum want want_of(const struct hr_job *job, const struct hr_job *other) {
 
 int repeat_filter_add(const struct packed *packed, void *context) {
     struct repeat_filter *filter = context;
+    struct packed checked = *packed, copy = {0};
     struct unpacked unpacked;
     const struct record *record = &unpacked.record;
-    int result = record_unpack(packed, &unpacked);
-    if (result < 0 ||
-        (result = repeats_add(&filter->repeats, record, (int64_t)filter->held_count, WANT_NOT)) < 0)
+    int result = packed_check(&checked) ? record_peek(packed, &unpacked) : -EBADMSG;
+    if (result < 0)
         return result;
+    if (!ARRAY_GROW(filter->held, filter->held_count) || packed_copy(&checked, &copy) < 0)
+        return -ENOMEM;
+    filter->held[filter->held_count++] = copy;
     if (filter->preview)
         filter->preview(record, filter->context);
-    if (result > 0)
+    if ((result = repeats_add(&filter->repeats, record, filter->held_count - 1, WANT_NOT)) > 0)
         filter->repeats.records[filter->repeats.count - 1].want = want_of(filter->job, &record->run.job);
-    else if (filter->held_count == 0 && !filter->preview)
-        return filter->visit(record, filter->context);
-    struct packed copy = {0};
-    if (!ARRAY_GROW(filter->held, filter->held_count) || packed_copy(packed, &copy) < 0) {
-        filter->repeats.count -= (size_t)result;
-        return -ENOMEM;
-    }
-    filter->held[filter->held_count++] = copy;
+    return MIN(result, 0);
+}
+
+static int fetch_held(void *held, size_t position, struct packed *packed) {
+    *packed = ((const struct packed *)held)[position];
     return 0;
 }
 
 int repeat_filter_flush(struct repeat_filter *filter) {
     int result = repeats_resolve(&filter->repeats);
-    for (size_t i = 0, next = 0; i < filter->held_count && result >= 0; i++) {
-        struct unpacked own, whole;
-        bool has_number = next < filter->repeats.count && filter->repeats.records[next].place == (int64_t)i;
-        const struct record_digest *picked =
-            has_number ? &filter->repeats.records[next++] : &(struct record_digest){0};
-        if (picked->repeat_of || record_unpack(&filter->held[i], &own) < 0)
-            continue;
-        if (picked->completed_by && record_unpack(&filter->held[picked->completed_by->place], &whole) == 0)
-            record_complete(&own.record, &whole.record);
-        result = filter->visit(&own.record, filter->context);
+    filter->repeats.fetch = fetch_held;
+    filter->repeats.source = filter->held;
+    for (size_t i = 0; i < filter->held_count && (result >= 0 || result == -EBADMSG); i++) {
+        const struct record_digest *digest = find_digest(&filter->repeats, i);
+        if (!digest || !digest->repeat_of)
+            result = repeats_visit(&filter->repeats, i, false, filter->visit, filter->context);
     }
-    return MIN(result, 0);
+    return result == -EBADMSG ? 0 : MIN(result, 0);
 }
 
 void repeat_filter_release(struct repeat_filter *filter) {

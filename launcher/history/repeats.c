@@ -72,13 +72,13 @@ static struct record_digest digest_of(const struct record *record) {
                                   .misses_nodes = run->missing_count > 0};
 }
 
-int repeats_add(struct repeats *repeats, const struct record *record, int64_t place, enum want want) {
+int repeats_add(struct repeats *repeats, const struct record *record, size_t position, enum want want) {
     struct record_digest added = digest_of(record);
     if (!added.numbers[0])
         return 0;
     if (!ARRAY_GROW(repeats->records, repeats->count))
         return -ENOMEM;
-    added.place = place;
+    added.position = position;
     added.want = want;
     repeats->records[repeats->count++] = added;
     return 1;

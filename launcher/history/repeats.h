@@ -1,6 +1,6 @@
 /* One job can leave several records: one of each prefixed command, the hooks' own and the site's, and a row
- * of each imported log. All are stored, and this picks the ones that a reader gets. docs/history.md has the
- * rules. */
+ * of each imported log. All are stored, and this picks the ones that a reader gets. docs/internals/formats.md
+ * has the rules. */
 #pragma once
 
 #include "history/pack.h"
@@ -13,7 +13,7 @@ enum want { WANT_NOT, WANT_NAME, WANT_WHOLE_JOB };
 
 /* What matters here of one record. Texts are hashes, and 0 when not known. */
 struct record_digest {
-    int64_t place; /* where the caller keeps the record */
+    size_t position; /* among the caller's records */
     uint64_t numbers[2], peak_bytes;
     uint32_t cluster, label, user;
     double start_sec, end_sec;
@@ -25,7 +25,7 @@ struct record_digest {
     /* Set by repeats_resolve. */
     bool is_one_of_several;                   /* commands of a job */
     const struct record_digest *repeat_of;    /* NULL if the reader gets it */
-    const struct record_digest *completed_by; /* for record_complete; may be NULL */
+    const struct record_digest *completed_by; /* supplies its end or its missing nodes; may be NULL */
 };
 
 struct digest_key {
@@ -39,13 +39,18 @@ struct repeats {
     size_t count;
     struct digest_key *keys;
     size_t key_count;
+
+    /* For repeats_visit: lends the record at a position until the next call. -ENOENT if it has gone. */
+    int (*fetch)(void *source, size_t position, struct packed *packed);
+    void *source;
 };
 
 /* Hashes of the job's two numbers, 0 for none. A repeat shares at least one of them. */
 void repeats_numbers(const struct record *record, uint64_t numbers[2]);
 
-/* Returns 1, or 0 for a record that is of no scheduler's job. That cannot be a repeat, and is not added. */
-int repeats_add(struct repeats *repeats, const struct record *record, int64_t place, enum want want);
+/* Returns 1, or 0 for a record that is of no scheduler's job. That cannot be a repeat, and is not added.
+ * Positions must not go down. */
+int repeats_add(struct repeats *repeats, const struct record *record, size_t position, enum want want);
 
 /* After the last repeats_add. */
 int repeats_resolve(struct repeats *repeats);
@@ -54,10 +59,13 @@ int repeats_resolve(struct repeats *repeats);
 bool repeats_have(const struct repeats *repeats, const struct record *record);
 void repeats_release(struct repeats *repeats);
 
-/* Fills in the end or the nodes that a record lacks. It then borrows from both. */
-void record_complete(struct record *record, const struct record *whole);
+/* After that: visits the record at a position, with whatever a repeat adds to it. Returns what `visit` does,
+ * or 0 if the record has gone. */
+int repeats_visit(const struct repeats *repeats, size_t position, bool with_events, record_visitor *visit,
+                  void *context);
 
-/* Passes on records in their order, less the repeats. `job` is the one to be forecast, or NULL. */
+/* Does all that for a few records, which it holds in memory and passes on in their order. `job` is the one to
+ * be forecast, or NULL. */
 struct repeat_filter {
     record_visitor *visit;
     void *context;
@@ -68,8 +76,7 @@ struct repeat_filter {
     size_t held_count;
 };
 
-/* A packed_visitor with the filter as its context. The records from the first possible repeat on wait for the
- * flush. */
+/* A packed_visitor with the filter as its context. Records wait for the flush. */
 int repeat_filter_add(const struct packed *packed, void *context);
 int repeat_filter_flush(struct repeat_filter *filter);
 void repeat_filter_release(struct repeat_filter *filter);

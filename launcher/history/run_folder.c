@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #define ABANDONED_AFTER_SEC 86400
+#define MAX_LISTINGS 8
 
 static int write_packed(const struct packed *packed, void *context) {
     struct runfile *file = context;
@@ -29,13 +30,20 @@ static int write_packed(const struct packed *packed, void *context) {
 }
 
 int runfile_add(struct runfile *file, const struct packed *packed) {
-    return packed_visit_masked(packed, write_packed, file);
+    int result = packed_visit_masked(packed, write_packed, file);
+    return result == -EBADMSG ? write_packed(packed, file) : result;
+}
+
+struct runfile_name runfile_name_of(double published_sec, uint64_t tag, size_t count) {
+    struct runfile_name name;
+    snprintf(name.text, sizeof name.text, "%014" PRIx64 "-%016" PRIx64 "-%zu.v%d",
+             (uint64_t)round(published_sec * 1e6), tag, count, HISTORY_FORMAT);
+    return name;
 }
 
 static int rename_into_place(struct runfile *file, double published_sec) {
     if (!file->name.text[0])
-        snprintf(file->name.text, sizeof file->name.text, "%014" PRIx64 "-%016" PRIx64 "-%zu.v%d",
-                 (uint64_t)round(published_sec * 1e6), random_number(), file->count, HISTORY_FORMAT);
+        file->name = runfile_name_of(published_sec, random_number(), file->count);
     return draft_commit(&file->draft, file->name.text);
 }
 
@@ -110,10 +118,10 @@ int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *c
                                                   : result; /* NFS says ESTALE if another node deleted it */
 }
 
-void runfile_set_aside(int folder_fd, const char *name) {
+int runfile_set_aside(int folder_fd, const char *name) {
     char damaged[NAME_MAX + 1];
     snprintf(damaged, sizeof damaged, "%s" RUNFILE_DAMAGED, name);
-    renameat(folder_fd, name, folder_fd, damaged);
+    return renameat(folder_fd, name, folder_fd, damaged) < 0 && errno != ENOENT ? -errno : 0;
 }
 
 static void remove_if_abandoned(int folder_fd, const char *name) {
@@ -152,6 +160,7 @@ static int list_add(struct file_list *list, const char *name) {
     *file = (struct listed_file){.published_sec = (double)strtoull(name, NULL, 16) / 1e6,
                                  .count = strtoul(dash + 1, NULL, 10)};
     snprintf(file->name.text, sizeof file->name.text, "%s", name);
+    list->run_count += file->count;
     return 0;
 }
 
@@ -175,15 +184,59 @@ void file_list_release(struct file_list *list) {
     *list = (struct file_list){0};
 }
 
-size_t file_list_count_runs(const struct file_list *list) {
+size_t file_list_count_unindexed(const struct file_list *list) {
     size_t runs = 0;
     for (size_t i = 0; i < list->count; i++)
-        runs += list->files[i].count;
+        runs += list->files[i].is_indexed ? 0 : list->files[i].count;
     return runs;
+}
+
+size_t file_list_take_unindexed(const struct file_list *list, size_t most_runs) {
+    size_t end = 0;
+    for (size_t i = 0, runs = 0; i < list->count && runs < most_runs; i++) {
+        if (!list->files[i].is_indexed) {
+            runs += list->files[i].count;
+            end = i + 1;
+        }
+    }
+    return end;
 }
 
 struct listed_file *file_list_find(const struct file_list *list, const char *name) {
     struct listed_file key;
-    snprintf(key.name.text, sizeof key.name.text, "%s", name);
+    snprintf(key.name.text, sizeof key.name.text, "%s", name ? name : "");
     return list->count > 0 ? bsearch(&key, list->files, list->count, sizeof key, newest_first) : NULL;
+}
+
+size_t run_folder_count_runs(const struct run_folder *folder) {
+    CLEANUP(file_list_release) struct file_list list = {0};
+    run_folder_list(folder, &list);
+    return list.run_count;
+}
+
+/* Reads the files that were not in the last listing. Returns 1 if one of them had gone. */
+static int read_new_files(const struct run_folder *folder, struct file_list *last, packed_visitor *visit,
+                          void *context) {
+    CLEANUP(file_list_release) struct file_list earlier = *last;
+    int has_missed = 0, result = run_folder_list(folder, last);
+    for (size_t i = 0; i < last->count && result == 0; i++) {
+        const char *name = last->files[i].name.text;
+        result = file_list_find(&earlier, name) ? 0 : read_named(folder->fd, name, visit, context);
+        has_missed |= result == -ENOENT || result == -ESTALE;
+        result = result == -ENOENT || result == -ESTALE || result == -EBADMSG ? 0 : result;
+    }
+    return result < 0 ? result : has_missed;
+}
+
+int run_folder_each(const struct run_folder *folder, packed_visitor *visit, void *context) {
+    CLEANUP(file_list_release) struct file_list list = {0};
+    int result = 1;
+    for (int listing = 0; listing < MAX_LISTINGS && result > 0; listing++)
+        result = read_new_files(folder, &list, visit, context);
+    return result < 0 ? result : 0;
+}
+
+/* Some file systems cannot sync a folder, and need not. */
+int run_folder_sync(const struct run_folder *folder) {
+    return fsync(folder->fd) < 0 && errno != EINVAL ? -errno : 0;
 }

@@ -10,8 +10,7 @@
 #include "os/draft.h"
 #include <dirent.h>
 
-/* The version of the stored format. It ends the name of every run file, and is the database's user_version.
- */
+/* The version of the stored format, which ends the name of every run file. */
 #define HISTORY_FORMAT 1
 
 /* A file of this many runs is full, and is merged with no other. */
@@ -29,6 +28,8 @@ struct runfile_name {
     char text[64];
 };
 
+struct runfile_name runfile_name_of(double published_sec, uint64_t tag, size_t count);
+
 /* A run file that is being written. It is created with its first record. */
 struct runfile {
     struct run_folder folder;
@@ -37,7 +38,7 @@ struct runfile {
     size_t count;
 };
 
-/* A record of an earlier release is masked on its way in. */
+/* A record of an earlier release is masked on its way in. A damaged one is written as it is. */
 int runfile_add(struct runfile *file, const struct packed *packed);
 
 /* Syncs the file to the disk and gives it its name, unless it is empty. */
@@ -55,7 +56,7 @@ int run_folder_put(const struct run_folder *folder, const char *name, const stru
 int runfile_read(int folder_fd, const char *name, packed_visitor *visit, void *context);
 
 /* Renames a damaged file, so that it is kept but no longer read. */
-void runfile_set_aside(int folder_fd, const char *name);
+int runfile_set_aside(int folder_fd, const char *name);
 
 /* The next name of this format, or NULL. Deletes what killed writers left, and counts newer formats. */
 const char *runfile_next_name(DIR *listing, size_t *newer_count);
@@ -64,31 +65,54 @@ struct listed_file {
     struct runfile_name name;
     double published_sec;
     size_t count;
-    bool done; /* for the caller's use */
+    int64_t number; /* in the index, or 0 */
+    bool is_indexed;
+    bool needs_rewrite; /* it is damaged, or holds what today's rules mask */
 };
 
 struct file_list {
     struct listed_file *files; /* newest first */
-    size_t count;
+    size_t count, run_count;
     size_t newer_count; /* files left out because a newer headroom wrote them */
 };
 
 int run_folder_list(const struct run_folder *folder, struct file_list *list);
 void file_list_release(struct file_list *list);
-size_t file_list_count_runs(const struct file_list *list);
+size_t file_list_count_unindexed(const struct file_list *list); /* runs */
 struct listed_file *file_list_find(const struct file_list *list, const char *name);
 
-/* Keeps two nodes from rewriting the same files. It does not wait, and sets errno to EEXIST if it is taken.
+/* How many files from the top of the list it takes to cover the newest `most_runs` runs that are not indexed.
  */
+size_t file_list_take_unindexed(const struct file_list *list, size_t most_runs);
+
+/* As the files' names have it, so a run that is stored twice counts twice. */
+size_t run_folder_count_runs(const struct run_folder *folder);
+
+/* Visits every intact record, even while other processes merge the files. Some may then come twice. */
+int run_folder_each(const struct run_folder *folder, packed_visitor *visit, void *context);
+
+/* Has the names of the committed files on the disk before it returns. */
+int run_folder_sync(const struct run_folder *folder);
+
+/* The rest changes a folder's files, and is in compact.c. */
+
+/* Keeps two processes from rewriting the same files. It does not wait, and sets errno to EEXIST if it is
+ * taken. */
 bool run_folder_lock(const struct run_folder *folder);
-int run_folder_await_lock(const struct run_folder *folder); /* waits for up to a minute */
 void run_folder_unlock(const struct run_folder *folder);
 
-/* Puts a new file with the same runs in this one's place. The caller has the lock. */
-int run_folder_rewrite(const struct run_folder *folder, struct listed_file *file);
+/* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. It waits for nobody, and
+ * returns whether it has changed anything. It adds to `evicted_count`, which may be NULL. */
+bool run_folder_compact(const struct run_folder *folder, size_t most_runs, int *evicted_count);
+bool file_list_needs_compacting(const struct file_list *list, size_t most_runs);
 
-/* Merges small files if they have piled up, and evicts the runs beyond `most_runs`. Waits for nobody. */
-void run_folder_compact(const struct run_folder *folder, size_t most_runs);
+/* Replaces the files that have `needs_rewrite`, up to about `most_runs`, and sets aside and counts those that
+ * are damaged. Returns whether it has changed anything. */
+bool run_folder_rewrite_flagged(const struct run_folder *folder, const struct file_list *list,
+                                size_t most_runs, size_t *damaged_count);
 
 /* Rewrites the files without the runs for which `is_dropped` returns 1. */
 int run_folder_purge(const struct run_folder *folder, record_visitor *is_dropped, void *context);
+
+/* Deletes every file, damaged ones too. */
+int run_folder_empty(const struct run_folder *folder);

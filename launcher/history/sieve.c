@@ -1,6 +1,8 @@
-#include "history/sieve.h"
-
-#include "history/repeats.h"
+/* Reads a site's history twice, to keep most of it out of the index. The first reading finds the runs that
+ * must be held there: the newest, and those whose id or job's number comes again. */
+#include "history/history.h"
+#include "history/store.h"
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "text/hash.h"
 #include <errno.h>
@@ -15,9 +17,10 @@
 enum slot { UNSEEN, ONCE, AGAIN, VISITED };
 
 struct sifting {
-    const struct sieve *sieve;
-    packed_visitor *keep;
+    const struct history_filter *filter;
+    record_visitor *visit;
     void *context;
+    struct index *index;
     double least_sec, starts[2 * NEWEST_RUNS]; /* of the newest */
     size_t start_count;
     uint8_t slots[1 << (SLOT_BITS - 2)];
@@ -54,8 +57,7 @@ static bool is_wanted(const struct history_filter *filter, const struct record *
 }
 
 static int latest_first(const void *left, const void *right) {
-    return (*(const double *)left < *(const double *)right) -
-           (*(const double *)left > *(const double *)right);
+    return compare_doubles(right, left);
 }
 
 static int count_keys(const struct packed *packed, void *context) {
@@ -63,11 +65,11 @@ static int count_keys(const struct packed *packed, void *context) {
     struct unpacked unpacked;
     const struct record *record = &unpacked.record;
     size_t slots[3];
-    if (record_peek(packed, &unpacked) < 0 || !record->run.job.id)
+    if (record_peek(packed, &unpacked) < 0)
         return 0;
     for (size_t i = list_slots(sifting, record, slots); i-- > 0;)
         slot_set(sifting, slots[i], slot_get(sifting, slots[i]) == UNSEEN ? ONCE : AGAIN);
-    if (record->run.job.start_sec > sifting->least_sec && is_wanted(sifting->sieve->filter, record))
+    if (record->run.job.start_sec > sifting->least_sec && is_wanted(sifting->filter, record))
         sifting->starts[sifting->start_count++] = record->run.job.start_sec;
     if (sifting->start_count == COUNT_OF(sifting->starts)) {
         qsort(sifting->starts, sifting->start_count, sizeof *sifting->starts, latest_first);
@@ -84,32 +86,37 @@ struct sifted {
 static int sift_record(const struct record *record, void *context) {
     const struct sifted *sifted = context;
     struct sifting *sifting = sifted->sifting;
-    const struct sieve *sieve = sifting->sieve;
+
     size_t slots[3], count = list_slots(sifting, record, slots);
-    bool is_alone = true, is_wanted_here = is_wanted(sieve->filter, record);
+    bool is_alone = true, is_wanted_here = is_wanted(sifting->filter, record);
     if (slot_get(sifting, slots[0]) == VISITED)
         return 0;
     while (count-- > 0)
         is_alone &= slot_get(sifting, slots[count]) == ONCE;
     if (!is_alone || (is_wanted_here && record->run.job.start_sec >= sifting->least_sec))
-        return sifting->keep(sifted->packed, sifting->context);
+        return index_hold(sifted->packed, sifting->index);
     slot_set(sifting, slots[0], VISITED);
-    return is_wanted_here && sieve->visit ? sieve->visit(record, sieve->context) : 0;
+    return is_wanted_here && sifting->visit ? sifting->visit(record, sifting->context) : 0;
 }
 
 static int sift_run(const struct packed *packed, void *context) {
     struct sifting *sifting = context;
-    return packed_visit(packed, sifting->sieve->filter->with_events, sift_record,
-                        &(struct sifted){sifting, packed});
+    return packed_visit(packed, sifting->filter->with_events, sift_record, &(struct sifted){sifting, packed});
 }
 
-int site_sift(const char *folder, const struct sieve *sieve, packed_visitor *keep, void *context) {
+int history_open_site_part(struct history **history, const char *site, const struct history_filter *filter,
+                           record_visitor *visit, void *context, struct error *error) {
     AUTO_FREE struct sifting *sifting = calloc(1, sizeof *sifting);
     if (!sifting)
-        return -ENOMEM;
-    sifting->sieve = sieve;
-    sifting->keep = keep;
+        return error_errno(error, -ENOMEM, "cannot open the site history in %s", site);
+    int result = store_open_site(history, site, error);
+    if (result < 0)
+        return result;
+    sifting->filter = filter;
+    sifting->visit = visit;
     sifting->context = context;
-    int result = site_each(folder, count_keys, sifting);
-    return result < 0 ? result : site_each(folder, sift_run, sifting);
+    sifting->index = &(*history)->index;
+    if ((result = site_each(site, count_keys, sifting)) == 0)
+        result = site_each(site, sift_run, sifting);
+    return (result = index_end_holding(sifting->index, result)) < 0 ? store_fail(*history, result, error) : 0;
 }

@@ -3,6 +3,7 @@
 #include "history/checkpoint.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "os/random.h"
 #include <errno.h>
 #include <string.h>
@@ -51,8 +52,8 @@ int site_publish(struct site *site, const struct record *record) {
     if (result >= 0 && record->part.count > 0)
         result = checkpoint_gather(&home, record->run.job.id, &merged);
     if (result >= 0 && record->part.index == 0) {
-        checkpoint_each(&home, NULL, NULL, NULL); /* for the overdue ones, which it stores */
-        run_folder_compact(&home.runs, SITE_MAX_USER_RUNS);
+        checkpoint_store_lost(&home);
+        run_folder_compact(&home.runs, SITE_MAX_USER_RUNS, NULL);
     }
     return MIN(result, 0);
 }
@@ -69,15 +70,8 @@ static int each_folder(const char *folder, run_folder_visitor *visit, void *cont
 }
 
 int site_read_folder(const struct run_folder *folder, packed_visitor *visit, void *context) {
-    CLEANUP(file_list_release) struct file_list list = {0};
-    int result = checkpoint_each(&(struct home){.fd = folder->fd, .runs.fd = -1}, NULL, visit, context);
-    if (result == 0)
-        result = run_folder_list(folder, &list);
-    for (size_t i = 0; i < list.count && result == 0; i++) {
-        result = runfile_read(folder->fd, list.files[i].name.text, visit, context);
-        result = result == -EBADMSG ? 0 : result;
-    }
-    return result;
+    int result = checkpoint_each_in(folder->fd, visit, context);
+    return result < 0 ? result : run_folder_each(folder, visit, context);
 }
 
 static int read_runs(const struct run_folder *folder, void *context) {
@@ -90,10 +84,8 @@ int site_each(const char *folder, packed_visitor *visit, void *context) {
 }
 
 static int refuse_if_full(const struct run_folder *folder, void *context) {
-    CLEANUP(file_list_release) struct file_list list = {0};
     (void)context;
-    run_folder_list(folder, &list);
-    return file_list_count_runs(&list) >= SITE_MAX_USER_RUNS ? -ENOSPC : 0;
+    return run_folder_count_runs(folder) >= SITE_MAX_USER_RUNS ? -ENOSPC : 0;
 }
 
 bool site_is_full(const char *folder) {
@@ -119,9 +111,7 @@ int site_watch(struct site *site, const struct record *record) {
 static int read_watched(const struct run_folder *folder, void *context) {
     const struct site_reading *reading = context;
     AUTO_CLOSE int fd = subfolder_open(folder->fd, WATCHED_FOLDER, 0);
-    return fd < 0 && fd != -ENOENT ? fd
-                                   : checkpoint_each(&(struct home){.fd = fd, .runs.fd = -1}, NULL,
-                                                     reading->visit, reading->context);
+    return fd < 0 && fd != -ENOENT ? fd : checkpoint_each_in(fd, reading->visit, reading->context);
 }
 
 int site_each_watched(const char *folder, packed_visitor *visit, void *context) {

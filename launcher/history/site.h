@@ -31,5 +31,10 @@ int site_watch(struct site *site, const struct record *record);
 int site_each_watched(const char *folder, packed_visitor *visit, void *context);
 int site_each_watched_of(struct site *site, const char *user, packed_visitor *visit, void *context);
 
+/* Visits a few dozen recent runs of the job's user, of the kind of its name or its label, oldest first. If
+ * there are fewer than `enough`, it goes on to what the site shares of other users' runs. */
+int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
+                    void *context);
+
 /* Removes the runs for which `is_dropped` returns 1, and the checkpoints of jobs that are long gone. */
 int site_purge(struct site *site, record_visitor *is_dropped, void *context);

@@ -1,12 +1,14 @@
 #include "history/site_batch.h"
 
-#include "history/repeats.h"
+#include "history/adder.h"
 #include "history/site.h"
 #include "os/array.h"
 #include "os/cleanup.h"
+#include "os/folder.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MOST_BYTES (64 << 20)
 
@@ -40,74 +42,26 @@ int site_batch_add(struct site_batch *batch, const struct record *record) {
         batch->new_count++;
         return site_publish(batch->site, record);
     }
-    int result = record_pack(site_record_of(record, &stripped), 0, &packed);
+    int result = adder_pack(site_record_of(record, &stripped), &packed);
     return result < 0 ? result : add_packed(&packed, batch);
-}
-
-/* What one user's folder has. */
-struct stored_jobs {
-    uint64_t *ids;
-    size_t count;
-    struct repeats repeats;
-};
-
-static void stored_jobs_release(struct stored_jobs *stored) {
-    free(stored->ids);
-    repeats_release(&stored->repeats);
-}
-
-static int by_value(const void *left, const void *right) {
-    return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-/* A log's row is worth having beside a record that lacks its end or a node, since it completes that. */
-static int note_stored(const struct packed *packed, void *context) {
-    struct stored_jobs *stored = context;
-    struct unpacked unpacked;
-    const struct record *record = &unpacked.record;
-    if (record_unpack(packed, &unpacked) < 0)
-        return 0;
-    if (!ARRAY_GROW(stored->ids, stored->count))
-        return -ENOMEM;
-    stored->ids[stored->count++] = hash_text(record->run.job.id);
-    bool is_partial = record->mode && (record->run.status == HR_LOST || record->run.missing_count > 0);
-    int result = is_partial ? 0 : repeats_add(&stored->repeats, record, 0, WANT_NOT);
-    return result < 0 ? result : 0;
-}
-
-static int read_stored(const struct run_folder *folder, struct stored_jobs *stored) {
-    int result = site_read_folder(folder, note_stored, stored);
-    if (stored->ids)
-        qsort(stored->ids, stored->count, sizeof *stored->ids, by_value);
-    return result < 0 ? result : repeats_resolve(&stored->repeats);
-}
-
-static bool is_stored(const struct stored_jobs *stored, const struct batched_run *run) {
-    struct unpacked unpacked;
-    return stored->ids &&
-           (bsearch(&run->id, stored->ids, stored->count, sizeof run->id, by_value) ||
-            (record_peek(&run->packed, &unpacked) == 0 && repeats_have(&stored->repeats, &unpacked.record)));
 }
 
 /* A file is dated by its latest run, so that an old log does not hide recent runs from a forecast. */
 static int write_user(struct site_batch *batch, const struct batched_run *runs, size_t count) {
-    CLEANUP(stored_jobs_release) struct stored_jobs stored = {0};
     AUTO_CLOSE int fd = site_open_user(batch->site, runs->user, true);
-    CLEANUP(runfile_release) struct runfile file = {{fd, 0644}};
-    int result = fd < 0 ? fd : batch->keeps_all ? 0 : read_stored(&file.folder, &stored);
-    for (size_t i = 0; i < count && result == 0; i++) {
-        if ((batch->keeps_all || i == 0 || runs[i].id != runs[i - 1].id) && !is_stored(&stored, &runs[i]))
-            result = runfile_add(&file, &runs[i].packed);
-        if (result == 0 && (file.count == RUNFILE_FULL_RUNS || i + 1 == count)) {
-            result = runfile_commit(&file, runs[i].start_sec);
-            batch->new_count += result == 0 ? file.count : 0;
-            runfile_release(&file);
-        }
+    CLEANUP(adder_release) struct run_adder adder = {{{fd, 0644}}, true, .has_read = batch->keeps_all};
+    int result = MIN(fd, 0);
+    for (size_t i = 0; i < count && result >= 0; i++) {
+        result = adder_add(&adder, &runs[i].packed);
+        size_t new_count = adder.file.count;
+        if (result >= 0 && (new_count == RUNFILE_FULL_RUNS || i + 1 == count) &&
+            (result = adder_commit(&adder, runs[i].start_sec)) == 0)
+            batch->new_count += new_count;
     }
     if (result == 0 && batch->keeps_all)
-        fsync(fd); /* the originals are about to go */
+        result = run_folder_sync(&adder.file.folder); /* the originals are about to go */
     if (result == 0)
-        run_folder_compact(&file.folder, SITE_MAX_USER_RUNS);
+        run_folder_compact(&adder.file.folder, SITE_MAX_USER_RUNS, NULL);
     return result;
 }
 
@@ -144,11 +98,11 @@ static int move_files(struct site *site, const struct run_folder *folder, struct
         int result = runfile_read(folder->fd, list->files[i].name.text, add_packed, &batch);
         if (result < 0 && result != -EBADMSG)
             return result;
-        list->files[i].done = result == 0;
+        list->files[i].needs_rewrite = result < 0;
     }
     int result = site_batch_flush(&batch);
     for (size_t i = 0; i < list->count && result == 0; i++) {
-        if (!list->files[i].done)
+        if (list->files[i].needs_rewrite)
             runfile_set_aside(folder->fd, list->files[i].name.text);
         else if (unlinkat(folder->fd, list->files[i].name.text, 0) < 0 && errno != ENOENT)
             result = -errno;

@@ -10,7 +10,7 @@ struct site_batch {
     struct batched_run *runs;
     size_t count, bytes;
     size_t new_count; /* of the runs written so far. The others were there, or their jobs were. */
-    bool keeps_all;
+    bool keeps_all;   /* the runs are not compared with the stored ones */
 };
 
 int site_batch_add(struct site_batch *batch, const struct record *record);

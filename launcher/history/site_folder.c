@@ -1,6 +1,5 @@
 #include "history/site_folder.h"
 
-#include "history/home.h"
 #include "os/acl.h"
 #include "os/cleanup.h"
 #include "os/folder.h"

@@ -1,6 +1,5 @@
 #include "history/site_nodes.h"
 
-#include "history/home.h"
 #include "os/cleanup.h"
 #include "os/draft.h"
 #include "os/file.h"

@@ -1,4 +1,5 @@
-#include "history/site_search.h"
+/* Finds the runs in a site's history that one job can learn from. */
+#include "history/site.h"
 
 #include "history/site_sharing.h"
 #include "os/cleanup.h"

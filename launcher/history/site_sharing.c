@@ -1,6 +1,5 @@
 #include "history/site_sharing.h"
 
-#include "history/home.h"
 #include "history/site.h"
 #include "os/array.h"
 #include "os/cleanup.h"

@@ -225,11 +225,13 @@ int record_peek(const struct packed *packed, struct unpacked *unpacked) {
         return -EBADMSG;
     struct packed_input in = {packed->bytes + PACK_CHECKSUM_BYTES, packed->bytes + packed->size};
     uint64_t flags = take_head(&in, unpacked);
+    if (!(flags & PACK_IS_MASKED) && unpacked->record.run.job.command)
+        return record_unpack(packed, unpacked); /* its name may change */
     if (flags & PACK_HAS_TRAILER)
         take_trailer(&in, unpacked, flags);
     if (!(flags & PACK_IS_MASKED))
         record_mask_names(&unpacked->record, &unpacked->masked.texts);
-    return in.damaged ? -EBADMSG : 0;
+    return in.damaged || !unpacked->record.run.job.id ? -EBADMSG : 0;
 }
 
 static int unpack(const struct packed *packed, void **events, struct unpacked *unpacked) {

@@ -14,6 +14,17 @@ bool array_grow(void *variable, size_t count, size_t item_size) {
     return true;
 }
 
+void array_reverse(void *items, size_t count, size_t item_size) {
+    for (size_t i = 0; i < count / 2; i++) {
+        char *front = (char *)items + i * item_size, *back = (char *)items + (count - 1 - i) * item_size;
+        for (size_t at = 0; at < item_size; at++) {
+            char byte = front[at];
+            front[at] = back[at];
+            back[at] = byte;
+        }
+    }
+}
+
 int compare_doubles(const void *left, const void *right) {
     return ORDER(*(const double *)left, *(const double *)right);
 }

@@ -9,6 +9,8 @@
 
 bool array_grow(void *variable, size_t count, size_t item_size);
 
+void array_reverse(void *items, size_t count, size_t item_size);
+
 /* -1, 0 or 1, as qsort wants it. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 

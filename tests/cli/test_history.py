@@ -11,6 +11,7 @@ import time
 import pytest
 
 from harness import HEADROOM, wait_for
+from leaks import leaks
 from runs import START, plain, running, watched
 
 RUN = ("run", "--mode", "process", "--quiet", "--")
@@ -67,7 +68,7 @@ def test_a_run_with_a_full_curve_takes_under_2_kib(headroom):
         return [chance.randrange(most) for _ in range(128)]
     headroom.learn(watched(f"{i:012x}", start=START + i, t=sorted(noise(10**6)), memory=noise(2**34), cpu=noise(64),
                            read=sorted(noise(2**40))) for i in range(1000))
-    assert (headroom.history / "history.db").stat().st_size <= 1000 * 2048 + 256 * 1024
+    assert sum(map(len, contents(headroom.history).values())) <= 1000 * 2048 + 256 * 1024
     assert len(json.loads(headroom("show", "--json", "last").stdout)["t"]) >= 48
 
 
@@ -88,12 +89,14 @@ def test_selection(stored):
     stored.learn([plain("a", name="bwa mem"), plain("b", name="bwa index", user="bob", status="oom", start=START + 1),
                   plain("c", name="x[1]", start=time.time() - 60)])
     assert ids(stored, "--name", "bwa*") == ["a", "b"] and ids(stored, "--name", "x[1]") == ["c"]
+    assert ids(stored, "--name", "[!b]*") == ["c"]
     assert ids(stored, "--user", "bob") == ids(stored, "--status", "oom") == ["b"]
     assert ids(stored, "--since", "1h") == ["c"] and ids(stored, "--older-than", "1h") == ["a", "b"]
 
 
 def test_forget_leaves_no_trace_on_any_node(stored):
-    stored.learn([plain("abc", command="hunter2"), plain("abd"), plain("x", name="xz"), plain("y", name="xz")])
+    stored.learn([plain("abc", command="hunter2", events=[{"t": 1, "kind": "x", "reason": "hunter2 " * 9}]),
+                  plain("abd"), plain("x", name="xz"), plain("y", name="xz")])
     assert len(ids(stored, env=other_node(stored))) == 4
     stored("forget", status=2)
     assert "more than one id" in stored("forget", "x", "ab", status=1).stderr
@@ -102,7 +105,7 @@ def test_forget_leaves_no_trace_on_any_node(stored):
     assert stored("forget", "--name", "xz").stdout == "forgot 2 runs\n"
     assert ids(stored) == ids(stored, env=other_node(stored)) == ["abd"]
     (stored.folder / "learn.jsonl").unlink()
-    assert not any(b"hunter2" in content for content in contents(stored.folder).values())
+    assert not leaks(["hunter2"], stored.folder)
 
 
 def test_growth_is_bounded_and_rare_jobs_are_spared(stored):
@@ -150,15 +153,16 @@ def test_no_file_holds_a_secret_of_a_job_a_task_or_an_import(stored):
     stored("batch", "--mode", "process", "--log", "batch-log", input=line)
     stored("import", "-", input=json.dumps(plain(1, command=line)))
     assert [run["command"].count("***@host") for run in stored.export()] == [2, 2, 2]
-    assert not any(b"hunter2" in content for content in contents(stored.folder).values())
+    assert not leaks(["hunter2"], stored.folder)
 
 
 def test_a_local_history_moves_to_a_shared_folder_and_stays_shared(headroom):
     headroom.learn([watched("a")])
+    next(headroom.history.glob("index-*")).unlink()
     headroom.env["HEADROOM_INDEX"] = str(headroom.folder / "node1")
     assert ids(headroom, env={"HEADROOM_HISTORY_STORAGE": "shared"}) == ["a"]
     assert ids(headroom, env=other_node(headroom)) == ["a"]
-    assert not (headroom.history / "history.db").exists()
+    assert not list(headroom.history.glob("*.db"))
 
 
 def test_hundreds_of_runs_at_once_lose_nothing(stored):
@@ -185,54 +189,68 @@ def test_a_run_on_another_node_is_lost_only_after_a_long_silence(stored):
     assert ids(stored, "--status", "completed") == ["a"]
 
 
-def test_a_locked_history_loses_nothing(headroom):
+def index_of(headroom):
+    path, = *headroom.history.glob("index-*.db"), *headroom.folder.glob("node1/*/*.db")
+    return path
+
+
+@pytest.mark.parametrize("lock", ["IMMEDIATE", "EXCLUSIVE"])
+def test_a_locked_index_loses_nothing(headroom, lock):
     headroom.learn([plain("a")])
-    database = sqlite3.connect(headroom.history / "history.db")
-    database.execute("BEGIN EXCLUSIVE")
+    database = sqlite3.connect(index_of(headroom))
+    database.execute(f"BEGIN {lock}")
     assert exit_3(headroom) == [] and len(ids(headroom)) == 2
-    database.close()
-    assert len(ids(headroom)) == 2 and not list(headroom.history.glob("runs/*"))
-
-
-def test_a_history_that_shuts_out_readers_too_gets_a_note(headroom):
-    headroom.learn([plain("a")])
-    database = sqlite3.connect(headroom.history / "history.db")
-    database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
-    job = headroom.start("run", "--mode", "process", "--", "sh", "-c", "cat; exit 3", stdin=subprocess.PIPE)
-    assert "is locked by another program" in job.stderr.readline()
-    assert "locked" not in job.communicate()[1] and job.returncode == 3
     database.close()
     assert len(ids(headroom)) == 2
 
 
-def make_newer(path):
-    database = sqlite3.connect(path)
-    database.execute("PRAGMA user_version = 2")
-    database.close()
+@pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_text("junk" * 999),
+                                   lambda path: os.truncate(path, 20000)], ids=["deleted", "junk", "cut"])
+def test_the_index_may_be_lost_at_any_time(stored, spoil):
+    stored.learn(watched(i, start=START + i) for i in range(3000))
+    before = stored("export").stdout, stored("predict", "--json", "--name", "sort").stdout
+    spoil(index_of(stored))
+    assert (stored("export").stdout, stored("predict", "--json", "--name", "sort").stdout) == before
+    spoil(index_of(stored))
+    record = stored.run("--mode", "process", "--name", "sort", "--", "sleep", "1.5", env={"LOGNAME": "ann"}).record
+    assert record["neighbours"] and len(ids(stored)) == 3001
 
 
-@pytest.mark.parametrize("spoil, cause", [(lambda path: path.write_text("junk" * 999), "damaged"),
-                                          (make_newer, "newer headroom")])
-def test_an_unusable_database_is_left_alone_and_new_runs_wait(headroom, spoil, cause):
-    headroom.learn([plain("a")])
-    path = headroom.history / "history.db"
-    spoil(path)
-    before = path.read_bytes()
-    note, = exit_3(headroom)
-    assert cause in note and cause in headroom("export", status=1).stderr
-    assert cause in headroom("forget", "--all", status=1).stderr and path.read_bytes() == before
-    path.rename(headroom.folder / "aside")
-    assert [run["exit_code"] for run in headroom.export()] == [3]
+def test_an_export_follows_runs_whose_files_are_rewritten_meanwhile(stored):
+    stored.learn(plain(i, start=START + i) for i in range(40 * 1024))
+    export = stored.start("export")
+    first = export.stdout.readline()
+    stored("forget", *(str(i) for i in range(5000, 40 * 1024, 1024)), env=other_node(stored))
+    exported = {json.loads(line)["id"] for line in (first, *export.stdout)}
+    assert export.wait() == 0 and exported >= set(ids(stored)) and len(exported) < 40 * 1024
+
+
+def test_a_run_in_two_files_stays_when_either_goes(stored):
+    stored.learn([plain("a")])
+    original, = stored.history.glob("runs/*")
+    copy = original.with_name("ffffffffffffff-0-1.v1")
+    copy.write_bytes(original.read_bytes())
+    assert ids(stored) == ["a"]
+    copy.unlink()
+    assert ids(stored) == ["a"]
+
+
+def test_a_full_history_drops_second_copies_before_any_run(stored):
+    stored.env["HEADROOM_HISTORY_RUNS"] = "50"
+    stored.learn(plain(i, start=START + i) for i in range(50))
+    original, = stored.history.glob("runs/*")
+    original.with_name("ffffffffffffff-0-50.v1").write_bytes(original.read_bytes())
+    assert len(ids(stored)) == len(ids(stored, env=other_node(stored))) == 50
 
 
 def test_random_damage_never_crashes_or_invents_a_run(stored):
     stored.learn(watched(i, start=START + i) for i in range(60))
     good = stored("export").stdout.splitlines()
-    intact = contents(stored.history)
-    path = max(intact, key=lambda file: len(intact[file]))
+    path, = stored.history.glob("runs/*")
+    intact = path.read_bytes()
     chance, noticed = random.Random(1), 0
     for trial in range(10):
-        content = bytearray(intact[path])
+        content = bytearray(intact)
         for _ in range(30):
             content[chance.randrange(len(content))] = chance.randrange(256)
         path.write_bytes(content)
@@ -241,16 +259,25 @@ def test_random_damage_never_crashes_or_invents_a_run(stored):
         noticed += "damaged" in result.stderr
         stored(*RUN, "sh", "-c", "sleep 0.05; exit 3", status=3)
         stored("export", status=None)
-        for file in set(contents(stored.history)) - set(intact):
+        for file in set(contents(stored.history)) - {path}:
             file.unlink()
     assert noticed >= 7
 
 
-def test_a_damaged_index_is_made_again(headroom):
-    headroom.env |= {"HEADROOM_HISTORY_STORAGE": "shared"} | other_node(headroom)
-    headroom.learn([plain("a")])
-    next(headroom.folder.glob("node2/*/*.db")).write_text("junk")
-    assert ids(headroom) == ["a"]
+def test_random_damage_to_the_index_never_crashes_invents_or_deletes_a_run(stored):
+    stored.learn(watched(i, start=START + i) for i in range(600))
+    good = stored("export").stdout
+    path, chance = index_of(stored), random.Random(1)
+    intact = path.read_bytes()
+    for _ in range(10):
+        content = bytearray(intact)
+        for _ in range(30):
+            content[chance.randrange(len(content))] = chance.randrange(256)
+        path.write_bytes(content)
+        result = stored("export", status=None)
+        assert result.returncode in (0, 1) and set(result.stdout.splitlines()) <= set(good.splitlines())
+    path.unlink(missing_ok=True)
+    assert stored("export").stdout == good
 
 
 def test_damaged_and_newer_files_are_kept(headroom):
@@ -258,7 +285,7 @@ def test_damaged_and_newer_files_are_kept(headroom):
     (headroom.history / "runs/1-1-1.v1").write_text("junk")
     (headroom.history / "runs/1-1-1.v2").write_text("later")
     assert "1 damaged" in headroom("export").stderr and "newer headroom" in headroom("export").stderr
-    assert sorted(path.name for path in headroom.history.glob("runs/*")) == ["1-1-1.v1.damaged", "1-1-1.v2"]
+    assert sorted(path.name for path in headroom.history.glob("runs/1-*")) == ["1-1-1.v1.damaged", "1-1-1.v2"]
 
 
 def test_root_does_not_open_another_users_history(headroom):

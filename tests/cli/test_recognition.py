@@ -2,7 +2,6 @@
 import json
 import os
 import random
-import sqlite3
 import subprocess
 
 import pytest
@@ -148,13 +147,3 @@ def test_stored_runs_are_recognised_afresh(headroom, storage):
     headroom.learn(flood())
     for command in "mpiexec -n 8 --ppn 4 ./hello", "torchrun --standalone train.py", "samtools index a.bam":
         assert predict(headroom, "--", *command.split())["similar_runs"] == 1
-
-
-def test_rows_that_an_earlier_release_adds_later_are_found_too(headroom):
-    open_misnamed(headroom, "local")
-    headroom.learn(flood())
-    with sqlite3.connect(headroom.history / "history.db") as database:
-        database.execute("REPLACE INTO runs SELECT NULL, id, revision, status, start, user, '4', label, node, 1,"
-                         " input_key, request_key, data FROM runs WHERE name = 'hello'")
-    database.close()
-    assert predict(headroom, "--", "./hello")["similar_runs"] == 1

@@ -1,4 +1,5 @@
 """What is never stored, what is taken out of an earlier release's history, and what `forget --all` leaves."""
+import gzip
 import json
 import os
 import sqlite3
@@ -28,8 +29,12 @@ def leaks_of(headroom, *secrets):
 
 def test_the_search_sees_compressed_text_and_packed_numbers(headroom):
     headroom.learn([plain("a", events=[{"t": 1, "kind": "x", "reason": "hunter2 " * 9}], attributes={"n": 731942})])
-    assert b"hunter2 hunter2" not in (headroom.history / "history.db").read_bytes()
-    assert len(leaks_of(headroom, "hunter2 hunter2", 731942)) == 2
+    stored, = headroom.history.glob("runs/*")
+    assert b"hunter2 hunter2" not in stored.read_bytes() and b"731942" not in stored.read_bytes()
+    assert leaks_of(headroom, "hunter2 hunter2", 731942, "hunter3", 731943) == {
+        ("hunter2 hunter2", stored.name), (731942, stored.name)}
+    (headroom.history / "log.gz").write_bytes(b"header" + gzip.compress(b"hunter3 " * 9))
+    assert leaks_of(headroom, "hunter3 hunter3") == {("hunter3 hunter3", "log.gz")}
 
 
 def test_a_long_random_word_is_masked_wherever_it_stands(stored):
@@ -142,13 +147,13 @@ def test_an_earlier_release_s_export_is_imported_without_them(upgraded):
     assert upgraded.export() and not leaks(OLD_SECRETS, upgraded.folder / "new")
 
 
-def test_no_index_holds_a_command_or_a_name(headroom):
-    headroom.env |= {"HEADROOM_HISTORY_STORAGE": "shared", "HEADROOM_INDEX": str(headroom.folder / "node1")}
-    headroom.learn([plain("a", name="walnut", label="hazel", command="walnut --mode almond", folder="/pecan")])
+def test_no_index_holds_a_command_or_a_name(stored):
+    stored.learn([plain("a", name="walnut", label="hazel", command="walnut --mode almond", folder="/pecan")])
     for node in "node1", "node2":
-        found = headroom("export", "--name", "wal*", env={"HEADROOM_INDEX": str(headroom.folder / node)}).stdout
+        found = stored("export", "--name", "wal*", env={"HEADROOM_INDEX": str(stored.folder / node)}).stdout
         assert json.loads(found)["command"] == "walnut --mode almond"
-        assert not leaks(["walnut", "hazel", "almond", "pecan"], headroom.folder / node)
+    indexes = list(stored.folder.rglob("*.db"))
+    assert indexes and not leaks(["walnut", "hazel", "almond", "pecan"], *indexes)
 
 
 def test_runs_whose_files_were_merged_are_found_through_an_index_that_cannot_follow(headroom):

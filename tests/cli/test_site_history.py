@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import HEADROOM, ROOT, SITE_UID, Headroom
+from leaks import leaks
 from runs import START, plain, running
 
 ANN, BOB = "daemon", "bin"
@@ -89,8 +90,7 @@ def test_an_import_keeps_commands_out_and_forget_leaves_no_trace(headroom):
     assert headroom("forget", "--site", "site", "--user", "ann", "--dry-run").stdout == "would forget 1 run\n"
     assert headroom("forget", "--site", "site", "--user", "ann").stdout == "forgot 1 run\n"
     assert headroom("forget", "--site", "site", "c").stdout == "forgot 1 run\n"
-    stored = b"".join(path.read_bytes() for path in (headroom.folder / "site").rglob("*") if path.is_file())
-    assert [run["id"] for run in runs(headroom)] == ["b"] and b"secret" not in stored and b"private" not in stored
+    assert [run["id"] for run in runs(headroom)] == ["b"] and not leaks(["secret", "private"], headroom.folder / "site")
     assert "cannot open the site history" in headroom("forget", "--site", "typo", "--all", status=1).stderr
     assert not (headroom.folder / "typo").exists()
 
