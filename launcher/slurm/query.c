@@ -3,8 +3,8 @@
 #include "slurm/slurm.h"
 
 #include "os/cleanup.h"
-#include "os/environment.h"
 #include "scheduler/notation.h"
+#include "scheduler/ranks.h"
 #include "scheduler/template.h"
 #include <errno.h>
 #include <math.h>
@@ -31,7 +31,8 @@ const char *const slurm_queries[SLURM_QUERY_COUNT] = {
     [SLURM_ASSOCIATIONS] = "scontrol -o show assoc_mgr flags=assoc users=$A",
     [SLURM_LISTING] =
         ("env SLURM_TIME_FORMAT=%s squeue --local -h -t all -j $J -O JobID:|,JobArrayID:|,State:|,"
-         "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|,QOS:|"),
+         "TimeLimit:|,BatchHost:|,StartTime:|,tres-alloc:|,Reservation:|,TimeUsed:|,QOS:|,"
+         "BatchFlag:|,NodeList:|"),
     [SLURM_NAME] = "squeue -h -t all -j $J -o %j",
     [SLURM_RESERVATIONS] = (PLAIN "scontrol -o show reservation"),
     [SLURM_ON_NODES] = "squeue -h -j $J --nodelist=$A -o %A",
@@ -130,17 +131,28 @@ struct slurm_listing {
     char state[32], reservation[128];
 };
 
+/* For a job of srun or salloc, squeue's batch host is the host that it was submitted from. */
+static bool is_other_node(bool is_batch, const char *batch_host, const char *list, double nodes) {
+    struct node_place place = node_place_in_list(list, node_name());
+    if (!is_batch)
+        return nodes > 1 && (place.count == 0 || place.index > 0);
+    return is_set(batch_host) && strcmp(batch_host, "n/a") != 0 && *node_name() &&
+           strcmp(batch_host, node_name()) != 0;
+}
+
 /* The number of one task in an array lists all of the tasks. That task gets its index added to its id, so
  * that later commands mean it alone. The listing holds no text of the owner's, which could pass for a line.
  */
 static bool ask_listing(struct inquiry *inquiry, struct job_status *status, struct slurm_listing *listing) {
     char number[64], id[64], limit[32], node[256], start[32], resources[256], used[32] = "", qos[64] = "";
+    char is_batch = '1', list[4096] = "";
     const char *own = inquiry->job.job_id;
     for (const char *line = inquiry_ask(inquiry, SLURM_LISTING, ""); line; line = slurm_next_line(line)) {
         if (sscanf(line,
-                   "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]|%31[^|]|%63[^|\n]",
-                   number, id, listing->state, limit, node, start, resources, listing->reservation, used,
-                   qos) < 7 ||
+                   "%63[^|]|%63[^|]|%31[^|]|%31[^|]|%255[^|]|%31[^|]|%255[^|]|%127[^|]|%31[^|]|%63[^|\n]"
+                   "|%c|%4095[^|\n]",
+                   number, id, listing->state, limit, node, start, resources, listing->reservation, used, qos,
+                   &is_batch, list) < 7 ||
             (strcmp(number, own) != 0 && strcmp(id, own) != 0))
             continue;
         if (strncmp(id, number, strlen(number)) == 0 && id[strlen(number)] == '_')
@@ -152,8 +164,7 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
         status->cpus = slurm_amount(resources, "cpu") / nodes;
         status->memory_bytes = (double)notation_size(slurm_field(resources, "mem").text, false) / nodes;
         status->limit_sec = notation_clock_sec(limit);
-        status->is_other_node = is_set(node) && strcmp(node, "n/a") != 0 &&
-                                strcmp(node, environment_or("SLURMD_NODENAME", node)) != 0;
+        status->is_other_node = is_other_node(is_batch != '0', node, list, nodes);
         status->start_epoch_sec = notation_amount(start);
         status->used_sec = notation_clock_sec(used);
         TEXT_SET(status->qos, "%s", is_set(qos) ? qos : "");

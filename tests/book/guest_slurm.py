@@ -129,6 +129,8 @@ def count_rpcs():
 def test_a_job_costs_the_controller_six_calls_and_two_more_to_book_and_is_recorded_once():
     user = User("counted")
     learn(user, "solve", asked=150)
+    Job("checks", "true").start().assert_finishes()  # the first booking for a node sends it a job of its own
+    assert_all_is_over()
     ask("sdiag", "--reset")
     jobs = [user.submit("sleep 4", "-Jsolve", "--mem=150M", "--time=30", "--hold") for _ in range(3)]
     assert book().count("booked --mem") == len(jobs)
@@ -137,7 +139,7 @@ def test_a_job_costs_the_controller_six_calls_and_two_more_to_book_and_is_record
     ask("scontrol", "release", ",".join(jobs))
     soon(lambda: len(site_runs(user)) == len(jobs))
     assert sum(count_rpcs().values()) - before <= (1 + 5) * len(jobs), count_rpcs()  # with each job's release
-    user("srun", "-Jquick", "--mem=50M", "true")
+    user("srun", "-Jquick", "--mem=50M", "sleep", "1")
     runs = soon(lambda: len(site_runs(user)) > len(jobs) and site_runs(user))
     assert sorted(run["name"] for run in runs) == ["quick"] + ["solve"] * 3 and all(run["submit"] for run in runs)
     assert Slurm().node_state() == "idle" and not Path(SITE, "users/root").exists()
