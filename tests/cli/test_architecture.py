@@ -46,3 +46,9 @@ def test_no_two_structures_share_a_name():
     names = collections.Counter(name for path in [*SOURCES, *(ROOT / "include").rglob("*.h")]
                                 for name in re.findall(r"\b(?:struct|enum) (\w+) \{", path.read_text()))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_files_that_the_page_names_exist():
+    names = re.findall(r"`(\w+/[\w/]*(?:\.[ch])?)`", PAGE)
+    assert len(names) > 30
+    assert [name for name in names if not (ROOT / name).exists() and not (ROOT / "launcher" / name).exists()] == []
