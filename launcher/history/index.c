@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#define STRETCH_BYTES 16384
 #define READ_TIMEOUT_MS 2000
 #define JOB_COMMIT_TIMEOUT_MS 200
 
@@ -272,19 +273,42 @@ static int open_file(struct index *index, int64_t number) {
     return index->open[slot].fd = fd;
 }
 
-/* NFS says ESTALE of a file that another node has deleted. */
+/* Runs that are read one after another mostly lie side by side, so then a whole stretch is read. */
+static int read_stretch(struct index *index, const struct run_place *place) {
+    struct run_place *stretch = &index->stretch;
+    bool is_near =
+        stretch->file == place->file && llabs((int64_t)stretch->offset - place->offset) < 2 * STRETCH_BYTES;
+    uint32_t before = is_near ? place->offset % STRETCH_BYTES : 0,
+             size = place->size + is_near * STRETCH_BYTES;
+    int fd = open_file(index, place->file);
+    if (fd < 0)
+        return fd;
+    *stretch = (struct run_place){0};
+    packed_release(&index->fetched);
+    if (!(index->fetched.bytes = malloc(size)))
+        return -ENOMEM;
+    ssize_t length = pread(fd, index->fetched.bytes, size, place->offset - before);
+    if (length < 0)
+        return -errno;
+    *stretch = (struct run_place){place->file, place->offset - before, (uint32_t)length};
+    return 0;
+}
+
+static bool holds(const struct run_place *outer, const struct run_place *inner) {
+    return outer->file == inner->file && outer->offset <= inner->offset &&
+           (int64_t)inner->offset + inner->size <= (int64_t)outer->offset + outer->size;
+}
+
+/* A run beyond the end of its file comes empty. NFS says ESTALE of a file that another node has deleted. */
 static int read_place(struct index *index, const struct run_place *place, struct packed *packed) {
     if (place->file <= 0 || place->size == 0 || place->size > PACK_MAX_BYTES)
         return -EUCLEAN;
-    int fd = open_file(index, place->file);
-    if (fd < 0)
-        return fd == -ESTALE ? -ENOENT : fd;
-    packed_release(&index->fetched);
-    if (!(index->fetched.bytes = malloc(place->size)))
-        return -ENOMEM;
-    ssize_t length = pread(fd, index->fetched.bytes, place->size, place->offset);
-    *packed = (struct packed){index->fetched.bytes, length > 0 ? (size_t)length : 0};
-    return length >= 0 ? 0 : errno == ESTALE ? -ENOENT : -errno;
+    int result = holds(&index->stretch, place) ? 0 : read_stretch(index, place);
+    *packed =
+        holds(&index->stretch, place)
+            ? (struct packed){index->fetched.bytes + (place->offset - index->stretch.offset), place->size}
+            : (struct packed){index->fetched.bytes};
+    return result == -ESTALE ? -ENOENT : result;
 }
 
 /* The queries below start with these columns. A held run has no file, and its bytes in place of the offset.
@@ -428,8 +452,10 @@ static int fetch_by_id(struct index *index, const char *id, struct packed *packe
     int result = sql_query(&index->database, &row, run, "t", id);
     if (result <= 0 || (result = read_row(index, row, &place, packed)) < 0)
         return result;
-    if (place.file == 0 && (result = packed_copy(packed, &index->fetched)) == 0)
+    if (place.file == 0 && (result = packed_copy(packed, &index->fetched)) == 0) {
+        index->stretch = place;
         *packed = index->fetched;
+    }
     return result < 0 ? result : 1;
 }
 

@@ -11,6 +11,11 @@
 
 #define INDEX_OPEN_FILES 32
 
+struct run_place {
+    int64_t file; /* 0 for a held run */
+    uint32_t offset, size;
+};
+
 /* Starts as {folder}. */
 struct index {
     const struct run_folder *folder;
@@ -21,6 +26,7 @@ struct index {
         int fd;
     } open[INDEX_OPEN_FILES];
     struct packed fetched;
+    struct run_place stretch; /* the part of a file that `fetched` holds */
     int64_t held_count;
 };
 
@@ -51,11 +57,6 @@ int index_each_candidate(struct index *index, const struct hr_job *job, bool is_
 int index_begin_holding(struct index *index);
 int index_hold(const struct packed *packed, void *context);
 int index_end_holding(struct index *index, int result);
-
-struct run_place {
-    int64_t file; /* 0 for a held run */
-    uint32_t offset, size;
-};
 
 /* Returns 1 to go on, 0 to stop, or a negative errno. */
 typedef int place_visitor(const struct packed *packed, const struct run_place *place, double start_sec,

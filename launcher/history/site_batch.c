@@ -91,7 +91,6 @@ void site_batch_release(struct site_batch *batch) {
     *batch = (struct site_batch){batch->site, .new_count = batch->new_count, batch->keeps_all};
 }
 
-/* Only the files that were listed go, since a node that is not yet upgraded may be adding more. */
 static int move_files(struct site *site, const struct run_folder *folder, struct file_list *list) {
     CLEANUP(site_batch_release) struct site_batch batch = {site, .keeps_all = true};
     for (size_t i = 0; i < list->count; i++) {
@@ -115,7 +114,6 @@ struct migration {
     size_t folders_left;
 };
 
-/* The empty folder stays. A node of release 0.1 would make it again, and open to all. */
 static int migrate_folder(const struct run_folder *folder, void *context) {
     struct migration *migration = context;
     CLEANUP(file_list_release) struct file_list list = {0};
