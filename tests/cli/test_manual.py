@@ -87,7 +87,7 @@ def test_every_command_option_and_man_page_that_is_named_exists(headroom, page):
         known = headroom(command, "--help").stdout + ("--requeue" if command == "submit" else "")
         assert [option for option in re.findall(r" (--[a-z-]+)", words) if option not in known] == [], command
     pages = {path.name.split(".")[0] for path in (ROOT / "docs/man").glob("*.scd")}
-    assert set(re.findall(r"`man ([\w-]+)`", text)) - {"headroom-formats"} <= pages
+    assert set(re.findall(r"`man ([\w-]+)`", text)) <= pages
 
 
 def test_the_task_pages_are_short():
