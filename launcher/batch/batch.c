@@ -50,7 +50,7 @@ static int find_cluster(struct batch *batch, bool is_plan, struct error *error) 
     if (result < 0 && (!is_plan || given->partition))
         return result;
     if (result < 0)
-        cluster->node = (struct hr_amount){(double)batch->budget.memory_bytes, batch->budget.cpus};
+        cluster->node = batch->budget.amount;
     cluster->node.bytes = given->node_bytes > 0 ? (double)given->node_bytes : cluster->node.bytes;
     cluster->node.cpus = given->node_cpus > 0 ? given->node_cpus : cluster->node.cpus;
     cluster->limit_sec = given->limit_sec > 0 ? 60 * floor(given->limit_sec / 60) : cluster->limit_sec;

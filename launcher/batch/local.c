@@ -32,7 +32,6 @@ struct local_batch {
     struct batch *batch;
     struct hr_queue *queue;
     struct pool *pool;
-    double room_bytes;
     struct runner runners[POOL_MAX_MEMBERS];
     size_t runner_count, running, most_running;
     struct pollfd sources[1 + POOL_MAX_MEMBERS]; /* the batch's own, and then each runner's channel */
@@ -140,7 +139,7 @@ static int assign(struct local_batch *local, struct task *task) {
             become_runner(local->batch, runner->channel);
         local->runner_count++;
     }
-    struct runner_request request = {*task, .room_bytes = local->room_bytes,
+    struct runner_request request = {*task, .room_bytes = local->batch->budget.amount.bytes,
                                      .may_retry_fork = local->has_few_processes && local->most_running > 1,
                                      .caller = local->batch->caller};
     int result = runner_request_send(runner->channel, request);
@@ -182,7 +181,7 @@ static int start_tasks(struct local_batch *local) {
 static int learn(const struct record *record, void *context) {
     struct local_batch *local = context;
     hr_queue_finish(local->queue, tag_of(local, local->ended), &record->run);
-    task_plans_retry(local->ended, record, local->room_bytes);
+    task_plans_retry(local->ended, record, local->batch->budget.amount.bytes);
     return 0;
 }
 
@@ -293,11 +292,11 @@ static void run_tasks(struct local_batch *local) {
 static double usable_bytes(struct local_batch *local, const struct pool_budget *budget) {
     double bytes = machine_meminfo_bytes("MemAvailable");
     if (budget->has_scope || bytes == 0)
-        return (*budget->scope ? CGROUP_USABLE_SHARE : 1) * (double)budget->memory_bytes;
+        return (*budget->scope ? CGROUP_USABLE_SHARE : 1) * budget->amount.bytes;
     struct pool_view view = read_pool(local);
     for (size_t i = 0; i < view.count; i++)
         bytes += view.members[i].need_bytes;
-    return fmin(bytes, (double)budget->memory_bytes);
+    return fmin(bytes, budget->amount.bytes);
 }
 
 /* A block is sized by forecast, so it may be smaller than its tasks' requests. That is why it refuses no
@@ -334,18 +333,17 @@ int local_run(struct batch *batch, struct error *error) {
     if (!local)
         return error_errno(error, -ENOMEM, "cannot start the batch");
     local->batch = batch;
-    local->room_bytes = (double)budget->memory_bytes;
     limit_running(local);
     local->changed_at = clock_monotonic_sec();
     if (pool_open(&local->pool, budget, error) < 0)
         console_print(&batch->console, "%s; going by forecasts alone", error->text);
     double block_sec = batch->list.block_sec;
     struct hr_queue_settings settings = {
-        {usable_bytes(local, budget), budget->cpus},
+        {usable_bytes(local, budget), budget->amount.cpus},
         jobs,
         block_sec > 0 ? local->changed_at + block_sec - HR_BLOCK_OVERHEAD_SEC / 2 : 0};
     local->queue = hr_queue_create(batch->predictor, &settings);
-    struct hr_amount room = {local->room_bytes, jobs ? INFINITY : budget->cpus};
+    struct hr_amount room = {budget->amount.bytes, jobs ? INFINITY : budget->amount.cpus};
     int result = local->queue ? enqueue(local, room) : -ENOMEM;
     if (result == 0)
         run_tasks(local);

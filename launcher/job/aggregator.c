@@ -218,7 +218,7 @@ void ranks_start(struct supervisor *supervisor) {
     struct monitor *monitor = &supervisor->monitor;
     if (!supervisor->rank.is_one_of_many || (supervisor->rank.is_first && !start_aggregator(supervisor)))
         return;
-    history_worker_disable(monitor->worker);
+    monitor->plan.uses_history = false;
     monitor->deadline.asks &= supervisor->config->lead_signal || supervisor->config->lead_command;
     monitor->journal.is_quiet = monitor->probe.gpus.is_off = true;
     fd_close(&monitor->journal.log_fd);
@@ -234,5 +234,7 @@ bool ranks_finish(struct supervisor *supervisor) {
         return supervisor->rank.is_one_of_many && !supervisor->rank.is_first;
     bool was_sent = send(channel, &outcome, sizeof outcome, MSG_NOSIGNAL) > 0;
     recv(channel, &outcome, sizeof outcome, 0);
+    supervisor->monitor.plan.uses_history =
+        !was_sent; /* if the aggregator has died, this rank stores its own run */
     return was_sent;
 }

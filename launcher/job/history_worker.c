@@ -49,15 +49,14 @@ struct concealed {
 };
 
 struct history_worker {
-    struct sampler *sampler;
-    struct hr_job *job;
+    struct monitor *monitor;
     const struct description *description; /* NULL once its outputs have been recalled */
     const char *site_folder;
     pthread_mutex_t predictor_lock; /* also guards is_settled and varied */
     pthread_mutex_t publish_lock;   /* also guards is_final: no checkpoint may follow the final record */
     uint64_t varied;                /* see unvaried_compare */
     const char *news;               /* why it is a new job, by the first look-up */
-    bool is_settled, has_looked, is_final, has_reported, is_disabled;
+    bool is_settled, has_looked, is_final, has_reported;
     int64_t cursor;
     uint64_t checkpoint_due_bytes;
     double lookup_due_sec, checkpoint_due_sec;
@@ -65,18 +64,17 @@ struct history_worker {
     struct concealed concealed[]; /* for a checkpoint, and for the final record */
 };
 
-struct history_worker *history_worker_create(struct sampler *sampler, struct hr_job *job,
-                                             const struct description *description, const char *site_folder) {
+struct history_worker *history_worker_create(struct monitor *monitor) {
     struct history_worker *worker = malloc(sizeof *worker + 2 * sizeof *worker->concealed);
     if (!worker)
         return NULL;
-    *worker = (struct history_worker){sampler,
-                                      job,
-                                      description,
-                                      site_folder,
+    *worker = (struct history_worker){monitor,
+                                      monitor->plan.description,
+                                      policy_site_history(monitor->plan.policy),
                                       PTHREAD_MUTEX_INITIALIZER,
                                       PTHREAD_MUTEX_INITIALIZER,
                                       .cursor = HISTORY_BRIEF_CURSOR,
+                                      .lookup_due_sec = monitor->plan.is_other_node ? INFINITY : 0,
                                       .checkpoint_due_sec = FIRST_CHECKPOINT_SEC};
     history_worker_claim(worker);
     return worker;
@@ -106,21 +104,22 @@ int history_worker_fd(const struct history_worker *worker) {
 
 static int learn(const struct record *record, void *context) {
     struct history_worker *worker = context;
-    if (strcmp(record->run.job.id, worker->job->id) == 0)
+    if (strcmp(record->run.job.id, worker->monitor->plan.job.id) == 0)
         return 0;
     history_worker_claim(worker);
-    int result = worker->is_settled ? 0 : hr_predictor_learn(worker->sampler->predictor, &record->run);
+    int result =
+        worker->is_settled ? 0 : hr_predictor_learn(worker->monitor->sampler.predictor, &record->run);
     history_worker_release(worker);
     return result;
 }
 
 /* The sampler reads the job too, so its inputs change only under the lock. */
 static void recall_outputs(struct history_worker *worker, struct history *history) {
-    if (worker->description && outputs_recall(worker->description, worker->job, history)) {
+    if (worker->description && outputs_recall(worker->description, &worker->monitor->plan.job, history)) {
         history_worker_claim(worker);
-        description_update_inputs(worker->description, worker->job);
+        description_update_inputs(worker->description, &worker->monitor->plan.job);
         if (!worker->is_settled)
-            hr_tracker_set_inputs(worker->sampler->tracker, worker->job);
+            hr_tracker_set_inputs(worker->monitor->sampler.tracker, &worker->monitor->plan.job);
         history_worker_release(worker);
     }
     worker->description = NULL;
@@ -129,13 +128,13 @@ static void recall_outputs(struct history_worker *worker, struct history *histor
 /* The first look-up may be a brief one, which has only the newest runs of the job's name. */
 static int look_up(struct history_worker *worker, struct error *error) {
     CLEANUP(history_release) struct history *history = NULL;
-    struct earlier_runs runs = {worker->sampler->predictor, learn, worker, &worker->cursor};
+    struct earlier_runs runs = {worker->monitor->sampler.predictor, learn, worker, &worker->cursor};
     int result = history_open(&history, error);
     if (result < 0)
         return result;
     recall_outputs(worker, history);
     history_use_site(history, worker->site_folder);
-    result = description_look_up(NULL, worker->job, history, &runs, error);
+    result = description_look_up(NULL, &worker->monitor->plan.job, history, &runs, error);
     history_worker_claim(worker);
     worker->varied |= runs.varied;
     worker->news = worker->has_looked ? NULL : runs.news;
@@ -157,7 +156,7 @@ static int publish(struct history_worker *worker, const struct record *record, s
 static int gather(struct history_task *task) {
     for (double pause_sec = GATHER_PAUSE_SEC;; pause_sec *= 1.5) {
         packed_release(&task->merged);
-        int state = history_gather(task->worker->job->id, &task->merged, &task->error);
+        int state = history_gather(task->worker->monitor->plan.job.id, &task->merged, &task->error);
         double left_sec = state < 0 ? 0 : task->until_sec[state] - clock_monotonic_sec();
         if (left_sec <= 0)
             return state;
@@ -197,7 +196,7 @@ static void task_start(struct history_task *task) {
 
 static void report_once(struct history_worker *worker, const char *text) {
     if (!worker->has_reported)
-        journal_say(worker->sampler->journal, VOLUME_NORMAL, "%s", text);
+        journal_say(&worker->monitor->journal, VOLUME_NORMAL, "%s", text);
     worker->has_reported = true;
 }
 
@@ -217,8 +216,9 @@ static bool task_join(struct history_task *task, double patience_sec) {
     task->worker->has_looked |= task->looks_up;
     fd_close(&task->done_fd);
     free(task->copy);
-    if (task->looks_up && task->worker->news && task->worker->sampler->effective.action >= ACTION_WARN)
-        sampler_note(task->worker->sampler, VOLUME_NORMAL, "new_job", "%s", task->worker->news);
+    struct sampler *sampler = &task->worker->monitor->sampler;
+    if (task->looks_up && task->worker->news && sampler->effective.action >= ACTION_WARN)
+        sampler_note(sampler, VOLUME_NORMAL, "new_job", "%s", task->worker->news);
     if (task->result < 0)
         report_once(task->worker, task->error.text);
     return true;
@@ -263,26 +263,27 @@ static struct record *snapshot(const struct record *record) {
 void history_worker_conceal(struct history_worker *worker, struct record *record) {
     struct concealed *storage = &worker->concealed[record->run.status != HR_RUNNING];
     record_mask_names(record, &storage->texts);
-    unvaried_withhold(&record->run.job, worker->job, worker->varied, &storage->numbers);
+    unvaried_withhold(&record->run.job, &worker->monitor->plan.job, worker->varied, &storage->numbers);
 }
 
-void history_worker_start_due(struct history_worker *worker, const struct record *base) {
-    double age_sec = clock_monotonic_sec() - worker->sampler->start_sec;
+void history_worker_start_due(struct history_worker *worker) {
+    struct sampler *sampler = &worker->monitor->sampler;
+    double age_sec = clock_monotonic_sec() - sampler->start_sec;
     bool looks_up = age_sec >= worker->lookup_due_sec, checkpoints = age_sec >= worker->checkpoint_due_sec;
     /* If an OOM kills the supervisor too, the last checkpoint is all that is left of the run. So growth
      * brings one forward. */
-    uint64_t need_bytes = worker->sampler->probe->reading.need_bytes;
-    checkpoints |= worker->sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
-    if (worker->is_disabled || worker->periodic.is_running || !(looks_up || checkpoints))
+    uint64_t need_bytes = sampler->probe->reading.need_bytes;
+    checkpoints |= sampler->group_oom.cgroup && need_bytes >= worker->checkpoint_due_bytes;
+    if (!worker->monitor->plan.uses_history || worker->periodic.is_running || !(looks_up || checkpoints))
         return;
     worker->periodic = (struct history_task){worker, .looks_up = looks_up};
     if (looks_up)
         worker->lookup_due_sec = age_sec + MIN(MAX(age_sec, LEAST_LOOKUP_GAP_SEC), LONGEST_LOOKUP_GAP_SEC);
     if (checkpoints) {
         worker->checkpoint_due_bytes =
-            need_bytes + (uint64_t)(worker->sampler->effective.of[HR_MEMORY].least.value / 8);
-        struct record record = *base;
-        sampler_record(worker->sampler, &record);
+            need_bytes + (uint64_t)(sampler->effective.of[HR_MEMORY].least.value / 8);
+        struct record record = worker->monitor->record;
+        sampler_record(sampler, &record);
         history_worker_conceal(worker, &record);
         worker->periodic.record = worker->periodic.copy = snapshot(&record);
         worker->checkpoint_due_sec =
@@ -290,14 +291,6 @@ void history_worker_start_due(struct history_worker *worker, const struct record
             MIN(MAX(age_sec * 0.75, MIN(4 * age_sec, EARLY_CHECKPOINT_GAP_SEC)), LONGEST_CHECKPOINT_GAP_SEC);
     }
     task_start(&worker->periodic);
-}
-
-void history_worker_disable(struct history_worker *worker) {
-    worker->is_disabled = true;
-}
-
-void history_worker_skip_lookups(struct history_worker *worker) {
-    worker->lookup_due_sec = INFINITY;
 }
 
 bool history_worker_collect(struct history_worker *worker) {
@@ -316,7 +309,8 @@ void history_worker_look_up(struct history_worker *worker, double patience_sec) 
 
 void history_worker_settle(struct history_worker *worker) {
     /* Only earlier runs can show that a number varies, so even a short job with such numbers reads them. */
-    if (!worker->has_looked && !worker->is_disabled && unvaried_may_apply(worker->job))
+    if (!worker->has_looked && worker->monitor->plan.uses_history &&
+        unvaried_may_apply(&worker->monitor->plan.job))
         history_worker_look_up(worker, LAST_LOOKUP_SEC);
     task_join(&worker->periodic, SETTLE_SEC);
     worker->is_settled = true;
@@ -330,8 +324,9 @@ void history_worker_store(struct history_worker *worker, const struct record *re
     task_join(&worker->periodic, 0);
 }
 
-enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
-                                       struct packed *merged) {
+/* If the history does not answer, the parts count as missing. */
+enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec) {
+    struct history_worker *worker = monitor->worker;
     double now_sec = clock_monotonic_sec();
     if (worker->store.is_running || worker->store.result < 0)
         return PARTS_MISSING;
@@ -342,6 +337,6 @@ enum parts_state history_worker_gather(struct history_worker *worker, double mis
     task_start(&worker->store);
     if (!task_join(&worker->store, MAX(missing_sec, running_sec) + STORE_SEC))
         return PARTS_MISSING;
-    *merged = worker->store.merged;
+    monitor->merged = worker->store.merged;
     return worker->store.result < 0 ? PARTS_MISSING : (enum parts_state)worker->store.result;
 }

@@ -1,4 +1,4 @@
-/* The one loop that follows a job, and the one way to close its record. `run`, `attach`, the hooks and the
+/* The one loop that follows a job. `run`, `attach`, the hooks and the
  * aggregator of ranks all use it. The monitor measures, forecasts, warns and records. Anything else that is
  * done to the job is done by its client. */
 #include "job/monitor.h"
@@ -29,6 +29,9 @@
 /* A job that streams files at its limit causes many events that need no action. After one such event, the
  * next are ignored for this long. */
 #define IGNORE_EVENTS_SEC 0.25
+
+/* A scheduler's kill this close to its deadline is taken for the time limit. */
+#define DEADLINE_SLACK_SEC 5.0
 
 /* Points the probe at the subject. */
 static void presence_init(struct presence *presence, const struct subject *subject, struct probe *probe) {
@@ -109,7 +112,6 @@ static void take_place(struct monitor *monitor) {
         return;
     monitor->deadline.asks = false;
     monitor->plan.allocation.deadline_epoch_sec = 0;
-    history_worker_skip_lookups(monitor->worker);
 }
 
 int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]) {
@@ -124,13 +126,10 @@ int monitor_begin(struct monitor *monitor, const uint64_t enclosing[BOUND_COUNT]
     deadline_init(&monitor->deadline, &plan->allocation);
     effective_limits_resolve(&effective, &plan->limits, plan->policy, &plan->allocation, enclosing);
     if (sampler_init(&monitor->sampler, &plan->job, &effective, &monitor->probe, &monitor->journal) < 0 ||
-        !(monitor->worker = history_worker_create(&monitor->sampler, &plan->job, plan->description,
-                                                  policy_site_history(plan->policy))))
+        !(monitor->worker = history_worker_create(monitor)))
         return -ENOMEM;
     monitor->sampler.start_sec -= age_sec;
     take_place(monitor);
-    if (!plan->uses_history)
-        history_worker_disable(monitor->worker);
     return 0;
 }
 
@@ -263,7 +262,7 @@ static void take_sample(struct monitor *monitor, struct monitor_client *client, 
      * passed. */
     tell_client(monitor, client,
                 has_event && monitor->probe.version == 2 ? fmin(wait_sec, RECHECK_SEC) : wait_sec);
-    history_worker_start_due(monitor->worker, &monitor->record);
+    history_worker_start_due(monitor->worker);
 }
 
 static void take_turn(struct monitor *monitor, struct monitor_client *client, bool has_event) {
@@ -288,7 +287,9 @@ void monitor_run(struct monitor *monitor, struct monitor_client *client) {
         if (root_has_ended || (is_due && !sampler_postpones(&monitor->sampler)))
             take_turn(monitor, client, has_event);
         if (history_worker_collect(monitor->worker) && monitor->presence.absent_since_sec == 0) {
-            sampler_take_history(&monitor->sampler);
+            sampler_tell_forecast(&monitor->sampler, VOLUME_NORMAL);
+            if (monitor->sampler.paused_since_sec == 0)
+                sampler_decide(&monitor->sampler);
             tell_client(monitor, client, INFINITY);
         }
         while (monitor->presence.subject && waitpid(-1, NULL, WNOHANG) > 0)
@@ -304,25 +305,8 @@ void monitor_stop(struct monitor *monitor) {
     monitor->presence.absent_since_sec = clock_monotonic_sec();
     notice_oom(monitor, VOLUME_SILENT);
     /* The verdict may come long after the end, so the deadline is judged now. */
-    monitor->met_deadline = verdict_is_at_deadline(&monitor->sampler);
-}
-
-void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
-    struct outcome known = *outcome;
-    if (!known.has_wait_status) {
-        known.wait_status = monitor->presence.wait_status;
-        known.has_wait_status = known.wait_status != 0;
-    }
-    monitor_stop(monitor);
-    history_worker_settle(monitor->worker);
-    verdict_record(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
-    if (monitor->plan.description)
-        outputs_note(monitor->plan.description, &monitor->record, &monitor->outputs);
-    history_worker_conceal(monitor->worker, &monitor->record);
-    struct hr_run *run = &monitor->record.run;
-    double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);
-    if (monitor->record.part.count == 0 && nodes > 1)
-        run->missing_count = (run->node_count = (uint32_t)nodes) - 1;
+    monitor->met_deadline = monitor->sampler.deadline_sec > 0 &&
+                            clock_monotonic_sec() > monitor->sampler.deadline_sec - DEADLINE_SLACK_SEC;
 }
 
 int monitor_store(struct monitor *monitor) {
@@ -335,36 +319,4 @@ int monitor_store(struct monitor *monitor) {
     if (monitor->plan.uses_history)
         history_worker_store(monitor->worker, &monitor->record);
     return failed ? -EIO : 0;
-}
-
-enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec) {
-    return history_worker_gather(monitor->worker, missing_sec, running_sec, &monitor->merged);
-}
-
-static int tell_merged(const struct record *record, void *context) {
-    struct monitor *monitor = context;
-    if (monitor->plan.is_other_node) {
-        monitor->sampler.effective.of[HR_TIME].batch = record->limits.ceiling_sec;
-        sampler_update_limit(&monitor->sampler, HR_TIME);
-    }
-    /* Memory for each CPU or GPU must be worked out for the fullest node, which may have fewer of them than
-     * this one. */
-    struct request_form *form = &monitor->sampler.effective.form;
-    double own_bytes = (double)monitor->record.run.job.requested_bytes;
-    if (form->basis != MEMORY_PER_NODE && own_bytes > 0 && record->run.job.requested_bytes > 0) {
-        form->cpus *= (double)record->run.job.requested_bytes / own_bytes;
-        form->gpus *= (double)record->run.job.requested_bytes / own_bytes;
-    }
-    verdict_tell(&monitor->sampler, record);
-    return 0;
-}
-
-/* If one node ran out of memory, the job needs more whatever the others did. Otherwise advice needs all the
- * nodes. */
-void monitor_tell(struct monitor *monitor) {
-    struct record own = monitor->record;
-    if (own.part.count > 0 && own.run.status != HR_OOM)
-        own.run.missing_count = (own.run.node_count = (uint32_t)own.part.count) - 1;
-    if (!monitor->merged.bytes || packed_visit(&monitor->merged, true, tell_merged, monitor) < 0)
-        verdict_tell(&monitor->sampler, &own);
 }

@@ -11,11 +11,10 @@
 
 /* history_worker.c */
 
-struct history_worker;
+struct monitor;
 
-/* `site_folder` may be NULL. The job must outlive the worker. Returns NULL if memory runs out. */
-struct history_worker *history_worker_create(struct sampler *sampler, struct hr_job *job,
-                                             const struct description *description, const char *site_folder);
+/* Returns NULL if memory runs out. */
+struct history_worker *history_worker_create(struct monitor *monitor);
 
 /* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.
  */
@@ -28,14 +27,8 @@ void history_worker_claim(struct history_worker *worker);
 /* Readable when history_worker_collect has a result; -1 while nothing is under way. */
 int history_worker_fd(const struct history_worker *worker);
 
-/* Starts whatever is due. `base` has the fields of the record that the sampler does not know. */
-void history_worker_start_due(struct history_worker *worker, const struct record *base);
-
-/* From now on nothing is ever due, since another process keeps the job's record. */
-void history_worker_disable(struct history_worker *worker);
-
-/* From now on only checkpoints are due. */
-void history_worker_skip_lookups(struct history_worker *worker);
+/* Starts any checkpoint or look-up that is due. */
+void history_worker_start_due(struct history_worker *worker);
 
 /* Returns whether similar runs have been loaded since the last call. The first failure is told, once. */
 bool history_worker_collect(struct history_worker *worker);
@@ -53,9 +46,9 @@ void history_worker_conceal(struct history_worker *worker, struct record *record
 /* Stores the final record, and gives up after a few seconds. */
 void history_worker_store(struct history_worker *worker, const struct record *record);
 
-/* See monitor_gather. If the history does not answer, the parts count as missing. */
-enum parts_state history_worker_gather(struct history_worker *worker, double missing_sec, double running_sec,
-                                       struct packed *merged);
+/* Once this node's part is stored, merges the parts of all nodes into one run and returns their state. It
+ * waits `missing_sec` for parts that are missing, and `running_sec` for parts that are still running. */
+enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec);
 
 /* verdict.c */
 
@@ -71,19 +64,16 @@ struct outcome {
     bool was_asked_to_end; /* by a signal to its supervisor */
 };
 
-/* Whether a job that was ended just now was ended for its scheduler's time limit. */
-bool verdict_is_at_deadline(const struct sampler *sampler);
-
 /* Records an OOM. Unless it is known to be `at_ceiling`, others may have used the memory. `sequel` ends the
  * line. */
 void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel);
 
-/* Completes the record, after the last sample. */
-void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
-                    struct record *record);
+/* Stops, and completes `record` with the verdict. */
+void monitor_judge(struct monitor *monitor, const struct outcome *outcome);
 
-/* Says how the job ended, what it used, and what to ask for next time. */
-void verdict_tell(struct sampler *sampler, const struct record *record);
+/* Says how the job ended, what it used, and what to ask for next time. That is for all the nodes if they have
+ * been gathered. */
+void monitor_tell(struct monitor *monitor);
 
 /* monitor.c */
 
@@ -179,19 +169,9 @@ void monitor_run(struct monitor *monitor, struct monitor_client *client);
 /* Takes the last sample, unless that has been done. */
 void monitor_stop(struct monitor *monitor);
 
-/* Stops, and completes `record` with the verdict. */
-void monitor_judge(struct monitor *monitor, const struct outcome *outcome);
-
 /* Writes the record to --json's file and, where the plan uses it, to history. Fails if that file could not be
  * written. */
 int monitor_store(struct monitor *monitor);
-
-/* Once this node's part is stored, merges the parts of all nodes into one run and returns their state. It
- * waits `missing_sec` for parts that are missing, and `running_sec` for parts that are still running. */
-enum parts_state monitor_gather(struct monitor *monitor, double missing_sec, double running_sec);
-
-/* Gives the closing line, for all the nodes if they have been gathered. */
-void monitor_tell(struct monitor *monitor);
 
 /* target.c */
 

@@ -17,19 +17,11 @@
 #define WEIGHT_PER_NICE 1.25
 #define LOWEST_NICE 19
 
-struct placement_attempt {
-    struct placement *placement;
-    const struct placement_options *options;
-    const struct launch *launch;
-    struct child *child;
-    struct probe *probe;
-};
-
 /* A CPU cgroup changes the job's share of a busy machine, so a job gets one only if its CPUs are limited. */
-static unsigned wanted_controllers(const struct placement_attempt *attempt) {
-    const uint64_t *enclosing = attempt->placement->enclosing;
-    bool cpu = attempt->options->limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
-    bool pids = attempt->options->limits_pids || enclosing[CONTROL_PIDS] != UNLIMITED;
+static unsigned wanted_controllers(const struct placement *placement) {
+    const uint64_t *enclosing = placement->enclosing;
+    bool cpu = placement->options.limits_cpu || enclosing[CONTROL_CPU] != UNLIMITED;
+    bool pids = placement->options.limits_pids || enclosing[CONTROL_PIDS] != UNLIMITED;
     return (unsigned)cpu << CONTROLLER_CPU | (unsigned)pids << CONTROLLER_PIDS;
 }
 
@@ -49,15 +41,14 @@ static void carry_nice(const struct placement *placement) {
         file_write(folder_fd, "cpu.idle", "1");
 }
 
-static int measure_child_cgroup(const struct placement_attempt *attempt) {
-    struct placement *placement = attempt->placement;
+static int measure_child_cgroup(struct placement *placement) {
     int result =
-        probe_use_cgroup(attempt->probe, &placement->child_cgroup.place, &placement->outer, SCOPE_CGROUP);
+        probe_use_cgroup(placement->probe, &placement->child_cgroup.place, &placement->outer, SCOPE_CGROUP);
     if (result < 0)
         return result;
     placement->place = placement->child_cgroup.place;
     carry_nice(placement);
-    probe_open_controls(attempt->probe, &placement->place, &placement->outer);
+    probe_open_controls(placement->probe, &placement->place, &placement->outer);
     return 0;
 }
 
@@ -66,38 +57,36 @@ static int enter_child_cgroup(const struct launch *launch, int channel, void *ch
     return child_cgroup_enter(child_cgroup, 0);
 }
 
-static int try_child_cgroup(const struct placement_attempt *attempt, struct error *error) {
-    struct placement *placement = attempt->placement;
+static int try_child_cgroup(struct placement *placement, struct error *error) {
     pid_t self = getpid();
-    if (!attempt->options->is_task)
+    if (!placement->options.is_task)
         child_cgroup_sweep(&placement->outer, false);
-    int result = child_cgroup_create(&placement->child_cgroup, &placement->outer, wanted_controllers(attempt),
-                                     &(struct pid_list){&self, 1}, error);
+    int result = child_cgroup_create(&placement->child_cgroup, &placement->outer,
+                                     wanted_controllers(placement), &(struct pid_list){&self, 1}, error);
     if (result < 0)
         return result;
-    result = (attempt->options->is_task ? launch_vfork : launch_fork)(
-        attempt->launch, enter_child_cgroup, &placement->child_cgroup, attempt->child);
+    result = (placement->options.is_task ? launch_vfork : launch_fork)(
+        placement->launch, enter_child_cgroup, &placement->child_cgroup, placement->child);
     if (result == 0) {
-        if ((result = launch_await(attempt->child)) == 0 && (result = measure_child_cgroup(attempt)) == 0)
+        if ((result = launch_await(placement->child)) == 0 && (result = measure_child_cgroup(placement)) == 0)
             return 0;
-        launch_abandon(attempt->child);
+        launch_abandon(placement->child);
     }
     child_cgroup_remove(&placement->child_cgroup);
     return error_errno(error, result, "cannot enter a new cgroup below %s",
                        hierarchy_name(&placement->outer));
 }
 
-static int try_helper(const struct placement_attempt *attempt, struct error *error) {
-    struct placement *placement = attempt->placement;
-    struct probe *probe = attempt->probe;
+static int try_helper(struct placement *placement, struct error *error) {
+    struct probe *probe = placement->probe;
     uint64_t site[BOUND_COUNT];
-    int result =
-        helper_client_start(attempt->launch, attempt->child, probe->control_fds, &placement->obstacle, error);
+    int result = helper_client_start(placement->launch, placement->child, probe->control_fds,
+                                     &placement->obstacle, error);
     if (result < 0)
         return result;
-    if ((result = hierarchy_locate(&placement->outer, attempt->child->pid, &placement->place)) < 0 ||
+    if ((result = hierarchy_locate(&placement->outer, placement->child->pid, &placement->place)) < 0 ||
         (result = probe_use_cgroup(probe, &placement->place, &placement->outer, SCOPE_CGROUP)) < 0) {
-        launch_abandon(attempt->child);
+        launch_abandon(placement->child);
         for (int i = 0; i < CONTROL_COUNT; i++)
             fd_close(&probe->control_fds[i]);
         helper_client_tidy();
@@ -109,57 +98,53 @@ static int try_helper(const struct placement_attempt *attempt, struct error *err
     return 0;
 }
 
-static int fill_scope(const struct placement_attempt *attempt, struct error *error) {
-    struct placement *placement = attempt->placement;
+static int fill_scope(struct placement *placement, struct error *error) {
     struct cgroup_place scope;
-    pid_t pids[] = {attempt->child->pid, placement->anchor.pid};
+    pid_t pids[] = {placement->child->pid, placement->anchor.pid};
     struct pid_list ours = {pids, COUNT_OF(pids)};
     char name[64];
-    snprintf(name, sizeof name, "headroom-job-%d.scope", attempt->child->pid);
+    snprintf(name, sizeof name, "headroom-job-%d.scope", placement->child->pid);
     int result = scope_start(name, &ours, error);
     if (result < 0)
         return result;
     if (hierarchy_locate(&placement->outer, pids[0], &scope) < 0 || !strstr(hierarchy_name(&scope), name))
         return error_set(error, -ESRCH, "systemd did not move the job into %s", name);
-    if ((result = child_cgroup_create(&placement->child_cgroup, &scope, wanted_controllers(attempt), &ours,
+    if ((result = child_cgroup_create(&placement->child_cgroup, &scope, wanted_controllers(placement), &ours,
                                       error)) < 0)
         return result;
     if ((result = child_cgroup_enter(&placement->child_cgroup, pids[0])) < 0 ||
-        (result = measure_child_cgroup(attempt)) < 0)
+        (result = measure_child_cgroup(placement)) < 0)
         return error_errno(error, result, "cannot enter a cgroup in %s", name);
     return 0;
 }
 
 /* Only the job moves to the scope. The supervisor stays in the caller's login session, so that the session
- * lasts as long as it would have with the job in it.
- */
-static int try_scope(const struct placement_attempt *attempt, struct error *error) {
-    struct placement *placement = attempt->placement;
+ * lasts as long as it would have with the job in it. */
+static int try_scope(struct placement *placement, struct error *error) {
     int result = scope_check(&placement->outer, error);
     if (result < 0)
         return result;
-    if ((result = launch_fork(attempt->launch, NULL, NULL, attempt->child)) < 0)
+    if ((result = launch_fork(placement->launch, NULL, NULL, placement->child)) < 0)
         return error_errno(error, result, "cannot start a process");
-    if ((result = watchdog_start(&placement->anchor, attempt->probe)) < 0)
+    if ((result = watchdog_start(&placement->anchor, placement->probe)) < 0)
         error_errno(error, result, "cannot start a process");
-    else if ((result = fill_scope(attempt, error)) == 0)
+    else if ((result = fill_scope(placement, error)) == 0)
         return 0;
-    launch_abandon(attempt->child);
+    launch_abandon(placement->child);
     watchdog_dismiss(&placement->anchor);
     return result;
 }
 
-static bool try_cgroups(const struct placement_attempt *attempt) {
-    static int (*const ways[PLACED_PROCESS])(const struct placement_attempt *, struct error *) = {
+static bool try_cgroups(struct placement *placement) {
+    static int (*const ways[PLACED_PROCESS])(struct placement *, struct error *) = {
         [PLACED_CHILD_CGROUP] = try_child_cgroup, [PLACED_HELPER] = try_helper, [PLACED_SCOPE] = try_scope};
-    struct placement *placement = attempt->placement;
     if (!placement->outer.version) {
         error_set(&placement->refusals[PLACED_CHILD_CGROUP], 0,
                   "no cgroup hierarchy with a memory controller is in reach");
         return false;
     }
     for (placement->kind = PLACED_CHILD_CGROUP; placement->kind < PLACED_PROCESS; placement->kind++)
-        if (ways[placement->kind](attempt, &placement->refusals[placement->kind]) == 0)
+        if (ways[placement->kind](placement, &placement->refusals[placement->kind]) == 0)
             return true;
     return false;
 }
@@ -183,39 +168,42 @@ static void find_enclosing(struct placement *placement, const struct cgroup_plac
     hierarchy_read_bounds(&placement->outer, placement->enclosing);
 }
 
-static void stay_in_place(struct placement *placement, struct probe *probe) {
+static void stay_in_place(struct placement *placement) {
     if (!placement->outer.version)
         return;
     placement->place = placement->outer;
-    probe_use_cgroup(probe, &placement->outer, &placement->outer,
+    probe_use_cgroup(placement->probe, &placement->outer, &placement->outer,
                      placement->kind == PLACED_SCHEDULER ? SCOPE_ENCLOSING : SCOPE_TREE);
 }
 
 int placement_start(struct placement *placement, const struct placement_options *options,
                     const struct launch *launch, struct child *child, struct probe *probe,
                     struct error *error) {
+    placement->options = *options;
+    placement->launch = launch;
+    placement->child = child;
+    placement->probe = probe;
     placement->defers_lookup = options->mode == MODE_PROCESS && options->may_defer_lookup;
     for (int i = 0; i < BOUND_COUNT; i++)
         placement->enclosing[i] = UNLIMITED;
     if (!placement->defers_lookup)
         find_enclosing(placement, options->outer);
-    if (options->mode != MODE_PROCESS && !options->scheduler &&
-        try_cgroups(&(struct placement_attempt){placement, options, launch, child, probe}))
+    if (options->mode != MODE_PROCESS && !options->scheduler && try_cgroups(placement))
         return 0;
     placement->kind = options->scheduler && options->mode == MODE_AUTO ? PLACED_SCHEDULER : PLACED_PROCESS;
     if (options->mode == MODE_CGROUP)
         return refuse_cgroup_mode(placement, options->scheduler, error);
-    stay_in_place(placement, probe);
+    stay_in_place(placement);
     int result = launch_fork(launch, NULL, NULL, child);
     return result < 0 ? error_errno(error, result, "cannot start a process") : 0;
 }
 
-bool placement_finish_lookup(struct placement *placement, struct probe *probe) {
+bool placement_finish_lookup(struct placement *placement) {
     if (!placement->defers_lookup)
         return false;
     placement->defers_lookup = false;
     find_enclosing(placement, NULL);
-    stay_in_place(placement, probe);
+    stay_in_place(placement);
     return true;
 }
 

@@ -22,11 +22,15 @@ struct placement {
     enum placement_kind kind;
     struct cgroup_place outer, place; /* the caller's cgroups, and the job's */
     uint64_t enclosing[BOUND_COUNT];  /* the tightest limits on either */
+    struct placement_options options;
+    const struct launch *launch;
+    struct child *child;
+    struct probe *probe;
     bool defers_lookup;
     struct child_cgroup child_cgroup;
     struct watchdog anchor; /* keeps a systemd scope, and so the job's counters, alive after the job */
     struct error refusals[PLACED_PROCESS]; /* why each earlier way was not taken */
-    enum obstacle obstacle;                /* and, for the helper, of what kind that is */
+    enum obstacle obstacle;                /* the kind of the helper's refusal */
 };
 
 /* `placement` starts as {0}. Leaves the probe ready to measure the job and, where it may, to limit it. */
@@ -35,7 +39,7 @@ int placement_start(struct placement *placement, const struct placement_options 
                     struct error *error);
 
 /* Finds the enclosing cgroups if that was put off, and returns whether it was. */
-bool placement_finish_lookup(struct placement *placement, struct probe *probe);
+bool placement_finish_lookup(struct placement *placement);
 
 /* Removes the job's cgroups if they are empty. Call it after the probe is destroyed. */
 void placement_end(struct placement *placement);

@@ -14,16 +14,18 @@
 
 static bool join_pool(struct supervisor *supervisor) {
     struct monitor *monitor = &supervisor->monitor;
+    struct membership *membership = &supervisor->membership;
     struct error error;
     if (supervisor->has_tried_pool || monitor->sampler.effective.action != ACTION_ADAPT)
-        return supervisor->membership.pool;
+        return membership->pool;
     supervisor->has_tried_pool = true;
-    pool_find_budget(&supervisor->budget, supervisor->config->pool_bytes, &supervisor->policy,
+    pool_find_budget(&membership->budget, supervisor->config->pool_bytes, &supervisor->policy,
                      &monitor->plan.allocation, &supervisor->placement.outer);
-    if (membership_join(&supervisor->membership, &supervisor->budget, &monitor->sampler.effective.limits,
-                        &error) < 0)
+    membership->member.joined_at = clock_monotonic_sec();
+    membership->member.request_bytes = (double)monitor->sampler.effective.limits.request_bytes;
+    if (pool_open(&membership->pool, &membership->budget, &error) < 0)
         journal_say(&monitor->journal, VOLUME_NORMAL, "%s", error.text);
-    return supervisor->membership.pool;
+    return membership->pool;
 }
 
 /* The job has not started and has no signal handlers, so a signal that would end it ends the wait. */
@@ -33,14 +35,15 @@ static void sleep_at_gate(struct supervisor *supervisor, double duration_sec) {
 }
 
 int supervisor_wait_for_room(struct supervisor *supervisor, struct error *error) {
+    const struct sampler *sampler = &supervisor->monitor.sampler;
     while (join_pool(supervisor) && !supervisor->monitor.record.exit_signal) {
-        struct pool_answer answer =
-            membership_admit(&supervisor->membership, supervisor->monitor.sampler.tracker);
-        if (answer.action == POOL_END)
+        struct pool_answer answer = membership_admit(&supervisor->membership, sampler->tracker,
+                                                     sampler->effective.limits.request_cpus);
+        if (answer.state == HR_MEMBER_ENDING)
             return error_set(error, -ENOSPC, "%s", answer.reason);
-        if (answer.has_changed)
+        if (*answer.reason)
             journal_say(&supervisor->monitor.journal, VOLUME_NORMAL, "%s", answer.reason);
-        if (answer.action != POOL_WAIT)
+        if (answer.state != HR_MEMBER_WAITING)
             return 0;
         sleep_at_gate(supervisor, answer.again_sec);
     }
@@ -78,13 +81,15 @@ static void resume_job(struct supervisor *supervisor, const char *reason) {
 static void act_on(struct supervisor *supervisor, const struct pool_answer *answer) {
     bool is_paused = supervisor->monitor.sampler.paused_since_sec > 0;
     bool may_pause = supervisor->watchdog.pid && clock_monotonic_sec() >= supervisor->unpaused_until_sec;
-    if (answer->action == POOL_PAUSE && !is_paused && may_pause) {
-        pause_job(supervisor, answer->has_changed ? answer->reason : "paused again: the pool is still full");
-    } else if (answer->action == POOL_RUN && is_paused) {
+    if (answer->state == HR_MEMBER_PAUSED && !is_paused && may_pause) {
+        pause_job(supervisor, *answer->reason ? answer->reason : "paused again: the pool is still full");
+    } else if (answer->state == HR_MEMBER_RUNNING && is_paused) {
         resume_job(supervisor, answer->reason);
-    } else if (answer->action == POOL_END) {
+    } else if (answer->state == HR_MEMBER_ENDING) {
         sampler_note(&supervisor->monitor.sampler, VOLUME_SILENT, "evict", "ended by the pool");
-        enforcer_kill_for_memory(&supervisor->enforcer, answer->reason);
+        enforce_kill_for_memory(supervisor);
+        supervisor->monitor.sampler.saw_oom = true;
+        sampler_note(&supervisor->monitor.sampler, VOLUME_SILENT, "oom", "%s", answer->reason);
         if (is_paused)
             resume_job(supervisor, NULL);
     }
@@ -116,7 +121,7 @@ static double busy_cores(struct supervisor *supervisor) {
 double supervisor_follow_pool(struct supervisor *supervisor) {
     struct sampler *sampler = &supervisor->monitor.sampler;
     const struct reading *reading = &supervisor->monitor.probe.reading;
-    if (supervisor->enforcer.is_ending || !join_pool(supervisor))
+    if (supervisor->outcome.is_enforced || !join_pool(supervisor))
         return INFINITY;
     struct hr_sample sample = {sampler->sampled_sec, reading->need_bytes, busy_cores(supervisor),
                                reading->io.read_bytes + reading->io.written_bytes};

@@ -179,8 +179,7 @@ static int begin_monitor(struct supervisor *supervisor, struct error *error) {
     monitor->journal.job_pid = supervisor->child.pid;
     monitor->record.mode = placement_mode(&supervisor->placement);
     monitor->record.placement = placement_name(&supervisor->placement);
-    supervisor->enforcer = (struct enforcer){&monitor->sampler, supervisor->config, supervisor->child.pid,
-                                             choose_oom_kill(supervisor)};
+    supervisor->kills_on_oom = choose_oom_kill(supervisor);
     return 0;
 }
 
@@ -229,28 +228,21 @@ static int start(struct supervisor *supervisor, struct error *error) {
     return result;
 }
 
-static struct outcome find_outcome(const struct supervisor *supervisor) {
-    const struct enforcer *enforcer = &supervisor->enforcer;
-    /* The job's status does not show that a background process was killed for memory. */
-    bool is_unseen_oom = supervisor->monitor.sampler.saw_oom && supervisor->background.since_sec > 0 &&
-                         !supervisor->background.saw_oom_before;
-    return (struct outcome){enforcer->is_ending || is_unseen_oom,
-                            true,
-                            enforcer->is_ending ? enforcer->ending : HR_OOM,
-                            supervisor->wait_status,
-                            enforcer->is_ending,
-                            supervisor->was_asked_to_end};
-}
-
 static void finish(struct supervisor *supervisor) {
     struct monitor *monitor = &supervisor->monitor;
     const struct job_batch *batch = supervisor->config->batch;
+    struct outcome *outcome = &supervisor->outcome;
     struct error error;
     monitor_stop(monitor);
-    enforcer_review(&supervisor->enforcer, supervisor->wait_status);
+    enforce_review(supervisor);
     monitor->record.left_work = supervisor_clear_leftovers(supervisor);
-    struct outcome outcome = find_outcome(supervisor);
-    monitor_judge(monitor, &outcome);
+    /* The job's status does not show that a background process was killed for memory. */
+    if (!outcome->is_enforced && monitor->sampler.saw_oom && supervisor->background.since_sec > 0 &&
+        !supervisor->background.saw_oom_before) {
+        outcome->has_status = true;
+        outcome->status = HR_OOM;
+    }
+    monitor_judge(monitor, outcome);
     bool is_aggregated = ranks_finish(supervisor);
     if (batch)
         batch->take_record(&monitor->record, batch->context);
@@ -259,7 +251,7 @@ static void finish(struct supervisor *supervisor) {
     if (launch_check(&supervisor->launch, &supervisor->child, &error) < 0)
         journal_say(&monitor->journal, VOLUME_ALWAYS, "%s", error.text);
     else if (!is_aggregated || (!supervisor->rank.is_first && monitor->record.run.status == HR_OOM))
-        verdict_tell(&monitor->sampler, &monitor->record);
+        monitor_tell(monitor);
 }
 
 /* This comes after the record is stored. If the supervisor is killed in between, the next run can remove a
@@ -270,7 +262,7 @@ static void clean_up(struct supervisor *supervisor, int status) {
     watchdog_dismiss(&supervisor->watchdog);
     probe_destroy(&supervisor->monitor.probe);
     placement_end(&supervisor->placement);
-    if (record->exit_signal && !supervisor->enforcer.is_ending &&
+    if (record->exit_signal && !supervisor->outcome.is_enforced &&
         (record->run.status != HR_OOM || record->is_memory_error))
         signals_die_by(record->exit_signal);
     /* A settled supervisor has closed the descriptors that it inherited, so it cannot run a batch's next
@@ -298,6 +290,7 @@ int job_run(const struct job_config *config) {
     mallopt(M_ARENA_MAX, 1);
     monitor_init(&supervisor->monitor);
     supervisor->config = config;
+    supervisor->outcome.has_wait_status = true;
     supervisor->signal_fd = supervisor->aggregator_fd = supervisor->child.channel = -1;
     int status = EXIT_OWN_FAILURE;
     if (start(supervisor, &error) < 0) {

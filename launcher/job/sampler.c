@@ -318,12 +318,6 @@ void sampler_decide(struct sampler *sampler) {
     *pressure = (struct hr_pressure){0};
 }
 
-void sampler_take_history(struct sampler *sampler) {
-    sampler_tell_forecast(sampler, VOLUME_NORMAL);
-    if (sampler->paused_since_sec == 0)
-        sampler_decide(sampler);
-}
-
 void sampler_finish(struct sampler *sampler) {
     tell_waiting_warning(sampler);
     double now_sec = sampler_elapsed_sec(sampler);

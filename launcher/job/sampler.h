@@ -144,9 +144,6 @@ const char *sampler_warning_kind(enum hr_resource resource);
 /* Says what similar runs lead one to expect, once. Returns whether the job looks doomed. */
 bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
 
-/* Tells the forecast and decides anew, after the predictor has learnt from history. */
-void sampler_take_history(struct sampler *sampler);
-
 /* The last sample, once the job has ended. */
 void sampler_finish(struct sampler *sampler);
 

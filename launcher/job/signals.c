@@ -156,11 +156,6 @@ bool watchdog_also_got(const struct watchdog *watchdog, int signal) {
     return answer > 0;
 }
 
-/* Call with the job's pid before stopping, and with 0 afterwards. */
-static void watchdog_note_stopped(const struct watchdog *watchdog, pid_t job) {
-    send_request(watchdog, REQUEST_STOPPED, job);
-}
-
 void watchdog_note_paused(const struct watchdog *watchdog, pid_t pid) {
     send_request(watchdog, REQUEST_PAUSED, pid);
 }
@@ -183,8 +178,7 @@ static bool is_from_terminal(const struct signalfd_siginfo *info) {
                                            signal == SIGTTIN || signal == SIGTTOU || signal == SIGWINCH);
 }
 
-/* The kernel sends SIGPIPE and SIGXFSZ for the supervisor's own writes with the supervisor as their sender.
- */
+/* The SIGPIPE or SIGXFSZ that a write of the supervisor's causes has the supervisor as its sender. */
 static bool is_ours(const struct signalfd_siginfo *info, const struct watchdog *watchdog) {
     pid_t sender = (pid_t)info->ssi_pid;
     return info->ssi_signo == SIGCHLD ||
@@ -237,9 +231,9 @@ int signals_take_fatal(int signal_fd, const struct launch *launch) {
 }
 
 void signals_mirror_stop(int signal, pid_t job, const struct watchdog *watchdog) {
-    watchdog_note_stopped(watchdog, job);
+    send_request(watchdog, REQUEST_STOPPED, job);
     take_default_action(signal);
-    watchdog_note_stopped(watchdog, 0);
+    send_request(watchdog, REQUEST_STOPPED, 0);
 }
 
 void signals_die_by(int signal) {

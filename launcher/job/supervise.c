@@ -68,24 +68,20 @@ static void follow_background(struct supervisor *supervisor) {
     if (!waits || (!supervisor->has_ended && background->since_sec == 0))
         return;
     struct process_stat stat;
-    bool is_ending = supervisor->was_asked_to_end || supervisor->enforcer.is_ending;
+    bool is_ending = supervisor->outcome.was_asked_to_end || supervisor->outcome.is_enforced;
     pid_t worker = is_ending ? 0 : find_worker(supervisor, &stat);
     if (worker && background->since_sec == 0)
-        *background = (struct background){clock_monotonic_sec(), supervisor->wait_status,
-                                          supervisor->monitor.sampler.saw_oom};
-    /* The job's status stays that of its first process. */
-    if (background->since_sec > 0)
-        supervisor->wait_status = background->first_status;
+        *background = (struct background){clock_monotonic_sec(), supervisor->monitor.sampler.saw_oom};
     supervisor->has_ended = !worker;
     if (!worker)
         return;
-    supervisor->child.pid = supervisor->enforcer.job = supervisor->monitor.journal.job_pid = worker;
+    supervisor->child.pid = supervisor->monitor.journal.job_pid = worker;
     tell_long_wait(supervisor, worker, stat.name);
 }
 
 static void follow_stop(struct supervisor *supervisor, int signal) {
     struct sampler *sampler = &supervisor->monitor.sampler;
-    if (sampler->paused_since_sec > 0 || supervisor->enforcer.is_ending)
+    if (sampler->paused_since_sec > 0 || supervisor->outcome.is_enforced)
         return;
     double since_sec = clock_monotonic_sec();
     /* Other processes of the job may run on while the supervisor is stopped and cannot raise their soft
@@ -104,7 +100,9 @@ static void handle_child(struct supervisor *supervisor, siginfo_t *info) {
     bool is_job = info->si_pid == supervisor->child.pid && !supervisor->has_ended;
     if (info->si_code == CLD_EXITED || info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
         int status = tree_reap(&monitor->probe.tree, info->si_pid);
-        supervisor->wait_status = is_job ? status : supervisor->wait_status;
+        /* The job's status stays that of its first process. */
+        if (is_job && supervisor->background.since_sec == 0)
+            supervisor->outcome.wait_status = status;
         supervisor->has_ended |= is_job;
         return;
     }
@@ -165,9 +163,9 @@ static void tell_leftovers(struct supervisor *supervisor, enum volume volume, co
 /* Whether someone cancelled the job. A hangup does not count, since a process under `nohup` is meant to
  * outlive it. */
 static bool was_interrupted(const struct supervisor *supervisor) {
-    int status = supervisor->wait_status;
+    int status = supervisor->outcome.wait_status;
     bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) != SIGHUP;
-    return supervisor->was_asked_to_end && !supervisor->config->keeps_leftovers &&
+    return supervisor->outcome.was_asked_to_end && !supervisor->config->keeps_leftovers &&
            (was_killed || supervisor->config->batch || supervisor->background.since_sec > 0);
 }
 
@@ -189,12 +187,11 @@ static bool leave_running(struct supervisor *supervisor) {
 }
 
 bool supervisor_clear_leftovers(struct supervisor *supervisor) {
-    const struct enforcer *enforcer = &supervisor->enforcer;
     if (!has_processes(supervisor))
         return false;
     soft_limits_lift(&supervisor->monitor.probe);
-    if (enforcer->is_ending)
-        await_empty(supervisor, enforcer->kill_due_sec - clock_monotonic_sec(), false);
+    if (supervisor->outcome.is_enforced)
+        await_empty(supervisor, supervisor->kill_due_sec - clock_monotonic_sec(), false);
     else if (!was_interrupted(supervisor))
         return leave_running(supervisor);
     else if (!await_empty(supervisor, NATURAL_END_SEC, false))
@@ -207,7 +204,7 @@ bool supervisor_clear_leftovers(struct supervisor *supervisor) {
 /* Does the set-up that a very short job is spared. */
 static void settle(struct supervisor *supervisor) {
     struct sampler *sampler = &supervisor->monitor.sampler;
-    if (placement_finish_lookup(&supervisor->placement, &supervisor->monitor.probe)) {
+    if (placement_finish_lookup(&supervisor->placement)) {
         effective_limits_resolve(&sampler->effective, &supervisor->config->limits, &supervisor->policy,
                                  &supervisor->monitor.plan.allocation, supervisor->placement.enclosing);
         hr_tracker_set_limits(sampler->tracker, &sampler->effective.limits);
@@ -222,7 +219,7 @@ static void settle(struct supervisor *supervisor) {
 static bool on_wake(struct monitor_client *client) {
     struct supervisor *supervisor = client->context;
     bool is_asked_to_end = signals_relay(supervisor->signal_fd, supervisor->child.pid, &supervisor->watchdog);
-    supervisor->was_asked_to_end |= is_asked_to_end;
+    supervisor->outcome.was_asked_to_end |= is_asked_to_end;
     reap(supervisor);
     follow_background(supervisor);
     if (is_asked_to_end || supervisor->has_ended)
@@ -232,7 +229,7 @@ static bool on_wake(struct monitor_client *client) {
 
 static double on_sample(struct monitor_client *client) {
     struct supervisor *supervisor = client->context;
-    double wait_sec = enforcer_check(&supervisor->enforcer);
+    double wait_sec = enforce_limits(supervisor);
     if (!supervisor->is_settled)
         settle(supervisor);
     return fmin(wait_sec, supervisor_follow_pool(supervisor));

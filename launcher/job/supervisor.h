@@ -7,23 +7,9 @@
 #include "job/pool/pool.h"
 #include "scheduler/ranks.h"
 
-/* How far the enforcing of the job's limits has come. */
-struct enforcer {
-    struct sampler *sampler;
-    const struct job_config *config;
-    pid_t job;
-    bool kills_on_oom;
-    bool lead_given[HR_RESOURCE_COUNT];
-    uint64_t oom_kills_told;
-    bool is_ending; /* headroom has told the job to end, or killed it */
-    enum hr_status ending;
-    double kill_due_sec; /* on the monotonic clock; 0 for none */
-};
-
 /* A job whose first process has ended while others work on. */
 struct background {
     double since_sec; /* on the monotonic clock; 0 until then */
-    int first_status;
     bool saw_oom_before, is_told;
 };
 
@@ -36,14 +22,15 @@ struct supervisor {
     struct placement placement;
     struct child child;
     struct watchdog watchdog;
-    struct enforcer enforcer;
-    struct pool_budget budget;
     struct membership membership;
     struct rank rank;
     int signal_fd, aggregator_fd;
     bool is_settled; /* the job has lasted long enough to be worth a watchdog, history and the pool */
-    bool has_tried_pool, was_asked_to_end, has_ended;
-    int wait_status;
+    bool has_tried_pool, has_ended, kills_on_oom;
+    struct outcome outcome; /* `is_enforced` is set as soon as headroom begins to end the job */
+    double kill_due_sec;    /* from then on, when KILL is sent; on the monotonic clock */
+    bool lead_given[HR_RESOURCE_COUNT];
+    uint64_t oom_kills_told;
     struct background background;
     double unpaused_until_sec;
     struct monitor monitor;
@@ -64,13 +51,13 @@ bool supervisor_clear_leftovers(struct supervisor *supervisor);
 /* enforce.c */
 
 /* Call after each sample. Returns the longest that the next call may be put off. */
-double enforcer_check(struct enforcer *enforcer);
+double enforce_limits(struct supervisor *supervisor);
 
-/* Kills the whole job now, as out of memory for the reason given. */
-void enforcer_kill_for_memory(struct enforcer *enforcer, const char *reason);
+/* Kills the whole job now, as out of memory. */
+void enforce_kill_for_memory(struct supervisor *supervisor);
 
-/* Call after the last sample, with the job's wait status: an OOM kill may be the reason that it ended. */
-void enforcer_review(struct enforcer *enforcer, int wait_status);
+/* Call this after the last sample, to find out whether an OOM kill is what ended the job. */
+void enforce_review(struct supervisor *supervisor);
 
 /* The run time at which a job is to be told of a kill that is expected at `kill_sec`. */
 double enforce_lead_at_sec(const struct job_config *config, double kill_sec);

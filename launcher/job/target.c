@@ -14,12 +14,6 @@
 
 #define MAX_WORDS_BYTES (2 * MIB)
 
-struct target {
-    struct subject subject;
-    struct description description;
-    struct allocation allocation;
-};
-
 char **target_read_words(pid_t pid, const char *file) {
     AUTO_FREE char *text = malloc(MAX_WORDS_BYTES);
     ssize_t length = text ? process_read(pid, file, text, MAX_WORDS_BYTES) : 0;
@@ -51,32 +45,35 @@ static void detect_scheduler_of(pid_t pid, struct allocation *allocation) {
 }
 
 /* Arguments name files from the job's folder, so it is described from there. */
-static void describe(struct target *target, pid_t pid, const char *name) {
+static void describe(struct monitor_plan *plan, struct description *description, pid_t pid,
+                     const char *name) {
     struct error ignored;
     char folder[64];
     snprintf(folder, sizeof folder, "/proc/%d/cwd", pid);
     AUTO_FREE char **argv = target_read_words(pid, "cmdline");
     AUTO_CLOSE int own_folder_fd = folder_open(AT_FDCWD, ".");
     bool has_moved = own_folder_fd >= 0 && chdir(folder) == 0;
-    description_create(&target->description, argv ? argv : (char *[]){"unknown", NULL},
+    description_create(description, argv ? argv : (char *[]){"unknown", NULL},
                        &(struct description_hints){name, .ignore_stdin = true}, &ignored);
     if (!has_moved || fchdir(own_folder_fd) < 0)
-        target->description.job.folder = NULL;
-    detect_scheduler_of(pid, &target->allocation);
-    description_add_requests(&target->description.job, &target->allocation, &(struct hr_limits){0});
+        description->job.folder = NULL;
+    detect_scheduler_of(pid, &plan->allocation);
+    description_add_requests(&description->job, &plan->allocation, &(struct hr_limits){0});
+    plan->job = description->job;
 }
 
 static double age_sec(const struct process_stat *stat) {
     return fmax(clock_boot_sec() - (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK), 0);
 }
 
-static int find_process(struct target *target, pid_t pid, const char *name, struct error *error) {
+static int find_process(struct monitor_plan *plan, struct description *description, pid_t pid,
+                        const char *name, struct error *error) {
     struct process_stat stat;
     if (pid <= 0 || process_stat_read(pid, &stat) < 0 || process_has_ended(&stat))
         return error_set(error, -ESRCH, "no process %u is running", (unsigned)pid);
-    target->subject = (struct subject){.root = pid, .includes_root = true};
-    describe(target, pid, name);
-    target->description.job.start_sec = clock_epoch_sec() - age_sec(&stat);
+    plan->subject = (struct subject){.root = pid, .includes_root = true};
+    describe(plan, description, pid, name);
+    plan->job.start_sec = clock_epoch_sec() - age_sec(&stat);
     return 0;
 }
 
@@ -112,8 +109,9 @@ static pid_t find_oldest(const struct cgroup_place *place) {
     return oldest;
 }
 
-static int find_cgroup(struct target *target, const char *path, const char *name, struct error *error) {
-    struct cgroup_place *place = &target->subject.place;
+static int find_cgroup(struct monitor_plan *plan, struct description *description, const char *path,
+                       const char *name, struct error *error) {
+    struct cgroup_place *place = &plan->subject.place;
     hierarchy_find_roots(place);
     const struct cgroup_folder root = place->in[CONTROLLER_MEMORY];
     AUTO_FREE char *real = realpath(path, NULL);
@@ -123,7 +121,7 @@ static int find_cgroup(struct target *target, const char *path, const char *name
     pid_t oldest = find_oldest(place);
     if (!oldest)
         return error_set(error, -ESRCH, "no process is running in %s", path);
-    describe(target, oldest, name);
+    describe(plan, description, oldest, name);
     return 0;
 }
 
@@ -159,26 +157,22 @@ static int follow(const struct attach_options *settings, const struct monitor_pl
                                                  .status = HR_LOST});
         result =
             monitor_store(monitor) < 0 ? error_set(error, -EIO, "the run's record could not be written") : 0;
-        verdict_tell(&monitor->sampler, &monitor->record);
+        monitor_tell(monitor);
     }
     monitor_release(monitor, result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
     return result;
 }
 
-static void release_target(struct target *target) {
-    description_destroy(&target->description);
-}
-
 int target_watch(const struct attach_options *settings, struct error *error) {
-    CLEANUP(release_target) struct target target = {0};
+    CLEANUP(description_destroy) struct description description = {0};
+    struct monitor_plan plan = {.limits = settings->limits, .uses_history = true};
     CLEANUP(policy_file_destroy) struct policy_file policy_file = {0};
     struct policy policy;
-    int result = settings->cgroup ? find_cgroup(&target, settings->cgroup, settings->name, error)
-                                  : find_process(&target, (pid_t)settings->pid, settings->name, error);
-    if (result < 0 || (result = policy_load(&policy_file, &target.description.job, &policy, error)) < 0)
+    int result = settings->cgroup
+                     ? find_cgroup(&plan, &description, settings->cgroup, settings->name, error)
+                     : find_process(&plan, &description, (pid_t)settings->pid, settings->name, error);
+    if (result < 0 || (result = policy_load(&policy_file, &plan.job, &policy, error)) < 0)
         return result;
-
-    struct monitor_plan plan = {target.subject, target.description.job, settings->limits, target.allocation,
-                                &policy,        .uses_history = true};
+    plan.policy = &policy;
     return follow(settings, &plan, error);
 }

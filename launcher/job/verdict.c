@@ -14,9 +14,6 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
-/* A scheduler's kill this close to its deadline is taken for the time limit. */
-#define DEADLINE_SLACK_SEC 5.0
-
 /* The value that the command gives the runtime's setting; 0 for none. A setting with no unit is in MiB. */
 static double bytes_in_command(const struct hr_memory_error *error, const char *command) {
     static const char units[] = "kmgt";
@@ -62,18 +59,14 @@ static struct line memory_error_explain(const struct hr_memory_error *error, con
     return line;
 }
 
-/* Some schedulers limit address space by the request, so a job may be refused far below it. */
-/* The least memory with which the job can get further. */
+/* The least memory with which the job can get further. Some schedulers limit address space by the request, so
+ * a job may be refused memory far below it, and its request is then doubled. */
 static double memory_error_need_bytes(const struct hr_memory_error *error, const struct hr_job *job,
                                       const struct record *record) {
     double asked_bytes = (double)record->run.job.requested_bytes * (error->setting ? 1 : 2);
     double more_bytes =
         error->setting ? 2 * memory_error_given_bytes(error, job) : (double)error->refused_bytes;
     return fmin(fmax((double)record->run.peak_bytes + more_bytes, asked_bytes), 0x1p60);
-}
-
-bool verdict_is_at_deadline(const struct sampler *sampler) {
-    return sampler->deadline_sec > 0 && clock_monotonic_sec() > sampler->deadline_sec - DEADLINE_SLACK_SEC;
 }
 
 void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel) {
@@ -125,8 +118,8 @@ static bool note_memory_error(struct sampler *sampler, const struct outcome *out
     return true;
 }
 
-void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
-                    struct record *record) {
+static void record_verdict(struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
+                           struct record *record) {
     int wait_status = outcome->has_wait_status ? outcome->wait_status : 0;
     record->has_exit_code = outcome->has_wait_status;
     record->exit_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
@@ -144,6 +137,24 @@ void verdict_record(struct sampler *sampler, const struct outcome *outcome, bool
         record->run.peak_bytes = record->limits.ceiling_bytes;
         record->peak_is_estimate = false;
     }
+}
+
+void monitor_judge(struct monitor *monitor, const struct outcome *outcome) {
+    struct outcome known = *outcome;
+    if (!known.has_wait_status) {
+        known.wait_status = monitor->presence.wait_status;
+        known.has_wait_status = known.wait_status != 0;
+    }
+    monitor_stop(monitor);
+    history_worker_settle(monitor->worker);
+    record_verdict(&monitor->sampler, &known, monitor->met_deadline, &monitor->record);
+    if (monitor->plan.description)
+        outputs_note(monitor->plan.description, &monitor->record, &monitor->outputs);
+    history_worker_conceal(monitor->worker, &monitor->record);
+    struct hr_run *run = &monitor->record.run;
+    double nodes = MIN(hr_job_number(&run->job, HR_ATTR_NODES), INT32_MAX);
+    if (monitor->record.part.count == 0 && nodes > 1)
+        run->missing_count = (run->node_count = (uint32_t)nodes) - 1;
 }
 
 static const char *last_reason(const struct record *record, const char *kind) {
@@ -201,7 +212,7 @@ static struct hr_request request_after(struct sampler *sampler, const struct rec
         sampler->memory_error.is_on_gpu ? 0 : MAX(request.memory_bytes, (uint64_t)need_bytes)};
 }
 
-void verdict_tell(struct sampler *sampler, const struct record *record) {
+static void tell_verdict(struct sampler *sampler, const struct record *record) {
     enum hr_status status = record->run.status;
     bool hit_limit = status == HR_OOM || status == HR_TIMEOUT;
     enum volume volume = hit_limit ? VOLUME_ALWAYS : VOLUME_NORMAL;
@@ -215,4 +226,32 @@ void verdict_tell(struct sampler *sampler, const struct record *record) {
         TEXT_ADD(line.text, "%s%s%s", advice.caveat, *advice.options ? ". Next time: " : "", advice.options);
     }
     journal_say(sampler->journal, volume, "%s", line.text);
+}
+
+static int tell_merged(const struct record *record, void *context) {
+    struct monitor *monitor = context;
+    if (monitor->plan.is_other_node) {
+        monitor->sampler.effective.of[HR_TIME].batch = record->limits.ceiling_sec;
+        sampler_update_limit(&monitor->sampler, HR_TIME);
+    }
+    /* Memory for each CPU or GPU must be worked out for the fullest node, which may have fewer of them than
+     * this one. */
+    struct request_form *form = &monitor->sampler.effective.form;
+    double own_bytes = (double)monitor->record.run.job.requested_bytes;
+    if (form->basis != MEMORY_PER_NODE && own_bytes > 0 && record->run.job.requested_bytes > 0) {
+        form->cpus *= (double)record->run.job.requested_bytes / own_bytes;
+        form->gpus *= (double)record->run.job.requested_bytes / own_bytes;
+    }
+    tell_verdict(&monitor->sampler, record);
+    return 0;
+}
+
+/* If one node ran out of memory, the job needs more whatever the others did. Otherwise advice needs all the
+ * nodes. */
+void monitor_tell(struct monitor *monitor) {
+    struct record own = monitor->record;
+    if (own.part.count > 0 && own.run.status != HR_OOM)
+        own.run.missing_count = (own.run.node_count = (uint32_t)own.part.count) - 1;
+    if (!monitor->merged.bytes || packed_visit(&monitor->merged, true, tell_merged, monitor) < 0)
+        tell_verdict(&monitor->sampler, &own);
 }

@@ -18,16 +18,6 @@
 #define GRACE_SEC 5.0          /* for a supervisor that is late on a busy machine */
 #define SURVEY_SEC_EACH 0.0005 /* a hundred times what it costs to read one entry */
 
-int membership_join(struct membership *membership, const struct pool_budget *budget,
-                    const struct hr_limits *limits, struct error *error) {
-    *membership = (struct membership){
-        .budget = {(double)budget->memory_bytes, budget->cpus},
-        .limit_bytes = (double)budget->limit_bytes,
-        .request_cpus = limits->request_cpus,
-        .member = {.joined_at = clock_monotonic_sec(), .request_bytes = (double)limits->request_bytes}};
-    return pool_open(&membership->pool, budget, error);
-}
-
 static int publish(struct membership *membership, enum hr_member_state state) {
     membership->member.state = state;
     return pool_publish(membership->pool, &membership->member, LONGEST_GAP_SEC + GRACE_SEC);
@@ -57,7 +47,7 @@ void membership_look(struct membership *membership) {
 double membership_room_bytes(const struct membership *membership) {
     if (membership->others == 0)
         return INFINITY;
-    return fmax(USABLE_SHARE * membership->limit_bytes - membership->others_bytes,
+    return fmax(USABLE_SHARE * membership->budget.limit_bytes - membership->others_bytes,
                 membership->member.request_bytes);
 }
 
@@ -74,7 +64,7 @@ static struct hr_wait try_to_start(struct membership *membership, bool in_turn) 
         return wait;
     qsort(view.members, view.count, sizeof *view.members, by_arrival);
     struct hr_round *round =
-        hr_round_create(membership->budget, view.members, view.count, clock_monotonic_sec());
+        hr_round_create(membership->budget.amount, view.members, view.count, clock_monotonic_sec());
     for (struct hr_member *other = view.members; round && in_turn && other < view.members + view.count;
          other++)
         if (other->state == HR_MEMBER_WAITING && by_arrival(other, &membership->member) < 0)
@@ -87,36 +77,35 @@ static struct hr_wait try_to_start(struct membership *membership, bool in_turn) 
 
 static void explain_wait(const struct membership *membership, struct hr_wait wait,
                          struct pool_answer *answer) {
-    char what[160], when[96] = "there is no forecast of how long";
     const struct hr_demand *demand = &membership->member.demand;
+    struct hr_amount budget = membership->budget.amount;
     if (wait.cause == HR_WAIT_MEMORY)
-        snprintf(what, sizeof what, "%s of memory in a pool of %s, with %s in use",
-                 size_format(hr_demand_peak_bytes(demand)).text, size_format(membership->budget.bytes).text,
+        TEXT_ADD(answer->reason, "waiting for %s of memory in a pool of %s, with %s in use",
+                 size_format(hr_demand_peak_bytes(demand)).text, size_format(budget.bytes).text,
                  size_format(membership->used_bytes).text);
     else if (wait.cause == HR_WAIT_CPUS)
-        snprintf(what, sizeof what, "%g of the pool's %g CPUs", demand->cpus, membership->budget.cpus);
+        TEXT_ADD(answer->reason, "waiting for %g of the pool's %g CPUs", demand->cpus, budget.cpus);
     else
-        snprintf(what, sizeof what, "a job that came earlier to start");
+        TEXT_ADD(answer->reason, "waiting for a job that came earlier to start");
     if (isfinite(wait.start_sec) && !wait.is_guess)
-        snprintf(when, sizeof when, "%s %s", wait.cause == HR_WAIT_TURN ? "at least" : "about",
+        TEXT_ADD(answer->reason, ": %s %s", wait.cause == HR_WAIT_TURN ? "at least" : "about",
                  duration_format(wait.start_sec).text);
-    snprintf(answer->reason, sizeof answer->reason, "waiting for %s: %s", what, when);
+    else
+        TEXT_ADD(answer->reason, ": there is no forecast of how long");
 }
 
-static bool can_never_fit(const struct membership *membership, struct pool_answer *answer) {
-    if (membership->member.request_bytes > membership->budget.bytes)
-        snprintf(answer->reason, sizeof answer->reason, "the job asks for %s, but the whole pool is %s",
-                 size_format(membership->member.request_bytes).text,
-                 size_format(membership->budget.bytes).text);
-    else if (membership->request_cpus > membership->budget.cpus)
-        snprintf(answer->reason, sizeof answer->reason, "the job asks for %g CPUs, but the whole pool has %g",
-                 membership->request_cpus, membership->budget.cpus);
+static bool can_never_fit(struct hr_amount request, struct hr_amount budget, struct pool_answer *answer) {
+    if (request.bytes > budget.bytes)
+        TEXT_ADD(answer->reason, "the job asks for %s, but the whole pool is %s",
+                 size_format(request.bytes).text, size_format(budget.bytes).text);
+    else if (request.cpus > budget.cpus)
+        TEXT_ADD(answer->reason, "the job asks for %g CPUs, but the whole pool has %g", request.cpus,
+                 budget.cpus);
     return answer->reason[0] != '\0';
 }
 
-/* A job first publishes that it runs, and then looks again. If two jobs take the same room, at least one of
- * them then sees the other.
- */
+/* A job first publishes that it runs, and then looks again. So if two jobs take the same room, at least one
+ * sees the other. */
 static struct hr_wait claim_room(struct membership *membership) {
     struct hr_wait wait = {HR_WAIT_NONE};
     double arrived_at = membership->member.joined_at;
@@ -130,31 +119,32 @@ static struct hr_wait claim_room(struct membership *membership) {
     return wait;
 }
 
-struct pool_answer membership_admit(struct membership *membership, struct hr_tracker *tracker) {
-    struct pool_answer answer = {POOL_END, true};
-    if (can_never_fit(membership, &answer))
-        return answer;
+struct pool_answer membership_admit(struct membership *membership, struct hr_tracker *tracker,
+                                    double request_cpus) {
+    struct hr_member *member = &membership->member;
+    struct pool_answer answer = {HR_MEMBER_ENDING};
     struct hr_forecast forecast;
+    if (can_never_fit((struct hr_amount){member->request_bytes, request_cpus}, membership->budget.amount,
+                      &answer))
+        return answer;
     hr_tracker_forecast(tracker, &forecast);
-
-    membership->member.demand = hr_demand_forecast(tracker, &forecast, membership->budget.bytes);
+    member->demand = hr_demand_forecast(tracker, &forecast, membership->budget.amount.bytes);
     struct hr_wait wait = claim_room(membership);
-    double waited_sec = clock_monotonic_sec() - membership->member.joined_at;
-    double jitter = 1 + (double)(membership->member.id % 64) / 128;
-    answer = (struct pool_answer){wait.cause ? POOL_WAIT : POOL_RUN, wait.cause != membership->cause,
+    double waited_sec = clock_monotonic_sec() - member->joined_at,
+           jitter = 1 + (double)(member->id % 64) / 128;
+    answer = (struct pool_answer){wait.cause ? HR_MEMBER_WAITING : HR_MEMBER_RUNNING,
                                   jitter * fmin(0.05 + waited_sec / 50, 2)};
-    membership->cause = wait.cause;
-    if (wait.cause)
+    if (wait.cause != membership->cause && wait.cause)
         explain_wait(membership, wait, &answer);
-    else
-        snprintf(answer.reason, sizeof answer.reason,
+    else if (wait.cause != membership->cause && wait.is_forced)
+        TEXT_ADD(answer.reason,
                  "started without room in the pool: the jobs that hold it have made no progress for %s, and "
                  "may be waiting for this one",
                  duration_format(membership->stalled_sec).text);
-    answer.has_changed &= wait.cause || wait.is_forced;
+    membership->cause = wait.cause;
     /* The pool never had room for its request, so it must not take memory back from the others. */
     if (wait.is_forced)
-        membership->member.request_bytes = 0;
+        member->request_bytes = 0;
     return answer;
 }
 
@@ -164,8 +154,8 @@ static enum hr_member_state arbitrate(struct membership *membership, bool thorou
         return HR_MEMBER_RUNNING;
     view.members[view.count] = membership->member;
     AUTO_FREE enum hr_member_state *next = calloc(view.count + 1, sizeof *next);
-    if (!next || hr_pool_arbitrate_within(membership->budget.bytes, membership->limit_bytes, view.members,
-                                          view.count + 1, next) < 0)
+    if (!next || hr_pool_arbitrate_within(membership->budget.amount.bytes, membership->budget.limit_bytes,
+                                          view.members, view.count + 1, next) < 0)
         return HR_MEMBER_RUNNING;
     return next[view.count];
 }
@@ -195,7 +185,7 @@ static double next_gap_sec(const struct membership *membership, double now) {
         return fmax(fmin((now - membership->changed_at) / 50, CALM_GAP_SEC), least_sec);
     double calm_sec = membership->others ? fmin(membership->member.steady_sec / 50, CALM_GAP_SEC)
                                          : (now - membership->member.joined_at) / 4;
-    double filling_sec = (membership->budget.bytes - membership->used_bytes) / FASTEST_BYTES_PER_SEC;
+    double filling_sec = (membership->budget.amount.bytes - membership->used_bytes) / FASTEST_BYTES_PER_SEC;
     if (membership->member.paused_sec > 0 && membership->member.step_bytes > 0 && filling_sec > 0)
         return fmin(fmax(filling_sec / 2, TIGHT_GAP_SEC), WATCHED_GAP_SEC);
     return fmin(fmax(filling_sec / 2, fmax(calm_sec, least_sec)),
@@ -204,19 +194,21 @@ static double next_gap_sec(const struct membership *membership, double now) {
 
 static void explain_action(const struct membership *membership, struct pool_answer *answer) {
     static const char *const forms[] = {
-        [POOL_RUN] = "the pool has room again: %s of its %s are in use, %s by this job",
-        [POOL_PAUSE] =
+        [HR_MEMBER_RUNNING] = "the pool has room again: %s of its %s are in use, %s by this job",
+        [HR_MEMBER_PAUSED] =
             "the pool is short of memory: %s of its %s are in use, %s by this job, which is growing "
             "past its --memory and loses least by waiting",
-        [POOL_END] = "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
-                     "this job. Of the jobs that were past their --memory, it had the least to lose",
+        [HR_MEMBER_ENDING] =
+            "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
+            "this job. Of the jobs that were past their --memory, it had the least to lose",
     };
-    const char *form = answer->action == POOL_RUN && membership->stalled_sec >= 1
+    const char *form = answer->state == HR_MEMBER_RUNNING && membership->stalled_sec >= 1
                            ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "
                              "in use, %s by this job"
-                           : forms[answer->action];
+                           : forms[answer->state];
     snprintf(answer->reason, sizeof answer->reason, form, size_format(membership->used_bytes).text,
-             size_format(membership->budget.bytes).text, size_format(membership->member.need_bytes).text);
+             size_format(membership->budget.amount.bytes).text,
+             size_format(membership->member.need_bytes).text);
 }
 
 struct pool_answer membership_update(struct membership *membership, struct hr_tracker *tracker,
@@ -234,10 +226,10 @@ struct pool_answer membership_update(struct membership *membership, struct hr_tr
         hr_member_observe(member, sample, forecast, grant);
     }
     membership->updated_at = now;
-    hr_member_foresee(member, tracker, forecast, membership->budget.bytes, now);
+    hr_member_foresee(member, tracker, forecast, membership->budget.amount.bytes, now);
     bool is_due = now >= membership->survey_at - SHORTEST_GAP_SEC / 2 ||
                   member->need_bytes - membership->surveyed_bytes >
-                      fmax(membership->budget.bytes - membership->used_bytes, 0) / 8;
+                      fmax(membership->budget.amount.bytes - membership->used_bytes, 0) / 8;
     if (publish(membership, before) < 0) {
         member->state = HR_MEMBER_RUNNING;
     } else if (is_due && before != HR_MEMBER_ENDING) {
@@ -245,14 +237,9 @@ struct pool_answer membership_update(struct membership *membership, struct hr_tr
         membership->changed_at = member->state == before ? membership->changed_at : now;
         membership->survey_at = now + next_gap_sec(membership, now);
     }
-    struct pool_answer answer = {
-        .action = member->state == HR_MEMBER_PAUSED   ? POOL_PAUSE
-                  : member->state == HR_MEMBER_ENDING ? POOL_END
-                                                      : POOL_RUN,
-        .has_changed = member->state != before,
-        .again_sec = membership->survey_at > now ? membership->survey_at - now : 1,
-    };
-    if (answer.has_changed)
+    struct pool_answer answer = {member->state,
+                                 membership->survey_at > now ? membership->survey_at - now : 1};
+    if (member->state != before)
         explain_action(membership, &answer);
     return answer;
 }

@@ -56,10 +56,10 @@ struct pool {
 
 /* The scheduler has already divided the node, so its other jobs are no concern of this one. */
 static void limit_to_allocation(struct pool_budget *budget, const struct allocation *allocation) {
-    if (allocation->memory_bytes > 0 && allocation->memory_bytes < budget->memory_bytes)
-        budget->memory_bytes = allocation->memory_bytes;
+    if (allocation->memory_bytes > 0)
+        budget->amount.bytes = fmin(budget->amount.bytes, (double)allocation->memory_bytes);
     if (allocation->cpus > 0)
-        budget->cpus = fmin(budget->cpus, allocation->cpus);
+        budget->amount.cpus = fmin(budget->amount.cpus, allocation->cpus);
     if (!budget->has_scope)
         snprintf(budget->scope, sizeof budget->scope, "%s %s", allocation->system, allocation->job_id);
     budget->has_scope = true;
@@ -72,19 +72,19 @@ void pool_find_budget(struct pool_budget *budget, uint64_t asked_bytes, const st
     double cgroup_cpus =
         bounds[CONTROL_CPU] == UNLIMITED ? INFINITY : (double)bounds[CONTROL_CPU] / CPU_PERIOD_USEC;
     *budget =
-        (struct pool_budget){(uint64_t)fmin(policy->of[POLICY_POOL_MEMORY].number, machine_memory_bytes()),
-                             fmin(fmin(policy->of[POLICY_POOL_CPUS].number, cgroup_cpus), machine_cpus())};
+        (struct pool_budget){{fmin(policy->of[POLICY_POOL_MEMORY].number, machine_memory_bytes()),
+                              fmin(fmin(policy->of[POLICY_POOL_CPUS].number, cgroup_cpus), machine_cpus())}};
     if (!table_find_site_tree(outer, budget->site_tree))
         *budget->site_tree = '\0';
     /* Jobs share a cgroup's budget if the same cgroup sets it, wherever below that they are. */
-    budget->has_scope = bounds[CONTROL_MEMORY] < budget->memory_bytes;
+    budget->has_scope = (double)bounds[CONTROL_MEMORY] < budget->amount.bytes;
     if (budget->has_scope)
-        budget->memory_bytes = hierarchy_find_tightest(outer, CONTROL_MEMORY, budget->scope);
+        budget->amount.bytes = (double)hierarchy_find_tightest(outer, CONTROL_MEMORY, budget->scope);
     if (allocation->system)
         limit_to_allocation(budget, allocation);
-    budget->limit_bytes = budget->memory_bytes;
-    if (asked_bytes > 0 && asked_bytes < budget->memory_bytes) {
-        budget->memory_bytes = asked_bytes;
+    budget->limit_bytes = budget->amount.bytes;
+    if (asked_bytes > 0 && (double)asked_bytes < budget->amount.bytes) {
+        budget->amount.bytes = (double)asked_bytes;
         budget->has_scope = true;
         *budget->scope = '\0';
     }
@@ -132,7 +132,7 @@ static void identify(struct pool *pool) {
     const struct pool_budget *budget = pool->budget;
     struct pool_entry *own = &pool->own;
     if (budget->has_scope)
-        own->scope = checksum(budget->scope, strlen(budget->scope)) + 2 * budget->memory_bytes;
+        own->scope = checksum(budget->scope, strlen(budget->scope)) + 2 * (uint64_t)budget->amount.bytes;
     own->supervisor = getpid();
     own->member.id = random_number();
     snprintf(pool->name, sizeof pool->name, "%u.%016" PRIx64, getuid(), own->member.id);
@@ -328,9 +328,7 @@ int pool_survey(struct pool *pool, bool thorough, struct pool_view *view) {
         pool->members[count++] = entry->scope == pool->own.scope ? entry->member : as_fixed(entry->member);
     }
     if (*budget->site_tree && !budget->has_scope && !outer)
-        count += other_users_measure(&pool->others, budget->site_tree,
-                                     (struct hr_amount){(double)budget->memory_bytes, budget->cpus},
-                                     &pool->members[count]);
+        count += other_users_measure(&pool->others, budget->site_tree, budget->amount, &pool->members[count]);
     *view = (struct pool_view){pool->members, pool->parents, count};
     return 0;
 }

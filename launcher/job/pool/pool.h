@@ -11,9 +11,8 @@
 #define POOL_MAX_MEMBERS 4096
 
 struct pool_budget {
-    uint64_t memory_bytes;
-    double cpus;
-    uint64_t limit_bytes; /* what the budget would be without --pool-memory */
+    struct hr_amount amount;
+    double limit_bytes; /* what the budget would be without --pool-memory */
     /* Every job counts against the machine's or the site's budget. A smaller one is shared only by the jobs
      * that have the same scope and size. */
     bool has_scope;
@@ -59,20 +58,17 @@ bool other_users_measure(struct other_users *others, const char *site_tree, stru
 
 /* membership.c */
 
-enum pool_action { POOL_RUN, POOL_WAIT, POOL_PAUSE, POOL_END };
-
 struct pool_answer {
-    enum pool_action action;
-    bool has_changed; /* the action, or the cause of a wait, differs from the answer before */
-    double again_sec; /* ask again within this time */
-    char reason[256]; /* set when it has changed */
+    enum hr_member_state state; /* in which the job should be */
+    double again_sec;           /* ask again within this time */
+    char reason[256];           /* empty unless the state, or the cause of a wait, has changed */
 };
 
-/* Starts as {0}. The caller closes `pool`, which is NULL until the job has joined. */
+/* Starts as {0}. To join, the caller finds the budget, opens the pool, and sets the `joined_at` and
+ * `request_bytes` of the member. The other jobs see nothing of this one until it first asks for an answer. */
 struct membership {
     struct pool *pool;
-    struct hr_amount budget;
-    double limit_bytes, request_cpus;
+    struct pool_budget budget;
     struct hr_member member;
     enum hr_wait_cause cause;
     double changed_at, updated_at, survey_at;
@@ -81,15 +77,12 @@ struct membership {
     bool is_anyone_blocked;
 };
 
-/* The other jobs see nothing of this one until it first asks for an answer. */
-int membership_join(struct membership *membership, const struct pool_budget *budget,
-                    const struct hr_limits *limits, struct error *error);
+/* Before the start: the job is to wait until its forecast curve fits beside the others', or to end if its
+ * requests can never fit. */
+struct pool_answer membership_admit(struct membership *membership, struct hr_tracker *tracker,
+                                    double request_cpus);
 
-/* Before the start: POOL_WAIT until the job's forecast curve fits beside the others'. POOL_END if its
- * request can never fit. */
-struct pool_answer membership_admit(struct membership *membership, struct hr_tracker *tracker);
-
-/* After each sample, and while the job is paused: POOL_RUN, POOL_PAUSE or POOL_END. */
+/* After each sample, and while the job is paused: the job is to run, to pause or to end. */
 struct pool_answer membership_update(struct membership *membership, struct hr_tracker *tracker,
                                      const struct hr_sample *sample, const struct hr_forecast *forecast,
                                      const struct hr_grant *grant);
