@@ -1,14 +1,10 @@
-/* A batch: a file of tasks with what history says of them, and the two ways of running them. local.c runs
- * them on this machine. cluster.c submits blocks of them to Slurm, and each block is a local batch there. */
+/* Loads a batch, and has what running it here and on a cluster have in common. */
 #include "batch/batch.h"
 
-#include "batch/tasks.h"
-#include "job/launch.h"
 #include "scheduler/sbatch.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 #include <sys/signalfd.h>
 
 #define MAX_KINDS 256
@@ -199,6 +195,14 @@ bool batch_rules_out(const struct batch *batch, const struct task *task, struct 
 }
 
 void batch_refuse(struct batch *batch, struct task *task, const char *reason) {
+    if (batch->plan_refusals) {
+        json_array_append_new(batch->plan_refusals,
+                              json_pack("{sI so so}", "line", (json_int_t)task->line, "name",
+                                        json_text(task->work.job.name), "reason", json_text(reason)));
+        if (!batch->settings->is_json)
+            message_print("line %zu (%s) can never run: %s", task->line, task->work.job.name, reason);
+        return;
+    }
     AUTO_JSON json_t *entry = log_entry_create(task, "refused", false, NULL);
     json_object_set_new(entry, "reason", json_text(reason));
     log_append(batch->log_fd, entry);

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "batch/tasks.h"
-#include "job/job_options.h"
 #include "job/pool/pool.h"
 #include "text/json.h"
 #include <headroom/packing.h>
@@ -63,7 +62,8 @@ struct batch {
     int stop_signal; /* the first that asked the batch to stop */
     unsigned stop_requests;
     size_t refusals;
-    bool is_broken; /* its output or its log cannot be written, so nothing more is started */
+    json_t *plan_refusals; /* only for a plan, which lists them in place of logging them */
+    bool is_broken;        /* its output or its log cannot be written, so nothing more is started */
 };
 
 /* Reads the policy, the tasks, any log and the history. It asks Slurm about the nodes if they are needed. A
@@ -111,10 +111,8 @@ struct layout {
     double cache_room_bytes; /* for each block, whose tasks may look things up in the same files */
 };
 
-/* Called for each task that can never run. The reason says what it needs and what there is. */
-typedef void layout_refusal(struct task *task, const char *reason, void *context);
-
-int layout_create(struct layout *layout, const struct batch *batch, layout_refusal *refuse, void *context);
+/* Refuses the tasks that can never run. */
+int layout_create(struct layout *layout, struct batch *batch);
 void layout_release(struct layout *layout);
 
 /* What to ask the scheduler for: the block's own needs with a margin, in whole CPUs and MiB. */

@@ -1,6 +1,5 @@
 /* Runs a batch's tasks in Slurm allocations, called blocks. */
 #include "batch/batch.h"
-#include "batch/tasks.h"
 #include "os/clock.h"
 #include "os/random.h"
 #include "scheduler/sbatch.h"
@@ -84,7 +83,7 @@ static int block_create(struct block *block, struct task *const *tasks, size_t c
     return 0;
 }
 
-/* The same for a block that an earlier batch left. Returns 1, or 0 if `file` is not a block's tasks. */
+/* Takes up a block that an earlier batch left. Returns 1, or 0 if `file` does not hold a block's tasks. */
 static int block_adopt(struct block *block, const char *file) {
     struct task_list *list = &block->batch->list;
     const char *dot = strrchr(file, '.');
@@ -176,10 +175,10 @@ static void lengthen(struct block *block, struct task *task, double runtime_sec)
         return;
     char reason[256];
     if (runtime_sec >= longest_sec)
-        snprintf(reason, sizeof reason, "it had not finished after %s, and the queue allows %s",
+        TEXT_SET(reason, "it had not finished after %s, and the queue allows %s",
                  duration_format(runtime_sec).text, duration_format(limit_sec).text);
     else
-        snprintf(reason, sizeof reason, "%d blocks have ended without finishing it", MAX_CUTS);
+        TEXT_SET(reason, "%d blocks have ended without finishing it", MAX_CUTS);
     batch_refuse(block->batch, task, reason);
 }
 
@@ -221,16 +220,11 @@ struct cluster_batch {
     double changed_at;
 };
 
-static void refuse(struct task *task, const char *reason, void *batch) {
-    batch_refuse(batch, task, reason);
-}
-
 static int replan(struct cluster_batch *cluster, struct error *error) {
-    struct batch *batch = cluster->batch;
     layout_release(&cluster->layout);
     cluster->next_block = cluster->next_task = 0;
     cluster->is_stale = false;
-    int result = layout_create(&cluster->layout, batch, refuse, batch);
+    int result = layout_create(&cluster->layout, cluster->batch);
     return result < 0 ? error_errno(error, result, "cannot plan the blocks") : 0;
 }
 

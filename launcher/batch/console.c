@@ -1,7 +1,6 @@
 /* The batch's stdout and stderr, which one task at a time may write, with a progress bar on a terminal. */
 #include "batch/tasks.h"
 
-#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

@@ -1,6 +1,7 @@
 /* A batch's waiting tasks, grouped into blocks for a cluster. */
 #include "batch/batch.h"
 
+#include "os/array.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>
@@ -51,10 +52,9 @@ struct placed_task {
 static int by_block_and_start(const void *left, const void *right) {
     const struct placed_task *a = left, *b = right;
     if (a->piece.block != b->piece.block)
-        return a->piece.block < b->piece.block ? -1 : 1;
-    if (a->piece.start_sec != b->piece.start_sec)
-        return a->piece.start_sec < b->piece.start_sec ? -1 : 1;
-    return (a->task > b->task) - (a->task < b->task);
+        return ORDER(a->piece.block, b->piece.block);
+    return a->piece.start_sec != b->piece.start_sec ? ORDER(a->piece.start_sec, b->piece.start_sec)
+                                                    : ORDER(a->task, b->task);
 }
 
 static int place_pieces(struct layout *layout) {
@@ -72,7 +72,7 @@ static int place_pieces(struct layout *layout) {
     return 0;
 }
 
-int layout_create(struct layout *layout, const struct batch *batch, layout_refusal *refuse, void *context) {
+int layout_create(struct layout *layout, struct batch *batch) {
     const struct task_list *list = &batch->list;
     const struct hr_cluster *cluster = &batch->cluster;
     size_t most = list->in_state[TASK_WAITING] + 1;
@@ -90,7 +90,7 @@ int layout_create(struct layout *layout, const struct batch *batch, layout_refus
                          ? -E2BIG
                          : add_piece(layout, queue, task, &reason);
         if (result == -E2BIG)
-            refuse(task, reason.text, context);
+            batch_refuse(batch, task, reason.text);
         has_memory = result != -ENOMEM;
     }
     hr_queue_destroy(queue);

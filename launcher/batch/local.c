@@ -2,7 +2,6 @@
  * the pool, and each of those goes to an idle runner. */
 #include "batch/batch.h"
 #include "history/pack.h"
-#include "job/launch.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/machine.h"

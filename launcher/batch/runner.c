@@ -1,4 +1,5 @@
-/* A runner: a small process that takes one task after another from the batch.
+/* A runner is a small process that takes one task after another from the batch. It has its supervisor run
+ * each task, passes the output on whole, logs the outcome and replies.
  *
  *     batch -+- runner - supervisor - task
  *            +- runner - supervisor - task
@@ -6,12 +7,8 @@
  * A runner is executed afresh, so that what it forks does not carry the batch's memory. It has a process
  * group of its own and outlives a killed batch, so no finished task goes unlogged. It stays in the caller's
  * session, since under autogroup a new session would escape the caller's nice value. */
-/* A runner's own process. For each task it asks its supervisor to run it, collects its output and signals,
- * passes the output on whole, logs the outcome and replies to the batch. */
 #include "batch/batch.h"
-#include "batch/tasks.h"
 #include "history/pack.h"
-#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -31,9 +28,8 @@ struct runner_state {
     struct supervisor_report *report;
     pid_t supervisor; /* also the task's process group; 0 while there is none */
     int supervisor_channel;
-    struct spool out, err; /* their pipes last as long as the supervisor */
-                           /* The rest is of the task that is running. */
-    struct runner_request request;
+    struct spool out, err;         /* their pipes last as long as the supervisor */
+    struct runner_request request; /* this and the rest are of the task that is running */
     int wait_status;
     bool has_ended, is_interrupted, wants_terminal, has_terminal;
 };

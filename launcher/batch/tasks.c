@@ -1,7 +1,6 @@
 /* A file of shell lines, each a task. */
 #include "batch/tasks.h"
 
-#include "job/probe/inputs.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "text/hash.h"
@@ -77,8 +76,8 @@ int task_options_apply(struct task *task, char *storage, struct error *error) {
     return 0;
 }
 
-struct task_key_text task_key_format(struct task_key key) {
-    struct task_key_text text;
+struct phrase task_key_format(struct task_key key) {
+    struct phrase text;
     snprintf(text.text, sizeof text.text, "%016" PRIx64 ".%u", key.hash, key.repeat);
     return text;
 }
@@ -166,7 +165,7 @@ static int add_task(struct task_list *list, char *line, size_t number, const str
         task->key.hash = hash_text(task->text);
     task->shell = defaults->shell ? defaults->shell : task->shell;
     task->asked = task->work.limits;
-    /* The pool never pauses or ends its only job, so only a limit keeps such a task within --pool-memory.
+    /* The pool never pauses or ends its only job, so a limit must keep that one within --pool-memory.
      */
     if (task->work.limits.ceiling_bytes == 0)
         task->work.limits.ceiling_bytes = defaults->config.pool_bytes;

@@ -10,7 +10,7 @@
 
 /* tasks.c */
 
-/* A task is identified by its text and by how many equal lines came before, so that its file may be edited.
+/* A task is known by its text and by how many equal lines came before, so its file may be edited.
  */
 struct task_key {
     uint64_t hash;
@@ -56,11 +56,7 @@ void task_set_state(struct task_list *list, struct task *task, enum task_state s
  * `room_bytes`. */
 bool task_plans_retry(struct task *task, const struct record *record, double room_bytes);
 
-struct task_key_text {
-    char text[32];
-};
-
-struct task_key_text task_key_format(struct task_key key);
+struct phrase task_key_format(struct task_key key);
 
 /* A block's file is its length in seconds on one line, and then its tasks, each starting with its key. */
 void task_write(FILE *stream, const struct task *task);
@@ -119,9 +115,8 @@ void console_unlock(const struct console *console);
 void console_print(const struct console *console, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Writes the first `file_bytes` of a file and then `bytes`. If that fails, and `to_fd` is a file that nobody
- * else added to meanwhile, the part that was written is taken back, so that a second attempt does not double
- * it.
+/* Writes the first `file_bytes` of a file, and then `bytes`. If that fails, what was written is taken back so
+ * that a second attempt does not double it. That is done only for a file that nobody else added to meanwhile.
  */
 int console_copy(int to_fd, int file_fd, off_t file_bytes, const char *bytes, size_t size);
 

@@ -1,6 +1,5 @@
 #include "batch/batch.h"
 #include "cli/commands.h"
-#include "job/launch.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include <string.h>

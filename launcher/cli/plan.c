@@ -14,20 +14,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-struct refusals {
-    json_t *list;
-    bool is_printed;
-};
-
-static void note_refusal(struct task *task, const char *reason, void *context) {
-    struct refusals *refused = context;
-    if (refused->is_printed)
-        message_print("line %zu (%s) can never run: %s", task->line, task->work.job.name, reason);
-    json_array_append_new(refused->list,
-                          json_pack("{sI so so}", "line", (json_int_t)task->line, "name",
-                                    json_text(task->work.job.name), "reason", json_text(reason)));
-}
-
 struct plan_text {
     char text[128];
 };
@@ -108,13 +94,13 @@ static void print_table(const struct layout *layout) {
 
 /* Returns how many tasks can never run. */
 static int plan(const struct batch_settings *settings, struct error *error) {
-    CLEANUP(batch_release) struct batch batch = {settings, .log_fd = -1};
-    CLEANUP(layout_release) struct layout layout = {0};
     AUTO_JSON json_t *refused = json_array();
+    CLEANUP(batch_release) struct batch batch = {settings, .log_fd = -1, .plan_refusals = refused};
+    CLEANUP(layout_release) struct layout layout = {0};
     int result = batch_load(&batch, true, error);
     if (result < 0)
         return result;
-    if (layout_create(&layout, &batch, note_refusal, &(struct refusals){refused, !settings->is_json}) < 0)
+    if (!refused || layout_create(&layout, &batch) < 0)
         return error_errno(error, -ENOMEM, "cannot make the plan");
     if (settings->is_json && (result = print_json(&layout, refused)) < 0)
         return error_errno(error, result, "cannot print the plan");

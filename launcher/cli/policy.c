@@ -1,4 +1,3 @@
-#include "policy/policy.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
 #include "policy/helper_table.h"
@@ -46,7 +45,7 @@ static int report_problems(const struct policy_file *config) {
     return config->problem_count ? EXIT_FAILED : EXIT_OK;
 }
 
-/* Such a line is no fault: it may still lower what a queue, a group or a user is given. */
+/* Such a line is not an error, since it may still lower what a queue, a group or a user is given. */
 static void note_raising_names(const struct policy_file *config) {
     struct policy defaults;
     policy_resolve(config, &(struct policy_subject){0}, &defaults);

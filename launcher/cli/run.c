@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "job/job_options.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "text/argv.h"

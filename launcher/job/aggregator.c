@@ -2,7 +2,6 @@
 #include "job/supervisor.h"
 
 #include "history/trace.h"
-#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/folder.h"

@@ -18,7 +18,8 @@ struct assessment {
 /* A job is doomed if it is likely to pass a limit, and wasteful if it requests far more than it needs. */
 struct assessment assessment_of(const struct hr_forecast *forecast, const struct hr_limits *limits);
 
-/* The terms on which a scheduler takes a job's request: the owner's figure, in whole MiB or whole minutes. */
+/* The terms on which a scheduler takes a job's request: the user's own figure, in whole MiB or whole minutes.
+ */
 struct hr_terms assessment_terms(const struct hr_job *job, enum hr_resource resource, bool can_retry);
 
 /* To follow "N similar runs": how many are other users', or nothing. */

@@ -2,7 +2,6 @@
 
 #include "history/fields.h"
 #include "history/masking.h"
-#include "job/probe/inputs.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -306,10 +305,8 @@ static void add_directives(struct hr_job *job, const struct directives *directiv
     description_set_shape(job, &directives->shape);
     job->requested_bytes = request.memory_bytes;
     job->requested_sec = request.time_sec;
-    if (*directives->account)
-        hr_job_set(job, &(struct hr_attribute){"account", directives->account});
-    if (*directives->qos)
-        hr_job_set(job, &(struct hr_attribute){"qos", directives->qos});
+    set_text(job, "account", directives->account);
+    set_text(job, "qos", directives->qos);
 }
 
 int description_of_submission(struct description *description, const struct submission *submission,
@@ -326,15 +323,9 @@ int description_of_submission(struct description *description, const struct subm
     return result;
 }
 
-enum { FINGERPRINT_DIGITS = 8 };
-
-struct fingerprint {
-    char text[FINGERPRINT_DIGITS + 1];
-};
-
 /* One run's output may be the next one's input, so its place in the command counts too. */
-static struct fingerprint fingerprint_of(const char *name, const struct named_file *file, size_t distance) {
-    struct fingerprint fingerprint;
+static struct phrase fingerprint_of(const char *name, const struct named_file *file, size_t distance) {
+    struct phrase fingerprint;
     char kind[HR_KIND_SIZE];
     hr_name_kind(name, kind);
     uint64_t hash = (hash_text(kind) * 31 + hash_text(file->path)) * 31 + distance;

@@ -1,5 +1,4 @@
-/* What limits one job: its requests, and for each resource the least of all limits and where that comes from.
- */
+/* A job's requests, and for each resource the least of all its limits and where that comes from. */
 #pragma once
 
 #include "policy/policy.h"

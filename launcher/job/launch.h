@@ -78,15 +78,15 @@ enum obstacle {
     OBSTACLE_OWN_LIMIT
 };
 
-/* Leaves the child at the gate in its cgroup, and the descriptors of that cgroup's controls in `control_fds`.
- */
+/* Leaves the child at the gate in its cgroup, and opens that cgroup's controls in `control_fds`. */
 int helper_client_start(const struct launch *launch, struct child *child, int control_fds[CONTROL_COUNT],
                         enum obstacle *obstacle, struct error *error);
 
 /* Has the helper remove the caller's empty cgroups, and free those of dead supervisors from their grants. */
 void helper_client_tidy(void);
 
-/* The exec stage. It returns only if no helper started it. */
+/* Runs in the program that the helper executes, and becomes the job. It returns only if no helper started it.
+ */
 void helper_client_finish(void);
 
 /* signals.c */
@@ -117,8 +117,7 @@ void watchdog_note_paused(const struct watchdog *watchdog, pid_t pid);
 /* Blocks every signal, notes in `launch` how things were, and returns a descriptor to read them from. */
 int signals_take_over(struct launch *launch);
 
-/* Passes on the pending signals that the job has not had already. Returns whether one asked the job to end.
- */
+/* Passes on the pending signals that the job has not had. Returns whether one asked the job to end. */
 bool signals_relay(int signal_fd, pid_t job, const struct watchdog *watchdog);
 
 /* For a job that has not started: returns a pending signal that would have ended it, or 0. */

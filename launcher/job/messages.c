@@ -1,7 +1,7 @@
-#include "job/messages.h"
+/* What headroom says about a running job: its decisions, its usage, and what to ask for next time. */
+#include "job/sampler.h"
 
 #include "history/gpu_use.h"
-#include "job/probe/reuse.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>
@@ -126,18 +126,17 @@ struct phrase message_for_limit(const struct effective_limits *effective, enum h
     return words;
 }
 
-static void add_cause(struct line *line, const struct hr_change *change,
-                      const struct change_context *context) {
-    double now_sec = context->now_sec;
+static void add_cause(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
+    double now_sec = sampler->sampled_sec;
     struct phrase expected = amount_format(change->resource, change->expected);
     if (change->cause == HR_CAUSE_THROTTLED)
         TEXT_ADD(line->text, "throttled, with time left to gain");
     else if (change->cause == HR_CAUSE_UNUSED)
         TEXT_ADD(line->text, "only %s is expected", expected.text);
-    else if (change->resource == HR_TIME && context->forecast->progress_total > 0)
+    else if (change->resource == HR_TIME && sampler->forecast.progress_total > 0)
         TEXT_ADD(line->text, "its output says %s, and it may take %s",
-                 progress_format(context->forecast).text, expected.text);
-    else if (change->cause == HR_CAUSE_NEIGHBOURS && context->forecast->completed_runs == 0)
+                 progress_format(&sampler->forecast).text, expected.text);
+    else if (change->cause == HR_CAUSE_NEIGHBOURS && sampler->forecast.completed_runs == 0)
         TEXT_ADD(line->text, "unfinished runs like it suggest %s", expected.text);
     else if (change->resource == HR_TIME)
         TEXT_ADD(line->text,
@@ -155,26 +154,24 @@ static void add_cause(struct line *line, const struct hr_change *change,
         TEXT_ADD(line->text, " within %s", duration_format(change->at_sec - now_sec).text);
 }
 
-static void add_warning(struct line *line, const struct hr_change *change,
-                        const struct change_context *context) {
-    bool is_gpu = change->resource == HR_GPU_MEMORY;
+static void add_warning(struct line *line, const struct hr_change *change, const struct sampler *sampler) {
 
-    double left_sec = change->at_sec - context->now_sec;
+    double left_sec = change->at_sec - sampler->sampled_sec;
     TEXT_ADD(line->text, "likely to run out of %s (%.0f%%): ", hr_resource_describe(change->resource)->noun,
              fmin(100 * change->chance, 99));
-    add_cause(line, change, context);
+    add_cause(line, change, sampler);
     TEXT_ADD(line->text, ", against %s",
-             message_for_limit(context->effective, change->resource, change->from).text);
+             message_for_limit(&sampler->effective, change->resource, change->from).text);
     if (change->at_sec > 0)
         TEXT_ADD(line->text, left_sec > 0.05 ? "; about %s left" : "; no time left",
                  duration_format(left_sec).text);
-    if (is_gpu) {
+    if (change->resource == HR_GPU_MEMORY) {
         TEXT_ADD(line->text, ". Checkpoint now, and use a smaller batch or model, or a GPU with more memory");
         return;
     }
     struct hr_request enough = {0};
     hr_request_set(&enough, change->resource, change->to);
-    struct advice advice = advice_make(context->effective, &enough);
+    struct advice advice = advice_make(&sampler->effective, &enough);
     TEXT_ADD(line->text, "%s. Checkpoint now%s%s", advice.caveat, *advice.options ? ", or rerun with " : "",
              advice.options);
 }
@@ -213,14 +210,14 @@ const char *message_for_gpu_gap(const struct gpus *gpus) {
     return NULL;
 }
 
-struct line message_for_change(const struct hr_change *change, const struct change_context *context) {
+struct line message_for_change(const struct sampler *sampler, const struct hr_change *change) {
     const char *noun = hr_resource_describe(change->resource)->noun;
     struct line line = {""};
     struct phrase from = amount_format(change->resource, change->from);
     if (change->resource == HR_GPU) {
         add_idle_gpus(&line, change);
     } else if (change->action == HR_WARN) {
-        add_warning(&line, change, context);
+        add_warning(&line, change, sampler);
     } else if (change->action == HR_WITHDRAW) {
         TEXT_ADD(line.text, "%s warning withdrawn: now unlikely (%.0f%%) to pass its limit", noun,
                  100 * change->chance);
@@ -230,7 +227,7 @@ struct line message_for_change(const struct hr_change *change, const struct chan
                                                          : "raised";
         TEXT_ADD(line.text, "%s %s %s -> %s (", noun, verb, from.text,
                  amount_format(change->resource, change->to).text);
-        add_cause(&line, change, context);
+        add_cause(&line, change, sampler);
         TEXT_ADD(line.text, ")");
     }
     return line;

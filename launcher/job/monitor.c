@@ -4,7 +4,6 @@
 #include "job/monitor.h"
 
 #include "history/trace.h"
-#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -4,7 +4,6 @@
 #include "history/checkpoint.h"
 #include "job/deadline.h"
 #include "job/describe.h"
-#include "job/messages.h"
 #include "job/sampler.h"
 #include "os/random.h"
 #include <headroom/output.h>
@@ -16,8 +15,7 @@ struct monitor;
 /* Returns NULL if memory runs out. */
 struct history_worker *history_worker_create(struct monitor *monitor);
 
-/* Returns false, and frees nothing, if the thread is stuck: the process should then exit without cleaning up.
- */
+/* Returns false if the thread is stuck. Nothing is freed then, and the process should exit. */
 bool history_worker_destroy(struct history_worker *worker);
 
 /* Call the first before every sleep, and the second after it. */
@@ -102,8 +100,7 @@ struct monitor_plan {
     struct allocation allocation;
     const struct policy *policy;
     bool uses_history;
-    /* With a place, the record is this node's part of the run. Without one, the job's other nodes go unseen.
-     */
+    /* With a place, the record is this node's part of the run. Without one, other nodes go unseen. */
     struct node_place place;
     bool is_other_node;                    /* only the first follows the time limit and reads history */
     const char *host;                      /* NULL or "" for the machine's own name */

@@ -1,7 +1,5 @@
 #include "job/placement.h"
 
-#include "job/launch.h"
-#include "job/probe/child_cgroup.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"

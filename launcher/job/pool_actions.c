@@ -1,8 +1,6 @@
 /* Does what the node's pool asks of this job: wait, pause, resume or end. */
 #include "job/supervisor.h"
 
-#include "job/launch.h"
-#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <errno.h>

@@ -1,11 +1,8 @@
 /* A job's whole life, in order: describe it, place it, set its limits, let it run, and record it. */
-#include "job/launch.h"
-#include "job/probe/probe.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
-#include "os/file.h"
 #include "os/machine.h"
 #include "text/units.h"
 #include <errno.h>
@@ -103,7 +100,7 @@ static int place(struct supervisor *supervisor, struct error *error) {
                                         config->limits.request_cpus > 0 || config->limits.ceiling_cpus > 0 ||
                                             isfinite(of[POLICY_MAX_CPUS].number),
                                         isfinite(of[POLICY_MAX_PIDS].number)};
-    /* If no memory was asked for, nothing that is said or done at the start depends on the enclosing limits.
+    /* If no memory was asked for, nothing at the start depends on the enclosing limits.
      */
     options.may_defer_lookup = !options.scheduler && !config->waits && !config->skips_doomed &&
                                !config->limits.request_bytes && !config->limits.ceiling_bytes;
@@ -278,7 +275,7 @@ static void clean_up(struct supervisor *supervisor, int status) {
 
 int job_run(const struct job_config *config) {
     struct error error;
-    /* A block this large is mapped afresh, so the many pages of it that a short job never uses cost nothing.
+    /* A block this large is mapped afresh, so the pages that a short job never uses cost nothing.
      */
     AUTO_FREE struct supervisor *supervisor = calloc(1, sizeof *supervisor);
     if (!supervisor) {

@@ -1,9 +1,7 @@
-/* The trip that each sample makes: read the probe, forecast, decide, apply the decision, and tell of it. */
+/* For each sample this reads the probe, forecasts, decides, applies the decision, and reports it. */
 #include "job/sampler.h"
 
 #include "job/assessment.h"
-#include "job/messages.h"
-#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "text/units.h"
@@ -93,7 +91,8 @@ void sampler_note(struct sampler *sampler, enum volume volume, const char *kind,
     journal_add(sampler->journal, volume, &event);
 }
 
-/* A raise is printed when it takes the job past what the user asked for, and well past the last one told. */
+/* A raise is printed if it takes the job past the user's request, and well past the last raise that was
+ * printed. */
 static enum volume choose_volume(struct sampler *sampler, const struct hr_change *change) {
     if (change->action == HR_LOWER)
         return VOLUME_SILENT;
@@ -134,8 +133,7 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
     }
     if (effective->action < (is_grant ? ACTION_ADAPT : ACTION_WARN))
         return;
-    struct line line = message_for_change(
-        change, &(struct change_context){effective, &sampler->forecast, sampler->sampled_sec});
+    struct line line = message_for_change(sampler, change);
     if (sampler->is_one_of_several && change->resource != HR_TIME) {
         struct line unnamed = line;
         TEXT_SET(line.text, "on %s: %s", sampler->host, unnamed.text);
@@ -150,8 +148,8 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
     journal_add(sampler->journal, choose_volume(sampler, change), &event);
 }
 
-/* A time warning advises a new limit, which the site would refuse if it were above the site's own. A warning
- * that is withdrawn while it waits is never told. */
+/* A time warning advises a new limit, which must not be above the site's own. So it waits a little for the
+ * scheduler to give that limit. A warning that is withdrawn meanwhile is never printed. */
 static bool keep_waiting(struct sampler *sampler, const struct hr_change *change) {
     bool warns = change->action == HR_WARN;
     bool waits =

@@ -1,10 +1,9 @@
-/* The trip that each sample makes: read the probe, forecast, decide, apply the decision, and tell of it. */
+/* A job's samples: when to take them, what to decide from them, and what to say and record. */
 #pragma once
 
 #include "history/record.h"
 #include "job/effective_limits.h"
 #include "job/probe/probe.h"
-#include "job/probe/reuse.h"
 #include "job/probe/shared_limit.h"
 #include "os/process.h"
 #include <stdbool.h>
@@ -20,7 +19,7 @@ struct interval {
 struct interval_inputs {
     double elapsed_sec;
     double need_bytes, cache_bytes;
-    /* When a look at how the job uses its files would tell most, and one at a stall; 0 for no wish. */
+    /* How soon the job's use of files, and a possible stall, call for a sample; 0 if they do not. */
     double file_wait_sec, stall_wait_sec;
     double grant_bytes, ceiling_bytes;
     bool is_only_limit; /* nothing but sampling enforces the ceiling */
@@ -56,7 +55,7 @@ struct journal {
 /* Whether a line of this volume goes anywhere. */
 bool journal_shows(const struct journal *journal, enum volume volume);
 
-/* A line that is no event. */
+/* Prints a line that is not recorded as an event. */
 void journal_say(const struct journal *journal, enum volume volume, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
@@ -123,12 +122,11 @@ void sampler_update_limit(struct sampler *sampler, enum hr_resource resource);
 /* The scheduler will end the job this long from now, which may be INFINITY. */
 void sampler_set_deadline(struct sampler *sampler, double left_sec);
 
-/* Whether the sample that is due has to wait, for the reason in probe/shared_limit.h. `due_sec` is then set
- * anew.
+/* Whether the sample that is due has to wait, as probe/shared_limit.h explains. `due_sec` is then moved.
  */
 bool sampler_postpones(struct sampler *sampler);
 
-/* Makes one trip, and sets `due_sec`. */
+/* Takes one sample, acts on it, and sets `due_sec`. */
 void sampler_step(struct sampler *sampler);
 
 /* Forecasts, decides and applies with no new sample, as before the start. */
@@ -151,7 +149,37 @@ void sampler_finish(struct sampler *sampler);
 void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* Fills in all that the sampler knows, as a running job. Valid until the sampler or the predictor next
- * changes.
+/* Fills in the record as that of a running job. It is valid until the sampler or the predictor next changes.
  */
 void sampler_record(struct sampler *sampler, struct record *record);
+
+/* messages.c */
+
+struct advice {
+    char options[400]; /* to paste; empty if no option would help */
+    char caveat[240];  /* a sentence on limits that no option raises, starting with ". "; or empty */
+};
+
+/* Gives options that work where the job ran: `run`'s own, or its scheduler's. Figures that are 0 in `need`
+ * are left out. */
+struct advice advice_make(const struct effective_limits *effective, const struct hr_request *need);
+
+struct line {
+    char text[800];
+};
+
+/* Such as "the 8.0 GiB of --max-memory", for the least limit on a resource, which was `value` at the time. */
+struct phrase message_for_limit(const struct effective_limits *effective, enum hr_resource resource,
+                                double value);
+
+struct line message_for_change(const struct sampler *sampler, const struct hr_change *change);
+
+/* Which GPU figures are missing and why, or NULL. */
+const char *message_for_gpu_gap(const struct gpus *gpus);
+
+/* "peak 5.4 GiB (+2.1 GiB cache), 3.8 cores" */
+struct line message_for_usage(const struct record *record);
+
+/* `held_bytes` is the need and the cache together. */
+struct line message_for_stall(const struct effective_limits *effective, uint64_t held_bytes,
+                              uint64_t cache_bytes);

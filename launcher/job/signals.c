@@ -2,7 +2,6 @@
  * supervisor stops and ends as the job does. */
 #include "job/launch.h"
 
-#include "job/probe/probe.h"
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include <errno.h>

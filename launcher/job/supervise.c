@@ -1,8 +1,5 @@
 /* What the supervisor adds to the monitor's loop: signals, children, limits and the pool. It also deals with
  * the work that a job leaves in the background, as in `a & b &`. */
-#include "job/launch.h"
-#include "job/messages.h"
-#include "job/probe/probe.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
 #include "os/clock.h"

@@ -4,7 +4,6 @@
 #include "os/draft.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "policy/policy.h"
 #include <errno.h>
 #include <grp.h>
 #include <limits.h>

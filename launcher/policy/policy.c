@@ -1,12 +1,12 @@
 /* The policy as it applies to one job: each key's value, and the line that set it. */
 #include "policy/policy.h"
 
-#include "os/cleanup.h"
 #include <fnmatch.h>
 #include <grp.h>
 #include <math.h>
 #include <pwd.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_GROUPS 4096
 
@@ -80,7 +80,7 @@ static bool tightens(const struct rule *rule, const struct setting *setting) {
         return !rule->number;
     if (rule->key == POLICY_RESIZE)
         return rule->number > setting->number;
-    /* What the site leaves open is the user's to choose. */
+    /* A user may choose any value for a key that the site has not set. */
     if (!setting->rule || setting->rule->only_tightens)
         return !spec->site_only;
     return spec->type == TYPE_CHOICE && rule->number > setting->number;

@@ -65,7 +65,7 @@ const struct policy_key_spec policy_keys[POLICY_KEY_COUNT] = {
     [POLICY_SITE_SHARING] = {"site_sharing", TYPE_CHOICE, "no", .choices = switches, OF_SITE},
 };
 
-/* Any letter case, and '-' for '_'. */
+/* A key may be written in any letter case, and with '-' for '_'. */
 static int policy_key_find(const char *name, enum policy_key *key, struct error *error) {
     char plain[32] = "";
     for (size_t i = 0; name[i] && i + 1 < sizeof plain; i++)
@@ -166,7 +166,7 @@ int policy_value_parse(enum policy_key key, char *text, double *number, struct e
 }
 
 #define MAX_FILE_BYTES (8 << 20)
-#define MAX_SECTION_LENGTH 48 /* inih cuts a longer one short without a word */
+#define MAX_SECTION_LENGTH 48 /* inih silently cuts a longer one short */
 
 const char *const section_names[SECTION_COUNT] = {"defaults", "group", "user", "account",
                                                   "qos",      "queue", "name"};
@@ -195,8 +195,8 @@ void policy_file_add_problem(struct policy_file *config, const char *file, int l
         error_set(problem, 0, "%s: %s", file, what.text);
 }
 
-/* Counts lines for inih, and unindents them, since it would take an indented key for more of the value above.
- */
+/* Gives inih the next line, and counts it. Indentation is taken off, since inih would read an indented key as
+ * more of the value above. */
 static char *next_line(char *line, int size, void *context) {
     struct policy_reader *reader = context;
     AUTO_FREE char *text = NULL;

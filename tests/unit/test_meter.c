@@ -1,7 +1,6 @@
 /* The parsers of /proc and cgroup files, on files that this kernel would not give. */
 #include "scratch.h"
 
-#include "job/messages.h"
 #include "job/probe/probe.h"
 #include "job/sampler.h"
 #include "text/units.h"

@@ -12,8 +12,7 @@ struct child_cgroup {
 };
 
 /* `wanted` has a bit for each controller beyond memory and the freezer. On v2 a cgroup cannot hold both
- * processes and limited children, so the processes in `outer` move to a child too, if all of them are `ours`.
- */
+ * processes and limited children. So if all the processes in `outer` are `ours`, they move to a child too. */
 int child_cgroup_create(struct child_cgroup *child_cgroup, const struct cgroup_place *outer, unsigned wanted,
                         const struct pid_list *ours, struct error *error);
 
@@ -38,5 +37,5 @@ int child_cgroup_remove_folder(int parent_fd, const char *name);
  * tree may be left, and only if it has no limit that cannot be repeated in the scope. */
 int scope_check(const struct cgroup_place *outer, struct error *error);
 
-/* Returns once the processes are in the new scope. */
+/* Takes one or two processes, and returns once they are in the new scope. */
 int scope_start(const char *name, const struct pid_list *pids, struct error *error);

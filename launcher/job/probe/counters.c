@@ -1,5 +1,4 @@
-/* A cgroup's counters, in the same terms on v1 and v2. A file that this kernel lacks leaves its fields at 0.
- */
+/* A cgroup's counters, in the same terms on v1 and v2. Those that this kernel lacks are 0. */
 #include "job/probe/counters.h"
 
 #include "os/cleanup.h"

@@ -61,7 +61,7 @@ struct drm *drm_open(int root_fd) {
     return drm;
 }
 
-/* The line after `line` that starts so, or NULL. No fdinfo starts with a DRM key. */
+/* Returns the next line that begins with `start`, or NULL. The first line of an fdinfo is never a DRM key. */
 static const char *next_line(const char *line, const char *start) {
     while ((line = strchr(line, '\n')) && !starts_with(++line, start))
         continue;
@@ -78,7 +78,7 @@ static double sum_bytes(const char *text, const char *start) {
     return sum;
 }
 
-/* Only the device's own memory: the rest is the machine's. Older amdgpu has only the last key. */
+/* Only the device's own memory counts, so an integrated GPU has none. Older amdgpu has only the last key. */
 static double device_bytes(const char *text) {
     double bytes = fmax(sum_bytes(text, "drm-resident-vram"), sum_bytes(text, "drm-resident-local"));
     return isnan(bytes) ? sum_bytes(text, "drm-memory-vram") : bytes;
@@ -111,7 +111,7 @@ static double advance_engines(struct drm_client *client, const char *text, doubl
     return most;
 }
 
-/* Only amdgpu says. */
+/* Only amdgpu shows its free memory. */
 static double free_bytes(const struct drm *drm, const char *device) {
     uint64_t figures[2];
     for (int i = 0; i < 2; i++) {

@@ -3,7 +3,6 @@
  * it first, and the multi-generation LRU does not show which pages were read twice. */
 #include "job/probe/reuse.h"
 
-#include "job/probe/counters.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/file.h"
@@ -32,14 +31,29 @@
 
 #define NULL_DEVICE_MINOR 3
 
+#define OPEN_FILES_MAX 64
+
+struct open_file {
+    uint64_t inode;
+    uint64_t size_bytes, position_bytes;
+    bool is_readable; /* through the page cache */
+    dev_t device;     /* 0 for a mapping, whose device on an overlay or btrfs is not that of the descriptor */
+};
+
+struct open_files {
+    struct open_file large[OPEN_FILES_MAX];
+    size_t count;
+    /* What else it can read from. The devices are those that never end, such as /dev/zero. */
+    bool reads_file, reads_pipe, reads_device;
+};
+
 static FILE *open_list(pid_t pid, const char *name) {
     char path[64];
     TEXT_SET(path, "/proc/%d/%s", pid, name);
     return fopen(path, "re");
 }
 
-/* statfs would tell too, but it waits for a file server. */
-/* Such a file is need and not cache. */
+/* A file in tmpfs is need and not cache. statfs would tell too, but it may wait for a file server. */
 static bool open_file_is_in_tmpfs(pid_t pid, const struct open_file *file) {
     char device[32];
     AUTO_FCLOSE FILE *mounts = major(file->device) == 0 ? open_list(pid, "mountinfo") : NULL;
@@ -90,7 +104,7 @@ static void add_descriptor(struct open_files *files, pid_t pid, int folder_fd, c
         add_open(files, pid, descriptor, &status);
 }
 
-void open_files_list(pid_t pid, struct open_files *files) {
+static void open_files_list(pid_t pid, struct open_files *files) {
     char path[64];
     TEXT_SET(path, "/proc/%d/fd", pid);
     AUTO_CLOSEDIR DIR *folder = folder_list(AT_FDCWD, path, 0);
@@ -126,8 +140,9 @@ static void add_mapping(struct open_files *files, const struct mapping *mapping)
         add_large(files, mapping->file);
 }
 
-/* The parts of one file come in a row, and a library has one that is executable. */
-void open_files_list_mapped(pid_t pid, struct open_files *files) {
+/* The size of each file is that of its mapping. The parts of one file come in a row. Programs and libraries,
+ * which have an executable part, are left out. */
+static void open_files_list_mapped(pid_t pid, struct open_files *files) {
     AUTO_FCLOSE FILE *maps = open_list(pid, "maps");
     AUTO_FREE char *line = NULL;
     struct mapping whole = {0};
@@ -167,11 +182,6 @@ static struct used_file *find_or_add(struct file_use *use, pid_t pid, const stru
     if (file)
         file->size_bytes = MAX(file->size_bytes, open->size_bytes);
     return file;
-}
-
-void file_use_begin_look(struct file_use *use) {
-    use->look++;
-    use->looks_left = INFINITY;
 }
 
 /* How far the positions of a process's files have moved on since they were last seen. */
@@ -221,15 +231,16 @@ static void note_pace(struct file_use *use, struct used_file *file, uint64_t bef
         use->looks_left = fmin(use->looks_left, moved_bytes > 0 ? left_bytes / moved_bytes : 0);
 }
 
-void file_use_note_open(struct file_use *use, pid_t pid, const struct process_io *io,
-                        const struct open_files *open) {
-    uint64_t advance = advance_bytes(use, pid, open);
-    if (!open->reads_file && io->read_bytes >= UNPLACED_BYTES) {
-        use->reads_pipes |= open->reads_pipe;
-        use->reads_devices |= open->reads_device;
+void file_use_note_open(struct file_use *use, const struct process_use *process) {
+    struct open_files open;
+    open_files_list(process->pid, &open);
+    uint64_t advance = advance_bytes(use, process->pid, &open);
+    if (!open.reads_file && process->io.read_bytes >= UNPLACED_BYTES) {
+        use->reads_pipes |= open.reads_pipe;
+        use->reads_devices |= open.reads_device;
     }
-    for (const struct open_file *at = open->large; at < open->large + open->count; at++) {
-        struct used_file *file = find_or_add(use, pid, at);
+    for (const struct open_file *at = open.large; at < open.large + open.count; at++) {
+        struct used_file *file = find_or_add(use, process->pid, at);
         if (!file || file->look == use->look)
             continue;
         if (!at->is_readable) {
@@ -239,20 +250,23 @@ void file_use_note_open(struct file_use *use, pid_t pid, const struct process_io
         uint64_t before_bytes = file->position_bytes;
         bool is_new = file->reader == 0;
         file->look = use->look;
-        note_reader(file, pid, io, at->position_bytes, advance);
+        note_reader(file, process->pid, &process->io, at->position_bytes, advance);
         note_pace(use, file, before_bytes, is_new);
     }
 }
 
 /* Nothing shows how often a mapped page is touched, so each one counts. The kernel gives only the sum over a
  * process's files without a walk of its page tables, and that is shared out by size. */
-void file_use_note_mapped(struct file_use *use, const struct open_files *mapped, uint64_t resident_bytes) {
+void file_use_note_mapped(struct file_use *use, const struct process_use *process) {
+    struct open_files mapped;
+    open_files_list_mapped(process->pid, &mapped);
     double all_bytes = 0;
-    for (size_t i = 0; i < mapped->count; i++)
-        all_bytes += (double)mapped->large[i].size_bytes;
-    for (const struct open_file *at = mapped->large; at < mapped->large + mapped->count; at++) {
+    for (size_t i = 0; i < mapped.count; i++)
+        all_bytes += (double)mapped.large[i].size_bytes;
+    for (const struct open_file *at = mapped.large; at < mapped.large + mapped.count; at++) {
         struct used_file *file = find_or_add(use, 0, at);
-        uint64_t bytes = (uint64_t)((double)at->size_bytes * fmin((double)resident_bytes / all_bytes, 1));
+        uint64_t bytes =
+            (uint64_t)((double)at->size_bytes * fmin((double)process->mapped_bytes / all_bytes, 1));
         if (!file)
             continue;
         file->is_being_mapped = bytes > file->resident_bytes + LARGE_FILE_BYTES;

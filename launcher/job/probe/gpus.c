@@ -30,7 +30,7 @@ struct gpu_report {
 /* The share of a core that scanning may take. */
 #define SHARE 0.005
 
-/* No job gets a GPU going sooner than this. */
+/* A job that ends sooner than this has not used a GPU, so it is spared the look. */
 #define FIRST_LOOK_SEC 0.2
 /* The share of a core for listing the job's processes, and for looking at what they have open. */
 #define LOOK_SHARE 0.001

@@ -14,7 +14,7 @@
 #include <limits.h>
 #include <string.h>
 
-/* Past these, the rest of the words are taken to be like the first, and the rest of a folder is left out. */
+/* Only this many words are looked up as files. Any more are taken to be of the same mean size. */
 #define INPUTS_MAX_WORDS 2000
 
 /* Of the folders that a command names, only so many entries are looked at, since the job waits for that. */
@@ -149,7 +149,7 @@ static void add_size(struct inputs *inputs, const char *path, const struct stat 
     inputs->named_bytes += file->bytes;
 }
 
-/* One of a pattern's several matches is data, whatever its format. */
+/* One of a pattern's several matches (`is_match`) counts as data, even if it looks like a settings file. */
 static bool add_named(struct inputs *inputs, const char *path, const struct hr_operand *operand,
                       bool is_match) {
     struct stat status;
@@ -265,5 +265,4 @@ void inputs_mark_output(struct inputs *inputs, struct named_file *file) {
     if (!file->is_folder && file->bytes > 0 && file->input < COUNT_OF(inputs->apart_bytes))
         inputs->apart_bytes[file->input] = 0;
     file->bytes = 0;
-    file->is_output = true;
 }

@@ -24,8 +24,8 @@ struct settings_numbers {
     size_t count, file_count;
 };
 
-/* Adds the file's numbers, but for those whose names are secrets'. Returns false, with nothing added, if it
- * is no settings file. */
+/* Adds the file's numbers, except those with the names of secrets. Returns false, with nothing added, if it
+ * is not a settings file. */
 bool settings_read(struct settings_numbers *numbers, const char *path);
 
 /* Returns the text of a regular file of at most SETTINGS_MAX_BYTES with no NUL in it, for free(), or NULL. */
@@ -42,18 +42,19 @@ void settings_add_from_script(const struct hr_attribute *parameter, void *number
  * a guess at a password. */
 #define SCRIPT_SHAPE_DIGITS 5
 
-/* The digests by which a script is known again wherever it lies, and by which a rewritten one is told. */
+/* The digests by which a script is recognised under any path, and by which a rewritten one is noticed. */
 struct script_marks {
     char hash[17];                           /* of the whole text */
     char shape[2 * SCRIPT_SHAPE_DIGITS + 1]; /* empty unless it is for a shell */
 };
 
-/* By its first line, or else by its file's name, which may be NULL. */
+/* Goes by the script's first line, or else by its file's name, which may be NULL. */
 bool script_is_for_a_shell(const char *text, const char *name);
 struct script_marks script_marks_of(const char *text, const char *name);
 
-/* Of the script that gave a command its name. Both are empty if no small text file did. */
+/* The digests of the script that gave a command its name. Both are empty if that is not a small text file. */
 struct script_marks script_marks_of_command(char *const *argv, const char *name);
+
 #define INPUTS_MAX_ENTRIES 20000
 
 /* More inputs than this are a list of like things, of which only the total counts. */
@@ -68,7 +69,7 @@ struct named_file {
     uint64_t bytes;
     uint64_t stamp; /* changes when the file is written; 0 if there is none */
     size_t input;   /* its place in `apart_bytes` */
-    bool is_folder, is_output;
+    bool is_folder;
 };
 
 /* Starts as {0}. */
@@ -103,7 +104,7 @@ struct named_file *inputs_followed(struct inputs *inputs, size_t distance);
 /* Whether the file or folder has been made or written since it was added. */
 bool inputs_has_changed(const struct named_file *file);
 
-/* Takes it out of the sizes. */
+/* Takes an output out of the input sizes. */
 void inputs_mark_output(struct inputs *inputs, struct named_file *file);
 
 /* node_type.c */

@@ -165,8 +165,8 @@ static double mean_percent(const struct utilisation_sample *samples, size_t coun
     return sum / fmax(own, 1);
 }
 
-/* MIG has neither figure, and MPS credits the work to its server. The whole device's serves a job that is
- * alone. */
+/* The driver has no figure for each process under MIG, and under MPS it credits the work to its server. A job
+ * that is alone on the device then gets the figure of the whole device, if there is one. */
 static double busy_share(struct nvml *nvml, void *device, const struct occupants *occupants,
                          double span_sec) {
     unsigned count = MAX_PROCESSES, percents[2];

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/format.h"
 #include "text/units.h"
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -58,15 +59,20 @@ static bool is_same_file(const struct output_file *file, const struct statx *sta
            file->device == makedev(status->stx_dev_major, status->stx_dev_minor);
 }
 
+static bool leads_to(const char *path, const struct output_file *file, struct statx *status) {
+    return stat_regular(path, AT_STATX_DONT_SYNC, status) && is_same_file(file, status);
+}
+
+static struct phrase link_of(pid_t pid, int fd) {
+    struct phrase link;
+    TEXT_SET(link.text, "/proc/%d/fd/%d", pid, fd);
+    return link;
+}
+
 static bool prints_to(pid_t pid, const struct output_file *file) {
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        char link[32];
-        struct statx status;
-        snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-        if (stat_regular(link, AT_STATX_DONT_SYNC, &status) && is_same_file(file, &status))
-            return true;
-    }
-    return false;
+    struct statx status;
+    return leads_to(link_of(pid, STDOUT_FILENO).text, file, &status) ||
+           leads_to(link_of(pid, STDERR_FILENO).text, file, &status);
 }
 
 static uint64_t written_by(const struct other_writers *others) {
@@ -95,8 +101,8 @@ static void find_sharers(struct output_file *file, const struct probe *probe) {
         others->pids[count++] = 0;
 }
 
-/* make, a workflow tool or another task may have the same log open. A shell that only waits writes nothing.
- */
+/* make, a workflow tool or another task may have the same log open. That matters only if it has written
+ * something, which a waiting shell has not. */
 static bool has_sharer_written(struct output_file *file, const struct probe *probe,
                                const struct new_text *text) {
     struct other_writers *others = &file->others;
@@ -133,15 +139,16 @@ static uint64_t written_by_job(const struct probe *probe) {
     return MAX(io.written_bytes, probe->walked.io.written_bytes);
 }
 
-/* Nothing is known where the kernel keeps no counts, where the job has too many processes to count at every
- * sample, or when one has ended and taken its counts with it. */
+/* Whether the job's writes can be counted. They cannot if the kernel keeps no counts, if the job has too many
+ * processes to visit at every sample, or if one has ended and its counts are lost. */
 static bool has_counts(const struct other_writers *others, const struct probe *probe) {
     const struct process_io *io = &probe->walked.io;
     return io->read_bytes > 0 && probe->next_walk_sec == 0 && io->written_bytes >= others->job_bytes[0];
 }
 
-/* This finds a writer that opens the file for each line, or is on another node. What the job wrote two
- * readings ago went elsewhere if it is not in the file by now. */
+/* Whether the file has grown by more than the job wrote. This finds a writer that opens the file for each
+ * line, or is on another node. What the job wrote two readings ago is taken to have gone elsewhere if it is
+ * not in the file by now. */
 static bool outgrew_job(struct output_file *file, const struct probe *probe, const struct new_text *text) {
     struct other_writers *others = &file->others;
     uint64_t job_bytes = probe->walked.io.written_bytes;
@@ -157,10 +164,10 @@ static bool outgrew_job(struct output_file *file, const struct probe *probe, con
     return is_counted && text->bytes > 0 && needed_bytes > job_bytes;
 }
 
-/* A job that is not this process's child takes its counts to its parent when it ends, so its last text goes
- * by the readings before. The counts are rough, so after a busy writer it takes two readings to trust the
- * file again. */
-/* Call this just after each sample, also if the file has no new bytes. */
+/* Returns whether the new text may be another process's. Call this just after each sample, even if the file
+ * has not grown. An attached job's write counts vanish when it ends, so its last text is judged by the
+ * earlier readings. The counts are rough, so after a busy writer it takes two readings to trust the file
+ * again. */
 static bool other_writers_check(struct output_file *file, const struct probe *probe,
                                 const struct new_text *text) {
     struct other_writers *others = &file->others;
@@ -180,11 +187,9 @@ static double seconds_of(struct statx_timestamp time) {
 
 /* A name that still leads to the file, or NULL. */
 static const char *locate(const struct output_file *file, struct statx *status) {
-    const char *names[] = {file->link, file->path ? file->path : ""};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (stat_regular(names[i], AT_STATX_DONT_SYNC, status) && is_same_file(file, status))
-            return names[i];
-    return NULL;
+    return leads_to(file->link, file, status)                 ? file->link
+           : file->path && leads_to(file->path, file, status) ? file->path
+                                                              : NULL;
 }
 
 /* The name may lead elsewhere by now, and merely to open a FIFO or a device could disturb the job. */
@@ -193,8 +198,7 @@ static int open_checked(const struct output_file *file, const char *name) {
     char link[32];
     AUTO_CLOSE int fd = open(name, O_PATH | O_CLOEXEC);
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    bool is_sound = fd >= 0 && stat_regular(link, AT_STATX_DONT_SYNC, &status) && is_same_file(file, &status);
-    return is_sound ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    return fd >= 0 && leads_to(link, file, &status) ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
 }
 
 /* A new file takes the place of the one that has been quiet for longest. */
@@ -262,26 +266,25 @@ static bool is_ours(pid_t pid) {
 }
 
 static void follow_descriptor(struct output_probe *output, pid_t pid, int fd, double now_sec) {
-    char link[sizeof output->files->link];
+    struct phrase link = link_of(pid, fd);
     struct statx status, other;
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    if (!stat_regular(link, AT_STATX_DONT_SYNC, &status) || !is_ours(pid))
+    if (!stat_regular(link.text, AT_STATX_DONT_SYNC, &status) || !is_ours(pid))
         return;
     struct output_file *file =
         find_or_add(output, &status, is_all_from_job(output, pid, fd, &status), now_sec);
     if (file && locate(file, &other) != file->link)
-        memcpy(file->link, link, sizeof link);
+        TEXT_SET(file->link, "%s", link.text);
 }
 
 /* The mode of a descriptor's link shows whether it is open for writing. Neither call asks a file server. */
 static bool writes_log(pid_t pid, int fd) {
-    char link[32], path[PATH_MAX];
+    struct phrase link = link_of(pid, fd);
+    char path[PATH_MAX];
     struct stat status;
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    ssize_t length = readlink(link, path, sizeof path - 1);
+    ssize_t length = readlink(link.text, path, sizeof path - 1);
     path[MAX(length, 0)] = '\0';
     return (fnmatch("*.log", basename(path), 0) == 0 || fnmatch("log.*", basename(path), 0) == 0) &&
-           lstat(link, &status) == 0 && status.st_mode & S_IWUSR;
+           lstat(link.text, &status) == 0 && status.st_mode & S_IWUSR;
 }
 
 static void search_process(struct output_probe *output, pid_t pid, double now_sec) {
@@ -325,7 +328,7 @@ static void pass_on(struct file_range range, struct hr_tracker *tracker) {
     }
 }
 
-/* Past its credit, only the start and the end of the new text are read. */
+/* If the new text is longer than the file's budget allows, only its start and its end are read. */
 static void read_new_text(struct output_file *file, struct file_range all, struct hr_tracker *tracker) {
     double new_bytes = (double)(all.to - all.from), half_bytes = floor(file->credit_bytes / 2);
     if (new_bytes > file->credit_bytes) {

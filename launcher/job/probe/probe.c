@@ -1,5 +1,4 @@
-/* One way to measure, limit, pause and end a job, whether it has a cgroup (v1 or v2) or is just a process
- * tree. */
+/* Takes a job's samples from its cgroup or its processes, and signals those processes. */
 #include "job/probe/probe.h"
 
 #include "os/cleanup.h"
@@ -18,7 +17,7 @@
 /* Looking at more threads than this would cost more than the rest of a sample many times over. */
 #define MAX_THREADS_SEEN 128
 
-/* Where counters give the memory, the walk over the processes adds only I/O, and gets this share of a core.
+/* With a cgroup's counters, the walk over the processes adds only I/O, so it gets this share of a core.
  */
 #define WALK_SHARE 0.0003
 /* Up to this many processes are walked at every sample. A Slurm job with a step has six besides its own. */
@@ -173,7 +172,7 @@ static void add_use(struct reading *reading, struct use use) {
         reading->uses[reading->use_count++] = use;
 }
 
-/* The fullest device can take as much more as the device with the least room. */
+/* The capacity is what the fullest device holds, plus the free memory of the device that has least. */
 static void add_gpu_period(const struct gpus *gpus, const struct gpu_period *period,
                            struct reading *reading) {
     double capacity = fmax(period->fullest_bytes + period->room_bytes, 0);
@@ -196,15 +195,6 @@ static void read_gpus(struct probe *probe) {
     }
     if (period.span_sec > 0)
         add_gpu_period(&probe->gpus, &period, &probe->reading);
-}
-
-/* Reads the resources beyond memory, time and CPUs. Threads count as processes, as they do against pids.max.
- */
-static void read_further_resources(struct probe *probe) {
-    probe->reading.use_count = 0;
-    if (probe->walked.threads > 0)
-        add_use(&probe->reading, (struct use){HR_PROCESSES, .value = (double)probe->walked.threads});
-    read_gpus(probe);
 }
 
 /* Ancestors, such as the job script's shell, only wait for the supervisor, so they do not count as others. */
@@ -316,8 +306,8 @@ static uint64_t read_cgroup(struct probe *probe, const struct counters *now, boo
     return spike_bytes;
 }
 
-/* A peak that only one sample saw, on the way up, was probably not the top. A cgroup's mark then counts in
- * full. */
+/* A spike must clear the peak by more than the kernel's noise. That margin is dropped if the last sample
+ * caught the job on its way up and this one finds it fallen, since the top was then missed. */
 static void update_peak(struct probe *probe, uint64_t spike_bytes) {
     struct reading *reading = &probe->reading;
     bool missed_top =
@@ -356,7 +346,11 @@ const struct reading *probe_sample(struct probe *probe, bool thorough) {
     reading->io.read_bytes = MAX(reading->io.read_bytes, probe->walked.io.read_bytes);
     reading->io.written_bytes = MAX(reading->io.written_bytes, probe->walked.io.written_bytes);
     reading->io.disk_bytes = probe->walked.io.disk_bytes;
-    read_further_resources(probe);
+    reading->use_count = 0;
+    /* Threads count as processes, as they do against pids.max. */
+    if (probe->walked.threads > 0)
+        add_use(reading, (struct use){HR_PROCESSES, .value = (double)probe->walked.threads});
+    read_gpus(probe);
     return reading;
 }
 

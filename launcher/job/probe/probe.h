@@ -2,7 +2,6 @@
  * tree. */
 #pragma once
 
-#include "job/probe/counters.h"
 #include "job/probe/gpus.h"
 #include "job/probe/reuse.h"
 #include "os/cgroup.h"
@@ -65,8 +64,8 @@ struct probe {
     uint64_t grant_bytes, protected_bytes, allowance_bytes, soft_limit_bytes, threshold_bytes, cpu_quota_usec;
     uint64_t event_count, samples, threshold_sample;
     bool was_rising;           /* the latest reading raised the peak */
-    unsigned runnable_samples; /* in a row */
-    int wake_tries;            /* left, for a job that may still be asleep after a hold */
+    unsigned runnable_samples; /* samples in a row at which an idle job was waiting for a CPU or a disk */
+    int wake_tries;            /* attempts left to wake a job that may be asleep after a hold */
 };
 
 /* Starts as the tree of processes below `root`. */
@@ -101,7 +100,7 @@ size_t probe_signal(const struct probe *probe, int signal);
 void probe_kill(const struct probe *probe);
 void probe_pause(struct probe *probe, bool paused);
 
-/* For a cgroup that holds others too: whether the kernel has killed in it, for memory, since the start. */
+/* For a cgroup that holds other processes too: whether it has had an OOM kill since the job started. */
 bool probe_saw_oom_nearby(const struct probe *probe);
 
 /* soft_limits.c */
@@ -113,11 +112,10 @@ unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT
 /* Neither of the kernel's controls for a memory grant slows a job: they only steer reclaim. */
 void soft_limits_apply(struct probe *probe, const struct hr_grant *grant);
 
-/* On v2, has the kernel hold the job if it passes `room_bytes`, which may be INFINITY. Not for a paused job.
- */
+/* On v2, has the kernel hold a running job if it passes `room_bytes`, which may be INFINITY. */
 void soft_limits_set_room(struct probe *probe, double room_bytes);
 
-/* Leaves the job under its ceilings alone: not slowed, throttled or frozen. */
+/* Leaves the job under its hard limits alone, so that nothing slows, throttles or freezes it. */
 void soft_limits_lift(struct probe *probe);
 
 /* Makes the probe's `events` ready for a poll, and returns for how much of `sleep_sec` that may last. Arming
@@ -150,7 +148,7 @@ struct output_file {
     double modified_sec;           /* since the epoch */
     double read_sec, grown_sec;    /* on the job's clock */
     double credit_bytes;           /* how much may be read now */
-    bool is_named;                 /* by the user, so that whoever writes it speaks for the job */
+    bool is_named;                 /* by --progress, so its text counts whoever writes it */
     struct other_writers others;
 };
 
@@ -169,9 +167,7 @@ struct output_probe {
  * by now is not the job's. */
 void output_probe_skip_existing(struct output_probe *output);
 
-/* Gives the tracker what has been appended, within a budget. Only the files of this user's processes are
- * read.
- */
+/* Gives the tracker the new text, within a budget. Only the files of this user's processes are read. */
 void output_probe_read(struct output_probe *output, const struct probe *probe, double now_sec,
                        struct hr_tracker *tracker);
 

@@ -17,10 +17,9 @@
 /* Files' sizes and the job's counts differ by up to this share for other reasons than reuse. */
 #define SLACK_PARTS 4
 
-/* The rest is for stalls. Pressure figures are not used, because streaming raises them as much as a stall
- * does. The kernel's counters lag, so rates are taken over no less than this. */
+/* The rest is for stalls. The kernel's counters lag, so rates are taken over no less than this. */
 #define WINDOW_SEC 0.25
-/* Longer than it takes a job to get its pages back after a brief peak. */
+/* This is longer than a job takes to get its pages back after a brief peak. */
 #define SUSTAINED_SEC 0.75
 
 /* At 0.1 ms a page, this many refaults add a tenth to the run time. */
@@ -28,7 +27,7 @@
 /* A spinning disk gives 100 pages a second. */
 #define LEAST_BYTES_PER_SEC (256.0 * KIB)
 
-/* With no file to point at, it takes this many passes' worth of refaults to rule out streaming. */
+/* If no file was seen to be reused, it takes this many passes' worth of refaults to rule out streaming. */
 #define UNSEEN_PASSES 4
 
 /* The most that these reads would take from a disk if there were no cache. */
@@ -36,7 +35,7 @@ static uint64_t touched_bytes(const struct process_io *io) {
     return io->read_bytes + io->read_calls * LEAST_READ_BYTES;
 }
 
-/* A program that copies in small pieces writes as often as it reads, and one that looks things up does not.
+/* A program that copies in small pieces writes as often as it reads. A program that looks things up does not.
  */
 static void count_small_reads(struct reuse *reuse, const struct process_io *io, double span_sec) {
     uint64_t calls = counter_less(counter_less(io->read_calls, reuse->io.read_calls),
@@ -49,42 +48,32 @@ static void count_small_reads(struct reuse *reuse, const struct process_io *io, 
 /* What a program does once it has been through a file tells a lookup from a stream, and it may be brief. So
  * the next look is wanted half-way to the end of the file. */
 static void look_at_open_files(struct reuse *reuse, const struct tree *tree, double span_sec) {
-    struct open_files open;
-    file_use_begin_look(&reuse->files);
-    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++) {
-        if (touched_bytes(&at->io) + at->io.written_bytes < LOOK_BYTES)
-            continue;
-        open_files_list(at->pid, &open);
-        file_use_note_open(&reuse->files, at->pid, &at->io, &open);
-    }
+    reuse->files.look++;
+    reuse->files.looks_left = INFINITY;
+    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++)
+        if (touched_bytes(&at->io) + at->io.written_bytes >= LOOK_BYTES)
+            file_use_note_open(&reuse->files, at);
     reuse->wait_sec =
         isinf(reuse->files.looks_left) ? 0 : fmax(span_sec * reuse->files.looks_left / 2, DBL_MIN);
 }
 
-static void look_at_mappings(struct reuse *reuse, const struct tree *tree) {
-    struct open_files mapped;
-    for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++) {
-        if (at->mapped_bytes < NOTABLE_CACHE_BYTES)
-            continue;
-        open_files_list_mapped(at->pid, &mapped);
-        file_use_note_mapped(&reuse->files, &mapped, at->mapped_bytes);
-    }
-}
-
-/* One more look follows a change, to see that it has ended. */
+/* The mappings are read when their total size changes, and once more to see that the change has ended. */
 static void follow_mappings(struct reuse *reuse, const struct tree *tree) {
     uint64_t bytes = 0;
     for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++)
         bytes += at->mapped_bytes < NOTABLE_CACHE_BYTES ? 0 : at->mapped_bytes;
     bool has_changed = MAX(bytes, reuse->mapped_bytes) - MIN(bytes, reuse->mapped_bytes) > LARGE_FILE_BYTES;
     if (has_changed || reuse->is_mapping) {
-        look_at_mappings(reuse, tree);
+        for (const struct process_use *at = tree->uses; at < tree->uses + tree->use_count; at++)
+            if (at->mapped_bytes >= NOTABLE_CACHE_BYTES)
+                file_use_note_mapped(&reuse->files, at);
         reuse->mapped_bytes = bytes;
     }
     reuse->is_mapping = has_changed;
 }
 
-/* The counts of a process are lost if its parent is not the job's, as in a step. The highest sums stand. */
+/* A process's counts are lost at its end if its parent is outside the job, as in a Slurm step. So the highest
+ * sums so far are kept too. */
 void reuse_follow_processes(struct reuse *reuse, const struct tree *tree, double now_sec) {
     struct process_io io = tree->reaped_io;
     double span_sec = reuse->walked_sec > 0 ? now_sec - reuse->walked_sec : 0;
@@ -181,7 +170,7 @@ struct reuse_figure reuse_figure(const struct reuse *reuse, uint64_t unseen_mapp
                                  most_bytes <= seen_bytes && reuse->most_io.read_calls > 0};
 }
 
-/* Refaults that only fill the cache again are a cold start, and not a want of room. */
+/* Refaults that only fill the cache again come from a cold start, so they do not count. */
 static bool is_churning(const struct stall_sample *before, const struct stall_sample *now) {
     double bytes = (double)counter_less(now->refaulted_bytes, before->refaulted_bytes);
     return bytes > LEAST_BYTES_PER_SEC * (now->t_sec - before->t_sec) &&

@@ -12,26 +12,6 @@
 
 /* A smaller file fits in the margin of any request. Many of them together show in a job's totals. */
 #define LARGE_FILE_BYTES (4 * MIB)
-#define OPEN_FILES_MAX 64
-
-struct open_file {
-    uint64_t inode;
-    uint64_t size_bytes, position_bytes;
-    bool is_readable; /* through the page cache */
-    dev_t device;     /* 0 for a mapping, whose device on an overlay or btrfs is not that of the descriptor */
-};
-
-struct open_files {
-    struct open_file large[OPEN_FILES_MAX];
-    size_t count;
-    /* What else it can read from. The devices are those that never end, such as /dev/zero. */
-    bool reads_file, reads_pipe, reads_device;
-};
-
-void open_files_list(pid_t pid, struct open_files *files);
-
-/* The size of each is that of its mapping. Programs and libraries are left out. */
-void open_files_list_mapped(pid_t pid, struct open_files *files);
 
 /* The disk gives a whole page for the smallest read. */
 #define LEAST_READ_BYTES (4 * KIB)
@@ -47,14 +27,14 @@ struct used_file {
     struct process_io reader_io;
     uint64_t unplaced_bytes; /* read while its position stood still, as by pread */
     uint64_t resident_bytes; /* the most that was seen mapped */
-    bool is_being_mapped;    /* that was still rising when last seen */
+    bool is_being_mapped;    /* `resident_bytes` was still rising at the last look */
 };
 
 /* Starts as {0}. */
 struct file_use {
     struct used_file *files;
     size_t count;
-    uint64_t look;      /* counts the looks at the job */
+    uint64_t look;      /* counts the looks at the job; the caller adds one as each begins */
     double looks_left;  /* until a file that is being read ends, at the pace of the latest look */
     bool reads_pipes;   /* some process was seen with a pipe to read from, and no file */
     bool reads_devices; /* likewise with a device such as /dev/zero */
@@ -70,13 +50,10 @@ struct file_totals {
 
 void file_use_destroy(struct file_use *use);
 
-/* A look at the job begins so, and then notes the open files of each process, children first. */
-void file_use_begin_look(struct file_use *use);
-void file_use_note_open(struct file_use *use, pid_t pid, const struct process_io *io,
-                        const struct open_files *open);
-
-/* `resident_bytes` is all that the process has mapped of files, libraries included. */
-void file_use_note_mapped(struct file_use *use, const struct open_files *mapped, uint64_t resident_bytes);
+/* Notes the files that a process has open, and those that it has mapped. Children must come before their
+ * parents. */
+void file_use_note_open(struct file_use *use, const struct process_use *process);
+void file_use_note_mapped(struct file_use *use, const struct process_use *process);
 
 struct file_totals file_use_totals(const struct file_use *use);
 
@@ -85,7 +62,7 @@ struct file_totals file_use_totals(const struct file_use *use);
 /* Less cache than this fits in the margin of any request, and is about what a program's libraries take. */
 #define NOTABLE_CACHE_BYTES (16 * MIB)
 
-/* Starts as {0}, but for the first two. */
+/* Starts as {0}, and the caller sets the first two fields. */
 struct reuse {
     uint64_t input_bytes; /* of the files that the job's command names */
     bool sees_every_end;  /* the supervisor waits for the job's processes, and so gets the counts of all */
@@ -95,10 +72,10 @@ struct reuse {
     double wait_sec;               /* from then until another look would tell most; 0 if none would */
     uint64_t looked_bytes;         /* how much it had read and written by the latest look at its open files */
     uint64_t mapped_bytes;         /* over its processes, at the latest look at their mappings */
-    bool is_mapping;               /* that had changed */
+    bool is_mapping;               /* `mapped_bytes` had changed at that look */
     uint64_t small_read_bytes;     /* the pages that many small reads would have taken from a disk */
     uint64_t cache_bytes, active_bytes; /* the most that its cgroup has held */
-    int active_lists_tell;              /* 1 or -1 once that is known */
+    int active_lists_tell;              /* whether active pages are reused ones: 1 or -1 once that is known */
 };
 
 struct reuse_figure {
@@ -122,7 +99,7 @@ struct reuse_figure reuse_figure(const struct reuse *reuse, uint64_t unseen_mapp
 struct stall_sample {
     double t_sec, cpu_sec;
     uint64_t cache_bytes;
-    bool counts_refaults; /* its kernel does */
+    bool counts_refaults; /* the kernel does */
     uint64_t refaulted_bytes;
 };
 

@@ -150,9 +150,8 @@ static bool seen_on_v1(struct oom_events *events) {
 /* The job's count includes those of its steps, even after they have ended. */
 static bool seen_on_v2(struct oom_events *events) {
     char text[512];
-    AUTO_CLOSE int fd = counters_open_above(events->place.in[CONTROLLER_MEMORY].path, events->job_length);
-    file_read(fd, "memory.events", text, sizeof text);
-    events->count += file_field(text, "oom");
+    if (read_above(events->place.in[CONTROLLER_MEMORY].path, events->job_length, "memory.events", text))
+        events->count += file_field(text, "oom");
     return events->count > 0;
 }
 

@@ -9,7 +9,6 @@
 #include "os/file.h"
 #include "text/units.h"
 #include <fcntl.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -56,7 +55,7 @@ static bool is_undisturbed(pid_t thread) {
 /* On v2 a task that passes memory.high sleeps for up to two seconds, and raising the limit does not wake it.
  * A freeze and thaw does, but makes calls such as epoll_wait fail or return short. So this wakes the sleepers
  * only if no thread is in such a call. It returns false if that is worth trying again shortly. */
-static bool penalty_end(const struct probe *probe) {
+static bool wake_held_threads(const struct probe *probe) {
     CLEANUP(pid_list_free) struct pid_list threads = {0};
     if (pid_list_read(&threads, probe->memory_fd, "cgroup.threads") < 0 || threads.count > MAX_THREADS)
         return true;
@@ -94,10 +93,8 @@ unsigned probe_set_bounds(struct probe *probe, const uint64_t bounds[BOUND_COUNT
     return failed;
 }
 
-/* memory.high also limits a job's cache and dirty pages, and at the grant it made a writer on a slow disk 18
- * times slower. So it is set only where the job would take memory from others, and never below what the job
- * has.
- */
+/* memory.high also limits a job's cache and dirty pages. So it is set only where the job would take memory
+ * from others, and never below what the job has. */
 static uint64_t choose_limit(const struct probe *probe, double room_bytes) {
     if (isinf(room_bytes))
         return UNLIMITED;
@@ -116,7 +113,7 @@ void soft_limits_set_room(struct probe *probe, double room_bytes) {
         probe_write(probe, CONTROL_SOFT_LIMIT, limit_bytes);
     probe->soft_limit_bytes = limit_bytes;
     if (probe->wake_tries > 0)
-        probe->wake_tries = penalty_end(probe) ? 0 : probe->wake_tries - 1;
+        probe->wake_tries = wake_held_threads(probe) ? 0 : probe->wake_tries - 1;
 }
 
 /* The kernel goes by need and cache together when it chooses whom to take memory from, so reused cache is
@@ -157,7 +154,8 @@ void soft_limits_lift(struct probe *probe) {
     probe->cpu_quota_usec = probe->bounds[CONTROL_CPU];
 }
 
-/* The threshold counts cache too, so each time that cache alone trips it, it is set further off. */
+/* Sets the usage at which the monitor is woken. Usage counts cache too, so each time that cache alone passes
+ * the threshold, the next one is set further off. */
 static void arm_threshold(struct probe *probe) {
     struct pollfd *event = &probe->events[PROBE_EVENT_THRESHOLD];
     uint64_t usage_bytes = probe->last.usage_bytes, need_bytes = probe->reading.need_bytes;

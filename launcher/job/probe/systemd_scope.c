@@ -18,8 +18,7 @@
 /* clang-format off */
 #define BUS_FUNCTIONS(X) \
     X(open_user) X(open_system) X(close_unref) X(call) X(error_free) X(message_new_method_call) \
-    X(message_append) X(message_append_array) X(message_open_container) X(message_close_container) \
-    X(message_unref)
+    X(message_append) X(message_unref)
 /* clang-format on */
 
 struct bus_library {
@@ -69,24 +68,6 @@ int scope_check(const struct cgroup_place *outer, struct error *error) {
                 : 0;
 }
 
-static int build_request(const struct bus_library *bus, sd_bus_message *call, const char *name,
-                         const struct pid_list *pids) {
-    int result;
-    if ((result = bus->message_append(call, "ss", name, "fail")) < 0 ||
-        (result = bus->message_open_container(call, 'a', "(sv)")) < 0 ||
-        (result = bus->message_append(call, "(sv)(sv)(sv)(sv)", "Description", "s",
-                                      "Jobs started by headroom", "Delegate", "b", 1, "CollectMode", "s",
-                                      "inactive-or-failed", "TasksMax", "t", UINT64_MAX)) < 0 ||
-        (result = bus->message_open_container(call, 'r', "sv")) < 0 ||
-        (result = bus->message_append(call, "s", "PIDs")) < 0 ||
-        (result = bus->message_open_container(call, 'v', "au")) < 0 ||
-        (result = bus->message_append_array(call, 'u', pids->pids, pids->count * sizeof(pid_t))) < 0)
-        return result;
-    for (int open = 3; open > 0 && result >= 0; open--)
-        result = bus->message_close_container(call);
-    return result < 0 ? result : bus->message_append(call, "a(sa(sv))", 0);
-}
-
 static int request_scope(const struct bus_library *bus, sd_bus *connection, const char *name,
                          const struct pid_list *pids, struct error *error) {
     sd_bus_message *call = NULL;
@@ -94,7 +75,13 @@ static int request_scope(const struct bus_library *bus, sd_bus *connection, cons
     int result = bus->message_new_method_call(connection, &call, "org.freedesktop.systemd1",
                                               "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
                                               "StartTransientUnit");
-    if (result >= 0 && (result = build_request(bus, call, name, pids)) >= 0)
+    /* The list of pids ends this call's arguments, so the second is read only if there are two. */
+    if (result >= 0)
+        result = bus->message_append(call, "ssa(sv)", name, "fail", 5, "Description", "s",
+                                     "Jobs started by headroom", "Delegate", "b", 1, "CollectMode", "s",
+                                     "inactive-or-failed", "TasksMax", "t", UINT64_MAX, "PIDs", "au",
+                                     (unsigned)pids->count, pids->pids[0], pids->pids[pids->count - 1]);
+    if (result >= 0 && (result = bus->message_append(call, "a(sa(sv))", 0)) >= 0)
         result = bus->call(connection, call, (uint64_t)(PATIENCE_SEC * 1e6), &failure, NULL);
     if (result < 0)
         error_set(error, result, "systemd gave no scope: %s",

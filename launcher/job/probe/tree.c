@@ -42,7 +42,7 @@ bool tree_caller_has_children(void) {
 }
 
 void tree_list(const struct tree *tree, struct pid_list *pids) {
-    /* That is how most jobs end, and it costs far less to learn than from /proc. */
+    /* Most jobs leave no process behind, and waitid shows that far more cheaply than /proc does. */
     if (!tree->includes_root && !tree_caller_has_children() && tree->root == getpid())
         return;
     if (tree->includes_root && is_member(tree, tree->root))
@@ -71,7 +71,8 @@ static struct process_memory read_resident(pid_t pid) {
         .huge_bytes = huge_bytes > 0 && counters_charge_hugetlb() ? huge_bytes : 0};
 }
 
-/* A setuid process hides its page tables, and then its resident size stands. */
+/* Counts only the process's share of its shared pages. A setuid process hides its page tables, and keeps its
+ * resident size. */
 static void take_proportional_share(pid_t pid, struct process_memory *memory) {
     char text[2048];
     uint64_t anonymous_kib;
