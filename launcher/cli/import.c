@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/site_writer.h"
 #include "history/history.h"
-#include "history/site_batch.h"
+#include "history/site.h"
 #include "history/trace.h"
 #include "job/describe.h"
 #include "os/cleanup.h"

@@ -5,7 +5,6 @@ launcher_sources += files(
   'commands.c',
   'completions.c',
   'doctor.c',
-  'doctor_site_history.c',
   'export.c',
   'forget.c',
   'history.c',

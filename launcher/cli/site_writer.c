@@ -1,7 +1,6 @@
 #include "cli/site_writer.h"
 
-#include "history/site_batch.h"
-#include "history/site_sharing.h"
+#include "history/site.h"
 #include "os/site_layout.h"
 #include "privileged/site_handover.h"
 #include <errno.h>

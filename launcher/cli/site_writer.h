@@ -1,7 +1,7 @@
 /* What `import --site` and `forget --site` both do around their work. */
 #pragma once
 
-#include "history/site_folder.h"
+#include "history/site.h"
 #include "policy/policy.h"
 
 /* Start with {0}. */

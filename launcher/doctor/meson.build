@@ -1,4 +1,5 @@
 launcher_sources += files(
   'doctor.c',
+  'site_history.c',
   'slurm.c',
 )

@@ -1,6 +1,6 @@
 #include "history/adder.h"
 
-#include "history/checkpoint.h"
+#include "history/home.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/format.h"

@@ -1,7 +1,7 @@
 /* Finds the stored runs that a forecast should consider. */
 #include "history/history.h"
+#include "history/masking.h"
 #include "history/store.h"
-#include "history/unvaried.h"
 #include "os/clock.h"
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,8 @@
-#include "history/checkpoint.h"
+/* Running jobs. Each has one file in the history's `running` folder, which only its supervisor replaces.
+ *
+ * A job on several nodes has one file for each, its part, which stays there when that node has ended. Once
+ * all have, they are stored as one ordinary run and removed. So nothing else ever sees a part. */
+#include "history/home.h"
 
 #include "history/parts.h"
 #include "os/cleanup.h"

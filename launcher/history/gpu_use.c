@@ -1,5 +1,5 @@
-#include "history/gpu_use.h"
-
+/* A run's GPUs, summed up over their series. */
+#include "history/record.h"
 #include <math.h>
 
 static double count_series(const struct hr_run *run, enum hr_resource resource) {

@@ -3,7 +3,7 @@
  * once. docs/internals/formats.md describes the store. */
 #pragma once
 
-#include "history/checkpoint.h"
+#include "history/home.h"
 #include "history/review.h"
 #include "history/site.h"
 

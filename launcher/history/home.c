@@ -1,3 +1,4 @@
+/* Finds and opens the folder of a user's history, and chooses where its index lies. */
 #include "history/home.h"
 
 #include "os/cleanup.h"

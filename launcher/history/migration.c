@@ -1,6 +1,10 @@
-#include "history/migration.h"
+/* Moves the runs out of the SQLite database in which releases 0.1 and 0.2 kept a local history, and takes the
+ * text of scripts out of the files that those releases left aside.
+ *
+ * Functions return -EUCLEAN for a damaged database and -EPROTO for one of a newer format. */
+#include "history/home.h"
 
-#include "history/sql.h"
+#include "history/index.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/format.h"

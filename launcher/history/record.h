@@ -3,6 +3,7 @@
 #pragma once
 
 #include "job/probe/group_oom.h"
+#include "text/units.h"
 #include <headroom/attributes.h>
 #include <headroom/output.h>
 #include <sys/types.h>
@@ -68,3 +69,12 @@ struct record {
 
 /* Readers lend each record to a visitor. A visitor's negative errno stops the reading and is passed on. */
 typedef int record_visitor(const struct record *record, void *context);
+
+/* The GPUs that the job was given, or else those that it was seen on. */
+double gpu_count(const struct record *record);
+
+/* The seconds that they were at work, added up; NAN if that is not known. */
+double gpu_busy_sec(const struct record *record);
+
+/* "2 GPUs 85% busy with a peak of 11 GiB on the fullest"; empty if nothing is known of their use. */
+struct phrase gpu_use_format(const struct record *record);

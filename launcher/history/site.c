@@ -1,6 +1,7 @@
+/* Adds single runs and checkpoints to a site's history, and reads and purges all its folders. */
 #include "history/site.h"
 
-#include "history/checkpoint.h"
+#include "history/home.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/folder.h"

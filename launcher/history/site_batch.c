@@ -1,7 +1,8 @@
-#include "history/site_batch.h"
+/* Adds many runs to a site's history: those of a log, or those that release 0.1 stored. They wait in memory,
+ * and are written user by user. */
+#include "history/site.h"
 
 #include "history/adder.h"
-#include "history/site.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/folder.h"

@@ -1,4 +1,5 @@
-#include "history/sql.h"
+/* SQLite's calls, with prepared statements kept and with errors as errno values. */
+#include "history/index.h"
 
 #include <errno.h>
 #include <stdarg.h>

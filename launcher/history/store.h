@@ -2,8 +2,8 @@
 #pragma once
 
 #include "history/adder.h"
+#include "history/home.h"
 #include "history/index.h"
-#include "history/migration.h"
 #include "history/parts.h"
 #include "history/review.h"
 

@@ -1,4 +1,3 @@
-#include "history/workload.h"
 #include "history/parts.h"
 #include "history/trace.h"
 #include "os/array.h"

@@ -14,7 +14,6 @@
 #include <headroom/requests.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define ANSWER_SEC 30.0
 
@@ -80,16 +79,8 @@ static int add_imported(const struct record *record, void *context) {
 
 /* The importer works out what ended jobs used, from the rows of their steps. */
 static int import_listing(struct story *story, const char *listing, struct error *error) {
-    CLEANUP(lines_close) struct lines *lines = NULL;
-    AUTO_CLOSE int fd = memfd_create("sacct", MFD_CLOEXEC);
-    char path[32] = "";
-    TEXT_ADD(path, "/proc/self/fd/%d", fd);
-    int result = fd < 0 ? -errno : file_write_all(fd, listing, strlen(listing));
-    if (result < 0)
-        return error_errno(error, result, "cannot hold sacct's answer");
-    result = lines_open(&lines, path, error);
-    struct import import = {lines, add_imported, story, error, .written_sec = clock_epoch_sec()};
-    return result < 0 ? result : import_read(&import);
+    struct import import = {NULL, add_imported, story, error, .written_sec = clock_epoch_sec()};
+    return import_read_text(&import, listing);
 }
 
 struct sacct_cell {

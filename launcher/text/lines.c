@@ -39,6 +39,13 @@ int lines_open(struct lines **lines, const char *path, struct error *error) {
     return 0;
 }
 
+int lines_open_text(struct lines **lines, const char *name, const char *text, struct error *error) {
+    if (!(*lines = malloc(sizeof **lines)))
+        return error_errno(error, -ENOMEM, "cannot read %s", name);
+    **lines = (struct lines){name, .buffer = strdup(text), .end = strlen(text), .at_end = true};
+    return (*lines)->buffer ? 0 : error_errno(error, -ENOMEM, "cannot read %s", name);
+}
+
 void lines_close(struct lines **lines) {
     if (!*lines)
         return;

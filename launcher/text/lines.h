@@ -9,6 +9,9 @@
 struct lines;
 
 int lines_open(struct lines **lines, const char *path, struct error *error);
+
+/* Reads a copy of the text, which messages call `name`. */
+int lines_open_text(struct lines **lines, const char *name, const char *text, struct error *error);
 void lines_close(struct lines **lines);
 
 /* Gives the next line that is not blank, without its ending. Returns 1, or 0 at the end of the file.

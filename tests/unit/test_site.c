@@ -1,7 +1,6 @@
 /* How many runs a site's history keeps, its checkpoints for `top`, and what it shares among users. */
 #include "history/history.h"
-#include "history/site_search.h"
-#include "history/site_sharing.h"
+#include "history/site.h"
 #include "os/clock.h"
 #include "scratch.h"
 #include <glob.h>

@@ -1,5 +1,5 @@
 /* The job ClassAds that condor_history prints. Memory is in MiB, except for the resident set in KiB. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "text/units.h"
 #include <ctype.h>
 #include <math.h>
@@ -136,8 +136,7 @@ static void read_description(struct row *row, struct hr_run *run, char *schedd, 
         hr_job_set(&run->job, &(struct hr_attribute){"cluster", schedd});
 }
 
-static int read_row(struct row *row, void *state) {
-    (void)state;
+static int read_row(struct row *row) {
     char id[64], schedd[128];
     struct logged_job job = {{.scheduler_job = id}, "condor"};
     double status = row_number(row, "JobStatus");

@@ -1,7 +1,7 @@
 /* Grid Engine's accounting file, with a job's fields between colons on one line, and `qacct -j`, which prints
  * the same fields by name. From version 9 on the file has them as JSON lines. Requests are for each slot, and
  * use is the whole job's. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "text/units.h"
@@ -121,8 +121,7 @@ static void read_description(struct row *row, struct hr_run *run) {
         run->runtime_sec = fmax(time_of(row, "end_time") - run->job.start_sec, 0);
 }
 
-static int read_row(struct row *row, void *state) {
-    (void)state;
+static int read_row(struct row *row) {
     struct import *import = row->import;
     char id[64];
     struct logged_job job = {{.scheduler_job = id}, "sge"};
@@ -179,7 +178,7 @@ static char *cut_field(char **rest, int position) {
     return field + strspn(field, " \t");
 }
 
-int grid_engine_read_line(struct import *import, char *line) {
+int grid_engine_read_line(void *import, char *line) {
     struct row row = {import, columns};
     if (line[strspn(line, " \t")] == '#')
         return 0;
@@ -190,5 +189,5 @@ int grid_engine_read_line(struct import *import, char *line) {
         if (position == positions[column])
             row.cells[column++] = field;
     }
-    return read_row(&row, NULL);
+    return read_row(&row);
 }

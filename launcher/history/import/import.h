@@ -37,6 +37,7 @@ struct import {
     struct lsf_site lsf; /* read once `has_lsf` */
     bool has_lsf;
     double split_jobs[IMPORT_SPLIT_JOBS]; /* Grid Engine jobs whose tasks had records of their own */
+    struct slurm_job *slurm_job;          /* see sacct.c */
     struct recent_job *recent_jobs;       /* see logged_job.c */
     struct import_skip skips[IMPORT_MAX_CAUSES];
     size_t cause_count;
@@ -45,26 +46,9 @@ struct import {
 /* Visits each job. A row that cannot be used is counted by its cause; an error ends the file. */
 int import_read(struct import *import);
 
-/* The rest is for the formats. These return what a row's reader should. */
+/* The same for text in memory, with `lines` left unset. */
+int import_read_text(struct import *import, const char *text);
+
+/* Counts the current row as skipped. It returns 0, as a row's reader then should. */
 int import_skip(struct import *import, const char *example, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-int import_emit(struct import *import, const struct record *record);
-int import_next_line(struct import *import, char **line); /* as lines_next */
-int import_fail_for_memory(struct import *import);
-
-/* Counts a figure that was left out of a job which is kept. */
-void import_drop_figure(struct import *import, size_t line, const char *cause);
-
-/* The formats with a job on each line and no header. row.h lists those with named columns. */
-bool pbs_is_record(const char *line);
-int pbs_read_line(struct import *import, char *line);
-
-bool grid_engine_is_record(const char *line);
-int grid_engine_read_line(struct import *import, char *line);
-
-bool lsf_is_record(const char *line);
-int lsf_read_line(struct import *import, char *line);
-
-bool swf_is_record(const char *line);
-void swf_read_header(struct import *import, const char *line);
-int swf_read_line(struct import *import, char *line);

@@ -1,4 +1,5 @@
-#include "history/import/keyed.h"
+/* Files that name each value: a JSON object a line, or blocks with a key and its value on each line. */
+#include "history/import/formats.h"
 
 #include "text/json.h"
 #include <ctype.h>
@@ -31,7 +32,7 @@ static int end_row(struct keyed_reader *reader, size_t line) {
     int result = count == 0 ? 0
                  : row_missing(&row, reader->format, missing, sizeof missing) > 0
                      ? import_skip(reader->import, NULL, "the record lacks %s", missing)
-                     : reader->format->read_row(&row, NULL);
+                     : reader->format->read_row(&row);
     for (size_t i = 0; i < ROW_MAX_COLUMNS; i++) {
         if (row.cells[i]) {
             free(reader->values[i]);
@@ -74,7 +75,8 @@ static int take_members(struct keyed_reader *reader, json_t *object, bool has_gr
     return 0;
 }
 
-static int read_object(struct keyed_reader *reader, char *line) {
+static int read_object(void *context, char *line) {
+    struct keyed_reader *reader = context;
     AUTO_JSON json_t *object = parse_object(line);
     if (!object)
         return import_skip(reader->import, line, "it is not one JSON object on one line");
@@ -95,10 +97,7 @@ int keyed_read_objects(struct import *import, char *line) {
     else
         return 1;
     import->format = reader.format == &qacct_format ? "Grid Engine accounting file" : reader.format->title;
-    int result;
-    while ((result = read_object(&reader, line)) >= 0 && (result = import_next_line(import, &line)) > 0)
-        continue;
-    return result;
+    return import_each_line(import, line, read_object, &reader);
 }
 
 enum { UNKNOWN_KEY = -1, NO_PAIR = -2 };
@@ -140,7 +139,8 @@ static bool is_separator(const char *line) {
 
 /* A blank line ends a ClassAd, but copied files gain and lose blank lines. So a new job is noticed when a key
  * comes again, and it is taken to have begun after the longest run of blank lines before that. */
-static int read_pair(struct keyed_reader *reader, const char *line) {
+static int read_pair(void *context, char *line) {
+    struct keyed_reader *reader = context;
     size_t number = lines_number(reader->import->lines), gap = number - reader->last_line - 1;
     const char *value;
     if (gap > 0 && gap >= reader->widest_gap && reader->last_line > 0) {
@@ -173,8 +173,6 @@ int keyed_read_blocks(struct import *import, char *line) {
     else
         return 1;
     import->format = reader.format->title;
-    int result;
-    while ((result = read_pair(&reader, line)) >= 0 && (result = import_next_line(import, &line)) > 0)
-        continue;
+    int result = import_each_line(import, line, read_pair, &reader);
     return result < 0 ? result : end_row(&reader, SIZE_MAX);
 }

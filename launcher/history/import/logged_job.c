@@ -1,4 +1,5 @@
-#include "history/import/logged_job.h"
+/* What the logs of all batch systems have in common: a job's id, shape, tries, GPUs and exit. */
+#include "history/import/formats.h"
 
 #include "text/hash.h"
 #include "text/task_name.h"

@@ -1,6 +1,6 @@
 /* LSF's lsb.acct: an event a line, as numbers and quoted strings between spaces. JOB_FINISH ends a job. Later
  * versions add fields at the end, and some lists are preceded by their length. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "text/units.h"
 #include <ctype.h>
 #include <headroom/identity.h>
@@ -248,7 +248,7 @@ bool lsf_is_record(const char *line) {
     return sscanf(line, " \"%*[A-Z_0-9]\" \"%*[0-9.]\" %*[0-9]%n", &length) == 0 && length > 0;
 }
 
-int lsf_read_line(struct import *import, char *line) {
+int lsf_read_line(void *import, char *line) {
     if (*line == '#')
         return 0;
     if (!lsf_is_record(line))

@@ -1,5 +1,5 @@
 /* Nextflow's trace file, with raw or human-readable values. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "text/hash.h"
@@ -102,8 +102,7 @@ static uint64_t task_key(struct row *row, const char *process) {
     return key;
 }
 
-static int read_row(struct row *row, void *state) {
-    (void)state;
+static int read_row(struct row *row) {
     char id[32], process[512];
     const char *name = row_text(row, row_either(row, "process", "name"));
     if (!name)

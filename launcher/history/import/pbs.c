@@ -1,6 +1,6 @@
 /* The accounting logs of PBS and Torque: "DATE TIME;TYPE;JOB;key=value key=value ...". Type E ends a job,
  * and type R a try after which it runs again. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -198,7 +198,7 @@ static int read_end(struct row *row, char *job_id, bool is_rerun) {
     return logged_job_emit(import, &job);
 }
 
-int pbs_read_line(struct import *import, char *line) {
+int pbs_read_line(void *import, char *line) {
     const char *type = find_type(line);
     if (!type)
         return import_skip(import, line, "it is no accounting record");

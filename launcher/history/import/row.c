@@ -1,4 +1,5 @@
-#include "history/import/row.h"
+/* One row of a log, read by the names of its columns. */
+#include "history/import/formats.h"
 
 #include "os/cleanup.h"
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Slurm's accounting. A job's row has its request and outcome, and the rows of its steps, which follow it,
  * have its memory. */
-#include "history/import/sacct_resources.h"
+#include "history/import/formats.h"
 #include "scheduler/booking_comment.h"
 #include "scheduler/notation.h"
 #include <ctype.h>
@@ -268,17 +268,18 @@ static int read_step(struct row *row, struct slurm_job *job, const char *step) {
     return row->bad_column ? row_skip_unreadable(row) : 0;
 }
 
-static void lose_row(const char *line, void *state) {
-    struct slurm_job *job = state;
-    const char *id = strstr(line, job->slurm_id);
-    job->lacks_step |= job->usable && id && id[strlen(job->slurm_id)] == '.';
+static void lose_row(struct import *import, const char *line) {
+    struct slurm_job *job = import->slurm_job;
+    const char *id = job && job->usable ? strstr(line, job->slurm_id) : NULL;
+    if (id && id[strlen(job->slurm_id)] == '.')
+        job->lacks_step = true;
 }
 
-static int finish(struct import *import, void *state) {
-    struct slurm_job *job = state;
-    struct hr_run *run = &job->logged.record.run;
-    if (!job->usable)
+static int finish(struct import *import) {
+    struct slurm_job *job = import->slurm_job;
+    if (!job || !job->usable)
         return 0;
+    struct hr_run *run = &job->logged.record.run;
     if (job->lacks_step) { /* its figures would be too low */
         import_drop_figure(import, job->logged.line, "its memory is unknown, since a step is unreadable");
         job->logged.gpu_bytes = job->steps_cpu_sec = 0;
@@ -291,8 +292,10 @@ static int finish(struct import *import, void *state) {
     return logged_job_emit(import, &job->logged);
 }
 
-static int read_row(struct row *row, void *state) {
-    struct slurm_job *job = state;
+static int read_row(struct row *row) {
+    struct slurm_job *job = row->import->slurm_job;
+    if (!job && !(job = row->import->slurm_job = calloc(1, sizeof *job)))
+        return import_fail_for_memory(row->import);
     const char *id = job_id(row);
     size_t length = strlen(id), own = strlen(job->slurm_id);
     if (own > 0 && strncmp(id, job->slurm_id, own) == 0 && (id[own] == '.' || strcmp(id + own, "+") == 0))
@@ -303,7 +306,7 @@ static int read_row(struct row *row, void *state) {
         return import_skip(row->import, id, "the step does not follow its job");
     if (id[length - 1] == '+')
         return import_skip(row->import, id, "JobID is cut short: export with --parsable2");
-    int result = finish(row->import, job);
+    int result = finish(row->import);
     memset(job, 0, offsetof(struct slurm_job, strings));
     job->logged = (struct logged_job){.scheduler = "slurm", .line = lines_number(row->import->lines)};
     memcpy(job->slurm_id, id, length);
@@ -319,7 +322,6 @@ const struct row_format sacct_format = {
         "JobID,JobIDRaw,Cluster,JobName,User,Account,QOS,Partition,State,ExitCode,Submit,Start,Elapsed,"
         "Timelimit,NCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,WorkDir,"
         "Comment'",
-    .state_size = sizeof(struct slurm_job),
     .read_row = read_row,
     .lose_row = lose_row,
     .finish = finish,

@@ -1,7 +1,7 @@
-/* Each job and step becomes the row that `sacct --parsable2` would have printed. */
-#include "history/import/sacct_json.h"
+/* What `sacct --json` and slurmrestd write: one document, with a list of jobs that each have their steps.
+ * Each job and step becomes the row that `sacct --parsable2` would have printed. */
+#include "history/import/formats.h"
 
-#include "history/import/row.h"
 #include "scheduler/notation.h"
 #include "text/json.h"
 #include <errno.h>
@@ -133,7 +133,7 @@ static struct cell exit_of(const json_t *job) {
 }
 
 static int read_object(struct import *import, const json_t *object, const struct json_field *fields,
-                       const char *id, void *state) {
+                       const char *id) {
     struct row row = {import, sacct_format.columns};
     struct cell cells[COUNT_OF(job_fields)], exit = exit_of(object);
     char missing[128];
@@ -145,19 +145,19 @@ static int read_object(struct import *import, const json_t *object, const struct
     row_set(&row, "ExitCode", exit.text);
     if (fields == job_fields && row_missing(&row, &sacct_format, missing, sizeof missing) > 0)
         return import_skip(import, NULL, "the job has no times of sacct's");
-    return sacct_format.read_row(&row, state);
+    return sacct_format.read_row(&row);
 }
 
 /* Only the steps that srun started are numbered. */
-static int read_job(struct import *import, const json_t *job, void *state) {
+static int read_job(struct import *import, const json_t *job) {
     struct cell id = id_of(job), step_id;
     const json_t *steps = find(job, "steps");
-    int result = read_object(import, job, job_fields, id.text, state);
+    int result = read_object(import, job, job_fields, id.text);
     for (size_t i = 0; result >= 0 && i < json_array_size(steps); i++) {
         const char *name = text_of(find(json_array_get(steps, i), "step/name"));
         TEXT_SET(step_id.text, "%.64s.%s", id.text,
                  notation_is_listed("batch extern interactive", name) ? name : "0");
-        result = read_object(import, json_array_get(steps, i), step_fields, step_id.text, state);
+        result = read_object(import, json_array_get(steps, i), step_fields, step_id.text);
     }
     return result;
 }
@@ -205,7 +205,7 @@ static bool enter_jobs(struct json_source *source) {
     return false;
 }
 
-static int read_jobs(struct json_source *source, void *state) {
+static int read_jobs(struct json_source *source) {
     struct import *import = source->import;
     while (peek_past(source, " \t,") != ']') {
         json_error_t cause;
@@ -220,7 +220,7 @@ static int read_jobs(struct json_source *source, void *state) {
             return source->result < 0 ? source->result
                                       : lines_refuse(import->lines, import->error,
                                                      "sacct's JSON is cut short or damaged: %s", cause.text);
-        int result = read_job(import, job, state);
+        int result = read_job(import, job);
         if (result < 0)
             return result;
     }
@@ -239,15 +239,14 @@ int sacct_json_read(struct import *import, char *line) {
     if (!starts_document(line))
         return 1;
     struct json_source source = {import, line, .result = 1};
-    AUTO_FREE void *state = calloc(1, sacct_format.state_size);
-    int result = state ? 0 : import_fail_for_memory(import);
+    int result = 0;
     size_t lists = 0;
     import->format = "sacct's JSON";
     for (; result == 0 && enter_jobs(&source); lists++)
-        result = read_jobs(&source, state);
+        result = read_jobs(&source);
     if (result == 0 && lists == 0 && source.result == 0)
         return lines_refuse(import->lines, import->error,
                             "this JSON has no list of \"jobs\": export it with 'sacct --json'");
-    int finished = state ? sacct_format.finish(import, state) : 0;
+    int finished = sacct_format.finish(import);
     return result < 0 ? result : source.result < 0 ? source.result : finished < 0 ? finished : 0;
 }

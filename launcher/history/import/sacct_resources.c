@@ -1,4 +1,6 @@
-#include "history/import/sacct_resources.h"
+/* What a row of sacct says was allocated and used. Most figures can come from a column or from a TRES list.
+ */
+#include "history/import/formats.h"
 
 #include "text/units.h"
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* Snakemake's benchmark files: a row for each repeat of one job that succeeded, with sizes in MiB. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "os/cleanup.h"
 #include "text/hash.h"
 #include "text/units.h"
@@ -75,8 +75,7 @@ static struct record read_figures(struct row *row) {
     return record;
 }
 
-static int read_row(struct row *row, void *state) {
-    (void)state;
+static int read_row(struct row *row) {
     char id[32], name[256], key[512];
     struct record record = read_figures(row);
     if (row->bad_column)

@@ -1,6 +1,6 @@
 /* The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a job, with -1 for unknown, and
  * comments after ";". Memory is in KiB for each processor. */
-#include "history/import/logged_job.h"
+#include "history/import/formats.h"
 #include "text/units.h"
 #include <math.h>
 #include <stdio.h>
@@ -114,7 +114,7 @@ static int emit_job(struct import *import, const double *fields) {
     return import_emit(import, &(struct record){.run = run});
 }
 
-int swf_read_line(struct import *import, char *line) {
+int swf_read_line(void *import, char *line) {
     double fields[FIELD_COUNT];
     if (line[strspn(line, " \t")] == ';') {
         swf_read_header(import, line);

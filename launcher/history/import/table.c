@@ -1,10 +1,206 @@
-#include "history/import/table.h"
+/* Files with a header line and then one row on each line. Cells are separated by bars, tabs, commas,
+ * semicolons or spaces, or lie in columns of fixed width. The names in the header tell whose table it is. */
+#include "history/import/formats.h"
 
-#include "history/import/align.h"
 #include "os/cleanup.h"
+#include "text/hash.h"
+#include <csv.h>
 #include <ctype.h>
 #include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define CELLS_MAX 512
+
+/* One line, cut into trimmed cells. */
+struct cells {
+    char *text; /* the cells one after another, each with its NUL */
+    size_t used;
+    char *at[CELLS_MAX];
+    size_t count; /* may be more than CELLS_MAX, which are all that are kept */
+};
+
+/* Which texts each column has held in rows that needed no guess, as a Bloom filter. */
+struct seen_cells {
+    uint8_t bits[1 << 15];
+};
+
+static int begin(struct cells *cells, const char *line) {
+    free(cells->text);
+    cells->used = cells->count = 0;
+    cells->text = malloc(strlen(line) + CELLS_MAX + 1);
+    return cells->text ? 0 : -ENOMEM;
+}
+
+static void add(void *bytes, size_t length, void *context) {
+    struct cells *cells = context;
+    const char *text = length > 0 ? bytes : "";
+    if (cells->count++ >= CELLS_MAX)
+        return;
+    for (; length > 0 && isblank((unsigned char)*text); length--)
+        text++;
+    while (length > 0 && isblank((unsigned char)text[length - 1]))
+        length--;
+    char *cell = cells->at[cells->count - 1] = cells->text + cells->used;
+    memcpy(cell, text, length);
+    cell[length] = '\0';
+    cells->used += length + 1;
+}
+
+static int is_space(unsigned char character) {
+    return character == ' ';
+}
+
+static int split_quoted(struct cells *cells, const char *line, char separator) {
+    struct csv_parser parser;
+    size_t length = strlen(line);
+    csv_init(&parser, 0);
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_space_func(&parser, is_space);
+    csv_set_blk_size(&parser, length + 2);
+    bool parsed = csv_parse(&parser, line, length, add, NULL, cells) == length;
+    csv_fini(&parser, add, NULL, cells);
+    csv_free(&parser);
+    return parsed ? 0 : -ENOMEM;
+}
+
+/* A space as the separator stands for any run of blanks. With any other, cells may be quoted as in CSV. */
+static int cells_split(struct cells *cells, const char *line, char separator) {
+    if (begin(cells, line) < 0)
+        return -ENOMEM;
+    if (separator != ' ')
+        return split_quoted(cells, line, separator);
+    for (size_t length; (length = strcspn(line += strspn(line, " \t"), " \t")); line += length)
+        add((void *)line, length, cells);
+    return 0;
+}
+
+static int cells_split_unquoted(struct cells *cells, const char *line, char separator) {
+    if (begin(cells, line) < 0)
+        return -ENOMEM;
+    for (const char *end;; line = end + 1) {
+        end = strchrnul(line, separator);
+        add((void *)line, (size_t)(end - line), cells);
+        if (!*end)
+            return 0;
+    }
+}
+
+/* Cuts at the gaps of a ruler such as "------ ----". Fails with -EDOM if the line does not have those gaps.
+ */
+static int cells_split_ruled(struct cells *cells, const char *line, const char *ruler) {
+    if (begin(cells, line) < 0)
+        return -ENOMEM;
+    size_t length = strlen(line);
+    for (size_t start = strspn(ruler, " "), end; ruler[start]; start = end + strspn(ruler + end, " ")) {
+        end = start + strcspn(ruler + start, " ");
+        if (end < length && line[end] != ' ')
+            return -EDOM;
+        add((void *)(line + (start < length ? start : length)),
+            start >= length ? 0 : (end < length ? end : length) - start, cells);
+    }
+    return 0;
+}
+
+#define MAX_SURPLUS 64
+#define IMPOSSIBLE (-10000)
+
+/* sacct does not quote, so free text may hold the separator. Such a row is fitted to its header by joining
+ * cells. */
+struct alignment {
+    struct cells *cells;
+    const struct column *const *columns;
+    const struct seen_cells *seen;
+    /* For each column, and each number of surplus cells that the columns before it took: the best score of
+     * the rest of the row, and how many this column then takes. */
+    int16_t scores[CELLS_MAX + 1][MAX_SURPLUS + 1];
+    uint8_t taken[CELLS_MAX][MAX_SURPLUS + 1];
+};
+
+static size_t bit_of(const struct column *column, const char *cell) {
+    return (hash_text(cell) ^ hash_text(column->name)) % (8 * sizeof(struct seen_cells));
+}
+
+static void remember(struct seen_cells *seen, const struct column *column, const char *cell) {
+    size_t bit = bit_of(column, cell);
+    seen->bits[bit / 8] |= (uint8_t)(1 << bit % 8);
+}
+
+/* The likelihood that the column holds the cell at `first` and `extra` more. */
+static int score_of(const struct alignment *alignment, const struct column *column, size_t first,
+                    size_t extra) {
+    const char *cell = alignment->cells->at[first];
+    if (!column)
+        return 0;
+    if (extra > 0) /* Text seldom starts or ends with the separator, and a job's name seldom holds it. */
+        return -2 * !*cell - 2 * !*alignment->cells->at[first + extra] -
+               (strcmp(column->name, "JobName") == 0);
+    if (column->fits)
+        return column->fits(cell) ? 0 : IMPOSSIBLE;
+    size_t bit = bit_of(column, cell);
+    return column->attribute && !column->is_free_text
+               ? 4 * (alignment->seen->bits[bit / 8] >> bit % 8 & 1) - 4 * (strchr(cell, ' ') != NULL)
+               : 0;
+}
+
+static void score_column(struct alignment *alignment, size_t index, size_t surplus) {
+    const struct column *column = alignment->columns[index];
+    for (size_t before = 0; before <= surplus; before++) {
+        int best = IMPOSSIBLE;
+        for (size_t extra = 0; extra <= (column && column->is_free_text ? surplus - before : 0); extra++) {
+            int rest = alignment->scores[index + 1][before + extra];
+            int score =
+                rest > IMPOSSIBLE / 2 ? rest + score_of(alignment, column, index + before, extra) : rest;
+            if (score > best) {
+                best = score;
+                alignment->taken[index][before] = (uint8_t)extra;
+            }
+        }
+        alignment->scores[index][before] = (int16_t)best;
+    }
+}
+
+static bool join_cells(struct alignment *alignment, size_t width, char separator) {
+    struct cells *cells = alignment->cells;
+    size_t surplus = cells->count - width;
+    alignment->scores[0][0] = IMPOSSIBLE;
+    /* Empty cells may be left over at the end, as a spreadsheet writes them. */
+    for (size_t left = 0, filled = 0; left <= surplus; left++) {
+        filled += left > 0 && *cells->at[cells->count - left];
+        alignment->scores[width][surplus - left] = filled ? IMPOSSIBLE : 0;
+    }
+    for (size_t index = width; index-- > 0;)
+        score_column(alignment, index, surplus);
+    if (alignment->scores[0][0] <= IMPOSSIBLE / 2)
+        return false;
+    for (size_t index = 0, before = 0; index < width; index++) {
+        cells->at[index] = cells->at[index + before];
+        for (size_t end = before + alignment->taken[index][before]; before < end;)
+            cells->at[index + ++before][-1] = separator;
+    }
+    return true;
+}
+
+/* Joins cells until there are `width`, one for each of `columns` (NULL where unknown). False if no way fits.
+ */
+static bool align_cells(struct cells *cells, const struct column *const *columns, size_t width,
+                        char separator, struct seen_cells *seen) {
+    while (cells->count <= CELLS_MAX && cells->count > width + MAX_SURPLUS && !*cells->at[cells->count - 1])
+        cells->count--;
+    if (cells->count < width || cells->count > CELLS_MAX || cells->count > width + MAX_SURPLUS)
+        return false;
+    if (cells->count > width) {
+        struct alignment alignment;
+        /* No initialiser, which would clear the large tables for every row. */
+        alignment.cells = cells, alignment.columns = columns, alignment.seen = seen;
+        return join_cells(&alignment, width, separator);
+    }
+    for (size_t i = 0; i < width; i++)
+        if (columns[i] && columns[i]->attribute)
+            remember(seen, columns[i], cells->at[i]);
+    return true;
+}
 
 #define LEAST_KNOWN_COLUMNS 2
 #define MAX_HEADER_BYTES 16384
@@ -23,13 +219,11 @@ struct table_reader {
     char *ruler;
     struct cells cells;
     struct seen_cells seen;
-    void *state;
 };
 
 static void table_release(struct table_reader *table) {
     free(table->ruler);
-    free(table->state);
-    cells_release(&table->cells);
+    free(table->cells.text);
 }
 
 static struct header_match match_header(const struct cells *cells, const struct row_format *format,
@@ -127,10 +321,11 @@ static int read_row(struct table_reader *table) {
     for (size_t i = 0; i < header->width; i++)
         if (header->columns[i])
             row.cells[header->columns[i] - row.columns] = table->cells.at[i];
-    return header->format->read_row(&row, table->state);
+    return header->format->read_row(&row);
 }
 
-static int read_line(struct table_reader *table, const char *line) {
+static int read_line(void *context, char *line) {
+    struct table_reader *table = context;
     if (line[strspn(line, " \t|,;\"`")] == '\0' || strncmp(line, "# ", 2) == 0)
         return 0;
     if (line[strspn(line, "- ")] == '\0') {
@@ -149,21 +344,8 @@ static int read_line(struct table_reader *table, const char *line) {
         align_cells(&table->cells, header->columns, header->width, header->separator, &table->seen))
         return read_row(table);
     if (header->format->lose_row)
-        header->format->lose_row(line, table->state);
+        header->format->lose_row(table->import, line);
     return import_skip(table->import, NULL, "the columns do not match the header");
-}
-
-static int read_rows(struct table_reader *table) {
-    struct import *import = table->import;
-    const struct row_format *format = table->header.format;
-    int result;
-    import_fail_for_memory(import); /* the text for any -ENOMEM below; other errors replace it */
-    if (!(table->state = calloc(1, format->state_size + 1)))
-        return -ENOMEM;
-    for (char *line; (result = import_next_line(import, &line)) > 0;)
-        if ((result = read_line(table, line)) < 0)
-            break;
-    return result == 0 && format->finish ? format->finish(import, table->state) : result;
 }
 
 int table_read(struct import *import, char *header) {
@@ -173,6 +355,9 @@ int table_read(struct import *import, char *header) {
     if (result < 0 || !found.format)
         return result < 0 ? result : 1;
     import->format = found.format->title;
-    result = use_header(&table, &found);
-    return result < 0 ? result : read_rows(&table);
+    if ((result = use_header(&table, &found)) < 0)
+        return result;
+    import_fail_for_memory(import); /* the text for any -ENOMEM below; other errors replace it */
+    result = import_each_line(import, NULL, read_line, &table);
+    return result == 0 && found.format->finish ? found.format->finish(import) : result;
 }

@@ -16,7 +16,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -78,18 +77,14 @@ static int store(const struct record *record, void *context) {
 
 /* Slurm's warnings may come before the listing's first line. */
 static int import_listing(struct accounting *accounting, const char *listing) {
-    CLEANUP(lines_close) struct lines *lines = NULL;
     const char *header = strstr(listing, "State|Start|");
     char user[64];
-    AUTO_CLOSE int fd = memfd_create("sacct", 0);
-    if (!header || file_write_all(fd, header, strlen(header)) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
-        dup2(fd, STDIN_FILENO) < 0 || lines_open(&lines, "-", &accounting->error) < 0 ||
-        history_open_writable(&accounting->history, &accounting->error) < 0)
+    if (!header || history_open_writable(&accounting->history, &accounting->error) < 0)
         return -1;
     description_find_user(user, sizeof user);
     struct import import = {
-        lines, store, accounting, &accounting->error, .user = user, .written_sec = clock_epoch_sec()};
-    int result = import_read(&import);
+        NULL, store, accounting, &accounting->error, .user = user, .written_sec = clock_epoch_sec()};
+    int result = import_read_text(&import, header);
     return result < 0 ? result : history_flush(accounting->history, &accounting->error);
 }
 

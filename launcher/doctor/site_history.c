@@ -1,5 +1,5 @@
 /* Checks that the site's history is there, and that its owners and modes keep users apart. */
-#include "cli/doctor.h"
+#include "doctor/doctor.h"
 
 #include "os/acl.h"
 #include "os/cleanup.h"
