@@ -1,3 +1,4 @@
+/* Writes the trace format. */
 #include "history/fields.h"
 #include "history/trace.h"
 #include "text/json.h"

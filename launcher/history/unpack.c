@@ -1,3 +1,4 @@
+/* Reads the records that pack.c writes. */
 #include "history/fields.h"
 #include "history/pack.h"
 #include "os/cleanup.h"
