@@ -52,7 +52,7 @@ static uint64_t own_pid_space(void) {
     return boot && stat("/proc/self/ns/pid", &status) == 0 ? (boot + status.st_ino) % PID_SPACE_RANGE : 0;
 }
 
-/* In whichever pid namespace. The inode of one has 32 bits. */
+/* Whether a pid space is of this boot, in any pid namespace. The inode of a namespace has 32 bits. */
 static bool is_of_this_boot(uint64_t pid_space) {
     return pid_space != 0 && (pid_space - boot_hash()) % PID_SPACE_RANGE <= UINT32_MAX;
 }
@@ -99,7 +99,7 @@ struct checkpoint_scan {
     packed_visitor *visit;
     void *context;
     const struct hr_job *job; /* if set, only some files are read */
-    const char *id;           /* if set, only this run's, up to the first that is running */
+    const char *id;           /* if set, only this run's files are read, until one is running */
     struct merger merger;
     enum parts_state state;
 };

@@ -2,7 +2,7 @@
 
 #include "os/cleanup.h"
 #include "text/hash.h"
-#include "text/secret_names.h"
+#include "text/names.h"
 #include <errno.h>
 #include <headroom/shell.h>
 #include <inttypes.h>
@@ -163,7 +163,8 @@ void record_mask_names(struct record *record, struct masked_texts *texts) {
     job->folder = mask_random_words(texts, job->folder);
 }
 
-/* The shape of the arguments keeps the letters of a key, so it is worked out again. */
+/* The shape of the arguments may still hold letters of a secret, so it is worked out again from the masked
+ * command. */
 static int mask_command(struct hr_job *job, struct masked_record *storage) {
     AUTO_FREE char *masked = hr_mask_line(job->command);
     if (!masked)

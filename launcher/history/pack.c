@@ -9,11 +9,11 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-/* Ten such rows fill a page of the database, which with its indexes makes just under 2 KiB each. */
+/* A record of this size takes just under 2 KiB together with its row in the index. */
 #define BUDGET_BYTES 1490
 #define LEAST_SAMPLES 32
 #define SAMPLES_PER_POINT (PACK_MAX_SAMPLES / HR_MAX_POINTS) /* series are thinned along with the curve */
-#define SAMPLE_BYTES 16                                      /* hardly any takes more */
+#define SAMPLE_BYTES 16                                      /* hardly any sample takes more than this */
 
 static void put_integer(FILE *out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
@@ -131,8 +131,8 @@ static void put_lists(FILE *out, const struct record *record) {
     put_list(out, outlook_fields, record->run.outlooks, outlooks, sizeof(struct hr_outlook));
 }
 
-/* An attribute may be any number, so it keeps all its bits. Reversed, those of a round one are a short
- * integer. */
+/* An attribute may be any number, so it keeps all its bits. With the bytes reversed, a round number becomes a
+ * short integer. */
 static void put_attributes(FILE *out, const struct hr_job *job) {
     size_t count = MIN(job->extra_count, RECORD_MAX_ATTRIBUTES);
     put_integer(out, count);

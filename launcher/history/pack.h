@@ -1,4 +1,4 @@
-/* A record as a few hundred bytes with a checksum: its form in files and in the database. Integers are
+/* A record as a few hundred bytes with a checksum: its form in run files. Integers are
  * LEB128.
  *
  *   CRC-32 of the rest (4 bytes, little-endian)

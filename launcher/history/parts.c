@@ -77,7 +77,7 @@ static uint64_t tightest_request(const struct hr_run *run, const struct unpacked
     return (uint64_t)bytes;
 }
 
-/* Beside the run, the record is that of a node with the run's status, and of those the fullest. */
+/* The rest of the record is taken from the fullest of the nodes that have the run's status. */
 static int visit_merged(const struct merger *merger, const struct hr_run *run, const struct unpacked *nodes,
                         const struct held_part *parts, size_t count) {
     size_t chosen = 0;

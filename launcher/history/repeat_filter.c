@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Beyond this, the curve is of another node than the peak. */
+/* If the whole job's peak is this much higher, the record's curve is not that of the fullest node. */
 #define OTHER_NODE_RATIO 1.1
 
-/* Fills in the end or the nodes that a record lacks. It then borrows from both. */
+/* Fills in the end or the nodes that a record lacks. The record then borrows from `whole` too. */
 static void complete(struct record *record, const struct record *whole) {
     struct hr_run *run = &record->run;
     if (run->status == HR_LOST) {

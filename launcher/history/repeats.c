@@ -89,7 +89,8 @@ static bool differ(uint32_t a, uint32_t b) {
 }
 
 /* For two records with one number: how far apart in time they are, or INFINITY if they cannot be one try.
- * Those from before there was a job_id are never taken for each other, so an old history keeps every run. */
+ * Records from before there was a job_id are never taken for each other, so an old history keeps every run.
+ */
 static double distance_sec(const struct record_digest *a, const struct record_digest *b) {
     /* With the cluster known the number is enough, so a job that was renamed is still found. */
     bool is_sure = a->cluster && b->cluster && a->numbers[0] == b->numbers[0];
@@ -115,7 +116,8 @@ struct whole_jobs {
     size_t count;
 };
 
-/* Among those from a source in the set `sources` that lie around position `at`. May be NULL. */
+/* Finds the record that is nearest in time to `to`, among those around position `at` whose source is in the
+ * set `sources`. Returns NULL if none can be of the same try. */
 static struct record_digest **find_nearest(const struct whole_jobs *wholes, size_t at,
                                            const struct record_digest *to, unsigned sources) {
     struct record_digest **nearest = NULL;
@@ -261,7 +263,7 @@ int repeats_resolve(struct repeats *repeats) {
     return result;
 }
 
-/* Where a key would go among the sorted ones. */
+/* Returns the position that a key would have among the sorted keys. */
 static size_t find_key(const struct repeats *repeats, const struct digest_key *key) {
     size_t low = 0, high = repeats->key_count;
     while (low < high) {

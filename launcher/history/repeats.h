@@ -5,13 +5,13 @@
 
 #include "history/pack.h"
 
-/* Where a record came from. The first says most about its job. */
+/* Where a record came from. Earlier sources say more about their job. */
 enum source { SOURCE_PREFIX, SOURCE_HOOKS, SOURCE_LOG };
 
 /* How much a reader wants a record, by its name. */
 enum want { WANT_NOT, WANT_NAME, WANT_WHOLE_JOB };
 
-/* What matters here of one record. Texts are hashes, and 0 when not known. */
+/* The facts of one record that tell whether it repeats another. Texts are hashes, and 0 when not known. */
 struct record_digest {
     size_t position; /* among the caller's records */
     uint64_t numbers[2], peak_bytes;
@@ -23,7 +23,7 @@ struct record_digest {
     enum want want;
     bool has_job_id, misses_nodes;
     /* Set by repeats_resolve. */
-    bool is_one_of_several;                   /* commands of a job */
+    bool is_one_of_several;                   /* it is one of several commands of a job */
     const struct record_digest *repeat_of;    /* NULL if the reader gets it */
     const struct record_digest *completed_by; /* supplies its end or its missing nodes; may be NULL */
 };
@@ -52,14 +52,15 @@ void repeats_numbers(const struct record *record, uint64_t numbers[2]);
  * Positions must not go down. */
 int repeats_add(struct repeats *repeats, const struct record *record, size_t position, enum want want);
 
-/* After the last repeats_add. */
+/* Decides which records are repeats. Call it after the last repeats_add, and before the next two functions.
+ */
 int repeats_resolve(struct repeats *repeats);
 
-/* After that: whether one more record would only repeat a job. */
+/* Returns whether one more record would only repeat a job. */
 bool repeats_have(const struct repeats *repeats, const struct record *record);
 void repeats_release(struct repeats *repeats);
 
-/* After that: visits the record at a position, with whatever a repeat adds to it. Returns what `visit` does,
+/* Visits the record at a position, with whatever a repeat adds to it. Returns what `visit` does,
  * or 0 if the record has gone. */
 int repeats_visit(const struct repeats *repeats, size_t position, bool with_events, record_visitor *visit,
                   void *context);

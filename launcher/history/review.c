@@ -30,8 +30,8 @@ static bool is_of_kind(struct review *review, const struct hr_job *earlier) {
     return strcmp(kind, review->kind) == 0 && !texts_differ(review->job->user, earlier->user);
 }
 
-/* Comments, directives, file names and numbers that have varied before leave a script the same. A run with no
- * shape has its first programs as its command, unless it was given arguments. */
+/* A script counts as the same if only its comments, directives, file names, or numbers that have varied
+ * before are different. A run with no shape is compared by its command, which lists its first programs. */
 static enum script_match match_script(const struct hr_job *job, const struct hr_job *earlier) {
     const char *hash = hr_job_text(job, HR_ATTR_SCRIPT_HASH),
                *old_hash = hr_job_text(earlier, HR_ATTR_SCRIPT_HASH);
@@ -96,7 +96,8 @@ static bool is_far_larger(double bytes, double earlier_bytes) {
     return bytes > FAR_LARGER * fmax(earlier_bytes, LEAST_INPUT_BYTES);
 }
 
-/* A run with no size for its folders named none, unless its command was the job's. */
+/* An earlier run with no size for its folders is taken to have had no input folder, unless it had the job's
+ * command. */
 static bool had_far_less_input(const struct review *review, const struct hr_job *earlier) {
     const struct hr_job *job = review->job;
     struct hr_attribute folders, old_folders;

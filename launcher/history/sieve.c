@@ -10,10 +10,12 @@
 
 #define NEWEST_RUNS 4096
 
-/* Keys that share a slot only cost a row each. With a million runs, three in a hundred do. */
+/* Two keys that share a slot do no harm, but their runs are then held. With a million runs that happens to
+ * three in a hundred. */
 #define SLOT_BITS 27
 
-/* A merge of files between the readings can show a run once more, which VISITED tells. */
+/* If files are merged between the two readings, a run can come twice. VISITED keeps it from being counted
+ * again. */
 enum slot { UNSEEN, ONCE, AGAIN, VISITED };
 
 struct sifting {
@@ -38,7 +40,7 @@ static void slot_set(struct sifting *sifting, size_t slot, enum slot state) {
     sifting->slots[slot / 4] ^= (uint8_t)((slot_get(sifting, slot) ^ state) << slot % 4 * 2);
 }
 
-/* Its id's, and then those of its job's numbers. Returns how many there are. */
+/* Lists the slot of the run's id, and then the slots of its job's numbers. Returns how many there are. */
 static size_t list_slots(const struct sifting *sifting, const struct record *record, size_t slots[3]) {
     uint64_t numbers[2];
     size_t count = 0;

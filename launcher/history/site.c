@@ -14,7 +14,8 @@
 #define WATCHED_FOLDER "watched"
 #define WATCHED_STALE_SEC 600
 
-/* Finding the stale ones reads them all, and a user may have thousands of jobs. */
+/* Finding the stale checkpoints means reading all of them, and a user may have thousands of jobs. So few jobs
+ * do it. */
 #define TIDY_ONE_IN 64
 
 const struct record *site_record_of(const struct record *record, struct site_record *stripped) {

@@ -119,7 +119,8 @@ static bool is_user_folder(const char *name) {
     return *name != '.';
 }
 
-/* Takes the descriptor, or the error in its place. What is no folder, or not the caller's, is passed over. */
+/* `opened` is a descriptor, which this closes, or a negative errno. An entry that is not a folder, or that
+ * the caller may not read, is skipped. */
 static int visit_open(int opened, run_folder_visitor *visit, void *context) {
     AUTO_CLOSE int fd = opened;
     if (fd < 0)

@@ -18,10 +18,11 @@
 #define RUNS_FOR_KEY 32
 #define WEEK_SEC 604800.0
 
-/* Exact figures could be looked up in an accounting report that shows users. */
+/* Figures are rounded, because an exact one could be looked up in an accounting report that shows users. */
 #define KEPT_BITS 6
 
-/* 0 for a job that tells too little. It is short so that trying every name and request finds nothing sure. */
+/* The hash of a job's kind and request, or 0 if either is unknown. It has only 32 bits, so that someone who
+ * tries every name and request gets many false matches. */
 static uint32_t key_of(const struct hr_job *job) {
     char kind[HR_KIND_SIZE], text[HR_KIND_SIZE + 128];
     uint64_t bytes = hr_job_owner_request(job).memory_bytes;
@@ -103,7 +104,7 @@ static int write_run(struct runfile *file, const struct shared_run *run, size_t 
     return result < 0 ? result : runfile_add(file, &packed);
 }
 
-/* Its runs are the sorted ones from `next` on. */
+/* Writes one of the shared files. Its runs start at position `next` among the sorted runs. */
 static int write_file(int folder_fd, uint32_t number, const struct shared_runs *runs, size_t *next) {
     CLEANUP(runfile_release) struct runfile file = {{folder_fd, 0644}, file_name(number)};
     int result = 0;
@@ -191,7 +192,7 @@ struct site_search {
         struct packed packed;
     } runs[MAX_CANDIDATES];
     size_t count, searched;
-    double least_sec, longest_sec; /* that a run must have lasted, and that any of the latest did */
+    double least_sec, longest_sec; /* the shortest run that is wanted, and the longest that was found */
 };
 
 static int keep(struct site_search *search, const struct packed *packed, const struct hr_run *run) {

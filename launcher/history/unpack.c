@@ -110,7 +110,7 @@ static void take_curve(struct packed_input *in, struct unpacked *unpacked, bool 
     unpacked->record.run.curve_count = count;
 }
 
-/* They were stored from a job's `extra`, so they go straight back there. */
+/* Attributes were stored from a job's `extra`, so they go straight back there. */
 static void take_attribute(struct packed_input *in, struct hr_job *job, uint64_t flags) {
     struct hr_attribute attribute = {take_text(in)};
     if (!(flags & PACK_HAS_JOB_ROWS) && strcmp(attribute.key, "account") != 0)

@@ -10,5 +10,4 @@ launcher_sources += files(
   'machine.c',
   'process.c',
   'random.c',
-  'spawn.c',
 )

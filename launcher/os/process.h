@@ -1,4 +1,5 @@
-/* Other processes, as /proc shows them. A process may end at any moment, so every call can fail. */
+/* Other processes: what /proc shows of them, and starting one. A process may end at any moment, so every call
+ * can fail. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +22,8 @@ int pid_list_read(struct pid_list *list, int folder_fd, const char *path);
 struct process_stat {
     char name[32];
     char state;
-    pid_t thread; /* a living one. Once the main thread has left, only such a thread's files show the process.
+    pid_t thread; /* a living thread. Once the main thread has left, only such a thread's files show the
+                   * process.
                    */
     pid_t parent, session;
     bool forked_only; /* has not executed a program since its fork, so it may share pages with its parent */
@@ -61,3 +63,8 @@ void process_io_add(struct process_io *sum, const struct process_io *io);
 
 /* Adds a process's counts, which include those of the children that it has waited for. */
 void process_add_io(pid_t pid, struct process_io *io);
+
+/* Starts a program that is no part of the job. It gets a session of its own, default signals, no input,
+ * `output_fd` as stdout, and the variables in `extra` (which may be NULL) on top of our own. Returns its pid
+ * or a negative errno. */
+pid_t spawn_aside(char *const *argv, char *const *extra, int output_fd);

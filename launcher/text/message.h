@@ -1,7 +1,9 @@
-/* Errors that carry their context to the user, and the one way to print a line for them. */
+/* Errors that carry their context to the user, and the one way to print or log a line. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Library code fills an error and returns a negative errno; only a command prints it. */
 struct error {
@@ -20,5 +22,13 @@ void message_write(int fd, const char *text);
 #define TEXT_ADD(array, ...) text_add(array, sizeof(array), __VA_ARGS__)
 void text_add(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* Returns the length of the printable UTF-8 character that starts the text, and sets its code. 0 if there is
+ * none. */
+size_t text_decode(const char *text, uint32_t *code);
+
 /* Replaces control characters and bytes that are not UTF-8 with '?', so that users' text stays text. */
 char *text_make_printable(char *text);
+
+/* Sends one line to the system's log. syslog(3) would wait for a daemon that is behind, which a supervisor
+ * must never do. */
+void syslog_send(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3)));

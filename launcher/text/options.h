@@ -1,7 +1,9 @@
-/* Options as tables, and the one reader of them. */
+/* Command lines: options as tables with the one reader of them, and commands that are built word by word. */
 #pragma once
 
 #include "text/units.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 /* Each type names the C type of the field that the option fills. Amounts must be above zero. */
 enum option_type {
@@ -52,3 +54,16 @@ size_t options_flatten(const struct option_spec *table, struct option_spec flat[
 
 /* "a, b or c" */
 struct phrase options_list_choices(const struct option_spec *spec);
+
+/* Starts as {0}. Once it has a word, `words` ends with NULL. */
+struct argv {
+    char **words;
+    size_t count;
+    bool out_of_memory; /* a word is missing */
+};
+
+void argv_add(struct argv *argv, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* `words` ends with NULL, or is NULL. */
+void argv_add_all(struct argv *argv, const char *const *words);
+void argv_release(struct argv *argv);

@@ -1,4 +1,5 @@
-#include "text/signal_names.h"
+/* Signals, as users type them and as they read best. */
+#include "text/units.h"
 
 #include "os/cleanup.h"
 

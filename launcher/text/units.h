@@ -1,9 +1,13 @@
-/* Sizes and durations, as users type them and as they read best. */
+/* Sizes, durations, dates and signals: as users type them, as other programs write them, and as they read
+ * best. */
 #pragma once
 
 #include "text/message.h"
 #include <headroom/predictor.h>
+#include <stdbool.h>
 #include <stdint.h>
+
+/* units.c */
 
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
@@ -33,3 +37,33 @@ struct phrase progress_format(const struct hr_forecast *forecast);
 
 /* In the resource's unit. */
 struct phrase amount_format(enum hr_resource resource, double amount);
+
+/* values.c */
+
+/* What these programs write for a value that they do not have, such as "-", "NA" or "Unknown". */
+bool value_is_blank(const char *text);
+
+/* Not negative. A decimal comma is taken where it cannot be a thousands separator; so is a closing "%". */
+bool value_number(const char *text, double *number);
+
+/* With a binary suffix, or a number of `bare_bytes`. */
+bool value_size(const char *text, double bare_bytes, double *bytes);
+
+/* "[D-][H:]M:S", "1h 2m 3s", or a number of `bare_sec`. */
+bool value_duration(const char *text, double bare_sec, double *seconds);
+
+struct moment {
+    double epoch_sec;
+    double face_sec; /* as if the clock showed UTC, and so the same in whatever time zone it is read */
+};
+
+/* ISO 8601, in the local time zone unless it names one; or seconds or milliseconds since the epoch. */
+bool value_moment(const char *text, struct moment *moment);
+
+/* signal_names.c */
+
+/* "USR1", "sigusr1" or "10"; 0 for anything else. */
+int signal_parse(const char *text);
+
+/* "USR1", or "RT" for a signal with no name. */
+const char *signal_name(int signal);

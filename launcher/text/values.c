@@ -1,7 +1,7 @@
-#include "text/values.h"
+/* Numbers, sizes, durations and dates as other programs write them. Each parser takes the whole text. */
+#include "text/units.h"
 
 #include "os/cleanup.h"
-#include "text/units.h"
 #include <math.h>
 #include <string.h>
 #include <time.h>

@@ -1,7 +1,6 @@
 #include "records.h"
 
 #include "os/cleanup.h"
-#include "text/signal_names.h"
 #include "text/units.h"
 #include <string.h>
 

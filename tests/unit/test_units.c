@@ -1,7 +1,6 @@
 #include "unit.h"
 
 #include "os/cleanup.h"
-#include "text/signal_names.h"
 #include "text/units.h"
 #include <signal.h>
 #include <string.h>

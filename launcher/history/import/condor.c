@@ -9,7 +9,8 @@
 enum { REMOVED = 3, COMPLETED = 4 };
 enum { HELD_FOR_MEMORY = 34, HELD_FOR_JOB_DURATION = 46, HELD_FOR_EXECUTE_DURATION = 47 };
 
-/* "ST" is in the default listing, which is known only to be refused. */
+/* "ST" is a column of condor_history's default listing. It is here so that such a listing is recognised and
+ * refused with advice. */
 static const struct column columns[] = {{"ClusterId"},
                                         {"ProcId"},
                                         {"GlobalJobId"},

@@ -96,7 +96,8 @@ static int emit_traced(const struct record *record, void *context) {
     return import_emit(trace->import, record);
 }
 
-/* A trace is a program's own output, so a bad line in it is an error as well, once the rest has been read. */
+/* A bad line of a trace is skipped like a bad row. But a program wrote it, so it also makes the import fail
+ * at the end. */
 static int read_json(struct import *import, char *line) {
     const char *start = line + strspn(line, " \t");
     /* A lone brace starts indented JSON, which may be condor_history's. */
@@ -124,7 +125,7 @@ static int read_json(struct import *import, char *line) {
     return result == 0 && *first.text ? error_set(import->error, -EINVAL, "%s", first.text) : result;
 }
 
-/* The formats with a record a line and no names. */
+/* Reads the formats that have one record on each line, and no header. */
 static int read_positional(struct import *import, char *line) {
     static const struct {
         const char *title;

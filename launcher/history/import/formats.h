@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/import/import.h"
-#include "text/values.h"
+#include "text/units.h"
 #include <stddef.h>
 
 /* formats.c */

@@ -31,8 +31,8 @@ static const struct column columns[] = {
     {"taskid"},         {"cpu"},           {"category"},      {"pe_taskid"},       {"maxvmem"},
     {"maxrss"},         {"cwd", "folder"}, {"task_number"},   {"submission_time"}, {0}};
 
-/* Where each column is in the accounting file, from 1. The last two are in Univa's only, and the columns
- * after them in JSON. */
+/* Where each column is in the accounting file, from 1. Only Univa's versions have the last two, and only the
+ * JSON form has the columns after those. */
 static const int positions[] = {1,  2,  4,  5,  6,  7,  9,  10, 11, 12, 13,
                                 14, 17, 32, 35, 36, 37, 40, 42, 43, 48, 51};
 enum { CATEGORY = 40 };

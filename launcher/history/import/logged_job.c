@@ -2,7 +2,7 @@
 #include "history/import/formats.h"
 
 #include "text/hash.h"
-#include "text/task_name.h"
+#include "text/names.h"
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,7 +67,7 @@ static bool count_try(struct recent_job *table, uint64_t key, struct logged_job 
         job->earlier_tries = last.earlier_tries + (start > last.start_sec && wait_sec > -RUNTIME_SLACK_SEC);
     if (!job->may_run_again && last.plain_start_sec == 0)
         last.plain_start_sec = start;
-    /* A job that is to run again keeps its entry against one that has ended. */
+    /* A job that has ended does not push out the entry of a job that is to run again. */
     if (last.key || job->may_run_again || !entry->may_run_again)
         *entry = (struct recent_job){key,
                                      start,

@@ -77,7 +77,7 @@ static double next_number(char **rest) {
     return field ? fmin(fmax(strtod(field, NULL), 0), 1e15) : 0;
 }
 
-/* -1 is no value. */
+/* LSF writes -1 for a field that has no value. */
 static void read_fields(struct row *row, char **rest, const char *const *names) {
     for (const char *field; *names; names++) {
         if (isdigit((unsigned char)**names))

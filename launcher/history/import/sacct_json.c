@@ -94,7 +94,7 @@ static void add_item(struct cell *cell, const json_t *item) {
         TEXT_SET(cell->text, "%s", text_of(item));
 }
 
-/* A date that has not come is 0. */
+/* Slurm writes 0 for a date that has not come yet. */
 static struct cell cell_of(const json_t *value, const char *column) {
     struct cell cell = {""};
     if (number_of(value) == 0 && notation_is_listed("Submit Start End", column))
@@ -119,7 +119,8 @@ static struct cell id_of(const json_t *job) {
     return id;
 }
 
-/* Before 23.11 every job that was not ended by a signal has the code 0, so that is believed of no failure. */
+/* Before 23.11 every job that was not ended by a signal has the code 0. So a failed job with that code gets
+ * no code. */
 static struct cell exit_of(const json_t *job) {
     struct cell cell = {""};
     double code = fmax(number_of(find(job, "exit_code/return_code")), 0);

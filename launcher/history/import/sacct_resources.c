@@ -79,7 +79,8 @@ static double flagged_cpu_bytes(const char *cell) {
                : 0;
 }
 
-/* For one node. ReqMem is the job's, but before Slurm 21.08 it ends in "c" for each CPU or "n" for each node.
+/* Returns the request for one node. ReqMem is the whole job's, but before Slurm 21.08 it ends in "c" for each
+ * CPU or "n" for each node.
  */
 static double asked_bytes(struct row *row, double cpus, double nodes) {
     char text[32];
@@ -125,8 +126,9 @@ static double used_amount(const struct row *row, const char *column, const char 
     return listed_amount(row_text(row, column), key, 1);
 }
 
-/* Slurm gives the largest task and the mean. On one node that is the total; of several, the fullest holds no
- * more than the total, nor than its tasks would if each were the largest. */
+/* Slurm gives the memory of the largest task and the mean. On one node the peak is the total of the tasks.
+ * The fullest of several nodes holds at most that total, and at most its share of the tasks times the
+ * largest. */
 static void read_memory(struct row *row, struct logged_job *job, double tasks) {
     double most = fmax(row_size(row, "MaxRSS", 1),
                        row_text(row, "MaxRSS") ? 0 : used_amount(row, "TRESUsageInMax", "mem="));

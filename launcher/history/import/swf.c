@@ -76,7 +76,7 @@ static const char *number_as_name(double number, struct phrase *name) {
     return number < 0 ? NULL : name->text;
 }
 
-/* For one node, where the header says how many processors a node has. */
+/* Returns the memory of one node, if the header says how many processors a node has. */
 static uint64_t node_bytes(double each_kib, double cpus, double node_cpus) {
     return node_share(each_kib * KIB * fmin(fmax(cpus, 1), node_cpus), 1);
 }

@@ -240,7 +240,7 @@ static struct header_match match_header(const struct cells *cells, const struct 
     return header;
 }
 
-/* Prose and a pasted command also name columns, but among more words that are none. */
+/* Prose and a pasted command may also name columns, but most of their words are not column names. */
 static bool is_plausible(const struct header_match *header, const struct cells *cells) {
     if (header->known_count < LEAST_KNOWN_COLUMNS)
         return false;
