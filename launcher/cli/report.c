@@ -2,17 +2,13 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "os/cleanup.h"
-#include "os/draft.h"
-#include "os/folder.h"
 #include "replay/cluster.h"
 #include "replay/sample.h"
 #include "scheduler/sbatch.h"
 #include "scheduler/slurm.h"
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #define DEFAULT_LIMIT 15
 #define DEFAULT_SAMPLE 5000
@@ -51,60 +47,6 @@ static const struct option_spec options[] = {
      "partition)"},
     {0},
 };
-
-static int print_report(const struct report_options *settings, const struct page *page) {
-    struct terminal terminal = terminal_detect();
-    if (page->out != stdout)
-        terminal = (struct terminal){.out = page->out, .unicode = terminal.unicode};
-    if (settings->html)
-        return page_print(page);
-    if (settings->json) {
-        int result = summary_print_json(page->summary, page->out);
-        return result < 0 ? error_errno(page->error, result, "cannot write the report") : 0;
-    }
-    if (settings->csv)
-        summary_print_csv(page->summary, page->out);
-    else if (settings->prometheus)
-        summary_print_prometheus(page->summary, page->out);
-    else
-        summary_print_text(page->summary, page->most_rows, &terminal);
-    return 0;
-}
-
-static int write_in_place(const struct report_options *settings, struct page *page, const char *path) {
-    AUTO_FCLOSE FILE *stream = page->out = fopen(path, "we");
-    int result = stream ? print_report(settings, page) : 0;
-    return result == 0 && (!stream || fflush(stream) != 0 || ferror(stream))
-               ? error_errno(page->error, -errno, "cannot write %s", path)
-               : result;
-}
-
-static mode_t default_mode(void) {
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
-
-/* A collector or a web server may read the file at any moment, so a plain file is replaced whole. */
-static int write_report(const struct report_options *settings, struct page *page, const char *path) {
-    struct stat old;
-    bool exists = lstat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return write_in_place(settings, page, path);
-    char folder[PATH_MAX];
-    const char *name = basename(path);
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, folder);
-    CLEANUP(draft_release) struct draft draft = {0};
-    int result =
-        folder_fd < 0 ? -errno : draft_begin(&draft, folder_fd, exists ? old.st_mode & 0777 : default_mode());
-    if (result < 0)
-        return error_errno(page->error, result, "cannot write %s", path);
-    page->out = draft.stream;
-    if ((result = print_report(settings, page)) == 0 && (result = draft_commit(&draft, name)) < 0)
-        error_errno(page->error, result, "cannot write %s", path);
-    return result;
-}
 
 struct report_sums {
     struct summary *summary;
@@ -155,8 +97,13 @@ static int report(const struct report_options *settings, struct history **opened
         return error_errno(error, result, "cannot make the report");
     summary->sampled_share = share_of(sample.kept_byte_sec, sample.offered_byte_sec);
     AUTO_FREE char *gain = latest.count > 0 ? cluster_describe_gain(&latest, &settings->shape) : NULL;
-    struct page page = {stdout, history, summary, settings->limit, run_id, error, gain};
-    return path ? write_report(settings, &page, path) : print_report(settings, &page);
+    enum report_format format = settings->html         ? REPORT_HTML
+                                : settings->json       ? REPORT_JSON
+                                : settings->csv        ? REPORT_CSV
+                                : settings->prometheus ? REPORT_PROMETHEUS
+                                                       : REPORT_TEXT;
+    return report_write(&(struct report){summary, format, settings->limit, history, run_id, gain, error},
+                        path);
 }
 
 static struct cluster_shape ask_slurm_for_shape(void) {

@@ -1,4 +1,4 @@
-#include "report/groups.h"
+#include "report/summary.h"
 
 #include "os/array.h"
 #include "text/hash.h"
@@ -104,13 +104,18 @@ int group_by_unused_memory(const void *left, const void *right) {
     return a != b ? ORDER(b, a) : group_by_runtime(left, right);
 }
 
-static int by_idle_share(const void *left, const void *right) {
+int group_by_idle_share(const void *left, const void *right) {
     int order = ORDER(group_at(right)->idle_share, group_at(left)->idle_share);
     return order ? order : group_by_runtime(left, right);
 }
 
-void groups_sort(struct groups *groups, int (*order)(const void *, const void *)) {
-    qsort(groups->items, groups->count, sizeof(struct group *), order);
+/* Several tables share an order, and checking it costs far less than sorting again. */
+void groups_sort(const struct groups *groups, group_order *order) {
+    size_t sorted = 1;
+    while (sorted < groups->count && order(&groups->items[sorted - 1], &groups->items[sorted]) <= 0)
+        sorted++;
+    if (sorted < groups->count)
+        qsort(groups->items, groups->count, sizeof(struct group *), order);
 }
 
 static struct group *sum_of(struct group *const *jobs, size_t count) {
@@ -125,7 +130,7 @@ static struct group *sum_of(struct group *const *jobs, size_t count) {
 }
 
 /* A job that is alone serves as its own sum, which halves the memory where all names differ. */
-int groups_sum(struct groups *jobs, int (*order)(const void *, const void *), struct groups *sums) {
+int groups_sum(const struct groups *jobs, group_order *order, struct groups *sums) {
     groups_sort(jobs, order);
     for (size_t first = 0, end = 0; first < jobs->count; first = end) {
         while (end < jobs->count && order(&jobs->items[first], &jobs->items[end]) == 0)
@@ -137,19 +142,5 @@ int groups_sum(struct groups *jobs, int (*order)(const void *, const void *), st
             return -ENOMEM;
         sums->items[sums->count++] = sum;
     }
-    return 0;
-}
-
-int groups_rank_by_idle(const struct groups *groups, const struct usage *total, struct groups *ranked) {
-    if (ranked != groups && !(ranked->items = calloc(groups->count, sizeof(struct group *))))
-        return -ENOMEM;
-    ranked->count = groups->count;
-    for (size_t at = 0; at < groups->count; at++) {
-        struct group *group = ranked->items[at] = groups->items[at];
-        group->idle_share = 0;
-        for (size_t i = 0; i < ALLOCATION_KINDS; i++)
-            group->idle_share += fmax(share_of(group->usage.allocated[i].idle, total->allocated[i].idle), 0);
-    }
-    groups_sort(ranked, by_idle_share);
     return 0;
 }

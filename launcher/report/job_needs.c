@@ -1,5 +1,5 @@
 /* What a job's runs show of its need: the request that would do, a recent jump, and what its peak follows. */
-#include "report/groups.h"
+#include "report/summary.h"
 
 #include "os/array.h"
 #include <errno.h>
@@ -80,12 +80,13 @@ static int add_recent(struct group *job, const struct record *record, bool with_
 int group_note_run(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
     bool is_last = run->job.start_sec >= job->last_sec;
-    if (outcome_requested_bytes(record) > 0 && (is_last || job->last_request_bytes == 0))
-        job->last_request_bytes = outcome_requested_bytes(record);
+    uint64_t bytes = (uint64_t)outcome_requested_bytes(record);
+    if (bytes > 0 && (is_last || job->last_request.memory_bytes == 0))
+        job->last_request.memory_bytes = bytes;
     if (is_last) {
         job->last_sec = run->job.start_sec;
-        job->last_request_sec = run->job.requested_sec;
-        job->last_cpus = run->job.cpus;
+        job->last_request.time_sec = run->job.requested_sec;
+        job->last_request.cpus = run->job.cpus;
     }
     job->longest_sec = fmax(job->longest_sec, run->runtime_sec);
     job->most_cores = fmax(job->most_cores, hr_run_use(run, HR_CPU));
@@ -146,7 +147,7 @@ void group_finish(struct group *job) {
 double group_enough_bytes(const struct group *job) {
     /* After an OOM the true peak is not known. */
     bool wasteful = job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
-                    job->last_request_bytes > 2 * job->usage.wanted_bytes;
+                    (double)job->last_request.memory_bytes > 2 * job->usage.wanted_bytes;
     return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
 }
 
@@ -158,13 +159,13 @@ struct hr_request group_request(const struct group *job) {
     double step_sec = time_sec > 2 * HOUR_SEC ? HOUR_SEC : time_sec > 600 ? 600 : 60;
     double bytes = knows_peak ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
     /* The margin is no reason to raise a request that has always been enough. */
-    if (job->last_request_bytes >= job->usage.wanted_bytes)
-        bytes = fmin(bytes, job->last_request_bytes);
+    if ((double)job->last_request.memory_bytes >= job->usage.wanted_bytes)
+        bytes = fmin(bytes, (double)job->last_request.memory_bytes);
     time_sec = ceil(time_sec / step_sec) * step_sec;
-    if (job->last_request_sec >= job->longest_sec)
-        time_sec = fmin(time_sec, job->last_request_sec);
+    if (job->last_request.time_sec >= job->longest_sec)
+        time_sec = fmin(time_sec, job->last_request.time_sec);
     return (struct hr_request){(uint64_t)fmin(bytes, 0x1p60), time_sec,
-                               fmin(ceil(job->most_cores), job->last_cpus)};
+                               fmin(ceil(job->most_cores), job->last_request.cpus)};
 }
 
 /* The share of the variance of the peaks that a power of the driver explains, less what chance would. */

@@ -129,6 +129,18 @@ struct phrase percent_format(double share) {
     return text;
 }
 
+struct phrase hours_format(double hours) {
+    struct phrase digits, grouped = {""};
+    int length = snprintf(digits.text, sizeof digits.text, "%.*f", fabs(hours) < 9.995 && hours != 0 ? 2 : 0,
+                          fabs(hours));
+    if (hours < 0)
+        TEXT_ADD(grouped.text, "-");
+    for (int i = 0; i < length && i < 60; i++)
+        TEXT_ADD(grouped.text, i > 0 && (length - i) % 3 == 0 && fabs(hours) >= 10 ? ",%c" : "%c",
+                 digits.text[i]);
+    return grouped;
+}
+
 double run_node_count(const struct hr_run *run) {
     return fmax(fmax(hr_job_number(&run->job, HR_ATTR_NODES), run->node_count), 1);
 }

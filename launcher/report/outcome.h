@@ -50,6 +50,9 @@ struct phrase attempt_format(const struct record *record);
 /* The least round size that is at least `bytes`. Its half and its quarters are round too. */
 double size_round_up(double bytes);
 
+/* "1,234", or "1.23" for little. */
+struct phrase hours_format(double hours);
+
 struct phrase percent_format(double share);
 const char *plural_ending(double count);
 

@@ -1,4 +1,5 @@
 /* The HTML page of `headroom report`. */
+#include "os/array.h"
 #include "os/cleanup.h"
 #include "report/chart.h"
 #include "report/report.h"
@@ -47,23 +48,22 @@ static const char head[] =
 /* Once a site books its jobs, what that really did comes before the simulation. */
 static void put_booking(FILE *out, const struct saving *saving, const char *gain) {
     const char *table = gain ? strstr(gain, "\n\n") : NULL;
-    if (saving->booked_runs > 0 || gain)
-        fputs("<h2>Booking</h2>\n", out);
+    if (saving->booked_runs == 0 && !gain)
+        return;
+    fputs("<h2>Booking</h2>\n", out);
     if (saving->booked_runs > 0)
         fprintf(out,
                 "<p><b>Booking%s freed %s GiB-hours in %.0f run%s.</b> Of those, %.0f had a top-up, and they "
-                "were held "
-                "for %s core-hours in all. Runs that were lost to a lowered request: %.0f.</p>\n",
+                "were held for %s core-hours in all. Runs that were lost to a lowered request: %.0f.</p>\n",
                 saving->booked_runs < saving->runs ? " and submit" : "",
                 hours_format(saving->byte_sec / GIB / HOUR_SEC).text, saving->runs,
-                saving->runs == 1 ? "" : "s", saving->topped_up_runs,
+                plural_ending(saving->runs), saving->topped_up_runs,
                 hours_format(saving->held_core_sec / HOUR_SEC).text, saving->lost_runs);
     if (gain)
         fprintf(out, "<p><b>%.*s</b></p>\n", (int)(table ? (size_t)(table - gain) : strlen(gain)), gain);
     if (table)
         fprintf(out, "<pre class='scroll'>%s</pre>\n", table + 2);
-    if (saving->booked_runs > 0 || gain)
-        fputs("<h2>Use</h2>\n", out);
+    fputs("<h2>Use</h2>\n", out);
 }
 
 static void put_overview(FILE *out, const struct summary *summary) {
@@ -88,8 +88,7 @@ static void put_overview(FILE *out, const struct summary *summary) {
                 100 * total->totals[HR_COMPLETED] / total->totals[TOTAL_RUNS]);
     fputs("</div>\n", out);
     for (size_t i = 0, count = summary_list_gaps(summary, gaps); i < count; i++) {
-        fputs("<p>", out);
-        markup_put_text(out, gaps[i].text);
+        markup_put(out, "<p>", gaps[i].text);
         fputs("</p>\n", out);
     }
 }
@@ -116,22 +115,21 @@ static void put_kind(FILE *out, const struct group *job, double monday_sec) {
     static const char *const drivers[] = {"input size", "CPUs", "the number in its name", "run time"};
     enum driver driver = group_driver(job);
     struct hr_request request = group_request(job);
-    fputs("<figure class='kind'><figcaption><b>", out);
-    markup_put_text(out, job->name);
-    fputs("</b> ", out);
-    markup_put_text(out, job->user);
-    fputs("<small>peak against ", out);
-    markup_put_text(out, driver == DRIVER_COUNT      ? "date, since nothing recorded explains it"
-                         : driver < DRIVER_PARAMETER ? drivers[driver]
-                                                     : job->parameters[driver - DRIVER_PARAMETER]);
+    markup_put(out, "<figure class='kind'><figcaption><b>", job->name);
+    markup_put(out, "</b> ", job->user);
+    markup_put(out, "<small>peak against ",
+               driver == DRIVER_COUNT      ? "date, since nothing recorded explains it"
+               : driver < DRIVER_PARAMETER ? drivers[driver]
+                                           : job->parameters[driver - DRIVER_PARAMETER]);
     fprintf(out, "</small><small>request to use: <b class='grant'>%s</b></small></figcaption>",
             *amounts_format(&request).text ? amounts_format(&request).text : "not known");
     svg_put_peaks(out, job, driver, monday_sec);
     fputs("</figure>\n", out);
 }
 
+/* Their table has just put the jobs that leave most idle first. */
 static void put_kinds(FILE *out, const struct summary *summary) {
-    const struct groups *jobs = &summary->idlest_jobs;
+    const struct groups *jobs = &summary->jobs;
     fputs("<p>Each run's <b class='need'>peak</b> and <b class='asked'>request</b>, and the <b "
           "class='grant'>request to use</b>.</p>\n<div class='charts'>",
           out);
@@ -158,7 +156,7 @@ static void put_table(FILE *out, const struct grid *grid) {
             if (!grid_has_values(grid, i))
                 continue;
             fprintf(out, "<td%s>", classes[grid->columns[i].alignment]);
-            markup_put_text(out, grid->cells[row * grid->column_count + i].text);
+            markup_put(out, "", grid->cells[row * grid->column_count + i].text);
             fputs("</td>", out);
         }
     }
@@ -180,21 +178,22 @@ static void put_scatters(FILE *out, const struct summary *summary) {
     fputs("</div>\n", out);
 }
 
-static void put_section(const struct page *page, enum section_kind kind) {
-    CLEANUP(section_destroy) struct section section = section_create(page->summary, kind, page->most_rows);
-    if (grid_row_count(&section.grid) == 0 && !section.if_empty)
+static void put_section(const struct report *page, enum table_number number) {
+    const struct report_table table = table_open(page->summary, number);
+    CLEANUP(section_release) struct section section;
+    if (!section_fill(&section, &table, page->most_rows))
         return;
-    fprintf(page->out, "<h2>%s</h2>\n", section.title);
-    if (grid_row_count(&section.grid) == 0) {
-        fprintf(page->out, "<p>%s</p>\n", section.if_empty);
+    fprintf(page->out, "<h2>%s</h2>\n", table.title);
+    if (section.grid.cell_count == 0) {
+        fprintf(page->out, "<p>%s</p>\n", table.if_empty);
         return;
     }
     put_table(page->out, &section.grid);
     if (section.left_out > 0)
         fprintf(page->out, "<p>and %zu more</p>\n", section.left_out);
-    if (kind == SECTION_COSTLIEST)
+    if (number == TABLE_COSTLIEST)
         put_kinds(page->out, page->summary);
-    if (kind == SECTION_FORECASTS)
+    if (number == TABLE_FORECASTS)
         put_scatters(page->out, page->summary);
 }
 
@@ -211,7 +210,7 @@ static int draw_neighbour(const struct record *neighbour, void *plot) {
     return 0;
 }
 
-static int each_neighbour(const struct page *page, const struct record *record, record_visitor *visit,
+static int each_neighbour(const struct report *page, const struct record *record, record_visitor *visit,
                           struct plot *plot) {
     int result = 0;
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i] && result == 0; i++)
@@ -222,18 +221,16 @@ static int each_neighbour(const struct page *page, const struct record *record, 
 
 static void put_caption(FILE *out, const struct record *record) {
     const struct hr_run *run = &record->run;
-    fputs("<figcaption><b>", out);
-    markup_put_text(out, run->job.name);
-    fputs("</b><small>", out);
-    markup_put_text(out, run->job.id);
+    markup_put(out, "<figcaption><b>", run->job.name);
+    markup_put(out, "</b><small>", run->job.id);
     fprintf(out, ", %s: %s after %s, peak ", date_format(run->job.start_sec).text, outcome_name(record),
             duration_format(run->runtime_sec).text);
-    markup_put_text(out, peak_format(record).text);
+    markup_put(out, "", peak_format(record).text);
     fputs("</small></figcaption>", out);
 }
 
 static int draw_run(const struct record *record, void *context) {
-    const struct page *page = context;
+    const struct report *page = context;
     struct plot own = {page->out, timeline_end_sec(record), timeline_top_bytes(record)}, plot = own;
     int result = each_neighbour(page, record, stretch_to_fit, &plot);
     plot.end_sec = fmin(plot.end_sec, MOST_STRETCH * own.end_sec);
@@ -254,26 +251,21 @@ static int draw_run(const struct record *record, void *context) {
     return result;
 }
 
+static int by_latest_curve(const void *left, const void *right) {
+    return ORDER((*(struct group *const *)right)->drawable_sec, (*(struct group *const *)left)->drawable_sec);
+}
+
 /* The latest run of each of the jobs that ran last. */
 static size_t pick_runs(const struct groups *jobs, const char *ids[DRAWN_JOBS]) {
-    double starts[DRAWN_JOBS];
     size_t count = 0;
-    for (size_t i = 0; i < jobs->count; i++) {
-        const struct group *job = jobs->items[i];
-        if (!job->drawable_id || (count == DRAWN_JOBS && job->drawable_sec <= starts[count - 1]))
-            continue;
-        size_t at = count < DRAWN_JOBS ? count++ : count - 1;
-        for (; at > 0 && starts[at - 1] < job->drawable_sec; at--) {
-            starts[at] = starts[at - 1];
-            ids[at] = ids[at - 1];
-        }
-        starts[at] = job->drawable_sec;
-        ids[at] = job->drawable_id;
-    }
+    groups_sort(jobs, by_latest_curve);
+    for (size_t i = 0; i < jobs->count && count < DRAWN_JOBS; i++)
+        if (jobs->items[i]->drawable_id)
+            ids[count++] = jobs->items[i]->drawable_id;
     return count;
 }
 
-static int put_runs(const struct page *page) {
+static int put_runs(const struct report *page) {
     const char *ids[DRAWN_JOBS] = {page->run_id};
     size_t count = page->run_id ? 1 : pick_runs(&page->summary->jobs, ids);
     int result = 0;
@@ -292,17 +284,16 @@ static int put_runs(const struct page *page) {
     return result;
 }
 
-int page_print(const struct page *page) {
+int page_print(const struct report *page) {
     fputs(head, page->out);
     put_booking(page->out, &page->summary->resized, page->gain);
     put_overview(page->out, page->summary);
     put_weeks(page->out, page->summary);
     int result = 0;
-    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
-        if (kind == SECTION_NAMES)
+    for (enum table_number number = 0; number < TABLE_COUNT; number++) {
+        if (number == TABLE_NAMES)
             result = put_runs(page);
-        if (page->summary->total.totals[TOTAL_RUNS] > 0)
-            put_section(page, kind);
+        put_section(page, number);
     }
     fputs("</body></html>\n", page->out);
     return result;

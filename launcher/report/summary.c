@@ -26,8 +26,6 @@ void summary_destroy(struct summary **summary) {
                             &(*summary)->qos};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         groups_release(all[i]);
-    free((*summary)->idlest_users.items);
-    free((*summary)->idlest_jobs.items);
     free(*summary);
 }
 
@@ -61,14 +59,15 @@ static void score_add(struct score *score, const struct hr_run *run) {
     score->errors[(size_t)fmin(round(100 * fabs(p50 - actual) / actual), SUMMARY_ERROR_BINS - 1)]++;
 }
 
-static void warnings_add(size_t *counts, const struct record *record, enum hr_resource resource) {
+static void warnings_add(struct warning_counts *counts, const struct record *record,
+                         enum hr_resource resource) {
     static const char *const kinds[SCORED_RESOURCES] = {
         [HR_MEMORY] = "memory_warning", [HR_TIME] = "time_warning"};
     bool warned = record_has_event(record, kinds[resource]);
     bool hit = record->run.status == ceiling_status(resource) && !outcome_is_eviction(record);
-    counts[WARNING_RIGHT] += warned && hit;
-    counts[WARNING_UNFOUNDED] += warned && record->run.status == HR_COMPLETED;
-    counts[WARNING_MISSED] += !warned && hit && record->mode;
+    counts->right += warned && hit;
+    counts->unfounded += warned && record->run.status == HR_COMPLETED;
+    counts->missed += !warned && hit && record->mode;
 }
 
 /* Returns the run's job. A name that is too long for a kind stays as it is. */
@@ -110,7 +109,7 @@ int summary_add(const struct record *record, void *context) {
     saving_add_resized(&summary->resized, record);
     saving_add_rescued(&summary->rescued, record);
     for (enum hr_resource resource = 0; resource < SCORED_RESOURCES; resource++)
-        warnings_add(summary->warnings[resource], record, resource);
+        warnings_add(&summary->warnings[resource], record, resource);
     for (int i = 0; i < SCORE_COUNT && run_is_measured_whole(run) && run->outlook_count > 0; i++)
         score_add(&summary->scores[i], run);
     return group_note_run(job, record, summary->keeps_parameters);
@@ -128,28 +127,26 @@ static void finish_weeks(struct summary *summary) {
             weeks[summary->week_count++] = weeks[i];
 }
 
+static void find_idle_shares(const struct groups *groups, const struct usage *total) {
+    for (size_t at = 0; at < groups->count; at++) {
+        struct group *group = groups->items[at];
+        group->idle_share = 0;
+        for (size_t i = 0; i < ALLOCATION_KINDS; i++)
+            group->idle_share += fmax(share_of(group->usage.allocated[i].idle, total->allocated[i].idle), 0);
+    }
+}
+
 int summary_finish(struct summary *summary) {
-    const struct usage *total = &summary->total;
-    if (total->totals[TOTAL_RUNS] == 0)
-        return 0;
+    const struct groups *ranked[] = {&summary->users, &summary->jobs, &summary->accounts, &summary->qos};
     if (groups_sum(&summary->jobs, group_by_kind, &summary->names) < 0 ||
-        groups_sum(&summary->jobs, group_by_user, &summary->users) < 0 ||
-        groups_rank_by_idle(&summary->users, total, &summary->idlest_users) < 0 ||
-        groups_rank_by_idle(&summary->jobs, total, &summary->idlest_jobs) < 0)
+        groups_sum(&summary->jobs, group_by_user, &summary->users) < 0)
         return -ENOMEM;
-    groups_rank_by_idle(&summary->accounts, total, &summary->accounts);
-    groups_rank_by_idle(&summary->qos, total, &summary->qos);
+    for (size_t i = 0; i < COUNT_OF(ranked); i++)
+        find_idle_shares(ranked[i], &summary->total);
     for (size_t i = 0; i < summary->jobs.count; i++)
         group_finish(summary->jobs.items[i]);
     finish_weeks(summary);
-    groups_sort(&summary->names, group_by_runtime);
-    groups_sort(&summary->users, group_by_runtime);
-    groups_sort(&summary->jobs, group_by_unused_memory);
     return 0;
-}
-
-double score_cover(const struct score *score) {
-    return share_of((double)score->covered, (double)score->runs);
 }
 
 double score_median_error(const struct score *score) {

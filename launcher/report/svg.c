@@ -2,7 +2,6 @@
 
 #include "os/cleanup.h"
 #include "report/chart.h"
-#include "report/report.h"
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -114,8 +113,9 @@ static struct phrase axis_label(const struct axis *axis, double value) {
 #define BOTTOM 214
 #define STEPS 197 /* two units each */
 
-void markup_put_text(FILE *out, const char *text) {
+void markup_put(FILE *out, const char *markup, const char *text) {
     AUTO_FREE char *copy = text ? strdup(text) : NULL;
+    fputs(markup, out);
     for (const char *at = copy ? text_make_printable(copy) : ""; *at; at++)
         fprintf(out, strchr("<>&\"'", *at) ? "&#%d;" : "%c", *at);
 }
@@ -164,8 +164,7 @@ static void put_need(const struct plot *plot, const struct record *record) {
 void svg_put_neighbour(const struct plot *plot, const struct record *record) {
     fputs("<path class='neighbour' d='", plot->out);
     put_need(plot, record);
-    fputs("'><title>", plot->out);
-    markup_put_text(plot->out, record->run.job.id);
+    markup_put(plot->out, "'><title>", record->run.job.id);
     fprintf(plot->out, ": %s</title></path>", hr_status_name(record->run.status));
 }
 
@@ -199,9 +198,8 @@ static void put_event(const struct plot *plot, const struct event *event) {
     fprintf(plot->out, "<circle class='%s' cx='%.1f' cy='%d' r='4'><title>%s ",
             event_is_trouble(event) ? "trouble" : "event", x_at(event->t_sec / plot->end_sec), BOTTOM,
             elapsed_format(event->t_sec).text);
-    markup_put_text(plot->out, event->kind);
-    fputs(": ", plot->out);
-    markup_put_text(plot->out, event->reason);
+    markup_put(plot->out, "", event->kind);
+    markup_put(plot->out, ": ", event->reason);
     fputs("</title></circle>", plot->out);
 }
 
@@ -294,7 +292,7 @@ static double position_of(const struct recent_run *run, enum driver driver) {
 void svg_put_peaks(FILE *out, const struct group *job, enum driver driver, double monday_sec) {
     const struct recent_run *runs = job->recent, *end = runs + job->recent_count;
     double enough = (double)group_request(job).memory_bytes, low = INFINITY, high = 0;
-    double least = INFINITY, most = fmax(enough, job->last_request_bytes);
+    double least = INFINITY, most = fmax(enough, (double)job->last_request.memory_bytes);
     for (const struct recent_run *run = runs; run < end; run++) {
         low = position_of(run, driver) > 0 ? fmin(low, position_of(run, driver)) : low;
         high = fmax(high, position_of(run, driver));

@@ -4,8 +4,8 @@
 #include "report/summary.h"
 #include <stdio.h>
 
-/* Writes any text so that it stays text, in an element or in a quoted attribute. NULL writes nothing. */
-void markup_put_text(FILE *out, const char *text);
+/* Writes markup as it is, and then any text so that it stays text. The text may be NULL. */
+void markup_put(FILE *out, const char *markup, const char *text);
 
 struct plot {
     FILE *out;
