@@ -6,8 +6,7 @@
 
 #define FAR_ABOVE 4
 
-double timeline_end_sec(const struct record *record) {
-    const struct hr_run *run = &record->run;
+double timeline_end_sec(const struct hr_run *run) {
     return fmax(fmax(run->runtime_sec, run->curve_count ? run->curve[run->curve_count - 1].t_sec : 0), 0.001);
 }
 
@@ -220,7 +219,7 @@ static void put_series(struct chart *chart, const struct hr_series *series) {
 
 void chart_print(const struct record *record, const struct terminal *terminal) {
     int columns = terminal->columns == 0 ? DEFAULT_COLUMNS : (int)fmin(terminal->columns, MOST_COLUMNS);
-    struct chart chart = {record, terminal, columns - LABEL_WIDTH - 2, timeline_end_sec(record),
+    struct chart chart = {record, terminal, columns - LABEL_WIDTH - 2, timeline_end_sec(&record->run),
                           timeline_top_bytes(record)};
     if (record->run.curve_count == 0)
         return;
@@ -237,7 +236,7 @@ void chart_print(const struct record *record, const struct terminal *terminal) {
 
 struct phrase chart_sparkline(const struct record *record, const struct terminal *terminal) {
     struct phrase line = {"-"};
-    double step_sec = timeline_end_sec(record) / SPARKLINE_COLUMNS,
+    double step_sec = timeline_end_sec(&record->run) / SPARKLINE_COLUMNS,
            top = timeline_need(&record->run, 0, INFINITY);
     char *end = line.text;
     for (int column = 0; column < SPARKLINE_COLUMNS && top > 0; column++) {

@@ -3,7 +3,7 @@
 
 #include "report/outcome.h"
 
-double timeline_end_sec(const struct record *record);
+double timeline_end_sec(const struct hr_run *run);
 
 /* The highest need between two moments. */
 double timeline_need(const struct hr_run *run, double from_sec, double to_sec);

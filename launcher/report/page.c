@@ -9,9 +9,6 @@
 
 #define DRAWN_JOBS 6
 
-/* A neighbour that ran far longer or larger is cut off, so that the run itself stays readable. */
-#define MOST_STRETCH 3
-
 static const char head[] =
     "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
     "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
@@ -197,28 +194,6 @@ static void put_section(const struct report *page, enum table_number number) {
         put_scatters(page->out, page->summary);
 }
 
-static int stretch_to_fit(const struct record *neighbour, void *context) {
-    struct plot *plot = context;
-    plot->end_sec = fmax(plot->end_sec, timeline_end_sec(neighbour));
-    plot->top_bytes = fmax(plot->top_bytes, timeline_need(&neighbour->run, 0, INFINITY));
-    return 0;
-}
-
-static int draw_neighbour(const struct record *neighbour, void *plot) {
-    if (neighbour->run.curve_count > 0)
-        svg_put_neighbour(plot, neighbour);
-    return 0;
-}
-
-static int each_neighbour(const struct report *page, const struct record *record, record_visitor *visit,
-                          struct plot *plot) {
-    int result = 0;
-    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i] && result == 0; i++)
-        result = history_each(page->history, &(struct history_filter){.id = record->neighbours[i]}, visit,
-                              plot, page->error);
-    return result;
-}
-
 static void put_caption(FILE *out, const struct record *record) {
     const struct hr_run *run = &record->run;
     markup_put(out, "<figcaption><b>", run->job.name);
@@ -231,20 +206,18 @@ static void put_caption(FILE *out, const struct record *record) {
 
 static int draw_run(const struct record *record, void *context) {
     const struct report *page = context;
-    struct plot own = {page->out, timeline_end_sec(record), timeline_top_bytes(record)}, plot = own;
-    int result = each_neighbour(page, record, stretch_to_fit, &plot);
-    plot.end_sec = fmin(plot.end_sec, MOST_STRETCH * own.end_sec);
-    plot.top_bytes = fmin(plot.top_bytes, MOST_STRETCH * own.top_bytes);
+    CLEANUP(workload_clear) struct workload neighbours = {0};
+    int result = 0;
+    for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i] && result == 0; i++)
+        result = history_each(page->history, &(struct history_filter){.id = record->neighbours[i]},
+                              workload_add, &neighbours, page->error);
     fputs("<figure class='run'>", page->out);
     put_caption(page->out, record);
-    svg_put_axes(&plot);
-    if (result == 0)
-        result = each_neighbour(page, record, draw_neighbour, &plot);
-    svg_put_run(&plot, record);
+    svg_put_run(page->out, record, &neighbours);
     for (enum hr_resource resource = HR_GPU_MEMORY; resource <= HR_GPU; resource++) {
         if (hr_run_use(&record->run, resource) > 0) {
             fprintf(page->out, "<small>%s of each device</small>", hr_resource_describe(resource)->noun);
-            svg_put_series(page->out, record, resource);
+            svg_put_series(page->out, &record->run, resource);
         }
     }
     fputs("</figure>\n", page->out);

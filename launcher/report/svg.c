@@ -113,6 +113,9 @@ static struct phrase axis_label(const struct axis *axis, double value) {
 #define BOTTOM 214
 #define STEPS 197 /* two units each */
 
+/* A neighbour that ran far longer or larger is cut off, so that the run itself stays readable. */
+#define MOST_STRETCH 3
+
 void markup_put(FILE *out, const char *markup, const char *text) {
     AUTO_FREE char *copy = text ? strdup(text) : NULL;
     fputs(markup, out);
@@ -120,124 +123,133 @@ void markup_put(FILE *out, const char *markup, const char *text) {
         fprintf(out, strchr("<>&\"'", *at) ? "&#%d;" : "%c", *at);
 }
 
-static double x_at(double share) {
-    return LEFT + fmin(fmax(share, 0), 1) * (RIGHT - LEFT);
+/* A chart whose frame has been written. */
+struct plot {
+    FILE *out;
+    struct axis across, up;
+};
+
+/* A value beyond its axis is drawn at the edge. */
+static double x_at(const struct plot *plot, double value) {
+    return LEFT + fmin(fmax(axis_share(&plot->across, value), 0), 1) * (RIGHT - LEFT);
 }
 
-static double y_at(double share) {
-    return BOTTOM - fmin(fmax(share, 0), 1) * (BOTTOM - TOP);
+static double y_at(const struct plot *plot, double value) {
+    return BOTTOM - fmin(fmax(axis_share(&plot->up, value), 0), 1) * (BOTTOM - TOP);
 }
 
-static void put_frame(FILE *out, const char *description, const struct axis *across, const struct axis *up) {
+static void put_level(const struct plot *plot, const char *class, double value) {
+    fprintf(plot->out, "<path class='%s' d='M%d %.1fH%d'/>", class, LEFT, y_at(plot, value), RIGHT);
+}
+
+static void put_point(const struct plot *plot, double across, double up) {
+    fprintf(plot->out, "<circle class='point' cx='%.1f' cy='%.1f' r='2.5'/>", x_at(plot, across),
+            y_at(plot, up));
+}
+
+static struct plot plot_open(FILE *out, const char *description, struct axis across, struct axis up) {
+    struct plot plot = {out, across, up};
     fprintf(out, "<svg viewBox='0 0 %d %d' role='img' aria-label='%s'>", WIDTH, HEIGHT, description);
-    for (size_t i = 0; i < up->count; i++) {
-        double y = y_at(axis_share(up, up->ticks[i]));
-        fprintf(out, "<path class='rule' d='M%d %.1fH%d'/><text x='%d' y='%.1f' text-anchor='end'>%s</text>",
-                LEFT, y, RIGHT, LEFT - 6, y + 4, axis_label(up, up->ticks[i]).text);
+    for (const double *tick = up.ticks; tick < up.ticks + up.count; tick++) {
+        put_level(&plot, "rule", *tick);
+        fprintf(out, "<text x='%d' y='%.1f' text-anchor='end'>%s</text>", LEFT - 6, y_at(&plot, *tick) + 4,
+                axis_label(&up, *tick).text);
     }
     fprintf(out, "<path class='rule' d='M%d %dH%d'/>", LEFT, BOTTOM, RIGHT);
-    for (size_t i = 0; i < across->count; i++) {
-        double x = x_at(axis_share(across, across->ticks[i]));
+    for (const double *tick = across.ticks; tick < across.ticks + across.count; tick++)
         fprintf(out,
-                "<path class='rule' d='M%.1f %dv5'/><text x='%.1f' y='%d' text-anchor='middle'>%s</text>", x,
-                BOTTOM, x, BOTTOM + 20, axis_label(across, across->ticks[i]).text);
-    }
+                "<path class='rule' d='M%.1f %dv5'/><text x='%.1f' y='%d' text-anchor='middle'>%s</text>",
+                x_at(&plot, *tick), BOTTOM, x_at(&plot, *tick), BOTTOM + 20, axis_label(&across, *tick).text);
+    return plot;
 }
 
-void svg_put_axes(struct plot *plot) {
-    struct axis across = axis_from_zero(HR_UNIT_SECONDS, plot->end_sec),
-                up = axis_from_zero(HR_UNIT_BYTES, plot->top_bytes);
-    plot->end_sec = across.high;
-    plot->top_bytes = up.high;
-    put_frame(plot->out, "Memory over time", &across, &up);
-}
-
-static void put_need(const struct plot *plot, const struct record *record) {
-    const struct hr_run *run = &record->run;
-    fprintf(plot->out, "M%d %d", LEFT, BOTTOM);
+/* Leaves the path's element open. */
+static void put_need(const struct plot *plot, const char *class, const struct hr_run *run) {
+    fprintf(plot->out, "<path class='%s' d='M%d %d", class, LEFT, BOTTOM);
     for (size_t i = 0; i < run->curve_count; i++)
-        fprintf(plot->out, "L%.1f %.1f", x_at(run->curve[i].t_sec / plot->end_sec),
-                y_at((double)run->curve[i].need_bytes / plot->top_bytes));
-    fprintf(plot->out, "H%.1f", x_at(timeline_end_sec(record) / plot->end_sec));
+        fprintf(plot->out, "L%.1f %.1f", x_at(plot, run->curve[i].t_sec),
+                y_at(plot, (double)run->curve[i].need_bytes));
+    fprintf(plot->out, "H%.1f'>", x_at(plot, timeline_end_sec(run)));
 }
 
-void svg_put_neighbour(const struct plot *plot, const struct record *record) {
-    fputs("<path class='neighbour' d='", plot->out);
-    put_need(plot, record);
-    markup_put(plot->out, "'><title>", record->run.job.id);
-    fprintf(plot->out, ": %s</title></path>", hr_status_name(record->run.status));
-}
-
-static void put_band(const struct plot *plot, const struct record *record) {
-    const struct hr_run *run = &record->run;
+static void put_band(const struct plot *plot, const struct hr_run *run) {
     for (size_t i = 0; i < run->outlook_count; i++) {
         const struct hr_outlook *outlook = &run->outlooks[i];
-        double until_sec = i + 1 < run->outlook_count ? outlook[1].t_sec : timeline_end_sec(record);
-        double x = x_at(outlook->t_sec / plot->end_sec), y = y_at(outlook->peak_p90_bytes / plot->top_bytes);
-        if (outlook->peak_p90_bytes > 0 && outlook->peak_p50_bytes <= plot->top_bytes)
+        double until_sec = i + 1 < run->outlook_count ? outlook[1].t_sec : timeline_end_sec(run);
+        double x = x_at(plot, outlook->t_sec), y = y_at(plot, outlook->peak_p90_bytes);
+        if (outlook->peak_p90_bytes > 0 && outlook->peak_p50_bytes <= plot->up.high)
             fprintf(plot->out, "<path class='band' d='M%.1f %.1fH%.1fV%.1fH%.1fZ'/>", x, y,
-                    x_at(until_sec / plot->end_sec),
-                    fmax(y_at(outlook->peak_p50_bytes / plot->top_bytes), y + 1.5), x);
+                    x_at(plot, until_sec), fmax(y_at(plot, outlook->peak_p50_bytes), y + 1.5), x);
     }
 }
 
 static void put_grant(const struct plot *plot, const struct record *record) {
+    double step_sec = plot->across.high / STEPS;
     bool drawing = false;
     fputs("<path class='grant' d='", plot->out);
-    for (int step = 0; step < STEPS && plot->end_sec * step / STEPS < timeline_end_sec(record); step++) {
-        double share = timeline_grant(record, plot->end_sec * (step + 1) / STEPS) / plot->top_bytes;
-        bool visible = share > 0 && share <= 1;
+    for (int step = 0; step < STEPS && step * step_sec < timeline_end_sec(&record->run); step++) {
+        double bytes = timeline_grant(record, (step + 1) * step_sec);
+        bool visible = bytes > 0 && bytes <= plot->up.high;
         if (visible)
-            fprintf(plot->out, "%c%.0f %.1fh2", drawing ? 'L' : 'M', x_at((double)step / STEPS), y_at(share));
+            fprintf(plot->out, "%c%.0f %.1fh2", drawing ? 'L' : 'M', x_at(plot, step * step_sec),
+                    y_at(plot, bytes));
         drawing = visible;
     }
     fputs("'/>", plot->out);
 }
 
 static void put_event(const struct plot *plot, const struct event *event) {
-    fprintf(plot->out, "<circle class='%s' cx='%.1f' cy='%d' r='4'><title>%s ",
-            event_is_trouble(event) ? "trouble" : "event", x_at(event->t_sec / plot->end_sec), BOTTOM,
+    fprintf(plot->out, "<circle class='%s' cx='%.1f' cy='%d' r='4'><title>%s",
+            event_is_trouble(event) ? "trouble" : "event", x_at(plot, event->t_sec), BOTTOM,
             elapsed_format(event->t_sec).text);
-    markup_put(plot->out, "", event->kind);
+    markup_put(plot->out, " ", event->kind);
     markup_put(plot->out, ": ", event->reason);
     fputs("</title></circle>", plot->out);
 }
 
-void svg_put_run(const struct plot *plot, const struct record *record) {
-    double ceiling = (double)record->limits.ceiling_bytes / plot->top_bytes;
-    put_band(plot, record);
-    put_grant(plot, record);
-    if (ceiling > 0 && ceiling <= 1)
-        fprintf(plot->out, "<path class='ceiling' d='M%d %.1fH%d'/>", LEFT, y_at(ceiling), RIGHT);
-    fputs("<path class='need' d='", plot->out);
-    put_need(plot, record);
-    fputs("'/>", plot->out);
+void svg_put_run(FILE *out, const struct record *record, const struct workload *neighbours) {
+    double own_sec = timeline_end_sec(&record->run), own_bytes = timeline_top_bytes(record);
+    double end_sec = own_sec, top_bytes = own_bytes, limit_bytes = (double)record->limits.ceiling_bytes;
+    for (size_t i = 0; i < neighbours->count; i++) {
+        end_sec = fmax(end_sec, timeline_end_sec(neighbours->runs[i]));
+        top_bytes = fmax(top_bytes, timeline_need(neighbours->runs[i], 0, INFINITY));
+    }
+    const struct plot plot = plot_open(
+        out, "Memory over time", axis_from_zero(HR_UNIT_SECONDS, fmin(end_sec, MOST_STRETCH * own_sec)),
+        axis_from_zero(HR_UNIT_BYTES, fmin(top_bytes, MOST_STRETCH * own_bytes)));
+    for (size_t i = 0; i < neighbours->count; i++) {
+        if (neighbours->runs[i]->curve_count == 0)
+            continue;
+        put_need(&plot, "neighbour", neighbours->runs[i]);
+        markup_put(out, "<title>", neighbours->runs[i]->job.id);
+        fprintf(out, ": %s</title></path>", hr_status_name(neighbours->runs[i]->status));
+    }
+    put_band(&plot, &record->run);
+    put_grant(&plot, record);
+    if (limit_bytes > 0 && limit_bytes <= plot.up.high)
+        put_level(&plot, "ceiling", limit_bytes);
+    put_need(&plot, "need", &record->run);
+    fputs("</path>", out);
     for (size_t i = 0; i < record->event_count; i++)
-        put_event(plot, &record->events[i]);
-    fputs("</svg>", plot->out);
+        put_event(&plot, &record->events[i]);
+    fputs("</svg>", out);
 }
 
-void svg_put_series(FILE *out, const struct record *record, enum hr_resource resource) {
-    const struct hr_run *run = &record->run;
-    struct axis across = axis_from_zero(HR_UNIT_SECONDS, timeline_end_sec(record));
-    struct axis up = axis_from_zero(hr_resource_describe(resource)->unit,
-                                    resource == HR_GPU ? 1 : hr_run_use(run, resource));
-    put_frame(out, hr_resource_describe(resource)->noun, &across, &up);
+void svg_put_series(FILE *out, const struct hr_run *run, enum hr_resource resource) {
+    const struct hr_resource_row *about = hr_resource_describe(resource);
+    const struct plot plot =
+        plot_open(out, about->noun, axis_from_zero(HR_UNIT_SECONDS, timeline_end_sec(run)),
+                  axis_from_zero(about->unit, resource == HR_GPU ? 1 : hr_run_use(run, resource)));
     for (const struct hr_series *series = run->series; series < run->series + run->series_count; series++) {
         if (series->resource != resource)
             continue;
         fputs("<path class='device' d='", out);
         for (size_t i = 0; i < series->count; i++)
-            fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', x_at(axis_share(&across, series->points[i].t_sec)),
-                    y_at(axis_share(&up, series->points[i].value)));
+            fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', x_at(&plot, series->points[i].t_sec),
+                    y_at(&plot, series->points[i].value));
         fprintf(out, "h0'><title>device %u</title></path>", series->device);
     }
     fputs("</svg>", out);
-}
-
-static void put_point(FILE *out, const char *class, double across_share, double up_share) {
-    fprintf(out, "<circle class='%s' cx='%.1f' cy='%.1f' r='2.5'/>", class, x_at(across_share),
-            y_at(up_share));
 }
 
 void svg_put_scatter(FILE *out, const struct score *score) {
@@ -247,41 +259,40 @@ void svg_put_scatter(FILE *out, const struct score *score) {
         low = fmin(low, fmin(score->points[i].forecast, score->points[i].actual));
         high = fmax(high, fmax(score->points[i].forecast, score->points[i].actual));
     }
-    struct axis axis = axis_over(hr_resource_describe(score->resource)->unit, low, high);
-    put_frame(out, "Outcome against forecast", &axis, &axis);
+    const struct axis axis = axis_over(hr_resource_describe(score->resource)->unit, low, high);
+    const struct plot plot = plot_open(out, "Outcome against forecast", axis, axis);
     fprintf(out, "<path class='neighbour' d='M%d %dL%d %d'/>", LEFT, BOTTOM, RIGHT, TOP);
     for (size_t i = 0; i < count; i++)
-        put_point(out, "point", axis_share(&axis, score->points[i].forecast),
-                  axis_share(&axis, score->points[i].actual));
+        put_point(&plot, score->points[i].forecast, score->points[i].actual);
     fputs("</svg>", out);
 }
 
-void svg_put_weeks(FILE *out, const struct summary *summary, enum allocation_kind kind) {
+static void put_week(const struct plot *plot, const struct week *week, enum allocation_kind kind) {
     static const char *const classes[] = {"used", "idle", "unknown"};
-    const struct week *weeks = summary->weeks, *end = weeks + summary->week_count;
-    double hour = allocation_rows[kind].hour, most = 0;
-    for (const struct week *week = weeks; week < end; week++)
-        most = fmax(most, week->allocated[kind].all / hour);
-    struct axis across =
-        axis_of_dates(weeks->start_sec, fmax(end[-1].start_sec + WEEK_SEC, weeks->start_sec + 4 * WEEK_SEC),
-                      weeks->start_sec);
-    struct axis up = axis_from_zero(HR_UNIT_COUNT, most);
-    put_frame(out, allocation_rows[kind].hours, &across, &up);
-    for (const struct week *week = weeks; week < end; week++) {
-        const struct allocated *part = &week->allocated[kind];
-        const double tops[] = {0, (part->measured - part->idle) / hour, part->measured / hour,
-                               part->all / hour};
-        for (size_t i = 0; i < COUNT_OF(classes); i++)
-            if (tops[i + 1] > tops[i])
-                fprintf(
-                    out,
+    const struct allocated *part = &week->allocated[kind];
+    const double hour = allocation_rows[kind].hour;
+    const double tops[] = {0, (part->measured - part->idle) / hour, part->measured / hour, part->all / hour};
+    double left = x_at(plot, week->start_sec + 0.08 * WEEK_SEC),
+           right = x_at(plot, week->start_sec + 0.92 * WEEK_SEC);
+    for (size_t i = 0; i < COUNT_OF(classes); i++)
+        if (tops[i + 1] > tops[i])
+            fprintf(plot->out,
                     "<path class='%s' d='M%.1f %.1fV%.1fH%.1fV%.1fZ'><title>week of %s: %s %s</title></path>",
-                    classes[i], x_at(axis_share(&across, week->start_sec + 0.08 * WEEK_SEC)),
-                    y_at(axis_share(&up, tops[i])), y_at(axis_share(&up, tops[i + 1])),
-                    x_at(axis_share(&across, week->start_sec + 0.92 * WEEK_SEC)),
-                    y_at(axis_share(&up, tops[i])), axis_label(&across, week->start_sec).text,
+                    classes[i], left, y_at(plot, tops[i]), y_at(plot, tops[i + 1]), right,
+                    y_at(plot, tops[i]), axis_label(&plot->across, week->start_sec).text,
                     hours_format(tops[i + 1] - tops[i]).text, classes[i]);
-    }
+}
+
+void svg_put_weeks(FILE *out, const struct summary *summary, enum allocation_kind kind) {
+    const struct week *weeks = summary->weeks, *end = weeks + summary->week_count;
+    double most = 0, end_sec = fmax(end[-1].start_sec + WEEK_SEC, weeks->start_sec + 4 * WEEK_SEC);
+    for (const struct week *week = weeks; week < end; week++)
+        most = fmax(most, week->allocated[kind].all / allocation_rows[kind].hour);
+    const struct plot plot = plot_open(out, allocation_rows[kind].hours,
+                                       axis_of_dates(weeks->start_sec, end_sec, weeks->start_sec),
+                                       axis_from_zero(HR_UNIT_COUNT, most));
+    for (const struct week *week = weeks; week < end; week++)
+        put_week(&plot, week, kind);
     fputs("</svg>", out);
 }
 
@@ -289,35 +300,41 @@ static double position_of(const struct recent_run *run, enum driver driver) {
     return driver == DRIVER_COUNT ? run->start_sec : run->drivers[driver];
 }
 
-void svg_put_peaks(FILE *out, const struct group *job, enum driver driver, double monday_sec) {
-    const struct recent_run *runs = job->recent, *end = runs + job->recent_count;
-    double enough = (double)group_request(job).memory_bytes, low = INFINITY, high = 0;
-    double least = INFINITY, most = fmax(enough, (double)job->last_request.memory_bytes);
-    for (const struct recent_run *run = runs; run < end; run++) {
+static struct axis axis_of_driver(const struct group *job, enum driver driver, double monday_sec) {
+    double low = INFINITY, high = 0;
+    for (const struct recent_run *run = job->recent; run < job->recent + job->recent_count; run++) {
         low = position_of(run, driver) > 0 ? fmin(low, position_of(run, driver)) : low;
         high = fmax(high, position_of(run, driver));
-        least = fmin(least, run->peak_bytes);
-        most = fmax(most, fmaxf(run->peak_bytes, run->request_bytes));
     }
     low = fmin(low, high);
     double margin = (high - low) / 25 + 1;
-    struct axis across = driver == DRIVER_COUNT ? axis_of_dates(low - margin, high + margin, monday_sec)
-                                                : axis_over(driver == DRIVER_INPUT     ? HR_UNIT_BYTES
-                                                            : driver == DRIVER_RUNTIME ? HR_UNIT_SECONDS
-                                                                                       : HR_UNIT_COUNT,
-                                                            low, high);
-    struct axis up = axis_over(HR_UNIT_BYTES, least, most);
-    put_frame(out, "Peak memory of each run", &across, &up);
+    enum hr_unit unit = driver == DRIVER_INPUT     ? HR_UNIT_BYTES
+                        : driver == DRIVER_RUNTIME ? HR_UNIT_SECONDS
+                                                   : HR_UNIT_COUNT;
+    return driver == DRIVER_COUNT ? axis_of_dates(low - margin, high + margin, monday_sec)
+                                  : axis_over(unit, low, high);
+}
+
+void svg_put_peaks(FILE *out, const struct group *job, enum driver driver, double monday_sec) {
+    const struct recent_run *runs = job->recent, *end = runs + job->recent_count;
+    double enough = (double)group_request(job).memory_bytes;
+    double least = INFINITY, most = fmax(enough, (double)job->last_request.memory_bytes);
+    for (const struct recent_run *run = runs; run < end; run++) {
+        least = fmin(least, run->peak_bytes);
+        most = fmax(most, fmaxf(run->peak_bytes, run->request_bytes));
+    }
+    const struct plot plot =
+        plot_open(out, "Peak memory of each run", axis_of_driver(job, driver, monday_sec),
+                  axis_over(HR_UNIT_BYTES, least, most));
     if (enough > 0)
-        fprintf(out, "<path class='grant' d='M%d %.1fH%d'/>", LEFT, y_at(axis_share(&up, enough)), RIGHT);
+        put_level(&plot, "grant", enough);
     for (const struct recent_run *run = runs; run < end; run++) {
         if (!(position_of(run, driver) > 0))
             continue;
-        double share = axis_share(&across, position_of(run, driver));
         if (run->request_bytes > 0)
-            fprintf(out, "<path class='asked' d='M%.1f %.1fh8'/>", x_at(share) - 4,
-                    y_at(axis_share(&up, run->request_bytes)));
-        put_point(out, "point", share, axis_share(&up, run->peak_bytes));
+            fprintf(out, "<path class='asked' d='M%.1f %.1fh8'/>", x_at(&plot, position_of(run, driver)) - 4,
+                    y_at(&plot, run->request_bytes));
+        put_point(&plot, position_of(run, driver), run->peak_bytes);
     }
     fputs("</svg>", out);
 }

@@ -1,27 +1,21 @@
 /* The charts of the page, as inline SVG. The page's style sheet gives them their colours. */
 #pragma once
 
+#include "history/workload.h"
 #include "report/summary.h"
 #include <stdio.h>
 
 /* Writes markup as it is, and then any text so that it stays text. The text may be NULL. */
 void markup_put(FILE *out, const char *markup, const char *text);
 
-struct plot {
-    FILE *out;
-    double end_sec, top_bytes;
-};
-
-/* A run's chart is its axes, then any neighbours, then the run itself, which closes it. */
-void svg_put_axes(struct plot *plot); /* rounds its ends up */
-void svg_put_neighbour(const struct plot *plot, const struct record *record);
-void svg_put_run(const struct plot *plot, const struct record *record);
+/* A run over the runs that it was matched with. */
+void svg_put_run(FILE *out, const struct record *record, const struct workload *neighbours);
 
 /* Each run's forecast against its outcome. */
 void svg_put_scatter(FILE *out, const struct score *score);
 
 /* A line for each device. */
-void svg_put_series(FILE *out, const struct record *record, enum hr_resource resource);
+void svg_put_series(FILE *out, const struct hr_run *run, enum hr_resource resource);
 
 /* A bar for each week, of which there is at least one. */
 void svg_put_weeks(FILE *out, const struct summary *summary, enum allocation_kind kind);
