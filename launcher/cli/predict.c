@@ -1,9 +1,11 @@
 #include "cli/commands.h"
 #include "estimate/estimate.h"
 #include "job/describe.h"
+#include "slurm/submit/submit.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_CPUS = 1000000 };
 
@@ -75,6 +77,9 @@ static int predict_main(int argc, char **argv) {
         return options_refuse(&command_predict,
                               "--node takes up to %d node types with commas between them, not \"%s\"",
                               MAX_LISTED, settings.types);
+    if (operands[0] && strpbrk(operands[0], "./") && access(operands[0], F_OK) < 0 &&
+        !submit_command_find(operands[0], 0, (char[PATH_MAX]){""}))
+        settings.missing_file = operands[0];
     struct error error;
     if (description_check_parameters(&settings.parameters, &error) < 0)
         return options_refuse(&command_predict, "%s", error.text);

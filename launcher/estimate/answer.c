@@ -75,6 +75,9 @@ static void print_heading(const struct answer *answer) {
         snprintf(input, sizeof input, " on %s of input", size_format(job->input_bytes).text);
     if (forecast->similar_runs == 0 && lookup->news)
         say("%s: no similar runs, since %s.", job->name, lookup->news);
+    else if (forecast->similar_runs == 0 && answer->missing_file)
+        say("%s: that file is missing, and there are no similar runs. Is its name mistyped?",
+            answer->missing_file);
     else if (forecast->similar_runs == 0)
         say("%s: no similar runs, so there is no forecast. Run it once under 'headroom run', or use "
             "'headroom import'.",

@@ -134,6 +134,7 @@ struct answer {
     size_t count;
     struct request_form form;
     bool cpus_were_chosen, types_were_chosen, nodes_were_chosen, compares_nodes, explain;
+    const char *missing_file; /* as in the options */
 };
 
 int answer_print_text(const struct answer *answer);
@@ -153,6 +154,7 @@ struct predict_options {
     uint64_t input_bytes, memory_bytes;
     double time_sec;
     enum request_syntax syntax;
+    const char *missing_file; /* the first operand, if it looks like a file and there is none */
 };
 
 /* In rising order. */

@@ -144,7 +144,8 @@ int predict_print(const struct predict_options *settings, struct choices *choice
                             .cpus_were_chosen = settings->cpus || settings->nodes || found,
                             .types_were_chosen = settings->types,
                             .nodes_were_chosen = settings->nodes,
-                            .explain = settings->explain};
+                            .explain = settings->explain,
+                            .missing_file = settings->missing_file};
     struct allocation allocation;
     scheduler_detect(&allocation);
     describe_submission(&lookup, answer.script, settings, &allocation);

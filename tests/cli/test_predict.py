@@ -209,3 +209,8 @@ def test_commands_that_ran_inside_a_job_of_that_name_count(headroom, learn, tmp_
     learn(*[{"label": "nightly"}] * 3)
     [answer] = predict(headroom, script(tmp_path, "#SBATCH -J nightly --mem=1G", "$COMMAND"))
     assert answer["verdict"] == "doomed"
+
+
+def test_a_mistyped_script_is_said_to_be_missing(headroom):
+    assert headroom("predict", "jbo.sh").stdout.startswith("jbo.sh: that file is missing")
+    assert "missing" not in headroom("predict", "bwa").stdout + headroom("predict", "/bin/sh").stdout

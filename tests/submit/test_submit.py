@@ -397,3 +397,9 @@ echo "COMPLETED|$(($(date +%s) - 90000))|5|earlier|00:01:00"; echo "RUNNING|$(($
     assert [run["name"] for run in headroom.export() if run["name"] != "solve"] == ["earlier"]
     assert 7200 < time.time() - float((headroom.history / "accounting").read_text()) < 9000
     assert len(gate.with_suffix(".log").read_text().splitlines()) == 1
+
+
+def test_a_mistyped_script_is_said_to_be_missing(submit):
+    said = submit("jbo.sh")
+    assert "goes to sbatch as written, and not watched: the script's file is missing" in said.stderr
+    assert said.words == ["sbatch", "jbo.sh"]

@@ -80,8 +80,8 @@ int submit_execute(const struct submit *submit, char **argv, char **environment)
 
 int submit_as_written(struct submit *submit, const char *reason) {
     if (reason && *reason)
-        SAY(submit, "%s as written, and not watched: %s", submit->is_dry ? "it would go" : "submitted",
-            reason);
+        SAY(submit, "it %s to %s as written, and not watched: %s", submit->is_dry ? "would go" : "goes",
+            basename(submit->argv[0]), reason);
     return submit->is_dry ? EXIT_SUCCESS : submit_execute(submit, submit->argv, environ);
 }
 
@@ -103,8 +103,10 @@ static bool copy_stdin(void) {
 static const char *read_script(struct submit *submit) {
     size_t index = submit->submission.script_index;
     struct stat status;
+    if (index && access(submit->argv[index], F_OK) < 0 && errno == ENOENT)
+        return "the script's file is missing";
     if (index ? stat(submit->argv[index], &status) < 0 || !S_ISREG(status.st_mode) : !copy_stdin())
-        return "the script is no file that can be read here";
+        return "the script is not a file that can be read here";
     AUTO_CLOSE int fd = open(index ? submit->argv[index] : "/proc/self/fd/0", O_RDONLY | O_CLOEXEC);
     submit->text = script_text_read_exact(fd, &submit->length);
     if (!index)
