@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 const struct command *const commands[] = {
+    &command_show,
     &command_run,
     &command_submit,
     &command_predict,
@@ -9,7 +10,6 @@ const struct command *const commands[] = {
     &command_plan,
     &command_top,
     &command_history,
-    &command_show,
     &command_report,
     &command_export,
     &command_import,

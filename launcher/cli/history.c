@@ -2,6 +2,7 @@
 #include "cli/selection.h"
 #include "report/chart.h"
 #include "report/differences.h"
+#include <ctype.h>
 
 #define DEFAULT_LIMIT 20
 
@@ -61,7 +62,10 @@ static int history_main(int argc, char **argv) {
     struct history_options settings = {.limit = DEFAULT_LIMIT};
     char **operands = options_parse(&command_history, argc, argv, &settings);
     if (*operands)
-        return options_refuse(&command_history, "to pick a job, write --name %s", *operands);
+        return options_refuse(&command_history,
+                              isdigit((unsigned char)**operands) ? "for one job, use 'headroom show %s'"
+                                                                 : "to pick a job, write --name %s",
+                              *operands);
     struct grid_column columns[] = {
         {"ID", GRID_LEFT},           {"JOB", GRID_LEFT},
         {"STARTED", GRID_LEFT, 7},   {"USER", GRID_NAME, 11},
@@ -83,7 +87,10 @@ static int history_main(int argc, char **argv) {
     if (listing.grid.cell_count > 0)
         grid_print(&listing.grid, &listing.terminal);
     else if (status == EXIT_OK)
-        message_print("no runs to list");
+        message_print(selection_is_narrowed(&settings.selection) || settings.selection.site
+                          ? "no runs to list"
+                          : "no runs to list yet. 'headroom show JOB' adds your Slurm jobs of the last 30 "
+                            "days, and 'headroom run' measures any command");
     grid_destroy(&listing.grid);
     return status;
 }

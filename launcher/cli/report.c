@@ -102,8 +102,8 @@ static int report(const struct report_options *settings, struct history **opened
                                 : settings->csv        ? REPORT_CSV
                                 : settings->prometheus ? REPORT_PROMETHEUS
                                                        : REPORT_TEXT;
-    return report_write(&(struct report){summary, format, settings->limit, history, run_id, gain, error},
-                        path);
+    return report_write(
+        &(struct report_output){summary, format, settings->limit, history, run_id, gain, error}, path);
 }
 
 static struct cluster_shape ask_slurm_for_shape(void) {
@@ -131,8 +131,10 @@ static int report_main(int argc, char **argv) {
         return options_refuse(&command_report, "--cluster: %s", error.text);
     if (!settings.cluster && settings.html && settings.selection.site && !settings.run)
         settings.shape = ask_slurm_for_shape();
-    int result =
-        report(&settings, &history, paths[0] && strcmp(paths[0], "-") != 0 ? paths[0] : NULL, &error);
+    const char *path = text_is(paths[0], "-") ? NULL : paths[0];
+    int result = report(&settings, &history, path, &error);
+    if (result >= 0 && path && terminal_is_capable(STDERR_FILENO))
+        message_print("wrote the report to %s", path);
     return selection_conclude(history, result, &error);
 }
 

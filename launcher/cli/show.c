@@ -7,8 +7,11 @@
 #include "report/chart.h"
 #include "show/story.h"
 #include "slurm/submit/accounting.h"
+#include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
 /* How long the advice waits for the user's other jobs to be read from sacct. The reading goes on after that.
  */
@@ -70,9 +73,11 @@ static int show_run(struct history *history, const char *id, const struct show_o
                         (void *)settings, error);
 }
 
-/* Takes "123_4" from "123_4.batch", and "70" from PBS's "70.head". It is empty if the word is no job's id. */
+/* Takes "123_4" from "123_4.batch" or "slurm-123_4.out", and "70" from PBS's "70.head". It is empty if the
+ * word is no job's id. */
 static struct phrase job_id_in(const char *word) {
     struct phrase job = {""};
+    word += fnmatch("slurm-[0-9]*.out", word, 0) == 0 ? strlen("slurm-") : 0;
     size_t length = strspn(word, "0123456789") ? strspn(word, "0123456789_+[]") : 0;
     if (length < 64 && (!word[length] || word[length] == '.'))
         TEXT_ADD(job.text, "%.*s", (int)length, word);
@@ -142,10 +147,15 @@ static int show(struct history **opened, const char *word, const struct show_opt
     else if ((result = history_resolve(*opened, word, &id, error)) == 0 &&
              (story.count == 0 || strcmp(id, word) == 0))
         return show_run(*opened, id, settings, error);
+    if (story.count == 0 && result == -ENOENT && !*job.text && access(word, F_OK) == 0)
+        return error_set(
+            error, result,
+            "show takes a job's number, and %s is a file. For a job script, use 'headroom predict %s'", word,
+            word);
     if (story.count == 0)
         return *job.text && result == -ENOENT ? explain_unknown(job.text, asked, &sacct, error) : result;
     story_finish(&story);
-    if (story.attempts->sources & FROM_SACCT_ROW && strchr(word, '.'))
+    if (story.attempts->sources & FROM_SACCT_ROW && isdigit((unsigned char)*word) && strchr(word, '.'))
         message_print(
             "%s is a step, and it is the job that asks for memory and time, so this is all of job %s", word,
             job.text);
@@ -156,7 +166,8 @@ static int show_main(int argc, char **argv) {
     struct show_options settings = {0};
     char **words = options_parse(&command_show, argc, argv, &settings);
     if (!words[0] || words[1])
-        return options_refuse(&command_show, "give a job's id, a run's id or the start of one, or \"last\"");
+        return options_refuse(
+            &command_show, "give one job's number, as squeue or sacct lists it, or a run's id, or \"last\"");
     CLEANUP(history_release) struct history *history = NULL;
     struct error error;
     int result = show(&history, words[0], &settings, &error);

@@ -20,7 +20,8 @@ static const struct option_spec options[] = {
 static int top_main(int argc, char **argv) {
     struct top_options settings = {0};
     if (*options_parse(&command_top, argc, argv, &settings))
-        return options_refuse(&command_top, "top takes no operand");
+        return options_refuse(
+            &command_top, "top lists all running jobs. Narrow it with --name, or use 'headroom show JOB'");
     const struct live_view view = {selection_filter(&settings.selection), settings.selection.site};
     struct terminal terminal = terminal_detect();
     struct error error;

@@ -42,6 +42,9 @@ struct hr_outlook timeline_outlook(const struct hr_run *run, double t_sec) {
 double timeline_grant(const struct record *record, double t_sec) {
     struct hr_outlook outlook = timeline_outlook(&record->run, t_sec);
     double grant = (double)outlook.grant_bytes;
+    if (text_is(record->mode,
+                "scheduler")) /* The scheduler reserves the job's request, whatever is forecast. */
+        return 0;
     for (size_t i = 0; i < record->event_count; i++) {
         const struct event *event = &record->events[i];
         if (!text_is(event->resource, "memory") ||

@@ -1,6 +1,8 @@
 /* One run as text: its facts, its chart, and every decision with its reason. */
 #include "history/gpu_use.h"
+#include "history/masking.h"
 #include "report/chart.h"
+#include "scheduler/notation.h"
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,6 +16,10 @@ static void add_size(struct labelled_line *line, const char *format, uint64_t by
 
 static void add_duration(struct labelled_line *line, const char *format, double seconds) {
     line_add_if(line, seconds >= 0.005, format, duration_format(seconds).text);
+}
+
+static void add_limit(struct labelled_line *line, const char *format, double seconds) {
+    line_add_if(line, seconds > 0, format, limit_format(seconds).text);
 }
 
 static void add_amount(struct labelled_line *line, const char *format, enum hr_resource resource,
@@ -40,12 +46,12 @@ static void print_job(const struct record *record, struct labelled_line *line) {
     line_print(line, "Started");
 }
 
-static struct phrase number_format(const struct hr_attribute_row *row, double number) {
-    struct phrase plain = {""};
-    TEXT_ADD(plain.text, "%g", number);
-    return row && row->unit == HR_UNIT_BYTES     ? size_format(number)
-           : row && row->unit == HR_UNIT_SECONDS ? duration_format(number)
-                                                 : plain;
+/* Other lines give some of a job's attributes, and digests would tell a person nothing. */
+static bool is_listed(const struct hr_attribute *attribute) {
+    return !notation_is_listed(
+               "job_id try owner_memory owner_walltime script_hash script_shape unvaried outputs",
+               attribute->key) &&
+           strcmp(attribute->key, SCRIPT_OPTIONS) != 0;
 }
 
 static void print_place(const struct record *record, struct labelled_line *line) {
@@ -55,27 +61,14 @@ static void print_place(const struct record *record, struct labelled_line *line)
     line_add_if(line, run->missing_count > 0, "%u of them not recorded", run->missing_count);
     line_add_text(line, "node type %s", run->job.node);
     line_add_text(line, "%s", record->placement ? record->placement : record->mode);
-    line_add_text(line, "job %s", record->scheduler_job);
+    line_add_text(line, "job %s", scheduler_id(record));
+    line_add_text(line, "attempt %s", attempt_format(record).text);
     line_add_text(line, "queue %s", run->job.queue);
     line_print(line, "Where");
-    for (size_t i = 0; i < run->job.extra_count; i++) {
-        const struct hr_attribute *attribute = &run->job.extra[i];
-        const struct hr_attribute_row *row = hr_attribute_find(attribute->key);
-        const char *noun = row ? row->noun : attribute->key;
-        bool is_said = row == hr_attribute_describe(HR_ATTR_JOB_ID) &&
-                       text_is(record->scheduler_job, attribute->text ? attribute->text : "");
-        bool is_digest = row == hr_attribute_describe(HR_ATTR_UNVARIED) ||
-                         row == hr_attribute_describe(HR_ATTR_OUTPUTS) ||
-                         row == hr_attribute_describe(HR_ATTR_SCRIPT_SHAPE);
-        bool is_attempt = row == hr_attribute_describe(HR_ATTR_TRY);
-        line_add_if(line, is_attempt && attribute->number > 0, "attempt %g", attribute->number + 1);
-        noun = row == hr_attribute_describe(HR_ATTR_OWNER_MEMORY) ||
-                       row == hr_attribute_describe(HR_ATTR_OWNER_TIME)
-                   ? "you asked for"
-                   : noun;
-        if (!is_said && !is_digest && !is_attempt)
-            line_add_if(line, true, "%s %s", noun,
-                        attribute->text ? attribute->text : number_format(row, attribute->number).text);
+    for (const struct hr_attribute *at = run->job.extra; at < run->job.extra + run->job.extra_count; at++) {
+        const char *noun = hr_attribute_find(at->key) ? hr_attribute_find(at->key)->noun : at->key;
+        line_add_if(line, is_listed(at) && at->text, "%s %s", noun, at->text);
+        line_add_if(line, is_listed(at) && !at->text, "%s %g", noun, at->number);
     }
     line_print(line, "With");
 }
@@ -85,8 +78,10 @@ static void print_use(const struct record *record, struct labelled_line *line) {
     line_add_text(line, "%s", duration_format(run->runtime_sec).text);
     add_duration(line, "plus %s stopped", record->stopped_sec);
     add_duration(line, "plus %s held", record->held_sec);
-    add_duration(line, "requested %s", run->job.requested_sec);
-    add_duration(line, "limit %s", record->limits.ceiling_sec);
+    add_limit(line, "you asked for %s", hr_job_number(&run->job, HR_ATTR_OWNER_TIME));
+    add_limit(line, "requested %s", run->job.requested_sec);
+    /* A submitted job's record has what was left of its limit when the watching began. */
+    add_limit(line, "limit %s", text_is(record->placement, "submitted") ? 0 : record->limits.ceiling_sec);
     line_print(line, "Time");
     line_add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
     add_size(line, "cache %s", run->cache_peak_bytes);
@@ -96,6 +91,7 @@ static void print_use(const struct record *record, struct labelled_line *line) {
                                       : "reused cache at most %s",
              (uint64_t)run->reused_bytes);
     add_size(line, "kernel's peak %s", record->kernel_peak_bytes);
+    add_size(line, "you asked for %s", (uint64_t)hr_job_number(&run->job, HR_ATTR_OWNER_MEMORY));
     add_size(line, "requested %s", (uint64_t)outcome_requested_bytes(record));
     add_size(line, "limit %s", record->limits.ceiling_bytes);
     line_print(line, "Memory");
@@ -190,8 +186,8 @@ static struct labelled_line event_describe(const struct event *event) {
     const char *reason = event->reason ? event->reason : "";
     add_size(&inputs, "need %s", event->need_bytes);
     line_add_if(&inputs, event->chance > 0, "chance %.0f%%", 100 * event->chance);
-    line_add_if(&inputs, event->similar_runs > 0, "%zu similar run%s", event->similar_runs,
-                event->similar_runs == 1 ? "" : "s");
+    line_add_if(&inputs, event->similar_runs > 0 && !text_is(event->kind, "resize"), "%zu similar run%s",
+                event->similar_runs, plural_ending((double)event->similar_runs));
     struct phrase change = event_change(event);
     if (!strstr(reason, "->"))
         TEXT_ADD(line.text, "%.40s%s%s%s", event->kind ? event->kind : "event", change.text[0] ? " " : "",

@@ -1,5 +1,6 @@
 #include "report/differences.h"
 
+#include "history/masking.h"
 #include "history/unvaried.h"
 #include "text/message.h"
 #include <headroom/attributes.h>
@@ -8,11 +9,12 @@
 
 #define MAX_TEXT 200
 
-/* A positional argument goes by its value alone, and an input's size is no argument. */
+/* A positional argument goes by its value alone, and neither an input's size nor the digest of a script's
+ * options is an argument. */
 static void add_parameter(const struct hr_attribute *parameter, void *list) {
     const char *key = parameter->key;
     char number[32], text[MAX_TEXT];
-    if (strncmp(key, HR_INPUT_PARAMETER, strlen(HR_INPUT_PARAMETER)) == 0)
+    if (strncmp(key, HR_INPUT_PARAMETER, strlen(HR_INPUT_PARAMETER)) == 0 || strcmp(key, SCRIPT_OPTIONS) == 0)
         return;
     snprintf(number, sizeof number, "%.10g", parameter->number);
     const char *value = parameter->text ? parameter->text : number;

@@ -6,12 +6,14 @@
 #include "text/json.h"
 #include <csv.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static void print_text(const struct report *report) {
+static void print_text(const struct report_output *report) {
     const struct summary *summary = report->summary;
     struct terminal terminal = terminal_detect();
     struct headline gaps[SUMMARY_MAX_GAPS];
@@ -40,7 +42,7 @@ static void print_text(const struct report *report) {
 }
 
 /* Programs get hours as whole seconds. */
-static void put_number(FILE *out, const struct cell *cell, const char *if_unknown) {
+static void put_number(FILE *out, const struct table_cell *cell, const char *if_unknown) {
     double number = cell->form >= CELL_HOURS ? round(cell->value) : cell->value;
     if (number == floor(number) && fabs(number) < 0x1p63)
         fprintf(out, "%lld", (long long)number);
@@ -61,7 +63,7 @@ static void put_quoted(FILE *out, const char *text) {
  * ten times the memory of the summary. */
 static void put_json_row(FILE *out, const struct table_row *row) {
     const char *joint = "{";
-    for (const struct cell *cell = row->cells; cell < row->cells + row->count; cell++) {
+    for (const struct table_cell *cell = row->cells; cell < row->cells + row->count; cell++) {
         if (!cell->key)
             continue;
         fprintf(out, "%s\"%s\":", joint, cell->key);
@@ -93,7 +95,7 @@ static void put_json_table(FILE *out, const struct summary *summary, enum table_
     fputc(is_object ? '}' : ']', out);
 }
 
-static void print_json(const struct report *report) {
+static void print_json(const struct report_output *report) {
     struct headline gaps[SUMMARY_MAX_GAPS];
     struct table_row total = {0};
     table_fill_usage(&report->summary->total, &total);
@@ -117,7 +119,7 @@ static void put_csv_text(FILE *out, const char *text) {
     csv_fwrite(out, cell, (size_t)length);
 }
 
-static void print_csv(const struct report *report) {
+static void print_csv(const struct report_output *report) {
     const struct report_table table = table_open(report->summary, TABLE_JOBS);
     struct table_row row = {0};
     table_fill_job(&(struct group){0}, &row);
@@ -141,12 +143,12 @@ static void put_family(FILE *out, const char *prefix, const char *key, const cha
 
 /* The row's texts are its labels. */
 static void put_sample(FILE *out, const char *prefix, const struct table_row *row,
-                       const struct cell *figure) {
+                       const struct table_cell *figure) {
     const char *joint = "{";
     if (isnan(figure->value))
         return;
     fprintf(out, "headroom_%s%s", prefix, figure->key);
-    for (const struct cell *cell = row->cells; cell < row->cells + row->count; cell++) {
+    for (const struct table_cell *cell = row->cells; cell < row->cells + row->count; cell++) {
         if (cell->form > CELL_TEXT || !cell->key)
             continue;
         fprintf(out, "%s%s=", joint, cell->key);
@@ -159,7 +161,7 @@ static void put_sample(FILE *out, const char *prefix, const struct table_row *ro
 }
 
 /* Each figure that has a description is a metric, and a metric's samples must come together. */
-static void put_metrics(const struct report *report, enum table_number number, const char *prefix) {
+static void put_metrics(const struct report_output *report, enum table_number number, const char *prefix) {
     const struct report_table table = table_open(report->summary, number);
     struct table_row first = {0}, row;
     table_next(&table, &(size_t){0}, &first);
@@ -172,7 +174,7 @@ static void put_metrics(const struct report *report, enum table_number number, c
     }
 }
 
-static void print_prometheus(const struct report *report) {
+static void print_prometheus(const struct report_output *report) {
     const struct report_table jumps = table_open(report->summary, TABLE_JUMPS),
                               warnings = table_open(report->summary, TABLE_WARNINGS);
     struct table_row row;
@@ -183,21 +185,21 @@ static void print_prometheus(const struct report *report) {
     for (size_t index = 0; table_next(&jumps, &index, &row);) {
         const struct jump *jump = &jumps.groups->items[index - 1]->jump;
         put_sample(report->out, "", &row,
-                   &(struct cell){"jump_ratio", .value = jump->after_bytes / jump->before_bytes});
+                   &(struct table_cell){"jump_ratio", .value = jump->after_bytes / jump->before_bytes});
     }
     put_family(report->out, "", "warnings", "Runs by how their warning, or the lack of one, turned out");
     for (size_t index = 0; table_next(&warnings, &index, &row);)
-        for (const struct cell *cell = row.cells + 1; cell < row.cells + row.count; cell++)
+        for (const struct table_cell *cell = row.cells + 1; cell < row.cells + row.count; cell++)
             fprintf(report->out, "headroom_warnings{resource=\"%s\",outcome=\"%s\"} %.0f\n", row.key,
                     cell->key, cell->value);
 }
 
 /* Errors of the stream are left for whoever closes it. */
-static int print_to(struct report *report, FILE *out) {
-    static void (*const printers[])(const struct report *) = {[REPORT_TEXT] = print_text,
-                                                              [REPORT_JSON] = print_json,
-                                                              [REPORT_CSV] = print_csv,
-                                                              [REPORT_PROMETHEUS] = print_prometheus};
+static int print_to(struct report_output *report, FILE *out) {
+    static void (*const printers[])(const struct report_output *) = {[REPORT_TEXT] = print_text,
+                                                                     [REPORT_JSON] = print_json,
+                                                                     [REPORT_CSV] = print_csv,
+                                                                     [REPORT_PROMETHEUS] = print_prometheus};
     report->out = out;
     if (report->format == REPORT_HTML)
         return page_print(report);
@@ -205,7 +207,7 @@ static int print_to(struct report *report, FILE *out) {
     return 0;
 }
 
-static int write_in_place(struct report *report, const char *path) {
+static int write_in_place(struct report_output *report, const char *path) {
     AUTO_FCLOSE FILE *stream = fopen(path, "we");
     int result = stream ? print_to(report, stream) : 0;
     return result == 0 && (!stream || fflush(stream) != 0 || ferror(stream))
@@ -219,11 +221,25 @@ static mode_t default_mode(void) {
     return 0666 & ~mask;
 }
 
+/* `headroom report job.sh` is easily typed for a report on that job, and must not destroy the script. */
+static bool holds_other_text(const char *path) {
+    char start[1024] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read(fd, start, sizeof start - 1) > 0 &&
+           fnmatch("*[0-9] run* from [0-9]*-*:* to [0-9]*", start, 0) != 0 &&
+           fnmatch("No runs have ended.*", start, 0) != 0;
+}
+
 /* A collector or a web server may read the file at any moment, so a plain file is replaced whole. */
-int report_write(struct report *report, const char *path) {
+int report_write(struct report_output *report, const char *path) {
     struct stat old;
     if (!path)
         return print_to(report, stdout);
+    if (report->format == REPORT_TEXT && stat(path, &old) == 0 && S_ISREG(old.st_mode) &&
+        holds_other_text(path))
+        return error_set(
+            report->error, -EEXIST,
+            "%s is not a report, so it was not replaced. To report on one kind of job, use --name", path);
     bool exists = lstat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
         return write_in_place(report, path);

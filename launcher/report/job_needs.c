@@ -11,6 +11,9 @@
 #define RECENT_RUNS 256
 #define REQUEST_MARGIN 1.2
 
+/* A job that is measured at less may still need this much to start its shell and its programs. */
+#define LEAST_REQUEST_BYTES (64 * MIB)
+
 /* A job's need has jumped if, among its latest runs, all since some date are a fifth above all of several
  * before, and their median is up by half. A single run must double the highest before it. */
 #define JUMP_RUNS 24
@@ -80,12 +83,12 @@ static int add_recent(struct group *job, const struct record *record, bool with_
 int group_note_run(struct group *job, const struct record *record, bool with_parameters) {
     const struct hr_run *run = &record->run;
     bool is_last = run->job.start_sec >= job->last_sec;
-    uint64_t bytes = (uint64_t)outcome_requested_bytes(record);
-    if (bytes > 0 && (is_last || job->last_request.memory_bytes == 0))
-        job->last_request.memory_bytes = bytes;
+    const struct hr_request asked = outcome_asked(record);
+    if (asked.memory_bytes > 0 && (is_last || job->last_request.memory_bytes == 0))
+        job->last_request.memory_bytes = asked.memory_bytes;
     if (is_last) {
         job->last_sec = run->job.start_sec;
-        job->last_request.time_sec = run->job.requested_sec;
+        job->last_request.time_sec = asked.time_sec;
         job->last_request.cpus = run->job.cpus;
     }
     job->longest_sec = fmax(job->longest_sec, run->runtime_sec);
@@ -144,11 +147,16 @@ void group_finish(struct group *job) {
     job->jump = find_jump(job->recent + job->recent_count - count, count);
 }
 
+static double covering_bytes(const struct group *job) {
+    return fmax(size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes), LEAST_REQUEST_BYTES);
+}
+
 double group_enough_bytes(const struct group *job) {
     /* After an OOM the true peak is not known. */
-    bool wasteful = job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
-                    (double)job->last_request.memory_bytes > 2 * job->usage.wanted_bytes;
-    return wasteful ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
+    bool wasteful =
+        job->usage.totals[HR_OOM] == 0 && usage_unused_byte_sec(&job->usage) > 0 &&
+        (double)job->last_request.memory_bytes > fmax(2 * job->usage.wanted_bytes, LEAST_REQUEST_BYTES);
+    return wasteful ? covering_bytes(job) : 0;
 }
 
 struct hr_request group_request(const struct group *job) {
@@ -157,7 +165,7 @@ struct hr_request group_request(const struct group *job) {
     double time_sec =
         totals[HR_COMPLETED] > 0 && totals[HR_TIMEOUT] == 0 ? REQUEST_MARGIN * job->longest_sec : 0;
     double step_sec = time_sec > 2 * HOUR_SEC ? HOUR_SEC : time_sec > 600 ? 600 : 60;
-    double bytes = knows_peak ? size_round_up(REQUEST_MARGIN * job->usage.wanted_bytes) : 0;
+    double bytes = knows_peak ? covering_bytes(job) : 0;
     /* The margin is no reason to raise a request that has always been enough. */
     if ((double)job->last_request.memory_bytes >= job->usage.wanted_bytes)
         bytes = fmin(bytes, (double)job->last_request.memory_bytes);
@@ -165,7 +173,8 @@ struct hr_request group_request(const struct group *job) {
     if (job->last_request.time_sec >= job->longest_sec)
         time_sec = fmin(time_sec, job->last_request.time_sec);
     return (struct hr_request){(uint64_t)fmin(bytes, 0x1p60), time_sec,
-                               fmin(ceil(job->most_cores), job->last_request.cpus)};
+                               totals[HR_COMPLETED] > 0 ? fmin(ceil(job->most_cores), job->last_request.cpus)
+                                                        : 0};
 }
 
 /* The share of the variance of the peaks that a power of the driver explains, less what chance would. */

@@ -31,11 +31,11 @@ static const struct grid_column columns[] = {
     {"USER", GRID_NAME, 5},
     {"ACCOUNT", GRID_NAME, 12},
     {"HOST", GRID_NAME, 11},
-    {"ATTEMPT", GRID_RIGHT, 4},
-    {"REQUEST", GRID_LEFT, 4},
+    {"ATTEMPT", GRID_RIGHT, 2},
+    {"REQUEST", GRID_LEFT, 2},
     {"ELAPSED", GRID_RIGHT, 6},
     {"NEED", GRID_RIGHT},
-    {"RESERVED", GRID_RIGHT, 2},
+    {"RESERVED", GRID_RIGHT, 5},
     {"LIMIT", GRID_RIGHT, 7},
     {"USE", GRID_LEFT, 10},
     {"TREND", GRID_LEFT, 7},
@@ -76,10 +76,16 @@ static double chance_of(const struct record *job) {
     return fmin(hr_forecast_risk(&job->progress.forecast, riskiest(&job->progress.forecast)).chance, 1);
 }
 
+/* A scheduler reserves at least a job's request, whatever headroom forecasts. */
+static double reserved_bytes(const struct record *job) {
+    return fmax((double)job->progress.grant.memory_bytes,
+                text_is(job->mode, "scheduler") ? (double)job->run.job.requested_bytes : 0);
+}
+
 /* The need, then the rest of what is reserved, then the rest of the limit. */
 static void add_bar(struct grid *grid, const struct record *job, const struct terminal *terminal) {
     static const char *const glyphs[][3] = {{"#", "-", "."}, {"█", "▒", "·"}};
-    double need = (double)job->progress.need_bytes, grant = (double)job->progress.grant.memory_bytes;
+    double need = (double)job->progress.need_bytes, grant = reserved_bytes(job);
     double whole = job->limits.ceiling_bytes > 0 ? (double)job->limits.ceiling_bytes : grant;
     struct phrase bar = {"-"};
     char *end = bar.text;
@@ -132,7 +138,7 @@ static void add_progress(struct grid *grid, const struct record *job, const stru
     double elapsed_sec = job->run.runtime_sec + (progress->paused || silent ? 0 : age_sec);
     grid_add_text(grid, elapsed_format(elapsed_sec).text);
     grid_add_size(grid, (double)progress->need_bytes);
-    grid_add_size(grid, (double)progress->grant.memory_bytes);
+    grid_add_size(grid, reserved_bytes(job));
     grid_add_size(grid, (double)job->limits.ceiling_bytes);
     add_bar(grid, job, terminal);
     grid_add(grid, INK_BLUE, "%s", chart_sparkline(job, terminal).text);
@@ -165,7 +171,7 @@ static int collect(const struct record *job, void *context) {
                           (chance_of(job) >= NOTABLE_CHANCE) + (chance_of(job) >= LIKELY_CHANCE),
                           job->run.job.start_sec,
                           (double)job->progress.need_bytes,
-                          (double)job->progress.grant.memory_bytes};
+                          reserved_bytes(job)};
     return 0;
 }
 
@@ -205,8 +211,8 @@ static void print_totals(const struct live_rows *jobs, size_t shown, const struc
         need += jobs->items[i].need_bytes;
         reserved += jobs->items[i].reserved_bytes;
     }
-    TEXT_ADD(line, jobs->count ? "%zu running: need %s, reserved %s" : "no job is running", jobs->count,
-             size_format(need).text, size_format(reserved).text);
+    TEXT_ADD(line, jobs->count ? "%zu running: need %s, reserved %s" : "no job is running under headroom",
+             jobs->count, size_format(need).text, size_format(reserved).text);
     if (shown < jobs->count)
         TEXT_ADD(line, " (%zu not shown)", jobs->count - shown);
     int length = (int)strlen(line);

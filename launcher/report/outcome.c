@@ -110,16 +110,21 @@ bool event_is_trouble(const struct event *event) {
     return event_letter(event) == '!' || event_letter(event) == 'X';
 }
 
+struct phrase limit_format(double seconds) {
+    struct phrase minutes = {""};
+    TEXT_ADD(minutes.text, "%.0f min", seconds / 60);
+    return seconds < 600 && fmod(seconds, 60) == 0 ? minutes : duration_format(seconds);
+}
+
 struct phrase amounts_format(const struct hr_request *request) {
     struct phrase text = {""};
-    for (enum hr_resource i = 0; i <= HR_CPU; i++) {
-        double amount = hr_request_get(request, i);
-        if (amount > 0)
-            TEXT_ADD(text.text, "%s%s%s", *text.text ? ", " : "", amount_format(i, amount).text,
-                     i != HR_CPU   ? ""
-                     : amount == 1 ? " CPU"
-                                   : " CPUs");
-    }
+    if (request->memory_bytes > 0)
+        text = size_format((double)request->memory_bytes);
+    if (request->time_sec > 0)
+        TEXT_ADD(text.text, "%s%s", *text.text ? ", " : "", limit_format(request->time_sec).text);
+    if (request->cpus > 0)
+        TEXT_ADD(text.text, "%s%s CPU%s", *text.text ? ", " : "", amount_format(HR_CPU, request->cpus).text,
+                 plural_ending(request->cpus));
     return text;
 }
 
@@ -149,14 +154,20 @@ const char *plural_ending(double count) {
     return count == 1 ? "" : "s";
 }
 
+/* A task of an array has a number of its own, such as 127, but squeue lists it as 123_4. */
 const char *scheduler_id(const struct record *record) {
-    return record->scheduler_job ? record->scheduler_job : hr_job_text(&record->run.job, HR_ATTR_JOB_ID);
+    const char *listed = hr_job_text(&record->run.job, HR_ATTR_JOB_ID);
+    return !record->scheduler_job || (listed && strchr(listed, '_')) ? listed : record->scheduler_job;
+}
+
+struct hr_request outcome_asked(const struct record *record) {
+    struct hr_request asked = hr_job_owner_request(&record->run.job);
+    return (struct hr_request){outcome_requested_bytes(record) > 0 ? asked.memory_bytes : 0, asked.time_sec};
 }
 
 struct phrase asked_format(const struct record *record) {
-    struct hr_request asked = hr_job_owner_request(&record->run.job);
-    return amounts_format(
-        &(struct hr_request){outcome_requested_bytes(record) > 0 ? asked.memory_bytes : 0, asked.time_sec});
+    struct hr_request asked = outcome_asked(record);
+    return amounts_format(&asked);
 }
 
 struct phrase attempt_format(const struct record *record) {

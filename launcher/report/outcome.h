@@ -38,10 +38,14 @@ double outcome_idle_cpus(const struct hr_run *run);
 /* The peak, marked with ">" if it is a lower bound and with "~" if it is an estimate. */
 struct phrase peak_format(const struct record *record);
 
+/* As duration_format, but a few whole minutes are "2 min", as they were asked for. */
+struct phrase limit_format(double seconds);
+
 /* "8.0 GiB, 2 h, 4 CPUs", of which any may be missing. */
 struct phrase amounts_format(const struct hr_request *request);
 
 /* The memory and time that the user asked for, whatever headroom made of them. */
+struct hr_request outcome_asked(const struct record *record);
 struct phrase asked_format(const struct record *record);
 
 /* Which attempt of its job a run was, from 1. It is empty unless the job was requeued. */

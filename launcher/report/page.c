@@ -175,7 +175,7 @@ static void put_scatters(FILE *out, const struct summary *summary) {
     fputs("</div>\n", out);
 }
 
-static void put_section(const struct report *page, enum table_number number) {
+static void put_section(const struct report_output *page, enum table_number number) {
     const struct report_table table = table_open(page->summary, number);
     CLEANUP(section_release) struct section section;
     if (!section_fill(&section, &table, page->most_rows))
@@ -205,7 +205,7 @@ static void put_caption(FILE *out, const struct record *record) {
 }
 
 static int draw_run(const struct record *record, void *context) {
-    const struct report *page = context;
+    const struct report_output *page = context;
     CLEANUP(workload_clear) struct workload neighbours = {0};
     int result = 0;
     for (size_t i = 0; i < RECORD_MAX_NEIGHBOURS && record->neighbours[i] && result == 0; i++)
@@ -238,7 +238,7 @@ static size_t pick_runs(const struct groups *jobs, const char *ids[DRAWN_JOBS]) 
     return count;
 }
 
-static int put_runs(const struct report *page) {
+static int put_runs(const struct report_output *page) {
     const char *ids[DRAWN_JOBS] = {page->run_id};
     size_t count = page->run_id ? 1 : pick_runs(&page->summary->jobs, ids);
     int result = 0;
@@ -257,7 +257,7 @@ static int put_runs(const struct report *page) {
     return result;
 }
 
-int page_print(const struct report *page) {
+int page_print(const struct report_output *page) {
     fputs(head, page->out);
     put_booking(page->out, &page->summary->resized, page->gain);
     put_overview(page->out, page->summary);

@@ -22,7 +22,7 @@ size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUM
 
 enum report_format { REPORT_TEXT, REPORT_HTML, REPORT_JSON, REPORT_CSV, REPORT_PROMETHEUS };
 
-struct report {
+struct report_output {
     const struct summary *summary;
     enum report_format format;
     size_t most_rows;        /* of each table for people */
@@ -34,7 +34,7 @@ struct report {
 };
 
 /* Writes to stdout if the path is NULL. */
-int report_write(struct report *report, const char *path);
+int report_write(struct report_output *report, const char *path);
 
 /* The page loads nothing, runs no script and shows no command line. */
-int page_print(const struct report *page);
+int page_print(const struct report_output *page);

@@ -4,10 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-#define ROW_ADD(row, ...) \
-    row_add(row, (const struct cell[]){__VA_ARGS__}, COUNT_OF(((const struct cell[]){__VA_ARGS__})))
+#define ROW_ADD(row, ...)                                  \
+    row_add(row, (const struct table_cell[]){__VA_ARGS__}, \
+            COUNT_OF(((const struct table_cell[]){__VA_ARGS__})))
 
-static void row_add(struct table_row *row, const struct cell *cells, size_t count) {
+static void row_add(struct table_row *row, const struct table_cell *cells, size_t count) {
     memcpy(row->cells + row->count, cells, count * sizeof *cells);
     row->count += count;
 }
@@ -77,7 +78,8 @@ static void fill_job(const struct report_table *table, size_t index, struct tabl
     table_fill_job(table->groups->items[index], row);
 }
 
-/* The row of a name, a user, an account or a QOS. People are not shown a lone group that has no name. */
+/* The row of a name, a user, an account or a QOS. A lone account or QOS would only repeat the
+ * totals to people, and so would a lone user with no name. */
 static void fill_group(const struct report_table *table, size_t index, struct table_row *row) {
     const struct summary *summary = table->summary;
     const struct group *group = table->groups->items[index];
@@ -89,7 +91,7 @@ static void fill_group(const struct report_table *table, size_t index, struct ta
         ROW_ADD(row, {"qos", "QOS", 0, CELL_NAME, .text = group->name});
     else
         ROW_ADD(row, {"name", "NAME", 0, CELL_NAME, .text = group->name});
-    row->is_blank = !table->if_empty && table->groups->count == 1 && !*row->cells[0].text;
+    row->is_blank = !table->if_empty && table->groups->count == 1 && (table->key || !*group->user);
     table_fill_usage(&group->usage, row);
 }
 
@@ -231,7 +233,7 @@ bool table_next(const struct report_table *table, size_t *index, struct table_ro
     return true;
 }
 
-static void add_cell(struct grid *grid, const struct cell *cell) {
+static void add_cell(struct grid *grid, const struct table_cell *cell) {
     double value = cell->value;
     enum ink ink = value > 0 ? cell->ink : INK_PLAIN;
     if (cell->form <= CELL_TEXT)
@@ -253,7 +255,7 @@ static void add_cell(struct grid *grid, const struct cell *cell) {
 }
 
 /* The first column never goes, however narrow the terminal is. */
-static void add_column(struct section *section, size_t column, const struct cell *cell) {
+static void add_column(struct section *section, size_t column, const struct table_cell *cell) {
     enum grid_alignment alignment = cell->form == CELL_NAME   ? GRID_NAME
                                     : cell->form <= CELL_DATE ? GRID_LEFT
                                                               : GRID_RIGHT;
@@ -266,7 +268,7 @@ static void add_row(struct section *section, const char *shown, const struct tab
     size_t column = 0;
     do {
         size_t length = shown ? strcspn(shown, "|") : 0;
-        for (const struct cell *cell = row->cells; cell < row->cells + row->count; cell++)
+        for (const struct table_cell *cell = row->cells; cell < row->cells + row->count; cell++)
             if (cell->title && (!shown || (strncmp(cell->title, shown, length) == 0 && !cell->title[length])))
                 add_column(section, column++, cell);
         shown = shown && shown[length] ? shown + length + 1 : NULL;

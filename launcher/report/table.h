@@ -39,7 +39,7 @@ enum cell_form {
     CELL_GIB_HOURS
 };
 
-struct cell {
+struct table_cell {
     const char *key, *title; /* either may be NULL */
     int expendable;          /* as for a grid's column */
     enum cell_form form;
@@ -53,7 +53,7 @@ struct table_row {
     const char *key; /* set if JSON has the table as an object, with a member for each row */
     bool is_blank;   /* it has nothing to tell, so only programs get it */
     size_t count;
-    struct cell cells[ROW_MAX_CELLS];
+    struct table_cell cells[ROW_MAX_CELLS];
     struct phrase texts[2]; /* for cells to point to */
 };
 

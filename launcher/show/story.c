@@ -132,15 +132,16 @@ static int add_row(struct story *story, const char *header, const char *line) {
     value_number(cell_of(header, line, "NNodes").text, &nodes);
     value_size(cell_of(header, line, "ReqMem").text, MIB, &bytes);
     run->job.requested_bytes = (uint64_t)fmin(bytes / fmax(nodes, 1), 0x1p60);
+    state.text[strcspn(state.text, " ")] = '\0'; /* as in "CANCELLED by 1000" */
     bool has_started =
-        strcmp(state.text, "PENDING") != 0 && (run->runtime_sec > 0 || run->status != HR_CANCELLED);
+        !text_is(state.text, "PENDING") && (run->runtime_sec > 0 || !text_is(state.text, "CANCELLED"));
     run->job.start_sec = has_started ? start.epoch_sec : 0;
     struct job_attempt *attempt = add_attempt(story, &record, FROM_SACCT_ROW);
     if (!attempt)
         return -ENOMEM;
     if (has_started && strpbrk(id.text, "_+") && (story->tasks || (story->tasks = json_object())))
         json_object_set_new(story->tasks, cell_of(header, line, "JobIDRaw").text, json_text(id.text));
-    TEXT_ADD(attempt->state, "%.*s", (int)strcspn(state.text, " "), state.text);
+    TEXT_ADD(attempt->state, "%s", state.text);
     read_booking(attempt, cell_of(header, line, "AdminComment").text,
                  fmax(run->job.cpus / fmax(nodes, 1), 1));
     return 0;

@@ -3,6 +3,7 @@
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "show/story.h"
+#include "text/signal_names.h"
 #include <math.h>
 #include <string.h>
 
@@ -41,8 +42,11 @@ static void add_ending(struct labelled_line *line, const struct job_attempt *att
     if (has_started(attempt) && record->run.runtime_sec > 0)
         TEXT_ADD(line->text, " %s %s", record->run.status == HR_RUNNING ? "for" : "after",
                  duration_format(record->run.runtime_sec).text);
-    line_add_if(line, record->run.status == HR_FAILED && record->has_exit_code, "exit status %d",
-                record->exit_code);
+    if (record->run.status != HR_FAILED)
+        return;
+    line_add_if(line, record->has_exit_code, "exit status %d%s", record->exit_code,
+                record->exit_code == 127 ? " (usually a command that was not found)" : "");
+    line_add_if(line, record->exit_signal > 0, "killed by SIG%s", signal_name(record->exit_signal));
 }
 
 static void add_attempt(struct labelled_line *line, const struct job_attempt *attempt) {
@@ -125,7 +129,8 @@ static void print_use(const struct job_attempt *attempt, struct labelled_line *l
                 run->reuse_is_measured ? "" : "at most ", size_format(run->reused_bytes).text);
     line_add_if(line, run->runtime_sec > 0, "%s", duration_format(run->runtime_sec).text);
     add_share(line, run->runtime_sec, attempt->asked.time_sec);
-    line_add_if(line, run->cpu_sec > 0 && run->runtime_sec > 0, "%.1f CPUs", hr_run_use(run, HR_CPU));
+    line_add_if(line, run->cpu_sec > 0 && run->runtime_sec > 0,
+                hr_run_use(run, HR_CPU) < 0.05 ? "%.2f CPUs" : "%.1f CPUs", hr_run_use(run, HR_CPU));
     add_share(line, run->cpu_sec, run->job.cpus * run->runtime_sec);
     line_add_text(line, "%s", gpu_use_format(&attempt->record).text);
     line_print(line, "Used");
@@ -166,7 +171,7 @@ static void print_endings(const struct story *story, struct labelled_line *line)
     line_print(line, "Requeued");
 }
 
-/* Prints how the completed tasks' use is spread, and returns its median, or 0. */
+/* Prints how the completed tasks' use is spread, and returns the lower of its middle values, or 0. */
 static double print_spread(const struct story *story, enum hr_resource resource, struct labelled_line *line) {
     AUTO_FREE double *uses = calloc(story->count, sizeof *uses);
     size_t count = 0;
@@ -176,11 +181,15 @@ static double print_spread(const struct story *story, enum hr_resource resource,
     if (count == 0)
         return 0;
     qsort(uses, count, sizeof *uses, compare_doubles);
+    double median = (uses[(count - 1) / 2] + uses[count / 2]) / 2;
     bool differs =
         strcmp(amount_format(resource, uses[0]).text, amount_format(resource, uses[count - 1]).text) != 0;
-    line_add_if(line, true, differs ? "%s to %s, median %s" : "%s in each",
+    line_add_if(line, true,
+                differs       ? "%s to %s, median %s"
+                : uses[0] > 0 ? "%s in each"
+                              : "under 0.1 in each",
                 amount_format(resource, uses[0]).text, amount_format(resource, uses[count - 1]).text,
-                amount_format(resource, uses[count / 2]).text);
+                amount_format(resource, median).text);
     line_add_if(line, differs && count >= 10, "nine in ten within %s",
                 amount_format(resource, uses[(9 * count - 1) / 10]).text);
     line_print(line, resource_title(resource).text);

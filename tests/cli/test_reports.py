@@ -240,3 +240,36 @@ def test_the_page_in_a_browser(hostile):
 def test_the_page_can_draw_a_chosen_run_and_shows_no_command(busy):
     page = busy("report", "--html", "--run", "w2").stdout
     assert page.count("<figure class='run'>") == 1 and "<small>w2," in page and "a file" not in page
+
+
+def test_a_text_report_replaces_only_a_report(busy):
+    script = busy.folder / "job.sh"
+    script.write_text("#!/bin/sh\n./align\n")
+    assert "job.sh is not a report" in busy("report", "job.sh", status=1).stderr
+    assert script.read_text() == "#!/bin/sh\n./align\n"
+    for name in "none", "snug", "w*", "*":
+        busy("report", "--name", name, "out.txt")
+        assert (busy.folder / "out.txt").read_text() == busy("report", "--name", name).stdout
+
+
+def test_a_report_gives_what_the_user_asked_for_and_only_requests_that_would_work(headroom):
+    common = dict(cpus=2, cpu_seconds=1, qos="normal")
+    headroom.learn([plain("a", name="tiny", peak_memory=MIB, requested_memory=100 * MIB, owner_memory=GIB, **common),
+                    plain("b", name="late", status="timeout", requested_walltime=60, **common)])
+    text = headroom("report").stdout
+    assert re.search(r"tiny .* 1.0 GiB, 2 CPUs +64 MiB, 2 min, 1 CPU\n", text)
+    assert re.search(r"late .* 1 min, 2 CPUs +-\n", text) and "by QOS" not in text
+
+
+@pytest.mark.parametrize("words, hint", [
+    ("shwo 12", "did you mean 'headroom show'"), ("histroy", "'headroom history'"), ("submt", "'headroom submit'"),
+    ("seff 12", "'headroom show'"), ("4711", "'headroom show 4711'"), ("sort", "'headroom run -- sort'"),
+    ("--json show", "the command comes before --json"), ("history 12", "'headroom show 12'"),
+    ("top 12", "'headroom show JOB'"), ("help shwo", "'headroom show'")])
+def test_a_slip_is_answered_with_what_to_type(headroom, words, hint):
+    assert hint in headroom(*words.split(), status=2).stderr
+
+
+def test_a_newcomer_is_told_where_to_start(headroom):
+    assert headroom("help", "show").stdout == headroom("show", "--help").stdout
+    assert "'headroom show JOB'" in headroom("help").stdout and "'headroom show JOB'" in headroom("history").stderr

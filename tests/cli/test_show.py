@@ -6,7 +6,7 @@ import pytest
 
 from accounting import NOW, SACCT, rows, waiting
 from harness import GIB, MIB
-from runs import plain, watched
+from runs import plain, running, watched
 
 
 @pytest.fixture
@@ -191,3 +191,44 @@ def test_a_runs_id_still_comes_first_and_names_stay_text(show, headroom):
     assert show(12, rows(12)).stdout.startswith("Run       12") and show(34).stdout.startswith("Run       345abc")
     shown = show(7, rows(7, JobName="a|b\x1b[31m %s%n", SubmitLine="sbatch --wrap echo\n9|x"))
     assert "\x1b" not in shown.stdout and shown.lines["Outcome"].startswith("completed")
+
+
+def test_an_attempt_that_was_requeued_within_a_second_is_still_the_first(show):
+    shown = show(9, rows(9, "REQUEUED", seconds=0), rows(9, ago=7000))
+    assert shown.lines["Outcome"] == "completed after 48 min, on attempt 2"
+    assert shown.lines["Attempt 1"].startswith("requeued")
+
+
+def test_a_task_is_listed_as_squeue_lists_it(headroom):
+    keys = dict(scheduler_job="59", job_id="53_6", mode="scheduler", placement="submitted")
+    headroom.learn([watched("ended", **keys), running("going", start=NOW, **keys)])
+    assert re.search(r"ended +53_6 ", headroom("history").stdout)
+    total, _, row = headroom("top", env={"COLUMNS": "80"}).stdout.splitlines()
+    assert re.match(r"53_6 +sort +4.0 GiB, 1 h ", row) and total.endswith("reserved 4.0 GiB")
+
+
+def test_a_submitted_job_shows_no_digest_and_its_limit_as_it_was_asked_for(show, headroom):
+    headroom.learn(watched(f"w{i}", start=NOW - 7200 + i, scheduler_job=str(i), placement="submitted", mode="scheduler",
+                           requested_walltime=120, time_ceiling=119, owner_walltime=300, script_hash="df80c1feb405bc1d",
+                           attributes={"script options": f"<abcde{letter}>"}) for i, letter in enumerate("xy"))
+    assert "<abcdey>" in headroom("export").stdout
+    shown = show(1)
+    assert shown.lines["Tried"].endswith(", 2 min") and shown.lines["Time"].endswith("for 5 min, requested 2 min")
+    assert not re.search("119|df80|<abc|reserved", shown.stdout) and "<abc" not in headroom("history").stdout
+
+
+def test_a_failure_is_put_in_words(show):
+    assert "127 (usually a command that was not found)" in show(1, rows(1, "FAILED", ExitCode="127:0")).lines["Outcome"]
+    assert show(2, rows(2, "FAILED", ExitCode="0:11")).lines["Outcome"].endswith("killed by SIGSEGV")
+
+
+def test_the_median_of_two_tasks_lies_between_them(show):
+    shown = show(3, rows("3_1", peak_mib=100, cores=0.01), rows("3_2", peak_mib=300, cores=0.01))
+    assert (shown.lines["Memory"], shown.lines["CPUs"]) == ("100 MiB to 300 MiB, median 200 MiB", "under 0.1 in each")
+
+
+def test_a_jobs_output_file_stands_for_it_and_a_script_is_sent_to_predict(show, headroom):
+    shown = show("slurm-12.out", rows(12))
+    assert shown.lines["Job"].startswith("12, ") and shown.stderr == ""
+    (headroom.folder / "job.sh").touch()
+    assert "headroom predict job.sh" in show("job.sh", status=1).stderr
