@@ -128,7 +128,8 @@ first count of *select=* or *nodes=* for PBS.
 
 No run of that name, or only runs that failed or were cancelled
 	No forecast and no request. If history has other jobs, one line gives the
-	rough range that they suggest.
+	rough range that they suggest. If the name looks like that of a file which is
+	not there, it says that the file is missing.
 
 Only runs that were killed or are still running
 	A forecast, marked as a guess above a lower bound.
@@ -245,25 +246,12 @@ and *null* when not known.
 
 # LIMITS
 
-*--cpus*, *--nodes*, *--node*
-	- Limit: 32 of each
-	- Past it: refused
+*predict* refuses more than 32 values for each of *--cpus*, *--nodes* and
+*--node*, a script of over 16 MiB, and directives of over 65,536 words. For
+HTCondor it refuses more than 4,096 statements before *queue*.
 
-a script
-	- Limit: 16 MiB
-	- Past it: refused
-
-its commands
-	- Limit: the first 256 lines, and of those the first 32 that history knows
-	- Past it: left out
-
-its directives
-	- Limit: 65,536 words; in HTCondor, 4,096 statements before *queue*
-	- Past it: refused
-
-one command
-	- Limit: 16 KiB
-	- Past it: the rest is left out
+Of a script's commands it reads the first 256 lines, and uses the first 32 that
+the history knows. It reads the first 16 KiB of each command.
 
 # HOW SCRIPTS ARE READ
 

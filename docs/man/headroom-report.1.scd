@@ -15,6 +15,15 @@ headroom report [OPTION]... [OUTPUT]
 
 # DESCRIPTION
 
+```
+headroom show 4711
+headroom history --name align --since 7d
+headroom report --since 30d --html report.html
+```
+
+*show* tells the story of one job. *history* lists the latest runs, *top*
+follows the running ones, and *report* adds many runs up.
+
 The terminal views fit the window, or *COLUMNS*, down to 20 columns: names lose
 their middle, and the least important columns go. An empty column is left out.
 The views use colour only on a terminal and never under *NO\_COLOR*, and plain
@@ -22,7 +31,7 @@ ASCII outside a UTF-8 locale.
 
 # SELECTING RUNS
 
-*history*, *export*, *report* and *forget* select runs with the same options.
+*history*, *top*, *export*, *report* and *forget* select runs with the same options.
 
 *--name*, *--user*, *--account* or *--qos* *PATTERN*
 	the exact text, or a shell pattern
@@ -43,7 +52,7 @@ ASCII outside a UTF-8 locale.
 *show* first looks for a run with the whole id that you give, then for a
 scheduler's job, and then for a run whose id starts so. A job is *4711*, the
 task *4711\_3* of an array, or the part *4711+1* of a heterogeneous job. A step
-such as *4711.0* stands for its job.
+such as *4711.0* stands for its job, and so does the file name *slurm-4711.out*.
 
 For a job, *show* reads your history and asks *sacct*, which it gives 30 s.
 Either is enough. Where both know an attempt, what it used comes from headroom's
@@ -83,8 +92,8 @@ Next time
 
 # THE LATEST RUNS
 
-*history* lists the latest 20 runs. JOB is the scheduler's id, REQUEST is what
-you asked for, and RESERVED is what *submit* or the site put in its place.
+*history* lists the latest 20 runs. JOB is the id that *squeue* shows, REQUEST is
+what you asked for, and RESERVED is what *submit* or the site put in its place.
 ATTEMPT is there for a job that was requeued. ARGUMENTS has those that tell the
 listed runs of one name apart.
 
@@ -103,7 +112,8 @@ JOB, ATTEMPT, REQUEST
 	as in *history*
 
 NEED, RESERVED, LIMIT
-	memory now, what the job is entitled to, and what it cannot pass
+	the memory that the job needs now, what headroom or its scheduler has
+	reserved for it, and what it cannot pass
 
 USE
 	the same three as a bar
@@ -118,7 +128,7 @@ ENDS IN
 	the forecast time left, p50 to p90; *overdue* past the p90
 
 RISK
-	the greatest chance of passing a ceiling, and which one; *low* under 5%, *?*
+	the greatest chance of passing a limit, and which one; *low* under 5%, *?*
 	with no forecast
 
 AS OF
@@ -131,15 +141,15 @@ leaves the list and becomes lost.
 # ONE RUN
 
 *headroom show ID* gives a run's facts, its chart, and every decision with its
-reason and inputs. The facts include attributes such as the account, the peak
-and ceiling of further resources such as processes. A job of several nodes gets
+reason and inputs. The facts include attributes such as the account, and the
+peak and limit of further resources such as processes. A job of several nodes gets
 a bar for each, up to 32, and its imbalance: the fullest and the busiest node
 against the mean. Each GPU has two lines under the chart, for its memory and its
 utilisation.
 
 The axis marks a raise *^*, a lowering *v*, a hold *h*, a warning *!*, a kill
-*X* and any other event *\**. A grant, forecast or ceiling over four times the
-peak is left off the chart. A peak after *>* is a lower bound, because the run
+*X* and any other event *\**. A reservation, forecast or limit over four times
+the peak is left off the chart. A peak after *>* is a lower bound, because the run
 was cut short or a node's part is missing; one after *~* is an estimate.
 
 # MANY RUNS
@@ -151,8 +161,11 @@ headroom report --site /shared/headroom-site --since 7d --prometheus /var/lib/pr
 ```
 
 *report* takes the options that select runs, such as *--account* and *--qos*. It
-writes to stdout, or replaces the file that you name in one step. *--limit* sets
-the rows of each table in the terminal and on the page.
+writes to stdout, or replaces the file that you name in one step. A text report
+replaces only an earlier report or an empty file, so *headroom report job.sh*
+cannot destroy a script. *--limit* sets the rows of each table in the terminal
+and on the page. Those two leave out the table of accounts or of QOS if it would
+have only one row.
 
 A job here is one user's runs of one name. Every format counts names that differ
 only by a number or a tag as one kind, shown as *align\_#*; *--by-name* keeps
@@ -169,7 +182,9 @@ hours idle
 
 request to use
 	the highest peak and the longest run plus 20%, rounded up, and the most
-	cores used. It has no memory after an OOM, and no time after a timeout
+	cores used. Memory is at least 64 MiB. There is no memory after an OOM, no
+	time after a timeout, and nothing until a run has completed. This is a rough
+	guide for ranking jobs: *show* and *predict* give the request to paste
 
 share used: memory
 	peak times run time, over request times run time, of completed runs
@@ -181,7 +196,7 @@ share used: time
 	run time over requested time, of completed runs
 
 over-requesters
-	jobs with no OOM whose latest request is over twice their highest peak, by
+	jobs with no OOM whose user last asked for over twice their highest peak, by
 	unused GiB-hours; ENOUGH is that peak plus 20%, rounded up
 
 jumps
@@ -194,7 +209,7 @@ forecasts
 	and the share within the p90, which should be near 90%
 
 warnings
-	runs that were warned and hit the ceiling, were warned and completed, or hit
+	runs that were warned and hit the limit, were warned and completed, or hit
 	it unwarned
 
 A share counts only the runs that have both figures.
@@ -206,8 +221,8 @@ Its status in the trace format, and for *--status*, is *oom*.
 
 ## Against the scheduler's accounting
 
-A run counts whole in the period in which it started, and each try of a requeued
-job is a run. So a month's runs and core-hours are the count and the sum of the
+A run counts whole in the period in which it started, and each attempt of a
+requeued job is a run. So a month's runs and core-hours are the count and the sum of the
 rows that started in it, of
 
 ```
@@ -225,22 +240,19 @@ The first sentence of a report gives the first row of this table, or else the
 last.
 
 right-sizing did
-	- Freed: the owner's request less the one that was set, or given back. A
-	  lost try counts against it
-	- Kept from failing: runs that completed past their owner's request, since
-	  it was raised
-	- Cut short: tries that were too small
+	These are the runs whose request *submit* or *book* changed. What was freed
+	is the user's request less the one that was set, and an attempt that was cut
+	short counts against it. A run was kept from failing if its request was
+	raised and it completed past what its user asked for.
 
 rescue did
-	- Freed: negative: what was added to the limits
-	- Kept from failing: runs that completed past the limit that they had
-	- Cut short: runs that met the raised limit too
+	These are the runs whose limit was raised while they ran. What was added
+	counts as negative freed hours. A run was kept from failing if it completed
+	past its old limit, and cut short if it met the raised limit too.
 
 right-sizing would
-	- Freed: as *replay* works it out for a scheduler's jobs, without their
-	  curves
-	- Kept from failing: raised runs that had met their owner's limit
-	- Cut short: likewise
+	This is what *replay* works out for the scheduler's jobs among the runs, had
+	*submit* set every request.
 
 The last row replays at most *--sample* runs, 5,000 unless told otherwise. Of
 more, it takes the kinds that reserve most for each run, says what share of the
@@ -274,7 +286,7 @@ a site's runs in a temporary database, which takes several times as long.
 
 *--prometheus*
 	a gauge *headroom\_KEY{user,name}* for each key below,
-	*headroom\_account\_KEY{account}* for the hours, and
+	*headroom\_account\_KEY{account}* for each account, and
 	*headroom\_jump\_ratio*, *headroom\_forecast\_median\_error*,
 	*headroom\_forecast\_p90\_cover* and *headroom\_warnings*
 

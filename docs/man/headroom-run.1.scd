@@ -245,9 +245,10 @@ neither
 
 Waiting jobs start in order of arrival. The first that does not fit gets a
 reservation, and a later one may pass it only if that does not delay it. If such
-jobs overrun their forecasts, no more may pass. A request larger than the whole
-pool is refused at once with status 125. A job that is only forecast to be that
-large runs alone.
+jobs overrun their forecasts, no more may pass. A *--memory* above the machine's
+memory or a limit is first cut to that, with a message. One that is still larger
+than the pool is refused at once with status 125. A job that is only forecast to
+be that large runs alone.
 
 ## Jobs that wait for each other
 

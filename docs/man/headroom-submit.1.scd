@@ -13,6 +13,14 @@ headroom submit qsub|bsub|condor_submit ARG...
 
 # DESCRIPTION
 
+```
+headroom submit --dry-run --requeue job.sh
+headroom submit --requeue job.sh
+```
+
+*submit* takes the place of *sbatch*. It measures the job, and sets its memory
+and time from those of similar runs.
+
 *submit* lowers a request only for a job that has *--requeue*, in its script or
 on the command line, or *SBATCH\_REQUEUE* in its environment. That is Slurm's
 way to say that a script may run again from the start. A site's *JobRequeue=1*
@@ -133,28 +141,23 @@ to your files, so *--requeue* remains your word that running it twice is safe.
 
 # RETRIES
 
-The kernel finds it out of memory, in any step. The script is killed in the same
-moment, so its next line does not run.
-	the next memory and the next time
+headroom plans a few requests to try in turn, and the last is always your own. A
+job whose request was lowered is requeued in these cases:
 
-It has 15 s left, or 1% of a long limit, up to 2 min
-	the next time
-
-Its forecast gives it a 95% chance to pass a limit; or 70%, where waiting would
-lose much more work; or it has passed a limit that is not enforced
-	the first that covers the forecast
-
-It stalls for want of the cache that it reuses, or runs out of time with its
-memory full
-	your memory
-
-One of its programs reads the memory limit, as Java does to size its heap; or
-Slurm refuses one of its steps
-	your memory
-
-It starts where no retry would work: under *memory.oom.group*, on several nodes,
-or without headroom
-	your request, before the script begins
+- The kernel finds it out of memory, in any step. The script is killed in the
+  same moment, so its next line does not run. It gets the next memory and the
+  next time.
+- It has 15 s left, or 1% of a long limit, up to 2 min. It gets the next time.
+- Its forecast gives it a 95% chance to pass a limit, or 70% where waiting would
+  lose much more work, or it has passed a limit that is not enforced. It gets
+  the first request that covers the forecast.
+- It stalls for want of the cache that it reuses, or runs out of time with its
+  memory full. It gets the memory that you asked for.
+- One of its programs reads the memory limit, as Java does to size its heap, or
+  Slurm refuses one of its steps. It gets the memory that you asked for.
+- It starts where no retry would work: under *memory.oom.group*, on several
+  nodes, or without headroom. It is requeued with your own request before the
+  script begins.
 
 A job that fails in any other way, or is cancelled, is not retried. The job
 keeps its id, so its dependents wait for it, and a task of an array is requeued

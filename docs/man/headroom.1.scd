@@ -2,10 +2,12 @@ headroom(1)
 
 # NAME
 
-headroom - run a job, forecast its memory and run time, and act before a limit is hit
+headroom - learn what jobs need, say what to ask for, and warn before a limit
 
 # SYNOPSIS
 
+*headroom show* _JOB_++
+*headroom submit* [_SBATCH OPTION_]... _SCRIPT_++
 *headroom run* [_OPTION_]... *--* _COMMAND_ [_ARG_]...++
 *headroom* _SUBCOMMAND_ [_OPTION_]... [_OPERAND_]...
 
@@ -22,9 +24,9 @@ warns before an out-of-memory kill or an overrun, and ends with the request to
 make next time. It prints nothing on stdout.
 
 A _request_ (*--memory*, *--time*, *--cpus*) is what you expect. It is raised as
-needed and never causes a kill. A _ceiling_ is the least of *--max-memory*,
-*--max-time* or *--max-cpus*, the policy, the batch job and the enclosing
-cgroups. _Need_ is the memory that a job cannot give back; page cache is
+needed and never causes a kill. A _limit_, which these pages also call a ceiling,
+does end a job. It is the least of *--max-memory*, *--max-time* or *--max-cpus*,
+the policy, the batch job and the enclosing cgroups. _Need_ is the memory that a job cannot give back; page cache is
 reported apart, and the part that a job reuses counts in requests and advice.
 
 Sizes are binary, in any case: 512M, 1.5G, 4gb, "4 GiB". Durations look like
@@ -41,7 +43,7 @@ abbreviated.
 *run* ends as its job did, by the same status or signal, except for:
 
 *124*
-	The job reached its time ceiling.
+	The job reached its time limit.
 
 *125*
 	headroom did not start the job.
@@ -111,5 +113,6 @@ headroom show last
 *headroom-setup*(1), *headroom-hook*(1), *headroom-book*(1),
 *headroom-policy*(5) and *headroom-helper*(8) are for administrators.
 
-*headroom-formats*(5) describes the history and the logs that can be imported.
+*headroom-recognition*(7) says how jobs are told apart, how secrets are masked
+and how progress is read. *headroom-formats*(5) describes the history and the logs that can be imported.
 The manual in the docs folder starts with getting-started.md.
