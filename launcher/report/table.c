@@ -219,10 +219,14 @@ struct report_table table_open(const struct summary *summary, enum table_number 
     return table;
 }
 
+static bool is_listed(const struct report_table *table, size_t index) {
+    return !table->groups || !table->lists || table->lists(table->groups->items[index]);
+}
+
 bool table_next(const struct report_table *table, size_t *index, struct table_row *row) {
     if (*index == 0 && table->groups)
         groups_sort(table->groups, table->order);
-    while (*index < table->count && table->lists && !table->lists(table->groups->items[*index]))
+    while (*index < table->count && !is_listed(table, *index))
         ++*index;
     if (*index == table->count)
         return false;
@@ -289,7 +293,7 @@ bool section_fill(struct section *section, const struct report_table *table, siz
         if (!row.is_blank)
             add_row(section, table->shown, &row);
     for (; index < table->count; index++)
-        section->left_out += !table->lists || table->lists(table->groups->items[index]);
+        section->left_out += is_listed(table, index);
     return section->grid.cell_count > 0 || table->if_empty;
 }
 
