@@ -119,7 +119,8 @@ def test_a_table_reads_the_same_however_it_was_saved(headroom, form):
     (json.dumps(plain(1, t=[1, 2], memory=[5])) + "\n", '"memory" is not a list as long as "t"'),
     (json.dumps(plain(1, t=[2, 1], memory=[5, 5])) + "\n", '"t"[1] goes back in time'),
     (json.dumps(plain(1), indent=1), "not one JSON object on one line"),
-], ids=range(16))
+    (json.dumps([plain(1, exit_code=0)], indent=1), "not one JSON object on one line"),
+], ids=range(17))
 def test_a_refusal_names_its_cause(headroom, content, cause):
     runs, said = read(headroom, content, status=1)
     assert runs == [] and cause in said

@@ -178,6 +178,12 @@ def test_sacct_s_json(headroom, is_new, indent):
     assert runs == [fit, task] and "cut short" in said
 
 
+def test_sacct_s_json_gives_a_booked_job_the_user_s_request(headroom):
+    document = sacct_json(True)
+    document["jobs"][0]["comment"] = {"administrator": "headroom: --mem=20000M booked=8000M"}
+    assert read(headroom, json.dumps(document) + "\n")[0][0]["requested_memory"] == 20000 * MIB
+
+
 def test_grid_engine_s_json_lines(headroom):
     job = {"job_number": 7, "task_number": 0, "submission_time": TEN * 10**6, "start_time": (TEN + 300) * 10**6 + 250,
            "end_time": (TEN + 900) * 10**6, "owner": "ann", "qname": "all.q", "slots": 2, "job_name": "fit",

@@ -166,7 +166,8 @@ static int read_pair(void *context, char *line) {
 int keyed_read_blocks(struct import *import, char *line) {
     CLEANUP(keyed_release) struct keyed_reader reader = {import};
     const char *value;
-    if (find_pair(&condor_format, line, &value) >= 0)
+    /* The "exit_code" of an indented trace must not pass for HTCondor's "ExitCode". */
+    if (find_pair(&condor_format, line, &value) >= 0 && !strstr(line, "\"exit_"))
         reader.format = &condor_format;
     else if (find_pair(&qacct_format, line, &value) == column_find(qacct_format.columns, "qname"))
         reader.format = &qacct_format;

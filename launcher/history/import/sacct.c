@@ -321,7 +321,7 @@ const struct row_format sacct_format = {
         "export it with 'sacct --parsable2 --duplicates --starttime now-90days --format "
         "JobID,JobIDRaw,Cluster,JobName,User,Account,QOS,Partition,State,ExitCode,Submit,Start,Elapsed,"
         "Timelimit,NCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot,WorkDir,"
-        "Comment'",
+        "Comment,AdminComment'",
     .read_row = read_row,
     .lose_row = lose_row,
     .finish = finish,

@@ -40,6 +40,7 @@ static const struct json_field job_fields[] = {{"JobIDRaw", "job_id"},
                                                {"ReqTRES", "tres/requested"},
                                                {"WorkDir", "working_directory"},
                                                {"Comment", "comment/job"},
+                                               {"AdminComment", "comment/administrator"},
                                                {"SubmitLine", "submit_line"},
                                                {0}};
 
