@@ -69,9 +69,10 @@ A file is from a newer headroom
 	Commands skip it and say so. It is never changed.
 
 *history.db* is damaged, or from a newer headroom
-	New runs are stored, but commands fail until you move the file out of the
-	folder or upgrade. headroom never changes such a file. To salvage a damaged
-	one, try the *.recover* command of *sqlite3*.
+	New runs are stored, but commands fail until you upgrade or move the file to
+	another folder. headroom never deletes such a file, and takes out of a
+	damaged one only runs that it has stored in *runs/*. To salvage the rest, try
+	the *.recover* command of *sqlite3*.
 
 ## Selecting and deleting runs
 
@@ -348,7 +349,7 @@ fields=JobID,JobIDRaw,Cluster,JobName,User,Account,QOS,Partition,State
 fields=$fields,ExitCode,Submit,Start,Elapsed,Timelimit,NCPUS,NNodes,NTasks
 fields=$fields,ReqMem,AllocTRES,MaxRSS,AveRSS,TotalCPU,TRESUsageInTot
 sacct --parsable2 --duplicates --starttime now-90days \\
-    --format $fields,WorkDir,Comment | headroom import -
+    --format $fields,WorkDir,Comment,AdminComment | headroom import -
 ```
 
 A second import of the same jobs adds nothing, so an import that was interrupted
@@ -480,6 +481,8 @@ out. The job is kept, and what was left out is counted.
   *lost*; *PREEMPTED* and *REQUEUED* are *cancelled*.
 - Bars in free text, such as *JobName*, *Comment*, *WorkDir* and *SubmitLine*,
   are understood, up to 64 in a row.
+- *AdminComment* has what the user asked for if the job was booked. Without it,
+  the booking is taken for the request.
 - Fixed width cuts long names and ids short, so prefer *--parsable2*.
 - An id has the cluster, the job's number and the day of *Submit*, else of
   *Start* or *End*. Export the same columns each time.

@@ -40,7 +40,8 @@ static int explain_migration(const struct home *home, int code, struct error *er
         return error_set(error, code, "the history in %s is from a newer headroom: upgrade this one",
                          home->path);
     if (code == -EUCLEAN)
-        return error_set(error, code, "the history in %s is damaged: move its %s aside to go on without it",
+        return error_set(error, code,
+                         "the history in %s is damaged: move its %s to another folder to go on without it",
                          home->path, HOME_OLD_DATABASE);
     return error_errno(error, code, "cannot move the runs out of %s/%s", home->path, HOME_OLD_DATABASE);
 }

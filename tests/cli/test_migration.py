@@ -13,6 +13,7 @@ from harness import HEADROOM, ROOT, Headroom
 from runs import START, watched
 
 RUNS = 2500  # three files' worth
+PAGE_BYTES = 16384
 RUN = "run", "--mode", "process", "--quiet"
 
 
@@ -140,6 +141,20 @@ def test_a_damaged_row_is_set_aside_and_the_others_move(old):
     result = old("export")
     assert sorted(result.stdout.splitlines()) == old.expected and "1 damaged" in result.stderr
     assert b"what is left of a run" in next(old.history.glob("runs/*.damaged")).read_bytes()
+
+
+def test_a_database_with_a_damaged_page_keeps_the_runs_that_were_not_moved(old):
+    path = old.history / "history.db"
+    content = bytearray(path.read_bytes())
+    start = len(content) // 4 // PAGE_BYTES * PAGE_BYTES
+    intact = content[start:start + PAGE_BYTES]
+    content[start:start + PAGE_BYTES] = bytes(PAGE_BYTES)
+    path.write_bytes(content)
+    assert "is damaged" in old("export", status=1).stderr
+    with open(path, "r+b") as file:
+        file.seek(start)
+        file.write(intact)
+    assert exported(old) == old.expected
 
 
 def make_newer(path):
