@@ -101,7 +101,7 @@ static int add_renamed(const struct record *record, void *adder) {
     TEXT_SET(id, "%.4000s-%.0f", record->run.job.id, record->run.job.start_sec);
     renamed.run.job.id = id;
     int result = adder_pack(&renamed, &packed);
-    if (result == 0)
+    if (result >= 0)
         result = record_peek(&packed, &unpacked);
     return result < 0 ? result : add_unless_known(adder, &packed, &unpacked);
 }

@@ -17,7 +17,7 @@ int history_publish(const struct record *record, struct error *error);
 int history_gather(const char *id, struct packed *merged, struct error *error);
 
 /* Opens the history for a job, which must not wait and needs only history_candidates. */
-int history_open(struct history **history, struct error *error);
+int history_open(struct history **opened, struct error *error);
 void history_close(struct history *history);
 
 /* Visits the ended and running runs that a forecast for `job` should consider: a few hundred at most, at a
@@ -51,7 +51,7 @@ bool history_filter_accepts(const struct history_filter *filter, const struct re
 
 /* Like history_open, but it first indexes every run. With `site` it opens a site's history in place of the
  * user's. */
-int history_open_whole(struct history **history, const char *site, struct error *error);
+int history_open_whole(struct history **opened, const char *site, struct error *error);
 
 /* Opens a site's history with only part of it, which is far quicker for a large one: the newest few thousand
  * runs that the filter selects, or that have an id which starts with its `job_id`, and any that may repeat
@@ -91,7 +91,7 @@ bool history_is_full(struct history *history);
 int history_each_running(record_visitor *visit, void *context, struct error *error);
 
 /* Opens the history for history_add. */
-int history_open_writable(struct history **history, struct error *error);
+int history_open_writable(struct history **opened, struct error *error);
 
 /* Returns 1 if the run is new, and 0 if it or another record of its job was there. Only history_flush is sure
  * to store it. */

@@ -135,7 +135,7 @@ static int narrow_to_id(struct run_list *list) {
     struct packed packed;
     struct unpacked unpacked;
     int result = index_fetch(&list->history->index, filter->id, NULL, &packed);
-    if (result == 0 && (result = record_peek(&packed, &unpacked)) == -EBADMSG)
+    if (result >= 0 && (result = record_peek(&packed, &unpacked)) == -EBADMSG)
         note_damage(list->history);
     if (result < 0)
         return result == -ENOENT || result == -EBADMSG ? 0 : result;

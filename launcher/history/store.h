@@ -26,4 +26,4 @@ int store_settle(struct history *history);
 int store_fail(struct history *history, int code, struct error *error);
 
 /* Opens a site's history with no runs, ready for index_hold. */
-int store_open_site(struct history **history, const char *site, struct error *error);
+int store_open_site(struct history **opened, const char *site, struct error *error);
