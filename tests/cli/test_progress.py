@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from harness import GIB, MIB, advised_bytes, events, wait_for
+from leaks import leaks
 from runs import START, plain
 
 # Each would take half an hour, and ends once there is a file named stop.
@@ -49,8 +50,7 @@ def test_a_first_run_is_warned_by_its_progress_and_none_of_its_text_is_stored(he
     record = finish_once_warned(headroom, process, "out")
     assert len(events(record, "time_warning")) == 1 and record["counter_total"] == 20000
     assert headroom.export()[0]["counter"] == record["counter"]
-    stored = b"".join(path.read_bytes() for path in headroom.history.rglob("*") if path.is_file())
-    assert b"secretword" not in stored and "secretword" not in json.dumps(record)
+    assert not leaks(["secretword"], headroom.history) and "secretword" not in json.dumps(record)
 
 
 @pytest.mark.parametrize("options, line", [

@@ -15,6 +15,7 @@ import pytest
 
 from guest.slurm_support import BIN, ask, slurm  # noqa: F401
 from harness import MIB, events, parent_of, wait_for
+from leaks import leaks
 
 SITE = Path("/var/lib/site-history")
 POLICY = f"""
@@ -232,8 +233,7 @@ def test_site_history_warms_a_newcomer_and_hides_commands(cluster):
                                 "cancelled": "cancelled", "broken": "failed"}.items()
     for run in map(json.loads, exported.splitlines()):
         assert run["name"] != "unrescued" or (run["requested_walltime"], len(events(run, "time_warning"))) == (60, 1)
-    stored = b"".join(path.read_bytes() for path in SITE.rglob("*") if path.is_file())
-    assert b"align" in stored and b"secret-word" not in stored and b"/home/" not in stored
+    assert leaks(["align"], SITE) and not leaks(["secret-word", "/home/"], SITE)
 
 
 def test_broken_history_costs_the_job_nothing(cluster):
