@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Before 23.02, Slurm writes a number that is not set as one of the two highest of 32 bits. */
 #define UNSET_NUMBER 4294967294.0
@@ -62,8 +63,9 @@ struct cell {
 
 static const json_t *find(const json_t *value, const char *path) {
     for (size_t length; *path; path += length + (path[length] == '/')) {
+        char key[32] = "";
         length = strcspn(path, "/");
-        value = json_object_getn(value, path, length);
+        value = json_object_get(value, memcpy(key, path, MIN(length, sizeof key - 1)));
     }
     return value;
 }
