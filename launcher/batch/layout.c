@@ -9,7 +9,7 @@
 #define MEMORY_MARGIN 1.25
 #define SUPERVISION_BYTES (128.0 * MIB)
 
-/* A forecast's upper end never rules a task out: it is cut to what a node and the queue allow. */
+/* The upper end of a forecast never rules a task out, so it is cut to what a node and the queue allow. */
 static enum length_source shape_piece(const struct task *task, const struct hr_estimate *estimate,
                                       const struct hr_cluster *cluster, struct hr_piece *piece) {
     const struct hr_limits *limits = &task->work.limits;

@@ -219,7 +219,8 @@ static void read_reply(struct local_batch *local, struct runner *runner) {
     struct runner_reply reply;
     bool is_gone = !runner->task || !receive_reply(local, runner, &reply);
     if (is_gone && runner->task && !local->batch->stop_signal)
-        console_print(&local->batch->console, "line %zu (%s) was lost: its runner was ended",
+        console_print(&local->batch->console,
+                      "line %zu (%s) was lost: the headroom process that ran it was killed",
                       runner->task->line, runner->task->work.job.name);
     if (runner->task)
         finish_task(local, runner->task, is_gone ? &(struct runner_reply){RUNNER_UNFINISHED} : &reply);

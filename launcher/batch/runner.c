@@ -260,7 +260,7 @@ static void explain(const struct task *task, enum runner_outcome outcome, const 
         message_print("line %zu (%s) hit the limit on processes: it will run again beside fewer tasks",
                       task->line, name);
     else if (!record)
-        message_print("line %zu (%s) was lost: its supervisor left no record", task->line, name);
+        message_print("line %zu (%s) was lost: headroom does not know how it ended", task->line, name);
     else if (outcome == RUNNER_RETRY_MEMORY)
         message_print("line %zu (%s) was ended for memory at %s: it will run again with %s", task->line, name,
                       size_format((double)record->run.peak_bytes).text,

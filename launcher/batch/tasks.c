@@ -125,7 +125,7 @@ static int recognise(const struct task_list *list, struct task *task, const stru
     return job->name && job->arguments ? 0 : -ENOMEM;
 }
 
-/* Where sh is dash, it refuses bash's operators or, worse, takes `a &> log` for `a &` and then `> log`. */
+/* Where sh is dash, it refuses bash's operators. Worse, it reads `a &> log` as `a &` and then `> log`. */
 static const char *choose_shell(const char *text, char *storage) {
     struct hr_lexer lexer = {text, storage, HR_SHELL_FLAT};
     while (*lexer.at)

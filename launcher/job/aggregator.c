@@ -66,7 +66,7 @@ static double signal_ahead_of_oom(struct monitor_client *client) {
     return INFINITY;
 }
 
-/* The user's and the policy's amounts are for each rank. */
+/* The limits of the user and the policy are for each rank, so the node's are that many times as large. */
 static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
     const struct supervisor *supervisor = aggregator->supervisor;
     const struct hr_limits *asked = &supervisor->config->limits;
@@ -91,7 +91,7 @@ static struct monitor_plan plan_for_node(struct aggregator *aggregator) {
     double rank_cpus = asked->request_cpus > 0 || asked->ceiling_cpus > 0 ? plan.job.cpus
                        : plan.allocation.cpus > 0                         ? plan.allocation.cpus / ranks
                                                                           : 1;
-    /* This node may have CPUs to spare, which the others lack. */
+    /* This node may have more CPUs than the others, so the job's total is the safer figure. */
     if (plan.allocation.shape.cpus >= rank->count)
         rank_cpus = fmin(rank_cpus, plan.allocation.shape.cpus / rank->count);
     description_set_shape(&plan.job, &(struct job_shape){rank->nodes, rank->count, floor(rank_cpus),

@@ -13,7 +13,7 @@
 /* About as fast as one core can touch fresh memory. */
 #define FASTEST_BYTES_PER_SEC (2.0 * GIB)
 
-/* The share of a core that sampling may take: more while a small job is young, or when a kill depends on it.
+/* The share of a core for sampling. It is larger when a kill depends on it, or a small job is young.
  */
 #define SHARE 0.005
 #define URGENT_SHARE 0.05
@@ -21,7 +21,7 @@
 #define YOUNG_SEC 5.0
 #define SMALL_JOB_PROCESSES 8
 
-/* Samples come closer than this only in a job's first moments, or when a warning or a kill depends on them.
+/* Samples come closer than this only at the start, or when a warning or a kill depends on them.
  */
 #define SHORT_GAP_SEC 0.5
 /* This gap is for a steep rise, and for several processes without a cgroup. The kernel's high-water marks

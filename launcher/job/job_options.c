@@ -16,7 +16,7 @@ const struct option_spec job_option_table[] = {
     {"input", OPTION_PATHS, AT(inputs), "PATH",
      "a file or folder whose size the job depends on; may be repeated"},
     {"param", OPTION_TEXTS, AT(parameters), "NAME=VALUE",
-     "something unseen that the job depends on; may be repeated"},
+     "a value that the job's size depends on; may be repeated"},
     {"memory", OPTION_SIZE, AT(config.limits.request_bytes), "SIZE", "the memory expected; raised as needed"},
     {"max-memory", OPTION_SIZE, AT(config.limits.ceiling_bytes), "SIZE",
      "end the job if it needs more than this"},

@@ -1,5 +1,5 @@
 /* What happened to a job, kept for its record and told to whoever should hear: the terminal or a log, syslog,
- * and commands. Telling never blocks, because a job may be waiting for its supervisor. */
+ * and commands. A message never blocks for long, because the job may be waiting for its supervisor. */
 #include "job/sampler.h"
 
 #include "os/cleanup.h"
@@ -14,7 +14,7 @@
 /* How long a line waits for a full pipe or a stopped terminal, in milliseconds. */
 static const int patience_msec[] = {[VOLUME_NORMAL] = 10, [VOLUME_ALWAYS] = 1000};
 
-/* The first decisions tell the most about a job, so they are the last to make way. */
+/* The first decisions tell the most about a job, so a full journal drops later ones. */
 #define KEPT_FIRST_EVENTS 50
 
 static const char *const routine_kinds[] = {"raise", "lower", "hold", "pause", "resume", NULL};

@@ -98,7 +98,8 @@ int launch_fork(const struct launch *launch, launch_entry *enter, void *context,
     return start_child(&(struct start){launch, enter, context}, NULL, child);
 }
 
-/* Loading a seccomp filter allocates memory, which we would be left with. */
+/* A child with a seccomp filter is forked, since the memory that loading the filter allocates would stay in
+ * this process. */
 int launch_vfork(const struct launch *launch, launch_entry *enter, void *context, struct child *child) {
     bool may_share = CAN_SHARE_MEMORY && !launch->seccomp_profiles;
     char *stack = may_share ? malloc(STACK_BYTES + sizeof(struct start)) : NULL;

@@ -130,9 +130,9 @@ static void add_cause(struct line *line, const struct hr_change *change, const s
     double now_sec = sampler->sampled_sec;
     struct phrase expected = amount_format(change->resource, change->expected);
     if (change->cause == HR_CAUSE_THROTTLED)
-        TEXT_ADD(line->text, "throttled, with time left to gain");
+        TEXT_ADD(line->text, "it can use more CPUs than it has");
     else if (change->cause == HR_CAUSE_UNUSED)
-        TEXT_ADD(line->text, "only %s is expected", expected.text);
+        TEXT_ADD(line->text, "it should need only %s", expected.text);
     else if (change->resource == HR_TIME && sampler->forecast.progress_total > 0)
         TEXT_ADD(line->text, "its output says %s, and it may take %s",
                  progress_format(&sampler->forecast).text, expected.text);
@@ -144,7 +144,7 @@ static void add_cause(struct line *line, const struct hr_change *change, const s
                                                       : "still running, and may take %s",
                  expected.text);
     else if (change->cause == HR_CAUSE_NEED)
-        TEXT_ADD(line->text, "need reached %s", expected.text);
+        TEXT_ADD(line->text, "it already needs %s", expected.text);
     else
         TEXT_ADD(line->text,
                  change->cause == HR_CAUSE_NEIGHBOURS ? "similar runs reach %s" : "its growth leads to %s",

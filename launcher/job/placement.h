@@ -13,7 +13,7 @@ struct placement_options {
     enum mode mode;
     const char *scheduler; /* the batch system whose job we are in, or NULL */
     bool limits_cpu, limits_pids;
-    bool may_defer_lookup; /* finding the cgroups is a fifth of a start, and process mode can put it off */
+    bool may_defer_lookup; /* process mode may find the cgroups later, which saves a fifth of a start */
     const struct cgroup_place *outer; /* the caller's cgroups, if they are known already */
     bool is_task;                     /* of a batch, whose runner sweeps up dead supervisors' cgroups */
 };

@@ -169,7 +169,8 @@ static void tell_waiting_warning(struct sampler *sampler) {
 
 static void tell_decision(struct sampler *sampler, const struct hr_decision *decision) {
     if (sampler->probe->reading.pressure.held)
-        sampler_note(sampler, VOLUME_SILENT, "hold", "held at %s, all that the other jobs leave free",
+        sampler_note(sampler, VOLUME_SILENT, "hold",
+                     "slowed at %s, which is all the memory that other jobs leave free",
                      size_format((double)sampler->probe->soft_limit_bytes).text);
     for (size_t i = 0; i < decision->change_count; i++)
         if (!keep_waiting(sampler, &decision->changes[i]))

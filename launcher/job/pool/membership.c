@@ -197,10 +197,10 @@ static void explain_action(const struct membership *membership, struct pool_answ
         [HR_MEMBER_RUNNING] = "the pool has room again: %s of its %s are in use, %s by this job",
         [HR_MEMBER_PAUSED] =
             "the pool is short of memory: %s of its %s are in use, %s by this job, which is growing "
-            "past its --memory and loses least by waiting",
+            "past its --memory and has done the least work",
         [HR_MEMBER_ENDING] =
             "the pool ran out of memory and waiting could not help: %s of its %s were in use, %s by "
-            "this job. Of the jobs that were past their --memory, it had the least to lose",
+            "this job. Of the jobs that were past their --memory, it had done the least work",
     };
     const char *form = answer->state == HR_MEMBER_RUNNING && membership->stalled_sec >= 1
                            ? "resumed, since the other jobs may be waiting for it: %s of the pool's %s are "

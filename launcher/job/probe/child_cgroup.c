@@ -17,7 +17,8 @@
 #define REMOVE_TRIES 100
 #define REMOVE_PAUSE_SEC 0.005
 
-/* A pid means nothing outside its namespace, and containers can share a hierarchy. */
+/* The name also holds the pid namespace, since containers can share a hierarchy and a pid means nothing
+ * outside its own. */
 static uint64_t pid_namespace(void) {
     struct stat namespace;
     return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
@@ -63,15 +64,15 @@ static int vacate(struct child_cgroup *child_cgroup, int outer_fd, const char *n
     int result = make_child(outer, name, ".supervisor", child_cgroup->supervisor_path);
     for (size_t i = 0; i < pids.count && result == 0; i++)
         result = move_process(child_cgroup->supervisor_path, "cgroup.procs", pids.pids[i]);
-    return result < 0
-               ? error_errno(error, result, "cannot divide cgroup %s", hierarchy_name(&child_cgroup->outer))
-               : 0;
+    return result < 0 ? error_errno(error, result, "cannot move headroom into a child of cgroup %s",
+                                    hierarchy_name(&child_cgroup->outer))
+                      : 0;
 }
 
 static int enable_controllers(struct child_cgroup *child_cgroup, const char *name, unsigned wanted,
                               const struct pid_list *ours, struct error *error) {
     AUTO_CLOSE int outer_fd = folder_open(AT_FDCWD, child_cgroup->outer.in[CONTROLLER_MEMORY].path);
-    /* Memory goes first: on an occupied cgroup it fails cleanly, whereas cpu would leave it threaded. */
+    /* Memory goes first. In a cgroup with processes it fails cleanly, but cpu would leave it threaded. */
     int result = file_write(outer_fd, "cgroup.subtree_control", "+memory");
     if (result == -EBUSY) {
         if (vacate(child_cgroup, outer_fd, name, ours, error) < 0)

@@ -45,8 +45,8 @@ static void read_refaults(const char *stat, const char *key, struct counters *co
 }
 
 /* A page on its way to or from swap is neither mapped nor swapped out, but it is on the kernel's lists of
- * anonymous pages. Those lists omit locked pages and include the freed parts of huge ones, so they only fill
- * that gap. */
+ * anonymous pages. Those lists omit locked pages and include the freed parts of huge ones, so they are used
+ * only while some of the job is in swap. */
 static uint64_t anonymous_bytes(uint64_t mapped_bytes, uint64_t listed_bytes, uint64_t swapped_bytes) {
     uint64_t moving_bytes = swapped_bytes > 0 ? counter_less(listed_bytes, mapped_bytes) : 0;
     return mapped_bytes + moving_bytes + swapped_bytes;
@@ -99,7 +99,8 @@ bool counters_charge_hugetlb(void) {
     return is_charged;
 }
 
-/* From Linux 6.7 to 6.12 such pages are charged but not listed, so they are what no line accounts for. */
+/* From Linux 6.7 to 6.12, hugetlb pages are charged but have no line in memory.stat. They are then the usage
+ * that no line accounts for. */
 static uint64_t hugetlb_bytes(const char *stat, uint64_t usage_bytes) {
     uint64_t bytes;
     if (file_find_field(stat, "hugetlb", &bytes))

@@ -66,7 +66,7 @@ static uint64_t new_bytes(struct inputs *inputs, const struct stat *status) {
     return (uint64_t)status->st_size;
 }
 
-/* What has been added since the total was `before_bytes` is one input. */
+/* Counts all that was added since the total was `before_bytes` as one input. */
 static void end_input(struct inputs *inputs, uint64_t before_bytes) {
     uint64_t bytes = inputs->named_bytes + inputs->other_bytes - before_bytes;
     if (bytes > 0 && inputs->count++ < COUNT_OF(inputs->apart_bytes))
@@ -103,7 +103,8 @@ static void walk_folder(struct folder_walk *walk, int parent_fd, const char *nam
     }
 }
 
-/* A folder that all may write to, or that the job runs in or below, holds much that is not the job's. */
+/* A folder that everyone may write to, or that the job runs in or below, is no input: much in it is not the
+ * job's. */
 static bool may_be_input_folder(const char *path, const struct stat *status) {
     char real[PATH_MAX], here[PATH_MAX];
     if (!S_ISDIR(status->st_mode) || status->st_mode & S_ISVTX || !realpath(path, real) ||

@@ -37,11 +37,12 @@ static void keep(struct settings_numbers *numbers, const char *prefix, const cha
 }
 
 static void add_number(struct settings_reader *reader, const char *name, double number) {
-    if (strlen(name) < sizeof(struct dotted_name) - 1) /* the rest of a longer one has not been seen */
+    if (strlen(name) < sizeof(struct dotted_name) - 1) /* a cut name cannot be checked for secrets */
         keep(reader->numbers, HR_SETTING_PARAMETER, name, number);
 }
 
-/* Three digits are enough for a forecast, and too few for a code that changes with every run. */
+/* A large number is rounded to three digits. That is enough for a forecast, and too little to give away a
+ * secret code. */
 void settings_add_from_script(const struct hr_attribute *parameter, void *numbers) {
     if (parameter->text)
         return;
@@ -57,7 +58,8 @@ static void add_text(struct settings_reader *reader, const char *name, const cha
         add_number(reader, name, number);
 }
 
-/* Lists are counted, since a long one is data, but only maps give names. */
+/* Only maps give names. The items of lists are counted all the same, since a file with a long list is data.
+ */
 static void walk_json(struct settings_reader *reader, json_t *value, const char *name, int depth) {
     if (++reader->value_count > SETTINGS_MAX_VALUES || depth > MAX_DEPTH)
         return;

@@ -118,7 +118,7 @@ static void settle_high_mark(struct tree *tree, struct tree_totals *totals) {
     totals->high_bytes = counter_less(high_bytes, tree->mapped_most_bytes);
 }
 
-/* A monitor may be in the job's cgroup, and what it reads is not the job's. */
+/* A monitor that runs in the job's cgroup is left out, since what it reads is not the job's. */
 static void add_use(struct tree *tree, pid_t pid, struct process_use use) {
     if (!pid_list_has(&tree->excluded, pid) && ARRAY_GROW(tree->uses, tree->use_count))
         tree->uses[tree->use_count++] = use;
