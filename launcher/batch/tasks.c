@@ -208,7 +208,7 @@ static int next_command(struct lines *lines, char *command, size_t *number, stru
 
 static int read_tasks(struct task_list *list, struct lines *lines, bool is_block,
                       const struct job_options *defaults, struct error *error) {
-    AUTO_FREE char *command = malloc(TASK_MAX_BYTES + 1);
+    AUTO_FREE char *command = calloc(1, TASK_MAX_BYTES + 1);
     if (!command)
         return error_errno(error, -ENOMEM, "cannot read %s", lines_path(lines));
     size_t number = 0;
