@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 pid_t channel_fork(int type, int *channel) {
@@ -136,13 +137,22 @@ void launch_abandon(struct child *child) {
     free_stack(child);
 }
 
+/* As in the shell, a name with no slash is looked for only in PATH. */
+static int explain_failed_exec(const char *name, int code, struct error *error) {
+    struct stat file;
+    error_errno(error, code, "cannot run %s", name);
+    if (code == -ENOENT && !strchr(name, '/') && stat(name, &file) == 0 && S_ISREG(file.st_mode))
+        TEXT_ADD(error->text, ". For the file in this folder, write ./%s", name);
+    return code;
+}
+
 int launch_check(const struct launch *launch, const struct child *child, struct error *error) {
     for (struct report report; recv(child->channel, &report, sizeof report, MSG_DONTWAIT) == sizeof report;) {
         if (report.stage == STAGE_SECCOMP_FILTER)
             return error_errno(error, report.result,
                                "the job was not started: its seccomp filter would not load");
         if (report.stage == STAGE_EXECUTE)
-            return error_errno(error, report.result, "cannot run %s", launch->argv[0]);
+            return explain_failed_exec(launch->argv[0], report.result, error);
     }
     return 0;
 }

@@ -51,6 +51,8 @@ def test_it_ends_as_the_job_did(headroom, line, status, word):
 def test_a_command_that_cannot_run_gets_the_shells_statuses(headroom):
     assert "cannot run absent: No such file" in headroom("run", "--", "absent", status=127).stderr
     assert "Permission denied" in headroom("run", "--", "/etc/passwd", status=126).stderr
+    (headroom.folder / "count.sh").touch()
+    assert "write ./count.sh" in headroom("run", "--", "count.sh", status=127).stderr
 
 
 @pytest.mark.parametrize(
