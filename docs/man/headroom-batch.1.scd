@@ -13,6 +13,11 @@ headroom plan [OPTION]... [FILE]
 
 # DESCRIPTION
 
+```
+for f in *.fq; do echo "gzip $f"; done >tasks
+headroom batch --pool-memory 32G tasks
+```
+
 *headroom batch* runs a file of shell lines, as many at once as their forecasts
 allow.
 
@@ -88,6 +93,8 @@ A task is refused at once, with both numbers, if it asks for more than the pool
 has, or if exactly the same command needed more last time. The other tasks still
 run.
 
+# OPTIONS
+
 *--pool-memory SIZE*
 	The memory that the tasks share, and each one's ceiling unless
 	*--max-memory* is given. It is not recorded as a request. By default: the
@@ -139,6 +146,8 @@ The output or the log cannot be written
 
 The log has one JSON object for each try, and is only ever added to. A line with
 *batch\_start* marks each fresh start.
+
+A try's object has these keys.
 
 *line*, *name*
 	the task

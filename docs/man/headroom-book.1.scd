@@ -23,13 +23,10 @@ job 4711 of ann (align): booked --mem=5120M --time=86 in place of --mem=32768M -
 job 4712_[9-1000] of bob (sweep): booked --mem=300M in place of --mem=4096M; time is not booked: it uses --signal
 ```
 
-The limit
-	- Who goes by it: the kernel, and the job's own runtimes
-	- Its value: what the owner asked for
-
-The booking
-	- Who goes by it: Slurm, when it packs nodes and backfills
-	- Its value: the forecast, topped up as the job grows
+A job thus has two figures. Its _limit_ is what its owner asked for, and the
+kernel and the job's own runtimes go by that. Its _booking_ is the forecast,
+topped up as the job grows, and Slurm goes by that when it packs nodes and
+backfills.
 
 A wrong forecast therefore costs a wait, and never any work. Nothing here kills
 or requeues a job. These promises hold:
@@ -165,6 +162,8 @@ the owner's figures as *owner\_memory* and *owner\_walltime*, and its waits as
 *held\_seconds*.
 
 # WHEN SOMETHING FAILS
+
+This is what happens when each part dies or does not answer.
 
 *book*
 	Pending jobs keep the figures that they have. Nodes need nothing from it.

@@ -17,36 +17,28 @@ from an administrator, and *headroom-run*(1) describes that. As *hooks* it
 covers every job with no change to its script, and under Slurm it can rescue one
 that asked for slightly too little.
 
+The prefix works under all five systems below. Only Slurm has rescue.
+
 Slurm
-	- Prefix: yes
-	- Every job, by: Prolog, TaskProlog, Epilog
-	- Rescue: memory, time
-	- Tested against: Slurm 22.05, 24.11 and 26.05: one node, and two on one
-	  machine, on cgroup v2. On v1, one node of 22.05.
+	The hooks are its Prolog, TaskProlog and Epilog. They are tested on Slurm
+	22.05, 24.11 and 26.05 with cgroup v2, on one node and on two nodes of one
+	machine. With cgroup v1 they are tested on one node of 22.05.
 
 Grid Engine
-	- Prefix: yes
-	- Every job, by: prolog, epilog
-	- Rescue: no
-	- Tested against: Son of Grid Engine 8.1.9, one node
+	The hooks are its prolog and epilog. They are tested on one node of Son of
+	Grid Engine 8.1.9.
 
 OpenPBS
-	- Prefix: yes
-	- Every job, by: prologue, epilogue
-	- Rescue: no
-	- Tested against: its documented contract only
+	The hooks are its prologue and epilogue. They are tested only against its
+	documented contract.
 
 HTCondor
-	- Prefix: yes
-	- Every job, by: *USER\_JOB\_WRAPPER*
-	- Rescue: no
-	- Tested against: HTCondor 23.9: a pool of one machine, on cgroup v2
+	The hook is its *USER\_JOB\_WRAPPER*. It is tested on HTCondor 23.9, in a
+	pool of one machine with cgroup v2.
 
 LSF
-	- Prefix: yes
-	- Every job, by: *JOB\_STARTER*
-	- Rescue: no
-	- Tested against: its documented contract only
+	The hook is its *JOB\_STARTER*. It is tested only against its documented
+	contract.
 
 # HOOKS
 
@@ -98,7 +90,7 @@ for the site, and *doctor* says so.
 Run *headroom doctor* as root on a compute node, and on a host that submits
 jobs. It runs none of the scripts, and waits at most 8 s for
 *scontrol show config*. Set *SLURM\_CONF* if *slurm.conf* is in an unusual
-place.
+place. It checks the following.
 
 *Prolog*, *TaskProlog*, *Epilog*
 	Each is there, can be run, can be changed only by root or *SlurmUser*, and
@@ -151,15 +143,21 @@ with a user's environment, and so they do not fill the site's history.
 Both put *headroom run* in front of the job, and run the job plainly if headroom
 is missing.
 
-HTCondor
-	- Install: *install contrib/htcondor/job-wrapper /usr/local/libexec/*
-	- Setting: *USER\_JOB\_WRAPPER = /usr/local/libexec/job-wrapper*, then
-	  *condor\_reconfig*
+For HTCondor, install the wrapper, add the setting to its configuration, and run
+*condor\_reconfig*:
 
-LSF
-	- Install: *install contrib/lsf/job-starter /usr/local/libexec/*
-	- Setting: *JOB\_STARTER = /usr/local/libexec/job-starter* in *lsb.queues*,
-	  then *badmin reconfig*
+```
+install contrib/htcondor/job-wrapper /usr/local/libexec/
+USER_JOB_WRAPPER = /usr/local/libexec/job-wrapper
+```
+
+For LSF, install the starter, add the setting to *lsb.queues*, and run
+*badmin reconfig*:
+
+```
+install contrib/lsf/job-starter /usr/local/libexec/
+JOB_STARTER = /usr/local/libexec/job-starter
+```
 
 HTCondor asks a wrapper to *exec* the job. This one executes headroom, which
 stays as the job's parent, passes on its signals and ends as it did. A job with
@@ -174,17 +172,16 @@ syslog. The prolog leaves three processes outside the job, which end with it.
 Under Slurm one more, *headroom-node*, serves all of a node's jobs.
 
 *headroom-hook*
-	- Runs as: root
-	- Does: finds the job, starts the other two, and passes on their requests
+	This runs as root. It finds the job, starts the other two, and passes on
+	their requests.
 
-site monitor
-	- Runs as: *headroom*, or else *nobody*
-	- Does: measures the job, checks rescues, and adds the run to
-	  *site\_history*
+The site monitor
+	This runs as *headroom*, or else as *nobody*. It measures the job, checks
+	rescues, and adds the run to *site\_history*.
 
-user monitor
-	- Runs as: the job's owner
-	- Does: uses the owner's history, forecasts, and writes to the job's stderr
+The user monitor
+	This runs as the job's owner. It uses the owner's history, forecasts, and
+	writes to the job's stderr.
 
 - The site's record comes from the kernel and the scheduler alone. The page
   internals/security.md has the details.
@@ -226,16 +223,15 @@ rescue_time = 30m
 ```
 
 *rescue\_memory*
-	- When: the chance of an OOM reaches 30%, and similar runs do not show the
-	  grace to be too little
-	- What: raises the job's cgroup limits to the forecast, in one step or
-	  several, by at most this much in all
+	When the chance of an OOM reaches 30%, the job's cgroup limits are raised to
+	the forecast, in one step or several, by at most this much in all. That is
+	not done if similar runs show the grace to be too little.
 
 *rescue\_time*
-	- When: in the last tenth of the limit or its last two minutes, the chance
-	  of a timeout is 30% and the job is expected to end within the grace
-	- What: extends the limit once with *scontrol*, by whole minutes and at most
-	  this much
+	The limit is extended once with *scontrol*, by whole minutes and by at most
+	this much. That is done in the last tenth of the limit or its last two
+	minutes, if the chance of a timeout is 30% and the job is expected to end
+	within the grace.
 
 An extension stops at the partition's *MaxTime*, at the *MaxWall* of the job's
 QOS or association, before the next reservation of any of the job's nodes, and
@@ -261,33 +257,28 @@ the first limit whenever it starts a step, which can kill the rescued job.
 Later releases differ from 22.05 in these ways. Each is tested on 24.11 or
 26.05, but for the variables, which are tested on mock commands.
 
-any
-	- Difference: *SQUEUE\_\**, *SCONTROL\_\**, *SINFO\_\**, *SCANCEL\_\**,
-	  *SACCT\_\** or *SLURM\_TIME\_FORMAT* is set
-	- What headroom does: Its own calls go without them. Questions about the job
-	  that it is in also go without *SLURM\_CLUSTERS*.
+In any release, variables can change what Slurm's commands print
+	headroom's own calls go without *SQUEUE\_\**, *SCONTROL\_\**, *SINFO\_\**,
+	*SCANCEL\_\**, *SACCT\_\** and *SLURM\_TIME\_FORMAT*. Questions about the
+	job that it is in also go without *SLURM\_CLUSTERS*.
 
-24.11
-	- Difference: *OOMKillStep* sets *memory.oom.group*
-	- What headroom does: The hooks record the OOM and give the closing line. A
-	  prefix dies with the job, and is recorded afterwards.
+From 24.11, *OOMKillStep* sets *memory.oom.group*
+	The hooks record the OOM and give the closing line. A prefix dies with the
+	job, and is recorded afterwards.
 
-25.11
-	- Difference: *namespace/linux* puts the job in a pid namespace
-	- What headroom does: Both work. The hooks find the job in the node's
-	  */proc*, and do not use the value of *SLURM\_TASK\_PID*. A prefix that is
-	  killed there is recorded only after ten minutes.
+From 25.11, *namespace/linux* puts the job in a pid namespace
+	The prefix and the hooks both work. The hooks find the job in the node's
+	*/proc*, and do not use the value of *SLURM\_TASK\_PID*. A prefix that is
+	killed there is recorded only after ten minutes.
 
-26.05
-	- Difference: A job's cgroup is named by its SLUID, such as *sEKNKTV3WPV500*
-	- What headroom does: Both work, also where the scope has the node's name.
-	  The hooks take the job's id from the title of its *slurmstepd*.
+From 26.05, a job's cgroup is named by its SLUID, such as *sEKNKTV3WPV500*
+	The prefix and the hooks both work, also where the scope has the node's
+	name. The hooks take the job's id from the title of its *slurmstepd*.
 
-26.05
-	- Difference: A running job's memory limit can be lowered
-	- What headroom does: Warnings follow from the next sample, and the record
-	  has a *limit\_lowered* event. A rescue's grace counts from the lowered
-	  limit, and a booked job is topped up no further.
+From 26.05, a running job's memory limit can be lowered
+	Warnings follow from the next sample, and the record has a *limit\_lowered*
+	event. A rescue's grace counts from the lowered limit, and a booked job is
+	topped up no further.
 
 *CLONE\_NEWUSER* among the namespace's flags is not tested. The kernel should
 then keep the hooks from opening the job's files, so that they write no lines

@@ -12,6 +12,15 @@ _~/.config/headroom/policy.conf_
 
 # DESCRIPTION
 
+```
+[defaults]
+max_memory = 16G
+max_time = 1d
+
+[group staff]
+max_memory = 64G
+```
+
 A policy is an INI file in UTF-8. Drop-ins are read after the main file, in
 order of name. The site's files and their folders must belong to root and be
 writable by no one else.
@@ -129,7 +138,8 @@ is none, no job starts. A fault in a user's own policy loses that line only.
 
 # LIMITS
 
-8 MiB a file, 197 characters a line, 48 a section name, 100,000 settings.
+A file may have 8 MiB, a line 197 characters, and a section name 48. A policy
+may have 100,000 settings.
 
 # SEE ALSO
 

@@ -126,6 +126,8 @@ first count of *select=* or *nodes=* for PBS.
 
 # WHEN IT KNOWS TOO LITTLE
 
+This is what *predict* gives in each case.
+
 No run of that name, or only runs that failed or were cancelled
 	No forecast and no request. If history has other jobs, one line gives the
 	rough range that they suggest. If the name looks like that of a file which is
@@ -348,6 +350,8 @@ HTCondor
 The job's name, queue, account and QOS are read too. A range counts as its
 least. Where the scheduler is free to spread a job, its count of nodes is
 unknown and its memory is taken to be all on one.
+
+## What is assumed
 
 Slurm
 	Options up to 26.05, with their abbreviations. *-N2 -n6* is taken for three

@@ -284,25 +284,15 @@ History is readable by its owner alone.
 
 # LIMITS OF RECOGNITION
 
-name, shape, stored command
-	- Limit: 127, 383 and 1,023 bytes
-	- Past it: cut, ending in *...*
-
-words looked up as files
-	- Limit: 2,000
-	- Past it: the rest are taken to be like the first
-
-entries under *--input* folders
-	- Limit: 20,000, and 32 levels
-	- Past it: the rest are left out; past 20,000 a line says so
-
-parameters; those from *--param*; settings files, and their numbers
-	- Limit: 64; 16; 4, and 48
-	- Past it: the rest are left out, but *--param* is refused
-
-shells within shells
-	- Limit: 4
-	- Past it: the inner line is one argument
+- A name is cut at 127 bytes, a shape at 383 and a stored command at 1,023. Each
+  then ends in *...*.
+- The first 2,000 words are looked up as files, and the rest are taken to be
+  like them.
+- Under *--input* folders, 20,000 entries and 32 levels are read. The rest are
+  left out, and past 20,000 a line says so.
+- A job has at most 64 parameters. Four settings files are read, for 48 numbers,
+  and the rest are left out. More than 16 of *--param* are refused.
+- Shells are followed four deep. Past that, the inner line is one argument.
 
 # PROGRESS IN THE OUTPUT
 

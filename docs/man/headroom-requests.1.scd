@@ -13,6 +13,13 @@ headroom requests --nextflow [--name PATTERN]
 
 # DESCRIPTION
 
+```
+headroom requests --name align --input reads.fq --memory 8G --time 2h
+```
+
+*requests* prints the memory and time to try in turn for a workflow's task. The
+recipes below use it, and measure the tasks.
+
 Each recipe puts *headroom run* around every task, so that each kind of task
 gets its own history and tasks that run side by side share the machine's memory.
 The files are in *contrib/*, and are installed under *PREFIX/share/headroom/*.
@@ -21,25 +28,21 @@ advice, or read them later with *headroom history* and *headroom report*. A task
 keeps its own shell and that shell's options, and what it starts in the
 background goes on.
 
-Snakemake
-	- File: *snakemake/headroom.smk*
-	- Tested against: Snakemake 7.21, on one machine and through Slurm, by
-	  *tests/run-heavy*. Snakemake 9.25 passes *tests/heavy/test\_snakemake.py*
-	  too, on one machine, where scripts stand in for Slurm's commands.
+*snakemake/headroom.smk*
+	This is tested with Snakemake 7.21, on one machine and through Slurm, by
+	*tests/run-heavy*. Snakemake 9.25 passes *tests/heavy/test\_snakemake.py*
+	too, on one machine, where scripts stand in for Slurm's commands.
 
-GNU make
-	- File: *make/headroom.mk*
-	- Tested against: make 4.3, in CI
+*make/headroom.mk*
+	This is tested with GNU make 4.3.
 
-GNU parallel
-	- File: *parallel/sh*
-	- Tested against: parallel 20221122, in CI
+*parallel/sh*
+	This is tested with GNU parallel 20221122.
 
-Nextflow
-	- File: *nextflow/headroom.config*
-	- Tested against: *Not run under Nextflow.* The recipe and the config of
-	  requests were checked line by line against the source of Nextflow 26.08,
-	  and the tests use a stand-in for its task wrapper.
+*nextflow/headroom.config*
+	*This has not been run under Nextflow.* The recipe and the config of
+	requests were checked line by line against the source of Nextflow 26.08, and
+	the tests use a stand-in for its task wrapper.
 
 # SNAKEMAKE
 
@@ -158,8 +161,8 @@ workflow in its name and is also included under an alias.
 
 *headroom requests* gives the tries for one task, in bytes and seconds. Run the
 task under *headroom run* with the same *--name*, *--input* and *--param*. Try
-each figure in turn, and then the owner's request. Where you changed the
-request, pass the owner's to *run* as *--owner-memory* and *--owner-time*.
+each figure in turn, and then the task's own request. Where you changed the
+request, pass the task's own to *run* as *--owner-memory* and *--owner-time*.
 
 ```
 $ headroom requests --name align --input reads.fq --memory 8G --time 2h

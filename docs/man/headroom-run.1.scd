@@ -14,8 +14,15 @@ headroom attach --pid PID | --cgroup PATH
 
 # DESCRIPTION
 
-*headroom*(1) lists the options. A limit that you set is also called a ceiling,
-and the memory that is reserved for a job at one moment is its grant.
+```
+headroom run -- bwa mem ref.fa reads.fq >out.sam
+headroom run --max-time 4h --signal USR1@5m -- ./simulate
+```
+
+*run* starts a command, measures it, and warns before it passes a limit. This
+page has the full rules, and *headroom*(1) lists the options. A limit is also
+called a ceiling here, and the memory that is reserved for a job at one moment
+is its grant.
 
 # WORDS
 
@@ -93,8 +100,7 @@ stderr.
 
 # HOW A JOB ENDS
 
-the job's own, or its signal
-	Anything not below
+*run* ends with the job's own status or signal, except in these cases.
 
 124
 	The time ceiling: TERM to every process, then KILL after *--grace* (10 s).
@@ -119,7 +125,8 @@ and is recorded as *oom*.
 # WORK IN THE BACKGROUND
 
 A script that ends in *xz big &* gets its work done, as it does without
-headroom.
+headroom. What happens to the processes that outlive the command depends on the
+case.
 
 By default
 	After half a second, headroom names them and leaves them running, under the
@@ -196,7 +203,8 @@ with the runs nested beside it.
 What counts is what a job needs now, so memory that was requested and is idle is
 lent. A job that needs more than its *--memory*, or gave none, is a *borrower*.
 A job within its request is never paused or ended, and neither is a job that is
-alone, or any job while half of the budget is free.
+alone, or any job while half of the budget is free. The pool acts in these
+cases.
 
 Growing jobs would overfill the pool.
 	The growing borrowers that have done the least work are paused. Steady jobs
@@ -232,6 +240,8 @@ job is paused for them.
 the running jobs, at every moment until it should end. Two jobs that peak at
 different times can therefore share memory that their peaks could not.
 
+What a waiting job is expected to need depends on what is known of it.
+
 similar runs in history
 	their mean curve plus a margin, and the CPUs that they really used. The
 	margin is the whole way to the p90 for a job that fills the pool, and
@@ -257,18 +267,20 @@ headroom cannot see. So no forecast keeps a job paused or waiting while the
 others make no progress. Progress is growth, more than 0.15 of a core, more than
 about 1 MiB/s of reading and writing, or waiting for a CPU or a disk.
 
-1 s, one job
+The rules loosen with the time for which there has been no progress.
+
+After 1 s, for one job
 	It counts for an eighth of a CPU.
 
-2 s, all running jobs
+After 2 s, for all running jobs
 	One paused job resumes, and is paused again only if the pool is full. One
 	waiting job starts if it fits in the memory that is really free, whatever
 	the CPUs and its turn.
 
-10 s, one job
+After 10 s, for one job
 	It counts for no CPU, and only for the memory that it holds.
 
-10 s, all running jobs
+After 10 s, for all running jobs
 	A waiting job starts although it does not fit, as a borrower. A paused job
 	goes past a *--pool-memory* budget. Where the budget is a real limit, one
 	borrower is ended.
@@ -313,65 +325,43 @@ is recorded from its last checkpoint, as *lost*, with no closing line. The same
 happens in the rare case that the kernel kills headroom too, under the limit
 that they share.
 
-Slurm
-	- Known by: *SLURM\_JOB\_ID* or *SLURM\_JOB\_END\_TIME*
-	- CPUs: *SLURM\_CPUS\_ON\_NODE*
-	- Memory: *SLURM\_MEM\_PER\_NODE*, *\_PER\_CPU*, *\_PER\_GPU*, then
-	  *scontrol*
-	- Deadline: *SLURM\_JOB\_END\_TIME*, then *squeue*
-
-PBS
-	- Known by: *PBS\_JOBID*
-	- CPUs: *NCPUS*, *PBS\_NUM\_PPN*
-	- Memory: *qstat -f*, for a job of one node
-	- Deadline: *qstat -f*
-
-LSF
-	- Known by: *LSB\_JOBID*
-	- CPUs: *LSB\_DJOB\_NUMPROC*
-	- Memory: *LSB\_CG\_MEMLIMIT*
-	- Deadline: *bjobs*, to the minute
-
-Grid Engine
-	- Known by: *SGE\_JOB\_SPOOL\_DIR*
-	- CPUs: *NSLOTS*
-	- Memory: *h\_vmem*
-	- Deadline: *qstat -j*: the job's own *s\_rt* or *h\_rt*
-
-HTCondor
-	- Known by: *\_CONDOR\_JOB\_AD*
-	- CPUs: machine ad
-	- Memory: machine ad
-	- Deadline: *allowed\_execute\_duration*, *allowed\_job\_duration*
+headroom learns about the batch job from these variables and commands.
 
 Slurm
-	- Nodes and tasks: *SLURM\_JOB\_NUM\_NODES*, *SLURM\_TASKS\_PER\_NODE*,
-	  *SLURM\_CPUS\_PER\_TASK*
-	- GPUs: *SLURM\_GPUS\_ON\_NODE*, *SLURM\_GPUS*
-	- Cluster: *SLURM\_CLUSTER\_NAME*
-	- Try: *SLURM\_RESTART\_COUNT*
+	*SLURM\_JOB\_ID* or *SLURM\_JOB\_END\_TIME* shows that there is a job. CPUs
+	come from *SLURM\_CPUS\_ON\_NODE*. Memory comes from
+	*SLURM\_MEM\_PER\_NODE*, *\_PER\_CPU* or *\_PER\_GPU*, and then from
+	*scontrol*. The deadline comes from *SLURM\_JOB\_END\_TIME*, and then from
+	*squeue*. Nodes and tasks come from *SLURM\_JOB\_NUM\_NODES*,
+	*SLURM\_TASKS\_PER\_NODE* and *SLURM\_CPUS\_PER\_TASK*, GPUs from
+	*SLURM\_GPUS\_ON\_NODE* or *SLURM\_GPUS*, the cluster from
+	*SLURM\_CLUSTER\_NAME*, and the attempt from *SLURM\_RESTART\_COUNT*.
 
 PBS
-	- Nodes and tasks: *PBS\_NODEFILE*
-	- GPUs: *NGPUS*, *PBS\_GPUFILE*
-	- Cluster: the server in the job's id
+	*PBS\_JOBID* shows that there is a job. CPUs come from *NCPUS* or
+	*PBS\_NUM\_PPN*. *qstat -f* gives the deadline, and the memory of a job of
+	one node. Nodes and tasks come from *PBS\_NODEFILE*, GPUs from *NGPUS* or
+	*PBS\_GPUFILE*, and the cluster from the server in the job's id.
 
 LSF
-	- Nodes and tasks: *LSB\_MCPU\_HOSTS*
-	- GPUs: *CUDA\_VISIBLE\_DEVICES\_ORIG*
-	- Cluster: *LSF\_CLUSTER\_NAME*, if the site sets it
+	*LSB\_JOBID* shows that there is a job. CPUs come from *LSB\_DJOB\_NUMPROC*,
+	and memory from *LSB\_CG\_MEMLIMIT*. *bjobs* gives the deadline, to the
+	minute. Nodes and tasks come from *LSB\_MCPU\_HOSTS*, GPUs from
+	*CUDA\_VISIBLE\_DEVICES\_ORIG*, and the cluster from *LSF\_CLUSTER\_NAME* if
+	the site sets it.
 
 Grid Engine
-	- Nodes and tasks: *NHOSTS*
-	- GPUs: *SGE\_HGR\_gpu*
-	- Cluster: *SGE\_CLUSTER\_NAME*
-	- Try: *RESTARTED*: 0 or 1
+	*SGE\_JOB\_SPOOL\_DIR* shows that there is a job. CPUs come from *NSLOTS*,
+	and memory from *h\_vmem*. The deadline is the job's own *s\_rt* or *h\_rt*,
+	from *qstat -j*. Nodes come from *NHOSTS*, GPUs from *SGE\_HGR\_gpu*, and
+	the cluster from *SGE\_CLUSTER\_NAME*. *RESTARTED* says only whether this is
+	the first attempt.
 
 HTCondor
-	- Nodes and tasks: *MinHosts*
-	- GPUs: machine ad
-	- Cluster: the submit machine
-	- Try: *NumShadowStarts*
+	*\_CONDOR\_JOB\_AD* shows that there is a job. CPUs, memory and GPUs come
+	from the machine ad. The deadline comes from *allowed\_execute\_duration* or
+	*allowed\_job\_duration*, nodes from *MinHosts*, and the attempt from
+	*NumShadowStarts*. The submit machine stands for the cluster.
 
 Torque, LSF and Grid Engine count only slots. Slots on one node are recorded as
 one task's CPUs, and slots on several as a task each.
@@ -391,22 +381,18 @@ signals: the scheduler does the killing.
 ## Jobs submitted from jobs
 
 A job inherits the variables of the job that submitted it. headroom finds its
-own limits all the same:
+own limits all the same.
 
-Another system's variables
-	The system whose daemon is the nearest ancestor, else the one that owns the
-	cgroup
-
-Slurm's array variables
-	*SLURM\_JOB\_ID*, which is therefore a task's *scheduler\_job*. The one task
-	that has the array's own number goes by *ARRAY\_TASK*.
-
-A second *SLURM\_MEM\_PER\_\**
-	The one nearest to the cgroup's limit. Without a limit, the largest, until
-	the controller answers.
-
-A step's or a rank's variables
-	Nothing, in a script that Slurm, Grid Engine or HTCondor started
+- Among the variables of several systems, it takes the system whose daemon is
+  the nearest ancestor, or else the one that owns the cgroup.
+- It goes by *SLURM\_JOB\_ID* and not by Slurm's array variables, so that is a
+  task's *scheduler\_job*. The one task that has the array's own number goes by
+  *ARRAY\_TASK*.
+- Of two *SLURM\_MEM\_PER\_\** variables, it takes the one nearest to the
+  cgroup's limit. Without a limit it takes the largest, until the controller
+  answers.
+- It ignores a step's or a rank's variables in a script that Slurm, Grid Engine
+  or HTCondor started.
 
 ## Advice
 
@@ -470,6 +456,8 @@ headroom: done in 41 min, peak 11 GiB, 62.0 cores; n17 was the fullest of 8 node
 
 *--memory* and *--max-memory* apply to each rank. *--signal* reaches every rank
 ahead of the deadline, and a node's ranks ahead of its OOM.
+
+Which nodes are measured depends on how headroom was started.
 
 *srun headroom run*
 	every node of the step

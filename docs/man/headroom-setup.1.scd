@@ -14,6 +14,11 @@ headroom policy check|explain
 
 # DESCRIPTION
 
+```
+sudo headroom setup
+headroom doctor
+```
+
 With no install, headroom runs from *build/headroom*. Users of a systemd
 workstation with cgroup v2 already get a cgroup for each job. A site install
 gives one to every user, on v1 and v2, under ceilings that root sets. Read
@@ -99,27 +104,23 @@ none by default, because a filter sets *no\_new\_privs*, which stops *sudo* and
 setuid container runtimes. Profiles add up, and cover the 32-bit ABIs.
 
 *contain*
-	- Refuses: New namespaces, mounts, *chroot*, opening by handle
-	- Why: They would show the job another cgroup tree or file system
+	This refuses four groups of calls.
 
-	- Refuses: *ptrace*, other processes' memory and descriptors, typing into
-	  the terminal
-	- Why: They would run code outside the job
-
-	- Refuses: Modules, *bpf*, *perf\_event\_open*, *kexec*, reboot, swap, the
-	  clock, host names, I/O ports, keyrings
-	- Why: They administer the kernel
-
-	- Refuses: *clone3* and *io\_uring*, with ENOSYS
-	- Why: A filter cannot see into them; libraries fall back to older calls
+	- New namespaces, mounts, *chroot* and opening by handle, since they would
+	  show the job another cgroup tree or file system.
+	- *ptrace*, other processes' memory and descriptors, and typing into the
+	  terminal, since they would run code outside the job.
+	- Modules, *bpf*, *perf\_event\_open*, *kexec*, reboot, swap, the clock, host
+	  names, I/O ports and keyrings, since they administer the kernel.
+	- *clone3* and *io\_uring*, since a filter cannot see into them. They fail
+	  with ENOSYS, so that libraries fall back to older calls.
 
 *offline*
-	- Refuses: All that, and every socket but a Unix one
-	- Why: No network. A 32-bit program that uses *socketcall* gets no socket at
-	  all.
+	This refuses all of that, and every socket but a Unix one. A 32-bit program
+	that uses *socketcall* gets no socket at all.
 
 *site*
-	- Refuses: The calls in the policy's *seccomp\_deny*
+	This refuses the calls in the policy's *seccomp\_deny*.
 
 *contain* also stops debuggers, rootless containers, and MPI's single-copy
 transfers. A profile is no sandbox: the job can still ask a local daemon to act
@@ -156,19 +157,17 @@ contrib/build-rpm packages && sudo dnf install packages/*/headroom{,-helper}-0*.
 ```
 
 *headroom*
-	- Holds: the program, the hooks' program, the manual, and the units of
-	  *book* and of the import, which are off; no setuid file
-	- Needed for: the prefix, *predict*, *submit*, reports and hooks
+	This is all that the prefix, *predict*, *submit*, reports and hooks need. It
+	has the program, the hooks' program, the manual, and the units of *book* and
+	of the import, which are off. It has no setuid file.
 
 *headroom-helper*
-	- Holds: the setuid helper, *headroom.service* and the sweep's timer
-	- Needed for: a cgroup for each job outside a batch system, under the site's
-	  ceilings
+	This gives each job outside a batch system a cgroup, under the site's
+	ceilings. It has the setuid helper, *headroom.service* and the sweep's
+	timer.
 
-*libheadroomN*, with the number of its soname, and *libheadroom-dev*; in RPM,
-*headroom-devel*
-	- Holds: the library
-	- Needed for: programs of your own
+*libheadroom2* and *libheadroom-dev*, or *headroom-devel* in RPM
+	These have the library, for programs of your own.
 
 On Debian, installing the helper runs set-up and starts the timer. On RPM
 systems, then run
@@ -205,21 +204,20 @@ refuses any feature newer than 0.56. Meson 0.56.2 itself has built headroom,
 with Debian 11's Jansson 2.13, zlib, inih, LibYAML, libseccomp 2.5.1, and the
 headers of libcgroup 0.41.
 
+*meson setup* takes these options.
+
 *-Dsetuid=false*
-	- Default: true
-	- Installs the helper without its setuid bit
+	Installs the helper without its setuid bit.
 
-*-Dpolicy\_dir=*
-	- Default: */etc/headroom*
-	- The policy
+*-Dpolicy\_dir=FOLDER*
+	Where the policy is. The default is */etc/headroom*.
 
-*-Dstate\_dir=*
-	- Default: */var/lib/headroom*
-	- The policy as compiled for the helper, and its last sound copy
+*-Dstate\_dir=FOLDER*
+	Where the policy is kept as compiled for the helper, with its last sound
+	copy. The default is */var/lib/headroom*.
 
-*-Dsystemd\_unit\_dir=*
-	- Default: *lib/systemd/system*
-	- The units
+*-Dsystemd\_unit\_dir=FOLDER*
+	Where the units go. The default is *lib/systemd/system*.
 
 # SEE ALSO
 
