@@ -82,7 +82,8 @@ Outliers
 	memory or time and more than 64 MiB or a minute.
 
 Next time
-	The request that *predict* gives for this job. If that would not have
+	The request that *predict* gives for this job, or for any task of its array.
+	If that would not have
 	covered the job itself, or one of its tasks, it is raised until it does, and
 	the line says so. CPUs are listed only if half or more were idle, and that
 	line takes a job with no *srun* step to have one task. There is no advice on

@@ -7,11 +7,8 @@
 #include "report/chart.h"
 #include "show/story.h"
 #include "slurm/submit/accounting.h"
-#include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
 /* How long the advice waits for the user's other jobs to be read from sacct. The reading goes on after that.
  */
@@ -73,38 +70,19 @@ static int show_run(struct history *history, const char *id, const struct show_o
                         (void *)settings, error);
 }
 
-/* Takes "123_4" from "123_4.batch" or "slurm-123_4.out", and "70" from PBS's "70.head". It is empty if the
- * word is no job's id. */
-static struct phrase job_id_in(const char *word) {
-    struct phrase job = {""};
-    word += fnmatch("slurm-[0-9]*.out", word, 0) == 0 ? strlen("slurm-") : 0;
-    size_t length = strspn(word, "0123456789") ? strspn(word, "0123456789_+[]") : 0;
-    if (length < 64 && (!word[length] || word[length] == '.'))
-        TEXT_ADD(job.text, "%.*s", (int)length, word);
-    return job;
-}
-
-static int explain_unknown(const char *job, int result, const struct error *sacct, struct error *error) {
-    const char *reason =
-        result == 0 ? "Slurm's accounting has no such job. 'sacct' lists your jobs of today, and 'headroom "
-                      "history' your runs"
-        : result == -ENOENT
-            ? "there is no sacct here to ask. For a Slurm job, try a login node of its cluster"
-        : strstr(sacct->text, "disabled")
-            ? "this cluster keeps no accounting. To have a job measured, send it with 'headroom submit'"
-            : sacct->text;
-    return error_set(error, -ENOENT, "no run has the id \"%s\" in the history, and %s", job, reason);
-}
-
 static int show_story(struct history *history, const struct story *story, const struct show_options *settings,
                       struct error *error) {
     struct terminal terminal = terminal_detect();
     const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
     if (settings->json && !latest)
-        return error_set(error, -ENOENT, "job %s has no run to write yet", story->job);
+        return error_set(error, -ENOENT, "job %s has no run to write yet", story->job.text);
     if (settings->json)
         return latest->sources & FROM_HISTORY ? show_run(history, latest->record.run.job.id, settings, error)
                                               : trace_write(stdout, &latest->record);
+    if (story->names_step && story->attempts->sources & FROM_SACCT_ROW)
+        message_print(
+            "%s is a step, and it is the job that asks for memory and time, so this is all of job %s",
+            story->word, story->job.text);
     story_print(story, &terminal);
     fflush(stdout);
     if (advise(story, settings->site, &terminal) < 0)
@@ -117,49 +95,25 @@ static int show_story(struct history *history, const struct story *story, const 
 
 /* For a job of the caller's, this also adds their other jobs to their history, as `submit` does. That is done
  * by a forked process, so it must come before this one has opened the history's database. */
-static int ask_sacct(struct story *story, const struct show_options *settings, struct error *error) {
+static void learn_other_jobs(const struct story *story) {
     char user[64];
-    int result = story_ask_sacct(story, error);
     const struct job_attempt *latest = story_latest(story, FROM_SACCT_STEPS);
     description_find_user(user, sizeof user);
-    if (latest && !settings->site && !settings->json && text_is(latest->record.run.job.user, user))
+    if (latest && text_is(latest->record.run.job.user, user))
         accounting_refresh(true, ACCOUNTING_WAIT_MSEC);
-    return result;
 }
 
-/* A run's whole id comes first, then a scheduler's id for a job, and then the start of a run's id. */
-static int show(struct history **opened, const char *word, const struct show_options *settings,
+static int show(struct history **history, const char *word, const struct show_options *settings,
                 struct error *error) {
-    struct phrase job = job_id_in(word);
-    CLEANUP(story_release) struct story story = {*job.text ? job.text : text_is(word, "last") ? NULL : word};
-    AUTO_FREE char *id = NULL;
-    struct error sacct;
-    int asked = *job.text ? ask_sacct(&story, settings, &sacct) : 0;
-    const struct history_filter filter = story_filter(&story);
-    int result = settings->site ? history_open_site_part(opened, settings->site, &filter, NULL, NULL, error)
-                                : history_open_whole(opened, NULL, error);
-    if (result == 0 && *job.text)
-        result = history_each(*opened, &filter, story_add_run, &story, error);
-    if (result < 0 && (story.count == 0 || settings->site))
-        return result;
-    if (result < 0)
-        message_print("%s", error->text);
-    else if ((result = history_resolve(*opened, word, &id, error)) == 0 &&
-             (story.count == 0 || strcmp(id, word) == 0))
-        return show_run(*opened, id, settings, error);
-    if (story.count == 0 && result == -ENOENT && !*job.text && access(word, F_OK) == 0)
-        return error_set(
-            error, result,
-            "show takes a job's number, and %s is a file. For a job script, use 'headroom predict %s'", word,
-            word);
-    if (story.count == 0)
-        return *job.text && result == -ENOENT ? explain_unknown(job.text, asked, &sacct, error) : result;
-    story_finish(&story);
-    if (story.attempts->sources & FROM_SACCT_ROW && isdigit((unsigned char)*word) && strchr(word, '.'))
-        message_print(
-            "%s is a step, and it is the job that asks for memory and time, so this is all of job %s", word,
-            job.text);
-    return show_story(*opened, &story, settings, error);
+    CLEANUP(story_release) struct story story = {word};
+    AUTO_FREE char *run_id = NULL;
+    story_ask_sacct(&story);
+    if (!settings->site && !settings->json)
+        learn_other_jobs(&story);
+    int result = story_read_history(&story, history, settings->site, &run_id, error);
+    return result < 0 ? result
+           : run_id   ? show_run(*history, run_id, settings, error)
+                      : show_story(*history, &story, settings, error);
 }
 
 static int show_main(int argc, char **argv) {

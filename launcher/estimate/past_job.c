@@ -28,7 +28,8 @@ static int look_up(struct lookup *lookup, const struct past_job *past) {
     return result;
 }
 
-/* The same job, to be submitted again as its user first asked. `extra` has room for all its attributes. */
+/* The same job, to be submitted again as its user first asked. All tasks of an array share the advice, so it
+ * has no task's index. `extra` has room for all its attributes. */
 static void describe_again(struct lookup *lookup, const struct past_job *past, struct hr_attribute *extra) {
     const struct hr_job *old = &past->latest->job;
     struct hr_job *job = &lookup->steps[lookup->step_count++].job;
@@ -37,7 +38,7 @@ static void describe_again(struct lookup *lookup, const struct past_job *past, s
     job->extra_count = 0;
     job->extra_capacity = RECORD_MAX_ATTRIBUTES;
     for (size_t i = 0; i < old->extra_count; i++)
-        if (!notation_is_listed("job_id try owner_*", old->extra[i].key))
+        if (!notation_is_listed("job_id try owner_* array?index", old->extra[i].key))
             hr_job_set(job, &old->extra[i]);
     lookup->label = old->label;
     lookup->queue = old->queue;

@@ -52,11 +52,10 @@ const char *terminal_ink(const struct terminal *terminal, enum ink ink) {
 
 /* Steps over one character, and returns its width. */
 static int step(const char **at) {
-    wchar_t character;
-    size_t length = mbrtowc(&character, *at, MB_CUR_MAX, &(mbstate_t){0});
-    bool valid = length > 0 && length <= MB_CUR_MAX;
-    *at += valid ? length : 1;
-    return valid && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+    uint32_t code;
+    size_t length = text_decode(*at, &code);
+    *at += length ? length : 1;
+    return length && wcwidth((wchar_t)code) >= 0 ? wcwidth((wchar_t)code) : 1;
 }
 
 int text_width(const char *text) {

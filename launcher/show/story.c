@@ -11,9 +11,11 @@
 #include "text/values.h"
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <headroom/requests.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ANSWER_SEC 30.0
 
@@ -51,8 +53,10 @@ static struct job_attempt *add_attempt(struct story *story, const struct record 
 }
 
 /* A task of an array records itself under its own number, which only sacct can tie to the array. */
-struct history_filter story_filter(const struct story *story) {
-    struct history_filter filter = {.job_id = story->tasks ? NULL : story->job, .with_events = true};
+static struct history_filter filter_of(const struct story *story) {
+    const char *id = *story->job.text ? story->job.text : story->word;
+    struct history_filter filter = {.job_id = story->tasks || text_is(id, "last") ? NULL : id,
+                                    .with_events = true};
     for (size_t i = 0; story->tasks && i < story->count; i++) {
         const struct hr_job *job = &story->attempts[i].record.run.job;
         if (job->start_sec > 0 && (!filter.user || job->start_sec - 60 < filter.since_sec))
@@ -62,9 +66,9 @@ struct history_filter story_filter(const struct story *story) {
     return filter;
 }
 
-int story_add_run(const struct record *record, void *context) {
+static int add_stored(const struct record *record, void *context) {
     struct story *story = context;
-    if (!history_filter_accepts(&(struct history_filter){.job_id = story->job}, record) &&
+    if (!history_filter_accepts(&(struct history_filter){.job_id = story->job.text}, record) &&
         !(scheduler_id(record) && json_object_get(story->tasks, scheduler_id(record))))
         return 0;
     bool is_from_sacct = story->count > 0 && story->attempts->sources == FROM_SACCT_ROW && !record->mode &&
@@ -147,9 +151,9 @@ static int add_row(struct story *story, const char *header, const char *line) {
     return 0;
 }
 
-int story_ask_sacct(struct story *story, struct error *error) {
+static int read_sacct(struct story *story, struct error *error) {
     AUTO_FREE char *listing = NULL;
-    int result = slurm_ask(SLURM_JOB_RECORD, story->job, "", ANSWER_SEC, &listing, error);
+    int result = slurm_ask(SLURM_JOB_RECORD, story->job.text, "", ANSWER_SEC, &listing, error);
     const char *header = result < 0 ? NULL : strstr(listing, "JobID|"); /* warnings may come before it */
     if (!header)
         return result;
@@ -159,6 +163,18 @@ int story_ask_sacct(struct story *story, struct error *error) {
         result = add_row(story, header, ++line);
     return result < 0 ? error_errno(error, result, "cannot hold sacct's answer")
                       : import_listing(story, header, error);
+}
+
+/* Takes "123_4" from "123_4.batch" or "slurm-123_4.out", and "70" from PBS's "70.head". */
+void story_ask_sacct(struct story *story) {
+    bool is_output = fnmatch("slurm-[0-9]*.out", story->word, 0) == 0;
+    const char *id = story->word + (is_output ? strlen("slurm-") : 0);
+    size_t length = isdigit((unsigned char)*id) ? strspn(id, "0123456789_+[]") : 0;
+    if (length == 0 || length >= sizeof story->attempts->task || (id[length] && id[length] != '.'))
+        return;
+    TEXT_ADD(story->job.text, "%.*s", (int)length, id);
+    story->names_step = id[length] && !is_output;
+    story->sacct_result = read_sacct(story, &story->sacct_error);
 }
 
 static double start_of(const struct job_attempt *attempt) {
@@ -182,10 +198,11 @@ static void join(struct job_attempt *into, const struct job_attempt *other) {
         *status = less.record.run.status;
     if (!*into->state)
         TEXT_ADD(into->state, "%s", less.state);
-    if (less.is_booked && !into->is_booked) {
+    /* A command under `headroom run` knows only what was left of the job's time when it began. */
+    if ((less.is_booked && !into->is_booked) || into->commands > 0) {
         into->asked = less.asked;
         into->reserved = less.reserved;
-        into->is_booked = true;
+        into->is_booked |= less.is_booked;
     }
     into->sources |= less.sources;
 }
@@ -217,7 +234,8 @@ static bool absorb(struct job_attempt *last, const struct job_attempt *next) {
     return true;
 }
 
-void story_finish(struct story *story) {
+/* Sorts the attempts, and joins those that several sources told of. */
+static void finish(struct story *story) {
     struct job_attempt *attempts = story->attempts;
     size_t kept = 0;
     if (story->count > 0)
@@ -231,6 +249,55 @@ void story_finish(struct story *story) {
         attempts[i].is_final = i + 1 == kept || strcmp(attempts[i].task, attempts[i + 1].task) != 0;
         story->task_count += attempts[i].is_final;
     }
+}
+
+static const char *why_unknown(const struct story *story) {
+    if (story->sacct_result == 0 && strchr(story->job.text, '_'))
+        return "Slurm's accounting has no such task. It lists a task only once that has started, so try the "
+               "array's own number";
+    if (story->sacct_result == 0)
+        return "Slurm's accounting has no such job. 'sacct' lists your jobs of today, and 'headroom history' "
+               "your runs";
+    if (story->sacct_result == -ENOENT)
+        return "there is no sacct here to ask. For a Slurm job, try a login node of its cluster";
+    return strstr(story->sacct_error.text, "disabled")
+               ? "this cluster keeps no accounting. To have a job measured, send it with 'headroom submit'"
+               : story->sacct_error.text;
+}
+
+static int explain_unknown(const struct story *story, struct error *error) {
+    if (*story->job.text)
+        error_set(error, -ENOENT, "no run has the id \"%s\" in the history, and %s", story->job.text,
+                  why_unknown(story));
+    else if (access(story->word, F_OK) == 0)
+        error_set(error, -ENOENT,
+                  "show takes a job's number, and %s is a file. For a job script, use 'headroom predict %s'",
+                  story->word, story->word);
+    return -ENOENT;
+}
+
+/* A run's whole id comes first, then a scheduler's id for a job, and then the start of a run's id. */
+int story_read_history(struct story *story, struct history **history, const char *site, char **run_id,
+                       struct error *error) {
+    const struct history_filter filter = filter_of(story);
+    int result = site ? history_open_site_part(history, site, &filter, NULL, NULL, error)
+                      : history_open_whole(history, NULL, error);
+    if (result == 0 && *story->job.text)
+        result = history_each(*history, &filter, add_stored, story, error);
+    if (result < 0 && (story->count == 0 || site))
+        return result;
+    if (result < 0)
+        message_print("%s", error->text);
+    else
+        result = history_resolve(*history, story->word, run_id, error);
+    if (story->count == 0)
+        return result == -ENOENT ? explain_unknown(story, error) : result;
+    if (!text_is(*run_id, story->word)) {
+        free(*run_id);
+        *run_id = NULL;
+    }
+    finish(story);
+    return 0;
 }
 
 const struct job_attempt *story_latest(const struct story *story, unsigned source) {

@@ -21,9 +21,13 @@ struct job_attempt {
     char why[512], changes[512];              /* the reasons for its request, and for later changes to it */
 };
 
-/* Starts with only its job set. */
+/* Starts with only its word set. */
 struct story {
-    const char *job;
+    const char *word;  /* as the user typed it */
+    struct phrase job; /* the scheduler's id in that word, or empty */
+    bool names_step;
+    int sacct_result;
+    struct error sacct_error;
     struct job_attempt *attempts; /* by task, and then oldest first */
     size_t count, task_count;
     bool is_in_history;
@@ -31,14 +35,13 @@ struct story {
     struct workload runs; /* holds what the attempts point to */
 };
 
-int story_ask_sacct(struct story *story, struct error *error);
+/* A failure is kept for story_read_history, since the history alone may be enough. */
+void story_ask_sacct(struct story *story);
 
-/* After that, pass the runs of the history that this filter selects to story_add_run. */
-struct history_filter story_filter(const struct story *story);
-int story_add_run(const struct record *record, void *context);
-
-/* After the last source: sorts the attempts, and joins those that several sources told of. */
-void story_finish(struct story *story);
+/* Opens the user's history or a site's, and completes the story. If the word stands for one run and not for a
+ * job, it sets `run_id` instead, for free(). It fails if the word stands for neither. */
+int story_read_history(struct story *story, struct history **history, const char *site, char **run_id,
+                       struct error *error);
 
 /* The attempt that started last among those known from this source or a later one, or NULL. */
 const struct job_attempt *story_latest(const struct story *story, unsigned source);

@@ -61,7 +61,7 @@ static void print_heading(const struct story *story, struct labelled_line *line)
     const struct job_attempt *last = &story->attempts[story->count - 1];
     const struct hr_job *job =
         &(story_latest(story, FROM_SACCT_ROW) ? story_latest(story, FROM_SACCT_ROW) : last)->record.run.job;
-    line_add_text(line, "%s", story->task_count > 1 ? story->job : last->task);
+    line_add_text(line, "%s", story->task_count > 1 ? story->job.text : last->task);
     line_add_text(line, "%s", job->label ? job->label : job->name);
     line_add_text(line, "by %s", job->user);
     line_add_text(line, "in queue %s", job->queue);

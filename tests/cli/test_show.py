@@ -232,3 +232,21 @@ def test_a_jobs_output_file_stands_for_it_and_a_script_is_sent_to_predict(show, 
     assert shown.lines["Job"].startswith("12, ") and shown.stderr == ""
     (headroom.folder / "job.sh").touch()
     assert "headroom predict job.sh" in show("job.sh", status=1).stderr
+
+
+def test_a_command_in_a_job_is_shown_with_the_jobs_whole_time_limit(show, headroom):
+    headroom.learn([watched("c", start=NOW - 7199, mode="scheduler", requested_walltime=111, time_request=None)])
+    shown = show(4711, rows(4711, Timelimit="00:02:00"))
+    assert shown.lines["Asked for"] == "16.0 GiB, 2 min, 4 CPUs" and "Tried" not in shown.lines
+    assert "4.0 GiB, 2 min" in headroom("history", "--name", "sort").stdout
+
+
+def test_a_task_that_has_not_started_is_not_called_unknown(show):
+    assert "try the array's own number" in show("75_7", waiting("75_[1-50]"), status=1).stderr
+
+
+def test_the_advice_for_an_array_does_not_depend_on_which_task_is_shown(show, headroom):
+    headroom.learn(watched(f"t{i}", start=NOW - 9000 + i, scheduler_job=f"{50 + i // 8}_{i % 8}", placement="submitted",
+                           peak=3 * GIB if i in (0, 8) else 100 * MIB, attributes={"array index": i % 8})
+                   for i in range(24))
+    assert show("52_0").paste == show("52_5").paste == show(52).paste != []
