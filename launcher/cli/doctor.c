@@ -22,12 +22,12 @@ static void print_list(const json_t *findings, const char *topic, const char *ti
 
 static void print_findings(const json_t *findings) {
     const char *fix = json_string_value(json_object_get(findings, "fix"));
+    print_list(findings, "submit", "Submit:", NULL);
     printf("%-14s%s (%s)\n", "Mode:", json_string_value(json_object_get(findings, "mode")),
            json_string_value(json_object_get(findings, "placement")));
     print_list(findings, "why", "Why:", NULL);
     print_list(findings, "not_enforced", "Not enforced:", "nothing; every limit is kept by the kernel");
     print_list(findings, "notes", "Notes:", NULL);
-    print_list(findings, "submit", "Submit:", NULL);
     if (fix)
         printf("%-14s%s\n", "To fix it:", fix);
     print_list(findings, SITE_CHECKS, "Site:", NULL);

@@ -85,6 +85,7 @@ def test_a_submitted_task_has_its_attempts_and_the_reason_for_its_request(jobs):
     print(text, jobs.regular("headroom", "show", jobs.tried), jobs.regular("headroom", "history", "-n", 5))
     assert re.search(r"Outcome +completed .* on attempt \d\nAsked for 600 MiB.*\nTried .*\nWhy +memory lowered", text)
     assert re.search(r"Attempt 1 ran out of memory", text) and int(re.search(r"--mem=(\d+)M", text)[1]) > 300
+    assert f"job {jobs.tried}_1: this is the" in (jobs.regular.home / f"slurm-{jobs.tried}_1.out").read_text()
     assert "Tasks     2 completed\nRequeued" in jobs.regular("headroom", "show", jobs.tried)
 
 

@@ -48,7 +48,7 @@ def test_jobs_that_were_never_watched_are_learnt_from_accounting(user):
     for words in ["old.sh"], ["--mem=600M", "--wrap", "hog 30 5 | cat"]:
         said = user.start(*SUBMIT, "--dry-run", *words).communicate()[1]
         assert re.search(r"by [45] similar runs, --mem=\d+M .*would do", said), said
-    assert {run["name"] for run in user.records()} == {"old.sh", "hog | cat"}
+    assert {run["name"] for run in user.records()} == {"old.sh", "hog"}
     assert [25 < run["peak_memory"] / MIB < 80 for run in user.records()] == [True] * 8
 
 

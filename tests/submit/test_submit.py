@@ -361,6 +361,7 @@ def test_on_warning_runs_for_the_limits_that_the_user_asked_for(submit, headroom
     record, warned = headroom.export()[-1], headroom.folder / "warned"
     assert events(record, "time_warning") and warned.exists() == is_told
     assert not is_told or warned.read_text() == "time_warning\n"
+    assert "MaxTime" not in events(record, "time_warning")[0]["reason"]
 
 
 def test_a_job_that_is_not_watched_is_told_that_on_warning_will_not_run(submit):
@@ -382,6 +383,7 @@ def test_doctor_says_what_submit_can_do_and_advises_no_sudo(submit, headroom, se
     submit("--dry-run", "job.sh", setting=setting)
     output = headroom("doctor").stdout
     assert re.search(said, output) and "sacct answers" in output and "sudo" not in output, output
+    assert output.startswith("Submit:")
 
 
 def test_accounting_is_read_off_the_path_of_the_submission(submit, headroom):

@@ -132,6 +132,12 @@ static bool is_lowered(const struct guard *guard, enum hr_resource resource) {
     return retry_is_lowered(&guard->retry, resource);
 }
 
+/* An array's task is named as squeue shows it. */
+static void tell_owner(const struct guard *guard, const char *text) {
+    const struct allocation *job = &guard->retry.job;
+    message_print("job %s: %s", *job->array_task ? job->array_task : job->job_id, text);
+}
+
 static void take_signals(struct guard *guard) {
     struct outcome *outcome = &guard->ending.outcome;
     outcome->was_asked_to_end |=
@@ -173,7 +179,7 @@ static void requeue(struct guard *guard, const struct retry_cause *cause) {
         *ending->requeue.text = '\0';
         return;
     }
-    message_print("job %s: %s", guard->retry.job.job_id, ending->requeue.text);
+    tell_owner(guard, ending->requeue.text);
     guard->retry.is_over = ending->outcome.has_status = true;
     ending->outcome.status = cause->status;
 }
@@ -294,7 +300,7 @@ static void check_start(struct guard *guard) {
     }
     struct error notice = retry_notice(&guard->retry);
     if (*notice.text)
-        message_print("job %s: %s", guard->retry.job.job_id, notice.text);
+        tell_owner(guard, notice.text);
 }
 
 static void fork_script(struct guard *guard) {

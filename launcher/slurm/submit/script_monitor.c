@@ -249,7 +249,9 @@ void script_monitor_run(int channel, const struct watched_script *script, const 
         _exit(1);
     monitor->record.placement = "submitted";
     monitor->probe.first.need_bytes = reserve_bytes;
+    /* The controller is not asked for the partition's limit, so advice on time does not speak of it. */
     monitor->deadline.asks = false;
+    monitor->sampler.effective.form.most_sec = INFINITY;
     forecast_before_start(monitor);
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++)
         if (*script->plan->reasons[i])
