@@ -57,6 +57,7 @@ what the policy's *resize* says for that job.
 	It sets the job's memory and time limit, and keeps the owner's figures at
 	the end of *AdminComment*.
 
+A job with few runs of its own kind is also forecast from its user's other jobs.
 A job is booked again, up or down, when its forecast moves by a tenth, so an
 array is sized from its first few tasks. A few siblings that needed far more do
 not undo a booking that most would fit in. No request is divided by more than

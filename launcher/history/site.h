@@ -109,7 +109,8 @@ int site_migrate(struct site *site, size_t most_folders);
 /* site_search.c */
 
 /* Visits a few dozen recent runs of the job's user, of the kind of its name or its label, oldest first. If
- * there are fewer than `enough`, it goes on to what the site shares of other users' runs. */
+ * there are fewer than `enough`, it goes on to the user's other runs, and to what the site shares of
+ * other users' runs. */
 int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
                     void *context);
 

@@ -187,6 +187,7 @@ static int site_shared_runs(struct site *site, const struct hr_job *job, packed_
 struct site_search {
     const char *user;
     char kind[HR_KIND_SIZE];
+    bool wants_other_kinds; /* in place of this one */
     struct found_run {
         double start_sec, runtime_sec;
         struct packed packed;
@@ -220,11 +221,12 @@ static int consider(const struct packed *packed, void *context) {
     const char *stem = search->kind + strspn(search->kind, "#");
     char kind[HR_KIND_SIZE];
     search->searched++;
-    if (!memmem(packed->bytes, packed->size, stem, strcspn(stem, "#")) ||
+    if ((!search->wants_other_kinds && !memmem(packed->bytes, packed->size, stem, strcspn(stem, "#"))) ||
         record_unpack(packed, &unpacked) < 0 || !job->user || strcmp(job->user, search->user) != 0)
         return 0;
     hr_name_kind(job->name, kind);
-    bool is_wanted = strcmp(kind, search->kind) == 0 && unpacked.record.run.runtime_sec >= search->least_sec;
+    bool is_wanted = (strcmp(kind, search->kind) != 0) == search->wants_other_kinds &&
+                     unpacked.record.run.runtime_sec >= search->least_sec;
     return is_wanted ? keep(search, packed, &unpacked.record.run) : 0;
 }
 
@@ -276,7 +278,10 @@ int site_candidates(const char *folder, const struct hr_job *job, size_t enough,
         result = search_past_brief_runs(&site, &by_name, visit, context);
     if (result >= 0 && strcmp(by_name.kind, by_label.kind) != 0)
         result = search_kind(&site, &by_label, visit, context);
-    return result < 0                                ? result
-           : by_name.count + by_label.count < enough ? site_shared_runs(&site, job, visit, context)
-                                                     : 0;
+    if (result < 0 || by_name.count + by_label.count >= enough)
+        return result < 0 ? result : 0;
+    struct site_search others = {job->user, .wants_other_kinds = true};
+    memcpy(others.kind, by_name.kind, sizeof others.kind);
+    result = search_kind(&site, &others, visit, context);
+    return result < 0 ? result : site_shared_runs(&site, job, visit, context);
 }

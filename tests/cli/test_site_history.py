@@ -128,13 +128,25 @@ def test_a_history_that_was_nobody_s_passes_to_the_account(headroom):
     assert sorted(run["id"] for run in runs(headroom)) == ["a", "b"] and outside.stat().st_uid == 65534
 
 
-def test_a_broken_array_does_not_hide_the_real_runs_in_the_site_s_history(headroom):
-    real = [plain(i, user="root", start=START + 9000 * i, runtime=3600) for i in range(3)]
-    add(headroom, trace(real + [plain(f"b{i}", user="root", start=START + 30000 + i, runtime=1) for i in range(300)]))
+def use_site(headroom):
     etc = headroom.folder / "etc"
     (etc / "headroom").mkdir(parents=True)
     (etc / "headroom/policy.conf").write_text(f"site_history = {headroom.folder}/site\n")
     shutil.copy(headroom.folder / "passwd", etc)
     headroom.prefix = "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', etc
+
+
+@pytest.mark.parametrize("owner, is_told", [("root", True), (ANN, False)])
+def test_a_new_kind_of_job_learns_from_its_user_s_other_runs_at_the_site(headroom, owner, is_told):
+    add(headroom, trace(plain(i, user=owner, start=START + 9000 * i, runtime=3600) for i in range(20)))
+    use_site(headroom)
+    said = headroom("predict", "--name", "never-run", env={"LOGNAME": "root"})
+    assert ("Other jobs suggest" in said.stdout + said.stderr) == is_told
+
+
+def test_a_broken_array_does_not_hide_the_real_runs_in_the_site_s_history(headroom):
+    real = [plain(i, user="root", start=START + 9000 * i, runtime=3600) for i in range(3)]
+    add(headroom, trace(real + [plain(f"b{i}", user="root", start=START + 30000 + i, runtime=1) for i in range(300)]))
+    use_site(headroom)
     [answer] = json.loads(headroom("predict", "--json", "--name", "sort", env={"LOGNAME": "root"}).stdout)
     assert answer["runtime_p50"] == pytest.approx(3600, rel=0.1)

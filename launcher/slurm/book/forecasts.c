@@ -21,7 +21,8 @@
 #define PATIENCE_SEC 600.0
 #define OUTLIER_FACTOR 2
 
-/* With fewer runs of their own than this, a user also learns from what the site shares. */
+/* With fewer runs of its kind than this, a job also learns from its user's other runs and from what the site
+ * shares. */
 #define ENOUGH_OWN_RUNS 8
 
 struct forecasts_input {
