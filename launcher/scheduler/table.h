@@ -109,6 +109,7 @@ struct job_status {
     bool is_other_node;      /* EXTENSION, END: this is not the job's first node */
     char name[128];          /* NAME */
     char queue[64], qos[64]; /* END, like the rest */
+    char array_task[64];     /* such as 123_4, for a task of an array */
     bool is_ending;          /* the system has not yet settled on a status */
     double cpus;
     bool has_status, has_wait_status;

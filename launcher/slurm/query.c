@@ -157,6 +157,7 @@ static bool ask_listing(struct inquiry *inquiry, struct job_status *status, stru
             continue;
         if (strncmp(id, number, strlen(number)) == 0 && id[strlen(number)] == '_')
             TEXT_SET(inquiry->job.job_id, "%s", id);
+        TEXT_SET(status->array_task, "%s", strchr(id, '_') && !strchr(id, '[') ? id : "");
         for (char *comma = resources; (comma = strchr(comma, ','));)
             *comma = ' ';
         double nodes = fmax(slurm_amount(resources, "node"), 1);

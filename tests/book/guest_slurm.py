@@ -116,6 +116,7 @@ def test_an_array_that_needs_ten_times_its_history_fills_the_node_and_finishes()
     steady.assert_finishes()
     runs = soon(lambda: len(site_runs(array.user)) >= 5 and site_runs(array.user))
     assert len(runs) == 5 and max(run.get("held_seconds", 0) for run in runs) > 2
+    assert sorted(run["job_id"] for run in runs) == [f"{array.id}_{task}" for task in range(1, 6)]
     assert not steady.record().get("held_seconds", 0) > 2 and not events(steady.record(), "top_up", "memory")
     assert_all_is_over()
 

@@ -137,6 +137,8 @@ void site_record_complete(struct site_monitor *site, struct job_status *status) 
     job->label = *status->name ? text_make_printable(status->name) : *site->name ? site->name : job->label;
     job->name = task_name(job->label, NULL, site->job->name, sizeof site->job->name);
     job->queue = *status->queue ? text_make_printable(status->queue) : job->queue;
+    if (*status->array_task)
+        hr_job_set(job, &(struct hr_attribute){"job_id", status->array_task});
     if (*status->qos)
         hr_job_set(job, &(struct hr_attribute){"qos", status->qos});
     description_set_shape(
