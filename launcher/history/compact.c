@@ -228,8 +228,8 @@ bool run_folder_rewrite_flagged(const struct run_folder *folder, const struct fi
                                 size_t most_runs, size_t *damaged_count) {
     size_t runs = 0;
     bool has_changed = false;
-    for (const struct listed_file *file = list->files; file < list->files + list->count && runs < most_runs;
-         file++) {
+    for (size_t i = 0; i < list->count && runs < most_runs; i++) {
+        const struct listed_file *file = &list->files[i];
         if (!file->needs_rewrite)
             continue;
         runs += file->count;
