@@ -1,4 +1,5 @@
-#include "history/adder.h"
+/* Adds imported runs to a folder of run files, the user's own or one of a site's, unless they are there. */
+#include "history/repeats.h"
 
 #include "history/home.h"
 #include "os/array.h"

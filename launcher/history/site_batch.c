@@ -2,7 +2,7 @@
  * and are written user by user. */
 #include "history/site.h"
 
-#include "history/adder.h"
+#include "history/repeats.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/folder.h"

@@ -1,10 +1,10 @@
 /* What an open history holds. Only the files that implement history.h use this. */
 #pragma once
 
-#include "history/adder.h"
 #include "history/home.h"
 #include "history/index.h"
 #include "history/parts.h"
+#include "history/repeats.h"
 #include "history/review.h"
 
 struct history {

@@ -78,7 +78,6 @@ static void read_times(struct row *row, struct logged_job *job) {
     end_sec = end_sec > 0 ? end_sec : date_of(row, "EnteredCurrentStatus");
     job->earlier_tries = fmax(row_number(row, "NumJobStarts") - 1, 0);
     run->job.submit_sec = date_of(row, "QDate");
-    run->job.has_submit = run->job.submit_sec > 0;
     run->job.start_sec = date_of(row, row_either(row, "JobCurrentStartDate", "JobStartDate"));
     double span =
         run->job.start_sec > 0 && end_sec > run->job.start_sec ? end_sec - run->job.start_sec : INFINITY;
@@ -86,9 +85,7 @@ static void read_times(struct row *row, struct logged_job *job) {
     if (run->runtime_sec == 0 && (all_sec > 0 || isfinite(span)))
         run->runtime_sec = all_sec > 0 ? fmin(all_sec, span) : span;
     if (run->job.start_sec == 0 && run->runtime_sec > 0)
-        run->job.start_sec = end_sec > 0           ? end_sec - run->runtime_sec
-                             : run->job.has_submit ? run->job.submit_sec
-                                                   : row->import->written_sec - run->runtime_sec;
+        run_set_start(run, 0, end_sec, row->import);
     run->job.requested_sec = AMOUNT(row, "AllowedExecuteDuration", "AllowedJobDuration", "MaxRuntime");
     run->cpu_sec = row_number(row, "RemoteUserCpu") + row_number(row, "RemoteSysCpu");
 }

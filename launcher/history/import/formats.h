@@ -126,6 +126,10 @@ bool cpu_time_is_possible(const struct hr_run *run, double cpu_sec);
 /* Sets a count, unless it is 0. */
 void job_set_count(struct hr_job *job, const char *key, double count);
 
+/* Where a row has no start, it goes by the end, else by the submit time, else by when the file was written.
+ */
+void run_set_start(struct hr_run *run, double start_sec, double end_sec, const struct import *import);
+
 /* `code` is as a shell gives it: 128 + the signal for a job that a signal ended. */
 void record_set_exit(struct record *record, double code, bool by_signal);
 

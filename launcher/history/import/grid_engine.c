@@ -114,7 +114,6 @@ static void read_description(struct row *row, struct hr_run *run) {
     if (account)
         hr_job_set(&run->job, &(struct hr_attribute){"account", account});
     run->job.submit_sec = time_of(row, row_either(row, "qsub_time", "submission_time"));
-    run->job.has_submit = run->job.submit_sec > 0;
     run->job.start_sec = time_of(row, "start_time");
     run->runtime_sec = row_duration(row, "ru_wallclock", 1);
     if (run->runtime_sec == 0)

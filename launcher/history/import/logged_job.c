@@ -31,6 +31,13 @@ void job_set_count(struct hr_job *job, const char *key, double count) {
         hr_job_set(job, &(struct hr_attribute){key, .number = round(fmin(count, INT32_MAX))});
 }
 
+void run_set_start(struct hr_run *run, double start_sec, double end_sec, const struct import *import) {
+    run->job.start_sec = start_sec > 0             ? start_sec
+                         : end_sec > 0             ? end_sec - run->runtime_sec
+                         : run->job.submit_sec > 0 ? run->job.submit_sec
+                                                   : import->written_sec - run->runtime_sec;
+}
+
 void record_set_exit(struct record *record, double code, bool by_signal) {
     record->has_exit_code = code >= 0 && code < 256;
     record->exit_code = record->has_exit_code ? (int)code : 0;
@@ -106,9 +113,8 @@ static void drop_contradictions(struct import *import, struct logged_job *job) {
         import_drop_figure(import, line, "the request is more than a node has");
         run->job.requested_bytes = 0;
     }
-    if (run->job.has_submit && run->job.submit_sec > run->job.start_sec + RUNTIME_SLACK_SEC) {
+    if (run->job.submit_sec > run->job.start_sec + RUNTIME_SLACK_SEC) {
         import_drop_figure(import, line, "the submit time is after the start");
-        run->job.has_submit = false;
         run->job.submit_sec = 0;
     }
 }
@@ -145,6 +151,7 @@ int logged_job_emit(struct import *import, struct logged_job *job) {
     run->job.name = task_name(run->job.name, job->comment, name, sizeof name);
     make_id(import, job, id, sizeof id);
     drop_contradictions(import, job);
+    run->job.has_submit = run->job.submit_sec > 0;
     set_attributes(job);
 
     double gpus = fmax(job->gpus, 1), busy = fmin(job->busy_gpus, gpus), end_sec = run->runtime_sec;

@@ -182,7 +182,6 @@ static void read_outcome(struct row *row, struct logged_job *job) {
 
 static void read_times(struct row *row, struct hr_run *run) {
     run->job.submit_sec = row_number(row, "submitTime");
-    run->job.has_submit = run->job.submit_sec > 0;
     run->job.start_sec = row_number(row, "startTime");
     run->job.requested_sec = row_number(row, "runLimit");
     run->cpu_sec = row_number(row, "utime") + row_number(row, "stime");

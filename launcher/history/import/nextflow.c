@@ -67,10 +67,9 @@ static void read_times(struct row *row, struct hr_run *run) {
     run->runtime_sec = row_text(row, "realtime") ? row_duration(row, "realtime", MS) : duration;
     run->job.has_submit = submit > 0;
     run->job.submit_sec = submit;
-    run->job.start_sec = start > 0      ? start
-                         : complete > 0 ? complete - run->runtime_sec
-                         : submit > 0   ? submit + fmax(duration - run->runtime_sec, 0)
-                                        : row->import->written_sec - run->runtime_sec;
+    run_set_start(run, start,
+                  complete == 0 && submit > 0 ? submit + fmax(duration, run->runtime_sec) : complete,
+                  row->import);
     run->job.requested_sec = row_duration(row, "time", MS);
     run->cpu_sec = row_number(row, row_cell(row, "pcpu") ? "pcpu" : "%cpu") / 100 * run->runtime_sec;
 }

@@ -143,7 +143,6 @@ static void read_memory(struct row *row, struct logged_job *job, double share) {
 static void read_times(struct row *row, struct hr_run *run) {
     run->job.requested_sec = row_duration(row, "Resource_List.walltime", 1);
     run->job.submit_sec = row_duration(row, "ctime", 1);
-    run->job.has_submit = run->job.submit_sec > 0;
     run->job.start_sec = row_duration(row, "start", 1);
     run->runtime_sec = row_duration(row, "resources_used.walltime", 1);
     if (run->runtime_sec == 0)

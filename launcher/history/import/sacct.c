@@ -134,15 +134,11 @@ static void read_times(struct row *row, struct logged_job *job) {
     struct moment submit = row_moment(row, "Submit"), start = row_moment(row, "Start"),
                   end = row_moment(row, "End");
     run->runtime_sec = runtime_of(row, start.epoch_sec, end.epoch_sec);
-    run->job.has_submit = submit.epoch_sec > 0;
     run->job.submit_sec = submit.epoch_sec;
-    run->job.start_sec = start.epoch_sec > 0   ? start.epoch_sec
-                         : end.epoch_sec > 0   ? end.epoch_sec - run->runtime_sec
-                         : run->job.has_submit ? submit.epoch_sec
-                                               : row->import->written_sec - run->runtime_sec;
+    run_set_start(run, start.epoch_sec, end.epoch_sec, row->import);
     run->job.requested_sec = row_duration(row, row_either(row, "TimelimitRaw", "Timelimit"), 60);
     run->cpu_sec = cpu_time(row, run);
-    time_t day = (time_t)(run->job.has_submit ? submit : start.epoch_sec > 0 ? start : end).face_sec;
+    time_t day = (time_t)(submit.epoch_sec > 0 ? submit : start.epoch_sec > 0 ? start : end).face_sec;
     struct tm parts;
     job->has_day = true;
     if (day > 0 && gmtime_r(&day, &parts))

@@ -65,7 +65,7 @@ static struct record read_figures(struct row *row) {
     struct record record = {.run.job = row_job(row)};
     struct hr_run *run = &record.run;
     run->runtime_sec = row_duration(row, row_either(row, "s", "h:m:s"), 1);
-    run->job.start_sec = row->import->written_sec - run->runtime_sec;
+    run_set_start(run, 0, 0, row->import);
     run->peak_bytes = (uint64_t)row_size(row, "max_rss", MIB);
     run->cpu_sec = row_text(row, "cpu_time") ? row_number(row, "cpu_time")
                                              : row_number(row, "mean_load") / 100 * run->runtime_sec;
