@@ -162,7 +162,8 @@ ACL for that user and the group.
 
 A job with fewer than 10 completed runs of its name in your own history also
 learns from your latest 64 site runs of its kind, and 64 of its scheduler's job
-name. It searches only your newest 16,384 runs.
+name. If those are still too few, it also learns from your latest 64 runs of
+other kinds. It searches only your newest 16,384 runs.
 
 ## Learning from other users
 

@@ -190,10 +190,13 @@ static void the_site_warms_a_new_user_and_keeps_secrets(void **state) {
 static void the_site_finds_runs_with_another_tag(void **state) {
     const struct scratch *scratch = *state;
     struct seen seen;
-    publish_to_site(scratch->site, "ann", 3, "align_S1");
+    publish_to_site(scratch->site, "ann", 10, "align_S1");
     publish_to_site(scratch->site, "ann", 2, "align_S1_merge");
     visit(&(struct hr_job){"new", "ann", "align_S27"}, scratch->site, &(int64_t){0}, &seen);
-    assert_int_equal(seen.count, 3);
+    assert_int_equal(seen.count, 10);
+    /* With too few runs of its own kind, a job gets its user's other runs too. */
+    visit(&(struct hr_job){"new", "ann", "align_S27_merge"}, scratch->site, &(int64_t){0}, &seen);
+    assert_int_equal(seen.count, 2 + 10);
     visit(&(struct hr_job){"new", "bob", "align_S1"}, scratch->site, &(int64_t){0}, &seen);
     assert_int_equal(seen.count, 0);
 }
