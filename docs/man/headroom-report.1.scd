@@ -261,6 +261,9 @@ GiB-hours they hold, and scales nothing up.
 
 ## A large site
 
+A report on 100,000 imported jobs takes about 1.5 s and 57 MiB on one core of a
+virtual AMD EPYC, as *build/tests/bench\_report FOLDER 100000* measures it.
+
 Each job that a report lists takes about 0.5 KiB of memory, so avoid *--by-name*
 where most names differ. *--run*, *export* and *history --all* first put all of
 a site's runs in a temporary database, which takes several times as long.
