@@ -87,7 +87,8 @@ Next time
 	covered the job itself, or one of its tasks, it is raised until it does, and
 	the line says so. CPUs are listed only if half or more were idle, and that
 	line takes a job with no *srun* step to have one task. There is no advice on
-	memory that was not measured, nor from runs that only failed.
+	memory that was not measured, nor from runs that only failed, nor while a
+	requeued job has yet to end.
 
 *--json* writes the job's latest run in the trace format.
 

@@ -42,7 +42,10 @@ static int advise(const struct story *story, const char *site, const struct term
     for (size_t i = 0; i < story->count; i++)
         if (story->attempts[i].sources > FROM_SACCT_ROW)
             runs[job.run_count++] = &story->attempts[i].record.run;
-    if (latest->commands > 1)
+    if (story->task_count == 1 && story->count > 1 &&
+        story->attempts[story->count - 1].record.run.status == HR_RUNNING)
+        line_add_text(&line, "%s", "ask again once this attempt has ended, and shown what the job needs");
+    else if (latest->commands > 1)
         line_add_if(&line, true,
                     "the job ran %zu commands under 'headroom run', which 'headroom predict SCRIPT' adds up",
                     latest->commands);

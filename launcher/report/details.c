@@ -79,9 +79,11 @@ static void print_use(const struct record *record, struct labelled_line *line) {
     add_duration(line, "plus %s stopped", record->stopped_sec);
     add_duration(line, "plus %s held", record->held_sec);
     add_limit(line, "you asked for %s", hr_job_number(&run->job, HR_ATTR_OWNER_TIME));
-    add_limit(line, "requested %s", run->job.requested_sec);
-    /* A submitted job's record has what was left of its limit when the watching began. */
-    add_limit(line, "limit %s", text_is(record->placement, "submitted") ? 0 : record->limits.ceiling_sec);
+    add_limit(line, "requested %s", outcome_stated_sec(record, run->job.requested_sec));
+    /* A submitted job's limit is its request. */
+    add_limit(
+        line, "limit %s",
+        text_is(record->placement, "submitted") ? 0 : outcome_stated_sec(record, record->limits.ceiling_sec));
     line_print(line, "Time");
     line_add_if(line, run->peak_bytes > 0, "peak %s", peak_format(record).text);
     add_size(line, "cache %s", run->cache_peak_bytes);

@@ -160,12 +160,15 @@ const char *scheduler_id(const struct record *record) {
     return !record->scheduler_job || (listed && strchr(listed, '_')) ? listed : record->scheduler_job;
 }
 
+double outcome_stated_sec(const struct record *record, double seconds) {
+    return text_is(record->mode, "scheduler") && seconds != floor(seconds) ? 60 * ceil(seconds / 60)
+                                                                           : seconds;
+}
+
 struct hr_request outcome_asked(const struct record *record) {
     struct hr_request asked = hr_job_owner_request(&record->run.job);
-    /* A command in a batch job records the time that was left when it began, such as 119 s of 2 min. */
-    if (text_is(record->mode, "scheduler") && record->limits.request_sec == 0)
-        asked.time_sec = 60 * ceil(asked.time_sec / 60);
-    return (struct hr_request){outcome_requested_bytes(record) > 0 ? asked.memory_bytes : 0, asked.time_sec};
+    return (struct hr_request){outcome_requested_bytes(record) > 0 ? asked.memory_bytes : 0,
+                               outcome_stated_sec(record, asked.time_sec)};
 }
 
 struct phrase asked_format(const struct record *record) {

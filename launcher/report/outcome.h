@@ -44,6 +44,10 @@ struct phrase limit_format(double seconds);
 /* "8.0 GiB, 2 h, 4 CPUs", of which any may be missing. */
 struct phrase amounts_format(const struct hr_request *request);
 
+/* A run in a batch job records the time that was left when it began, such as 118.4 s. This gives the whole
+ * minutes that the scheduler shows. A time that someone typed is in whole seconds, and stays as it is. */
+double outcome_stated_sec(const struct record *record, double seconds);
+
 /* The memory and time that the user asked for, whatever headroom made of them. */
 struct hr_request outcome_asked(const struct record *record);
 struct phrase asked_format(const struct record *record);

@@ -130,7 +130,7 @@ static void print_use(const struct job_attempt *attempt, struct labelled_line *l
     line_add_if(line, run->runtime_sec > 0, "%s", duration_format(run->runtime_sec).text);
     add_share(line, run->runtime_sec, attempt->asked.time_sec);
     line_add_if(line, run->cpu_sec > 0 && run->runtime_sec > 0,
-                hr_run_use(run, HR_CPU) < 0.05 ? "%.2f CPUs" : "%.1f CPUs", hr_run_use(run, HR_CPU));
+                hr_run_use(run, HR_CPU) < 0.05 ? "under 0.1 CPUs" : "%.1f CPUs", hr_run_use(run, HR_CPU));
     add_share(line, run->cpu_sec, run->job.cpus * run->runtime_sec);
     line_add_text(line, "%s", gpu_use_format(&attempt->record).text);
     line_print(line, "Used");

@@ -235,10 +235,18 @@ def test_a_jobs_output_file_stands_for_it_and_a_script_is_sent_to_predict(show, 
 
 
 def test_a_command_in_a_job_is_shown_with_the_jobs_whole_time_limit(show, headroom):
-    headroom.learn([watched("c", start=NOW - 7199, mode="scheduler", requested_walltime=111, time_request=None)])
+    headroom.learn([watched("c", start=NOW - 7199, mode="scheduler", requested_walltime=111.4, time_ceiling=111.4),
+                    watched("typed", scheduler_job="5", mode="scheduler", requested_walltime=20)])
     shown = show(4711, rows(4711, Timelimit="00:02:00"))
     assert shown.lines["Asked for"] == "16.0 GiB, 2 min, 4 CPUs" and "Tried" not in shown.lines
-    assert "4.0 GiB, 2 min" in headroom("history", "--name", "sort").stdout
+    assert shown.lines["Time"].endswith("requested 2 min, limit 2 min")
+    assert re.findall(r"4.0 GiB, (\d+ \w+)", headroom("history", "--name", "sort").stdout) == ["20 s", "2 min"]
+
+
+def test_a_job_that_waits_for_its_next_attempt_gets_no_advice_yet(show):
+    shown = show(9, rows(1), rows(9, "REQUEUED", ago=900, seconds=44, cores=0.03), waiting(9))
+    assert "once this attempt has ended" in shown.lines["Next time"] and not shown.paste
+    assert "under 0.1 CPUs" in shown.lines["Used"]
 
 
 def test_a_task_that_has_not_started_is_not_called_unknown(show):
