@@ -15,6 +15,7 @@
 #include <headroom/requests.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define ANSWER_SEC 30.0
@@ -188,6 +189,12 @@ static int by_task_and_start(const void *left, const void *right) {
     return order ? order : ORDER(a->sources, b->sources);
 }
 
+static void copy_exit(struct record *to, const struct record *from) {
+    to->has_exit_code = from->has_exit_code;
+    to->exit_code = from->exit_code;
+    to->exit_signal = from->exit_signal;
+}
+
 /* Slurm knows how the whole job ended. But to Slurm, an attempt that headroom ended at a limit was only
  * requeued. */
 static void join(struct job_attempt *into, const struct job_attempt *other) {
@@ -204,6 +211,9 @@ static void join(struct job_attempt *into, const struct job_attempt *other) {
         into->reserved = less.reserved;
         into->is_booked |= less.is_booked;
     }
+    if (into->commands > 0 && less.record.has_exit_code)
+        copy_exit(&into->record, &less.record);
+    into->accounted_bytes = less.record.run.peak_bytes;
     into->sources |= less.sources;
 }
 
@@ -212,9 +222,13 @@ static void add_command(struct job_attempt *into, const struct job_attempt *comm
     const struct hr_run *part = &command->record.run;
     whole->runtime_sec =
         fmax(whole->runtime_sec, part->job.start_sec + part->runtime_sec - whole->job.start_sec);
-    whole->peak_bytes = part->peak_bytes > whole->peak_bytes ? part->peak_bytes : whole->peak_bytes;
+    /* Commands may run side by side, and only Slurm has measured them together. */
+    whole->peak_bytes = MAX(MAX(whole->peak_bytes, part->peak_bytes), into->accounted_bytes);
     whole->cpu_sec += part->cpu_sec;
-    whole->status = *into->state ? whole->status : part->status;
+    if (!*into->state) {
+        whole->status = part->status;
+        copy_exit(&into->record, &command->record);
+    }
     into->commands++;
 }
 

@@ -18,6 +18,7 @@ struct job_attempt {
     bool is_watched, is_booked, is_submitted; /* the last: by `headroom submit` */
     bool is_final;                            /* the last attempt of its task */
     size_t commands;                          /* that ran in it under `headroom run` */
+    uint64_t accounted_bytes;                 /* the peak by sacct, where the history has one too */
     char why[512], changes[512];              /* the reasons for its request, and for later changes to it */
 };
 

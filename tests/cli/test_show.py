@@ -161,8 +161,10 @@ def test_gpus_nodes_and_parts(show):
 
 def test_the_commands_of_one_job_are_one_attempt(show, headroom):
     headroom.learn(watched(f"c{i}", start=NOW - 7200 + 700 * i, name=f"tool{i}", peak=(i + 1) * GIB) for i in range(3))
-    shown = show(4711, rows(4711))
+    shown = show(4711, rows(4711, peak_mib=2900))
     assert "Attempt 1" not in shown.lines and shown.lines["Used"].startswith("3.0 GiB") and "3 commands" in shown.stdout
+    together = show(4711, rows(4711, "FAILED", ExitCode="1:0", peak_mib=6144))
+    assert together.lines["Used"].startswith("6.0 GiB") and together.lines["Outcome"].endswith("exit status 1")
 
 
 def test_someone_elses_job_is_advised_on_and_not_stored(show, headroom):
