@@ -69,7 +69,8 @@ Booked, Tried
 
 Used
 	The peak memory, the reused file cache, the run time, and the mean number of
-	busy CPUs and GPUs. The shares are of what you asked for.
+	busy CPUs and GPUs. The shares are of what you asked for. For a job that ran
+	several commands under *run*, the peak is the higher of theirs and Slurm's.
 
 Attempt
 	Each start of a job that was requeued, with any top-up or rescue.

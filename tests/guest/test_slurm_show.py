@@ -21,6 +21,9 @@ def jobs():
     user = User("newcomer")
     asked = ("--mem=600M", "--time=30")
     regular = User("regular")
+    # Under PrivateData=jobs, sacct shows nothing to a user whom slurmdbd does not know.
+    ask("sacctmgr", "-i", "add", "account", "visitors")
+    ask("sacctmgr", "-i", "add", "user", "newcomer,regular", "account=visitors")
     regular("headroom", "import", "-", input="".join(json.dumps(plain(
         f"past{i}", name="tried", user="regular", start=time.time() - 1000 * (i + 1), runtime=8, cpus=1,
         peak_memory=20 * MIB + i * 10000, requested_memory=600 * MIB)) + "\n" for i in range(12)))
