@@ -106,7 +106,8 @@ static const struct request_option *cheapest_try(const struct request_options *o
 
 static void lower(struct hr_tries *tries, const struct job_state *state, enum hr_resource resource,
                   const struct hr_terms *terms) {
-    struct request_options options = list_options(state, resource, terms, TRY_MARGIN);
+    double margin = resource == HR_TIME ? TIME_MARGIN : TRY_MARGIN;
+    struct request_options options = list_options(state, resource, terms, margin);
     const struct request_option *best = cheapest_try(&options, &state->job, resource);
     if (!best) {
         bool has_room = options.count > 0 && LEAST_RAISE * options.all->share < 1;
@@ -239,7 +240,7 @@ static double share_held(const struct request_options *options, const struct req
 static double top_up_cost(const struct job_state *state, enum hr_resource resource, double amount) {
     if (resource == HR_TIME)
         return EXTENSION_COST;
-    return TOP_UP_COST / sqrt(1 + amount * state->cached.forecast.runtime_sec.p50 / SMALL_JOB_BYTE_SEC);
+    return TOP_UP_COST / (1 + amount * state->cached.forecast.runtime_sec.p50 / SMALL_JOB_BYTE_SEC);
 }
 
 /* Costs are in units of the least that the job could be expected to hold. */
@@ -251,6 +252,9 @@ static double cheapest_amount(const struct job_state *state, enum hr_resource re
     double top_up = top_up_cost(state, resource, least_held * owner), least = 1 / least_held, amount = 0;
     for (size_t i = 0; i < options->count; i++) {
         double cost = held[i] / least_held + top_up * options->all[i].chance;
+        if (resource == HR_MEMORY)
+            cost +=
+                SECOND_TOP_UP_COST * work_above(options, lesser(TOP_UP_FACTOR * options->all[i].share, 1));
         amount = cost < least ? options->all[i].amount : amount;
         least = lesser(cost, least);
     }

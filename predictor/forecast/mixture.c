@@ -175,26 +175,3 @@ double hr_mixture_quantile(const struct mixture *mixture, double share) {
     return value;
 }
 
-double hr_weights_cutoff(double *weights, size_t count, size_t wanted) {
-    if (count <= wanted)
-        return 0;
-    ptrdiff_t low = 0, high = count - 1, target = wanted - 1;
-    while (low < high) {
-        double pivot = weights[target];
-        ptrdiff_t left = low, right = high;
-        while (left <= right) {
-            while (weights[left] > pivot)
-                left++;
-            while (weights[right] < pivot)
-                right--;
-            if (left <= right) {
-                double swapped = weights[left];
-                weights[left++] = weights[right];
-                weights[right--] = swapped;
-            }
-        }
-        low = right < target ? left : low;
-        high = target < left ? right : high;
-    }
-    return weights[target];
-}

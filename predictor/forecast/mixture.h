@@ -61,6 +61,3 @@ double hr_mixture_quantile(const struct mixture *mixture, double share);
 
 /* A weighted quantile of the centres, with no regard to the widths. Sorts the guesses. */
 double hr_guesses_quantile(struct guess *guesses, size_t count, double share);
-
-/* The `wanted`th greatest of some weights, which it reorders; 0 if there are no more than that. */
-double hr_weights_cutoff(double *weights, size_t count, size_t wanted);

@@ -32,27 +32,15 @@ struct parameter_model {
     struct ranked_row ranked[STORE_MAX_CANDIDATES];
 };
 
-static int nearest_first(const void *left, const void *right) {
-    const struct ranked_row *a = left, *b = right;
-    return a->distance != b->distance ? (a->distance > b->distance) - (a->distance < b->distance)
-                                      : (a->row > b->row) - (a->row < b->row);
-}
-
-/* Sorting all rows would cost more than the fit does. Returns how many are near. */
-static size_t put_near_first(struct parameter_model *model) {
-    double nearness[STORE_MAX_CANDIDATES];
-    size_t count = model->design.count, near = 0;
-    for (size_t i = 0; i < count; i++)
-        nearness[i] = 1 / (1 + model->ranked[i].distance);
-    double least = hr_weights_cutoff(nearness, count, MAX_NEIGHBOURS);
-    for (size_t i = 0; i < count; i++) {
-        struct ranked_row row = model->ranked[i];
-        if (1 / (1 + row.distance) >= least) {
-            model->ranked[i] = model->ranked[near];
-            model->ranked[near++] = row;
-        }
-    }
-    return near;
+/* Puts a row after the `count` that are ranked already. Only the nearest are kept in order, since sorting all
+ * rows would cost more than the fit does. */
+static void rank_row(struct ranked_row *ranked, size_t count, struct ranked_row row) {
+    size_t at = count, last_sorted = 2 * GP_MAX_ROWS - 1;
+    if (count > last_sorted && row.distance < ranked[last_sorted].distance)
+        ranked[count] = ranked[at = last_sorted];
+    for (; at > 0 && at <= last_sorted && row.distance < ranked[at - 1].distance; at--)
+        ranked[at] = ranked[at - 1];
+    ranked[at] = row;
 }
 
 /* By the sum of the distances in `count` resources. With none, the latest come first. */
@@ -66,9 +54,8 @@ static void rank_rows(struct parameter_model *model, const struct resource_model
         for (size_t k = 0; k < model->design.column_count; k++)
             distance += rates[k] *
                         design_gap(&model->design.columns[k], model->design.rows[row].x[k], model->job->x[k]);
-        model->ranked[row] = (struct ranked_row){distance, row};
+        rank_row(model->ranked, row, (struct ranked_row){distance, row});
     }
-    qsort(model->ranked, put_near_first(model), sizeof *model->ranked, nearest_first);
 }
 
 /* Before any run shows otherwise, a job's outcome is believed to grow with its inputs. */

@@ -160,7 +160,7 @@ static double credibility(const struct loop_view *view, double total, const stru
 static double width_by_pace(const struct loop *loop, double end_sec) {
     double doubt =
         combined(hr_loop_pace(loop, loop->count).unevenness, FIRST_PACE_WIDTH / (double)(loop->count - 1));
-    return combined(LEAST_PROGRESS_WIDTH, doubt * (1 - loop_latest(loop).t_sec / end_sec));
+    return combined(LEAST_TIME_WIDTH, doubt * (1 - loop_latest(loop).t_sec / end_sec));
 }
 
 /* The more of the job that went before a loop, the likelier it is to be one phase, or one lap, of many. Runs

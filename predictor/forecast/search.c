@@ -276,17 +276,50 @@ static void keep_by_weight(struct neighbours *neighbours, const struct neighbour
         keep(neighbours, ranked[i], job);
 }
 
+/* The `wanted`th greatest of some weights, which it reorders; 0 if there are no more than that. */
+static double weights_cutoff(double *weights, size_t count, size_t wanted) {
+    if (count <= wanted)
+        return 0;
+    ptrdiff_t low = 0, high = count - 1, target = wanted - 1;
+    while (low < high) {
+        double pivot = weights[target];
+        ptrdiff_t left = low, right = high;
+        while (left <= right) {
+            while (weights[left] > pivot)
+                left++;
+            while (weights[right] < pivot)
+                right--;
+            if (left <= right) {
+                double swapped = weights[left];
+                weights[left++] = weights[right];
+                weights[right--] = swapped;
+            }
+        }
+        low = right < target ? left : low;
+        high = target < left ? right : high;
+    }
+    return weights[target];
+}
+
 /* Moves the heaviest to the front, and returns how many they are. */
 static size_t select_heaviest(struct neighbour *found, size_t count) {
     double weights[STORE_MAX_CANDIDATES];
     for (size_t i = 0; i < count; i++)
         weights[i] = found[i].weight;
-    double cutoff = hr_weights_cutoff(weights, count, MAX_NEIGHBOURS);
+    double cutoff = weights_cutoff(weights, count, MAX_NEIGHBOURS);
     size_t kept = 0;
     for (size_t i = 0; i < count && kept < MAX_NEIGHBOURS; i++)
         if (found[i].weight >= cutoff && found[i].weight > 0)
             found[kept++] = found[i];
     return kept;
+}
+
+/* Accounting shows little of a job, so the latest runs with its very name and request are the best guide. */
+static void favour_repeats(struct neighbour *found, size_t count, const struct traits *job) {
+    float repeats = 0;
+    for (struct neighbour *at = found; at < found + count; at++)
+        if (!at->measured && at->run->status != HR_RUNNING && has_same_name(at, job) && traits_ask_alike(job, &at->run->traits))
+            at->likeness *= REPEAT_FACTOR * powf(++repeats, -RANK_POWER);
 }
 
 static size_t weigh_candidates(struct neighbour *found, struct hr_predictor *predictor, struct traits *job,
@@ -303,6 +336,7 @@ static size_t weigh_candidates(struct neighbour *found, struct hr_predictor *pre
             weigh(&found[count++], job, &candidates[i]);
     count = drop_false_starts(found, count);
     review_closeness(found, count, job);
+    favour_repeats(found, count, job);
     return count;
 }
 

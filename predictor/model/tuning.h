@@ -72,9 +72,12 @@ static const double UNFINISHED_FACTOR = 0.3;
 static const double SAME_WORK_FACTOR = 12;
 /* Weight falls as a power of how many runs have ended since, and of the minutes between the two submissions.
  * It rises as a power of the share of its time limit that a run used. */
-static const double RANK_POWER = 0.5;
+static const double RANK_POWER = 0.53;
 static const double AGE_POWER = 0.11;
 static const double USED_POWER = 0.13;
+/* Where nothing was measured, the latest run with the job's very name and request counts this many times as
+ * much. The gain falls by RANK_POWER for each such run before it. */
+static const double REPEAT_FACTOR = 4;
 /* The weight that other kinds may have beside the job's own, for each unit of variance in the latter. */
 static const double OTHERS_ALLOWANCE = 8;
 /* How unsure a run of another program, with other arguments or on an untried node type is, in logarithms. */
@@ -107,7 +110,7 @@ static const double FIT_REACH = 0.45;
 static const double OUTLIER_DEVIATIONS = 2;
 /* A job can meet a bottleneck that no fit shows, so a run's doubt grows by this share of the way that it is
  * moved, and again of the way past the values seen. */
-static const double SHIFT_DOUBT = 0.1;
+static const double SHIFT_DOUBT = 0.12;
 /* Parameters can change an outcome a millionfold, which is 14 in logarithms. */
 static const double SHIFT_LIMIT = 14;
 
@@ -181,21 +184,24 @@ static const double LENGTH_POWER = 0.5;
 /* In runs under the owner's request: the cost of a retry, and of the work that is lost to a try. Time that is
  * asked for and not used only hinders backfill, so work lost for it weighs far more. */
 static const double RETRY_COST = 1;
-static const double LOST_TO_MEMORY_COST = 2.4;
-static const double LOST_TO_TIME_COST = 16;
-/* The tasks of an array are all sized at once, so a slight drift would cost every one of them a run. */
+static const double LOST_TO_MEMORY_COST = 1.5;
+static const double LOST_TO_TIME_COST = 13;
+/* The tasks of an array are all sized at once, so a slight drift in memory would cost every one of them a
+ * run. */
 static const double TRY_MARGIN = 0.025;
 /* In units of what a job holds: the cost of extending its time, and of topping up a small job's memory. The
- * latter falls as the root of what a job reserves past the size given. */
-static const double EXTENSION_COST = 7;
+ * latter falls in proportion to what a job reserves past the size given. */
+static const double EXTENSION_COST = 8.5;
 static const double TOP_UP_COST = 20;
-static const double SMALL_JOB_BYTE_SEC = 5.7 * MEBIBYTE * 3600;
+static const double SMALL_JOB_BYTE_SEC = 30 * MEBIBYTE * 3600;
+/* A job that needs more than one top-up is often held, and its node then takes no new job. */
+static const double SECOND_TOP_UP_COST = 2;
 /* What a scheduler's own processes and its prolog add to a run, and the least memory that they can start one
  * in. */
 static const double OVERHEAD_BYTES = 24 * MEBIBYTE;
 static const double LEAST_REQUEST_BYTES = 64 * MEBIBYTE;
 static const double OVERHEAD_SEC = 30;
-/* Run times stray more than peaks do, so advice leaves them more room. */
+/* Run times stray more than peaks do, so advice and tries leave them more room. */
 static const double TIME_MARGIN = 0.2;
 
 /* ---- Warnings ---- */
@@ -204,7 +210,7 @@ static const double TIME_MARGIN = 0.2;
  * running job is judged again and again, and accounting misleads more often, so those take the higher chance.
  */
 static const double LIKELY_CHANCE = 0.5;
-static const double WARN_CHANCE = 0.8;
+static const double WARN_CHANCE = 0.82;
 /* Peaks repeat better than run times do, so a warning of memory from accounting takes less. */
 static const double MEMORY_WARN_CHANCE = 0.65;
 /* More than this for one resource would not be read. */
@@ -252,9 +258,9 @@ static const double ROOMY_SHARE = 0.5;
 static const double OVERSHOOT_SHARE = 0.1;
 /* Resuming takes this much more room than running, so that a job does not flap. */
 static const double RESUME_SHARE = 0.01;
-/* A job that spins while it waits looks busy. So a long pause ends once there is room, first the room that is
- * kept for growth between samples, and at last the room that is kept for other jobs' forecast peaks. */
-static const double LONG_PAUSE_SEC = 10;
+/* A job that spins while it waits looks busy. So a job that has been paused for STALL_LONG_SEC may use the
+ * room that is kept for growth between samples. After this long it may also use the room that is kept for
+ * other jobs' forecast peaks. */
 static const double LONGEST_PAUSE_SEC = 300;
 
 /* ---- Queues and blocks of tasks ---- */
@@ -297,7 +303,7 @@ static const double SHORT_SHARE = 0.7;
 /* An event is no longer expected once this many times the expected wait has passed. */
 static const double OVERDUE_FACTOR = 2;
 
-/* The least doubt of a loop's end, and the doubt of a pace that one interval shows; in logarithms. */
-static const double LEAST_PROGRESS_WIDTH = 0.015, FIRST_PACE_WIDTH = 0.15;
+/* The doubt of a pace that one interval shows, in logarithms. */
+static const double FIRST_PACE_WIDTH = 0.15;
 /* After a phase, a job is expected to last about this much longer, give or take as much; in logarithms. */
 static const double AFTER_PHASE_EXCESS = 0.5;

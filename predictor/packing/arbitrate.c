@@ -80,7 +80,7 @@ static void pause_borrowers(struct claim *claims, size_t count, const struct poo
             continue;
         double step =
             member->step_bytes + (member->state == HR_MEMBER_RUNNING ? 0 : RESUME_SHARE * room->budget_bytes);
-        step = member->paused_sec >= LONG_PAUSE_SEC ? 0 : step;
+        step = member->paused_sec >= STALL_LONG_SEC ? 0 : step;
         bool has_room = step <= free_bytes;
         bool is_safe =
             has_room && (member->paused_sec >= LONGEST_PAUSE_SEC ||
