@@ -131,8 +131,8 @@ The job is new in these cases:
 
 Accounting does not show a script, so an imported run is taken to have had the
 script of the next run that was watched. An edit to a script in another
-language, or to a file that a script calls, is not seen. *replay* does not apply
-these rules, since a log shows neither scripts nor folders.
+language, or to a file that a script calls, is not seen. *replay* applies these
+rules too, as far as its trace shows scripts, folders and sizes.
 
 # RUNS FROM EARLIER VERSIONS
 

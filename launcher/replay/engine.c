@@ -1,5 +1,6 @@
 #include "replay/engine.h"
 #include "job/assessment.h"
+#include "replay/new_jobs.h"
 #include "report/outcome.h"
 #include <errno.h>
 #include <headroom/booking.h>
@@ -23,6 +24,7 @@ enum { LIMITS_SEEN_JOBS = 1000 };
 struct active_job {
     struct replayed result;
     struct hr_tracker *tracker;
+    struct hr_predictor *own_predictor; /* only for a job that may not learn from all runs of its name */
     size_t order;
     bool awaits_booking;
     double checkpoint_sec;
@@ -35,6 +37,7 @@ struct active_job {
 struct engine {
     const struct replay_plan *plan;
     struct hr_predictor *predictor;
+    struct lineage *lineage;
     struct active_job **heap; /* the next to be due first */
     size_t count;
     double most_asked[HR_SIZED_RESOURCES];
@@ -64,6 +67,7 @@ static void heap_replace_first(struct engine *engine, struct active_job *active)
 
 static void active_destroy(struct active_job *active) {
     hr_tracker_destroy(active->tracker);
+    hr_predictor_destroy(active->own_predictor);
     free(active);
 }
 
@@ -109,7 +113,8 @@ static void active_decide(struct active_job *active, double t_sec) {
          change++)
         if (job->effective.warns && change->action == HR_WARN && job->warning_sec[change->resource] < 0)
             job->warning_sec[change->resource] = t_sec;
-    if (job->effective.fatal_chance > 0 && job->warning_sec[HR_TIME] >= 0 &&
+    /* As in a live run, a forecast that goes by printed text never ends a job. */
+    if (job->effective.fatal_chance > 0 && job->warning_sec[HR_TIME] >= 0 && forecast.progress_total == 0 &&
         forecast.time_risk.chance >= job->effective.fatal_chance)
         job_end_at(job, t_sec, ENDED_EARLY, HR_TIME);
 }
@@ -184,13 +189,15 @@ static int engine_admit(struct engine *engine, const struct hr_run *run, size_t 
         effective = engine->plan->limits_of(&job, engine->plan->context);
     *active = (struct active_job){
         .result = {run, effective, .end_sec = run->runtime_sec, .steps = active->steps},
-        .tracker = hr_tracker_create(engine->predictor, &job, &effective.limits),
         .order = order,
         .awaits_booking = engine->plan->books,
         .checkpoint_sec = FIRST_CHECKPOINT_SEC,
     };
+    if (lineage_review(engine->lineage, order, &active->own_predictor) == 0)
+        active->tracker = hr_tracker_create(active->own_predictor ? active->own_predictor : engine->predictor,
+                                            &job, &effective.limits);
     if (!active->tracker) {
-        free(active);
+        active_destroy(active);
         return -ENOMEM;
     }
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++) {
@@ -294,9 +301,9 @@ static int engine_advance(struct engine *engine) {
 }
 
 int replay_run(const struct workload *workload, const struct replay_plan *plan) {
-    struct engine engine = {plan, hr_predictor_create(),
+    struct engine engine = {plan, hr_predictor_create(), lineage_create(workload),
                             calloc(workload->count + 1, sizeof(struct active_job *))};
-    int result = engine.predictor && engine.heap ? 0 : -ENOMEM;
+    int result = engine.predictor && engine.lineage && engine.heap ? 0 : -ENOMEM;
     if (engine.predictor)
         hr_predictor_set_capacity(engine.predictor, PREDICTOR_CAPACITY);
     for (size_t next = 0; result == 0 && (next < workload->count || engine.count > 0);) {
@@ -311,6 +318,7 @@ int replay_run(const struct workload *workload, const struct replay_plan *plan) 
     while (engine.count > 0)
         active_destroy(engine.heap[--engine.count]);
     free(engine.heap);
+    free(engine.lineage);
     hr_predictor_destroy(engine.predictor);
     return result;
 }
