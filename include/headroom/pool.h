@@ -24,7 +24,6 @@ struct hr_demand {
 
 struct hr_demand hr_demand_flat(struct hr_amount amount, double length_sec);
 double hr_demand_peak_bytes(const struct hr_demand *demand);
-void hr_demand_raise(struct hr_demand *demand, double least_bytes);
 
 /* The rest of a job: its forecast curve or, with no similar runs, its grant. The larger the budget, the
  * smaller the margin that each job carries; with a budget of 0 it is the p90. */

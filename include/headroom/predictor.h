@@ -194,9 +194,6 @@ size_t hr_tracker_effects(const struct hr_tracker *tracker, struct hr_effect *ef
  */
 void hr_tracker_run(struct hr_tracker *tracker, struct hr_run *run);
 
-/* The request for the next job like the one that has just ended as `ended`; all 0 if a node is missing. */
-struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended);
-
 /* The request that a forecast calls for. Figures that it says nothing of are 0. */
 struct hr_request hr_forecast_advise(const struct hr_forecast *forecast);
 

@@ -49,7 +49,8 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
                                  const struct hr_terms *terms);
 
 /* The request for an owner to paste: for the job itself before it starts, or given `ended` for the next one
- * like it. It covers the p90 of a job that is like the runs of its kind, and what hr_tracker_advise gives. */
+ * like it. It covers the p90 of a job that is like the runs of its kind, and what `ended` used or lacked. It
+ * is all 0 if a node of `ended` is missing. */
 struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct hr_run *ended);
 
 HR_END_DECLS

@@ -1,8 +1,6 @@
+#include "replay/replay.h"
 #include "cli/commands.h"
 #include "os/cleanup.h"
-#include "replay/cluster.h"
-#include "replay/output.h"
-#include "replay/trial.h"
 #include <errno.h>
 #include <string.h>
 

@@ -14,7 +14,7 @@ bool hook_message_is_valid(const struct hook_message *message, ssize_t size) {
                     message->from >= 0 && message->from <= MOST_AMOUNT && message->to >= 0 &&
                     message->to <= MOST_AMOUNT && memchr(message->job, '\0', sizeof message->job) &&
                     memchr(message->text, '\0', sizeof message->text);
-    for (int i = 0; i < HR_MAX_RESOURCES; i++)
+    for (int i = 0; i < HR_RESOURCE_COUNT; i++)
         is_valid &= message->graces[i] >= 0;
     return is_valid;
 }

@@ -40,7 +40,7 @@ struct hook_message {
     uint32_t kind, index;
     double from, to;
     char job[64], text[1024];
-    double graces[HR_MAX_RESOURCES];
+    double graces[HR_RESOURCE_COUNT];
     int32_t status, wait_status; /* -1 if not known */
 };
 

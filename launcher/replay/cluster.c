@@ -1,4 +1,6 @@
-#include "replay/cluster.h"
+/* Runs a site's jobs through a simulated cluster, packed by what their owners asked for or by their bookings.
+ * headroom-replay(1) has the rules. */
+#include "replay/replay.h"
 
 #include "os/array.h"
 #include "os/cleanup.h"
@@ -261,13 +263,12 @@ static int compare_arrivals(const void *left, const void *right) {
     return order ? order : strcmp(a->job.id, b->job.id);
 }
 
-/* Puts the log in order of arrival. Returns 0 or -ENOMEM. */
+/* The log is in order of arrival. Returns 0 or -ENOMEM. */
 static int cluster_simulate(struct cluster_log *log, struct cluster_terms terms,
                             struct cluster_result *result) {
     struct simulation simulation = {log, terms, .nodes = calloc(log->shape.nodes, sizeof(struct node))};
     if (!simulation.nodes)
         return -ENOMEM;
-    qsort(log->jobs, log->count, sizeof *log->jobs, compare_arrivals);
     for (size_t i = 0; i < log->shape.nodes; i++)
         simulation.nodes[i] = (struct node){
             .memory.bytes = log->shape.bytes, .free_cores = log->shape.cores, .free_bytes = log->shape.bytes};
@@ -355,6 +356,7 @@ int cluster_print(FILE *stream, struct cluster_log *log) {
               stream);
         return 0;
     }
+    qsort(log->jobs, log->count, sizeof *log->jobs, compare_arrivals);
     int result = run_both(log, true, &full);
     if (result < 0 || (result = run_both(log, false, &logged)) < 0)
         return result;

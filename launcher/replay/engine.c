@@ -1,6 +1,7 @@
-#include "replay/engine.h"
+/* Runs a workload through the predictor on a simulated clock. At each moment the predictor knows only what a
+ * live one could: the jobs that have ended, and the checkpoints of those still running. */
 #include "job/assessment.h"
-#include "replay/new_jobs.h"
+#include "replay/replay.h"
 #include "report/outcome.h"
 #include <errno.h>
 #include <headroom/booking.h>

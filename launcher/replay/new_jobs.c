@@ -1,4 +1,6 @@
-#include "replay/new_jobs.h"
+/* A live run does not learn from earlier runs of its name that were another job, such as those of a script
+ * that has since been rewritten. This applies the same review to the jobs of a trace. */
+#include "replay/replay.h"
 
 #include "history/review.h"
 #include "os/array.h"

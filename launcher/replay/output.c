@@ -1,4 +1,5 @@
-#include "replay/output.h"
+/* What a replay prints: each job's forecasts or requests, or the totals for a site admin. */
+#include "replay/replay.h"
 
 #include "report/outcome.h"
 #include "text/units.h"

@@ -1,7 +1,9 @@
-#include "replay/sample.h"
+/* What setting every request would have saved, from a replay of the runs. Given too many, it keeps the
+ * kinds of job that reserve most for each run: a few kinds make most of a saving, so a random sample would be
+ * far out. */
+#include "replay/replay.h"
 
 #include "os/array.h"
-#include "replay/output.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,8 @@
-#include "replay/trial.h"
+/* A site policy tried on past jobs: the limits that it would have set, and the jobs that it would have ended.
+ */
 #include "job/assessment.h"
 #include "job/effective_limits.h"
+#include "replay/replay.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

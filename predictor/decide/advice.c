@@ -78,23 +78,22 @@ static double next_outcome(const struct job_state *state, const struct hr_run *e
     return outcome_beyond(state, resource, used, ended->status == HR_TIMEOUT ? (1 + MARGIN) * used : 0);
 }
 
-struct hr_request hr_tracker_advise(struct hr_tracker *tracker, const struct hr_run *ended) {
-    hr_forecast_refresh(&tracker->state);
+/* The request that the run which has just ended calls for; all 0 if one of its nodes is missing. */
+static struct hr_request request_after(const struct job_state *state, const struct hr_run *ended) {
     double use[HR_RESOURCE_COUNT] = {0};
     if (ended->missing_count > 0)
         return request_for(use);
     for (enum hr_resource resource = 0; resource < HR_RESOURCE_COUNT; resource++)
-        use[resource] = next_outcome(&tracker->state, ended, resource);
+        use[resource] = next_outcome(state, ended, resource);
     bool ran_its_course =
         ended->status == HR_COMPLETED || ended->status == HR_OOM || ended->status == HR_TIMEOUT;
     use[HR_CPU] = ran_its_course ? hr_run_use(ended, HR_CPU) : 0;
     if (ended->is_stalled)
         use[HR_TIME] = use[HR_CPU] = 0;
     struct hr_request request = request_for(use);
-    struct reuse_forecast reuse = hr_reuse_forecast(&tracker->state.neighbours, ended);
+    struct reuse_forecast reuse = hr_reuse_forecast(&state->neighbours, ended);
     if (request.memory_bytes > 0)
-        request.memory_bytes +=
-            bytes_of(hr_reuse_room_bytes(&reuse, &tracker->state.job, request.memory_bytes));
+        request.memory_bytes += bytes_of(hr_reuse_room_bytes(&reuse, &state->job, request.memory_bytes));
     return request;
 }
 
@@ -127,7 +126,7 @@ struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct 
     struct job_state *state = &tracker->state;
     hr_forecast_refresh(state);
     struct hr_request request =
-        ended ? hr_tracker_advise(tracker, ended) : hr_forecast_advise(&state->cached.forecast);
+        ended ? request_after(state, ended) : hr_forecast_advise(&state->cached.forecast);
     if (ended || state->curve.count > 0) {
         cover_kind(&request, state);
         return request;

@@ -1,4 +1,5 @@
-#include "decide/grant.h"
+/* What a job is entitled to: memory ahead of its need, time before it runs out, and CPUs while they help. */
+#include "decide/tracker.h"
 #include "model/tuning.h"
 
 static double within(double value, double ceiling) {

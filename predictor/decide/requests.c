@@ -42,7 +42,7 @@ static double chance_between(const struct mixture *mixture, double use, double c
                  0, 1);
 }
 
-/* Each amount has the share `margin` on top of the use that its chance is of. */
+/* Each option's chance is that of passing some use, and its amount is that use plus the share `margin`. */
 static struct request_options list_options(const struct job_state *state, enum hr_resource resource,
                                            const struct hr_terms *terms, double margin) {
     struct request_options options = {.count = 0};

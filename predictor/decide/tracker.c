@@ -1,5 +1,6 @@
+/* The public functions of a tracker: they feed it what the job does, and read its forecasts and decisions. */
 #include "decide/tracker.h"
-#include "forecast/search.h"
+#include "forecast/neighbours.h"
 #include "model/tuning.h"
 #include <errno.h>
 #include <stdio.h>

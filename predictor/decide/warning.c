@@ -1,4 +1,5 @@
-#include "decide/warning.h"
+/* When a risk is worth a warning: once, again only if it gets much worse, and withdrawn if it passes. */
+#include "decide/tracker.h"
 #include "model/tuning.h"
 
 /* Whether the job already uses more than any completed run of its kind did. */
@@ -49,7 +50,8 @@ struct doom_evidence hr_doom_evidence(const struct job_state *state, enum hr_res
     return balance > 0 ? evidence : (struct doom_evidence){0};
 }
 
-/* A job whose runs were sampled within their start-up will soon show more in its own curve. */
+/* If earlier runs were sampled within their start-up, the job's own curve will soon show more, so a doubtful
+ * warning can wait for that. */
 static bool is_alarming_before_start(const struct job_state *state, enum hr_resource resource,
                                      double chance) {
     const struct neighbour *nearest = state->neighbours.all;

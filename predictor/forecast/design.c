@@ -1,4 +1,5 @@
-#include "forecast/design.h"
+/* The design matrix of a job and the runs of its kind: a column for each parameter in which they differ. */
+#include "forecast/regression.h"
 
 #include "model/tuning.h"
 

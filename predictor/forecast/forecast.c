@@ -1,7 +1,8 @@
+/* The one distribution of each resource, from which ranges, warnings, advice, tries and bookings are read.
+ * Each match gives a guess, in logarithms, and one more guess stands for the job being like none of them. */
 #include "forecast/forecast.h"
 
-#include "forecast/scaling.h"
-#include "forecast/search.h"
+#include "forecast/neighbours.h"
 #include "model/tuning.h"
 
 /* What the guesses at one resource share. */
@@ -13,7 +14,7 @@ struct question {
     double noise;
 };
 
-/* A job that is like no other has passed a lower bound of its own: its age. */
+/* For a job that is like no earlier run, its age is the only lower bound on its run time. */
 static struct guess novel_runtime(const struct job_state *state) {
     return (struct guess){log(greater(state->t_sec, 1e-3)) + BOUND_EXCESS, BOUND_EXCESS,
                           state->matches.novelty};
@@ -151,7 +152,7 @@ void hr_guess_outcome(struct mixture *mixture, const struct job_state *state, en
     mixture->calibration = hr_calibration_of(&state->neighbours.record[resource], state->curve.count > 0);
     add_matches(mixture, &question, premise);
     struct guess novel = state->curve.count ? question.novel : novel_before_start(mixture, &question);
-    /* The real run that follows some brief trials is a long one. */
+    /* A new kind of job is taken to last for its time limit, as a real run does that follows brief trials. */
     novel.weight *= length_factor(state, premise, state->traits.log_request[HR_TIME]);
     if (novel.weight > 0 && !premise.is_repeat)
         mixture->guesses[mixture->count++] = novel;

@@ -1,10 +1,71 @@
-/* The one distribution of each resource, from which ranges, warnings, advice, tries and bookings are read.
- * Each match gives a guess, in logarithms, and one more guess stands for the job being like none of them. */
+/* What is known of one job as it runs, and the distribution of each of its resources. */
 #pragma once
 
-#include "forecast/match.h"
-#include "forecast/progress.h"
-#include "forecast/reuse.h"
+#include "forecast/mixture.h"
+#include "forecast/neighbours.h"
+#include "output/loops.h"
+
+/* match.c */
+
+struct match {
+    const struct neighbour *neighbour;
+    double weight;
+    double surviving_weight; /* what is left of it, given that the job had not ended when it was matched */
+    /* The job's second is `pace` of the run's seconds, and the run's need times `scale` is the job's. */
+    double pace, scale;
+    double runtime_sec, runtime_width;
+    double high_bytes; /* the run's scaled need by now; 0 when there is nothing to compare */
+};
+
+struct matches {
+    struct match best[MIXTURE_MAX_GUESSES];
+    size_t count;
+    double novelty; /* the weight of the job being like none of them */
+};
+
+/* `now_sec` is since the epoch. */
+void hr_matches_find(struct matches *matches, const struct neighbours *neighbours, const struct curve *own,
+                     double now_sec);
+
+/* The width of the guess that one run gives, where like runs stray by `noise`. */
+double hr_run_width(const struct neighbours *neighbours, const struct neighbour *neighbour,
+                    enum hr_resource resource, double noise);
+
+/* The weight that a match keeps once it is known that the job has run for `t_sec`. */
+double hr_match_weight_at(const struct match *match, double t_sec);
+
+/* How far the matches' peaks stray, in logarithms. Runs of one name may disagree widely while those whose
+ * curves match agree well. */
+double hr_matches_noise(const struct matches *matches, const struct neighbours *neighbours,
+                        enum hr_resource resource);
+
+/* progress.c */
+
+/* All zero when the output says nothing that can be believed. */
+struct progress_estimate {
+    uint64_t loop_id;
+    double total;
+    double credible; /* the chance that the loop is one, with this total, and that its pace will hold */
+    double whole;    /* the chance that the job then ends with it */
+    double end_sec;
+    double width; /* how unsure that end is, in logarithms */
+};
+
+/* Chooses the outermost loop that can be believed. `loops` may be NULL. */
+struct progress_estimate hr_progress_estimate(const struct loops *loops, const struct neighbours *neighbours,
+                                              const struct traits *traits, double t_sec);
+
+/* Adds the estimate to a mixture of run times. */
+void hr_progress_mix(struct mixture *mixture, const struct progress_estimate *estimate);
+
+/* Puts where the chosen loop now stands into a forecast. */
+void hr_progress_report(const struct loops *loops, const struct progress_estimate *estimate,
+                        struct hr_forecast *forecast);
+
+/* The loop that has spanned the most of the job, for later runs to go by. */
+struct hr_counter hr_progress_summarise(const struct loops *loops, double t_sec);
+
+/* forecast.c */
 
 /* The job's own use of one resource, as of the cached forecast. */
 struct own_use {

@@ -1,4 +1,9 @@
-#include "forecast/gaussian_process.h"
+/* Gaussian process regression with automatic relevance determination, on a few dozen rows.
+ *
+ * The covariance has two parts. A linear one gives each number a power and each category a factor. A Matern
+ * 3/2 one bends that, for steps and interactions. How much each column counts in each part is learnt by
+ * maximising the marginal likelihood, so columns that explain nothing fade. */
+#include "forecast/regression.h"
 
 #include "model/tuning.h"
 #include <string.h>

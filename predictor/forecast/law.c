@@ -1,4 +1,8 @@
-#include "forecast/law.h"
+/* Looks for a law of the form a + b x^p + c y^q, where a term may also be a product of two powers.
+ *
+ * Costs are often a fixed part plus a part for each of a few things, which no power law follows far. Every
+ * such form is fitted, for the least relative error, and they are averaged by their evidence. */
+#include "forecast/regression.h"
 
 #include "model/tuning.h"
 #include <string.h>

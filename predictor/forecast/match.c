@@ -1,4 +1,5 @@
-#include "forecast/match.h"
+/* The neighbours whose curves began as the job's has, and what each of them says that the job will do. */
+#include "forecast/forecast.h"
 #include "model/tuning.h"
 
 /* What a curve looks like up to a moment, at the end of each of its parts. The latest comes first. */
@@ -61,7 +62,8 @@ static double pace_by_reading(const struct neighbour *neighbour, const struct cu
     return steady && now->t_sec > SETTLING_SEC ? then_sec / now->t_sec : 0;
 }
 
-/* A larger job either does the same for longer, or does everything in proportion. The better reading wins. */
+/* A larger job either does the same for longer, or does everything in proportion. This compares the curves in
+ * both ways, keeps the way that fits better, and returns its mismatch. */
 static double align(struct match *match, const struct curve_prefix *own) {
     const struct stored_run *run = match->neighbour->run;
     struct curve_prefix other = prefix_of(&run->curve, own->t_sec, match->pace, match->scale);

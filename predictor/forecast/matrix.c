@@ -1,4 +1,5 @@
-#include "forecast/matrix.h"
+/* The linear algebra of the three regressions: of sizes, of laws and of the Gaussian process. */
+#include "forecast/regression.h"
 
 #include "model/numbers.h"
 

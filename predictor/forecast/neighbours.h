@@ -83,3 +83,50 @@ struct neighbours {
     struct effect effects[MAX_EFFECTS];
     size_t effect_count;
 };
+
+/* search.c */
+
+/* Replaces what `neighbours` held. The run with the id `own_id` is the job itself, and is left out. */
+void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,
+                        const struct traits *given, const char *own_id);
+void hr_neighbours_clear(struct neighbours *neighbours);
+
+/* scaling.c */
+
+/* Gives each run the part of its shift that needs no fit, and a weight by how near it is to the job. */
+void hr_scaling_prepare(struct neighbours *neighbours, struct neighbour *found, size_t count,
+                        const struct traits *job, const struct hash_table *speeds);
+
+/* Fits the runs, of which there are at most MAX_NEIGHBOURS. That completes their shifts and doubts, and gives
+ * the noise. */
+void hr_scaling_fit(struct neighbours *neighbours, struct neighbour *found, size_t count,
+                    const struct traits *job);
+
+/* The power of the input's size that a resource is believed to follow, before any run shows otherwise. */
+double hr_input_slope(enum hr_resource resource);
+
+/* How many times faster work runs on `cpus` than on one, by Amdahl's law. */
+double hr_speedup(double parallel_share, double cpus);
+
+/* parameter_model.c */
+
+/* Adds to each such run's shift, and sets its doubt and weight and what `neighbours` says of them all.
+ * `relevances` carries what each fit learns to the next of its kind.
+ * Returns false, with nothing changed, if the runs do not differ from the job in any parameter. */
+bool hr_parameter_model_apply(struct neighbours *neighbours, struct neighbour *found, size_t count,
+                              const struct traits *job, struct hash_table *relevances);
+
+/* reuse.c */
+
+struct reuse_forecast {
+    double bytes;          /* what its runs were seen to reuse */
+    double possible_bytes; /* what those that were not seen in full may have */
+    double own_bytes;      /* the part of `bytes` that a run usually reads in itself, and finds in no cache */
+};
+
+/* `ended`, which may be NULL, is the job's own run. */
+struct reuse_forecast hr_reuse_forecast(const struct neighbours *neighbours, const struct hr_run *ended);
+
+/* What to add for cache to a request of `request_bytes` that covers only the job's need. */
+double hr_reuse_room_bytes(const struct reuse_forecast *reuse, const struct hr_job *job,
+                           double request_bytes);

@@ -1,7 +1,8 @@
-#include "forecast/parameter_model.h"
+/* How run time and memory follow from a job's parameters, learnt from the runs of its kind around it. Each is
+ * fitted by a Gaussian process, or by a law where that is surer. */
+#include "forecast/neighbours.h"
 
-#include "forecast/law.h"
-#include "forecast/scaling.h"
+#include "forecast/regression.h"
 #include "model/tuning.h"
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +44,8 @@ static void rank_row(struct ranked_row *ranked, size_t count, struct ranked_row 
     ranked[at] = row;
 }
 
-/* By the sum of the distances in `count` resources. With none, the latest come first. */
+/* Ranks the rows by the sum of their distances from the job in `count` resources. If that is 0, the latest
+ * come first. */
 static void rank_rows(struct parameter_model *model, const struct resource_model *of, size_t count) {
     double rates[DESIGN_MAX_COLUMNS] = {0};
     for (size_t k = 0; k < model->design.column_count; k++)
@@ -118,8 +120,8 @@ static struct difference gp_difference(const struct parameter_model *model, cons
     return difference;
 }
 
-/* A law knows nothing of categories, nor of a number that was the same in all of its runs. */
-/* How much higher the job's outcome is than another row's. */
+/* How much higher the job's outcome is than another row's. A law knows nothing of categories, so the process
+ * answers for rows that differ in one. */
 static struct difference difference_from(const struct parameter_model *model, const struct resource_model *of,
                                          const struct design_row *other) {
     if (!of->has_law || !shares_categories(model, of, other))
@@ -193,7 +195,8 @@ struct relevance {
     size_t uses_left;
 };
 
-/* That changes slowly once there are many runs, so a predictor that forecasts many such jobs reuses it. */
+/* What matters changes slowly once there are many runs, so a predictor that forecasts many such jobs reuses
+ * it. */
 static void learn_relevance(struct parameter_model *model, struct resource_model *of) {
     if (model->relevances->count >= DEFAULT_CAPACITY)
         hr_table_free_values(model->relevances);

@@ -1,4 +1,5 @@
-#include "forecast/progress.h"
+/* What the loops in a job's output say of its run time. */
+#include "forecast/forecast.h"
 #include "model/tuning.h"
 
 /* The shares of its way at which a stored counter has an estimate. They are part of the stored format. */

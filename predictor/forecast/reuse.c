@@ -1,5 +1,7 @@
-#include "forecast/reuse.h"
+/* The page cache that a job is expected to reuse. It counts in requests and never in risks, since a job that
+ * lacks it is slowed and not killed. */
 #include "forecast/mixture.h"
+#include "forecast/neighbours.h"
 #include "model/tuning.h"
 #include <headroom/requests.h>
 

@@ -1,6 +1,7 @@
-#include "forecast/scaling.h"
+/* How run time and memory change with input size, CPUs, node type and request, learnt around one job. */
+#include "forecast/neighbours.h"
 
-#include "forecast/matrix.h"
+#include "forecast/regression.h"
 #include "model/tuning.h"
 #include <headroom/requests.h>
 #include <string.h>
@@ -210,7 +211,8 @@ static void shift_by_request(struct neighbour *neighbour, const struct traits *j
     }
 }
 
-/* It halves where the run's input size differs from the job's by `reach`, in logarithms. */
+/* A factor of a run's weight, which halves where its input size differs from the job's by `reach`, in
+ * logarithms. */
 static double nearness(const struct stored_run *run, const struct traits *job, double reach) {
     return 1 / ((1 + square(log_gap(run->traits.log_input, job->log_input) / reach)) *
                 (1 + square(log_gap(run->traits.log_cpus, job->log_cpus) / FIT_REACH)) *

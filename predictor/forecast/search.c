@@ -1,8 +1,7 @@
-#include "forecast/search.h"
+/* Finds a job's neighbours among the stored runs, and weighs them by what is known before it starts. */
+#include "forecast/neighbours.h"
 
 #include "forecast/mixture.h"
-#include "forecast/parameter_model.h"
-#include "forecast/scaling.h"
 #include "model/hash_table.h"
 #include "model/tuning.h"
 #include <stdlib.h>
@@ -318,7 +317,8 @@ static size_t select_heaviest(struct neighbour *found, size_t count) {
 static void favour_repeats(struct neighbour *found, size_t count, const struct traits *job) {
     float repeats = 0;
     for (struct neighbour *at = found; at < found + count; at++)
-        if (!at->measured && at->run->status != HR_RUNNING && has_same_name(at, job) && traits_ask_alike(job, &at->run->traits))
+        if (!at->measured && at->run->status != HR_RUNNING && has_same_name(at, job) &&
+            traits_ask_alike(job, &at->run->traits))
             at->likeness *= REPEAT_FACTOR * powf(++repeats, -RANK_POWER);
 }
 
@@ -340,7 +340,8 @@ static size_t weigh_candidates(struct neighbour *found, struct hr_predictor *pre
     return count;
 }
 
-/* Each page of this large frame is touched on entry, which a job with no history yet should not pay for. */
+/* This function is never inlined, because entering it touches every page of its large stack frame. A job that
+ * has no history yet should not pay for that. */
 static __attribute__((noinline)) void search(struct neighbours *neighbours, struct hr_predictor *predictor,
                                              struct traits job, const char *own_id) {
     struct neighbour found[STORE_MAX_CANDIDATES];

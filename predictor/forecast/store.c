@@ -1,3 +1,5 @@
+/* The runs that a predictor holds. They are kept in buckets of bounded length, so that finding a job's
+ * candidates costs the same however many there are. The store also learns how fast each type of node is. */
 #include "forecast/store.h"
 
 #include "model/array.h"

@@ -1,8 +1,10 @@
-#include "forecast/stored_run.h"
+/* A run as the predictor keeps it: its identity and parameters as hashes, its quantities as logarithms, and
+ * its curve. */
+#include "forecast/store.h"
 
 #include "model/hash_table.h"
 #include "model/tuning.h"
-#include "recognise/parameters.h"
+#include "recognise/command.h"
 #include "recognise/words.h"
 #include <headroom/identity.h>
 #include <headroom/requests.h>

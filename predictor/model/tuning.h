@@ -77,7 +77,7 @@ static const double AGE_POWER = 0.11;
 static const double USED_POWER = 0.13;
 /* Where nothing was measured, the latest run with the job's very name and request counts this many times as
  * much. The gain falls by RANK_POWER for each such run before it. */
-static const double REPEAT_FACTOR = 4;
+static const double REPEAT_FACTOR = 3.2;
 /* The weight that other kinds may have beside the job's own, for each unit of variance in the latter. */
 static const double OTHERS_ALLOWANCE = 8;
 /* How unsure a run of another program, with other arguments or on an untried node type is, in logarithms. */
@@ -110,7 +110,7 @@ static const double FIT_REACH = 0.45;
 static const double OUTLIER_DEVIATIONS = 2;
 /* A job can meet a bottleneck that no fit shows, so a run's doubt grows by this share of the way that it is
  * moved, and again of the way past the values seen. */
-static const double SHIFT_DOUBT = 0.12;
+static const double SHIFT_DOUBT = 0.11;
 /* Parameters can change an outcome a millionfold, which is 14 in logarithms. */
 static const double SHIFT_LIMIT = 14;
 
@@ -185,13 +185,13 @@ static const double LENGTH_POWER = 0.5;
  * asked for and not used only hinders backfill, so work lost for it weighs far more. */
 static const double RETRY_COST = 1;
 static const double LOST_TO_MEMORY_COST = 1.5;
-static const double LOST_TO_TIME_COST = 13;
+static const double LOST_TO_TIME_COST = 14;
 /* The tasks of an array are all sized at once, so a slight drift in memory would cost every one of them a
  * run. */
 static const double TRY_MARGIN = 0.025;
 /* In units of what a job holds: the cost of extending its time, and of topping up a small job's memory. The
  * latter falls in proportion to what a job reserves past the size given. */
-static const double EXTENSION_COST = 8.5;
+static const double EXTENSION_COST = 8.8;
 static const double TOP_UP_COST = 20;
 static const double SMALL_JOB_BYTE_SEC = 30 * MEBIBYTE * 3600;
 /* A job that needs more than one top-up is often held, and its node then takes no new job. */

@@ -1,3 +1,5 @@
+/* The counters in a job's output, each followed as the loop that it may count, and the numbers in its command
+ * or output that may be their totals: "--epochs 40", "nsteps = 5000", "Found 300 files". */
 #include "output/loops.h"
 
 #include "model/hash_table.h"

@@ -1,5 +1,5 @@
 /* The errors with which language runtimes say that they ran out of memory. */
-#include "output/scanner.h"
+#include "output/loops.h"
 #include <headroom/output.h>
 #include <math.h>
 #include <string.h>

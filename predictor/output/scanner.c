@@ -1,4 +1,5 @@
-#include "output/scanner.h"
+/* Finds the numbers in printed text, with the names beside them. The text may be cut anywhere. */
+#include "output/loops.h"
 
 #include "model/hash_table.h"
 #include <math.h>

@@ -47,10 +47,6 @@ static int timeline_add(struct budget_timeline *timeline, const struct hr_demand
     return 0;
 }
 
-static void timeline_release(struct budget_timeline *timeline) {
-    free(timeline->moments);
-}
-
 static int by_time(const void *left, const void *right) {
     double a = ((const struct timeline_step *)left)->t_sec, b = ((const struct timeline_step *)right)->t_sec;
     return (a > b) - (a < b);
@@ -166,7 +162,7 @@ struct hr_round *hr_round_create(struct hr_amount budget, const struct hr_member
 
 void hr_round_destroy(struct hr_round *round) {
     if (round)
-        timeline_release(&round->timeline);
+        free(round->timeline.moments);
     free(round);
 }
 
@@ -174,7 +170,7 @@ static bool is_blocked_by_earlier_jobs(const struct hr_round *round, const struc
                                        double since) {
     struct budget_timeline earlier = {round->timeline.budget};
     bool blocked = add_members(&earlier, round, since) == 0 && timeline_conflict(&earlier, demand, 0);
-    timeline_release(&earlier);
+    free(earlier.moments);
     return blocked;
 }
 

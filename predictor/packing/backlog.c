@@ -51,7 +51,7 @@ int hr_kind_refresh(const struct task_kinds *kinds, struct task_kind *kind, doub
     hr_tracker_forecast(tracker, &forecast);
     struct hr_demand demand = hr_demand_forecast(tracker, &forecast, kinds->budget_bytes);
     hr_tracker_destroy(tracker);
-    hr_demand_raise(&demand, kind->example.least_bytes);
+    demand_raise(&demand, kind->example.least_bytes);
     bool is_known = forecast.similar_runs > 0 && forecast.runtime_sec.p50 > 0;
     kind->estimate =
         (struct hr_estimate){forecast.similar_runs, is_known ? forecast.runtime_sec.p50 : demand.length_sec,
@@ -68,7 +68,7 @@ struct hr_demand hr_kind_demand(const struct task_kind *kind) {
     const struct task_group *group = kind->group;
     demand.least_bytes = fmax(kind->example.least_bytes, PROGRAM_BYTES);
     if (group->completed == 0)
-        hr_demand_raise(&demand, (1 + MARGIN) * group->high_bytes);
+        demand_raise(&demand, (1 + MARGIN) * group->high_bytes);
     if (kind->estimate.similar_runs == 0 && group->cpus > 0 && kind->example.limits.request_cpus == 0)
         demand.cpus = group->cpus;
     return demand;

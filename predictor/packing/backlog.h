@@ -4,6 +4,12 @@
 
 #include "model/hash_table.h"
 #include <headroom/queue.h>
+#include <math.h>
+
+static inline void demand_raise(struct hr_demand *demand, double least_bytes) {
+    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
+        demand->bytes[i] = fmax(demand->bytes[i], least_bytes);
+}
 
 /* Tasks with one name and one shape of arguments. */
 struct task_group {

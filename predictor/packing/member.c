@@ -17,11 +17,6 @@ double hr_demand_peak_bytes(const struct hr_demand *demand) {
     return peak;
 }
 
-void hr_demand_raise(struct hr_demand *demand, double least_bytes) {
-    for (size_t i = 0; i < HR_DEMAND_STEPS; i++)
-        demand->bytes[i] = fmax(demand->bytes[i], least_bytes);
-}
-
 /* A job that mostly waits leaves its core to others. Any other counts for a whole one, since on a busy
  * machine it measures less than it would take. */
 static double expected_cpus(const struct hr_forecast *forecast, const struct hr_limits *limits,

@@ -95,13 +95,13 @@ void hr_queue_report(struct hr_queue *queue, size_t tag, const struct hr_member 
         settle(queue, worker);
     if (worker->is_settled) {
         group->cpus = fmax(group->cpus, member->demand.cpus);
-        hr_demand_raise(&worker->member.demand, worker->kind->example.least_bytes);
+        demand_raise(&worker->member.demand, worker->kind->example.least_bytes);
     } else {
         worker->member.demand = planned.demand;
         worker->member.demand_at = planned.demand_at;
     }
     if (group->completed == 0)
-        hr_demand_raise(&worker->member.demand, group->high_bytes);
+        demand_raise(&worker->member.demand, group->high_bytes);
 }
 
 void hr_queue_finish(struct hr_queue *queue, size_t tag, const struct hr_run *run) {

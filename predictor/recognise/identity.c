@@ -1,9 +1,7 @@
-#include "recognise/identity.h"
+/* Walks the simple commands of a command line, to build its name and shape and to visit its files. */
+#include "recognise/command.h"
 
-#include "recognise/launchers.h"
-#include "recognise/parameters.h"
-#include "recognise/secrets.h"
-#include "recognise/shapes.h"
+#include "recognise/words.h"
 #include <errno.h>
 #include <headroom/shell.h>
 #include <stdlib.h>

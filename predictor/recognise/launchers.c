@@ -1,4 +1,7 @@
-#include "recognise/launchers.h"
+/* Sees past programs that only start another: wrappers such as nice, launchers such as srun, containers, and
+ * front ends such as torchrun. Those that no table lists are known by their names and by what follows them.
+ */
+#include "recognise/command.h"
 
 #include "recognise/words.h"
 #include <string.h>

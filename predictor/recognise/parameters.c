@@ -1,4 +1,5 @@
-#include "recognise/parameters.h"
+/* What a command is told: its options and arguments, as named numbers and categories. */
+#include "recognise/command.h"
 
 #include "recognise/words.h"
 #include <math.h>

@@ -1,4 +1,5 @@
-#include "recognise/programs.h"
+/* What is known of particular programs: which run a script, which have subcommands, and what they write. */
+#include "recognise/command.h"
 
 #include "recognise/words.h"
 #include <string.h>

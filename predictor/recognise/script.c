@@ -1,8 +1,6 @@
 /* A job script as a subject of runs. Any word of a script may be a secret, and no list of names finds them
  * all, so only the names of its programs are kept as they are. */
-#include "recognise/identity.h"
-#include "recognise/programs.h"
-#include "recognise/secrets.h"
+#include "recognise/command.h"
 #include "recognise/words.h"
 #include <errno.h>
 #include <headroom/shell.h>

@@ -1,6 +1,9 @@
-/* People paste passwords without percent-encoding them, so a URL's grammar cannot say where one ends. Where
+/* Replaces what its place or its prefix shows to be a password or token with "***". Other random words are
+ * masked later, since they may be parts of the paths of input files that have yet to be measured.
+ *
+ * People paste passwords without percent-encoding them, so a URL's grammar cannot say where one ends. Where
  * there are two readings, the longer secret is taken. */
-#include "recognise/secrets.h"
+#include "recognise/command.h"
 
 #include "recognise/words.h"
 #include <headroom/identity.h>

@@ -1,4 +1,6 @@
-#include "recognise/shapes.h"
+/* Reduces an argument to its shape and a name to its kind, so that runs on other files, with nearby numbers
+ * or under other tags look alike. */
+#include "recognise/words.h"
 
 #include <headroom/identity.h>
 #include <string.h>

@@ -1,8 +1,7 @@
 /* Recognises stored runs afresh. A run does not say where its name came from, or which of its words were
  * files, so both are worked out from its name and arguments. */
-#include "recognise/identity.h"
-#include "recognise/programs.h"
-#include "recognise/shapes.h"
+#include "recognise/command.h"
+#include "recognise/words.h"
 #include <string.h>
 
 /* Where `length` bytes of `word` stand in the text between such bytes as end a word; NULL if nowhere. */

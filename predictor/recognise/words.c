@@ -1,3 +1,4 @@
+/* Bounded text, and small tests on words. */
 #include "recognise/words.h"
 
 #include "model/ascii.h"

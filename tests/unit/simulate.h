@@ -3,7 +3,7 @@
 
 #include "text/units.h"
 #include "unit.h"
-#include <headroom/predictor.h>
+#include <headroom/requests.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -136,7 +136,7 @@ static inline struct story simulate(struct simulation *simulation, struct scenar
     struct hr_run run;
     hr_tracker_run(tracker, &run);
     run.status = story.status;
-    story.advice = hr_tracker_advise(tracker, &run);
+    story.advice = hr_tracker_recommend(tracker, &run);
     assert_int_equal(hr_predictor_learn(simulation->predictor, &run), 0);
     hr_tracker_destroy(tracker);
     return story;

@@ -4,7 +4,7 @@
 #include "unit.h"
 #include <errno.h>
 #include <headroom/attributes.h>
-#include <headroom/predictor.h>
+#include <headroom/requests.h>
 #include <math.h>
 #include <string.h>
 
@@ -113,7 +113,7 @@ static struct followed follow(struct hr_predictor *predictor, double ceiling, do
     struct hr_run run;
     hr_tracker_run(tracker, &run);
     run.status = HR_COMPLETED;
-    followed.advice = hr_tracker_advise(tracker, &run);
+    followed.advice = hr_tracker_recommend(tracker, &run);
     hr_tracker_destroy(tracker);
     return followed;
 }
@@ -235,7 +235,7 @@ static void a_run_with_a_missing_node_is_a_lower_bound_and_gets_no_advice(void *
     struct hr_forecast forecast;
     hr_tracker_forecast(tracker, &forecast);
     assert_true(forecast.completed_runs == 0 && forecast.peak_bytes.p50 > run->peak_bytes);
-    assert_int_equal(hr_tracker_advise(tracker, run).memory_bytes, 0);
+    assert_int_equal(hr_tracker_recommend(tracker, run).memory_bytes, 0);
     hr_tracker_destroy(tracker);
 }
 

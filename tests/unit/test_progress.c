@@ -2,6 +2,7 @@
 #include "dice.h"
 #include "unit.h"
 #include <headroom/output.h>
+#include <headroom/requests.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static struct told follow(struct printing_job job) {
     struct hr_run run;
     hr_tracker_run(tracker, &run);
     run.status = HR_TIMEOUT;
-    told.advised_sec = hr_tracker_advise(tracker, &run).time_sec;
+    told.advised_sec = hr_tracker_recommend(tracker, &run).time_sec;
     run.status = HR_COMPLETED;
     if (job.until_sec >= RUN_SEC)
         assert_int_equal(hr_predictor_learn(predictor, &run), 0);
