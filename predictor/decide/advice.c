@@ -63,7 +63,7 @@ static double next_outcome(const struct job_state *state, const struct hr_run *e
         used = greater(used, state->highest[resource]);
     /* A job that was cut short may have said how far it had to go. */
     const struct progress_estimate *progress = &state->cached.progress;
-    if (resource == HR_TIME && ended->status != HR_COMPLETED && progress->credible >= BELIEVABLE &&
+    if (resource == HR_TIME && ended->status != HR_COMPLETED && progress->credible >= LIKELY_CHANCE &&
         progress->end_sec > used)
         return greater(state->cached.forecast.runtime_sec.p90,
                        ended->status == HR_TIMEOUT ? outcome_past_ceiling(state, resource, used) : 0);

@@ -261,6 +261,15 @@ static double cheapest_amount(const struct job_state *state, enum hr_resource re
     return amount;
 }
 
+/* Whether some completed run asked for just what the job does. */
+static bool is_known_request(const struct job_state *state) {
+    const struct neighbours *neighbours = &state->neighbours;
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
+        if (at->run->status == HR_COMPLETED && traits_ask_alike(&state->traits, &at->run->traits))
+            return true;
+    return false;
+}
+
 double hr_tracker_booking(struct hr_tracker *tracker, enum hr_resource resource,
                           const struct hr_terms *terms) {
     struct job_state *state = &tracker->state;
@@ -269,8 +278,11 @@ double hr_tracker_booking(struct hr_tracker *tracker, enum hr_resource resource,
     hr_forecast_refresh(state);
     struct request_options options = list_options(state, resource, terms, 0);
     double amount = cheapest_amount(state, resource, &options, terms->owner);
-    /* Runs under a far smaller request are no ground for booking a sliver of this one. */
-    if (amount > 0 && is_new_request(&state->neighbours))
-        amount = greater(amount, round_to_step(terms->owner / OTHER_JOB_RATIO, terms));
+    /* Runs under other requests are no ground for booking a sliver of this one. A job that is booked far too
+     * little memory waits for top-up after top-up, and its node takes no other job meanwhile. */
+    bool is_untried =
+        is_new_request(&state->neighbours) || (resource == HR_MEMORY && !is_known_request(state));
+    if (amount > 0 && is_untried)
+        amount = greater(amount, round_to_step(UNTRIED_SHARE * terms->owner, terms));
     return amount < terms->owner ? amount : 0;
 }

@@ -14,7 +14,7 @@ static bool has_outgrown_kind(const struct job_state *state, enum hr_resource re
 
 static enum hr_cause cause_of(const struct job_state *state, enum hr_resource resource) {
     const struct own_use *own = &state->cached.own[resource];
-    if (resource == HR_TIME && state->cached.progress.credible >= BELIEVABLE &&
+    if (resource == HR_TIME && state->cached.progress.credible >= LIKELY_CHANCE &&
         state->cached.progress.end_sec > greater(state->limits.ceiling_sec, state->t_sec))
         return HR_CAUSE_PROGRESS;
     bool has_trend = own->trend.span_sec > 0;

@@ -250,7 +250,7 @@ struct progress_estimate hr_progress_estimate(const struct loops *loops, const s
         if (view.loop->count < 2 || hr_loop_is_noise(view.loop) || has_fallen_silent(view.loop, t_sec))
             continue;
         struct progress_estimate estimate = estimate_by_loop(&view);
-        if (estimate.credible >= BELIEVABLE && is_better(&estimate, &best, t_sec)) {
+        if (estimate.credible >= LIKELY_CHANCE && is_better(&estimate, &best, t_sec)) {
             best = estimate;
             best_view = view;
         }

@@ -188,14 +188,16 @@ static const double LOST_TO_MEMORY_COST = 1.5;
 static const double LOST_TO_TIME_COST = 14;
 /* The tasks of an array are all sized at once, so a slight drift in memory would cost every one of them a
  * run. */
-static const double TRY_MARGIN = 0.025;
+static const double TRY_MARGIN = 0.015;
 /* In units of what a job holds: the cost of extending its time, and of topping up a small job's memory. The
  * latter falls in proportion to what a job reserves past the size given. */
 static const double EXTENSION_COST = 8.8;
 static const double TOP_UP_COST = 20;
-static const double SMALL_JOB_BYTE_SEC = 30 * MEBIBYTE * 3600;
+static const double SMALL_JOB_BYTE_SEC = 20 * MEBIBYTE * 3600;
 /* A job that needs more than one top-up is often held, and its node then takes no new job. */
 static const double SECOND_TOP_UP_COST = 2;
+/* The least share of its request that a job is booked, where no run shows what such a request means. */
+static const double UNTRIED_SHARE = 1.0 / 3;
 /* What a scheduler's own processes and its prolog add to a run, and the least memory that they can start one
  * in. */
 static const double OVERHEAD_BYTES = 24 * MEBIBYTE;
@@ -287,8 +289,8 @@ static const double NOISY_FALL_SHARE = 0.1;
 
 /* Each rise multiplies the doubt that a number counts work by this. */
 static const double RISE_DOUBT = 0.4;
-/* Any loop may stop early, so none is certain. One that is less than believable is left out of a forecast. */
-static const double MOST_CREDIBLE = 0.93, BELIEVABLE = 0.5;
+/* Any loop may stop early, so none is certain. One below LIKELY_CHANCE is left out of a forecast. */
+static const double MOST_CREDIBLE = 0.93;
 /* The chance that the only argument that could be a count's total is that. It is too little for a warning. */
 static const double ARGUMENT_TOTAL_CHANCE = 0.63;
 /* A counter has proved itself once it has covered this share of its total. */
