@@ -91,7 +91,7 @@ static bool is_alarming(const struct warning_state *warning, const struct job_st
     /* Until a job has started up, its curve may not tell one behaviour from another. A warning that was once
      * withdrawn also takes a near certainty. */
     bool is_doubtful = state->t_sec < START_UP_SEC || (warning->count > 0 && !warning->active);
-    return risk->chance >= (is_doubtful ? 1 - P90_MISS : WARN_CHANCE);
+    return risk->chance >= (is_doubtful ? 1 - P90_MISS : RUNNING_WARN_CHANCE);
 }
 
 /* How many devices have been at work since `from_sec`; NAN unless the latest sample had their utilisation. */

@@ -102,8 +102,7 @@ static double odds_of_novelty(const struct neighbours *neighbours, enum hr_resou
     /* Measured runs of the job's kind vouch for it whenever and however they were submitted. */
     if (neighbours->all->measured && neighbours->all->closeness == SAME_KIND)
         likeness /= neighbours->all->likeness;
-    /* Runs are not independent, so past the first they count only by their root. */
-    return NOVEL_ODDS * sqrt(neighbours->noise[resource]) / lesser(likeness, sqrt(likeness));
+    return NOVEL_ODDS * sqrt(neighbours->noise[resource] / likeness);
 }
 
 /* Before the start, a job that is like none of its runs is put between what they used and what its owner asks
@@ -152,8 +151,8 @@ void hr_guess_outcome(struct mixture *mixture, const struct job_state *state, en
     mixture->calibration = hr_calibration_of(&state->neighbours.record[resource], state->curve.count > 0);
     add_matches(mixture, &question, premise);
     struct guess novel = state->curve.count ? question.novel : novel_before_start(mixture, &question);
-    /* A new kind of job is taken to last for its time limit, as a real run does that follows brief trials. */
-    novel.weight *= length_factor(state, premise, state->traits.log_request[HR_TIME]);
+    /* A new kind of job is taken to last somewhat longer, as a real run does that follows brief trials. */
+    novel.weight *= pow(length_factor(state, premise, state->traits.log_request[HR_TIME]), OWNER_TRUST);
     if (novel.weight > 0 && !premise.is_repeat)
         mixture->guesses[mixture->count++] = novel;
     if (resource == HR_TIME)

@@ -36,6 +36,7 @@ static void add_term(struct term_table *table, struct law_term term, double cost
     table->costs[table->count++] = cost;
 }
 
+/* Each factor of a term, and each step away from the plainest power, divides its prior chance by e. */
 static void list_terms(struct term_table *table, const struct design_row *const *rows, const double *outcomes,
                        unsigned columns) {
     static const float powers[] = {1, 2, 3, 0.5F, 1.5F}; /* the plainest first */
@@ -46,12 +47,11 @@ static void list_terms(struct term_table *table, const struct design_row *const 
     add_term(table, (struct law_term){0}, 0, rows, outcomes);
     for (uint8_t a = 0; a < count; a++) {
         for (size_t p = 0; p < sizeof powers / sizeof *powers; p++)
-            add_term(table, (struct law_term){{chosen[a]}, {powers[p]}}, LAW_COST * (double)(1 + p), rows,
-                     outcomes);
+            add_term(table, (struct law_term){{chosen[a]}, {powers[p]}}, (double)(1 + p), rows, outcomes);
         for (uint8_t b = 0; b < a; b++)
             for (size_t p = 0; p < 4; p++)
                 add_term(table, (struct law_term){{chosen[a], chosen[b]}, {powers[p / 2], powers[p % 2]}},
-                         LAW_COST * (1 + powers[p / 2] + powers[p % 2]), rows, outcomes);
+                         1 + powers[p / 2] + powers[p % 2], rows, outcomes);
     }
 }
 

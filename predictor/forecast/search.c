@@ -319,7 +319,7 @@ static void favour_repeats(struct neighbour *found, size_t count, const struct t
     for (struct neighbour *at = found; at < found + count; at++)
         if (!at->measured && at->run->status != HR_RUNNING && has_same_name(at, job) &&
             traits_ask_alike(job, &at->run->traits))
-            at->likeness *= REPEAT_FACTOR * powf(++repeats, -RANK_POWER);
+            at->likeness *= greater(REPEAT_FACTOR * powf(++repeats, -RANK_POWER), 1);
 }
 
 static size_t weigh_candidates(struct neighbour *found, struct hr_predictor *predictor, struct traits *job,

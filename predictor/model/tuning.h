@@ -76,8 +76,8 @@ static const double RANK_POWER = 0.53;
 static const double AGE_POWER = 0.11;
 static const double USED_POWER = 0.13;
 /* Where nothing was measured, the latest run with the job's very name and request counts this many times as
- * much. The gain falls by RANK_POWER for each such run before it. */
-static const double REPEAT_FACTOR = 3.2;
+ * much. The gain fades by RANK_POWER over the runs before it. */
+static const double REPEAT_FACTOR = 4;
 /* The weight that other kinds may have beside the job's own, for each unit of variance in the latter. */
 static const double OTHERS_ALLOWANCE = 8;
 /* How unsure a run of another program, with other arguments or on an untried node type is, in logarithms. */
@@ -123,8 +123,6 @@ static const double GP_LINEAR_VARIANCE = 0.09;
 static const double GP_PRIOR_SPREAD = 2.5;
 /* The length of the first step of its fit. */
 static const double GP_RATE = 2;
-/* The prior odds against each factor of a law, and against each step away from the plainest power. */
-static const double LAW_COST = 1;
 /* A law may stop holding, so a shift by one is unsure by this share of itself. */
 static const double LAW_DOUBT = 0.04;
 
@@ -184,8 +182,8 @@ static const double LENGTH_POWER = 0.5;
 /* In runs under the owner's request: the cost of a retry, and of the work that is lost to a try. Time that is
  * asked for and not used only hinders backfill, so work lost for it weighs far more. */
 static const double RETRY_COST = 1;
-static const double LOST_TO_MEMORY_COST = 1.5;
-static const double LOST_TO_TIME_COST = 14;
+static const double LOST_TO_MEMORY_COST = 2.4;
+static const double LOST_TO_TIME_COST = 15;
 /* The tasks of an array are all sized at once, so a slight drift in memory would cost every one of them a
  * run. */
 static const double TRY_MARGIN = 0.015;
@@ -208,11 +206,11 @@ static const double TIME_MARGIN = 0.2;
 
 /* ---- Warnings ---- */
 
-/* A single judgement of measured runs before the start needs only to be more likely right than wrong. A
- * running job is judged again and again, and accounting misleads more often, so those take the higher chance.
- */
+/* A single judgement of measured runs before the start needs only to be more likely right than wrong.
+ * Accounting misleads more often, and a running job is judged again and again, so those take more. */
 static const double LIKELY_CHANCE = 0.5;
-static const double WARN_CHANCE = 0.82;
+static const double WARN_CHANCE = 0.8;
+static const double RUNNING_WARN_CHANCE = 0.82;
 /* Peaks repeat better than run times do, so a warning of memory from accounting takes less. */
 static const double MEMORY_WARN_CHANCE = 0.65;
 /* More than this for one resource would not be read. */
