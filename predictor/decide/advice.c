@@ -97,15 +97,26 @@ static struct hr_request request_after(const struct job_state *state, const stru
     return request;
 }
 
-/* What a job that is like the runs of its kind should ask for; 0 if there are none. */
-static double amount_for_kind(const struct job_state *state, enum hr_resource resource) {
-    double use = hr_forecast_enough(state, resource);
+/* What a job that is like the runs of its kind should ask for, taking it to use no more than `most_use`; 0 if
+ * there are no such runs. */
+static double amount_for_kind(const struct job_state *state, enum hr_resource resource, double most_use) {
+    double use = lesser(hr_forecast_enough(state, resource), most_use);
     if (use == 0)
         return 0;
     /* An owner's request shows that a scheduler will hold the job to the figure. */
     double least = isnan(state->traits.log_request[resource]) ? 0 : hr_with_overhead(use, resource);
     return hr_request_of(greater(hr_advice_amount(use, resource), least), state, resource,
                          &(struct hr_terms){0});
+}
+
+/* The job has just run, so a fit that reaches far past all the runs of its kind is not believed. One large
+ * task at the end of an array can look like steep growth with the index. */
+static double most_believable_use(const struct neighbours *neighbours, enum hr_resource resource) {
+    double most = 0;
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
+        if (at->closeness == SAME_KIND)
+            most = fmax(most, exp(at->run->log_outcome[resource]));
+    return RAISE_FACTOR * most / (1 + MARGIN);
 }
 
 /* The next job may be like any run of its kind, and not only like those that this job's curve has matched. */
@@ -116,8 +127,10 @@ static void cover_kind(struct hr_request *request, const struct job_state *state
     hr_forecast_refresh(&next->state);
     for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
         double own = hr_request_get(request, resource);
+        double most_use = greater(own, most_believable_use(&next->state.neighbours, resource));
         if (own > 0 && next->state.neighbours.completed_count > 0)
-            hr_request_set(request, resource, greater(own, amount_for_kind(&next->state, resource)));
+            hr_request_set(request, resource,
+                           greater(own, amount_for_kind(&next->state, resource, most_use)));
     }
     hr_tracker_destroy(next);
 }
@@ -132,7 +145,7 @@ struct hr_request hr_tracker_recommend(struct hr_tracker *tracker, const struct 
         return request;
     }
     for (enum hr_resource resource = 0; resource < HR_SIZED_RESOURCES; resource++) {
-        double amount = amount_for_kind(state, resource);
+        double amount = amount_for_kind(state, resource, INFINITY);
         if (amount > 0)
             hr_request_set(&request, resource, amount);
     }

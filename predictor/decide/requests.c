@@ -201,7 +201,7 @@ struct hr_tries hr_tracker_tries(struct hr_tracker *tracker, enum hr_resource re
     } else if (tries.risk >= WARN_CHANCE && runs_show_doom(state, resource, terms->owner)) {
         raise_doomed(&tries, state, resource, terms);
     } else if (evidence.runs >= LEAST_RUNS || evidence.runs + evidence.other_kinds > LEAST_RUNS) {
-        tries.runs += evidence.other_kinds;
+        tries.runs += evidence.runs < LEAST_RUNS ? evidence.other_kinds : 0;
         lower(&tries, state, resource, terms);
     } else if (is_new_request(&state->neighbours)) {
         tries.reason = HR_TRIES_NEW_REQUEST;

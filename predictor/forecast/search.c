@@ -270,8 +270,11 @@ static void keep_by_weight(struct neighbours *neighbours, const struct neighbour
             ranked[at] = ranked[at - 1];
         ranked[at] = &found[i];
     }
-    neighbours->all = count ? malloc(count * sizeof *neighbours->all) : NULL;
-    for (size_t i = 0; neighbours->all && i < count; i++)
+    struct neighbour *all = count ? malloc(count * sizeof *all) : NULL;
+    if (!all)
+        return;
+    neighbours->all = all;
+    for (size_t i = 0; i < count; i++)
         keep(neighbours, ranked[i], job);
 }
 
@@ -360,11 +363,14 @@ static __attribute__((noinline)) void search(struct neighbours *neighbours, stru
     keep_by_weight(neighbours, found, count, &job);
 }
 
+/* An empty list points to a constant, since C allows no arithmetic on a null pointer. */
 void hr_neighbours_clear(struct neighbours *neighbours) {
+    static const struct neighbour none;
     for (size_t i = 0; i < neighbours->count; i++)
         hr_stored_run_release(neighbours->all[i].run);
-    free(neighbours->all);
-    *neighbours = (struct neighbours){.parallel_share = NAN};
+    if (neighbours->count > 0)
+        free(neighbours->all);
+    *neighbours = (struct neighbours){(struct neighbour *)&none, .parallel_share = NAN};
 }
 
 void hr_neighbours_find(struct neighbours *neighbours, struct hr_predictor *predictor,

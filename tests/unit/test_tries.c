@@ -1,6 +1,7 @@
 /* What holds of tries, bookings and quantiles, whatever the history and the terms. */
 #include "dice.h"
 #include "unit.h"
+#include <headroom/attributes.h>
 #include <headroom/booking.h>
 #include <math.h>
 #include <stdio.h>
@@ -88,7 +89,46 @@ static void tries_rise_and_keep_to_their_terms(void **state) {
         assert_between(seen[reason], 10, 3000);
 }
 
+static struct hr_run array_task(const char *id, struct hr_attribute *index, struct hr_sample curve[6],
+                                uint64_t mib) {
+    for (int i = 0; i < 6; i++)
+        curve[i] = (struct hr_sample){i + 1, mib << 20, 1};
+    return (struct hr_run){{id, "ann", "fit", .cpus = 1, .requested_bytes = 500 << 20, .extra = index, 1, 1},
+                           HR_COMPLETED,
+                           6.5,
+                           mib << 20,
+                           .curve = curve,
+                           .curve_count = 6};
+}
+
+static void one_large_sibling_keeps_the_advice_near_what_was_seen(void **state) {
+    (void)state;
+    for (int variant = 0; variant < 16; variant++) {
+        struct hr_predictor *predictor = hr_predictor_create();
+        struct hr_sample curve[6];
+        struct hr_attribute index = {"array index"};
+        for (int task = 0; task < 8; task++) {
+            bool is_large = task == variant / 2;
+            index.number = 9 + task;
+            struct hr_run run =
+                array_task((char[]){(char)('a' + task), 0}, &index, curve, is_large ? 124 : 18 + task % 2);
+            run.status = is_large && variant % 2 ? HR_RUNNING : HR_COMPLETED;
+            assert_int_equal(hr_predictor_learn(predictor, &run), 0);
+        }
+        index.number = 17;
+        struct hr_run ended = array_task("own", &index, curve, 19);
+        struct hr_tracker *tracker = hr_tracker_create(predictor, &ended.job, &(struct hr_limits){0});
+        for (int i = 0; i < 6; i++)
+            hr_tracker_observe(tracker, &curve[i]);
+        assert_between(hr_tracker_recommend(tracker, &ended).memory_bytes, 20 << 20, 260 << 20);
+        hr_tracker_destroy(tracker);
+        hr_predictor_destroy(predictor);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(tries_rise_and_keep_to_their_terms)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_large_sibling_keeps_the_advice_near_what_was_seen),
+        cmocka_unit_test(tries_rise_and_keep_to_their_terms)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
