@@ -132,7 +132,8 @@ The job is new in these cases:
 Accounting does not show a script, so an imported run is taken to have had the
 script of the next run that was watched. An edit to a script in another
 language, or to a file that a script calls, is not seen. *replay* applies these
-rules too, as far as its trace shows scripts, folders and sizes.
+rules only where its trace shows a change of script or folder, and not to a
+larger input alone.
 
 # RUNS FROM EARLIER VERSIONS
 

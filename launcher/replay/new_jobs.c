@@ -54,11 +54,11 @@ struct lineage *lineage_create(const struct workload *workload) {
     return all;
 }
 
-/* Lists the latest runs of the job's kind that had ended when it arrived. To save time it lists none if the
- * review would keep them all, as when they had the job's script and folders and one had as much input. */
+/* Lists the latest runs of the job's kind that had ended when it arrived, or none if they all had the job's
+ * script and folders. */
 static size_t list_earlier(const struct lineage *all, const struct lineage *job, const struct hr_run **runs) {
     size_t count = 0;
-    bool has_other_setting = false, has_largest_input = job->run->job.input_bytes > 0;
+    bool has_other_setting = false;
     for (size_t at = job->earlier, seen = 0; at != SIZE_MAX && seen < REVIEWED_RUNS;
          at = all[at].earlier, seen++) {
         const struct hr_run *run = all[at].run;
@@ -66,9 +66,8 @@ static size_t list_earlier(const struct lineage *all, const struct lineage *job,
             continue;
         runs[count++] = run;
         has_other_setting |= all[at].setting != job->setting;
-        has_largest_input &= run->status != HR_COMPLETED || run->job.input_bytes < job->run->job.input_bytes;
     }
-    return has_other_setting || has_largest_input ? count : 0;
+    return has_other_setting ? count : 0;
 }
 
 int lineage_review(const struct lineage *lineage, size_t order, struct hr_predictor **own) {

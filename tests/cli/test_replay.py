@@ -149,15 +149,14 @@ def test_a_policy_ends_no_job_on_its_printed_progress(replay, tmp_path):
     assert "warned  1 beforehand" in report and "by on_overrun" not in report
 
 
-@pytest.mark.parametrize("before, after, lowered_again", [
-    ({"script_hash": "a", "script_shape": "1111122222"}, {"script_hash": "b", "script_shape": "3333322222"}, 9),
-    ({"name": "job.sh", "folder": "/one"}, {"name": "job.sh", "folder": "/two"}, 9),
-    ({"input_bytes": 10 * MIB}, {"input_bytes": GIB}, 7),  # one large run shows how the job scales
+@pytest.mark.parametrize("before, after", [
+    ({"script_hash": "a", "script_shape": "1111122222"}, {"script_hash": "b", "script_shape": "3333322222"}),
+    ({"name": "job.sh", "folder": "/one"}, {"name": "job.sh", "folder": "/two"}),
 ])
-def test_a_new_job_keeps_its_request_until_it_has_runs_of_its_own(replay, before, after, lowered_again):
+def test_a_new_job_keeps_its_request_until_it_has_runs_of_its_own(replay, before, after):
     jobs = [flat(i, 1000 * i, requested_memory=64 * GIB, **(before if i < 6 else after)) for i in range(11)]
     got = rows(replay(jobs, "--requests"))
-    assert [i for i in range(11) if got[str(i)]["memory"]] == [3, 4, 5, *range(lowered_again, 11)]
+    assert [i for i in range(11) if got[str(i)]["memory"]] == [3, 4, 5, 9, 10]
 
 
 def test_a_bad_policy_is_refused(replay, tmp_path):
