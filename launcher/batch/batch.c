@@ -1,7 +1,7 @@
 /* Loads a batch, and has what running it here and on a cluster have in common. */
 #include "batch/batch.h"
 
-#include "scheduler/sbatch.h"
+#include "slurm/slurm.h"
 #include "text/hash.h"
 #include <errno.h>
 #include <math.h>

@@ -2,8 +2,8 @@
 #include "batch/batch.h"
 #include "os/clock.h"
 #include "os/random.h"
-#include "scheduler/sbatch.h"
-#include "scheduler/script_text.h"
+#include "scheduler/submission.h"
+#include "slurm/slurm.h"
 #include "text/units.h"
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/machine.h"
-#include "text/argv.h"
+#include "text/options.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

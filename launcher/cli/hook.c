@@ -5,7 +5,7 @@
 #include "os/descriptors.h"
 #include "slurm/hooks/monitors.h"
 #include "slurm/hooks/stages.h"
-#include "text/syslog.h"
+#include "text/message.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>

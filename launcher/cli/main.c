@@ -1,9 +1,8 @@
 #include "cli/commands.h"
-#include "job/helper_client.h"
-#include "job/probe/gpu_watcher.h"
+#include "job/launch.h"
+#include "job/probe/gpus.h"
 #include "policy/helper_protocol.h"
-#include "submit/guard.h"
-#include "submit/start.h"
+#include "slurm/submit/guard.h"
 #include "text/message.h"
 #include <ctype.h>
 #include <errno.h>

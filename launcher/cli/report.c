@@ -2,10 +2,8 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "os/cleanup.h"
-#include "replay/cluster.h"
-#include "replay/sample.h"
-#include "scheduler/sbatch.h"
-#include "scheduler/slurm.h"
+#include "replay/replay.h"
+#include "slurm/slurm.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "estimate/nextflow_config.h"
-#include "estimate/sizing.h"
 #include "job/describe.h"
+#include "job/sizing.h"
 #include "os/clock.h"
 #include "text/json.h"
 

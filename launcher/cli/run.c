@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "job/supervisor.h"
 #include "os/cleanup.h"
-#include "text/argv.h"
+#include "text/options.h"
 
 static int run_main(int argc, char **argv) {
     struct job_options settings = {0};

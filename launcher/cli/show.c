@@ -6,7 +6,7 @@
 #include "os/cleanup.h"
 #include "report/chart.h"
 #include "show/story.h"
-#include "slurm/submit/accounting.h"
+#include "slurm/submit/submit.h"
 #include <errno.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "job/helper_client.h"
+#include "job/launch.h"
 #include "job/probe/child_cgroup.h"
 #include "os/cleanup.h"
 #include "policy/helper_table.h"

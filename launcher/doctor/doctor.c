@@ -3,8 +3,8 @@
 #include "doctor/doctor.h"
 
 #include "history/history.h"
+#include "job/launch.h"
 #include "job/placement.h"
-#include "job/signals.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/machine.h"

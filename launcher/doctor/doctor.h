@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "policy/policy_file.h"
+#include "policy/policy.h"
 #include <jansson.h>
 
 /* The topics of a site: what is in order, and what is not. A problem says what to do about it. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/history.h"
-#include "history/workload.h"
+#include "history/trace.h"
 #include "job/assessment.h"
 #include "job/describe.h"
 #include "job/script_options.h"

@@ -1,8 +1,7 @@
 /* What history says of a job that has not run. The job is one command, or a script's commands in turn. */
 #include "estimate/estimate.h"
-#include "history/unvaried.h"
-#include "job/describe_outputs.h"
-#include "job/describe_script.h"
+#include "history/masking.h"
+#include "job/describe.h"
 #include "job/job_options.h"
 #include "os/cleanup.h"
 #include "os/clock.h"

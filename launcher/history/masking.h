@@ -9,7 +9,7 @@
 #pragma once
 
 #include "history/record.h"
-#include "job/probe/settings.h"
+#include "job/probe/inputs.h"
 #include <headroom/identity.h>
 
 #define UNVARIED_ENTRY_DIGITS 8

@@ -2,7 +2,7 @@
  * Like the structures it extends, a record owns nothing, and 0 or NULL means "not known". */
 #pragma once
 
-#include "job/probe/group_oom.h"
+#include "job/probe/shared_limit.h"
 #include "text/units.h"
 #include <headroom/attributes.h>
 #include <headroom/output.h>

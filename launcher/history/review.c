@@ -1,7 +1,7 @@
 #include "history/review.h"
 
 #include "history/masking.h"
-#include "job/probe/script_file.h"
+#include "job/probe/inputs.h"
 #include "text/hash.h"
 #include "text/units.h"
 #include <math.h>

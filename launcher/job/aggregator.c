@@ -5,7 +5,7 @@
 #include "os/cleanup.h"
 #include "os/descriptors.h"
 #include "os/folder.h"
-#include "text/signal_names.h"
+#include "text/units.h"
 #include <math.h>
 #include <string.h>
 #include <sys/socket.h>

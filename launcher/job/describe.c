@@ -7,8 +7,7 @@
 #include "os/environment.h"
 #include "os/machine.h"
 #include "text/hash.h"
-#include "text/secret_names.h"
-#include "text/task_name.h"
+#include "text/names.h"
 #include <errno.h>
 #include <headroom/attributes.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 
 #include "job/assessment.h"
 #include "os/clock.h"
-#include "text/signal_names.h"
+#include "text/units.h"
 #include <math.h>
 #include <sys/wait.h>
 

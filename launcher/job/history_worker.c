@@ -6,7 +6,6 @@
 
 #include "history/history.h"
 #include "history/masking.h"
-#include "history/unvaried.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "job/job_options.h"
 
 #include "policy/policy.h"
-#include "text/signal_names.h"
 #include "text/units.h"
 #include <errno.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "job/sampler.h"
 
 #include "os/cleanup.h"
-#include "os/spawn.h"
-#include "text/syslog.h"
+#include "os/process.h"
+#include "text/message.h"
 #include "text/units.h"
 #include <fnmatch.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* What headroom says about a running job: its decisions, its usage, and what to ask for next time. */
 #include "job/sampler.h"
 
-#include "history/gpu_use.h"
+#include "history/record.h"
 #include "text/units.h"
 #include <math.h>
 #include <string.h>

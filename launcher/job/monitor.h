@@ -1,7 +1,7 @@
 /* The one loop that follows a job, and the one way to close its record. */
 #pragma once
 
-#include "history/checkpoint.h"
+#include "history/home.h"
 #include "job/deadline.h"
 #include "job/describe.h"
 #include "job/sampler.h"

@@ -2,7 +2,6 @@
 #include "job/monitor.h"
 
 #include "job/launch.h"
-#include "text/signal_names.h"
 #include "text/units.h"
 #include <ctype.h>
 #include <headroom/requests.h>

@@ -2,11 +2,10 @@
 #include "privileged/site_tree.h"
 
 #include "job/probe/child_cgroup.h"
-#include "job/probe/systemd_scope.h"
 #include "os/cleanup.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "os/spawn.h"
+#include "os/process.h"
 #include "policy/policy.h"
 #include <errno.h>
 #include <libcgroup.h>

@@ -3,7 +3,7 @@
 
 #include "os/cgroup.h"
 #include "policy/helper_table.h"
-#include "policy/policy_file.h"
+#include "policy/policy.h"
 
 /* setup.c */
 

@@ -9,7 +9,7 @@
 #include "os/folder.h"
 #include "policy/helper_protocol.h"
 #include "policy/policy.h"
-#include "text/syslog.h"
+#include "text/message.h"
 #include "text/units.h"
 #include <math.h>
 #include <pwd.h>

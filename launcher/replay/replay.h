@@ -1,9 +1,9 @@
 /* Runs past jobs through the predictor on a simulated clock, and says what came of that. */
 #pragma once
 
-#include "history/workload.h"
-#include "policy/policy_file.h"
-#include "report/savings.h"
+#include "history/trace.h"
+#include "policy/policy.h"
+#include "report/usage.h"
 #include <headroom/booking.h>
 #include <headroom/requests.h>
 #include <stdio.h>

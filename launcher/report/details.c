@@ -1,6 +1,6 @@
 /* One run as text: its facts, its chart, and every decision with its reason. */
-#include "history/gpu_use.h"
 #include "history/masking.h"
+#include "history/record.h"
 #include "report/chart.h"
 #include "scheduler/notation.h"
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "report/differences.h"
 
 #include "history/masking.h"
-#include "history/unvaried.h"
 #include "text/message.h"
 #include <headroom/attributes.h>
 #include <math.h>

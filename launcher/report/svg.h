@@ -1,7 +1,7 @@
 /* The charts of the page, as inline SVG. The page's style sheet gives them their colours. */
 #pragma once
 
-#include "history/workload.h"
+#include "history/trace.h"
 #include "report/summary.h"
 #include <stdio.h>
 

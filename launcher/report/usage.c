@@ -1,6 +1,6 @@
 #include "report/usage.h"
 
-#include "history/gpu_use.h"
+#include "history/record.h"
 #include <headroom/requests.h>
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include "os/environment.h"
 #include "scheduler/notation.h"
 #include "scheduler/submission.h"
-#include "text/values.h"
+#include "text/units.h"
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>

@@ -3,9 +3,9 @@
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "os/spawn.h"
+#include "os/process.h"
 #include "scheduler/template.h"
-#include "text/argv.h"
+#include "text/options.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "scheduler/inquiry.h"
 #include "scheduler/notation.h"
 #include "scheduler/submission.h"
-#include "text/values.h"
+#include "text/units.h"
 #include <ctype.h>
 #include <math.h>
 #include <string.h>

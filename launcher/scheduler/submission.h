@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scheduler/table.h"
-#include "text/argv.h"
+#include "text/options.h"
 #include <stdio.h>
 
 /* directives.c */

@@ -5,10 +5,10 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "scheduler/booking_comment.h"
 #include "scheduler/notation.h"
-#include "slurm/query.h"
-#include "text/values.h"
+#include "slurm/booking_comment.h"
+#include "slurm/slurm.h"
+#include "text/units.h"
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>

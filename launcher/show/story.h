@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/history.h"
-#include "history/workload.h"
+#include "history/trace.h"
 #include "report/outcome.h"
 #include "text/json.h"
 

@@ -1,9 +1,9 @@
 /* The words in which `headroom show` tells a job's story. */
-#include "history/gpu_use.h"
+#include "history/record.h"
 #include "os/array.h"
 #include "os/cleanup.h"
 #include "show/story.h"
-#include "text/signal_names.h"
+#include "text/units.h"
 #include <math.h>
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "scheduler/notation.h"
-#include "text/argv.h"
+#include "text/options.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The commands of a shell script, as far as they can be known without running it. */
 #pragma once
 
-#include "text/argv.h"
+#include "text/options.h"
 
 #define SCRIPT_MAX_WORDS 64
 

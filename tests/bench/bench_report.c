@@ -4,7 +4,6 @@
  * SAMPLES (default 0, as when imported). Then times the program beside this one, and a bare reading of the
  * runs. */
 #include "history/site.h"
-#include "history/site_batch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include <libgen.h>

@@ -8,8 +8,7 @@ from harness import ROOT
 
 PAGE = (ROOT / "docs/internals/architecture.md").read_text()
 LEVELS = {folder: int(level) for level, folder in re.findall(r"^\| (\d) \| `([\w/]+)` ", PAGE, re.MULTILINE)}
-SOURCES = [path for top in ("launcher", "predictor") for path in (ROOT / top).rglob("*.[ch]")
-           if path.read_text().count("\n") > 1]
+SOURCES = [path for top in ("launcher", "predictor") for path in (ROOT / top).rglob("*.[ch]")]
 
 
 def included_by(path):
@@ -28,8 +27,7 @@ def test_the_page_lists_every_folder_on_at_most_seven_levels():
 
 def test_a_folder_includes_only_lower_levels():
     upward = [(folder_of(path), path.name, folder_of(other)) for path in SOURCES for other in included_by(path)
-              if other.parent != path.parent and other in SOURCES
-              and LEVELS[folder_of(other)] >= LEVELS[folder_of(path)]]
+              if other.parent != path.parent and LEVELS[folder_of(other)] >= LEVELS[folder_of(path)]]
     assert upward == []
 
 
@@ -37,7 +35,7 @@ def test_no_files_include_each_other():
     """A source file and its header count as one."""
     graph = collections.defaultdict(set)
     for path in SOURCES:
-        others = {other.with_suffix("") for other in included_by(path) if other in SOURCES}
+        others = {other.with_suffix("") for other in included_by(path)}
         graph[path.with_suffix("")] |= others - {path.with_suffix("")}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
 

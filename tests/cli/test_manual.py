@@ -92,3 +92,13 @@ def test_every_command_option_and_man_page_that_is_named_exists(headroom, page):
 
 def test_the_task_pages_are_short():
     assert count_words(ROOT / page for page in TASKS) <= 12000
+    assert count_words((ROOT / "docs").rglob("*.md")) <= 22000
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], page.name

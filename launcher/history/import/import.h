@@ -3,7 +3,7 @@
 #pragma once
 
 #include "history/record.h"
-#include "scheduler/lsf_site.h"
+#include "scheduler/lsf.h"
 #include "text/lines.h"
 
 #define IMPORT_MAX_CAUSES 32

@@ -1,8 +1,8 @@
 /* Slurm's accounting. A job's row has its request and outcome, and the rows of its steps, which follow it,
  * have its memory. */
 #include "history/import/formats.h"
-#include "scheduler/booking_comment.h"
 #include "scheduler/notation.h"
+#include "slurm/booking_comment.h"
 #include <ctype.h>
 #include <headroom/identity.h>
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "os/spawn.h"
+#include "os/process.h"
 #include "text/units.h"
 #include <errno.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "os/cleanup.h"
 #include "text/json.h"
-#include "text/secret_names.h"
+#include "text/names.h"
 #include <fcntl.h>
 #include <ini.h>
 #include <math.h>

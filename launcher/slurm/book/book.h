@@ -1,9 +1,8 @@
 /* `headroom book`: the pending jobs, the cluster that they wait for, and the pass that books them. */
 #pragma once
 
-#include "history/site_nodes.h"
-#include "policy/policy_file.h"
-#include "policy/policy_keys.h"
+#include "history/site.h"
+#include "policy/policy.h"
 #include "slurm/booking_comment.h"
 #include "slurm/obstacles.h"
 #include "slurm/slurm.h"

@@ -3,7 +3,6 @@
 
 #include "history/repeats.h"
 #include "history/site.h"
-#include "history/site_search.h"
 #include "job/assessment.h"
 #include "job/describe.h"
 #include "os/array.h"
@@ -11,7 +10,7 @@
 #include "os/clock.h"
 #include "os/site_layout.h"
 #include "slurm/child_work.h"
-#include "text/task_name.h"
+#include "text/names.h"
 #include <errno.h>
 #include <headroom/booking.h>
 #include <headroom/identity.h>

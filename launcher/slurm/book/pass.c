@@ -7,9 +7,9 @@
 #include "policy/policy.h"
 #include "scheduler/inquiry.h"
 #include "slurm/tries.h"
-#include "text/argv.h"
 #include "text/hash.h"
-#include "text/task_name.h"
+#include "text/names.h"
+#include "text/options.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 #include "slurm/hooks/monitors.h"
 
 #include "job/describe.h"
-#include "job/probe/node_type.h"
-#include "job/target.h"
+#include "job/monitor.h"
+#include "job/probe/inputs.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
-#include "text/task_name.h"
+#include "text/names.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>

@@ -2,15 +2,13 @@
 #include "slurm/hooks/monitors.h"
 
 #include "history/site.h"
-#include "history/site_batch.h"
-#include "history/site_nodes.h"
 #include "job/describe.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/site_layout.h"
 #include "slurm/slurm.h"
-#include "text/task_name.h"
+#include "text/names.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "slurm/hooks/monitors.h"
 
 #include "history/history.h"
-#include "job/target.h"
+#include "job/monitor.h"
 #include "os/cleanup.h"
 #include "os/environment.h"
 #include "os/file.h"

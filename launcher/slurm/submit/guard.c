@@ -3,9 +3,7 @@
  * memory, so it still works when the monitor has gone. */
 #include "slurm/submit/guard.h"
 
-#include "job/channel.h"
-#include "job/signals.h"
-#include "job/watchdog.h"
+#include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

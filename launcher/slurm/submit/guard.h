@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/monitor.h"
-#include "job/probe/oom_events.h"
+#include "job/probe/shared_limit.h"
 #include "scheduler/submission.h"
 #include "slurm/tries.h"
 #include <limits.h>

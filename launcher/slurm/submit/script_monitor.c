@@ -2,11 +2,10 @@
  * files. */
 #include "slurm/submit/guard.h"
 
-#include "job/describe_script.h"
-#include "job/memory_error.h"
+#include "job/describe.h"
+#include "job/monitor.h"
 #include "job/script_options.h"
 #include "job/shortfall.h"
-#include "job/target.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/descriptors.h"

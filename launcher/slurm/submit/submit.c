@@ -1,8 +1,7 @@
 /* What the routes of `submit` share. Whatever goes wrong in one, the job is submitted as written. */
 #include "slurm/submit/submit.h"
 
-#include "job/describe_outputs.h"
-#include "job/describe_script.h"
+#include "job/describe.h"
 #include "job/launch.h"
 #include "os/cleanup.h"
 #include "os/environment.h"

@@ -1,6 +1,6 @@
 /* Sends Slurm the owner's script, with the request that history suggests and a way to start below the guard.
  */
-#include "job/describe_script.h"
+#include "job/describe.h"
 #include "os/cleanup.h"
 #include "scheduler/notation.h"
 #include "slurm/child_work.h"

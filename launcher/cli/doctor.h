@@ -1,1 +1,0 @@
-#include "doctor/doctor.h"

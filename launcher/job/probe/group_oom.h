@@ -1,1 +1,0 @@
-#include "job/probe/shared_limit.h"

@@ -1,1 +1,0 @@
-#include "job/probe/child_cgroup.h"

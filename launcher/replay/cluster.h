@@ -1,1 +1,0 @@
-#include "replay/replay.h"

@@ -1,1 +1,0 @@
-#include "slurm/booking_comment.h"

@@ -1,1 +1,0 @@
-#include "scheduler/lsf.h"

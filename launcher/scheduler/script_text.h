@@ -1,1 +1,0 @@
-#include "scheduler/submission.h"

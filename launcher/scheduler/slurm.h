@@ -1,1 +1,0 @@
-#include "slurm/slurm.h"
