@@ -89,7 +89,8 @@ static int rewrite_flagged(struct history *history) {
     return 1;
 }
 
-int store_settle(struct history *history) {
+/* Brings the index up to date. Then merges, rewrites and evicts until there is no more to do. */
+static int store_settle(struct history *history) {
     struct home *home = &history->home;
     int result = renew_index(history);
     if (result == 0)

@@ -19,9 +19,6 @@ struct history {
     int evicted_count;   /* since the last history_flush */
 };
 
-/* Brings the index up to date. Then merges, rewrites and evicts until there is no more to do. */
-int store_settle(struct history *history);
-
 /* Fills in an error's text. An index that proves damaged is deleted, since it can be made again. */
 int store_fail(struct history *history, int code, struct error *error);
 

@@ -30,10 +30,6 @@ void tries_parse(struct tries *tries, const char *text) {
     }
 }
 
-bool tries_are_any(const struct tries *tries) {
-    return tries->of[HR_MEMORY].count || tries->of[HR_TIME].count;
-}
-
 struct request_text tries_format(const struct tries *tries, size_t from) {
     struct request_text line = {""};
     for (enum hr_resource i = 0; i < TRIED_RESOURCES; i++) {

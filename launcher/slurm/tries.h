@@ -23,8 +23,6 @@ struct tries {
 /* What is not understood leaves a resource with no tries. */
 void tries_parse(struct tries *tries, const char *text);
 
-bool tries_are_any(const struct tries *tries);
-
 /* Without `from`'s first tries. */
 struct request_text tries_format(const struct tries *tries, size_t from);
 
