@@ -174,4 +174,3 @@ double hr_mixture_quantile(const struct mixture *mixture, double share) {
     }
     return value;
 }
-
