@@ -110,11 +110,12 @@ static void climb(struct gaussian_process *gp, const struct gp_variances *gradie
 
 void hr_gp_fit(struct gaussian_process *gp, int rounds) {
     struct pair pairs[GP_MAX_ROWS * (GP_MAX_ROWS + 1) / 2], *pair = pairs;
+    bool can_learn = gp->count > 1;
     for (size_t i = 0; i < gp->count; i++)
         for (size_t j = 0; j <= i; j++)
             pair_set(pair++, gp->design, gp->rows[i], gp->rows[j]);
     solve(gp, pairs);
-    for (int round = 1; round <= rounds && gp->count > 1; round++) {
+    for (int round = 1; round <= rounds && can_learn; round++) {
         struct gp_variances gradient = find_gradient(gp, pairs);
         climb(gp, &gradient, GP_RATE / sqrt(round));
         solve(gp, pairs);

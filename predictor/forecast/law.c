@@ -71,7 +71,7 @@ static void keep_if_among_best(struct law *law, const struct law_form *form) {
  * row, so terms that are nearly alike gain no evidence from that. */
 static void try_form(struct law *law, const struct term_table *table, const size_t *terms, size_t size) {
     double rows = (double)table->rows, freedom = rows - (double)size, misfit = rows, cost = 0, sums[3],
-           solution[3];
+           solution[3] = {0};
     struct matrix products;
     products.size = size;
     for (size_t a = 0; a < size; a++) {

@@ -70,10 +70,11 @@ def test_a_booking_follows_most_of_a_job_s_siblings_and_not_a_few():
     job = Job("sibling", "true", "--array=1-9:2%2")
     assert "booked --mem" in book()
     first = job["MinMemoryNode"]
-    learn(job.user, "sibling", peak=290, count=2, age=10)
+    watched = {"t": [1, 4, 7], "memory": [290 * MIB] * 3}  # as the hooks record a sibling
+    learn(job.user, "sibling", peak=290, count=2, age=10, **watched)
     book()
     assert job["MinMemoryNode"] == first != "300M"
-    learn(job.user, "sibling", peak=290, count=30, age=1)
+    learn(job.user, "sibling", peak=290, count=30, age=1, **watched)
     assert "in place of --time=30\n" in book() and job["MinMemoryNode"] == "300M"
 
 
