@@ -30,7 +30,10 @@ libm = cc.find_library('m')
 subdir('predictor')
 subdir('launcher')
 
-headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher, install: true)
+# The tests start this program thousands of times, and it starts a third faster with gcc's sanitizers linked in.
+is_sanitized = get_option('b_sanitize') == 'address,undefined' and cc.get_id() == 'gcc'
+headroom = executable('headroom', 'launcher/cli/main.c', dependencies: launcher, install: true,
+  link_args: is_sanitized ? ['-static-libasan', '-static-libubsan'] : [])
 
 # The setuid program links nothing but libc, and never a sanitizer, which would take orders from its environment.
 executable('headroom-helper', 'launcher/privileged/helper.c', include_directories: launcher_include,
