@@ -118,6 +118,11 @@ class Headroom:
         result.record = json.loads(path.read_text())
         return result
 
+    def run_until_forecast(self, *options, **keywords):
+        """Runs a job that lasts until it has been told of similar runs, however long the look-up takes."""
+        line = "for _ in $(seq 600); do grep -q 'similar run' told && exec sleep 1; sleep 0.1; done"
+        return self.run("--mode", "process", "--log", "told", *options, "--", "sh", "-c", line, **keywords)
+
     def export(self):
         return [json.loads(line) for line in self("export").stdout.splitlines()]
 

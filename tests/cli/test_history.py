@@ -212,7 +212,7 @@ def test_the_index_may_be_lost_at_any_time(stored, spoil):
     spoil(index_of(stored))
     assert (stored("export").stdout, stored("predict", "--json", "--name", "sort").stdout) == before
     spoil(index_of(stored))
-    record = stored.run("--mode", "process", "--name", "sort", "--", "sleep", "1.5", env={"LOGNAME": "ann"}).record
+    record = stored.run_until_forecast("--name", "sort", env={"LOGNAME": "ann"}).record
     assert record["neighbours"] and len(ids(stored)) == 3001
 
 

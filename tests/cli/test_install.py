@@ -44,7 +44,8 @@ def test_the_programs_are_hardened(staged, name):
 def test_the_example_builds_against_the_installed_library(staged, tmp_path):
     (pc,) = staged.rglob("headroom.pc")
     flags = output("pkg-config", f"--define-variable=prefix={staged}", "--cflags", "--libs", pc).split()
-    sanitize = ["-fsanitize=address,undefined"] if "libasan" in output("ldd", HEADROOM) else []
+    is_sanitized = "libasan" in output("ldd", pc.parents[1] / "libheadroom.so")
+    sanitize = ["-fsanitize=address,undefined"] if is_sanitized else []
     output(
         "cc",
         "-Wall",

@@ -2,7 +2,7 @@
 import re
 import subprocess
 
-from harness import BUILD, HEADROOM, ROOT
+from harness import BUILD, ROOT
 
 RELEASED = ROOT / "tests/cli/released"
 LIBRARY = BUILD / "predictor/libheadroom.so"
@@ -15,7 +15,7 @@ def output(*command):
 
 
 def build_and_run(compiler, source, folder, *flags):
-    sanitize = ["-fsanitize=address,undefined"] if "libasan" in output("ldd", HEADROOM) else []
+    sanitize = ["-fsanitize=address,undefined"] if "libasan" in output("ldd", LIBRARY) else []
     link = LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}", "-o", folder / "program"
     output(compiler, "-Wall", "-Werror", *flags, *sanitize, "-I", ROOT / "include", source, *link)
     return output(folder / "program")

@@ -131,7 +131,7 @@ def test_commands_and_jobs_may_all_move_the_runs_at_once(old):
 
 
 def test_a_job_learns_from_the_runs_before_any_command_has_moved_them(old):
-    assert old.run(*RUN[1:], "--name", "sort", "--", "sleep", "2", env={"LOGNAME": "ann"}).record["neighbours"]
+    assert old.run_until_forecast("--name", "sort", env={"LOGNAME": "ann"}).record["neighbours"]
 
 
 def test_a_damaged_row_is_set_aside_and_the_others_move(old):
