@@ -164,7 +164,7 @@ def run_trials(variants):
 def compare(pair, consents, size):
     plain, own = pair
     assert {state for state, _ in plain.outcome()["job"]} == {own.case.state}, plain.outcome()
-    assert own.outcome() == plain.outcome(), own.said
+    assert own.outcome() == plain.outcome(), f"{own.said}\nsubmit: {own.outcome()}\nsbatch: {plain.outcome()}"
     assert own.lowered() == (own.case.lowers if consents else ""), own.said
     assert own.restarts == 0 or own.lowered()
     if own.restarts:
