@@ -208,9 +208,11 @@ def test_a_locked_index_loses_nothing(headroom, lock):
                                    lambda path: os.truncate(path, 20000)], ids=["deleted", "junk", "cut"])
 def test_the_index_may_be_lost_at_any_time(stored, spoil):
     stored.learn(watched(i, start=START + i) for i in range(3000))
-    before = stored("export").stdout, stored("predict", "--json", "--name", "sort").stdout
+    exported, [forecast] = stored("export").stdout, json.loads(stored("predict", "--json", "--name", "sort").stdout)
     spoil(index_of(stored))
-    assert (stored("export").stdout, stored("predict", "--json", "--name", "sort").stdout) == before
+    assert stored("export").stdout == exported
+    # A run weighs less as it ages, so the last digits of a forecast move from one second to the next.
+    assert json.loads(stored("predict", "--json", "--name", "sort").stdout) == [pytest.approx(forecast, rel=1e-5)]
     spoil(index_of(stored))
     record = stored.run_until_forecast("--name", "sort", env={"LOGNAME": "ann"}).record
     assert record["neighbours"] and len(ids(stored)) == 3001
