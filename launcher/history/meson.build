@@ -37,6 +37,7 @@ launcher_sources += files(
   'site_batch.c',
   'site_folder.c',
   'site_search.c',
+  'site_sharing.c',
   'sql.c',
   'trace_read.c',
   'trace_write.c',

@@ -114,5 +114,10 @@ int site_migrate(struct site *site, size_t most_folders);
 int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
                     void *context);
 
+/* site_sharing.c */
+
+/* Visits the shared runs with the job's hash, as runs of its name and request whose user is HR_OTHER_USER. */
+int site_shared_runs(struct site *site, const struct hr_job *job, packed_visitor *visit, void *context);
+
 /* Makes the shared runs anew from the users' folders, or without `is_shared` removes them. */
 int site_sharing_renew(struct site *site, bool is_shared);
