@@ -158,6 +158,9 @@ job whose request was lowered is requeued in these cases:
 - It starts where no retry would work: under *memory.oom.group*, on several
   nodes, or without headroom. It is requeued with your own request before the
   script begins.
+- It starts in a cgroup that is left over from an attempt which ran out of
+  memory, where Slurm would end it as OUT\_OF\_MEMORY whatever it did. It is
+  requeued before the script begins, and Slurm then removes that cgroup.
 
 A job that fails in any other way, or is cancelled, is not retried. The job
 keeps its id, so its dependents wait for it, and a task of an array is requeued

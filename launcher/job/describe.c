@@ -251,7 +251,7 @@ void description_add_allocation(struct hr_job *job, const struct allocation *all
     set_text(job, "account", allocation->account);
     set_text(job, "qos", allocation->qos);
     set_text(job, "cluster", allocation->cluster);
-    set_text(job, "job_id", *allocation->array_task ? allocation->array_task : allocation->job_id);
+    set_text(job, "job_id", allocation_shown_id(allocation));
     if (allocation->system && *allocation->job_id)
         hr_job_set(job, &(struct hr_attribute){"try", NULL, allocation->try});
     if (allocation->in_array)

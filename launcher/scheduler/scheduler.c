@@ -132,6 +132,10 @@ void scheduler_detect(struct allocation *allocation) {
     scheduler_detect_process(allocation, getpid());
 }
 
+const char *allocation_shown_id(const struct allocation *allocation) {
+    return *allocation->array_task ? allocation->array_task : allocation->job_id;
+}
+
 bool scheduler_started_script(pid_t pid) {
     struct process_stat stat;
     char title[64];

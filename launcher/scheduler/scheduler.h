@@ -11,6 +11,9 @@ void scheduler_detect(struct allocation *allocation);
 /* The same for another process, whose environment the caller has put in `environ`. */
 void scheduler_detect_process(struct allocation *allocation, pid_t pid);
 
+/* The job's id as its owner sees it in the queue, which for an array's task is such as 123_4. */
+const char *allocation_shown_id(const struct allocation *allocation);
+
 /* Whether a scheduler started this very process as a job's script. It is then no step and no rank, whatever
  * variables it has inherited from the place where it was submitted. */
 bool scheduler_started_script(pid_t pid);

@@ -40,6 +40,8 @@ def jobs():
                     prepare=slow_controller).with_dependent(),
         "alone": Job("alone", "kill -9 $(pgrep -P $PPID -xf '.*submitted-job.*' | tail -n 1); hog 200 1", SUBMIT,
                      prepare=slow_controller).with_dependent(),
+        "kept": Job("kept", "touch started; until [ -e go ]; do sleep 1; done; hog 200 1", SUBMIT,
+                    asked="#SBATCH --mem=600M --requeue").with_dependent(),
         "usual": Job("usual", "hog 20 1", SUBMIT),
         "failing": Job("failing", "exit 3", SUBMIT),
         "cancelled": Job("cancelled", "touch started; sleep 300", SUBMIT),
@@ -50,6 +52,19 @@ def jobs():
 @pytest.fixture(scope="module")
 def pairs():
     return run_trials(VARIANTS)
+
+
+def test_an_oom_is_not_held_against_the_next_attempt_in_a_cgroup_that_slurm_could_not_remove(jobs):
+    job = jobs["kept"]
+    wait_for((job.user.home / "started").exists, 200)
+    script = ask("pgrep", "-n", "-u", job.user.name, "-f", "slurm_script").strip()
+    cgroup = Path("/sys/fs/cgroup" + Path(f"/proc/{script}/cgroup").read_text().strip()[3:])
+    (cgroup / "busy").mkdir()
+    (job.user.home / "go").touch()
+    wait_for(lambda: setting(job.id, "JobState") == "PENDING" and not (cgroup / "../../slurm").exists(), 200)
+    (cgroup / "busy").rmdir()
+    job.assert_finishes(runs=2)
+    assert setting(job.id, "Restarts") == "2"
 
 
 def test_a_cancelled_job_is_not_retried(jobs):
@@ -103,6 +118,10 @@ def test_ten_times_the_time_finishes_with_a_slow_controller(jobs):
 @pytest.mark.parametrize("name, consents, size", VARIANTS)
 def test_the_outcome_is_that_of_sbatch(pairs, name, consents, size):
     compare(pairs[name, consents, size], consents, size)
+
+
+def test_slurm_can_remove_the_cgroup_of_every_watched_job(pairs):
+    wait_for(lambda: not list(Path("/sys/fs/cgroup/system.slice").glob("*slurmstepd.scope/*/step_batch")), 60)
 
 
 def test_a_job_takes_one_id_and_few_rpcs_by_the_shipped_sbatch():

@@ -38,10 +38,14 @@ def await_jobs(jobs, seconds=400):
         waiting = [line.split() for line in ask("squeue", "-h", "-r", "-o", "%i %T %r").splitlines()]
         own = [row for row in waiting if row[0].split("_")[0] in jobs and row[2] != "PartitionDown"]
         assert not [row for row in own if "Held" in row[2]], own
+        if not own:
+            return True
+        # A node refuses a job's start within the second in which it ended the last attempt.
+        time.sleep(1.1)
         for job, state, reason, *_ in waiting:
             if (state, reason) == ("PENDING", "BeginTime"):
                 subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=False)
-        return not own or time.sleep(5)
+        time.sleep(3)
     wait_for(have_ended, seconds)
 
 

@@ -160,6 +160,14 @@ bool oom_events_seen(struct oom_events *events) {
            (events->job_length && (events->place.version == 1 ? seen_on_v1(events) : seen_on_v2(events)));
 }
 
+bool oom_events_step_had_kill(const struct oom_events *events) {
+    const char *path = events->place.in[CONTROLLER_MEMORY].path;
+    size_t length =
+        events->job_length && events->place.version == 2 ? (size_t)(strrchr(path, '/') - path) : 0;
+    uint64_t kills;
+    return length > events->job_length && count_kills(path, length, &kills) && kills > 0;
+}
+
 bool oom_events_limit_was_reached(const struct oom_events *events) {
     AUTO_CLOSE int fd =
         events->job_length ? counters_open_above(events->place.in[CONTROLLER_MEMORY].path, events->job_length)

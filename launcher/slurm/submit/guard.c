@@ -108,6 +108,7 @@ static bool reserve_is_lost(const struct reserve *reserve) {
 
 #define CHECK_MSEC 500
 #define MONITOR_MSEC 10000
+#define EXIT_WAIT_SEC 10
 
 /* For a controller that is being restarted. */
 #define REQUEUE_TRIES 12
@@ -123,6 +124,7 @@ struct guard {
     struct reserve reserve;
     struct script_ending ending;
     struct retry_cause overdue; /* has a reason once the job has been found out of time */
+    pid_t monitor;
     int monitor_fd;
 };
 
@@ -130,10 +132,8 @@ static bool is_lowered(const struct guard *guard, enum hr_resource resource) {
     return retry_is_lowered(&guard->retry, resource);
 }
 
-/* An array's task is named as squeue shows it. */
 static void tell_owner(const struct guard *guard, const char *text) {
-    const struct allocation *job = &guard->retry.job;
-    message_print("job %s: %s", *job->array_task ? job->array_task : job->job_id, text);
+    message_print("job %s: %s", allocation_shown_id(&guard->retry.job), text);
 }
 
 static void take_signals(struct guard *guard) {
@@ -233,8 +233,27 @@ static void await_record(struct guard *guard) {
             requeue(guard, &cause);
 }
 
+/* -1 stands for all children. */
+static void reap(pid_t pid) {
+    double until_sec = clock_monotonic_sec() + EXIT_WAIT_SEC;
+    while (waitpid(pid, NULL, WNOHANG) >= 0 && clock_monotonic_sec() < until_sec)
+        clock_sleep(0.002);
+}
+
+/* A process that is still freeing its memory is no longer listed in its cgroup, so Slurm does not wait for
+ * it, and then fails to remove the cgroup. After an OOM the script's processes are such processes too. */
+static void await_exits(struct guard *guard) {
+    relay_stop(&guard->relay);
+    if (guard->reserve.pid > 0)
+        reap(guard->reserve.pid);
+    if (guard->monitor > 0 && guard->monitor_fd < 0)
+        reap(guard->monitor);
+    if (guard->retry.oom.count > 0)
+        reap(-1);
+}
+
 static void start_monitor(struct guard *guard) {
-    pid_t pid = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
+    pid_t pid = guard->monitor = channel_fork(SOCK_SEQPACKET, &guard->monitor_fd);
     if (pid == 0)
         script_monitor_run(guard->monitor_fd,
                            &(struct watched_script){guard->script.pid, guard->launch.argv, &guard->plan},
@@ -290,7 +309,7 @@ static void check_start(struct guard *guard) {
     bool has_cause = find_cause_in_script(guard, &cause);
     extend_path(guard->plan.commands);
     retry_learn_time(&guard->retry, guard->plan.time_sec);
-    if (has_cause || retry_check_memory(&guard->retry, &cause))
+    if (has_cause || retry_check_cgroup(&guard->retry, &cause) || retry_check_memory(&guard->retry, &cause))
         requeue(guard, &cause);
     if (guard->ending.outcome.has_status) {
         launch_abandon(&guard->script);
@@ -341,7 +360,7 @@ void guard_run(char **argv) {
     if (launch_check(&guard.launch, &guard.script, &error) < 0)
         message_print("%s", error.text);
     await_record(&guard);
-    relay_stop(&guard.relay);
+    await_exits(&guard);
     int status = guard.ending.outcome.wait_status;
     if (WIFSIGNALED(status))
         signals_die_by(WTERMSIG(status));

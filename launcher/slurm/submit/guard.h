@@ -68,7 +68,9 @@ void retry_learn_time(struct retry *retry, double submitted_sec);
 /* After that: for a job that headroom has requeued, which attempt this is and why. Else the text is empty. */
 struct error retry_notice(const struct retry *retry);
 
-/* Each returns whether the job falls short. The second may wait for the controller. */
+/* Each returns whether the job falls short. The first is for the time before its script begins, and the last
+ * may wait for the controller. */
+bool retry_check_cgroup(const struct retry *retry, struct retry_cause *cause);
 bool retry_check_memory(struct retry *retry, struct retry_cause *cause);
 bool retry_check_time(struct retry *retry, struct retry_cause *cause);
 

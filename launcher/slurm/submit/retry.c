@@ -49,7 +49,7 @@ static int requeue_update(const char *job, const struct tries *tries, const doub
         if (amounts[i] > 0)
             *next++ = settings[i].text;
     }
-    return run_with_retries(words, error);
+    return next > words + 3 ? run_with_retries(words, error) : 0;
 }
 
 /* Its owner can release it again. */
@@ -94,8 +94,7 @@ void retry_init(struct retry *retry, const struct tries *tries, const struct all
     retry->job.scheduler = &scheduler_slurm;
     read_end_time(retry);
     retry->limits[HR_MEMORY] = (double)job->memory_bytes / tries_shares(tries, HR_MEMORY, job);
-    bool is_found =
-        retry_is_lowered(retry, HR_MEMORY) && hierarchy_find(getpid(), &place) == 0 && place.version;
+    bool is_found = tries->of[HR_MEMORY].count > 1 && hierarchy_find(getpid(), &place) == 0 && place.version;
     oom_events_open(&retry->oom, &place,
                     is_found ? scheduler_find_in_cgroup(hierarchy_name(&place), &syntax) : 0);
 }
@@ -108,6 +107,14 @@ static bool fall_short(struct retry_cause *cause, enum hr_status status, const c
     *cause = (struct retry_cause){status, .is_fatal = status == HR_OOM};
     TEXT_SET(cause->reason, "%s", reason);
     return true;
+}
+
+/* Where Slurm could not remove an attempt's cgroup it uses that again, and would end this attempt as
+ * OUT_OF_MEMORY for the kills of the earlier one. It does remove the cgroup of an attempt that ends at once.
+ */
+bool retry_check_cgroup(const struct retry *retry, struct retry_cause *cause) {
+    return retry->job.try > 0 && oom_events_step_had_kill(&retry->oom) &&
+           fall_short(cause, HR_CANCELLED, "Slurm still counts the OOM of its last attempt against it");
 }
 
 /* Where the kernel would kill all of the job's processes at once, nothing inside it could requeue it then. */
