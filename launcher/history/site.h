@@ -108,9 +108,26 @@ int site_migrate(struct site *site, size_t most_folders);
 
 /* site_search.c */
 
-/* Visits a few dozen recent runs of the job's user, of the kind of its name or its label, oldest first. If
- * there are fewer than `enough`, it goes on to the user's other runs, and to what the site shares of
- * other users' runs. */
+/* Reads a user's runs once for any number of their jobs. Start with {site, user}, add each job, read, and
+ * then visit for each. */
+struct site_search {
+    struct site *site;
+    const char *user;
+    struct kind_runs *kinds;
+    size_t kind_count;
+    struct kind_runs *latest; /* of any kind; NULL until a job needs them */
+};
+
+int site_search_add(struct site_search *search, const struct hr_job *job);
+int site_search_read(struct site_search *search);
+void site_search_release(struct site_search *search);
+
+/* Visits a few dozen recent runs of the kind of the job's name or its label, oldest first. If there are fewer
+ * than `enough`, it goes on to the user's other runs, and to what the site shares of other users' runs. */
+int site_search_visit(struct site_search *search, const struct hr_job *job, size_t enough,
+                      packed_visitor *visit, void *context);
+
+/* The whole search for one job. */
 int site_candidates(const char *folder, const struct hr_job *job, size_t enough, packed_visitor *visit,
                     void *context);
 

@@ -1,11 +1,13 @@
 #!/usr/bin/python3
 """The CPU time and memory of one pass of `headroom book` over a long queue, with stand-ins for Slurm's commands.
 
-    tests/bench/book_pass.py [JOBS]...
+    tests/bench/book_pass.py [--one-user] [JOBS]...
 
 Run it as root. Each user has 50 pending jobs of five kinds, each with a name of its own, and 40 earlier runs of each
-kind. There are 200 nodes. The pass runs in a private mount namespace, whose /etc is a scratch folder.
+kind. With --one-user, all the jobs are of one user with 16,000 earlier runs, and each is of a new kind. There are 200
+nodes. The pass runs in a private mount namespace, whose /etc is a scratch folder.
 """
+import argparse
 import json
 import os
 import random
@@ -50,10 +52,10 @@ def in_site(etc, *command):
     return output, usage
 
 
-def write_history(etc, users):
+def write_history(etc, users, each):
     dice = random.Random(1)
     with open(etc / "runs", "w") as runs:
-        for user, kind, i in ((user, kind, i) for user in range(users) for kind in KINDS for i in range(40)):
+        for user, kind, i in ((user, kind, i) for user in range(users) for kind in KINDS for i in range(each)):
             print(json.dumps({
                 "id": f"{user}-{kind}-{i}", "user": f"user{user}", "name": f"{kind}_s{i}", "status": "completed",
                 "start": time.time() - 9000 * (i + 1), "runtime": dice.uniform(3000, 4000), "cpus": 4, "queue": "main",
@@ -65,7 +67,11 @@ def write_history(etc, users):
         (etc / "site/users/.nodes" / node).write_text("16\n")
 
 
-def set_up(etc, count):
+def new_name(number):
+    return "gene_" + "".join("bdfklmnprs"[int(digit)] + "a" for digit in str(number))
+
+
+def set_up(etc, count, is_one_user):
     files = {
         "passwd": f"root:x:0:0::/root:/bin/sh\n{SITE_ACCOUNT}", "bin/squeue": SQUEUE, "bin/scontrol": SCONTROL,
         "headroom/policy.conf": "site_history = /etc/site\nresize = apply\n", "reservation": "",
@@ -78,22 +84,28 @@ def set_up(etc, count):
         (etc / name).parent.mkdir(exist_ok=True)
         (etc / name).write_text(text)
         (etc / name).chmod(0o755)
-    write_history(etc, count // 50)
+    write_history(etc, *((1, 3200) if is_one_user else (count // 50, 40)))
     in_site(etc, HEADROOM, "book", "--once")
     names = [field.split(":")[0] for field in (etc / "format").read_text().split(",")]
     with open(etc / "queue", "w") as queue:
         for i in range(count):
             job = FIELDS | {"JobID": str(i + 1), "JobArrayID": str(i + 1), "UserName": f"user{i // 50}",
                             "Name": f"{KINDS[i % 5]}_s{100 + i}"}
+            if is_one_user:
+                job |= {"UserName": "user0", "Name": new_name(i)}
             print("".join(job.get(name, "(null)") + ";" for name in names), file=queue)
 
 
 def main():
-    for count in map(int, sys.argv[1:] or (5000, 50000)):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--one-user", action="store_true")
+    parser.add_argument("jobs", type=int, nargs="*", default=[5000, 50000])
+    arguments = parser.parse_args()
+    for count in arguments.jobs:
         with tempfile.TemporaryDirectory() as folder:
-            set_up(Path(folder), count)
+            set_up(Path(folder), count, arguments.one_user)
             output, usage = in_site(folder, HEADROOM, "book", "--once")
-        print(f"{count} jobs of {count // 50} users: {usage.ru_utime + usage.ru_stime:.2f} s of CPU, "
+        print(f"{count} jobs: {usage.ru_utime + usage.ru_stime:.2f} s of CPU, "
               f"{usage.ru_maxrss / 1024:.0f} MiB, {output.count(': booked --mem')} booked", flush=True)
 
 

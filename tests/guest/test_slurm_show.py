@@ -41,8 +41,9 @@ def jobs():
     ask("scontrol", "release", ids.booked)
 
     def only_the_long_job_runs():
+        is_requeued = "PENDING" in ask("squeue", "-h", "-j", ids.tried, "-o", "%T")
         time.sleep(5)
-        if "PENDING" in ask("squeue", "-h", "-j", ids.tried, "-o", "%T"):  # a requeued job would wait two minutes
+        if is_requeued:  # it would wait two minutes, and a node refuses it in the second in which it ended
             subprocess.run(["scontrol", "update", f"JobId={ids.tried}_1", "StartTime=now"], check=False)
         queued = set(ask("squeue", "-h", "-o", "%i").split())
         running = {step.split(".")[0] for step in ask("sacct", "-anP", "--state=R", "--format=JobID").split()}

@@ -77,6 +77,33 @@ static int count_shared(const char *folder, struct hr_job job) {
     return count;
 }
 
+static void one_search_gives_each_job_the_runs_of_its_own_kind(void **state) {
+    const struct scratch *scratch = *state;
+    CLEANUP(site_close) struct site site = {scratch->site};
+    CLEANUP(site_search_release) struct site_search search = {&site, "ann"};
+    const struct hr_job jobs[] = {
+        {"a", "ann", "sort"}, {"b", "ann", "align"}, {"c", "ann", "plot"}, {"d", "ann", "new"}};
+    const int stored[] = {70, 9, 3, 0}, found[] = {64, 9, 64, 64};
+    struct error error;
+    char id[16];
+    assert_int_equal(site_open_writable(&site, &error), 0);
+    for (size_t i = 0, number = 0; i < COUNT_OF(jobs); i++) {
+        for (int run = 0; run < stored[i]; run++) {
+            snprintf(id, sizeof id, "run%zu", ++number);
+            struct record record = {
+                {{id, "ann", jobs[i].name, .start_sec = 1e9 + 1000.0 * (double)number}, HR_COMPLETED, 100}};
+            assert_int_equal(site_publish(&site, &record), 0);
+        }
+        assert_int_equal(site_search_add(&search, &jobs[i]), 0);
+    }
+    assert_int_equal(site_search_read(&search), 0);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        int count = 0;
+        assert_int_equal(site_search_visit(&search, &jobs[i], 8, count_run, &count), 0);
+        assert_int_equal(count, found[i]);
+    }
+}
+
 static void sharing_needs_the_same_kind_and_request_and_stores_no_name(void **state) {
     const struct scratch *scratch = *state;
     CLEANUP(site_close) struct site site = {scratch->site};
@@ -118,6 +145,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_month_of_jobs_with_one_name_is_kept, use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(a_running_job_is_seen_until_it_ends_and_is_no_run, use_local,
+                                        remove_scratch),
+        cmocka_unit_test_setup_teardown(one_search_gives_each_job_the_runs_of_its_own_kind, use_local,
                                         remove_scratch),
         cmocka_unit_test_setup_teardown(sharing_needs_the_same_kind_and_request_and_stores_no_name, use_local,
                                         remove_scratch),

@@ -24,6 +24,9 @@
  * shares. */
 #define ENOUGH_OWN_RUNS 8
 
+/* A job learns from all of its running siblings, and from this many of its user's other running jobs. */
+#define MOST_OTHER_RUNNING 32
+
 struct forecasts_input {
     const struct pending_queue *queue;
     const char *folder;
@@ -31,7 +34,18 @@ struct forecasts_input {
 
 struct sorted_job {
     const struct pending_job *job;
+    struct job_forecast *forecast;
     char kind[HR_KIND_SIZE];
+};
+
+/* What is read once for all of a user's jobs. */
+struct user_history {
+    struct site_search search;
+    struct running_job {
+        char kind[HR_KIND_SIZE];
+        struct packed packed;
+    } * running;
+    size_t running_count;
 };
 
 /* The runs of one kind of job of one user. */
@@ -105,12 +119,29 @@ static int learn(const struct record *record, void *context) {
     return hr_predictor_learn(history->predictor, &record->run);
 }
 
-static int learn_running(const struct packed *packed, void *history) {
-    int result = packed_visit(packed, false, learn, history);
-    return result == -EBADMSG ? 0 : result;
+static int keep_running(const struct packed *packed, void *context) {
+    struct user_history *user = context;
+    struct running_job job = {""};
+    struct unpacked unpacked;
+    const struct hr_job *own = &unpacked.record.run.job;
+    if (record_peek(packed, &unpacked) < 0)
+        return 0;
+    find_kind(own->name ? own->name : "", job.kind);
+    if (!ARRAY_GROW(user->running, user->running_count) || packed_copy(packed, &job.packed) < 0)
+        return -ENOMEM;
+    user->running[user->running_count++] = job;
+    return 0;
 }
 
-static void load_history(struct kind_history *history, struct site *site, const struct sorted_job *first) {
+static void user_history_release(struct user_history *user) {
+    while (user->running_count > 0)
+        packed_release(&user->running[--user->running_count].packed);
+    free(user->running);
+    site_search_release(&user->search);
+}
+
+static void load_history(struct kind_history *history, struct user_history *user,
+                         const struct sorted_job *first) {
     struct described_job described;
     CLEANUP(repeat_filter_release) struct repeat_filter filter = {learn, history, &described.job};
     describe(&described, first->job);
@@ -118,8 +149,10 @@ static void load_history(struct kind_history *history, struct site *site, const 
     *history = (struct kind_history){hr_predictor_create(), first->kind};
     if (!history->predictor)
         return;
-    site_each_watched_of(site, first->job->user, learn_running, history);
-    site_candidates(site->folder, &described.job, ENOUGH_OWN_RUNS, repeat_filter_add, &filter);
+    for (size_t i = 0, others = 0; i < user->running_count; i++)
+        if (strcmp(user->running[i].kind, first->kind) == 0 || others++ < MOST_OTHER_RUNNING)
+            packed_visit(&user->running[i].packed, false, learn, history);
+    site_search_visit(&user->search, &described.job, ENOUGH_OWN_RUNS, repeat_filter_add, &filter);
     repeat_filter_flush(&filter);
 }
 
@@ -153,30 +186,51 @@ static struct job_forecast forecast(const struct kind_history *history, const st
     return found;
 }
 
+static bool begins_kind(const struct sorted_job *job, const struct sorted_job *first) {
+    return job == first || compare_kinds(job, job - 1) != 0;
+}
+
+/* The jobs from `first` up to `end` are one user's. */
+static void forecast_user(struct site *site, const struct sorted_job *first, const struct sorted_job *end) {
+    CLEANUP(user_history_release) struct user_history user = {{site, first->job->user}};
+    struct kind_history history = {0};
+    struct described_job described;
+    for (const struct sorted_job *each = first; each < end; each++)
+        if (begins_kind(each, first)) {
+            describe(&described, each->job);
+            site_search_add(&user.search, &described.job);
+        }
+    site_each_watched_of(site, first->job->user, keep_running, &user);
+    site_search_read(&user.search);
+    for (const struct sorted_job *each = first; each < end; each++) {
+        if (begins_kind(each, first))
+            load_history(&history, &user, each);
+        bool is_same = each > first && compare_jobs(each, each - 1) == 0;
+        *each->forecast = is_same ? *each[-1].forecast : forecast(&history, each->job);
+    }
+    hr_predictor_destroy(history.predictor);
+}
+
 static void fill_forecasts(void *result, const void *context) {
     const struct forecasts_input *input = context;
     const struct pending_job *jobs = input->queue->jobs;
     struct job_forecast *forecasts = result;
     AUTO_FREE struct sorted_job *sorted = calloc(input->queue->count, sizeof *sorted);
     CLEANUP(site_close) struct site site = {input->folder};
-    struct kind_history history = {0};
     size_t count = 0;
     if (!sorted || site_open(&site) < 0)
         return;
     for (const struct pending_job *job = jobs; job < jobs + input->queue->count; job++)
         if (job->mode != RESIZE_OFF) {
-            sorted[count].job = job;
+            sorted[count] = (struct sorted_job){job, &forecasts[job - jobs]};
             find_kind(job->name, sorted[count++].kind);
         }
     qsort(sorted, count, sizeof *sorted, compare_jobs);
-    for (const struct sorted_job *each = sorted; each < sorted + count; each++) {
-        if (each == sorted || compare_kinds(each, each - 1) != 0)
-            load_history(&history, &site, each);
-        bool is_same = each > sorted && compare_jobs(each, each - 1) == 0;
-        forecasts[each->job - jobs] =
-            is_same ? forecasts[each[-1].job - jobs] : forecast(&history, each->job);
-    }
-    hr_predictor_destroy(history.predictor);
+    for (size_t first = 0, end = 1; end <= count; end++)
+        if (end == count || strcmp(sorted[end].job->user, sorted[first].job->user) != 0) {
+            forecast_user(&site, sorted + first, sorted + end);
+            first = end;
+        }
 }
 
 int forecasts_of_queue(struct pending_queue *queue, const char *folder, struct error *error) {
