@@ -38,7 +38,9 @@ JOBS = {
     "signalled": ("kill -USR2 $$",),
     "removed": ("trap 'echo checkpoint; exit 0' TERM; touch $HOME/started; sleep 500 & wait", "getenv=HOME"),
     "greedy": (GROWS, "request_memory=128"),
-    "late": ("[ -e second ] || exec sleep 500", "allowed_execute_duration=15"),
+    # HTCondor never applies this limit to a job that begins in the same second as its shadow.
+    "late": ("[ -e second ] || exec sleep 500", "allowed_execute_duration=15", '+PreCmd="/bin/sleep"',
+             '+PreArguments="2"'),
     "transferred": ("cat input >made", "should_transfer_files=yes", "transfer_input_files=input"),
 }
 
@@ -71,7 +73,10 @@ class Job:
         def find():
             time.sleep(1)
             return re.search(r"Job (terminated|was held|was aborted).*?^\.\.\.", self.log.read_text(), re.S | re.M)
-        return wait_for(find, 300)[0]
+        try:
+            return wait_for(find, 300)[0]
+        except AssertionError:
+            pytest.fail(self.log.read_text() + self.read("err") + self.user("condor_q", "-long", self.id))
 
     def read(self, name):
         return (self.user.home / name).read_text()
