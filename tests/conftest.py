@@ -7,8 +7,7 @@ from harness import Headroom
 
 def pytest_collection_finish(session):
     """A file named guest_*.py is collected only when it is named on the command line."""
-    if "HEADROOM_GUEST" not in os.environ and any(
-            item.path.name.startswith("guest_") or item.path.parent.name == "guest" for item in session.items):
+    if "HEADROOM_GUEST" not in os.environ and any(item.path.name.startswith("guest_") for item in session.items):
         raise pytest.UsageError("these tests change the machine: run them through tests/guest/suite")
 
 

@@ -3,7 +3,7 @@ import json
 
 from harness import ROOT
 
-FORMATS = ROOT / "tests/cli/formats"
+FORMATS = ROOT / "tests/history/formats"
 MARCH = 1709251200  # 2024-03-01T00:00:00Z
 HOUR = 3600
 

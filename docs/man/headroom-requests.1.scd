@@ -30,7 +30,7 @@ background goes on.
 
 *snakemake/headroom.smk*
 	This is tested with Snakemake 7.21, on one machine and through Slurm, by
-	*tests/run-heavy*. Snakemake 9.25 passes *tests/heavy/test\_snakemake.py*
+	*tests/run-heavy*. Snakemake 9.25 passes *tests/workflows/heavy\_snakemake.py*
 	too, on one machine, where scripts stand in for Slurm's commands.
 
 *make/headroom.mk*

@@ -1,4 +1,4 @@
-/* Every importer. Seeds: tests/cli/formats */
+/* Every importer. Seeds: tests/history/formats */
 #include "history/import/import.h"
 #include "records.h"
 

@@ -1,4 +1,4 @@
-"""On a real Slurm, `submit` changes no job's outcome. tests/heavy has the whole differential test."""
+"""On a real Slurm, `submit` changes no job's outcome. guest_differential.py has the whole differential test."""
 import re
 import shutil
 import subprocess

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, ROOT
 from runs import ALLOCATION, START, watched
 
-RELEASED = ROOT / "tests/cli/released"
+RELEASED = ROOT / "tests/release/released"
 
 
 def keys_of(value, path):

@@ -37,7 +37,7 @@ def released(tmp_path_factory):
     maker.learn(watched(i, start=START - 10**6 + i // 3) for i in range(RUNS))
     blobs = [blob for path in sorted(maker.history.glob("runs/*")) for blob in records(path)]
     added = maker("export").stdout
-    subprocess.run(["tar", "-xmf", ROOT / "tests/cli/released/history-1.tar.gz", "--no-same-owner", "local"],
+    subprocess.run(["tar", "-xmf", ROOT / "tests/release/released/history-1.tar.gz", "--no-same-owner", "local"],
                    cwd=maker.folder, check=True)
     folder = maker.folder / "local"
     shutil.rmtree(folder / "running")

@@ -10,7 +10,7 @@ from harness import GIB, MIB, ROOT
 from runs import START, plain
 
 # The release's names for these runs include "4", "12 python" and "do; sort". Three were given with --name.
-MISNAMED = ROOT / "tests/cli/released/misnamed-1.tar.gz"
+MISNAMED = ROOT / "tests/release/released/misnamed-1.tar.gz"
 RIGHT_NAMES = ["hello", "a.py", "sim", "train.py", "a.R", "gatk Tool", "lmp", "samtools index", "sort",
                "mine", "bwa", "eval", "tool", "xz"]
 

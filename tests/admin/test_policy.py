@@ -1,4 +1,4 @@
-"""Reading and explaining policies, and a user's own. tests/guest/test_site.py has what a site's policy enforces."""
+"""Reading and explaining policies, and a user's own. tests/admin/guest_site.py has what a site's policy enforces."""
 import grp
 import json
 import os

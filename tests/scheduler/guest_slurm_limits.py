@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from guest.slurm_support import ask, slurm  # noqa: F401
-from guest.test_slurm import learn
+from scheduler.guest_slurm import learn
 from harness import MIB, events, wait_for
 
 STAYS = "touch submitted; sleep 500"

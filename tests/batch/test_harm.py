@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.test_batch import log, marks, write_tasks
+from batch.test_batch import log, marks, write_tasks
 from harness import HEADROOM, HOG, MIB, Headroom, is_alive, wait_for
 
 MODES = pytest.mark.parametrize("mode", ["auto", "process"])

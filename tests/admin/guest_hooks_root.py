@@ -23,7 +23,7 @@ import pytest
 
 from cgroups import PIDS, inside, make_cgroup
 from guest.slurm_support import BIN, User, ask, install_programs
-from guest.test_slurm import hooks_have_ended, processes, user_monitor_of
+from scheduler.guest_slurm import hooks_have_ended, processes, user_monitor_of
 from harness import MIB, SITE_ACCOUNT, SITE_UID, is_alive, parent_of, wait_for
 
 SITE = Path("/var/lib/site-of-liars")

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from cli.test_requests import ALONE, HOUR, alike, job, requests, trace  # noqa: F401
+from replay.test_requests import ALONE, HOUR, alike, job, requests, trace  # noqa: F401
 from submit.test_submit import submit  # noqa: F401
 from harness import GIB, HOG, MIB, advised_bytes
 

@@ -2,7 +2,7 @@
 import pytest
 
 from guest.slurm_support import slurm  # noqa: F401
-from guest.test_slurm import ONCE_WATCHED
+from scheduler.guest_slurm import ONCE_WATCHED
 from harness import MIB, wait_for
 
 OPTIONS = "--mem=100", "--oom-kill-step", "--job-name=sim"

@@ -6,7 +6,7 @@ import pytest
 
 from cgroups import ROOT, limit
 from guest.slurm_support import ask, start_slurm
-from guest.test_slurm import learn
+from scheduler.guest_slurm import learn
 from harness import MIB, events, wait_for
 
 NAMESPACES = "defaults: {auto_base_path: true, base_path: /run/namespaces, clone_ns_flags: [CLONE_NEWPID]}\n"

@@ -1,4 +1,4 @@
-"""`show JOBID`, with a stand-in for sacct that prints as Slurm 24.11 does. tests/guest has the real one."""
+"""`show JOBID`, with a stand-in for sacct that prints as Slurm 24.11 does. guest_show.py has the real one."""
 import json
 import re
 

@@ -1,4 +1,4 @@
-"""Measuring, warning and ending. These need no cgroup; tests/guest has what does."""
+"""Measuring, warning and ending. These need no cgroup; guest_cgroup.py has what does."""
 import signal
 import sys
 import time

@@ -10,7 +10,7 @@ These are the setuid helper's rules, each with its tests or with the reason why 
  5. Descriptors 0 to 2 are open first, and all others close on exec: `takes_nothing_from_its_caller`,
     `a_job_has_no_trace`
  6. No environment, locale, name service or loaded library: `takes_nothing_from_its_caller`;
-    `tests/cli/test_install.py` checks the libraries and symbols
+    `tests/release/test_install.py` checks the libraries and symbols
  7. Rlimits, umask and folder are hostile, and the job gets its own back: `takes_nothing_from_its_caller`,
     `a_job_has_no_trace`. The helper writes no regular file, so none can be cut short.
  8. Every list and number is bounded: `trusts_only_a_table`, `cannot_be_made_without_bound`. The kernel gives no
@@ -23,8 +23,8 @@ These are the setuid helper's rules, each with its tests or with the reason why 
 12. Modes do not depend on the umask: `takes_nothing_from_its_caller`, `cannot_rearrange_the_tree`
 13. One fixed, root-owned table with safe parents: `trusts_only_a_table`, `a_broken_policy_never_widens`
 14. No privileged act rests on a file that a user can edit: `trusts_only_a_table`, `cannot_rearrange_the_tree`
-15. Root opens no user's database: `tests/cli/test_install.py`: the helper has no SQLite. `tests/cli/test_root.py`:
-    nor has `headroom-hook`.
+15. Root opens no user's database: `tests/release/test_install.py`: the helper has no SQLite.
+    `tests/admin/test_root.py`: nor has `headroom-hook`.
 16. A forged history lifts no ceiling, and records are private: `sections_bind_by_group_and_user`,
     `a_job_has_no_trace`
 17. Only the caller's own process is acted on: `cannot_rearrange_the_tree`. The helper is given no pid, and moves only

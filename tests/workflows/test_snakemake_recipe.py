@@ -1,6 +1,6 @@
 """Our side of the Snakemake recipe, against stand-ins for the few parts of Snakemake 9 that it uses.
 
-tests/heavy runs it under Snakemake itself.
+heavy_snakemake.py runs it under Snakemake itself.
 """
 import runpy
 import subprocess

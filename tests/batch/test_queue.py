@@ -1,5 +1,5 @@
 """How `headroom batch --slurm` answers a queue that is slow or broken. A real Slurm cannot be made so at will;
-tests/guest has the tests on one."""
+guest_slurm.py has the tests on one."""
 import os
 import signal
 import pytest

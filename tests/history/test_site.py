@@ -97,7 +97,7 @@ def test_an_import_keeps_commands_out_and_forget_leaves_no_trace(headroom):
 
 @pytest.mark.parametrize("call, count", [("renameat", 1), ("renameat", 2), ("unlinkat", 2), ("unlinkat", 11)])
 def test_a_released_site_history_is_closed_and_migrated_whole_despite_a_kill(headroom, user, call, count):
-    subprocess.run(["tar", "-xmf", ROOT / "tests/cli/released/site-1.tar.gz", "-C", headroom.folder], check=True)
+    subprocess.run(["tar", "-xmf", ROOT / "tests/release/released/site-1.tar.gz", "-C", headroom.folder], check=True)
     before = sorted(runs(headroom), key=lambda run: run["id"])
     assert len(before) == 43 and found_by(user(BOB), before[0]["name"])
     killer = ["strace", "-qqo", "/dev/null", "-e", f"inject={call}:signal=KILL:when={count}"]

@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from cli.rivals import rival
+from job.rivals import rival
 from harness import HOG, MIB, wait_for
 
 

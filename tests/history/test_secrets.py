@@ -108,7 +108,7 @@ def test_a_deeply_nested_file_is_data(headroom, name, text):
 @pytest.fixture(params=["local", "shared"])
 def upgraded(headroom, request):
     """A history that release 0.2 wrote for submitted scripts, with its runs as that release exported them."""
-    subprocess.run(["tar", "-xf", ROOT / "tests/cli/released/scripts-1.tar.gz", "--no-same-owner",
+    subprocess.run(["tar", "-xf", ROOT / "tests/release/released/scripts-1.tar.gz", "--no-same-owner",
                     "--strip-components=1", request.param], cwd=headroom.folder, check=True)
     headroom.env |= {"HEADROOM_INDEX": str(headroom.folder / "node1"), "USER": "ann"}
     if request.param == "shared":

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from cli.rivals import rival
+from job.rivals import rival
 from harness import HOG, events, wait_for
 
 

@@ -1,4 +1,4 @@
-"""Jobs of several nodes, with each node's variables as srun sets them. tests/guest has them on a real Slurm."""
+"""Jobs of several nodes, with each node's variables as srun sets them. guest_slurm_nodes.py has real ones."""
 import json
 import re
 

@@ -4,7 +4,7 @@ import subprocess
 
 from harness import BUILD, ROOT
 
-RELEASED = ROOT / "tests/cli/released"
+RELEASED = ROOT / "tests/release/released"
 LIBRARY = BUILD / "predictor/libheadroom.so"
 HEADERS = sorted((ROOT / "include/headroom").iterdir())
 INCLUDES = "".join(f"#include <headroom/{path.name}>\n" for path in HEADERS) + "#include <stdio.h>\n"

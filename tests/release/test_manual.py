@@ -1,7 +1,7 @@
 """The task pages and the README: their commands run, and print the kind of lines that the pages show.
 
 Slurm's commands and Nextflow are stand-ins here, as is Snakemake where it is not installed.
-tests/guest/test_admin.py follows docs/site.md on a real Slurm."""
+tests/admin/guest_deploying.py follows docs/site.md on a real Slurm."""
 import json
 import os
 import re
@@ -20,7 +20,7 @@ STAND_INS = {
     "sbatch": '#!/bin/sh\necho "Submitted batch job 4730"\n',
     "scontrol": '#!/bin/sh\necho "PartitionName=main Default=YES MaxTime=UNLIMITED TotalNodes=4 TRES=cpu=8,mem=64G"\n',
     "nextflow": '#!/bin/sh\nwhile [ $# -gt 0 ]; do [ "$1" != -c ] || [ -f "$2" ] || exit; shift; done\n'
-                f'headroom import {ROOT}/tests/cli/formats/nextflow-raw.csv\n',
+                f'headroom import {ROOT}/tests/history/formats/nextflow-raw.csv\n',
 }
 if not shutil.which("snakemake"):
     STAND_INS["snakemake"] = '#!/bin/sh\n[ -f "$(sed -n \'s/^include: "\\(.*\\)"/\\1/p\' Snakefile)" ]\n'
