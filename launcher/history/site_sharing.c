@@ -163,8 +163,7 @@ static int offer(const struct packed *packed, void *context) {
     return result < 0 ? result : search->visit(&named, search->context);
 }
 
-int site_shared_runs(struct site *site, const struct hr_job *job, packed_visitor *visit,
-                            void *context) {
+int site_shared_runs(struct site *site, const struct hr_job *job, packed_visitor *visit, void *context) {
     struct shared_search search = {job, "", visit, context};
     uint32_t key = key_of(job);
     AUTO_CLOSE int fd = key ? folder_open(site->users_fd, FOLDER) : -1;

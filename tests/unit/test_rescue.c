@@ -1,4 +1,5 @@
-/* The bounds on what root does for the hooks. tests/scheduler/guest_slurm.py has them at work on real cgroups. */
+/* The bounds on what root does for the hooks. tests/scheduler/guest_slurm.py has them at work on real
+ * cgroups. */
 #include "scratch.h"
 
 #include "job/shortfall.h"
