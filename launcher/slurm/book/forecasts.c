@@ -38,13 +38,15 @@ struct sorted_job {
     char kind[HR_KIND_SIZE];
 };
 
+struct running_job {
+    char kind[HR_KIND_SIZE];
+    struct packed packed;
+};
+
 /* What is read once for all of a user's jobs. */
 struct user_history {
     struct site_search search;
-    struct running_job {
-        char kind[HR_KIND_SIZE];
-        struct packed packed;
-    } * running;
+    struct running_job *running;
     size_t running_count;
 };
 
