@@ -247,9 +247,10 @@ int report_write(struct report_output *report, const char *path) {
     const char *name = basename(path);
     snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
     AUTO_CLOSE int folder_fd = folder_open(AT_FDCWD, folder);
+    if (folder_fd < 0)
+        return error_errno(report->error, -errno, "cannot write %s", path);
     CLEANUP(draft_release) struct draft draft = {0};
-    int result =
-        folder_fd < 0 ? -errno : draft_begin(&draft, folder_fd, exists ? old.st_mode & 0777 : default_mode());
+    int result = draft_begin(&draft, folder_fd, exists ? old.st_mode & 0777 : default_mode());
     if (result < 0)
         return error_errno(report->error, result, "cannot write %s", path);
     if ((result = print_to(report, draft.stream)) == 0 && (result = draft_commit(&draft, name)) < 0)
