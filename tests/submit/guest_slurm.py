@@ -64,7 +64,11 @@ def test_an_oom_is_not_held_against_the_next_attempt_in_a_cgroup_that_slurm_coul
     wait_for(lambda: setting(job.id, "JobState") == "PENDING" and not (cgroup / "../../slurm").exists(), 200)
     (cgroup / "busy").rmdir()
     job.assert_finishes(runs=2)
-    assert setting(job.id, "Restarts") == "2"
+    if f"job_{job.id}" in cgroup.parts:
+        assert setting(job.id, "Restarts") == "2"
+    else:  # Slurm 26.05 names a cgroup after the attempt, and so never comes back to this one
+        assert setting(job.id, "Restarts") == "1"
+        ask("find", cgroup.parents[2], "-depth", "-type", "d", "-delete")
 
 
 def test_a_cancelled_job_is_not_retried(jobs):
