@@ -36,8 +36,9 @@ class User:
     def __init__(self, name):
         accounts = Path("/etc/passwd").read_text()
         self.name, self.uid, self.home = name, 3000 + accounts.count("\n"), Path("/home") / name
-        Path("/etc/passwd").write_text(f"{accounts}{name}:x:{self.uid}:{self.uid}::{self.home}:/bin/sh\n")
-        with open("/etc/group", "a") as groups:
+        # These are only added to, since Slurm may be looking up another job's user at this moment.
+        with open("/etc/passwd", "a") as users, open("/etc/group", "a") as groups:
+            users.write(f"{name}:x:{self.uid}:{self.uid}::{self.home}:/bin/sh\n")
             groups.write(f"{name}:x:{self.uid}:\n")
         self.home.mkdir(0o700, parents=True)
         os.chown(self.home, self.uid, self.uid)

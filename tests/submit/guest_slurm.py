@@ -56,7 +56,7 @@ def pairs():
 
 def test_an_oom_is_not_held_against_the_next_attempt_in_a_cgroup_that_slurm_could_not_remove(jobs):
     job = jobs["kept"]
-    wait_for((job.user.home / "started").exists, 200)
+    job.await_start()
     script = ask("pgrep", "-n", "-u", job.user.name, "-f", "slurm_script").strip()
     cgroup = Path("/sys/fs/cgroup" + Path(f"/proc/{script}/cgroup").read_text().strip()[3:])
     (cgroup / "busy").mkdir()
@@ -73,14 +73,14 @@ def test_an_oom_is_not_held_against_the_next_attempt_in_a_cgroup_that_slurm_coul
 
 def test_a_cancelled_job_is_not_retried(jobs):
     job = jobs["cancelled"]
-    wait_for((job.user.home / "started").exists, 200)
+    job.await_start()
     job.user("scancel", job.id)
     assert job.wait() == {"CANCELLED"} and job.lines("runs") == 1
 
 
 def test_each_signal_reaches_the_script_or_its_whole_group_once(jobs):
     job = jobs["signalled"]
-    wait_for((job.user.home / "started").exists, 200)
+    job.await_start()
     job.user("scancel", "--batch", "--signal=USR1", job.id)
     wait_for(lambda: job.user.output(job.id))
     assert job.user.output(job.id) == "script 1\n"

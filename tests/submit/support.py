@@ -75,6 +75,13 @@ class Job:
     def tries(self):
         return sorted((r for r in self.user.records() if not r["id"].startswith("past")), key=lambda r: r["start"])
 
+    def await_start(self):
+        """Waits until the script has made the file `started`."""
+        try:
+            wait_for((self.user.home / "started").exists, 200)
+        except AssertionError:
+            raise AssertionError(self.show() + self.user.output(self.id)) from None
+
     def wait(self, job=None):
         """Returns the states in which the job's tasks ended."""
         await_jobs([job or self.id])
