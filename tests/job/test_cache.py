@@ -14,11 +14,12 @@ LOOKUP = program("lookup")
 TABLE_BYTES = 48 * MIB
 
 # Each step of these goes on until the supervisor must have looked, which it does every few milliseconds.
+# Lookups also go on until they can have touched every page, however slow the machine is.
 PRELUDE = """
 import mmap, os, random, time
-def for_a_while(step):
+def for_a_while(step, least=3):
     end = time.monotonic() + 0.5
-    while time.monotonic() < end:
+    while (least := least - 1) >= 0 or time.monotonic() < end:
         step()
 def stream(path):
     with open(path, "rb", buffering=0) as file:
@@ -26,8 +27,8 @@ def stream(path):
             time.sleep(0.003)
 """
 REUSES = {
-    "pread": "fd = os.open('table', 0); for_a_while(lambda: os.pread(fd, 1, random.randrange(48 << 20)))",
-    "seek": "f = open('table', 'rb'); for_a_while(lambda: (f.seek(random.randrange(48 << 20)), f.read(1)))",
+    "pread": "fd = os.open('table', 0); for_a_while(lambda: os.pread(fd, 1, random.randrange(48 << 20)), 30000)",
+    "seek": "f = open('table', 'rb'); for_a_while(lambda: (f.seek(random.randrange(48 << 20)), f.read(1)), 30000)",
     "mmap": "f = open('table', 'r+b'); m = mmap.mmap(f.fileno(), 0); f.close(); for_a_while(lambda: m[::4096])",
     "passes": "stream('table'); stream('table'); stream('table')",
     "programs": "for_a_while(lambda: os.system('cksum table >/dev/null'))",
