@@ -29,7 +29,7 @@ def test_a_sites_jobs_are_seen_as_they_run_and_add_up_as_in_sacct(headroom):
     (ann.home / "go").touch()
     assert slurm.wait(job) == ["COMPLETED"]
     wait_for(lambda: report()["total"]["runs"] and ann.records()[0]["status"] == "completed", 100)
-    assert top() == "no job is running\n"
+    assert top() == "no job is running under headroom\n"
     node_bytes = int(ask("sinfo", "-h", "-p", "main", "-o", "%m")) * MIB
     figures = report()
     assert [row["request_bytes"] for row in figures["over_requesters"]] == [node_bytes]
