@@ -233,23 +233,16 @@ static void await_record(struct guard *guard) {
             requeue(guard, &cause);
 }
 
-/* -1 stands for all children. */
-static void reap(pid_t pid) {
-    double until_sec = clock_monotonic_sec() + EXIT_WAIT_SEC;
-    while (waitpid(pid, NULL, WNOHANG) >= 0 && clock_monotonic_sec() < until_sec)
-        clock_sleep(0.002);
-}
-
 /* A process that is still freeing its memory is no longer listed in its cgroup, so Slurm does not wait for
  * it, and then fails to remove the cgroup. After an OOM the script's processes are such processes too. */
 static void await_exits(struct guard *guard) {
     relay_stop(&guard->relay);
     if (guard->reserve.pid > 0)
-        reap(guard->reserve.pid);
+        reap_within(guard->reserve.pid, EXIT_WAIT_SEC);
     if (guard->monitor > 0 && guard->monitor_fd < 0)
-        reap(guard->monitor);
+        reap_within(guard->monitor, EXIT_WAIT_SEC);
     if (guard->retry.oom.count > 0)
-        reap(-1);
+        reap_within(-1, EXIT_WAIT_SEC);
 }
 
 static void start_monitor(struct guard *guard) {

@@ -96,6 +96,9 @@ struct watched_script {
     const struct start_plan *plan;
 };
 
+/* Waits for a child to end, or with -1 for all of them, but no longer than this. */
+void reap_within(pid_t pid, double wait_sec);
+
 /* `reserve_bytes` of the job's memory are not its own. */
 _Noreturn void script_monitor_run(int channel, const struct watched_script *script, const struct retry *retry,
                                   uint64_t reserve_bytes);

@@ -234,6 +234,12 @@ static void forecast_before_start(struct monitor *monitor) {
     monitor->sampler.start_sec = clock_monotonic_sec();
 }
 
+void reap_within(pid_t pid, double wait_sec) {
+    double until_sec = clock_monotonic_sec() + wait_sec;
+    while (waitpid(pid, NULL, WNOHANG) >= 0 && clock_monotonic_sec() < until_sec)
+        clock_sleep(0.002);
+}
+
 /* A thread may be stuck on the history's file system, so nothing is cleaned up. */
 void script_monitor_run(int channel, const struct watched_script *script, const struct retry *retry,
                         uint64_t reserve_bytes) {
@@ -270,8 +276,7 @@ void script_monitor_run(int channel, const struct watched_script *script, const 
     monitor_store(monitor);
     if (!*own.ending.requeue.text)
         report_warnings(&own);
-    for (double until_sec = clock_monotonic_sec() + COMMAND_WAIT_SEC;
-         waitpid(-1, NULL, WNOHANG) >= 0 && clock_monotonic_sec() < until_sec && own.options.warning_command;)
-        clock_sleep(0.02);
+    if (own.options.warning_command)
+        reap_within(-1, COMMAND_WAIT_SEC);
     _exit(0);
 }
