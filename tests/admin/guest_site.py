@@ -389,10 +389,10 @@ def test_the_sweep_ends_an_overdue_job_with_no_supervisor_and_takes_in_a_changed
 
 def test_changes_and_kills_reach_syslog_as_text_and_notify_runs_as_the_user(first):
     set_up("max_memory = 80M\nnotify = echo $(id -u) $HEADROOM_EVENT >>told\n")
+    job = "hog -k huge 30 600 & until grep -q raised log; do sleep 0.1; done; hog -k huge 200 1"
     with Syslog() as syslog:
-        record = first.run(
-            "--name", "a\n<1>forged\x1b", "--memory", "10M", "hog", "-k", "huge", 200, 1, status=137
-        ).record
+        record = first.run("--name", "a\n<1>forged\x1b", "--memory", "10M", "--max-time", "60s", "--log", "log",
+                           "-c", job, status=137).record
         lines = syslog.lines()
     assert len(lines) == len(events(record, "raise") + events(record, "lower") + events(record, "oom")) > 1
     assert " oom uid=2001 " in lines[-1] and not re.search("[\n\x1b]", "".join(lines))

@@ -115,7 +115,8 @@ def table(tmp_path):
 
 
 def test_reused_cache_counts_whoever_is_charged_for_it(headroom, table):
-    for mode, count, is_charged in ("pread", 30000, True), ("pread", 30000, False), ("mmap", 10**6, False):
+    """There are enough lookups to reach nearly every page, and to last for several samples."""
+    for mode, count, is_charged in ("pread", 300000, True), ("pread", 300000, False), ("mmap", 10**6, False):
         result = headroom.run("--", program("lookup"), mode, table, count)
         assert (result.record["cache_peak"] > 50 * MIB) == is_charged and result.record["peak_memory"] < 20 * MIB
         assert result.record["reused_cache"] >= 58 * MIB and 60 * MIB < advised_bytes(result.stderr) < 120 * MIB
