@@ -73,7 +73,7 @@ void sampler_set_deadline(struct sampler *sampler, double left_sec) {
     follow_deadline(sampler);
 }
 
-static struct event event_now(const struct sampler *sampler, const char *kind, const char *reason) {
+struct event sampler_event(const struct sampler *sampler, const char *kind, const char *reason) {
     return (struct event){.t_sec = sampler_elapsed_sec(sampler),
                           .kind = kind,
                           .reason = reason,
@@ -87,7 +87,7 @@ void sampler_note(struct sampler *sampler, enum volume volume, const char *kind,
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    struct event event = event_now(sampler, kind, reason);
+    struct event event = sampler_event(sampler, kind, reason);
     journal_add(sampler->journal, volume, &event);
 }
 
@@ -138,7 +138,7 @@ static void tell_change(struct sampler *sampler, const struct hr_change *change)
         struct line unnamed = line;
         TEXT_SET(line.text, "on %s: %s", sampler->host, unnamed.text);
     }
-    struct event event = event_now(
+    struct event event = sampler_event(
         sampler, change->action == HR_WARN ? sampler_warning_kind(change->resource) : kinds[change->action],
         line.text);
     event.resource = hr_resource_describe(change->resource)->name;

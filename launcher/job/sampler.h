@@ -145,7 +145,10 @@ bool sampler_tell_forecast(struct sampler *sampler, enum volume if_doomed);
 /* The last sample, once the job has ended. */
 void sampler_finish(struct sampler *sampler);
 
-/* Records an event with the job's present state. */
+/* An event with the job's present state. */
+struct event sampler_event(const struct sampler *sampler, const char *kind, const char *reason);
+
+/* Records such an event. */
 void sampler_note(struct sampler *sampler, enum volume volume, const char *kind, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 

@@ -67,6 +67,16 @@ static double memory_error_need_bytes(const struct hr_memory_error *error, const
     return fmin(fmax((double)record->run.peak_bytes + more_bytes, asked_bytes), 0x1p60);
 }
 
+/* The latest sample is from before a fast climb or after the kill, so its need would mislead. */
+static void note_oom(struct sampler *sampler, enum volume volume, double need_bytes, const char *shortage) {
+    char reason[JOURNAL_REASON_SIZE];
+    TEXT_SET(reason, "out of memory on %s after %s: needed more than %s", sampler->host,
+             duration_format(sampler->sampled_sec).text, shortage);
+    struct event event = sampler_event(sampler, "oom", reason);
+    event.need_bytes = (uint64_t)fmax(need_bytes, (double)sampler->probe->reading.peak_bytes);
+    journal_add(sampler->journal, volume, &event);
+}
+
 void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceiling, const char *sequel) {
     const struct reading *reading = &sampler->probe->reading;
     const struct ceiling *ceiling = &sampler->effective.of[HR_MEMORY].least;
@@ -82,8 +92,8 @@ void verdict_note_oom(struct sampler *sampler, enum volume volume, bool at_ceili
     if (reading->shmem_bytes > reading->peak_bytes / 10)
         TEXT_ADD(line.text, " (%s in shared memory or tmpfs, such as /dev/shm)",
                  size_format((double)reading->shmem_bytes).text);
-    sampler_note(sampler, volume, "oom", "out of memory on %s after %s: needed more than %s%s", sampler->host,
-                 duration_format(sampler->sampled_sec).text, line.text, sequel);
+    TEXT_ADD(line.text, "%s", sequel);
+    note_oom(sampler, volume, sampler->hit_ceiling ? ceiling->value : 0, line.text);
 }
 
 static enum hr_status judge(const struct sampler *sampler, const struct outcome *outcome, bool met_deadline,
@@ -110,9 +120,8 @@ static bool note_memory_error(struct sampler *sampler, const struct outcome *out
         status == HR_FAILED || (status == HR_COMPLETED && !outcome->has_status && !outcome->has_wait_status);
     if (!may_have_failed || !output_probe_find_error(&sampler->output, &sampler->memory_error))
         return false;
-    sampler_note(sampler, VOLUME_SILENT, "oom", "out of memory on %s after %s: needed more than %s",
-                 sampler->host, duration_format(sampler->sampled_sec).text,
-                 memory_error_explain(&sampler->memory_error, sampler->journal->job).text);
+    note_oom(sampler, VOLUME_SILENT, 0,
+             memory_error_explain(&sampler->memory_error, sampler->journal->job).text);
     return true;
 }
 

@@ -78,6 +78,7 @@ def test_a_job_past_its_ceiling_ends_whole_with_137_and_the_reason(headroom):
     result = headroom.run("--memory", "20M", "--max-memory", "60M", "-c", f"{HOG} -k huge 300 1; sleep 600", status=137)
     assert "out of memory on guest" in result.stderr and "more than the 60 MiB of --max-memory" in result.stderr
     assert result.record["status"] == "oom" and advised_bytes(result.stderr) > 70 * MIB
+    assert events(result.record, "oom")[0]["need"] >= 60 * MIB
 
 
 def test_an_oom_is_told_whatever_the_jobs_status_unless_it_may_go_on(headroom):
