@@ -108,18 +108,18 @@ int site_migrate(struct site *site, size_t most_folders);
 
 /* site_search.c */
 
-/* Reads a user's runs once for any number of their jobs. Start with {site, user}, add each job, read, and
- * then visit for each. */
+/* Reads a user's runs once for any number of their jobs. Start with {site, user} and add the jobs. The first
+ * visit reads the runs for all of them. */
 struct site_search {
     struct site *site;
     const char *user;
     struct kind_runs *kinds;
     size_t kind_count;
+    bool is_read;
     struct kind_runs *latest; /* of any kind; NULL until a job needs them */
 };
 
 int site_search_add(struct site_search *search, const struct hr_job *job);
-int site_search_read(struct site_search *search);
 void site_search_release(struct site_search *search);
 
 /* Visits a few dozen recent runs of the kind of the job's name or its label, oldest first. If there are fewer

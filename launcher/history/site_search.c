@@ -131,7 +131,10 @@ int site_search_add(struct site_search *search, const struct hr_job *job) {
     return 0;
 }
 
-int site_search_read(struct site_search *search) {
+static int read_kinds(struct site_search *search) {
+    if (search->is_read)
+        return 0;
+    search->is_read = true;
     size_t count = 0;
     if (search->kind_count > 0)
         qsort(search->kinds, search->kind_count, sizeof *search->kinds, by_kind);
@@ -193,12 +196,15 @@ static int read_latest(struct site_search *search) {
 
 int site_search_visit(struct site_search *search, const struct hr_job *job, size_t enough,
                       packed_visitor *visit, void *context) {
+    int result = read_kinds(search);
+    if (result < 0)
+        return result;
     const struct kind_runs *by_name = find_kind(search->kinds, search->kind_count, job->name),
                            *by_label = find_kind(search->kinds, search->kind_count,
                                                  job->label ? job->label : job->name);
     if (!by_name || !by_label)
         return -ENOENT;
-    int result = visit_runs(by_name, NULL, visit, context);
+    result = visit_runs(by_name, NULL, visit, context);
     if (result >= 0)
         result = visit_past_brief_runs(search, by_name, visit, context);
     if (result >= 0 && by_label != by_name)
@@ -217,7 +223,6 @@ int site_candidates(const char *folder, const struct hr_job *job, size_t enough,
     int result = site_open(&site);
     if (result < 0 || !job->user || !job->name)
         return result == -ENOENT ? 0 : result;
-    if ((result = site_search_add(&search, job)) < 0 || (result = site_search_read(&search)) < 0)
-        return result;
-    return site_search_visit(&search, job, enough, visit, context);
+    result = site_search_add(&search, job);
+    return result < 0 ? result : site_search_visit(&search, job, enough, visit, context);
 }

@@ -96,7 +96,6 @@ static void one_search_gives_each_job_the_runs_of_its_own_kind(void **state) {
         }
         assert_int_equal(site_search_add(&search, &jobs[i]), 0);
     }
-    assert_int_equal(site_search_read(&search), 0);
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         int count = 0;
         assert_int_equal(site_search_visit(&search, &jobs[i], 8, count_run, &count), 0);

@@ -203,7 +203,6 @@ static void forecast_user(struct site *site, const struct sorted_job *first, con
             site_search_add(&user.search, &described.job);
         }
     site_each_watched_of(site, first->job->user, keep_running, &user);
-    site_search_read(&user.search);
     for (const struct sorted_job *each = first; each < end; each++) {
         if (begins_kind(each, first))
             load_history(&history, &user, each);
