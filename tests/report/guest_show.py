@@ -10,6 +10,7 @@ import pytest
 from guest.slurm_support import User, ask, install_programs
 from harness import MIB, ROOT, wait_for
 from runs import plain
+from submit.support import await_jobs
 
 BOOKED = "headroom: --mem=600M booked=200M --time=30 booked=5 lead=6"
 
@@ -35,20 +36,17 @@ def jobs():
         oom=user.submit("hog 200 4", "-J", "grow", "--mem=60M", "--time=30"),
         array=user.submit("sleep 3; [ $SLURM_ARRAY_TASK_ID != 3 ]", "-J", "sweep", "--array=1-3", *asked),
         booked=user.submit("sleep 1", "-J", "small", "--hold", *asked),
-        waiting=user.submit("true", "-J", "later", "--begin=now+1day", *asked),
         running=user.submit("sleep 600", "-J", "long", *asked))
     ask("scontrol", "update", f"JobId={ids.booked}", "MinMemoryNode=200", "TimeLimit=5", f"AdminComment={BOOKED}")
     ask("scontrol", "release", ids.booked)
+    await_jobs([ids.tried, ids.plain, ids.oom, ids.array, ids.booked])
+    ids.waiting = user.submit("true", "-J", "later", "--begin=now+1day", *asked)
 
-    def only_the_long_job_runs():
-        is_requeued = "PENDING" in ask("squeue", "-h", "-j", ids.tried, "-o", "%T")
-        time.sleep(5)
-        if is_requeued:  # it would wait two minutes, and a node refuses it in the second in which it ended
-            subprocess.run(["scontrol", "update", f"JobId={ids.tried}_1", "StartTime=now"], check=False)
-        queued = set(ask("squeue", "-h", "-o", "%i").split())
+    def accounting_has_caught_up():
+        time.sleep(2)
         running = {step.split(".")[0] for step in ask("sacct", "-anP", "--state=R", "--format=JobID").split()}
-        return queued == {ids.waiting, ids.running} and running == {ids.running}
-    wait_for(only_the_long_job_runs, 300)
+        return running == {ids.running} and ask("sacct", "-nP", "-j", ids.waiting).strip()
+    wait_for(accounting_has_caught_up, 300)
     yield ids
     ask("scancel", ids.waiting, ids.running)
 
