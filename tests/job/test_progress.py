@@ -76,24 +76,26 @@ def test_a_caller_s_own_progress_in_a_shared_log_is_not_the_job_s(headroom):
             headroom(*LIMITED, "-c", job, prefix=prefix, stdout=out, stderr=out)
         return json.loads((headroom.folder / "record.json").read_text()).get("counter_total")
 
-    count = "for i in $(seq 40); do echo $i of 9000 steps; sleep 0.1; done"
-    assert counter_total(count, "sleep 4") is None
-    assert counter_total("true", count) == 9000
+    count = "for i in $(seq {}); do echo $i of 9000 steps; sleep 0.1; ! grep -q likely out || break; done"
+    assert counter_total(count.format(40), "sleep 4") is None
+    assert counter_total("true", count.format(900)) == 9000
 
 
-OTHERS = 'i=0; until [ -e stop ]; do i=$((i + 1)); printf "step $i/20000\\nMemoryError\\n" {}; sleep 0.05; done'
+OTHERS = 'while sleep 0.05; do [ ! -e go ] || printf "step $((i += 1))/20000\\nMemoryError\\n" {}; done'
 
 
 @pytest.mark.parametrize("redirection, job", [
-    (">>out", "seq 99999 >numbers; echo begun; sleep 2"),
-    ("", "head -c 9M /dev/zero >/dev/null; sleep 2")], ids=["reopened", "held open"])
+    (">>out", "seq 99999 >numbers; echo begun; sleep 2; touch go; sleep 2"),
+    ("", "touch go; head -c 9M /dev/zero >/dev/null; sleep 2")], ids=["reopened", "held open"])
 def test_another_process_s_lines_in_a_shared_log_are_not_the_job_s(headroom, redirection, job):
+    """A writer that reopens the log can be told from the job only once the job has stopped writing elsewhere."""
     with open(headroom.folder / "out", "a") as out:
         other = subprocess.Popen(["sh", "-c", OTHERS.format(redirection)], cwd=headroom.folder,
                                  stdout=subprocess.DEVNULL if redirection else out)
     headroom.started.append(other)
     with open(headroom.folder / "out", "a") as out:
         record = headroom.run(*LIMITED[1:5], "-c", f"{job}; exit 3", status=3, stdout=out, stderr=out).record
+    assert "step 3/" in (headroom.folder / "out").read_text()
     assert record["status"] == "failed" and "counter" not in record and not events(record, "time_warning")
 
 

@@ -49,9 +49,7 @@ struct oom_events {
 void oom_events_open(struct oom_events *events, const struct cgroup_place *place, size_t name_length);
 bool oom_events_seen(struct oom_events *events);
 
-/* Whether there has been a kill in the parent of the first process's cgroup, by which Slurm on v2 judges a
- * step.
- */
+/* Whether the parent of the first process's cgroup has had a kill. Slurm on v2 judges a step by that. */
 bool oom_events_step_had_kill(const struct oom_events *events);
 
 /* Whether the job's usage, cache included, has been at its limit, or may have. */
