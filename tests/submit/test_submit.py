@@ -59,13 +59,13 @@ def submit(headroom):
     return call
 
 
-def start_job(headroom, submitted, *arguments, stderr=subprocess.PIPE, **variables):
+def start_job(headroom, submitted, *arguments, stderr=subprocess.PIPE, prefix=(), **variables):
     """Starts the script as slurmstepd would, with the environment that sbatch was given."""
     script = headroom.folder / "slurm_script"
     script.write_bytes((headroom.folder / "job.sh").read_bytes())
     script.chmod(0o700)
-    job = subprocess.Popen([script, *arguments], cwd=headroom.folder, env=submitted.env | variables, text=True,
-                           stdout=subprocess.PIPE, stderr=stderr, process_group=0)
+    job = subprocess.Popen([*prefix, script, *arguments], cwd=headroom.folder, env=submitted.env | variables,
+                           text=True, stdout=subprocess.PIPE, stderr=stderr, process_group=0)
     headroom.started.append(job)
     return job
 
@@ -315,6 +315,15 @@ def test_a_file_that_changed_while_the_job_waited_is_read_again(submit, headroom
     job = start_job(headroom, submitted, **JOB, REFUSAL="yes")
     assert "is held: submit it again with --mem=4096M --time=120" in job.communicate()[1]
     assert calls_of(headroom)[-1] == "uhold 7" and not (headroom.folder / "began").exists()
+
+
+def test_nothing_is_written_to_the_pipe_whose_signal_kills_the_script(submit, headroom):
+    """A write sends that signal too, and can do so after its reader has had the bytes."""
+    strace = "strace", "-fy", "-etrace=write,fcntl", "-otrace"
+    assert start_job(headroom, submit("job.sh", script=SCRIPT.format("true")), prefix=strace, **JOB).wait() == 0
+    trace = (headroom.folder / "trace").read_text()
+    [pipe] = re.findall(r"fcntl\(\d+<(pipe:\[\d+\])>, F_SETSIG, SIGKILL", trace)
+    assert pipe not in re.findall(r"write\(\d+<(.*?)>", trace)
 
 
 def test_a_doomed_try_is_requeued_before_its_limit_even_with_no_scontrol_on_its_path(submit, headroom):

@@ -70,15 +70,15 @@ static bool relay_pass_on(const struct relay *relay, pid_t script) {
     return is_asked_to_end;
 }
 
-/* The reserve's process. It sends a byte once it is ready. All of its signals are blocked, as the guard's
- * are. */
-static _Noreturn void hold_memory(int fd) {
-    descriptors_keep_only(&fd, 1);
+/* The reserve's process. It sends a byte on `channel` once it is ready. All of its signals are blocked, as
+ * the guard's are. */
+static _Noreturn void hold_memory(int fd, int channel) {
+    descriptors_keep_only((int[]){fd, channel}, 2);
     prctl(PR_SET_NAME, "hr-reserve");
     if (file_write(AT_FDCWD, "/proc/self/oom_score_adj", "1000") == 0 &&
         mmap(NULL, RESERVE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
              0) != MAP_FAILED &&
-        write(fd, "", 1) == 1)
+        write(channel, "", 1) == 1)
         poll(&(struct pollfd){fd}, 1, -1);
     _exit(0);
 }
@@ -88,16 +88,18 @@ static void reserve_release(struct reserve *reserve) {
     fd_close(&reserve->fd);
 }
 
-/* With O_ASYNC the kernel signals a pipe's owner when its last writer closes it. */
+/* With O_ASYNC the kernel signals a pipe's owner when its last writer closes it. Nothing may be written to
+ * this pipe: a write signals the owner too, and can do so after the bytes have been read. */
 static void reserve_hold(struct reserve *reserve, pid_t group) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
-    *reserve = (struct reserve){fork(), ends[0]};
+    AUTO_CLOSE int channel = -1;
+    *reserve = (struct reserve){channel_fork(SOCK_STREAM, &channel), ends[0]};
     if (reserve->pid == 0)
-        hold_memory(ends[1]);
+        hold_memory(ends[1], channel);
     close(ends[1]);
-    if (read(reserve->fd, &(char){0}, 1) != 1 || fcntl(reserve->fd, F_SETOWN, -group) < 0 ||
+    if (read(channel, &(char){0}, 1) != 1 || fcntl(reserve->fd, F_SETOWN, -group) < 0 ||
         fcntl(reserve->fd, F_SETSIG, SIGKILL) < 0 || fcntl(reserve->fd, F_SETFL, O_ASYNC) < 0)
         reserve_release(reserve);
 }
