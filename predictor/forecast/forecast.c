@@ -127,14 +127,28 @@ static double length_factor(const struct job_state *state, struct premise premis
                : 1;
 }
 
+/* The least that a run of the job's kind came to, in logarithms, or NAN. Once any has completed, only those
+ * count. */
+static double least_of_kind(const struct neighbours *neighbours, enum hr_resource resource) {
+    double least = NAN;
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++)
+        if (neighbours->completed_count > 0 ? is_completed_of_kind(at) : at->closeness == SAME_KIND)
+            least = fmin(least, neighbour_log_outcome(at, resource));
+    return least;
+}
+
+/* A run that was cut short is no sign that the job needs less than all of its completed runs did, even where
+ * it is by far the most like the job. */
 static void add_matches(struct mixture *mixture, const struct question *question, struct premise premise) {
     const struct matches *matches = &question->state->matches;
+    double least = least_of_kind(&question->state->neighbours, question->resource);
     for (const struct match *match = matches->best; match < matches->best + matches->count; match++) {
         if (match->neighbour->closeness > premise.farthest ||
             isnan(match->neighbour->run->log_outcome[question->resource]))
             continue;
         struct guess guess =
             question->resource == HR_TIME ? runtime_guess(match) : peak_guess(match, question);
+        guess.excess = fmax(guess.excess, least - guess.centre);
         if (premise.weighs_by_length)
             guess.weight *= length_factor(question->state, premise, log(match->runtime_sec));
         if (guess.weight > 0)
@@ -241,17 +255,6 @@ static double weight_within(const struct matches *matches, enum closeness farthe
     return weight;
 }
 
-/* The least that the job's kind came to, where none of it completed; else 0. */
-static double least_bound(const struct neighbours *neighbours, enum hr_resource resource) {
-    double least = INFINITY;
-    for (size_t i = 0; neighbours->completed_count == 0 && i < neighbours->count; i++) {
-        const struct neighbour *neighbour = &neighbours->all[i];
-        if (neighbour->closeness == SAME_KIND && !isnan(neighbour->run->log_outcome[resource]))
-            least = lesser(least, neighbour_outcome(neighbour, resource));
-    }
-    return isinf(least) ? 0 : least;
-}
-
 static struct hr_risk risk_of_related(struct job_state *state, struct mixture *mixture,
                                       enum hr_resource resource) {
     double ceiling = hr_limits_ceiling(&state->limits, resource);
@@ -275,7 +278,8 @@ static void forecast_outcome(struct job_state *state, enum hr_resource resource)
     struct mixture mixture;
     hr_guess_outcome(&mixture, state, resource, premise_of_range(resource));
     struct hr_range range = range_of(&mixture);
-    range.p10 = clamp(least_bound(neighbours, resource), range.p10, range.p50);
+    if (neighbours->completed_count == 0)
+        range.p10 = clamp(exp(least_of_kind(neighbours, resource)), range.p10, range.p50);
     hr_forecast_set(&state->cached.forecast, resource, range, risk_of_related(state, &mixture, resource));
 }
 

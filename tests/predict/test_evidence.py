@@ -55,6 +55,15 @@ def test_a_brief_run_that_had_less_to_do_is_no_false_start(headroom, real, brief
     assert forecasts(headroom, jobs)[-1]["runtime_p50"][0] < 1
 
 
+@pytest.mark.parametrize("status", ["oom", "timeout", "failed", "cancelled"])
+def test_a_run_that_ended_early_does_not_lower_what_smaller_inputs_showed(headroom, status):
+    smaller = [job(i, size * GIB, size * 600, input_bytes=size * GIB) for i, size in enumerate([1, 2, 3])]
+    ended, last = job(3, GIB / 4, 120, input_bytes=6 * GIB, status=status), job(4, input_bytes=6 * GIB)
+    without, after = forecasts(headroom, [*smaller, last])[-1], forecasts(headroom, [*smaller, ended, last])[-1]
+    for key in "runtime_p50", "peak_p50":
+        assert after[key][0] == pytest.approx(without[key][0], rel=0.2)
+
+
 def test_advice_for_like_jobs_is_steady(headroom):
     said = [headroom.run("--mode", "process", "--memory", "800M", "--wait", HOG, 40, 0.3).stderr for _ in range(6)]
     advised = [advised_bytes(text) / MIB for text in said]
