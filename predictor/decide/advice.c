@@ -35,16 +35,17 @@ struct hr_request hr_forecast_advise(const struct hr_forecast *forecast) {
     return request;
 }
 
-/* What completed runs of the job's kind that went past `least` came to, or `otherwise` if there are none. */
+/* What completed runs of the job's kind that went past `least` came to, or `otherwise` if there are none.
+ * Curves do not count here, since an earlier run that was killed in the same way matches best. */
 static double outcome_beyond(const struct job_state *state, enum hr_resource resource, double least,
                              double otherwise) {
     struct guess guesses[MIXTURE_MAX_GUESSES];
+    const struct neighbours *neighbours = &state->neighbours;
     size_t count = 0;
-    for (size_t i = 0; i < state->matches.count; i++) {
-        const struct neighbour *neighbour = state->matches.best[i].neighbour;
-        double value = neighbour_outcome(neighbour, resource);
-        if (is_completed_of_kind(neighbour) && value > least)
-            guesses[count++] = (struct guess){.centre = value, .weight = state->matches.best[i].weight};
+    for (const struct neighbour *at = neighbours->all; at < neighbours->all + neighbours->count; at++) {
+        double value = neighbour_outcome(at, resource);
+        if (is_completed_of_kind(at) && value > least)
+            guesses[count++] = (struct guess){.centre = value, .weight = at->weight};
     }
     return count ? hr_guesses_quantile(guesses, count, 0.9) : otherwise;
 }

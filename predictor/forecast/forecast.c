@@ -4,6 +4,7 @@
 
 #include "forecast/neighbours.h"
 #include "model/tuning.h"
+#include <float.h>
 
 /* What the guesses at one resource share. */
 struct question {
@@ -137,8 +138,16 @@ static double least_of_kind(const struct neighbours *neighbours, enum hr_resourc
     return least;
 }
 
-/* A run that was cut short is no sign that the job needs less than all of its completed runs did, even where
- * it is by far the most like the job. */
+/* A bound that lies well below every completed run of the kind adds nothing to them, even where its run is by
+ * far the most like the job. It passes on its weight, or stands in for them if their curves fit badly. */
+static struct guess defer_to_completed(struct guess guess, double least) {
+    if (guess.own_share > 0 && guess.centre + guess.excess < least) {
+        guess.excess = least - guess.centre;
+        guess.own_share = DBL_EPSILON;
+    }
+    return guess;
+}
+
 static void add_matches(struct mixture *mixture, const struct question *question, struct premise premise) {
     const struct matches *matches = &question->state->matches;
     double least = least_of_kind(&question->state->neighbours, question->resource);
@@ -148,11 +157,10 @@ static void add_matches(struct mixture *mixture, const struct question *question
             continue;
         struct guess guess =
             question->resource == HR_TIME ? runtime_guess(match) : peak_guess(match, question);
-        guess.excess = fmax(guess.excess, least - guess.centre);
         if (premise.weighs_by_length)
             guess.weight *= length_factor(question->state, premise, log(match->runtime_sec));
         if (guess.weight > 0)
-            mixture->guesses[mixture->count++] = guess;
+            mixture->guesses[mixture->count++] = defer_to_completed(guess, least);
     }
     hr_mixture_resolve_bounds(mixture);
 }

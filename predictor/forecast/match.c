@@ -114,15 +114,16 @@ static struct match match_by_traits(const struct neighbours *neighbours, const s
     };
 }
 
+/* A run that was not seen this far says nothing. */
+static bool was_seen_until(const struct match *match, double t_sec) {
+    const struct stored_run *run = match->neighbour->run;
+    return run->status == HR_COMPLETED || greater(match->runtime_sec, run->runtime_sec) >= t_sec;
+}
+
 static void match_by_curve(struct match *match, const struct curve *own, const struct curve_prefix *prefix,
                            double evidence) {
     const struct stored_run *run = match->neighbour->run;
-    double mismatch = UNKNOWN_MISMATCH, t_sec = prefix->t_sec[0];
-    /* A run that was not seen this far says nothing. */
-    if (run->status != HR_COMPLETED && greater(match->runtime_sec, run->runtime_sec) < t_sec) {
-        match->weight = 0;
-        return;
-    }
+    double mismatch = UNKNOWN_MISMATCH;
     if (run->curve.count) {
         double pace = pace_by_reading(match->neighbour, own);
         match->pace = pace > 0 ? pace : match->pace;
@@ -172,12 +173,13 @@ static void keep_above(struct matches *matches, double least) {
     matches->count = kept;
 }
 
-static void match_curves(struct matches *matches, const struct neighbours *neighbours,
-                         const struct curve *own) {
+static void match_curves(struct matches *matches, const struct curve *own) {
     struct curve_prefix prefix = own_prefix(own);
     double t_sec = prefix.t_sec[0], evidence = square(t_sec) / (square(t_sec) + square(SETTLING_SEC)),
-           sum = 0;
+           sum = 0, best = OTHER_KIND;
     for (struct match *match = matches->best; match < matches->best + matches->count; match++) {
+        match->weight = was_seen_until(match, t_sec) ? match->weight : 0;
+        best = greater(best, match->weight);
         /* A curve can only lower a weight, so a negligible one needs no comparing. */
         if (match->weight > NEGLIGIBLE_SHARE * sum && may_matter(match, t_sec, NEGLIGIBLE_SHARE * sum))
             match_by_curve(match, own, &prefix, evidence);
@@ -186,7 +188,6 @@ static void match_curves(struct matches *matches, const struct neighbours *neigh
         sum += match->surviving_weight = hr_match_weight_at(match, t_sec);
     }
     keep_above(matches, NEGLIGIBLE_SHARE * sum);
-    double best = greater(neighbours->count ? neighbours->all[0].weight : 0, OTHER_KIND);
     matches->novelty = NOVEL_SHARE * best * exp(-evidence * UNKNOWN_MISMATCH);
 }
 
@@ -199,5 +200,5 @@ void hr_matches_find(struct matches *matches, const struct neighbours *neighbour
         matches->best[i].surviving_weight = matches->best[i].weight;
     }
     if (own->count)
-        match_curves(matches, neighbours, own);
+        match_curves(matches, own);
 }

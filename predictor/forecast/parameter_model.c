@@ -350,13 +350,14 @@ static void find_effect(const struct parameter_model *model, const struct resour
                         exp(fabs(whole.mean))};
 }
 
+/* Only the nearest runs keep a weight, and with them a few that completed, however far those are. */
 static void move_runs(struct parameter_model *model, struct neighbours *neighbours) {
     rank_rows(model, model->of, model->resource_count);
     double heaviest = 0;
-    for (size_t i = 0; i < model->design.count; i++) {
+    for (size_t i = 0, completed = 0; i < model->design.count; i++) {
         struct neighbour *run = model->design.runs[model->ranked[i].row];
         run->weight = 0;
-        if (i < GP_MAX_ROWS)
+        if ((is_completed_of_kind(run) && completed++ < LEAST_RUNS) || i < GP_MAX_ROWS)
             move_run(model, model->ranked[i].row);
         heaviest = greater(heaviest, run->weight);
     }

@@ -303,15 +303,22 @@ static double weights_cutoff(double *weights, size_t count, size_t wanted) {
     return weights[target];
 }
 
+/* The latest few completed runs of the kind are kept whatever they weigh, or an array that failed or was
+ * cancelled could displace them all. `completed` counts them. */
+static double claim_of(const struct neighbour *neighbour, size_t *completed) {
+    bool is_kept = neighbour->weight > 0 && is_completed_of_kind(neighbour) && (*completed)++ < LEAST_RUNS;
+    return is_kept ? INFINITY : neighbour->weight;
+}
+
 /* Moves the heaviest to the front, and returns how many they are. */
 static size_t select_heaviest(struct neighbour *found, size_t count) {
-    double weights[STORE_MAX_CANDIDATES];
-    for (size_t i = 0; i < count; i++)
-        weights[i] = found[i].weight;
-    double cutoff = weights_cutoff(weights, count, MAX_NEIGHBOURS);
+    double claims[STORE_MAX_CANDIDATES];
+    for (size_t i = 0, completed = 0; i < count; i++)
+        claims[i] = claim_of(&found[i], &completed);
+    double cutoff = weights_cutoff(claims, count, MAX_NEIGHBOURS);
     size_t kept = 0;
-    for (size_t i = 0; i < count && kept < MAX_NEIGHBOURS; i++)
-        if (found[i].weight >= cutoff && found[i].weight > 0)
+    for (size_t i = 0, completed = 0; i < count && kept < MAX_NEIGHBOURS; i++)
+        if (claim_of(&found[i], &completed) >= cutoff && found[i].weight > 0)
             found[kept++] = found[i];
     return kept;
 }

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import GIB, HOG, MIB
+from harness import GIB, HOG, MIB, advised_bytes
 from runs import plain
 
 PROCESS = "--mode", "process"
@@ -33,6 +33,15 @@ def test_advice_after_a_memory_ceiling_lets_the_job_finish(headroom, asked):
     pasted = advice(headroom.run(*PROCESS, *asked, *GROWS, status=137).stderr)
     record = headroom.run(*PROCESS, *asked, *pasted, *GROWS).record
     assert pasted[0] == "--max-memory" and record["memory_ceiling"] == int(pasted[1].rstrip("M")) * MIB
+
+
+def test_advice_after_a_second_kill_still_goes_by_the_completed_runs(headroom):
+    """The first killed run is far more like the job than they are."""
+    headroom.learn(plain(size, name="grow", input_bytes=size * 1000, peak_memory=size * 50 * MIB) for size in (1, 2, 3))
+    (headroom.folder / "data").write_bytes(b"x" * 20000)
+    job = *PROCESS, "--name", "grow", "--input", "data", "--max-memory", "40M", HOG, "+1000", 25
+    advised = [advised_bytes(headroom.run(*job, status=137, env={"LOGNAME": "ann"}).stderr) for _ in range(2)]
+    assert min(advised) > 600 * MIB
 
 
 def test_advice_after_a_time_ceiling_lets_the_job_finish(headroom):

@@ -55,13 +55,20 @@ def test_a_brief_run_that_had_less_to_do_is_no_false_start(headroom, real, brief
     assert forecasts(headroom, jobs)[-1]["runtime_p50"][0] < 1
 
 
-@pytest.mark.parametrize("status", ["oom", "timeout", "failed", "cancelled"])
-def test_a_run_that_ended_early_does_not_lower_what_smaller_inputs_showed(headroom, status):
-    smaller = [job(i, size * GIB, size * 600, input_bytes=size * GIB) for i, size in enumerate([1, 2, 3])]
-    ended, last = job(3, GIB / 4, 120, input_bytes=6 * GIB, status=status), job(4, input_bytes=6 * GIB)
-    without, after = forecasts(headroom, [*smaller, last])[-1], forecasts(headroom, [*smaller, ended, last])[-1]
-    for key in "runtime_p50", "peak_p50":
-        assert after[key][0] == pytest.approx(without[key][0], rel=0.2)
+@pytest.mark.parametrize("status, count", [("oom", 1), ("timeout", 3), ("failed", 30), ("cancelled", 150)])
+@pytest.mark.parametrize("sized", [lambda size: {"input_bytes": size * GIB},
+                                   lambda size: {"command": f"solve -n {size}"}], ids=["input", "parameter"])
+def test_runs_that_ended_early_do_not_lower_what_smaller_jobs_showed(headroom, sized, status, count):
+    def growing(i, size, share=1, **keys):
+        parts = [share * part / 20 for part in range(1, 21)]
+        return job(i, share * size * GIB, share * size * 600, t=[part * size * 600 for part in parts],
+                   memory=[int(part * size * GIB) for part in parts], **sized(size), **keys)
+
+    smaller, last = [growing(size, size) for size in range(1, 6)], growing(200, 10)
+    ended = [growing(10 + i, 10, 0.02, status=status) for i in range(count)]
+    without, after = forecasts(headroom, [*smaller, last])[-1], forecasts(headroom, [*smaller, *ended, last])[-1]
+    for key in "runtime_p50", "runtime_p90", "peak_p50", "peak_p90":
+        assert after[key][:4] == pytest.approx(without[key][:4], rel=0.2), key
 
 
 def test_advice_for_like_jobs_is_steady(headroom):
