@@ -11,8 +11,8 @@
 #define MOST_SEARCHED_RUNS 16384
 #define MAX_CANDIDATES 64
 
-/* Runs as brief as this may all be the false starts of a broken array. The job's real runs would then be far
- * longer, and are looked for among this many. */
+/* Runs that did not complete, or were as brief as this, may all be of one broken or cancelled array. The
+ * job's real runs would then be far longer, and are looked for among this many. */
 #define BRIEF_SEC 60
 #define FAR_LONGER 100
 #define MOST_SEARCHED_AGAIN 2048
@@ -21,7 +21,7 @@
 #define FEW_KINDS 2
 
 struct found_run {
-    double start_sec, runtime_sec;
+    double start_sec, completed_sec;
     struct packed packed;
 };
 
@@ -58,9 +58,13 @@ static void kind_runs_release(struct kind_runs *kind) {
     free(kind->runs);
 }
 
+static double completed_sec(const struct hr_run *run) {
+    return run->status == HR_COMPLETED ? run->runtime_sec : 0;
+}
+
 static int keep(struct scan *scan, struct kind_runs *kind, const struct packed *packed,
                 const struct hr_run *run) {
-    struct found_run added = {run->job.start_sec, run->runtime_sec};
+    struct found_run added = {run->job.start_sec, completed_sec(run)};
     bool is_full = kind->count == MAX_CANDIDATES;
     if (is_full && added.start_sec <= kind->runs->start_sec)
         return 0;
@@ -93,7 +97,7 @@ static int consider(const struct packed *packed, void *context) {
     const struct hr_run *run = &unpacked.record.run;
     scan->run_count++;
     if (!may_be_wanted(scan, packed) || record_peek(packed, &unpacked) < 0 || !run->job.user ||
-        strcmp(run->job.user, scan->user) != 0 || run->runtime_sec < scan->least_sec)
+        strcmp(run->job.user, scan->user) != 0 || completed_sec(run) < scan->least_sec)
         return 0;
     struct kind_runs *kind =
         scan->takes_any ? scan->kinds : find_kind(scan->kinds, scan->kind_count, run->job.name);
@@ -176,7 +180,7 @@ static int visit_past_brief_runs(const struct site_search *search, const struct 
     CLEANUP(kind_runs_release) struct kind_runs longer = {""};
     double longest_sec = 0.01;
     for (size_t i = 0; i < latest->count; i++)
-        longest_sec = fmax(longest_sec, latest->runs[i].runtime_sec);
+        longest_sec = fmax(longest_sec, latest->runs[i].completed_sec);
     if (latest->count < MAX_CANDIDATES || longest_sec >= BRIEF_SEC)
         return 0;
     memcpy(longer.kind, latest->kind, sizeof longer.kind);

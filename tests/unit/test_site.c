@@ -103,6 +103,27 @@ static void one_search_gives_each_job_the_runs_of_its_own_kind(void **state) {
     }
 }
 
+static void real_runs_are_found_behind_a_broken_or_a_cancelled_array(void **state) {
+    const struct scratch *scratch = *state;
+    CLEANUP(site_close) struct site site = {scratch->site};
+    const struct hr_run tasks[] = {{{"a", "ann", "broken"}, HR_COMPLETED, 1},
+                                   {{"b", "ann", "cancelled"}, HR_CANCELLED, 300}};
+    char id[16];
+    assert_int_equal(site_open_writable(&site, &(struct error){""}), 0);
+    for (size_t i = 0; i < COUNT_OF(tasks); i++) {
+        int count = 0;
+        for (int run = 0; run < 70; run++) {
+            struct record record = {run < 3 ? (struct hr_run){tasks[i].job, HR_COMPLETED, 3600} : tasks[i]};
+            snprintf(id, sizeof id, "%s%d", tasks[i].job.id, run);
+            record.run.job.id = id;
+            record.run.job.start_sec = 1e9 + 1000.0 * run;
+            assert_int_equal(site_publish(&site, &record), 0);
+        }
+        assert_int_equal(site_candidates(scratch->site, &tasks[i].job, 8, count_run, &count), 0);
+        assert_int_equal(count, 64 + 3);
+    }
+}
+
 static void sharing_needs_the_same_kind_and_request_and_stores_no_name(void **state) {
     const struct scratch *scratch = *state;
     CLEANUP(site_close) struct site site = {scratch->site};
@@ -146,6 +167,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_running_job_is_seen_until_it_ends_and_is_no_run, use_local,
                                         remove_scratch),
         cmocka_unit_test_setup_teardown(one_search_gives_each_job_the_runs_of_its_own_kind, use_local,
+                                        remove_scratch),
+        cmocka_unit_test_setup_teardown(real_runs_are_found_behind_a_broken_or_a_cancelled_array, use_local,
                                         remove_scratch),
         cmocka_unit_test_setup_teardown(sharing_needs_the_same_kind_and_request_and_stores_no_name, use_local,
                                         remove_scratch),
