@@ -3,9 +3,9 @@ programs = [
 ]
 units = [
   'arbitration', 'bookings',
-  'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'listing', 'meter', 'model',
-  'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'reuse', 'schedulers', 'shell', 'site',
-  'stalls', 'tries', 'units',
+  'cluster', 'decisions', 'describe', 'forecasts', 'gpus', 'history', 'identity', 'listing', 'memory_errors',
+  'meter', 'model', 'packing', 'policy', 'pool_users', 'progress', 'queue', 'request', 'rescue', 'reuse', 'schedulers',
+  'shell', 'site', 'stalls', 'tries', 'units',
 ]
 benchmarks = [
   'describe', 'forecast', 'history', 'month', 'packing', 'report',
