@@ -1,8 +1,16 @@
 import os
+import signal
 
 import pytest
 
 from harness import Headroom
+
+
+def pytest_configure():
+    """Under `nohup` or `&`, the tests' jobs would inherit ignored signals. A handler is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_finish(session):

@@ -138,8 +138,7 @@ def test_a_task_ended_for_memory_is_retried_with_more(headroom):
 
 def test_ctrl_c_ends_the_tasks_and_resume_runs_only_the_rest(headroom):
     lines = ["echo a >> marks", "test -e go || { echo $$ > pid; exec sleep 600; }; echo b >> marks", "echo c >> marks"]
-    batch = headroom.start("batch", "--jobs", 1, write_tasks(headroom, lines), start_new_session=True,
-                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    batch = headroom.start("batch", "--jobs", 1, write_tasks(headroom, lines), start_new_session=True)
     pid = wait_for(lambda: (headroom.folder / "pid").exists() and (headroom.folder / "pid").read_text().strip())
     os.killpg(batch.pid, signal.SIGINT)
     assert "--resume" in batch.communicate(timeout=60)[1] and batch.returncode == -signal.SIGINT
