@@ -70,8 +70,8 @@ static void keep_if_among_best(struct law *law, const struct law_form *form) {
  * No part of a cost is negative, and a form must leave two rows over to be judged by. The prior counts as one
  * row, so terms that are nearly alike gain no evidence from that. */
 static void try_form(struct law *law, const struct term_table *table, const size_t *terms, size_t size) {
-    double rows = (double)table->rows, freedom = rows - (double)size, misfit = rows, cost = 0, sums[3],
-           solution[3] = {0};
+    double rows = (double)table->rows, freedom = rows - (double)size, misfit = rows, cost = 0;
+    double sums[3] = {0}, solution[3] = {0};
     struct matrix products;
     products.size = size;
     for (size_t a = 0; a < size; a++) {
