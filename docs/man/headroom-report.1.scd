@@ -176,7 +176,8 @@ them apart.
 
 hours allocated
 	CPUs, memory request and GPUs of all nodes, times run time, of every run
-	that ended
+	that ended. Outside a batch job, a run counts only the CPUs that it asked for
+	with *--cpus* or started ranks on
 
 hours idle
 	those less CPU time, peak memory times run time, and the time that GPUs

@@ -99,7 +99,8 @@ static void print_use(const struct record *record, struct labelled_line *line) {
     line_print(line, "Memory");
     line_add_if(line, hr_run_use(run, HR_CPU) > 0 && run->cpu_sec > 0, "%.1f cores used",
                 hr_run_use(run, HR_CPU));
-    line_add_if(line, run->job.cpus > 0, "%g allotted", run->job.cpus);
+    line_add_if(line, run->job.cpus > 0, "%g %s", run->job.cpus,
+                outcome_requested_cpus(record) > 0 ? "allotted" : "available");
     line_add_if(line, record->scheduler_job && outcome_idle_cpus(run) > 0, "%g idle", outcome_idle_cpus(run));
     line_add_if(line, record->limits.ceiling_cpus > 0, "limit %g", record->limits.ceiling_cpus);
     line_print(line, "CPU");

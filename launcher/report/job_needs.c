@@ -89,7 +89,7 @@ int group_note_run(struct group *job, const struct record *record, bool with_par
     if (is_last) {
         job->last_sec = run->job.start_sec;
         job->last_request.time_sec = asked.time_sec;
-        job->last_request.cpus = run->job.cpus;
+        job->last_request.cpus = outcome_requested_cpus(record);
     }
     job->longest_sec = fmax(job->longest_sec, run->runtime_sec);
     job->most_cores = fmax(job->most_cores, hr_run_use(run, HR_CPU));

@@ -45,6 +45,15 @@ double outcome_requested_bytes(const struct record *record) {
     return is_ceiling && !record->scheduler_job ? 0 : (double)bytes;
 }
 
+/* In the same way, a run that asked for no CPUs has its limit or the machine's count stored. Starting several
+ * ranks counts as asking for their CPUs. */
+double outcome_requested_cpus(const struct record *record) {
+    const struct hr_job *job = &record->run.job;
+    bool were_asked_for = !record->mode || scheduler_id(record) || record->limits.request_cpus > 0 ||
+                          hr_job_number(job, HR_ATTR_TASKS) > 1;
+    return were_asked_for ? job->cpus : 0;
+}
+
 double outcome_idle_cpus(const struct hr_run *run) {
     double idle = floor(run->job.cpus - fmax(round(hr_run_use(run, HR_CPU)), 1));
     return run->cpu_sec > 0 && run->missing_count == 0 && idle >= run->job.cpus / 2 ? idle : 0;

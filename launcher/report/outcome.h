@@ -27,6 +27,9 @@ const char *outcome_name(const struct record *record);
 /* The memory that was asked for, or 0. */
 double outcome_requested_bytes(const struct record *record);
 
+/* The CPUs that were asked for, or 0. */
+double outcome_requested_cpus(const struct record *record);
+
 /* "2024-12-31 23:59", in the local time zone. */
 struct phrase date_format(double epoch_sec);
 

@@ -74,7 +74,7 @@ struct headline summary_headline(const struct summary *summary) {
 
 size_t summary_list_gaps(const struct summary *summary, struct headline gaps[SUMMARY_MAX_GAPS]) {
     static const char *const uses[ALLOCATION_KINDS] = {"CPU time", "peak memory", "GPU utilisation"};
-    static const char *const requests[ALLOCATION_KINDS] = {"number of CPUs", "memory request", "GPUs"};
+    static const char *const requests[ALLOCATION_KINDS] = {"CPU request", "memory request", "GPUs"};
     size_t count = 0;
     memset(gaps, 0, SUMMARY_MAX_GAPS * sizeof *gaps);
     if (summary->history_gap)

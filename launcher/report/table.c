@@ -95,6 +95,13 @@ static void fill_group(const struct report_table *table, size_t index, struct ta
     table_fill_usage(&group->usage, row);
 }
 
+static bool has_allocation(const struct group *group) {
+    for (size_t i = 0; i < ALLOCATION_KINDS; i++)
+        if (group->usage.allocated[i].all > 0)
+            return true;
+    return false;
+}
+
 static bool leaves_idle(const struct group *job) {
     return job->idle_share > 0;
 }
@@ -190,7 +197,7 @@ static void fill_warnings(const struct report_table *table, size_t index, struct
 struct report_table table_open(const struct summary *summary, enum table_number number) {
     struct report_table table = (struct report_table[TABLE_COUNT]){
         {NULL, "Hours allocated and left idle, by user", "USER" IDLE_TITLES, NULL, fill_group,
-         &summary->users, group_by_idle_share},
+         &summary->users, group_by_idle_share, has_allocation},
         {"accounts", "Hours allocated and left idle, by account", "ACCOUNT" IDLE_TITLES, NULL, fill_group,
          &summary->accounts, group_by_idle_share},
         {"qos", "Hours allocated and left idle, by QOS", "QOS" IDLE_TITLES, NULL, fill_group, &summary->qos,

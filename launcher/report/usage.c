@@ -33,18 +33,18 @@ struct usage usage_of(const struct record *record) {
     double held_sec = run->runtime_sec + record->held_sec, node_sec = run_node_count(run) * held_sec;
     double asked = outcome_requested_bytes(record) * node_sec;
     double used = fmax((double)run->peak_bytes * node_sec, fmin(wanted_bytes(record) * node_sec, asked));
-    double busy_sec = gpu_busy_sec(record);
+    double cpus = outcome_requested_cpus(record), busy_sec = gpu_busy_sec(record);
     bool is_whole = run->missing_count == 0, is_oom = run->status == HR_OOM;
     struct usage usage = {
         {[TOTAL_RUNS] = 1, [TOTAL_RUNTIME_SEC] = run->runtime_sec, [TOTAL_CPU_SEC] = run->cpu_sec},
-        {allocated_of(run->job.cpus * held_sec, run->cpu_sec, is_whole && (run->cpu_sec > 0 || record->mode)),
+        {allocated_of(cpus * held_sec, run->cpu_sec, is_whole && (run->cpu_sec > 0 || record->mode)),
          allocated_of(asked, is_oom ? asked : used, is_oom || (is_whole && used > 0)),
          allocated_of(gpu_count(record) * held_sec, busy_sec, is_whole && !isnan(busy_sec))},
         (double)run->peak_bytes,
         wanted_bytes(record)};
     usage.totals[outcome_is_eviction(record) ? TOTAL_EVICTED : (int)run->status] = 1;
     if (is_whole)
-        set_pair(&usage, USED_CORE_SEC, run->cpu_sec, run->job.cpus * run->runtime_sec);
+        set_pair(&usage, USED_CORE_SEC, run->cpu_sec, cpus * run->runtime_sec);
     if (run_is_measured_whole(run)) {
         set_pair(&usage, USED_BYTE_SEC, used, asked);
         set_pair(&usage, USED_SEC, run->runtime_sec, run->job.requested_sec);

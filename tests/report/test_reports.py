@@ -183,6 +183,17 @@ def test_the_tasks_of_a_batch_ask_for_nothing(headroom):
     assert (report["total"]["runs"], report["total"]["requested_byte_seconds"], report["over_requesters"]) == (2, 0, [])
 
 
+@pytest.mark.parametrize("options, env, asked", [
+    ((), {}, 0), (("--max-cpus", 1), {}, 0), (("--cpus", 1), {}, 1),
+    ((), {"SLURM_JOB_ID": "7", "SLURM_CPUS_ON_NODE": "4"}, 4)])
+def test_cpus_that_a_run_did_not_ask_for_are_not_left_idle(headroom, options, env, asked):
+    record = headroom.run("--wait", *options, "--", "sleep", "0.2", env=env).record
+    total = json.loads(headroom("report", "--json").stdout)["total"]
+    assert total["allotted_cpu_seconds"] == pytest.approx(asked * record["runtime"], rel=0.01)
+    assert ("left idle" in headroom("report").stdout) == bool(asked)
+    assert ("allotted" in headroom("show", "last").stdout) == bool(asked)
+
+
 def test_a_report_on_many_names_fits_in_little_memory(headroom):
     headroom.learn(plain(i, name=f"job{i}", peak_memory=MIB, requested_memory=GIB) for i in range(20000))
     peaks_kib = {form: int(headroom("report", "--by-name", "--sample", 9, form, "/dev/null",
