@@ -6,6 +6,8 @@
 #include "text/units.h"
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 static struct cgroup_place place_in(const struct scratch *scratch) {
     struct cgroup_place place = {.version = 2};
@@ -64,6 +66,24 @@ static void cache_that_came_and_went_is_no_spike(void **state) {
     assert_int_equal(probe_sample(&probe, true)->peak_bytes, 10 * MIB);
     put_file(place.in[0].path, "memory.peak", "209715200\n");
     assert_int_equal(probe_sample(&probe, true)->peak_bytes, 200 * MIB);
+}
+
+/* The job ends between being listed and being read. It is a copy of this process, and no larger. */
+static void a_job_that_is_first_sampled_as_it_ends_still_has_a_peak(void **state) {
+    (void)state;
+    void *pages = mmap(NULL, 32 * MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    CLEANUP(probe_destroy) struct probe probe;
+    probe_init(&probe, getpid(), false);
+    pid_t job = fork();
+    if (job == 0)
+        _exit(0);
+    assert_int_equal(waitid(P_PID, (id_t)job, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    CLEANUP(pid_list_free) struct pid_list listed = {0};
+    pid_list_add(&listed, job);
+    tree_measure(&probe.tree, &listed, true, &(struct tree_totals){0});
+    tree_reap(&probe.tree, job);
+    assert_true(probe_sample(&probe, true)->peak_bytes >= 30 * MIB);
+    munmap(pages, 32 * MIB);
 }
 
 static uint64_t need_of(const struct scratch *scratch, int version, const char *stat, const char *swap) {
@@ -140,6 +160,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(an_old_kernel_without_peak_or_kernel_counters_still_measures,
                                         use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(cache_that_came_and_went_is_no_spike, use_local, remove_scratch),
+        cmocka_unit_test(a_job_that_is_first_sampled_as_it_ends_still_has_a_peak),
         cmocka_unit_test_setup_teardown(pages_on_their_way_to_swap_count_once, use_local, remove_scratch),
         cmocka_unit_test_setup_teardown(hugetlb_pages_are_need_where_they_are_charged, use_local,
                                         remove_scratch),

@@ -130,8 +130,6 @@ void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page
     CLEANUP(pid_list_free) struct pid_list forkers = {0};
     uint64_t largest_bytes = 0;
     tree->use_count = 0;
-    if (tree->copy_bytes == 0 && pids->count > 0 && tree->root == getpid())
-        tree->copy_bytes = read_resident(getpid()).need_bytes;
     /* Children come after their parents in the list. Going backwards, a parent is known to have forked. */
     for (size_t i = pids->count; i-- > 0;) {
         pid_t pid = pids->pids[i];
@@ -157,6 +155,9 @@ void tree_measure(struct tree *tree, const struct pid_list *pids, bool each_page
             take_proportional_share(stat.thread, &memory);
         add_memory(&memory, pid, &largest_bytes, totals);
     }
+    /* Until a sample has seen some memory, the kernel's mark is the only figure, so it is not discounted. */
+    if (tree->copy_bytes == 0 && totals->need_bytes > 0 && tree->root == getpid())
+        tree->copy_bytes = read_resident(getpid()).need_bytes;
     settle_high_mark(tree, totals);
 }
 
