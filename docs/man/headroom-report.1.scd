@@ -194,7 +194,7 @@ share used: memory
 	peak times run time, over request times run time, of completed runs
 
 share used: CPU
-	CPU time over CPUs times run time
+	CPU time over requested CPUs times run time
 
 share used: time
 	run time over requested time, of completed runs
